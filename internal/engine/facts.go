@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/moby/api/types/system"
+	"github.com/moby/moby/client"
+)
+
+// Host is the engine's address as the user would write it.
+func (c *Client) Host() string { return c.endpoint.host }
+
+// Origin names the setting that chose this engine, such as "DOCKER_HOST".
+func (c *Client) Origin() string { return c.endpoint.origin }
+
+// Podman reports whether the engine is Podman. It makes no call.
+func (c *Client) Podman() bool { return c.podman.Load() }
+
+// Remote reports whether the engine is on another machine, and so cannot mount
+// this one's folders. It makes no call. An engine in a local VM is not remote:
+// it listens on a socket or on loopback, and shares the user's folders.
+func (c *Client) Remote() bool {
+	if strings.HasPrefix(c.endpoint.host, "unix://") {
+		return false
+	}
+	u, err := url.Parse(c.endpoint.host)
+	if err != nil {
+		return true
+	}
+	return u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()
+}
+
+// Platform is the engine's own platform, such as "linux/amd64". It makes no
+// call for an engine at a usual socket on Linux, which runs on this processor,
+// and at most one otherwise.
+func (c *Client) Platform(ctx context.Context) (string, error) {
+	if c.endpoint.usual && runtime.GOOS == "linux" {
+		return "linux/" + runtime.GOARCH, nil
+	}
+	arch, err := c.arch.get(func() (string, error) {
+		v, err := c.ServerVersion(ctx, client.ServerVersionOptions{})
+		return v.Arch, err
+	})
+	if err != nil {
+		return "", fmt.Errorf("ask the engine at %s for its platform: %w", c.Host(), err)
+	}
+	return "linux/" + arch, nil
+}
+
+// Facts is what only the engine's /info tells.
+type Facts struct {
+	Name            string // "Docker" or "Podman"
+	Version         string
+	Rootless        bool // the engine runs as an ordinary user, who is root in its containers
+	UserNSRemap     bool // Docker's --userns-remap shifts every uid
+	Desktop         bool // Docker Desktop, whose VM translates the owners of shared files
+	ContainerdStore bool
+	SELinux         bool
+	Seccomp         bool
+	CgroupVersion   string // "1" or "2"
+	CPUs            int
+	Memory          int64  // bytes
+	RootDir         string // where images and volumes live, on the engine's machine
+	Limits          Limits
+}
+
+// Limits says which limits the engine enforces. It drops the others, often in
+// silence.
+type Limits struct {
+	Memory, Swap, Pids, CPUs, CPUShares bool
+}
+
+// Facts asks the engine once. That takes Docker some 15 ms and Podman far
+// longer, so a caller in a hurry starts it in a goroutine and calls it again
+// when it needs the answer.
+func (c *Client) Facts(ctx context.Context) (Facts, error) {
+	return c.facts.get(func() (Facts, error) {
+		res, err := c.Info(ctx, client.InfoOptions{})
+		if err != nil {
+			return Facts{}, fmt.Errorf("ask the engine at %s about itself: %w", c.Host(), err)
+		}
+		return factsOf(res.Info, c.Podman()), nil
+	})
+}
+
+func factsOf(info system.Info, podman bool) Facts {
+	has := func(option string) bool {
+		return slices.ContainsFunc(info.SecurityOptions, func(o string) bool {
+			name, _, _ := strings.Cut(o, ",")
+			return name == "name="+option
+		})
+	}
+	f := Facts{
+		Name:            "Docker",
+		Version:         info.ServerVersion,
+		Rootless:        has("rootless"),
+		UserNSRemap:     has("userns"),
+		Desktop:         strings.Contains(info.OperatingSystem, "Docker Desktop"),
+		ContainerdStore: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
+		SELinux:         has("selinux"),
+		Seccomp:         has("seccomp") && !slices.Contains(info.SecurityOptions, "name=seccomp,profile=unconfined"),
+		CgroupVersion:   info.CgroupVersion,
+		CPUs:            info.NCPU,
+		Memory:          info.MemTotal,
+		RootDir:         info.DockerRootDir,
+		Limits: Limits{
+			Memory: info.MemoryLimit, Swap: info.SwapLimit, Pids: info.PidsLimit,
+			CPUs: info.CPUCfsQuota, CPUShares: info.CPUShares,
+		},
+	}
+	if podman {
+		f.Name = "Podman"
+	}
+	// Without cgroup v2 an ordinary user can set no limit, whatever the kernel offers.
+	if info.CgroupDriver == "none" || f.Rootless && f.CgroupVersion != "2" {
+		f.Limits = Limits{}
+	}
+	return f
+}
+
+// lazy remembers the first success. A failure is not remembered, because it may
+// be only one caller's cancelled context.
+type lazy[T any] struct {
+	mu    sync.Mutex
+	known bool
+	value T
+}
+
+func (l *lazy[T]) get(load func() (T, error)) (T, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var err error
+	if !l.known {
+		l.value, err = load()
+		l.known = err == nil
+	}
+	return l.value, err
+}

@@ -1,0 +1,40 @@
+package sources
+
+import "strings"
+
+type netrcLogin struct{ machine, user, password string }
+
+// parseNetrc reads ~/.netrc and apt's auth.conf. It leaves out the "default"
+// entry, which would hand a password to any server.
+func parseNetrc(content string) []netrcLogin {
+	var words []string
+	for line := range strings.Lines(content) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			words = append(words, strings.Fields(line)...)
+		}
+	}
+	var logins []netrcLogin
+	open := false
+	for i := 0; i+1 < len(words); i++ {
+		switch word, value := words[i], unquote(words[i+1]); {
+		case word == "machine":
+			logins, open = append(logins, netrcLogin{machine: value}), true
+		case word == "login" && open:
+			logins[len(logins)-1].user = value
+		case word == "password" && open:
+			logins[len(logins)-1].password = value
+		default:
+			open = open && word != "default" && word != "macdef"
+			continue
+		}
+		i++
+	}
+	return logins
+}
+
+func unquote(s string) string {
+	if len(s) >= 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
+		return s[1 : len(s)-1]
+	}
+	return s
+}

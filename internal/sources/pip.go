@@ -1,0 +1,128 @@
+package sources
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/git-pkgs/purl"
+
+	"boxbuild/internal/web"
+)
+
+// setting is a value and the variable or file that it came from.
+type setting struct{ value, from string }
+
+func (m machine) variable(name string) setting {
+	if value := m.getenv(name); value != "" {
+		return setting{value, name}
+	}
+	return setting{}
+}
+
+func (m machine) pip() (Index, []web.Credential, error) {
+	config := map[string]setting{}
+	for _, path := range m.pipFiles() {
+		content, err := readConfig(path)
+		if err != nil {
+			return Index{}, nil, err
+		}
+		for key, value := range parsePipConf(content) {
+			if value != "" {
+				config[key] = setting{value, path}
+			}
+		}
+	}
+	get := func(variable, key string) setting {
+		return cmp.Or(m.variable(variable), config["install."+key], config["global."+key])
+	}
+	index := Index{CAFile: m.expandHome(get("PIP_CERT", "cert").value)}
+	address := get("PIP_INDEX_URL", "index-url")
+	if address.value == "" {
+		index.URL = purl.DefaultRegistry("pypi") + "/simple"
+		return index, nil, nil
+	}
+	var err error
+	if index.URL, err = cleanAddress(address.value, address.from); err != nil {
+		return Index{}, nil, err
+	}
+	index.From = address.from
+	logins, err := m.netrcLogins(index.URL)
+	return index, logins, err
+}
+
+// pipFiles lists pip's configuration files, the weakest first. A virtual
+// environment's is left out: it may lie in the workspace, which the box writes.
+func (m machine) pipFiles() []string {
+	explicit := m.getenv("PIP_CONFIG_FILE")
+	if explicit == os.DevNull {
+		return nil
+	}
+	var files []string
+	if m.goos == "darwin" {
+		files = append(files, m.system("Library/Application Support/pip/pip.conf"))
+	} else {
+		for _, dir := range filepath.SplitList(cmp.Or(m.getenv("XDG_CONFIG_DIRS"), m.system("etc/xdg"))) {
+			if filepath.IsAbs(dir) {
+				files = append(files, filepath.Join(dir, "pip/pip.conf"))
+			}
+		}
+		files = append(files, m.system("etc/pip.conf"))
+	}
+	if _, err := os.Stat(explicit); err == nil {
+		// pip then skips the user's files.
+		return append(files, explicit)
+	}
+	user := m.home(".config/pip/pip.conf")
+	if dir := m.getenv("XDG_CONFIG_HOME"); filepath.IsAbs(dir) {
+		user = filepath.Join(dir, "pip/pip.conf")
+	}
+	if m.goos == "darwin" {
+		if _, err := os.Stat(m.home("Library/Application Support/pip")); err == nil {
+			user = m.home("Library/Application Support/pip/pip.conf")
+		}
+	}
+	return append(files, m.home(".pip/pip.conf"), user)
+}
+
+// parsePipConf returns the values of an INI file by "section.key".
+func parsePipConf(content string) map[string]string {
+	values := map[string]string{}
+	section, key, keyIndent := "", "", 0
+	for line := range strings.Lines(content) {
+		trimmed := strings.TrimSpace(line)
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		switch {
+		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
+		case key != "" && indent > keyIndent:
+			// A value may start on the next line. Ours are never lists.
+			values[key] = cmp.Or(values[key], trimmed)
+		case trimmed[0] == '[':
+			section, _, _ = strings.Cut(trimmed[1:], "]")
+			key = ""
+		default:
+			if i := strings.IndexAny(trimmed, "=:"); i > 0 {
+				name := strings.ToLower(strings.TrimSpace(trimmed[:i]))
+				key, keyIndent = section+"."+strings.TrimPrefix(strings.ReplaceAll(name, "_", "-"), "--"), indent
+				values[key] = strings.TrimSpace(trimmed[i+1:])
+			}
+		}
+	}
+	return values
+}
+
+// netrcLogins returns the login that pip would take from ~/.netrc for an index.
+func (m machine) netrcLogins(index string) ([]web.Credential, error) {
+	u, err := web.Parse(index)
+	if err != nil || u.User != nil {
+		return nil, err
+	}
+	content, err := readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
+	for _, login := range parseNetrc(content) {
+		if strings.EqualFold(login.machine, u.Hostname()) {
+			return []web.Credential{{Prefix: u.Scheme + "://" + u.Host, Authorization: web.Basic(login.user, login.password)}}, nil
+		}
+	}
+	return nil, err
+}

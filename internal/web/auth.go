@@ -1,0 +1,110 @@
+package web
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Credential is a login for the addresses under a prefix.
+type Credential struct {
+	// Prefix is an address such as "https://host/path". Scheme, host and port
+	// must be equal, and the path matches by whole segments.
+	Prefix string
+	// Authorization is the header's value.
+	Authorization string
+}
+
+// String leaves the secret out, in case a Credential is ever printed.
+func (c Credential) String() string { return "credential for " + Redact(c.Prefix) }
+
+// Basic returns the Authorization value for a user and password.
+func Basic(user, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
+}
+
+// Parse reads an http or https address. Its error never shows a credential.
+func Parse(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("%q is not an http or https address (special characters in a password need %%-escapes)", Redact(address))
+	}
+	return u, nil
+}
+
+// Redact returns an address without its user, password, query and fragment.
+// It also copes with one that does not parse.
+func Redact(address string) string {
+	if u, err := url.Parse(address); err == nil && u.Host != "" {
+		u.User, u.RawQuery, u.ForceQuery, u.Fragment = nil, "", false, ""
+		return u.String()
+	}
+	scheme, rest, ok := strings.Cut(address, "://")
+	if ok && !strings.Contains(scheme, "@") {
+		scheme += "://"
+	} else {
+		scheme, rest = "", address
+	}
+	rest = rest[strings.LastIndex(rest, "@")+1:]
+	rest, _, _ = strings.Cut(rest, "?")
+	return scheme + rest
+}
+
+// Join appends an unescaped path to an address, and escapes it once. "+" is
+// escaped too, because archives on S3 read it as a space.
+func Join(base, path string) string {
+	escaped := (&url.URL{Path: strings.TrimLeft(path, "/")}).EscapedPath()
+	return strings.TrimRight(base, "/") + "/" + strings.ReplaceAll(escaped, "+", "%2B")
+}
+
+type keychain struct {
+	mu          sync.Mutex
+	credentials []Credential
+}
+
+// adopt moves an address's user and password into the keychain, so that the
+// files which an index links to on the same server get them too.
+func (k *keychain) adopt(u *url.URL) {
+	if u.User == nil {
+		return
+	}
+	password, _ := u.User.Password()
+	c := Credential{Prefix: origin(u), Authorization: Basic(u.User.Username(), password)}
+	u.User = nil
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !slices.Contains(k.credentials, c) {
+		k.credentials = append(k.credentials, c)
+	}
+}
+
+// lookup returns the value of the longest prefix that matches, or "".
+func (k *keychain) lookup(u *url.URL) (value string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	longest := -1
+	for _, c := range k.credentials {
+		prefix, err := url.Parse(c.Prefix)
+		if err != nil || origin(prefix) != origin(u) {
+			continue
+		}
+		path := strings.TrimRight(prefix.Path, "/")
+		if len(path) >= longest && strings.HasPrefix(u.Path+"/", path+"/") {
+			value, longest = c.Authorization, len(path)
+		}
+	}
+	return value
+}
+
+func origin(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
+}

@@ -1,0 +1,115 @@
+// Package npm reads releases from an npm registry, and measures their tarballs.
+package npm
+
+import (
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/web"
+)
+
+const (
+	maxMetadata = 64 << 20
+	maxTarball  = 1 << 30
+	// accept asks for the abbreviated metadata, a tenth of the full form.
+	accept = "application/vnd.npm.install-v1+json, application/json;q=0.8"
+)
+
+// Registry is an npm registry.
+type Registry struct {
+	Web *web.Client
+	URL string
+}
+
+// Release is one version of a package.
+type Release struct {
+	Version string
+	// Tarball is an absolute address.
+	Tarball string
+	// Integrity is a Subresource Integrity value. Old registries give only SHA1.
+	Integrity string
+	SHA1      string
+	// Deprecated is the publisher's warning, if any.
+	Deprecated string
+}
+
+// Release looks up a version, or a tag such as "latest". One that the registry
+// lacks matches web.ErrNotFound.
+func (r Registry) Release(ctx context.Context, pkg, version string) (Release, error) {
+	// Not every registry serves the document of a single version, so this reads the package's.
+	req := web.Request{URL: strings.TrimRight(r.URL, "/") + "/" + url.PathEscape(pkg), Accept: accept, Limit: maxMetadata}
+	var release Release
+	err := r.Web.Do(ctx, req, func(resp *web.Response) error {
+		body, err := io.ReadAll(resp.Body)
+		if err != nil {
+			return err
+		}
+		if release, err = parseRelease(resp.URL, body, version); err != nil {
+			return fmt.Errorf("%s: %w", web.Redact(req.URL), err)
+		}
+		return nil
+	})
+	return release, err
+}
+
+func parseRelease(base *url.URL, body []byte, version string) (Release, error) {
+	var doc struct {
+		Tags     map[string]string `json:"dist-tags"`
+		Versions map[string]struct {
+			// Deprecated is a message, though some registries write a boolean.
+			Deprecated any
+			Dist       struct{ Tarball, Integrity, Shasum string }
+		}
+	}
+	if err := json.Unmarshal(body, &doc); err != nil {
+		return Release{}, fmt.Errorf("this is not npm metadata (%w); check NPM_CONFIG_REGISTRY", err)
+	}
+	if tagged, ok := doc.Tags[version]; ok {
+		version = tagged
+	}
+	v, ok := doc.Versions[version]
+	if !ok {
+		return Release{}, fmt.Errorf("version %.40q is %w (the latest is %.40q)", version, web.ErrNotFound, doc.Tags["latest"])
+	}
+	tarball, err := base.Parse(v.Dist.Tarball)
+	if err != nil || v.Dist.Tarball == "" {
+		return Release{}, fmt.Errorf("version %.40q has no usable tarball address", version)
+	}
+	release := Release{Version: version, Tarball: tarball.String(), Integrity: v.Dist.Integrity, SHA1: v.Dist.Shasum}
+	if release.Deprecated, _ = v.Deprecated.(string); v.Deprecated == true {
+		release.Deprecated = "deprecated"
+	}
+	return release, nil
+}
+
+// Measure downloads a release's tarball, checks it against the registry's own
+// digest, and returns the size and SHA-256 that a lock needs and npm does not state.
+func (r Registry) Measure(ctx context.Context, release Release) (size int64, sum string, err error) {
+	err = r.Web.Do(ctx, web.Request{URL: release.Tarball, Limit: maxTarball}, func(resp *web.Response) (err error) {
+		h1, h256, h512 := sha1.New(), sha256.New(), sha512.New()
+		if size, err = io.Copy(io.MultiWriter(h1, h256, h512), resp.Body); err != nil {
+			return err
+		}
+		sum = hex.EncodeToString(h256.Sum(nil))
+		intact := strings.EqualFold(release.SHA1, hex.EncodeToString(h1.Sum(nil)))
+		if strings.Contains(release.Integrity, "sha512-") {
+			intact = slices.Contains(strings.Fields(release.Integrity), "sha512-"+base64.StdEncoding.EncodeToString(h512.Sum(nil)))
+		}
+		if !intact {
+			return fmt.Errorf("%s does not match the digest that the registry states for it; try another registry with NPM_CONFIG_REGISTRY",
+				web.Redact(release.Tarball))
+		}
+		return nil
+	})
+	return size, sum, err
+}

@@ -1,0 +1,154 @@
+// Package mockmodel is a scripted model provider for tests. It speaks the
+// streaming form of OpenAI's chat completions, which is enough to drive the
+// real opencode through tool calls.
+//
+//	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{
+//		mockmodel.Write("/workspace/a.txt", "hello"),
+//		mockmodel.Say("done"),
+//	}})
+//	// boxbuild run -e model.Env()[0] -e model.Env()[1] opencode run "write a.txt"
+package mockmodel
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Title is the answer to a request that offers no tools, which is how opencode
+// asks for a session's title.
+const Title = "Scripted session"
+
+const maxRequest = 16 << 20
+
+// Options configure a Server.
+type Options struct {
+	// Script is played from its start after each message of the user, one step
+	// a request. It should end with Say.
+	Script []Step
+	// Key, if set, must arrive as a bearer token. Other requests get 401.
+	Key string
+	// FromBox listens where a box on the open network can connect, not on loopback.
+	FromBox bool
+}
+
+// Server is a running provider.
+type Server struct {
+	// URL is the base URL on the host. It ends in /v1.
+	URL string
+	// BoxURL is the base URL in a box, given Options.FromBox.
+	BoxURL string
+
+	opts     Options
+	mu       sync.Mutex
+	requests []Request
+}
+
+// Start starts a server that stops with the test.
+func Start(t testing.TB, opts Options) *Server {
+	t.Helper()
+	host := "127.0.0.1"
+	if opts.FromBox {
+		host = bridgeAddress()
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	require.NoError(t, err)
+
+	s := &Server{opts: opts}
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(s.serve)}}
+	server.Start()
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	s.URL = server.URL + "/v1"
+	s.BoxURL = fmt.Sprintf("http://host.docker.internal:%d/v1", listener.Addr().(*net.TCPAddr).Port)
+	return s
+}
+
+// bridgeAddress is what host.docker.internal leads to: the bridge on Linux, and
+// loopback for an engine in a VM.
+func bridgeAddress() string {
+	if bridge, err := net.InterfaceByName("docker0"); err == nil {
+		addrs, _ := bridge.Addrs()
+		for _, addr := range addrs {
+			if ip, ok := addr.(*net.IPNet); ok && ip.IP.To4() != nil {
+				return ip.IP.String()
+			}
+		}
+	}
+	return "127.0.0.1"
+}
+
+// Env returns the K=V settings that make opencode in a box use this server and
+// contact nothing else. With Options.Key, the box also needs OPENCODE_API_KEY.
+func (s *Server) Env() []string {
+	return []string{"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_CONFIG_CONTENT=" + Config(s.BoxURL)}
+}
+
+// Config returns an OPENCODE_CONFIG_CONTENT whose only provider is at baseURL
+// and takes its key from OPENCODE_API_KEY.
+func Config(baseURL string) string {
+	quoted, _ := json.Marshal(baseURL)
+	return `{"model":"mock/m1","small_model":"mock/m1","enabled_providers":["mock"],"provider":{"mock":{` +
+		`"npm":"@ai-sdk/openai-compatible","models":{"m1":{}},` +
+		`"options":{"apiKey":"{env:OPENCODE_API_KEY}","baseURL":` + string(quoted) + `}}}}`
+}
+
+// Requests returns the completion requests so far, refused ones included.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Heard reports whether an accepted request held text in a message of the given
+// role: "system", "user", "assistant", or "tool" for a tool's result.
+func (s *Server) Heard(role, text string) bool {
+	return slices.ContainsFunc(s.Requests(), func(r Request) bool {
+		return !r.Refused && strings.Contains(r.Text(role), text)
+	})
+}
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+		fail(w, http.StatusNotFound, "only chat completions are served, not "+r.URL.Path)
+		return
+	}
+	var req Request
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&req); err != nil {
+		fail(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	req.Header = r.Header.Clone()
+	req.Refused = s.opts.Key != "" && r.Header.Get("Authorization") != "Bearer "+s.opts.Key
+	s.mu.Lock()
+	s.requests = append(s.requests, req)
+	id := len(s.requests)
+	s.mu.Unlock()
+
+	switch turn := req.turn(); {
+	case req.Refused:
+		fail(w, http.StatusUnauthorized, "wrong API key")
+	case len(req.Tools) == 0:
+		Say(Title).stream(r.Context(), w, id)
+	case turn >= len(s.opts.Script):
+		fail(w, http.StatusBadRequest, "the script has ended")
+	default:
+		s.opts.Script[turn].stream(r.Context(), w, id)
+	}
+}
+
+func fail(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(object{"error": object{"message": message, "type": "invalid_request_error"}})
+}

@@ -1,0 +1,116 @@
+package runtime
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+)
+
+// A folder is a folder of the host, mounted for the box to write to.
+type folder struct {
+	source string // from resolveFolder
+	target string
+}
+
+// A blueprint is a container that has yet to be created.
+type blueprint struct {
+	Spec   Spec
+	Config *container.Config
+	Host   *container.HostConfig
+	// Env becomes Config.Env when the container is created.
+	Env map[string]string
+
+	user   user
+	podman bool
+	// warnings wait until the container exists, so that a caller who builds a
+	// missing image and tries again hears them once.
+	warnings []string
+}
+
+// blueprint turns a spec into a container's configuration. The caller adds the
+// command, the labels and the state volume.
+func (e *Engine) blueprint(ctx context.Context, spec Spec, folders []folder) (*blueprint, error) {
+	if err := spec.validate(); err != nil {
+		return nil, err
+	}
+	if e.client.Remote() {
+		return nil, invalidf("the engine at %s (from %s) is on another machine, and cannot mount this one's folders; run boxbuild there, or choose a local engine ('boxbuild image' works with either)",
+			e.client.Host(), e.client.Origin())
+	}
+	facts, err := e.client.Facts(ctx)
+	if err != nil {
+		return nil, engineError("prepare the box", err)
+	}
+	b := &blueprint{
+		Spec:   spec,
+		Config: &container.Config{Image: spec.Image, Hostname: "box", WorkingDir: workspacePath, Labels: map[string]string{}},
+		Host:   isolation(spec.Limits),
+		Env:    map[string]string{},
+		podman: e.client.Podman(),
+	}
+	maps.Copy(b.Env, spec.Env)
+	b.adapt(facts)
+	b.publish(spec.Ports)
+	if dropped := b.dropUnenforced(facts); len(dropped) > 0 {
+		b.warnings = append(b.warnings, "this engine cannot enforce "+strings.Join(dropped, ", ")+"; 'boxbuild doctor' tells how to change that")
+	}
+	if err := spec.Network.configure(b); err != nil {
+		return nil, err
+	}
+	if err := b.chooseUser(facts, folders); err != nil {
+		return nil, err
+	}
+	if err := e.mountFolders(b, folders); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// mountState gives the box the volume for its history and caches. The engine
+// makes the volume, with these labels, if it is missing.
+func (b *blueprint) mountState(volume string, labels map[string]string) {
+	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{
+		Type: mount.TypeVolume, Source: volume, Target: statePath,
+		VolumeOptions: &mount.VolumeOptions{Labels: labels},
+	})
+}
+
+// create makes the container and returns its id.
+func (e *Engine) create(ctx context.Context, name string, b *blueprint) (string, error) {
+	b.Config.Env = nil
+	for _, key := range slices.Sorted(maps.Keys(b.Env)) {
+		b.Config.Env = append(b.Config.Env, key+"="+b.Env[key])
+	}
+	created, err := e.client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
+	if errdefs.IsNotFound(err) {
+		return "", errorOf(ErrImageNotFound, "the engine has no image %s; 'boxbuild image' builds the box (%w)", b.Spec.Image, err)
+	}
+	if err != nil {
+		return "", engineError("create the box", err)
+	}
+	for _, warning := range slices.Concat(b.warnings, created.Warnings) {
+		e.warn("%s", warning)
+	}
+	return created.ID, nil
+}
+
+// start starts a container, and adds the fix to the failures that have one.
+func (e *Engine) start(ctx context.Context, id string) error {
+	_, err := e.client.ContainerStart(ctx, id, client.ContainerStartOptions{})
+	if err == nil {
+		return nil
+	}
+	switch words := err.Error(); {
+	case strings.Contains(words, "port is already allocated"), strings.Contains(words, "address already in use"):
+		return errorOf(ErrConflict, "a port of the host is taken; publish on another, as in -p 8001:8000 (%w)", err)
+	case strings.Contains(words, "ounts denied"):
+		return invalidf("Docker Desktop does not share a folder that the box needs; add it under Settings, Resources, File sharing (%w)", err)
+	}
+	return engineError("start the box", err)
+}

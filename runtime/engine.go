@@ -1,0 +1,80 @@
+// Package runtime runs boxes on Docker or Podman, through the Engine API.
+//
+// A [Spec] says what a box is given, and everything else is withheld: see
+// isolation.go for each flag and its reason. The same Spec serves one command,
+// with [Engine.Run], and a named sandbox that outlives its commands.
+//
+// The package knows an image only by its reference, and never builds or pulls
+// one. It takes nothing from the caller's environment into a box.
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"path/filepath"
+	"sync"
+
+	"boxbuild/internal/dirs"
+	"boxbuild/internal/engine"
+	"boxbuild/internal/text"
+)
+
+// Options configures [Connect]. The zero value is ready for use.
+type Options struct {
+	// Host is the engine's address, spelled as in DOCKER_HOST. When it is empty
+	// the engine is found as the docker and podman commands find theirs.
+	Host string
+	// StateDir is the folder for records. The default is $XDG_STATE_HOME/boxbuild.
+	StateDir string
+	// Warn is told what the user should know and is no error: a limit that the
+	// engine cannot enforce, or a file that the box left for a host tool to run.
+	// Calls do not overlap. Messages may quote names that the box chose. When
+	// Warn is nil they go to the standard logger, so that none is lost.
+	Warn func(message string)
+}
+
+// Engine is a connection to a container engine. It is safe for concurrent use.
+type Engine struct {
+	client   *engine.Client
+	stateDir string
+
+	warnMu sync.Mutex
+	onWarn func(string)
+}
+
+// Connect finds the engine and checks that it answers. If none does, the error
+// matches [ErrUnavailable].
+func Connect(ctx context.Context, opts Options) (*Engine, error) {
+	e := &Engine{onWarn: opts.Warn}
+	if e.onWarn == nil {
+		e.onWarn = func(message string) { log.Print("boxbuild: ", text.CleanLines(message)) }
+	}
+	var err error
+	if opts.StateDir == "" {
+		e.stateDir, err = dirs.State()
+	} else {
+		e.stateDir, err = filepath.Abs(opts.StateDir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if opts.Host == "" {
+		e.client, err = engine.Connect(ctx)
+	} else {
+		e.client, err = engine.ConnectTo(ctx, opts.Host)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close releases the connection. It stops no box.
+func (e *Engine) Close() error { return e.client.Close() }
+
+func (e *Engine) warn(format string, args ...any) {
+	e.warnMu.Lock()
+	defer e.warnMu.Unlock()
+	e.onWarn(fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,178 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+)
+
+// runLabel marks the container of a run. Its value is the workspace's path.
+const runLabel = "boxbuild.run"
+
+// cleanupTimeout bounds the calls that must go on after the caller has given up.
+const cleanupTimeout = 2 * time.Minute
+
+// RunOptions describes one command in a box of its own.
+type RunOptions struct {
+	Spec Spec
+	// Workspace is mounted at /workspace, and found as by [FindWorkspace].
+	Workspace string
+	// Command defaults to the image's own, which is opencode.
+	Command []string
+	Streams Streams
+	// Signals are passed on to the command's process group. The box is killed if
+	// it outlives a SIGTERM or SIGHUP by ten seconds, or gets a third SIGINT.
+	Signals <-chan os.Signal
+}
+
+// Result is how a command ended.
+type Result struct {
+	// ExitCode follows the shell: 126 for a command that cannot be run, 127 for
+	// one that is not found, and 128 plus the number of a fatal signal.
+	ExitCode int
+	// OOMKilled says that the memory limit killed a process of the box, which
+	// need not have been the command itself.
+	OOMKilled bool
+}
+
+// Run runs one command in a new box, and removes the box. Only the workspace
+// and its state volume last. A command that fails is a Result and no error.
+// Cancelling ctx kills the box.
+//
+// Run also removes the boxes of earlier runs whose process was killed.
+func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
+	workspace, err := FindWorkspace(opts.Workspace)
+	if err != nil {
+		return Result{}, err
+	}
+	// First, since an orphan may hold the ports that this run asks for.
+	e.reapOrphans(ctx)
+
+	b, err := e.blueprint(ctx, opts.Spec, []folder{{workspace, workspacePath}})
+	if err != nil {
+		return Result{}, err
+	}
+	b.forRun(workspace, opts)
+
+	link, err := e.openLink(ctx, opts.Spec)
+	if err != nil {
+		return Result{}, err
+	}
+	defer link.close()
+
+	lease, err := e.newLease(workspace)
+	if err != nil {
+		return Result{}, err
+	}
+	// An abandoned call could make the container after the clean-up had missed it.
+	createCtx, cancel := cleanupContext(ctx)
+	defer cancel()
+	id, err := e.create(createCtx, lease.name, b)
+	if err != nil {
+		lease.release(!errors.Is(err, ErrUnavailable) && createCtx.Err() == nil)
+		return Result{}, err
+	}
+
+	result, err := e.runContainer(ctx, id, link, opts)
+	removeErr := e.removeRun(ctx, id)
+	lease.release(removeErr == nil)
+	if err == nil && removeErr != nil {
+		e.warn("%v; the next run will try again", removeErr)
+	}
+	return result, err
+}
+
+func (b *blueprint) forRun(workspace string, opts RunOptions) {
+	b.mountState(stateVolume(workspace, b.user.uid), map[string]string{stateLabel: workspace})
+	b.Config.Labels[runLabel] = workspace
+	b.Config.Cmd = opts.Command
+
+	input := opts.Streams.Stdin != nil
+	b.Config.AttachStdin, b.Config.OpenStdin, b.Config.StdinOnce = input, input, input
+	b.Config.AttachStdout, b.Config.AttachStderr = true, true
+	b.Config.Tty, b.Host.ConsoleSize = opts.Streams.TTY, opts.Streams.size()
+	for _, variable := range opts.Streams.env() {
+		key, value, _ := strings.Cut(variable, "=")
+		b.Env[key] = value
+	}
+	// Docker's init then signals the whole group, as a terminal does. A shell
+	// script would otherwise sit out Ctrl-C until its child had ended.
+	b.Env["TINI_KILL_PROCESS_GROUP"] = "1"
+	// The output may hold secrets, and has a reader already.
+	b.Host.LogConfig = container.LogConfig{Type: "none"}
+}
+
+func (e *Engine) runContainer(ctx context.Context, id string, link *link, opts RunOptions) (Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	attached, err := e.client.ContainerAttach(ctx, id, client.ContainerAttachOptions{
+		Stream: true, Stdin: opts.Streams.Stdin != nil, Stdout: true, Stderr: true,
+		// The default, Ctrl-P Ctrl-Q, holds back Ctrl-P, which opencode and shells
+		// use. Detaching cannot be turned off, so it gets keys that nobody types.
+		DetachKeys: "ctrl-^,ctrl-],ctrl-^,ctrl-\\,ctrl-^,ctrl-_",
+	})
+	if err != nil {
+		return Result{}, engineError("attach to the box", err)
+	}
+	session, err := attachStreams(attached.HijackedResponse, opts.Streams, func(rows, cols uint) error {
+		_, err := e.client.ContainerResize(ctx, id, client.ContainerResizeOptions{Height: rows, Width: cols})
+		return err
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	defer session.close()
+
+	if code, ended := endingSignal(opts.Signals); ended {
+		return Result{ExitCode: code}, nil
+	}
+	if err := e.start(ctx, id); err != nil {
+		return Result{}, err
+	}
+	session.resize()
+
+	var connecting sync.WaitGroup
+	connected := make(chan error, 1)
+	connecting.Go(func() { connected <- link.connect(ctx, id) })
+	defer connecting.Wait()
+	defer cancel()
+
+	result, err := e.supervise(ctx, id, session, opts.Signals, connected)
+	if err != nil {
+		return Result{}, err
+	}
+	// This is why the engine is not left to remove the container: Podman tells of
+	// an OOM kill in no other way.
+	if inspected, err := e.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
+		result.OOMKilled = inspected.Container.State.OOMKilled
+	}
+	return result, nil
+}
+
+// removeRun removes a run's container with its scratch volume, running or not.
+func (e *Engine) removeRun(ctx context.Context, container string) error {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if e.client.Podman() {
+		// Podman's forced removal first waits ten seconds for a polite stop.
+		_, _ = e.client.ContainerKill(ctx, container, client.ContainerKillOptions{})
+	}
+	_, err := e.client.ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) && strings.Contains(err.Error(), "already in progress") {
+		return nil
+	}
+	return engineError(fmt.Sprintf("remove the container %.25s", container), err)
+}
+
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+}

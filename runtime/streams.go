@@ -1,0 +1,136 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"syscall"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/terminal"
+)
+
+// Streams connects a command in a box to the caller.
+type Streams struct {
+	// Stdin is read until it ends, which the command sees as the end of its input.
+	// Nil is no input. A Read that blocks may outlive the command.
+	Stdin io.Reader
+	// Stdout and Stderr are never written to at once. Nil discards.
+	Stdout, Stderr io.Writer
+	// TTY gives the command a terminal, all of whose output goes to Stdout. Where
+	// Stdin and Stdout are a terminal themselves, it is put in raw mode, its size
+	// is followed, and it is restored at the end.
+	TTY bool
+}
+
+// size is the terminal's height and width, or zero without one.
+func (s Streams) size() [2]uint {
+	if !s.TTY {
+		return [2]uint{}
+	}
+	rows, cols := terminal.Size(s.Stdout)
+	return [2]uint{rows, cols}
+}
+
+// sizeVariable tells the entrypoint the terminal's size. Before API 1.42 the
+// engine can only set it once the command runs, which is too late for some.
+const sizeVariable = "BOXBUILD_TTY_SIZE"
+
+// env is what the entrypoint must know of the streams, as KEY=VALUE.
+func (s Streams) env() []string {
+	if !s.TTY {
+		return nil
+	}
+	size := s.size()
+	return []string{fmt.Sprintf("%s=%d %d", sizeVariable, size[0], size[1])}
+}
+
+// outputError is a failure of the caller's writer, and not of the engine.
+type outputError struct{ error }
+
+func (e outputError) Unwrap() error { return e.error }
+
+type outputWriter struct{ io.Writer }
+
+func (w outputWriter) Write(p []byte) (int, error) {
+	if w.Writer == nil {
+		return len(p), nil
+	}
+	n, err := w.Writer.Write(p)
+	if err != nil {
+		return n, outputError{err}
+	}
+	return n, nil
+}
+
+// A session copies between the caller's streams and a process in a box.
+type session struct {
+	// output gets one value when the output ends: nil, an outputError, or the
+	// connection's error.
+	output <-chan error
+	// resize sends the terminal's size. Call it once the process runs.
+	resize func()
+	// close hangs up and gives the terminal back. Nothing is written after it.
+	close func()
+}
+
+// attachStreams starts copying, and owns conn from then on.
+func attachStreams(conn client.HijackedResponse, streams Streams, resize func(rows, cols uint) error) (*session, error) {
+	output, ended := make(chan error, 1), make(chan struct{})
+	s := &session{output: output, resize: func() {}}
+	var stdout io.Writer = outputWriter{streams.Stdout}
+	restore := func() {}
+	if streams.TTY {
+		cook, err := terminal.Raw(streams.Stdin)
+		if err != nil {
+			conn.Close()
+			return nil, err
+		}
+		screen := terminal.NewScreen(stdout)
+		stdout = screen
+		// A resize fails when the process has just ended, which the caller learns anyway.
+		s.resize = func() { _ = resize(terminal.Size(streams.Stdout)) }
+		unwatch := terminal.OnResize(s.resize)
+		restore = func() {
+			unwatch()
+			screen.Restore()
+			cook()
+		}
+	}
+	s.close = sync.OnceFunc(func() {
+		conn.Close()
+		<-ended
+		restore()
+	})
+
+	if streams.Stdin != nil {
+		go func() {
+			// A command may end without reading its input.
+			_, _ = io.Copy(conn.Conn, streams.Stdin)
+			// Engines take the end of a terminal's input for a hang-up, and drop the output.
+			if !streams.TTY {
+				_ = conn.CloseWrite()
+			}
+		}()
+	}
+	go func() {
+		var err error
+		if streams.TTY {
+			_, err = io.Copy(stdout, struct{ io.Reader }{conn.Reader})
+		} else {
+			_, err = stdcopy.StdCopy(stdout, outputWriter{streams.Stderr}, conn.Reader)
+		}
+		// An engine that closes with input unread resets the connection.
+		if _, ours := errors.AsType[outputError](err); !ours && errors.Is(err, syscall.ECONNRESET) {
+			err = nil
+		}
+		output <- err
+		close(ended)
+		// The engine cannot stop a container whose output nobody takes.
+		_, _ = io.Copy(io.Discard, conn.Reader)
+	}()
+	return s, nil
+}

@@ -1,0 +1,129 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// stopGrace is how long a command may take to obey SIGTERM or SIGHUP.
+	stopGrace = 10 * time.Second
+	// interruptsToKill leaves a second Ctrl-C to the programs that ask for one.
+	interruptsToKill = 3
+	// exitSignal plus a signal's number is the exit code of a process that it killed.
+	exitSignal = 128
+)
+
+// endingSignal reports a signal that came before there was a command to take it.
+func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
+	select {
+	case s := <-signals:
+		if number, ok := s.(syscall.Signal); ok {
+			return exitSignal + int(number), true
+		}
+	default:
+	}
+	return 0, false
+}
+
+// supervise passes signals to a started container until it has exited and its
+// output has been delivered.
+func (e *Engine) supervise(ctx context.Context, id string, session *session, signals <-chan os.Signal, connected <-chan error) (Result, error) {
+	type exit struct {
+		code int
+		err  error
+	}
+	exits := make(chan exit, 1)
+	go func() {
+		code, err := e.wait(ctx, id)
+		exits <- exit{code, err}
+	}()
+	send := func(signal syscall.Signal) {
+		// By name, since macOS numbers some signals differently. It fails when the
+		// container has exited or the engine is gone, both of which wait reports.
+		go func() {
+			_, _ = e.client.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: unix.SignalName(signal)})
+		}()
+	}
+
+	var (
+		result     Result
+		interrupts int
+		deadline   <-chan time.Time
+		brokenPipe bool
+	)
+	for output := session.output; exits != nil || output != nil; {
+		select {
+		case <-ctx.Done():
+			return Result{}, context.Cause(ctx)
+		case exit := <-exits:
+			if exit.err != nil {
+				return Result{}, exit.err
+			}
+			result.ExitCode, exits = exit.code, nil
+		case err := <-connected:
+			// The engine refuses to connect a box whose command has already ended.
+			if err != nil && !errdefs.IsConflict(err) && exits != nil {
+				return Result{}, err
+			}
+		case err := <-output:
+			output = nil
+			if _, ours := errors.AsType[outputError](err); !ours && err != nil {
+				return Result{}, engineError("read the box's output", err)
+			} else if errors.Is(err, syscall.EPIPE) {
+				// As in 'boxbuild run yes | head'. Python ignores SIGPIPE, and the box's
+				// own pipe never breaks, so the signal alone is not enough.
+				brokenPipe, deadline = exits != nil, time.After(time.Second)
+				send(syscall.SIGPIPE)
+			} else if err != nil {
+				return Result{}, fmt.Errorf("write the box's output: %w", err)
+			}
+		case <-deadline:
+			send(syscall.SIGKILL)
+		case s, open := <-signals:
+			signal, ok := s.(syscall.Signal)
+			if !open {
+				signals = nil
+			}
+			if !ok {
+				continue
+			}
+			if signal == syscall.SIGINT {
+				if interrupts++; interrupts >= interruptsToKill {
+					signal = syscall.SIGKILL
+				}
+			}
+			if (signal == syscall.SIGTERM || signal == syscall.SIGHUP) && deadline == nil {
+				deadline = time.After(stopGrace)
+			}
+			send(signal)
+		}
+	}
+	if brokenPipe && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
+		result.ExitCode = exitSignal + int(syscall.SIGPIPE)
+	}
+	return result, nil
+}
+
+// wait returns the exit code of a container that has been started.
+func (e *Engine) wait(ctx context.Context, id string) (int, error) {
+	waiting := e.client.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	select {
+	case err := <-waiting.Error:
+		return 0, engineError("wait for the box", err)
+	case exit := <-waiting.Result:
+		if exit.Error != nil && exit.Error.Message != "" {
+			return 0, fmt.Errorf("wait for the box: %s", exit.Error.Message)
+		}
+		return int(exit.StatusCode), nil
+	}
+}

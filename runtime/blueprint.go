@@ -23,8 +23,6 @@ type blueprint struct {
 	Spec   Spec
 	Config *container.Config
 	Host   *container.HostConfig
-	// Env becomes Config.Env when the container is created.
-	Env map[string]string
 
 	user   user
 	podman bool
@@ -34,7 +32,7 @@ type blueprint struct {
 }
 
 // blueprint turns a spec into a container's configuration. The caller adds the
-// command, the labels and the state volume.
+// command, the labels and the state volume, and last calls applyNetwork.
 func (e *Engine) blueprint(ctx context.Context, spec Spec, folders []folder) (*blueprint, error) {
 	if err := spec.validate(); err != nil {
 		return nil, err
@@ -51,17 +49,18 @@ func (e *Engine) blueprint(ctx context.Context, spec Spec, folders []folder) (*b
 		Spec:   spec,
 		Config: &container.Config{Image: spec.Image, Hostname: "box", WorkingDir: workspacePath, Labels: map[string]string{}},
 		Host:   isolation(spec.Limits),
-		Env:    map[string]string{},
 		podman: e.client.Podman(),
 	}
-	maps.Copy(b.Env, spec.Env)
+	for _, key := range slices.Sorted(maps.Keys(spec.Env)) {
+		b.Config.Env = append(b.Config.Env, key+"="+spec.Env[key])
+	}
+	if !spec.Network.closed() {
+		b.Host.ExtraHosts = []string{"host.docker.internal:host-gateway"}
+	}
 	b.adapt(facts)
 	b.publish(spec.Ports)
 	if dropped := b.dropUnenforced(facts); len(dropped) > 0 {
 		b.warnings = append(b.warnings, "this engine cannot enforce "+strings.Join(dropped, ", ")+"; 'boxbuild doctor' tells how to change that")
-	}
-	if err := spec.Network.configure(b); err != nil {
-		return nil, err
 	}
 	if err := b.chooseUser(facts, folders); err != nil {
 		return nil, err
@@ -83,10 +82,6 @@ func (b *blueprint) mountState(volume string, labels map[string]string) {
 
 // create makes the container and returns its id.
 func (e *Engine) create(ctx context.Context, name string, b *blueprint) (string, error) {
-	b.Config.Env = nil
-	for _, key := range slices.Sorted(maps.Keys(b.Env)) {
-		b.Config.Env = append(b.Config.Env, key+"="+b.Env[key])
-	}
 	created, err := e.client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
 	if errdefs.IsNotFound(err) {
 		return "", errorOf(ErrImageNotFound, "the engine has no image %s; 'boxbuild image' builds the box (%w)", b.Spec.Image, err)

@@ -28,6 +28,8 @@ type RunOptions struct {
 	// Command defaults to the image's own, which is opencode.
 	Command []string
 	Streams Streams
+	// Gateway serves Spec.Network for as long as the command runs.
+	Gateway Gateway
 	// Signals are passed on to the command's process group. The box is killed if
 	// it outlives a SIGTERM or SIGHUP by ten seconds, or gets a third SIGINT.
 	Signals <-chan os.Signal
@@ -62,11 +64,15 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 	}
 	b.forRun(workspace, opts)
 
-	link, err := e.openLink(ctx, opts.Spec)
+	egress, err := applyNetwork(opts.Spec.Network, opts.Gateway, b.Config, b.Host)
 	if err != nil {
 		return Result{}, err
 	}
-	defer link.close()
+	egress.holdCommand(b.Config)
+	if err := egress.open(); err != nil {
+		return Result{}, err
+	}
+	defer egress.close()
 
 	lease, err := e.newLease(workspace)
 	if err != nil {
@@ -81,11 +87,14 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 		return Result{}, err
 	}
 
-	result, err := e.runContainer(ctx, id, link, opts)
+	result, err := e.runContainer(ctx, id, egress, opts)
 	removeErr := e.removeRun(ctx, id)
 	lease.release(removeErr == nil)
 	if err == nil && removeErr != nil {
 		e.warn("%v; the next run will try again", removeErr)
+	}
+	if summary := egress.summary(); summary != "" {
+		e.warn("%s", summary)
 	}
 	return result, err
 }
@@ -99,18 +108,15 @@ func (b *blueprint) forRun(workspace string, opts RunOptions) {
 	b.Config.AttachStdin, b.Config.OpenStdin, b.Config.StdinOnce = input, input, input
 	b.Config.AttachStdout, b.Config.AttachStderr = true, true
 	b.Config.Tty, b.Host.ConsoleSize = opts.Streams.TTY, opts.Streams.size()
-	for _, variable := range opts.Streams.env() {
-		key, value, _ := strings.Cut(variable, "=")
-		b.Env[key] = value
-	}
+	b.Config.Env = append(b.Config.Env, opts.Streams.env()...)
 	// Docker's init then signals the whole group, as a terminal does. A shell
 	// script would otherwise sit out Ctrl-C until its child had ended.
-	b.Env["TINI_KILL_PROCESS_GROUP"] = "1"
+	b.Config.Env = append(b.Config.Env, "TINI_KILL_PROCESS_GROUP=1")
 	// The output may hold secrets, and has a reader already.
 	b.Host.LogConfig = container.LogConfig{Type: "none"}
 }
 
-func (e *Engine) runContainer(ctx context.Context, id string, link *link, opts RunOptions) (Result, error) {
+func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, opts RunOptions) (Result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -140,13 +146,13 @@ func (e *Engine) runContainer(ctx context.Context, id string, link *link, opts R
 	}
 	session.resize()
 
-	var connecting sync.WaitGroup
-	connected := make(chan error, 1)
-	connecting.Go(func() { connected <- link.connect(ctx, id) })
-	defer connecting.Wait()
+	var serving sync.WaitGroup
+	served := make(chan error, 1)
+	serving.Go(func() { served <- egress.serve(ctx, e.client, id) })
+	defer serving.Wait()
 	defer cancel()
 
-	result, err := e.supervise(ctx, id, session, opts.Signals, connected)
+	result, err := e.supervise(ctx, id, session, opts.Signals, served)
 	if err != nil {
 		return Result{}, err
 	}

@@ -126,5 +126,8 @@ func (s Spec) validate() error {
 		}
 		published[where] = true
 	}
+	if err := s.Network.Validate(); err != nil {
+		return invalidf("%w", err)
+	}
 	return s.Limits.validate()
 }

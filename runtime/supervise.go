@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
@@ -37,7 +36,7 @@ func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
 
 // supervise passes signals to a started container until it has exited and its
 // output has been delivered.
-func (e *Engine) supervise(ctx context.Context, id string, session *session, signals <-chan os.Signal, connected <-chan error) (Result, error) {
+func (e *Engine) supervise(ctx context.Context, id string, session *session, signals <-chan os.Signal, served <-chan error) (Result, error) {
 	type exit struct {
 		code int
 		err  error
@@ -70,9 +69,8 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 				return Result{}, exit.err
 			}
 			result.ExitCode, exits = exit.code, nil
-		case err := <-connected:
-			// The engine refuses to connect a box whose command has already ended.
-			if err != nil && !errdefs.IsConflict(err) && exits != nil {
+		case err := <-served:
+			if err != nil && exits != nil {
 				return Result{}, err
 			}
 		case err := <-output:

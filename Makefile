@@ -1,0 +1,54 @@
+# `make run` and `make test` work on a fresh clone. `make help` lists the rest.
+
+export CGO_ENABLED := 0
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+LDFLAGS = -s -w -X boxbuild/internal/cli.release=$(VERSION)
+
+.PHONY: build run test test-engines lint pins bench setup install dist help
+
+build: ## Write bin/boxbuild
+	@scripts/setup.sh go
+	@go build -ldflags '$(LDFLAGS)' -o bin/boxbuild ./cmd/boxbuild
+
+# ARGS is passed on unexpanded, so that a $ in it is the shell's and not make's.
+unexport ARGS
+run: setup build ## Open the box; ARGS='pytest -q' runs a command in it
+	@scripts/run.sh $(value ARGS)
+
+test: setup build ## Run every test, against the real buildkitd and engine
+	@scripts/setup.sh test
+	@scripts/test.sh
+
+test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
+	@scripts/setup.sh test engines
+	go test -tags engines -count=1 -timeout 60m -v $(TESTFLAGS) ./e2e/engines
+
+lint: ## Check the Go, Python and shell sources and the documented workflow
+	@scripts/setup.sh go lint
+	@scripts/lint.sh
+
+pins: ## Lock what pins/ declares; ARGS=apt moves one kind forward
+	@scripts/setup.sh go python
+	go run -tags relock ./cmd/boxbuild pins update $(value ARGS)
+
+bench: setup build ## Time boxbuild beside a Dockerfile
+	@scripts/setup.sh bench
+	go run ./bench $(value ARGS)
+
+setup: ## Install and start what the box needs, if anything is missing
+	@scripts/setup.sh go daemons
+
+install: build ## Copy boxbuild to PREFIX/bin
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/boxbuild '$(DESTDIR)$(PREFIX)/bin/boxbuild'
+
+dist: ## Write static binaries for Linux and macOS, with checksums, to dist/
+	@scripts/setup.sh go
+	@scripts/dist.sh '$(LDFLAGS)' $(PLATFORMS)
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile

@@ -1,0 +1,61 @@
+# shellcheck shell=sh
+# What the set-up scripts share. They run from the checkout's top folder.
+
+tools=$PWD/.tools
+PATH=$tools/bin:$PATH:/usr/sbin:/sbin
+
+say() { printf 'setup: %s\n' "$*" >&2; }
+die() { say "$@"; exit 1; }
+have() { command -v "$1" >/dev/null 2>&1; }
+is_root() { [ "$(id -u)" = 0 ]; }
+has_systemd() { [ -d /run/systemd/system ]; }
+
+# quietly shows a command's output only if it fails.
+quietly() {
+	output=$("$@" 2>&1 </dev/null) || {
+		printf '%s\n' "$output" >&2
+		die "this failed: $*"
+	}
+}
+
+# ask_sudo runs a command through sudo if the user agrees, and otherwise stops
+# with the command for them to run.
+ask_sudo() {
+	if [ -t 0 ] && have sudo; then
+		printf 'setup: run "sudo %s"? [y/N] ' "$*" >&2
+		read -r answer || answer=n
+		case $answer in [yY] | [yY][eE][sS])
+			sudo "$@"
+			return
+			;;
+		esac
+	fi
+	die "run this, then try again: sudo $*"
+}
+
+# missing prints the package of each PROGRAM:PACKAGE whose program is absent.
+missing() {
+	for pair; do
+		have "${pair%:*}" || printf '%s ' "${pair#*:}"
+	done
+}
+
+# apt_install installs Debian packages. With no packages it does nothing.
+apt_install() {
+	[ $# -gt 0 ] || return 0
+	have apt-get || die "install what Debian calls $*, then try again"
+	if ! is_root; then
+		ask_sudo apt-get install --no-install-recommends "$@"
+		return
+	fi
+	say "installing $*"
+	# One dead third-party source fails the update, and need not stop the install.
+	apt-get update -qq >/dev/null 2>&1 || say "apt-get update failed; trying with the lists that it has"
+	quietly env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y --no-install-recommends "$@"
+}
+
+# need installs the package of each PROGRAM:PACKAGE whose program is absent.
+need() {
+	# shellcheck disable=SC2046 # a list of package names
+	apt_install $(missing "$@")
+}

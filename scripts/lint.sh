@@ -1,0 +1,55 @@
+#!/bin/sh
+# `make lint`. Every linter runs, so that one pass shows all there is to fix.
+set -eu
+cd "$(dirname "$0")/.."
+PATH=$PWD/.tools/bin:$PATH
+
+failed=
+check() {
+	name=$1
+	shift
+	echo "lint: $name" >&2
+	"$@" || failed="$failed $name"
+}
+
+# sources lists the files that end in .EXTENSION or whose #! line matches PATTERN.
+sources() {
+	git ls-files --cached --others --exclude-standard | while read -r file; do
+		case $file in
+		*."$1") echo "$file" ;;
+		*) if [ -f "$file" ] && head -n 1 "$file" | grep -aqE "^#!.*[/ ]($2)( |\$)"; then echo "$file"; fi ;;
+		esac
+	done
+}
+
+go_tool() {
+	go tool -modfile="scripts/tools/$1.mod" "$@"
+}
+
+# Each program stands alone, and several have no .py in their name.
+mypy_each() {
+	status=0
+	for file; do
+		mypy --config-file scripts/tools/mypy.ini "$file" || status=1
+	done
+	return $status
+}
+
+python=$(sources py 'python3?')
+shell=$(sources sh 'sh|bash')
+
+check go-vet go vet ./...
+check golangci-lint go_tool golangci-lint run
+# shellcheck disable=SC2086 # lists of files
+{
+	check ruff ruff check --quiet --config scripts/tools/ruff.toml $python
+	check ruff-format ruff format --quiet --check --config scripts/tools/ruff.toml $python
+	check mypy mypy_each $python
+	check shellcheck shellcheck --external-sources $shell
+}
+check actionlint go_tool actionlint docs/examples/github-actions.yml
+
+if [ -n "$failed" ]; then
+	echo "lint: failed:$failed" >&2
+	exit 1
+fi

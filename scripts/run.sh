@@ -1,0 +1,16 @@
+#!/bin/sh
+# `make run`. It passes --fallback, so that a newcomer gets a box even when a
+# pinned input has gone; boxbuild then says what it took instead.
+set -eu
+cd "$(dirname "$0")/.."
+
+if [ $# -gt 0 ] || { [ -t 0 ] && [ -t 1 ]; }; then
+	exec bin/boxbuild run --fallback "$@"
+fi
+
+echo "There is no terminal for opencode, so here is what the box holds. Try: make run ARGS='pytest -q'" >&2
+# shellcheck disable=SC2016 # expanded in the box
+exec bin/boxbuild run --fallback sh -ec '
+	echo "opencode $(opencode --version)"
+	for tool in python3 git pytest ruff mypy; do "$tool" --version; done
+	echo "ipython $(ipython --version)"' </dev/null

@@ -1,0 +1,152 @@
+package llb
+
+import (
+	"fmt"
+	"strings"
+
+	bk "github.com/moby/buildkit/client/llb"
+
+	"boxbuild/pins"
+)
+
+// apt installs the .debs with the real dpkg. It returns the core, and the core
+// with all other packages on top.
+func (g *graph) apt() (core, system bk.State) {
+	var root, tools bk.State
+	var coreStep step
+	var onBase []bk.RunOption
+	if g.box.Base == "" {
+		root, tools = g.layer("mount points", g.skeleton()), g.seed()
+		coreStep.shell = []string{"/.build/seed/sh"}
+		coreStep.more = []bk.RunOption{
+			bk.AddMount("/.build/seed", tools, bk.SourcePath("/busybox"), bk.Readonly, unhashed),
+			bk.AddEnv("PATH", "/.build/seed"),
+		}
+	} else {
+		root = g.base()
+		tools, onBase = root, []bk.RunOption{bk.AddEnv("BASE_IMAGE", g.box.Base)}
+		coreStep.more = onBase
+	}
+
+	coreStep.name = "core: install the essential set and Python"
+	coreStep.scripts = []string{"core.sh", "dpkg.sh", "dpkg.cfg"}
+	for _, stage := range []pins.Stage{pins.StageEssential, pins.StagePython} {
+		if debs := g.stage(stage); len(debs) > 0 {
+			coreStep.more = append(coreStep.more, g.decompressed("/.build/"+string(stage), tools, stage, debs))
+		}
+	}
+	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
+
+	system = core
+	for _, stage := range []pins.Stage{pins.StageRequired, pins.StageDaily} {
+		debs := g.stage(stage)
+		if len(debs) == 0 {
+			continue
+		}
+		system = g.layer(fmt.Sprintf("apt: the %s packages", stage), g.run(system, step{
+			name:    fmt.Sprintf("apt: install %d %s packages", len(debs), stage),
+			scripts: []string{"apt.sh", "dpkg.sh"},
+			more:    append([]bk.RunOption{g.decompressed("/.build/debs", tools, stage, debs)}, onBase...),
+		}).Root())
+		if stage == pins.StageRequired {
+			g.milestone(system)
+		}
+	}
+	return core, system
+}
+
+// unhashed spares BuildKit from hashing a large mount whose key says enough.
+var unhashed = bk.ContentCache(bk.MountContentCacheOff)
+
+func (g *graph) milestone(state bk.State) bk.State {
+	g.milestones = append(g.milestones, Milestone{State: state, Layers: len(g.layers)})
+	return state
+}
+
+func (g *graph) base() bk.State {
+	if !strings.Contains(g.box.Base, "@sha256:") {
+		g.failf("the base image %s is not pinned by digest", g.box.Base)
+	}
+	return bk.Image(g.box.Base, bk.Platform(g.platform), bk.WithCustomName("core: pull the base image"))
+}
+
+// skeleton has what every container mounts over. A step cannot reach a mount
+// point to fix its time, so these must exist, with the right one, beforehand.
+func (g *graph) skeleton() bk.State {
+	at := bk.WithCreatedTime(epoch)
+	action := bk.Mkdir("/dev", 0o755, at).Mkdir("/proc", 0o755, at).Mkdir("/sys", 0o755, at).
+		Mkdir("/etc", 0o755, at).Mkfile("/etc/hosts", 0o644, nil, at).Mkfile("/etc/resolv.conf", 0o644, nil, at)
+	// Adding files has changed the time of /etc. Only a copy can set it again.
+	files := bk.Scratch().File(action, bk.WithCustomName("core: make the mount points"), bk.Platform(g.platform))
+	return bk.Scratch().File(bk.Copy(files, "/", "/", at, &bk.CopyInfo{CopyDirContentsOnly: true}),
+		bk.WithCustomName("core: date the mount points"), bk.Platform(g.platform))
+}
+
+// seed is a root in which dpkg-deb runs, with busybox for everything else.
+func (g *graph) seed() bk.State {
+	busybox := File{Name: g.fileName("busybox", g.box.Busybox.SHA256, "bin"), Pin: Busybox{g.box.Busybox}}
+	files := append([]File{busybox}, g.debFiles(append([]pins.Deb{g.box.Busybox}, g.closure("dpkg")...))...)
+	return g.run(bk.Scratch(), step{
+		name:    "core: unpack dpkg with busybox",
+		shell:   []string{inDir + "/" + busybox.Name, "sh"},
+		scripts: []string{"seed.sh"},
+		args:    []string{inDir + "/" + busybox.Name, inDir + "/" + files[1].Name},
+		input:   "seed",
+		files:   files,
+		more:    []bk.RunOption{bk.AddEnv("PATH", "/busybox")},
+	}).Root()
+}
+
+// decompressed mounts a stage's .debs, checked and without compression.
+func (g *graph) decompressed(at string, tools bk.State, stage pins.Stage, debs []pins.Deb) bk.RunOption {
+	s := step{
+		name:    fmt.Sprintf("apt: check and decompress %d %s packages", len(debs), stage),
+		scripts: []string{"decompress.sh"},
+		input:   "apt-" + string(stage),
+		files:   g.debFiles(debs),
+		more:    []bk.RunOption{bk.ReadonlyRootFS()},
+	}
+	if g.box.Base == "" {
+		s.shell, s.more = []string{"/busybox/sh"}, append(s.more, bk.AddEnv("PATH", "/busybox"))
+	}
+	return bk.AddMount(at, g.apart(tools, s), bk.Readonly, unhashed)
+}
+
+func (g *graph) stage(stage pins.Stage) []pins.Deb {
+	var debs []pins.Deb
+	for _, deb := range g.box.Debs {
+		if deb.Stage == stage {
+			debs = append(debs, deb)
+		}
+	}
+	return debs
+}
+
+func (g *graph) debFiles(debs []pins.Deb) []File {
+	files := make([]File, len(debs))
+	for i, deb := range debs {
+		files[i] = g.file(string(deb.Name), deb.SHA256, "deb", deb)
+	}
+	return files
+}
+
+// closure is an essential package with every essential one that it mentions
+// among its dependencies, and so on.
+func (g *graph) closure(name pins.AptPackage) []pins.Deb {
+	left := map[pins.AptPackage]pins.Deb{}
+	for _, deb := range g.stage(pins.StageEssential) {
+		left[deb.Name] = deb
+	}
+	if _, ok := left[name]; !ok {
+		g.failf("%s is not among the essential packages: run 'make pins'", name)
+	}
+	var debs []pins.Deb
+	for queue := []string{string(name)}; len(queue) > 0; queue = queue[1:] {
+		if deb, ok := left[pins.AptPackage(queue[0])]; ok {
+			delete(left, deb.Name)
+			debs = append(debs, deb)
+			queue = append(queue, strings.FieldsFunc(deb.Depends, func(r rune) bool { return strings.ContainsRune(" ,|:(", r) })...)
+		}
+	}
+	return debs
+}

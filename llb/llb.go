@@ -1,0 +1,99 @@
+// Package llb turns a locked box into a BuildKit graph and an image config.
+// It does no I/O: whoever solves the graph serves its Inputs.
+//
+//	core (essential set + Python) ─┬─ the other apt packages ─┐
+//	                               ├─ devtools ───────────────┤
+//	                               ├─ opencode ───────────────┼─ merge ─▶ image
+//	                               ├─ harness ────────────────┤
+//	                               └─ user, scripts, stacks ──┘
+//
+// A step's cache key covers its whole root. So the branches run on the core,
+// not on each other, and all but the first write to an empty mount: a bump
+// redoes one branch. No step has a network, each checks its inputs against
+// hashes that are part of the graph, and each leaves its files with one fixed
+// time, so the layers reproduce without being rewritten at export.
+package llb
+
+import (
+	"fmt"
+
+	"github.com/containerd/platforms"
+	bk "github.com/moby/buildkit/client/llb"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"boxbuild/pins"
+)
+
+// Options holds what goes into an image besides its pins.
+type Options struct {
+	// Drift gives the reasons why the box is not the pinned one. They become a label.
+	Drift []string
+}
+
+// Image is the recipe for one box on one platform.
+type Image struct {
+	// State is the image's file system.
+	State bk.State
+	// Config is the image's configuration. Its history names each layer above
+	// the base image's; the exporter fills in the root file system.
+	Config ocispec.Image
+	// Inputs are the local sources that State reads, in the order of need.
+	Inputs []Input
+	// Milestones are leading parts of State, shortest first. Each is done well
+	// before the whole, and can be exported while the rest still builds.
+	Milestones []Milestone
+}
+
+// Milestone is a state that has the image's first layers.
+type Milestone struct {
+	State bk.State
+	// Layers counts them, without the base image's.
+	Layers int
+}
+
+// Build returns the recipe for a box. Equal arguments give an equal graph.
+func Build(box pins.Box, options Options) (*Image, error) {
+	platform, err := platforms.Parse(string(box.Platform))
+	if err != nil {
+		return nil, fmt.Errorf("box %s: %w", box.Name, err)
+	}
+	if len(box.Debs) == 0 {
+		return nil, fmt.Errorf("box %s has no locked apt packages: run 'boxbuild pins update --box %[1]s'", box.Name)
+	}
+	g := &graph{box: box, platform: ocispec.Platform{OS: platform.OS, Architecture: platform.Architecture}}
+
+	// The order is that of the layers, from most to least stable: an engine
+	// must be sent every layer above the first one that changed.
+	core, system := g.apt()
+	branches := []bk.State{system}
+	branches = append(branches, g.devtools(core)...)
+	branches = append(branches, g.opencode(core), g.harness(core), g.user(core))
+	if g.err != nil {
+		return nil, fmt.Errorf("box %s: %w", box.Name, g.err)
+	}
+
+	return &Image{
+		State:      bk.Merge(branches, bk.WithCustomName("image: merge the layers")),
+		Config:     g.config(options),
+		Inputs:     g.inputs,
+		Milestones: g.milestones,
+	}, nil
+}
+
+// graph collects what the branches declare while they are put together.
+type graph struct {
+	box      pins.Box
+	platform ocispec.Platform
+
+	inputs     []Input
+	layers     []string
+	milestones []Milestone
+	// err is the first pin that cannot go into a graph.
+	err error
+}
+
+func (g *graph) failf(format string, args ...any) {
+	if g.err == nil {
+		g.err = fmt.Errorf(format, args...)
+	}
+}

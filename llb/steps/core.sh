@@ -1,0 +1,67 @@
+#!/bin/sh
+# Makes the core, on which every other step runs: the essential set, Python and
+# the box's user. The root is a base image, or empty but for a busybox in PATH.
+# shellcheck source=llb/steps/lib.sh
+. /.build/step/lib.sh
+# shellcheck source=llb/steps/dpkg.sh
+. /.build/step/dpkg.sh
+
+# bootstrap does what debootstrap does: dpkg and the maintainer scripts need
+# the essential set's files before any of it can be installed.
+bootstrap() {
+	cd /.build/essential
+	sed -n 's|^path-exclude=|.|p' /.build/step/dpkg.cfg >/.build/tmp/excluded
+	# base-files comes first, for the /bin and /lib links that others unpack through.
+	for deb in base-files.deb $(printf '%s\n' *.deb | grep -vx base-files.deb); do
+		ar -p "$deb" data.tar | tar -x -C / -X /.build/tmp/excluded
+	done
+	mkdir -p /var/lib/dpkg
+	: >/var/lib/dpkg/status
+	ln -s mawk /usr/bin/awk
+	# busybox's shell prefers its own applets to PATH, so the real one takes over.
+	PATH=/usr/sbin:/usr/bin exec /usr/bin/dash "$0" unpacked
+}
+
+install_essential() {
+	cd /.build/essential
+	set -- base-passwd.deb base-files.deb dpkg.deb libc6.deb perl-base.deb mawk.deb
+	for deb; do
+		[ "$deb" != mawk.deb ] || rm /usr/bin/awk
+		dpkg --force-depends --no-triggers --install "$deb" 2>/.build/tmp/warnings || {
+			cat /.build/tmp/warnings >&2
+			exit 1
+		}
+	done
+	# All of the set is usable already, so its Pre-Depends hold in effect.
+	# shellcheck disable=SC2046 # package names are plain
+	dpkg --force-depends --no-triggers --unpack $(printf '%s\n' *.deb | grep -vxF "$(printf '%s\n' "$@")") \
+		2>/.build/tmp/warnings || {
+		cat /.build/tmp/warnings >&2
+		exit 1
+	}
+	dpkg --no-triggers --configure --pending
+}
+
+# The user is made here because later packages add to the same files. A base
+# image may have given uid 1000 to someone else.
+add_user() {
+	for name in $(awk -F: '$3 == 1000 { print $1 }' /etc/passwd); do
+		userdel "$name"
+		rm -rf "/home/${name:?}"
+	done
+	echo 'box:x:1000:1000:box:/home/box:/bin/bash' >>/etc/passwd
+	echo 'box:x:1000:' >>/etc/group
+	[ ! -e /etc/shadow ] || echo 'box:*:::::::' >>/etc/shadow
+	[ ! -e /etc/gshadow ] || echo 'box:*::' >>/etc/gshadow
+}
+
+[ -e /usr/bin/dpkg ] || bootstrap
+cp /.build/step/dpkg.cfg /etc/dpkg/dpkg.cfg.d/boxbuild
+if [ "${1-}" = unpacked ]; then
+	install_essential
+elif [ -d /.build/essential ]; then
+	install_debs /.build/essential
+fi
+[ ! -d /.build/python ] || install_debs /.build/python
+add_user
+finish_layer

@@ -1,0 +1,32 @@
+#!/bin/sh
+# Puts the harness's tree in place and lets its install.sh fill opencode's
+# configuration. Arguments: its archive, unless there is no harness, and its
+# commit, if it has one.
+# shellcheck source=llb/steps/lib.sh
+. /.build/step/lib.sh
+out=/.build/out tree=/opt/opencode-harness config=/home/box/.config/opencode
+
+mkdir -p "$out/home/box/.config" /home/box/.config
+if [ $# -gt 0 ]; then
+	[ $# -gt 1 ] || check_inputs
+	tar -xf "/.build/in/$1" -C /.build/tmp --no-same-owner
+	if [ $# -gt 1 ]; then
+		python3 /.build/step/check_commit.py /.build/tmp/tree /.build/tmp/commit "$2"
+		install -D -m 644 /.build/tmp/commit "$out/usr/share/boxbuild/harness.commit"
+	fi
+	# install.sh runs on a copy at the final path: it may write into its tree,
+	# and it may record where that is.
+	mkdir "$out/opt"
+	cp -a /.build/tmp/tree "$out$tree"
+	cp -a /.build/tmp/tree "$tree"
+	(cd "$tree" && HOME=/home/box bash ./install.sh </dev/null)
+fi
+
+mkdir -p "$config"
+# An empty backup-<date> folder would put the day of the build in the layer.
+find "$config" -mindepth 1 -maxdepth 1 -name 'backup-*' -type d -empty -delete
+# opencode accepts a read-only configuration only if it need not write this file.
+[ -e "$config/.gitignore" ] || echo node_modules >"$config/.gitignore"
+cp -a "$config" "$out$config"
+chmod -R u+w,a+rX,go-w "$out/home"
+fix_times "$out"

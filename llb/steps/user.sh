@@ -1,0 +1,17 @@
+#!/bin/sh
+# The last layer: boxbuild's own files, and the folders that a run mounts over.
+# shellcheck source=llb/steps/lib.sh
+. /.build/step/lib.sh
+
+cp -R /.build/rootfs/. /.build/out/
+cd /.build/out
+mkdir -p home/box/.local/share var/lib
+
+# A new volume takes the owner and mode of the folder under it, and nothing in
+# the box can change them. World-writable folders serve any uid.
+mkdir -m 1777 workspace var/lib/box var/tmp
+ln -s /var/lib/box/share/opencode home/box/.local/share/opencode
+ln -s /var/lib/box/state home/box/.local/state
+ln -s /var/lib/box/cache home/box/.cache
+
+fix_times /.build/out

@@ -1,0 +1,46 @@
+package apt
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// A cacheSlot is a folder that keeps the latest version of one index, so the
+// cache does not grow as the archive moves on. What is read from it is checked
+// like a download, and a cache that fails only costs time. "" keeps nothing.
+type cacheSlot string
+
+func (l *loader) slot(s suite, name string) cacheSlot {
+	if l.CacheDir == "" {
+		return ""
+	}
+	return cacheSlot(filepath.Join(l.CacheDir, "apt-v1", s.name, filepath.FromSlash(name)))
+}
+
+func (c cacheSlot) read(key string) []byte {
+	path := filepath.Join(string(c), key)
+	if info, err := os.Stat(path); c == "" || err != nil || info.Size() > maxIndexPacked {
+		return nil
+	}
+	data, _ := os.ReadFile(path)
+	return data
+}
+
+func (c cacheSlot) write(key string, data []byte) {
+	dir := string(c)
+	if dir == "" || os.MkdirAll(dir, 0o755) != nil {
+		return
+	}
+	// No rename is needed: a reader that meets a half-written file finds its
+	// hash wrong, and downloads it.
+	if err := os.WriteFile(filepath.Join(dir, key), data, 0o644); err != nil {
+		_ = os.Remove(filepath.Join(dir, key))
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Name() != key {
+			_ = os.Remove(filepath.Join(dir, e.Name()))
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"boxbuild/internal/text"
+	"boxbuild/internal/web"
+)
+
+// progressStep is how many bytes pass between two reports.
+const progressStep = 256 << 10
+
+// sink takes a download, and is emptied before each try.
+type sink interface {
+	io.Writer
+	Reset() error
+}
+
+// download fills file with the input's bytes.
+func (f *Fetcher) download(ctx context.Context, in Input, file sink) error {
+	place, tried, err := f.transfer(ctx, in, file)
+	if err != nil {
+		return err
+	}
+	if place.withdrawn != "" {
+		f.warn(fmt.Sprintf("%s was %s, and is taken because it is pinned", in.Name, place.withdrawn))
+	}
+	for _, err := range tried {
+		if statusOf(err) == Mismatch {
+			f.warn(fmt.Sprintf("%s came from another source, because the first served a wrong file: %s", in.Name, text.Clean(err.Error())))
+		}
+	}
+	return nil
+}
+
+// transfer tries each of the input's locations until one serves its bytes.
+// It returns that one, and what went wrong with those before it.
+func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served location, tried []error, err error) {
+	meter := &meter{sink: to, report: f.report, progress: Progress{Pin: in.Name, Size: in.Size}}
+	f.report(meter.progress)
+	defer func() { meter.finish(err) }()
+
+	places, err := in.locate(ctx, f)
+	if err != nil {
+		tried = append(tried, err)
+	}
+	for _, place := range places {
+		began := time.Now()
+		err := f.web.Do(ctx, web.Request{URL: place.url, Limit: cmp.Or(in.Size, maxFileSize)}, func(r *web.Response) error {
+			if err := meter.Reset(); err != nil {
+				return err
+			}
+			return in.copy(meter, r.Body)
+		})
+		var mismatch *mismatchError
+		switch {
+		case err == nil:
+			if place.snapshot {
+				f.timeSnapshots(began, in.setting)
+			}
+			return place, tried, nil
+		case errors.As(err, new(*cacheError)):
+			// No other source would cure our own disk.
+			return location{}, nil, fmt.Errorf("cannot store %s: %w", in.Name, err)
+		case errors.As(err, &mismatch):
+			err = fmt.Errorf("%s: %w", web.Redact(place.url), mismatch)
+		case errors.Is(err, web.ErrTooLarge):
+			err = fmt.Errorf("%s: %w", web.Redact(place.url), &mismatchError{"more bytes", fmt.Sprint(in.Size)})
+		}
+		tried = append(tried, err)
+	}
+	return location{}, tried, cmp.Or(ctx.Err(), in.failure(tried))
+}
+
+// timeSnapshots suggests a mirror once the snapshot archive has been kept busy for long.
+func (f *Fetcher) timeSnapshots(began time.Time, setting string) {
+	f.reports.Lock()
+	if f.onSnapshots.IsZero() {
+		f.onSnapshots = began
+	}
+	slow := time.Since(f.onSnapshots) > f.slowAfter
+	f.reports.Unlock()
+	if slow {
+		f.warn("the snapshot archive is slow; a mirror near you in " + setting + " would be faster")
+	}
+}
+
+// Stored is a download whose hash was not known beforehand.
+type Stored struct {
+	Path   string
+	Size   int64
+	SHA256 string
+}
+
+// Store downloads a file that is about to be locked, and keeps it under the
+// hash that it turns out to have, so that the next build need not fetch it again.
+func (f *Fetcher) Store(ctx context.Context, address string) (Stored, error) {
+	file, err := f.cache.private()
+	if err != nil {
+		return Stored{}, err
+	}
+	defer file.release()
+	var stored Stored
+	err = f.web.Do(ctx, web.Request{URL: address, Limit: maxFileSize}, func(r *web.Response) (err error) {
+		if err = file.Reset(); err == nil {
+			stored.Size, stored.SHA256, err = hashingCopy(file, r.Body)
+		}
+		return err
+	})
+	if err != nil {
+		return Stored{}, err
+	}
+	stored.Path = f.cache.path(Input{SHA256: stored.SHA256}.key())
+	return stored, file.commit(stored.Path)
+}
+
+// meter reports what passes into a sink.
+type meter struct {
+	sink     sink
+	report   func(Progress)
+	progress Progress
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	n, err := m.sink.Write(p)
+	before := m.progress.Done
+	if m.progress.Done += int64(n); before/progressStep != m.progress.Done/progressStep {
+		m.report(m.progress)
+	}
+	return n, err
+}
+
+func (m *meter) Reset() error {
+	m.progress.Done = 0
+	return m.sink.Reset()
+}
+
+func (m *meter) finish(err error) {
+	m.progress.Finished, m.progress.Err = true, err
+	m.report(m.progress)
+}

@@ -1,0 +1,115 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/text"
+	"boxbuild/internal/web"
+)
+
+// Status says how a pin stands with its sources.
+type Status string
+
+// The statuses. Unreachable says nothing about the pin; the last three are drift.
+const (
+	OK          Status = "ok"
+	Unreachable Status = "unreachable"
+	Gone        Status = "gone"
+	Mismatch    Status = "wrong hash"
+	Yanked      Status = "yanked"
+)
+
+// InputError is a pin that could not be had.
+type InputError struct {
+	Pin    string
+	Status Status
+	// Tried holds the answer of each source.
+	Tried []error
+	// Fix is the way out.
+	Fix string
+}
+
+func (e *InputError) Error() string {
+	var b strings.Builder
+	if e.Status == Mismatch {
+		fmt.Fprintf(&b, "%s does not match its pinned hash:", text.Clean(e.Pin))
+	} else {
+		fmt.Fprintf(&b, "cannot fetch %s:", text.Clean(e.Pin))
+	}
+	for _, err := range e.Tried {
+		b.WriteString("\n  " + text.Clean(err.Error()))
+	}
+	return b.String() + "\n" + e.Fix
+}
+
+func (e *InputError) Unwrap() []error { return e.Tried }
+
+// UnavailableError is an InputError for which --fallback has a substitute. A
+// wrong hash never is one: that calls for a person.
+type UnavailableError struct{ *InputError }
+
+func (e *UnavailableError) Unwrap() error { return e.InputError }
+
+// notCached is the error for a pin that an offline Fetcher lacks.
+func (f *Fetcher) notCached(pin string) *InputError {
+	return &InputError{
+		Pin: pin, Status: Unreachable,
+		Tried: []error{fmt.Errorf("the cache has no intact copy, and its sources were %w", web.ErrOffline)},
+		Fix: "Leave out --offline, or run `boxbuild pins fetch` for the same box and platform on a machine with a network, " +
+			"and copy its cache folder to " + f.opts.Dir + ".",
+	}
+}
+
+func statusOf(err error) Status {
+	switch {
+	case errors.As(err, new(*mismatchError)):
+		return Mismatch
+	case errors.Is(err, web.ErrNotFound):
+		return Gone
+	}
+	return Unreachable
+}
+
+// failure sums up the answers of an input's sources. It is gone only if all say so.
+func (in Input) failure(tried []error) error {
+	some := func(s Status) bool {
+		return slices.ContainsFunc(tried, func(err error) bool { return statusOf(err) == s })
+	}
+	e := &InputError{Pin: in.Name, Status: Gone, Tried: tried}
+	switch {
+	case some(Mismatch):
+		e.Status = Mismatch
+		e.Fix = "Nothing was kept. A proxy or the source is altering the file, or the lock was edited: try another source with " + in.setting + "."
+		return e
+	case some(Gone):
+		e.Fix = fmt.Sprintf("Set %s to a source that still has it, or move the pin with `boxbuild pins update %s`.", in.setting, in.relock)
+	default:
+		e.Fix = "Check the network and HTTPS_PROXY, or set " + in.setting + " to a source that can be reached."
+	}
+	if some(Unreachable) {
+		e.Status = Unreachable
+	}
+	if !in.fallback {
+		return e
+	}
+	e.Fix += " With --fallback the mirror's current packages are taken instead, and the image is labelled as drifted."
+	return &UnavailableError{e}
+}
+
+// summarise gives the first error in full and counts the others, since a
+// source that is down fails hundreds of pins alike.
+func summarise(errs []error) error {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) == 0 {
+		return nil
+	}
+	// A wrong hash must not hide behind a file that is merely missing.
+	lead := max(0, slices.IndexFunc(errs, func(err error) bool { return statusOf(err) == Mismatch }))
+	if len(errs) == 1 {
+		return errs[lead]
+	}
+	return fmt.Errorf("%d inputs failed, among them this one:\n%w", len(errs), errs[lead])
+}

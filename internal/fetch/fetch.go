@@ -1,0 +1,229 @@
+// Package fetch brings pinned inputs into a content-addressed cache. A file is
+// checked against its pin each time it is handed out, so the cache needs no
+// trust: it may be shared by many processes, damaged, or copied from another machine.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"boxbuild/internal/dirs"
+	"boxbuild/internal/sources"
+	"boxbuild/internal/web"
+	"boxbuild/pins"
+)
+
+// parallel bounds the downloads in flight, and with them memory and open files.
+const parallel = 8
+
+// Options configure a Fetcher. The zero value uses this machine's cache and sources.
+type Options struct {
+	// Dir is boxbuild's cache folder. The default is dirs.Cache.
+	Dir     string
+	Sources *sources.Sources
+	// Web replaces the client that is made from Sources.
+	Web *web.Client
+	// Offline serves from the cache alone.
+	Offline bool
+	// Progress hears of each download. It is never called twice at once.
+	Progress func(Progress)
+	// Warn hears, in a line fit to print, of what the user should know but need
+	// not act on. It is never called twice at once.
+	Warn func(string)
+}
+
+// Progress is the state of one download. Files that the cache holds have none.
+type Progress struct {
+	// Pin is the Input's name.
+	Pin        string
+	Done, Size int64
+	// Finished is set in the last report, with Err if the download failed.
+	Finished bool
+	Err      error
+}
+
+// Fetcher is safe for concurrent use. Downloads start in the order in which
+// they are asked for, and calls for the same file share one.
+type Fetcher struct {
+	opts    Options
+	sources sources.Sources
+	web     *web.Client
+	cache   *cache
+
+	// Hashing has its own queue, so that a cached file never waits for a download.
+	downloads, hashing slots
+
+	mu      sync.Mutex
+	flights map[string]*flight
+
+	reports     sync.Mutex
+	warned      map[string]bool
+	slowAfter   time.Duration
+	onSnapshots time.Time // when the first download from a snapshot archive began
+}
+
+// New returns a Fetcher. It writes nothing until something is downloaded.
+func New(opts Options) (*Fetcher, error) {
+	var err error
+	if opts.Dir == "" {
+		if opts.Dir, err = dirs.Cache(); err != nil {
+			return nil, err
+		}
+	}
+	f := &Fetcher{
+		opts:      opts,
+		web:       opts.Web,
+		cache:     &cache{dir: filepath.Join(opts.Dir, "downloads", "v1"), patience: time.Minute},
+		downloads: make(slots, parallel),
+		hashing:   make(slots, runtime.GOMAXPROCS(0)+1),
+		flights:   map[string]*flight{},
+		warned:    map[string]bool{},
+		slowAfter: 30 * time.Second,
+	}
+	if opts.Sources != nil {
+		f.sources = *opts.Sources
+	} else if f.sources, err = sources.Find(); err != nil {
+		return nil, err
+	}
+	if f.web == nil {
+		client := f.sources.WebOptions()
+		client.Offline = opts.Offline
+		f.web = web.New(client)
+	}
+	return f, nil
+}
+
+// Web returns the client that the Fetcher uses, so that others share its limits.
+func (f *Fetcher) Web() *web.Client { return f.web }
+
+// Sources returns the addresses that the Fetcher uses.
+func (f *Fetcher) Sources() sources.Sources { return f.sources }
+
+// Deb returns the path of a .deb in the cache.
+func (f *Fetcher) Deb(ctx context.Context, pin pins.Deb) (string, error) {
+	return f.Get(ctx, DebInput(pin))
+}
+
+// Wheel returns the path of a wheel in the cache.
+func (f *Fetcher) Wheel(ctx context.Context, pin pins.Wheel) (string, error) {
+	return f.Get(ctx, WheelInput(pin))
+}
+
+// Opencode returns the path of opencode's tarball in the cache.
+func (f *Fetcher) Opencode(ctx context.Context, pin pins.Opencode) (string, error) {
+	return f.Get(ctx, OpencodeInput(pin))
+}
+
+// Get returns the path of a file with the input's bytes. The file is the
+// cache's own: it must not be changed, and its mode and times mean nothing.
+func (f *Fetcher) Get(ctx context.Context, in Input) (string, error) {
+	if err := in.validate(); err != nil {
+		return "", err
+	}
+	return f.Cached(ctx, Entry{
+		Name:   in.Name,
+		Key:    in.key(),
+		Verify: in.verifyFile,
+		Fill:   func(ctx context.Context, file *Partial) error { return f.download(ctx, in, file) },
+	})
+}
+
+// All fetches the files that a build of the box needs, apart from the harness.
+// It goes on after a failure, so that one run fills as much as can be had.
+func (f *Fetcher) All(ctx context.Context, box pins.Box) error {
+	inputs := Inputs(box)
+	errs := make([]error, len(inputs))
+	each(ctx, len(inputs), func(i int) { _, errs[i] = f.Get(ctx, inputs[i]) })
+	return cmp.Or(ctx.Err(), summarise(errs))
+}
+
+// each calls do for 0 to n-1, starting them in order, until ctx ends.
+func each(ctx context.Context, n int, do func(i int)) {
+	var wg sync.WaitGroup
+	workers := make(slots, parallel)
+	for i := 0; i < n && workers.take(ctx) == nil; i++ {
+		wg.Go(func() {
+			defer workers.give()
+			do(i)
+		})
+	}
+	wg.Wait()
+}
+
+// flight is work on one entry, whose result all who ask meanwhile share.
+type flight struct {
+	done      chan struct{}
+	err       error
+	abandoned bool
+}
+
+func (f *Fetcher) share(ctx context.Context, key string, work func() error) error {
+	for {
+		f.mu.Lock()
+		fl, joined := f.flights[key]
+		if !joined {
+			fl = &flight{done: make(chan struct{})}
+			f.flights[key] = fl
+		}
+		f.mu.Unlock()
+
+		if !joined {
+			fl.err = work()
+			fl.abandoned = ctx.Err() != nil && errors.Is(fl.err, ctx.Err())
+			f.mu.Lock()
+			delete(f.flights, key)
+			f.mu.Unlock()
+			close(fl.done)
+			return fl.err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-fl.done:
+		}
+		// One caller's change of mind is no failure for the others.
+		if !fl.abandoned {
+			return fl.err
+		}
+	}
+}
+
+// slots is a semaphore that serves its waiters in order.
+type slots chan struct{}
+
+func (s slots) take(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s slots) give() { <-s }
+
+func (f *Fetcher) report(p Progress) {
+	if f.opts.Progress != nil {
+		f.reports.Lock()
+		defer f.reports.Unlock()
+		f.opts.Progress(p)
+	}
+}
+
+// warn says each thing once.
+func (f *Fetcher) warn(message string) {
+	f.reports.Lock()
+	defer f.reports.Unlock()
+	if f.opts.Warn != nil && !f.warned[message] {
+		f.warned[message] = true
+		f.opts.Warn(message)
+	}
+}

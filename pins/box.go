@@ -17,9 +17,6 @@ type Box struct {
 	// Python is the distribution's interpreter, such as "3.13".
 	Python string
 
-	// Archive and Suite name the release that Debs come from.
-	Archive Archive
-	Suite   string
 	// Packages is what was asked of apt. Debs is the answer.
 	Packages map[Stage][]AptPackage
 

@@ -70,9 +70,9 @@ func declaration() Declaration {
 		},
 
 		Boxes: map[string]Distribution{
-			"debian-13": {Archive: Debian, Suite: "trixie", Python: "3.13", Glibc: "2.41"},
+			"debian-13": {Python: "3.13", Glibc: "2.41"},
 			"ubuntu-24.04": {
-				Archive: Ubuntu, Suite: "noble", Python: "3.12", Glibc: "2.39",
+				Python: "3.12", Glibc: "2.39",
 				Base:     "ubuntu:24.04@sha256:fe81560990fae86dc4743202b2cb4d3df98d0bcf949173cecef15ce1127ef852",
 				Snapshot: "20261201T000000Z",
 			},

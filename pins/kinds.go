@@ -41,12 +41,8 @@ func (r Requirement) String() string {
 	return s
 }
 
-// Distribution is the system under a box.
+// Distribution is the system under a box. The box's name says which release it is.
 type Distribution struct {
-	// Archive is Debian or Ubuntu.
-	Archive Archive
-	// Suite is the release's code name. Its updates and security suites are implied.
-	Suite string
 	// Python and Glibc are the release's own versions. They decide which wheels fit.
 	Python string
 	Glibc  string

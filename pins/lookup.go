@@ -67,8 +67,7 @@ func lockedBox(name string, p Platform) Box {
 	t := target{name, strings.TrimPrefix(string(p), "linux/")}
 	box := Box{
 		Name: name, Platform: p, Python: system.Python,
-		Archive: system.Archive, Suite: system.Suite, Packages: d.Apt,
-		Base: system.Base, Snapshot: system.Snapshot,
+		Packages: d.Apt, Base: system.Base, Snapshot: system.Snapshot,
 		Busybox: one(lockedBusybox, t), Debs: all(lockedDebs, t),
 		Devtools: wheels(lockedDevtools, t), Pip: one(lockedPip, t),
 		Opencode: one(lockedOpencode, t), Harness: one(lockedHarness, t),

@@ -1,10 +1,9 @@
-// Package npm reads releases from an npm registry, and measures their tarballs.
+// Package npm reads releases from an npm registry, and checks their tarballs.
 package npm
 
 import (
 	"context"
 	"crypto/sha1"
-	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
@@ -12,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,7 +20,6 @@ import (
 
 const (
 	maxMetadata = 64 << 20
-	maxTarball  = 1 << 30
 	// accept asks for the abbreviated metadata, a tenth of the full form.
 	accept = "application/vnd.npm.install-v1+json, application/json;q=0.8"
 )
@@ -92,24 +91,23 @@ func parseRelease(base *url.URL, body []byte, version string) (Release, error) {
 	return release, nil
 }
 
-// Measure downloads a release's tarball, checks it against the registry's own
-// digest, and returns the size and SHA-256 that a lock needs and npm does not state.
-func (r Registry) Measure(ctx context.Context, release Release) (size int64, sum string, err error) {
-	err = r.Web.Do(ctx, web.Request{URL: release.Tarball, Limit: maxTarball}, func(resp *web.Response) (err error) {
-		h1, h256, h512 := sha1.New(), sha256.New(), sha512.New()
-		if size, err = io.Copy(io.MultiWriter(h1, h256, h512), resp.Body); err != nil {
-			return err
-		}
-		sum = hex.EncodeToString(h256.Sum(nil))
-		intact := strings.EqualFold(release.SHA1, hex.EncodeToString(h1.Sum(nil)))
-		if strings.Contains(release.Integrity, "sha512-") {
-			intact = slices.Contains(strings.Fields(release.Integrity), "sha512-"+base64.StdEncoding.EncodeToString(h512.Sum(nil)))
-		}
-		if !intact {
-			return fmt.Errorf("%s does not match the digest that the registry states for it; try another registry with NPM_CONFIG_REGISTRY",
-				web.Redact(release.Tarball))
-		}
-		return nil
-	})
-	return size, sum, err
+// Verify checks a downloaded tarball against the registry's own digest.
+func (r Release) Verify(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	hash, stated, spell := sha1.New(), []string{strings.ToLower(r.SHA1)}, hex.EncodeToString
+	if strings.Contains(r.Integrity, "sha512-") {
+		hash, stated = sha512.New(), strings.Fields(r.Integrity)
+		spell = func(sum []byte) string { return "sha512-" + base64.StdEncoding.EncodeToString(sum) }
+	}
+	if _, err := io.Copy(hash, f); err != nil {
+		return err
+	}
+	if !slices.Contains(stated, spell(hash.Sum(nil))) {
+		return fmt.Errorf("%s does not match the digest that the registry states for it; try another registry with NPM_CONFIG_REGISTRY", web.Redact(r.Tarball))
+	}
+	return nil
 }

@@ -51,6 +51,12 @@ type Target struct {
 	Machine string
 }
 
+// TargetOf returns the interpreter of a box on a platform.
+func TargetOf(system pins.Distribution, p pins.Platform) Target {
+	machine := map[pins.Platform]string{pins.AMD64: "x86_64", pins.ARM64: "aarch64"}[p]
+	return Target{Python: system.Python, Glibc: system.Glibc, Machine: machine}
+}
+
 func (t Target) String() string {
 	return fmt.Sprintf("Python %s on %s with glibc %s", t.Python, t.Machine, t.Glibc)
 }

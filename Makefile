@@ -25,7 +25,7 @@ test: setup build ## Run every test, against the real buildkitd and engine
 
 test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
 	@scripts/setup.sh test engines
-	go test -tags engines -count=1 -timeout 60m -v $(TESTFLAGS) ./e2e/engines
+	go test -tags engines -count=1 -p 1 -timeout 60m -v $(TESTFLAGS) ./internal/builder ./e2e/engines
 
 lint: ## Check the Go, Python and shell sources and the documented workflow
 	@scripts/setup.sh go lint

@@ -11,7 +11,7 @@ listens() {
 
 engine_answers() {
 	# An engine that the user named is theirs to look after.
-	[ -z "${DOCKER_HOST:-}${DOCKER_CONTEXT:-}${CONTAINER_HOST:-}" ] || return 0
+	[ -z "${DOCKER_HOST:-}${DOCKER_CONTEXT:-}${CONTAINER_HOST:-}${CONTAINER_CONNECTION:-}" ] || return 0
 	if have docker && docker version >/dev/null 2>&1; then
 		return 0
 	fi

@@ -1,14 +1,16 @@
-// Package builder finds a BuildKit daemon to solve the graph with.
+// Package builder finds a BuildKit daemon to solve the graph with. In order:
+// the one that the user named, one at BuildKit's usual sockets, Docker's own
+// where it gives the same digests, and else one that it starts as a container.
 package builder
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/moby/buildkit/client"
-	"github.com/moby/buildkit/util/appdefaults"
 
 	"boxbuild/internal/engine"
 )
@@ -18,17 +20,19 @@ type Options struct {
 	// Addr is buildctl's --addr. Empty means BUILDKIT_HOST, and then a search.
 	Addr string
 	TLS  TLS
-	// Image replaces the pinned image of the builder that runs as a container.
+	// Image asks for a builder in a container of this image, unless an address
+	// is given. Empty means the pinned image, and only as the last resort.
 	Image string
 	// Engine is called only when no buildkitd is named or running.
 	Engine func(context.Context) (*engine.Client, error)
-	// Notify, if set, is told in a line what is about to take a while.
+	// Notify, if set, is told in a line what takes a while or was passed over.
 	Notify func(string)
 }
 
-// TLS holds buildctl's --tlsservername, --tlscacert, --tlscert, --tlskey and --tlsdir.
-type TLS struct {
-	ServerName, CACert, Cert, Key, Dir string
+func (o Options) notify(format string, args ...any) {
+	if o.Notify != nil {
+		o.Notify(fmt.Sprintf(format, args...))
+	}
 }
 
 // Builder is a connection to a BuildKit daemon that can solve the graph.
@@ -41,17 +45,59 @@ type Builder struct {
 	InEngine bool
 }
 
-// Connect returns a builder that has answered.
+// ErrNotStarted is [Find]'s answer where [Connect] would start a container.
+var ErrNotStarted = errors.New("the first build will start BuildKit in a container")
+
+// Connect returns a builder that has answered and is new enough.
 func Connect(ctx context.Context, opts Options) (*Builder, error) {
-	addr := cmp.Or(opts.Addr, os.Getenv("BUILDKIT_HOST"), appdefaults.Address)
-	c, err := client.New(ctx, addr)
-	if err != nil {
-		return nil, err
+	return choose(ctx, opts, startContainer)
+}
+
+// Find is [Connect] for a caller that only looks: it pulls and starts nothing.
+func Find(ctx context.Context, opts Options) (*Builder, error) {
+	return choose(ctx, opts, findContainer)
+}
+
+func choose(ctx context.Context, opts Options, inContainer func(context.Context, *engine.Client, Options) (*Builder, error)) (*Builder, error) {
+	if addr := cmp.Or(opts.Addr, os.Getenv("BUILDKIT_HOST")); addr != "" {
+		return atAddress(ctx, addr, opts.TLS)
 	}
-	info, err := c.Info(ctx)
-	if err != nil {
-		_ = c.Close()
-		return nil, fmt.Errorf("cannot reach buildkitd at %s: %w", addr, err)
+	if opts.TLS != (TLS{}) {
+		return nil, errors.New("the --tls flags need an address: give --addr tcp://HOST:PORT, or set BUILDKIT_HOST")
 	}
-	return &Builder{Client: c, Name: "buildkitd " + info.BuildkitVersion.Version + " at " + addr}, nil
+	if opts.Image == "" {
+		for _, addr := range usualAddresses() {
+			b, err := atAddress(ctx, addr, TLS{})
+			if err == nil {
+				return b, nil
+			}
+			// A socket that is absent, stale or another user's is nothing to remark on.
+			if errors.Is(err, errTooOld) {
+				opts.notify("Looking for another builder: %v", err)
+			}
+		}
+	}
+
+	if opts.Engine == nil {
+		opts.Engine = engine.Connect
+	}
+	eng, err := opts.Engine(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("nothing to build with: give the address of a buildkitd (--addr or BUILDKIT_HOST), or have an engine to run one in: %w", err)
+	}
+	if opts.Image == "" {
+		facts, err := eng.Facts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// With the classic store, Docker's BuildKit cannot merge layers.
+		if facts.ContainerdStore {
+			b, err := builtIn(ctx, eng)
+			if err == nil || ctx.Err() != nil {
+				return b, err
+			}
+			opts.notify("Looking for another builder: %v", err)
+		}
+	}
+	return inContainer(ctx, eng, opts)
 }

@@ -35,6 +35,9 @@ func find() ([]endpoint, error) {
 	if name := os.Getenv("DOCKER_CONTEXT"); name != "" && name != "default" {
 		return only(dockerContext(name))
 	}
+	if name := os.Getenv("CONTAINER_CONNECTION"); name != "" {
+		return only(podmanConnection(name))
+	}
 	if host := os.Getenv("CONTAINER_HOST"); host != "" {
 		return only(podmanHost(host, os.Getenv("CONTAINER_SSHKEY"), "CONTAINER_HOST"))
 	}
@@ -104,7 +107,7 @@ func dockerHost(host, origin string) (endpoint, error) {
 		ep.SkipTLSVerify = !verify
 		ep.TLSData = &dockercontext.TLSData{}
 		for name, into := range map[string]*[]byte{"ca.pem": &ep.TLSData.CA, "cert.pem": &ep.TLSData.Cert, "key.pem": &ep.TLSData.Key} {
-			data, err := readPEM(filepath.Join(dir, name))
+			data, err := readSmall(filepath.Join(dir, name))
 			if err != nil && (!os.IsNotExist(err) || name == "ca.pem" && verify) {
 				return endpoint{}, fmt.Errorf("cannot read the engine's TLS files (set DOCKER_CERT_PATH to their folder): %w", err)
 			}
@@ -114,18 +117,18 @@ func dockerHost(host, origin string) (endpoint, error) {
 	return fromDocker(ep, origin)
 }
 
-// maxPEM is well above a bundle of every public CA.
-const maxPEM = 4 << 20
+// maxSmall is well above a bundle of every public CA.
+const maxSmall = 4 << 20
 
-func readPEM(path string) ([]byte, error) {
+func readSmall(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxPEM+1))
-	if len(data) > maxPEM {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxPEM>>20)
+	data, err := io.ReadAll(io.LimitReader(f, maxSmall+1))
+	if len(data) > maxSmall {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxSmall>>20)
 	}
 	return data, err
 }

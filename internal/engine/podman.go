@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/docker/cli/cli/connhelper/commandconn"
@@ -11,6 +15,30 @@ import (
 	"github.com/docker/cli/cli/context/docker"
 	"github.com/moby/moby/client"
 )
+
+// podmanConnection reads what `podman system connection add` saved.
+func podmanConnection(name string) (endpoint, error) {
+	home, _ := os.UserHomeDir()
+	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	path := cmp.Or(os.Getenv("PODMAN_CONNECTIONS_CONF"), filepath.Join(config, "containers", "podman-connections.json"))
+	var saved struct {
+		Connection struct {
+			Connections map[string]struct{ URI, Identity string }
+		}
+	}
+	data, err := readSmall(path)
+	if err == nil {
+		err = json.Unmarshal(data, &saved)
+	}
+	found, ok := saved.Connection.Connections[name]
+	if err == nil && !ok {
+		err = fmt.Errorf("%s does not list it", path)
+	}
+	if err != nil {
+		return endpoint{}, fmt.Errorf("cannot use the Podman connection %q (see: podman system connection list): %w", name, err)
+	}
+	return podmanHost(found.URI, found.Identity, fmt.Sprintf("the Podman connection %q", name))
+}
 
 // podmanHost reads an address in Podman's spelling, where the path of an ssh
 // address is the socket on the far side.

@@ -1,0 +1,105 @@
+//go:build engines
+
+package daemons
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// engines is where scripts/engines.sh unpacks them.
+const engines = "/var/cache/boxbuild-engines"
+
+// UID is the ordinary user of the rootless daemons. It has an account only in
+// their mount namespaces, so the machine's own files are never changed.
+const UID = 1234
+
+// StartNewDocker starts Debian testing's Docker with the containerd image store.
+func StartNewDocker(t testing.TB) *Engine {
+	t.Helper()
+	e := newEngine(t)
+	root := engines + "/docker/usr"
+	e.env = []string{"PATH=" + root + "/sbin:" + root + "/bin:" + os.Getenv("PATH")}
+	e.dockerd("dockerd", `{"features": {"containerd-snapshotter": true}}`)
+	require.DirExists(t, root, "'make test-engines' unpacks it")
+	e.Start()
+	return e
+}
+
+// StartPodman starts Podman's API service, as root or as [UID].
+func StartPodman(t testing.TB, rootless bool) *Engine {
+	t.Helper()
+	e := newEngine(t)
+	prefix := engines + "/podman"
+	require.DirExists(t, prefix, "'make test-engines' installs it")
+
+	write(t, e.path("home/.config/containers/policy.json"), `{"default": [{"type": "insecureAcceptAnything"}]}`)
+	e.env = []string{
+		"PATH=" + prefix + "/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"HOME=" + e.path("home"), "XDG_CONFIG_HOME=" + e.path("home/.config"),
+		"CONTAINERS_CONF=" + write(t, e.path("containers.conf"), fmt.Sprintf(`
+[containers]
+init_path = %q
+log_driver = "k8s-file"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+lock_type = "file"
+runtime = "runc"
+conmon_path = ["%[2]s/bin/conmon"]
+helper_binaries_dir = ["%[2]s/bin", "%[2]s/lib/podman", "%[2]s/libexec/podman", "/usr/bin"]
+[network]
+network_backend = "netavark"
+network_config_dir = %[3]q
+default_rootless_network_cmd = "slirp4netns"
+`, Tool(t, "catatonit"), prefix, e.path("home/networks"))),
+	}
+	e.argv = []string{
+		"podman", "--root", e.path("home/data"), "--runroot", e.path("run/containers"), "--tmpdir", e.path("run/tmp"),
+		"system", "service", "--time", "0", e.Host,
+	}
+	if rootless {
+		e.asUser()
+	}
+	e.argv = append([]string{"sh", "-ec", `ip link set lo up; exec "$@"`, "sh"}, e.argv...)
+	e.Start()
+	return e
+}
+
+// StartRootlessBuildkit starts buildkitd as [UID], under rootlesskit.
+func StartRootlessBuildkit(t testing.TB) *Buildkit {
+	t.Helper()
+	b := newBuildkit(t)
+	program, err := os.ReadFile(b.argv[0])
+	require.NoError(t, err)
+	// The user may not be able to enter the checkout.
+	b.argv[0] = b.path("buildkitd")
+	require.NoError(t, os.WriteFile(b.argv[0], program, 0o755))
+	b.argv = append([]string{Tool(t, "rootlesskit")}, b.argv...)
+	b.asUser()
+	b.Start()
+	return b
+}
+
+// asUser gives the daemon what a login on an ordinary machine has: an account,
+// subordinate ids, a runtime folder and a tun device of the usual mode.
+func (d *Daemon) asUser() {
+	const login = `
+mkdir -p home etc/upper etc/work
+mount -t overlay -o lowerdir=/etc,upperdir=etc/upper,workdir=etc/work none /etc
+echo "tester:x:$0:$0::$PWD/home:/bin/sh" >>/etc/passwd
+echo "tester:x:$0:" >>/etc/group
+echo tester:200000:65536 | tee /etc/subuid >/etc/subgid
+mount -t tmpfs none /dev/net
+mknod -m 666 /dev/net/tun c 10 200
+chown "$0:$0" . run
+chown -R "$0:$0" home
+exec setpriv --reuid "$0" --regid "$0" --clear-groups "$@"`
+	d.env = append(d.env, "USER=tester", "HOME="+d.path("home"), "XDG_RUNTIME_DIR="+d.path("run"))
+	d.argv = slices.Concat([]string{"sh", "-ec", login, strconv.Itoa(UID)}, d.argv)
+}

@@ -1,0 +1,47 @@
+#!/bin/sh
+# Unpacks the engines of the conformance suite beside the machine's own Docker,
+# without installing them. They are outside the checkout because the suite runs
+# some as an ordinary user, who may not be able to enter it.
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/lib.sh
+
+engines=/var/cache/boxbuild-engines
+podman_version=5.8.2
+
+# A newer Docker comes from Debian testing, on the mirror that apt already uses
+# and checked by apt, with lists of its own.
+unpack_docker() (
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"' EXIT
+	chmod 755 "$scratch"
+	cd "$scratch"
+	quietly apt-get update
+	# shellcheck disable=SC2016 # apt's own syntax
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+	[ -n "$mirror" ] || die "the conformance suite takes Docker from Debian testing, and apt has no Debian mirror here"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror testing main" >sources.list
+	mkdir -p lists/partial parts root
+	set -- -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::Etc::SourceParts=$scratch/parts" \
+		-o "Dir::State::Lists=$scratch/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+	quietly apt-get "$@" update
+	quietly apt-get "$@" download docker.io/testing containerd/testing
+	for deb in ./*.deb; do
+		dpkg-deb -x "$deb" root
+	done
+	mv root "$engines/docker"
+)
+
+need rootlesskit:rootlesskit newuidmap:uidmap catatonit:catatonit slirp4netns:slirp4netns setpriv:util-linux
+mkdir -p $engines
+
+if [ ! -d $engines/docker ]; then
+	say "unpacking Debian testing's Docker into $engines"
+	unpack_docker
+fi
+
+if [ "$($engines/podman/bin/podman --version 2>/dev/null)" != "podman version $podman_version" ]; then
+	have micromamba || die "the conformance suite takes Podman from conda-forge: install micromamba, then try again"
+	say "installing Podman $podman_version into $engines"
+	quietly micromamba create --yes --always-copy --prefix $engines/podman --channel conda-forge "podman=$podman_version"
+fi

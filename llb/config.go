@@ -24,6 +24,15 @@ func (g *graph) config(options Options) ocispec.Image {
 				"HOME=/home/box",
 				"LANG=C.UTF-8",
 				"TMPDIR=/var/tmp",
+				"SHELL=/bin/bash",
+				// The entrypoint writes the identity there.
+				"GIT_CONFIG_GLOBAL=/tmp/.gitconfig",
+				// These would otherwise be written to the home folder, which is read-only.
+				"HISTFILE=/home/box/.local/state/bash_history",
+				"PYTHON_HISTORY=/home/box/.local/state/python_history",
+				"IPYTHONDIR=/home/box/.local/state/ipython",
+				"MPLCONFIGDIR=/home/box/.cache/matplotlib",
+				// opencode stays on its pin.
 				"OPENCODE_DISABLE_AUTOUPDATE=1",
 				"BOXBUILD_BOX=" + g.box.Name,
 			},

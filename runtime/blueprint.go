@@ -34,7 +34,10 @@ type blueprint struct {
 // blueprint turns a spec into a container's configuration. The caller adds the
 // command, the labels and the state volume, and last calls applyNetwork.
 func (e *Engine) blueprint(ctx context.Context, spec Spec, folders []folder) (*blueprint, error) {
-	if err := spec.validate(); err != nil {
+	if spec.Image == "" {
+		return nil, invalidf("no image was named")
+	}
+	if err := spec.Validate(); err != nil {
 		return nil, err
 	}
 	if e.client.Remote() {

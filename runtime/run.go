@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/docker/go-units"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 )
@@ -18,7 +19,7 @@ import (
 const runLabel = "boxbuild.run"
 
 // cleanupTimeout bounds the calls that must go on after the caller has given up.
-const cleanupTimeout = 2 * time.Minute
+const cleanupTimeout = time.Minute
 
 // RunOptions describes one command in a box of its own.
 type RunOptions struct {
@@ -92,6 +93,11 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 	lease.release(removeErr == nil)
 	if err == nil && removeErr != nil {
 		e.warn("%v; the next run will try again", removeErr)
+	}
+	if result.OOMKilled {
+		limit := opts.Spec.Limits.withDefaults().Memory
+		e.warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in --memory %dg",
+			units.BytesSize(float64(limit)), (2*limit+units.GiB-1)/units.GiB)
 	}
 	if summary := egress.summary(); summary != "" {
 		e.warn("%s", summary)

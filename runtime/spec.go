@@ -100,9 +100,13 @@ func (p Port) protocol() string {
 	return "tcp"
 }
 
-func (s Spec) validate() error {
-	if s.Image == "" {
-		return invalidf("no image was named")
+// Validate reports what is wrong with s, as far as that can be told without an
+// engine. It does not look at Image. The error matches [ErrInvalid].
+func (s Spec) Validate() error {
+	if s.User != "" {
+		if _, err := parseUser(s.User); err != nil {
+			return err
+		}
 	}
 	for key, value := range s.Env {
 		switch {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
@@ -73,7 +74,7 @@ type session struct {
 	output <-chan error
 	// resize sends the terminal's size. Call it once the process runs.
 	resize func()
-	// close hangs up and gives the terminal back. Nothing is written after it.
+	// close hangs up and gives the terminal back.
 	close func()
 }
 
@@ -102,7 +103,10 @@ func attachStreams(conn client.HijackedResponse, streams Streams, resize func(ro
 	}
 	s.close = sync.OnceFunc(func() {
 		conn.Close()
-		<-ended
+		select {
+		case <-ended:
+		case <-time.After(time.Second): // the caller's writer is stuck, as a pager's pipe can be
+		}
 		restore()
 	})
 

@@ -58,7 +58,7 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 		result     Result
 		interrupts int
 		deadline   <-chan time.Time
-		brokenPipe bool
+		cause      = syscall.SIGKILL // what the exit code names at the deadline
 	)
 	for output := session.output; exits != nil || output != nil; {
 		select {
@@ -80,13 +80,18 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 			} else if errors.Is(err, syscall.EPIPE) {
 				// As in 'boxbuild run yes | head'. Python ignores SIGPIPE, and the box's
 				// own pipe never breaks, so the signal alone is not enough.
-				brokenPipe, deadline = exits != nil, time.After(time.Second)
+				cause, deadline = syscall.SIGPIPE, time.After(time.Second)
 				send(syscall.SIGPIPE)
 			} else if err != nil {
 				return Result{}, fmt.Errorf("write the box's output: %w", err)
 			}
 		case <-deadline:
-			send(syscall.SIGKILL)
+			// The caller's forced removal is the kill. It does not wait, as this loop
+			// does, for a reader that has stopped reading.
+			if exits != nil {
+				result.ExitCode = exitSignal + int(cause)
+			}
+			return result, nil
 		case s, open := <-signals:
 			signal, ok := s.(syscall.Signal)
 			if !open {
@@ -97,7 +102,7 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 			}
 			if signal == syscall.SIGINT {
 				if interrupts++; interrupts >= interruptsToKill {
-					signal = syscall.SIGKILL
+					cause, deadline = signal, time.After(0)
 				}
 			}
 			if (signal == syscall.SIGTERM || signal == syscall.SIGHUP) && deadline == nil {
@@ -105,9 +110,6 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 			}
 			send(signal)
 		}
-	}
-	if brokenPipe && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
-		result.ExitCode = exitSignal + int(syscall.SIGPIPE)
 	}
 	return result, nil
 }

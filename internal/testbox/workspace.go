@@ -1,9 +1,13 @@
 package testbox
 
 import (
+	"context"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/require"
 )
 
@@ -15,5 +19,41 @@ func Workspace(t testing.TB) string {
 	if os.Geteuid() == 0 {
 		require.NoError(t, os.Chown(dir, 1000, 1000))
 	}
+	CleanState(t, dir)
 	return dir
+}
+
+// CleanState removes, when the test ends, the volumes that runs on a folder or
+// under it leave. It does without package runtime, so that the tests of runtime
+// and of all that it imports can use this package.
+func CleanState(t testing.TB, dir string) {
+	t.Helper()
+	if testing.Short() {
+		return
+	}
+	dir, err := filepath.EvalSymlinks(dir)
+	require.NoError(t, err)
+	// Made now, since the test may yet change the variables that name the engine.
+	engine, err := client.New(client.FromEnv)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		defer func() { _ = engine.Close() }()
+		const label = "boxbuild.state"
+		ctx := context.Background()
+		list, err := engine.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("label", label)})
+		require.NoError(t, err)
+		for _, volume := range list.Items {
+			if !strings.HasPrefix(volume.Labels[label]+"/", dir+"/") {
+				continue
+			}
+			// The end of a test kills the commands that it left running, but not their boxes.
+			users, err := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("volume", volume.Name)})
+			require.NoError(t, err)
+			for _, user := range users.Items {
+				_, _ = engine.ContainerRemove(ctx, user.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+			}
+			_, err = engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{Force: true})
+			require.NoError(t, err)
+		}
+	})
 }

@@ -1,0 +1,146 @@
+package hostenv
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/pem"
+	"net"
+	"net/url"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/sources"
+)
+
+// hostName is the host as a box with an open network knows it.
+const hostName = "host.docker.internal"
+
+// maxBundle is well above a bundle of every public authority.
+const maxBundle = 8 << 20
+
+// systemBundles are where distributions, and macOS, keep their authorities.
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
+
+// addCompanyNetwork passes on the proxy, the package indexes and the authorities.
+func (s *Settings) addCompanyNetwork(noRoute bool) {
+	reach := s.fromBox
+	if noRoute {
+		reach = func(_, address string) string { return address }
+	} else {
+		s.addProxies()
+	}
+
+	pip, err := sources.FindPyPI()
+	if err != nil {
+		s.warn("the box gets none of pip's settings: %v", err)
+	}
+	if pip.From != "" {
+		s.Env["PIP_INDEX_URL"] = reach("the Python index", pip.URL)
+	}
+	for _, key := range []string{"PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"} {
+		if value := os.Getenv(key); value != "" {
+			s.Env[key] = value
+		}
+	}
+	if index, err := url.Parse(s.Env["PIP_INDEX_URL"]); err == nil && index.Hostname() == hostName {
+		// pip trusts plain HTTP on loopback, and this is the same server.
+		s.Env["PIP_TRUSTED_HOST"] = strings.TrimSpace(s.Env["PIP_TRUSTED_HOST"] + " " + hostName)
+	}
+
+	npm, err := sources.FindNPM()
+	if err != nil {
+		s.warn("the box gets none of npm's settings: %v", err)
+	}
+	if npm.From != "" {
+		s.Env["NPM_CONFIG_REGISTRY"] = reach("the npm registry", npm.URL)
+	}
+
+	s.addCertificates(cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles)),
+		os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("CURL_CA_BUNDLE"), os.Getenv("GIT_SSL_CAINFO"),
+		os.Getenv("NODE_EXTRA_CA_CERTS"), pip.CAFile, npm.CAFile)
+}
+
+// addProxies sets both spellings, since each tool reads only some.
+func (s *Settings) addProxies() {
+	get := func(key string) string { return cmp.Or(os.Getenv(strings.ToLower(key)), os.Getenv(key)) }
+	set := func(key, value string) { s.Env[key], s.Env[strings.ToLower(key)] = value, value }
+	proxied := false
+	for _, key := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
+		if value := get(key); value != "" {
+			set(key, s.fromBox("the proxy", value))
+			proxied = true
+		}
+	}
+	direct := get("NO_PROXY")
+	if proxied && direct != "*" {
+		// A server in the box is not the proxy's to reach.
+		direct = strings.TrimPrefix(direct+",localhost,127.0.0.1,"+hostName, ",")
+	}
+	if proxied {
+		set("NO_PROXY", direct)
+	}
+}
+
+// fromBox rewrites an address on the host's loopback, which in a box would mean the box.
+func (s *Settings) fromBox(what, address string) string {
+	full := address
+	if !strings.Contains(full, "://") {
+		full = "http://" + full
+	}
+	u, err := url.Parse(full)
+	if err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
+		return address
+	}
+	u.Host = strings.TrimSuffix(hostName+":"+u.Port(), ":")
+	note := what + " is on this host's loopback, so the box is pointed at " + hostName +
+		"; on Linux it must also listen on the engine's bridge, or use --network allowlist"
+	if runtime.GOOS == "linux" && !slices.Contains(s.Warnings, note) {
+		s.Warnings = append(s.Warnings, note)
+	}
+	return u.String()
+}
+
+func firstExisting(files []string) string {
+	for _, file := range files {
+		if _, err := os.Stat(file); err == nil {
+			return file
+		}
+	}
+	return ""
+}
+
+// addCertificates takes certificates alone: a PEM file may hold a private key too.
+func (s *Settings) addCertificates(files ...string) {
+	var bundle bytes.Buffer
+	seenFile, seen := map[string]bool{"": true}, map[string]bool{}
+	for _, file := range files {
+		if seenFile[file] {
+			continue
+		}
+		seenFile[file] = true
+		data, err := readLimited(file, maxBundle)
+		if err != nil {
+			s.warn("the box will not trust a CA bundle of the host: %v", err)
+			continue
+		}
+		data = bytes.TrimPrefix(data, []byte("\ufeff"))
+		found := false
+		for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type != "CERTIFICATE" {
+				continue
+			}
+			if found = true; !seen[string(block.Bytes)] {
+				seen[string(block.Bytes)] = true
+				bundle.Write(pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes}))
+			}
+		}
+		if !found {
+			s.warn("the CA bundle %s holds no PEM certificate; convert it with: openssl x509 -inform der", file)
+		}
+	}
+	s.Certificates = bundle.Bytes()
+}

@@ -1,0 +1,89 @@
+package hostenv
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// gitTimeout bounds a configuration that includes something unreadable, such as a pipe.
+const gitTimeout = 5 * time.Second
+
+// addGitIdentity asks git itself, since only git knows which of its conditional
+// includes apply. A host without git has no identity to give.
+func (s *Settings) addGitIdentity(ctx context.Context, workspace string) {
+	_, hasName := s.Env[gitName]
+	_, hasEmail := s.Env[gitEmail]
+	if hasName && hasEmail {
+		return
+	}
+	git := findGit(workspace)
+	if git == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, git, "config", "--null", "--get-regexp", `^user\.(name|email)$`)
+	cmd.Dir = workspace
+	out, _ := cmd.Output() // git fails when it finds nothing
+	for record := range strings.SplitSeq(string(out), "\x00") {
+		switch key, value, _ := strings.Cut(record, "\n"); {
+		case key == "user.name" && !hasName:
+			s.Env[gitName] = value
+		case key == "user.email" && !hasEmail:
+			s.Env[gitEmail] = value
+		}
+	}
+}
+
+// findGit searches PATH, less what a box can write to: an activated venv in the
+// workspace comes first there, and the box could put a "git" in it.
+func findGit(workspace string) string {
+	here, _ := os.Stat(".")
+	there, _ := os.Stat(workspace)
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		git := filepath.Join(dir, "git")
+		if _, err := exec.LookPath(git); err != nil || !filepath.IsAbs(git) || under(git, here, there) {
+			continue
+		}
+		if runtime.GOOS == "darwin" && git == "/usr/bin/git" && !hasGitConfig() {
+			// It may be the stub that opens a dialog to install the developer tools.
+			return ""
+		}
+		return git
+	}
+	return ""
+}
+
+// under reports whether a path, as written or resolved, leads through one of the folders.
+func under(path string, folders ...os.FileInfo) bool {
+	resolved, _ := filepath.EvalSymlinks(path)
+	for _, p := range []string{path, resolved} {
+		for dir := filepath.Dir(p); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			info, _ := os.Stat(dir)
+			for _, folder := range folders {
+				if os.SameFile(info, folder) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func hasGitConfig() bool {
+	home, _ := os.UserHomeDir()
+	for _, file := range []string{
+		os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home, ".gitconfig"),
+		filepath.Join(home, ".config/git/config"), os.Getenv("XDG_CONFIG_HOME") + "/git/config",
+	} {
+		if _, err := os.Stat(file); err == nil {
+			return true
+		}
+	}
+	return false
+}

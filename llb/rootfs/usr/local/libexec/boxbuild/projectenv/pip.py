@@ -82,7 +82,8 @@ def fetch(pins: Sequence[Pin], keep: Iterable[Pin]) -> None:
 
 def install(venv: Venv, pins: Sequence[Pin], *, overwrite: bool = False) -> None:
     """Installs fetched wheels. With overwrite it does not trust what seems installed."""
-    args = ["install", "--quiet", "--no-index", "--find-links", str(_cache())]
+    # Bytecode is written on first import. Compiling all of it would treble the time.
+    args = ["install", "--quiet", "--no-compile", "--no-index", "--find-links", str(_cache())]
     if pins and not _with_pins(args + ["--ignore-installed"] * overwrite, pins, venv):
         raise SetupError("pip failed; fix the cause above, and run the same command again")
 

@@ -1,0 +1,157 @@
+package check
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	keyVariable = "OPENCODE_API_KEY"
+	// minKey keeps a stand-in such as "test" from matching half of the image.
+	minKey = 12
+	// reach is how much text after the variable's name is looked at.
+	reach = 64
+)
+
+// assignment matches a key of the provider's form being given to the variable,
+// in a shell, a .env or JSON. It leaves the placeholders of manuals alone.
+var assignment = regexp.MustCompile(`^` + keyVariable + `\\?["']? ?[=:] ?\\?["']?sk-[A-Za-z0-9]{20}`)
+
+// holdsNoKey reads the whole image as the engine would push it: the config with
+// its history, and every layer, files that a later layer deletes included.
+func (t *trial) holdsNoKey(ctx context.Context) (string, error) {
+	const fix = "; revoke the key, and build the image again"
+	search, sought := keySearch{}, "any key"
+	if len(t.Key) >= minKey {
+		search.key, sought = []byte(t.Key), "your key"
+	}
+	if t.image.Config != nil {
+		for _, variable := range t.image.Config.Env {
+			if value, ok := strings.CutPrefix(variable, keyVariable+"="); ok && value != "" {
+				return "", errors.New("the image's config sets " + keyVariable + fix)
+			}
+		}
+	}
+	saved, err := t.Engine.ImageSave(ctx, []string{t.Spec.Image})
+	if err != nil {
+		return "", fmt.Errorf("read the image: %w", err)
+	}
+	defer func() { _ = saved.Close() }()
+	where, err := search.image(saved)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("read the image: %w", err)
+	case where != "":
+		return "", errors.New("an API key is in " + where + fix)
+	}
+	return fmt.Sprintf("config, history and %d layers searched for %s", len(t.image.RootFS.Layers), sought), nil
+}
+
+type keySearch struct {
+	key    []byte
+	buffer []byte
+}
+
+// image says where in a saved image the first key is, or returns "".
+func (s *keySearch) image(saved io.Reader) (string, error) {
+	archive := tar.NewReader(saved)
+	for {
+		if _, err := archive.Next(); errors.Is(err, io.EOF) {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		if where, err := s.blob(bufio.NewReader(archive)); where != "" || err != nil {
+			return where, err
+		}
+	}
+}
+
+// blob goes by content, because each engine names and compresses blobs its own way.
+func (s *keySearch) blob(r *bufio.Reader) (string, error) {
+	head, _ := r.Peek(262)
+	switch {
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		plain, err := gzip.NewReader(r)
+		if err != nil {
+			return "", err
+		}
+		return s.layer(plain)
+	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
+		plain, err := zstd.NewReader(r)
+		if err != nil {
+			return "", err
+		}
+		defer plain.Close()
+		return s.layer(plain)
+	case len(head) == 262 && bytes.HasSuffix(head, []byte("ustar")):
+		return s.layer(r)
+	}
+	if found, err := s.in(r); !found {
+		return "", err
+	}
+	return "the image's config or history", nil
+}
+
+func (s *keySearch) layer(r io.Reader) (string, error) {
+	files := tar.NewReader(r)
+	for {
+		file, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			return "", nil
+		} else if err != nil {
+			return "", err
+		}
+		if found, err := s.in(files); found || err != nil {
+			return "/" + strings.TrimPrefix(file.Name, "./") + " of a layer", err
+		}
+	}
+}
+
+// in searches a stream through a window, whose parts overlap by more than a match.
+func (s *keySearch) in(r io.Reader) (bool, error) {
+	overlap := max(len(s.key), len(keyVariable)+reach)
+	if s.buffer == nil {
+		s.buffer = make([]byte, overlap+256<<10)
+	}
+	for held := 0; ; {
+		n, err := r.Read(s.buffer[held:])
+		window := s.buffer[:held+n]
+		switch {
+		case s.matches(window):
+			return true, nil
+		case errors.Is(err, io.EOF):
+			return false, nil
+		case err != nil:
+			return false, err
+		}
+		held = copy(s.buffer, window[max(0, len(window)-overlap):])
+	}
+}
+
+func (s *keySearch) matches(text []byte) bool {
+	if s.key != nil && bytes.Contains(text, s.key) {
+		return true
+	}
+	// The regular expression alone would take minutes over a whole image.
+	for {
+		i := bytes.Index(text, []byte(keyVariable))
+		if i < 0 {
+			return false
+		}
+		if assignment.Match(text[i:min(len(text), i+len(keyVariable)+reach)]) {
+			return true
+		}
+		text = text[i+1:]
+	}
+}

@@ -1,0 +1,74 @@
+package check
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"boxbuild/runtime"
+)
+
+//go:embed probes/*.sh
+var probes embed.FS
+
+const (
+	// exitSkip is the code of `skip` in probes/prelude.sh.
+	exitSkip = 77
+	// outputLimit is how much of a box's latest output is kept.
+	outputLimit = 4 << 10
+)
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-outputLimit):]
+	return len(p), nil
+}
+
+func (t *tail) String() string { return strings.TrimSpace(string(*t)) }
+
+// setenv changes the environment of this trial's boxes alone.
+func (t *trial) setenv(key, value string) {
+	env := map[string]string{}
+	maps.Copy(env, t.Spec.Env)
+	env[key] = value
+	t.Spec.Env = env
+}
+
+func (t *trial) launch(ctx context.Context, command []string, streams runtime.Streams) (runtime.Result, error) {
+	t.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
+	return t.Runner.Run(ctx, runtime.RunOptions{Spec: t.Spec, Workspace: t.workspace, Command: command, Streams: streams})
+}
+
+// probe runs probes/NAME.sh in a new box, and returns what it printed.
+func (t *trial) probe(ctx context.Context, name string, args ...string) (string, error) {
+	var script []byte
+	for _, file := range []string{"prelude", name} {
+		part, err := probes.ReadFile("probes/" + file + ".sh")
+		if err != nil {
+			return "", err
+		}
+		script = append(script, part...)
+	}
+	var output tail
+	command := append([]string{"bash", "-c", string(script), name}, args...)
+	result, err := t.launch(ctx, command, runtime.Streams{Stdout: &output, Stderr: &output})
+	switch {
+	case err != nil:
+		return "", err
+	case result.ExitCode == 0:
+		return output.String(), nil
+	case result.ExitCode == exitSkip:
+		return "", skip(output.String())
+	case result.OOMKilled:
+		return "", fmt.Errorf("the box ran out of memory; give the engine more\n%s", &output)
+	case output.String() == "":
+		return "", fmt.Errorf("the box exited with %d and said nothing", result.ExitCode)
+	}
+	return "", errors.New(output.String())
+}

@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+[[ $(id -u) != 0 ]] || fail "the box runs as root"
+[[ -d ${HOME-} ]] || fail "HOME is not a folder"
+for folder in /etc "$HOME" "$HOME/.config" /usr/local/bin /opt/devtools; do
+	refuses touch "$folder/written-by-check"
+done
+grep -Eq '^CapBnd:\s+0+$' /proc/self/status || fail "the box keeps capabilities"
+grep -Eq '^NoNewPrivs:\s+1$' /proc/self/status || fail "no-new-privileges is off"
+awk '$2 == "/" { ro = $4 ~ /^ro(,|$)/ } END { exit !ro }' /proc/mounts || fail "the root is not read-only"
+echo "uid $(id -u), no capabilities, read-only root"

@@ -1,0 +1,111 @@
+// Package doctor finds out what this host has and lacks for building and running
+// the box, and gives the fix for each lack. It starts nothing and changes nothing.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+
+	"boxbuild/internal/engine"
+	"boxbuild/pins"
+)
+
+// Status is how much a finding matters.
+type Status string
+
+// The statuses. Only Failed keeps `boxbuild run` from working.
+const (
+	OK      Status = "ok"
+	Warning Status = "warning"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+)
+
+// Finding is the state of one thing.
+type Finding struct {
+	// Name is stable, for programs to look for.
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+// Report is the output of `boxbuild doctor --json`.
+type Report struct {
+	// Version changes when a field's meaning does.
+	Version int `json:"version"`
+	// OK says that nothing failed.
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// Options says how to reach what a build and a run would use.
+type Options struct {
+	Engine func(context.Context) (*engine.Client, error)
+	// Builder describes the builder that a build would use, without starting it.
+	Builder func(context.Context) (string, error)
+	// Box and Image are the selected box and its reference.
+	Box   pins.Box
+	Image string
+	// Offline leaves the sources unasked.
+	Offline bool
+}
+
+// timeLimit is for all questions together, which are asked side by side.
+const timeLimit = 45 * time.Second
+
+// Examine looks at everything, whatever it finds on the way.
+func Examine(ctx context.Context, opts Options) Report {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+
+	var builder Finding
+	var sources []Finding
+	var asking sync.WaitGroup
+	asking.Go(func() { builder = examineBuilder(ctx, opts.Builder) })
+	asking.Go(func() { sources = examineSources(ctx, opts.Box, opts.Offline) })
+
+	h := thisHost(ctx, opts.Engine)
+	image := h.image(ctx, opts.Image)
+	forRun := []Finding{h.engine(), h.limits(), h.seccomp(), h.memory(), h.processor(opts.Box.Platform), image}
+	forRun = append(forRun, h.disks()...)
+	asking.Wait()
+
+	forBuild := append([]Finding{builder}, sources...)
+	for i, f := range forBuild {
+		if f.Status == Failed && image.Status == OK {
+			// The box that is there runs without them.
+			forBuild[i].Status = Warning
+		}
+	}
+	findings := slices.Concat(forRun, forBuild)
+	failed := slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == Failed })
+	return Report{Version: 1, OK: !failed, Findings: findings}
+}
+
+func examineBuilder(ctx context.Context, find func(context.Context) (string, error)) Finding {
+	description, err := find(ctx)
+	if err != nil {
+		return Finding{"builder", Failed, err.Error(), "with neither --addr nor BUILDKIT_HOST, boxbuild needs only a running engine"}
+	}
+	return Finding{"builder", OK, description, ""}
+}
+
+func (h host) image(ctx context.Context, ref string) Finding {
+	if h.client == nil {
+		return noEngine("image")
+	}
+	_, err := h.client.ImageInspect(ctx, ref)
+	switch {
+	case errdefs.IsNotFound(err):
+		return Finding{"image", Warning, ref + " is not in the engine yet", "'boxbuild image' gets it, and so does the first 'boxbuild run'"}
+	case err != nil:
+		return Finding{"image", Failed, fmt.Sprintf("cannot inspect %s: %v", ref, err), "'boxbuild reset image' builds it again"}
+	}
+	return Finding{"image", OK, ref, ""}
+}

@@ -1,0 +1,126 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"boxbuild/internal/npm"
+	"boxbuild/internal/pypi"
+	"boxbuild/internal/sources"
+	"boxbuild/internal/web"
+	"boxbuild/pins"
+)
+
+const (
+	networkFix = "behind a proxy set HTTPS_PROXY, and for a private CA set SSL_CERT_FILE"
+	// answerLimit is above any package and any list of git refs. No body is read.
+	answerLimit = 1 << 30
+)
+
+// examineSources asks each source for one real pin, as a build would.
+func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
+	found, err := sources.Find()
+	if err != nil {
+		return []Finding{{"sources", Failed, err.Error(), "correct that setting"}}
+	}
+	if offline {
+		return []Finding{{"sources", Skipped, "not asked, because of --offline", ""}}
+	}
+	opts := found.WebOptions()
+	opts.Attempts, opts.Stall = 2, 10*time.Second
+	client := web.New(opts)
+
+	var questions []func() Finding
+	for _, sample := range aptSamples(box) {
+		questions = append(questions, func() Finding { return examineArchive(ctx, client, found.Apt, sample) })
+	}
+	questions = append(questions,
+		func() Finding {
+			_, err := pypi.Index{Web: client, URL: found.PyPI.URL}.Find(ctx, box.Pip)
+			return indexFinding("python-index", found.PyPI, "PIP_INDEX_URL", err)
+		},
+		func() Finding {
+			_, err := npm.Registry{Web: client, URL: found.NPM.URL}.Release(ctx, box.Opencode.Package, string(box.Opencode.Version))
+			return indexFinding("npm-registry", found.NPM, "NPM_CONFIG_REGISTRY", err)
+		},
+		func() Finding { return examineHarness(ctx, client, box.Harness) },
+	)
+	findings := make([]Finding, len(questions))
+	var asking sync.WaitGroup
+	for i, ask := range questions {
+		asking.Go(func() { findings[i] = ask() })
+	}
+	asking.Wait()
+	return findings
+}
+
+// aptSamples returns the smallest .deb of each archive, or for a box whose .debs
+// are not locked, the index that they will come from.
+func aptSamples(box pins.Box) []pins.Deb {
+	if len(box.Debs) == 0 {
+		return []pins.Deb{{Archive: box.Archive, Snapshot: box.Snapshot, Path: "dists/" + box.Suite + "/InRelease"}}
+	}
+	debs := slices.SortedFunc(slices.Values(box.Debs), func(a, b pins.Deb) int {
+		return cmp.Or(cmp.Compare(a.Archive, b.Archive), cmp.Compare(a.Size, b.Size))
+	})
+	return slices.CompactFunc(debs, func(a, b pins.Deb) bool { return a.Archive == b.Archive })
+}
+
+func examineArchive(ctx context.Context, client *web.Client, apt sources.Apt, sample pins.Deb) Finding {
+	name, setting := "apt-"+string(sample.Archive), "BOXBUILD_APT_MIRROR"
+	if sample.Archive == pins.DebianSecurity {
+		setting = "BOXBUILD_APT_SECURITY_MIRROR"
+	}
+	fix := "set " + setting + " to a mirror that you can reach; " + networkFix
+	var tried []string
+	for _, root := range apt.Roots(sample.Archive, sample.Snapshot) {
+		err := reach(ctx, client, web.Join(root, sample.Path))
+		switch {
+		case err == nil && len(tried) > 0:
+			return Finding{name, Warning, web.Redact(root) + " serves, after: " + strings.Join(tried, "; "), fix}
+		case err == nil && root == apt.Snapshot(sample.Archive, sample.Snapshot):
+			return Finding{name, OK, web.Redact(root) + " (it throttles; a mirror in " + setting + " is faster)", ""}
+		case err == nil:
+			return Finding{name, OK, web.Redact(root), ""}
+		case errors.Is(err, web.ErrNotFound):
+			fix = "check " + setting + "; if the mirror has moved on and no snapshot archive can be reached, build with --fallback"
+		}
+		tried = append(tried, err.Error())
+	}
+	return Finding{name, Failed, cmp.Or(strings.Join(tried, "; "), "no mirror is set, and the snapshot archive is off"), fix}
+}
+
+func indexFinding(name string, index sources.Index, setting string, err error) Finding {
+	from := ""
+	if index.From != "" {
+		from = " (from " + index.From + ")"
+	}
+	switch {
+	case errors.Is(err, web.ErrNotFound):
+		return Finding{name, Failed, err.Error() + from, "set " + setting + " to an index that has the pinned versions"}
+	case err != nil:
+		return Finding{name, Failed, err.Error() + from, "set " + setting + " to an index that you can reach; " + networkFix}
+	}
+	return Finding{name, OK, web.Redact(index.URL) + from, ""}
+}
+
+func examineHarness(ctx context.Context, client *web.Client, harness pins.Harness) Finding {
+	const name = "harness"
+	if !strings.HasPrefix(harness.Repository, "http") {
+		return Finding{name, OK, fmt.Sprintf("%s, which needs no network", harness.Kind), ""}
+	}
+	if err := reach(ctx, client, strings.TrimRight(harness.Repository, "/")+"/info/refs?service=git-upload-pack"); err != nil {
+		return Finding{name, Failed, err.Error(), "set BOXBUILD_HARNESS=starter to use the built-in one; " + networkFix}
+	}
+	return Finding{name, OK, web.Redact(harness.Repository), ""}
+}
+
+func reach(ctx context.Context, client *web.Client, address string) error {
+	return client.Do(ctx, web.Request{URL: address, Limit: answerLimit}, func(*web.Response) error { return nil })
+}

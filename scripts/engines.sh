@@ -9,9 +9,13 @@ cd "$(dirname "$0")/.."
 engines=/var/cache/boxbuild-engines
 podman_version=5.8.2
 
-# A newer Docker comes from Debian testing, on the mirror that apt already uses
-# and checked by apt, with lists of its own.
-unpack_docker() (
+# unpack NAME PACKAGE... takes packages from Debian testing, on the mirror that
+# apt already uses and checked by apt, with lists of its own.
+unpack() (
+	name=$1
+	shift
+	[ ! -d "$engines/$name" ] || exit 0
+	say "unpacking Debian testing's $* into $engines"
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
 	chmod 755 "$scratch"
@@ -19,26 +23,30 @@ unpack_docker() (
 	quietly apt-get update
 	# shellcheck disable=SC2016 # apt's own syntax
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-	[ -n "$mirror" ] || die "the conformance suite takes Docker from Debian testing, and apt has no Debian mirror here"
+	[ -n "$mirror" ] || die "the conformance suite takes $* from Debian testing, and apt has no Debian mirror here"
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror testing main" >sources.list
 	mkdir -p lists/partial parts root
-	set -- -o "Dir::Etc::SourceList=$scratch/sources.list" -o "Dir::Etc::SourceParts=$scratch/parts" \
-		-o "Dir::State::Lists=$scratch/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
-	quietly apt-get "$@" update
-	quietly apt-get "$@" download docker.io/testing containerd/testing
+	cat >apt.conf <<-CONF
+		Dir::Etc::SourceList "$scratch/sources.list";
+		Dir::Etc::SourceParts "$scratch/parts";
+		Dir::State::Lists "$scratch/lists";
+		Dir::State::Status "/dev/null";
+		Dir::Cache::pkgcache "";
+		Dir::Cache::srcpkgcache "";
+	CONF
+	quietly apt-get -c apt.conf update
+	quietly apt-get -c apt.conf download "$@"
 	for deb in ./*.deb; do
 		dpkg-deb -x "$deb" root
 	done
-	mv root "$engines/docker"
+	mv root "$engines/$name"
 )
 
 need rootlesskit:rootlesskit newuidmap:uidmap catatonit:catatonit slirp4netns:slirp4netns setpriv:util-linux
 mkdir -p $engines
 
-if [ ! -d $engines/docker ]; then
-	say "unpacking Debian testing's Docker into $engines"
-	unpack_docker
-fi
+unpack docker docker.io containerd
+unpack qemu qemu-user
 
 if [ "$($engines/podman/bin/podman --version 2>/dev/null)" != "podman version $podman_version" ]; then
 	have micromamba || die "the conformance suite takes Podman from conda-forge: install micromamba, then try again"

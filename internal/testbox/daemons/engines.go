@@ -74,13 +74,32 @@ default_rootless_network_cmd = "slirp4netns"
 // StartRootlessBuildkit starts buildkitd as [UID], under rootlesskit.
 func StartRootlessBuildkit(t testing.TB) *Buildkit {
 	t.Helper()
+	return startRootless(t)
+}
+
+// StartArm64Buildkit starts a rootless buildkitd that runs arm64 programs under
+// qemu. A user namespace has a binfmt_misc of its own (since Linux 6.7), so the
+// machine's is not touched.
+func StartArm64Buildkit(t testing.TB) *Buildkit {
+	t.Helper()
+	const (
+		magic = `\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00`
+		mask  = `\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff`
+		rule  = ":aarch64:M::" + magic + ":" + mask + ":" + engines + "/qemu/usr/bin/qemu-aarch64:FP"
+	)
+	return startRootless(t, "sh", "-ec",
+		`mount -t binfmt_misc none /proc/sys/fs/binfmt_misc; printf %s "$0" >/proc/sys/fs/binfmt_misc/register; exec "$@"`, rule)
+}
+
+func startRootless(t testing.TB, inside ...string) *Buildkit {
+	t.Helper()
 	b := newBuildkit(t)
 	program, err := os.ReadFile(b.argv[0])
 	require.NoError(t, err)
 	// The user may not be able to enter the checkout.
 	b.argv[0] = b.path("buildkitd")
 	require.NoError(t, os.WriteFile(b.argv[0], program, 0o755))
-	b.argv = append([]string{Tool(t, "rootlesskit")}, b.argv...)
+	b.argv = slices.Concat([]string{Tool(t, "rootlesskit")}, inside, b.argv)
 	b.asUser()
 	b.Start()
 	return b

@@ -37,7 +37,11 @@ func (m machine) pip() (Index, []web.Credential, error) {
 	get := func(variable, key string) setting {
 		return cmp.Or(m.variable(variable), config["install."+key], config["global."+key])
 	}
-	index := Index{CAFile: m.expandHome(get("PIP_CERT", "cert").value)}
+	index := Index{
+		CAFile:       m.expandHome(get("PIP_CERT", "cert").value),
+		Extra:        strings.Fields(get("PIP_EXTRA_INDEX_URL", "extra-index-url").value),
+		TrustedHosts: strings.Fields(get("PIP_TRUSTED_HOST", "trusted-host").value),
+	}
 	address := get("PIP_INDEX_URL", "index-url")
 	if address.value == "" {
 		index.URL = purl.DefaultRegistry("pypi") + "/simple"
@@ -88,7 +92,7 @@ func (m machine) pipFiles() []string {
 
 // parsePipConf returns the values of an INI file by "section.key".
 func parsePipConf(content string) map[string]string {
-	values := map[string]string{}
+	lines := map[string][]string{}
 	section, key, keyIndent := "", "", 0
 	for line := range strings.Lines(content) {
 		trimmed := strings.TrimSpace(line)
@@ -96,8 +100,7 @@ func parsePipConf(content string) map[string]string {
 		switch {
 		case trimmed == "" || trimmed[0] == '#' || trimmed[0] == ';':
 		case key != "" && indent > keyIndent:
-			// A value may start on the next line. Ours are never lists.
-			values[key] = cmp.Or(values[key], trimmed)
+			lines[key] = append(lines[key], trimmed)
 		case trimmed[0] == '[':
 			section, _, _ = strings.Cut(trimmed[1:], "]")
 			key = ""
@@ -105,9 +108,13 @@ func parsePipConf(content string) map[string]string {
 			if i := strings.IndexAny(trimmed, "=:"); i > 0 {
 				name := strings.ToLower(strings.TrimSpace(trimmed[:i]))
 				key, keyIndent = section+"."+strings.TrimPrefix(strings.ReplaceAll(name, "_", "-"), "--"), indent
-				values[key] = strings.TrimSpace(trimmed[i+1:])
+				lines[key] = []string{trimmed[i+1:]}
 			}
 		}
+	}
+	values := map[string]string{}
+	for key, value := range lines {
+		values[key] = strings.TrimSpace(strings.Join(value, "\n"))
 	}
 	return values
 }

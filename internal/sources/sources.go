@@ -41,6 +41,9 @@ type Index struct {
 	From string
 	// CAFile is the tool's own CA bundle, if it has one.
 	CAFile string
+	// Extra and TrustedHosts are pip's extra-index-url and trusted-host. They
+	// are for the box's pip: pins are fetched from URL alone, with TLS checked.
+	Extra, TrustedHosts []string
 }
 
 // Find reads the settings and a few small files. It uses no network.

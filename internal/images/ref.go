@@ -1,0 +1,21 @@
+package images
+
+import (
+	"regexp"
+
+	"github.com/opencontainers/go-digest"
+)
+
+// Ref is the tag of a box whose recipe has the given digest. A drifted image
+// has another recipe, and says so in its name as well.
+func Ref(box string, drifted bool, recipe digest.Digest) string {
+	if drifted {
+		box += "-drifted"
+	}
+	return Repository + ":" + box + "-" + recipe.Encoded()[:16]
+}
+
+var ownRef = regexp.MustCompile(`^` + Repository + `:[a-z0-9.-]+-[0-9a-f]{16}$`)
+
+// IsOwnRef reports whether ref has the form of the tags that boxbuild gives.
+func IsOwnRef(ref string) bool { return ownRef.MatchString(ref) }

@@ -1,0 +1,84 @@
+// Package images manages boxbuild's images in a container engine: it finds,
+// loads, lists and prunes them.
+package images
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/engine"
+)
+
+// Repository is the name under which boxbuild tags what it builds.
+const Repository = "boxbuild"
+
+const loadingPrefix = Repository + ":loading-"
+
+// cleanupTime bounds what must still be done after an interrupt.
+const cleanupTime = 20 * time.Second
+
+// Store is the images of one engine.
+type Store struct{ Engine *engine.Client }
+
+// LoadingRef names an image that is not yet known to be whole. No command runs
+// such an image.
+func LoadingRef(id digest.Digest) string { return loadingPrefix + id.Encoded()[:16] }
+
+// Found is an image in the engine.
+type Found struct {
+	// ID is the config's digest, except in a containerd store.
+	ID      digest.Digest
+	DiffIDs []digest.Digest
+	// Tagged is when the image last got a tag, or zero if the engine does not say.
+	Tagged time.Time
+}
+
+// Find makes one engine call. It returns nil if there is no such image.
+func (s *Store) Find(ctx context.Context, ref string) (*Found, error) {
+	image, err := s.Engine.ImageInspect(ctx, ref)
+	if errdefs.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for the image %s in the engine at %s: %w", ref, s.Engine.Host(), err)
+	}
+	found := &Found{ID: digest.Digest("sha256:" + strings.TrimPrefix(image.ID, "sha256:")), Tagged: image.Metadata.LastTagTime}
+	for _, layer := range image.RootFS.Layers {
+		found.DiffIDs = append(found.DiffIDs, digest.Digest(layer))
+	}
+	return found, nil
+}
+
+// Tag gives an image further names.
+func (s *Store) Tag(ctx context.Context, ref string, tags []string) error {
+	for _, tag := range tags {
+		if _, err := s.Engine.ImageTag(ctx, client.ImageTagOptions{Source: ref, Target: tag}); err != nil {
+			return fmt.Errorf("cannot tag the image as %s: %w", tag, err)
+		}
+	}
+	return nil
+}
+
+// Untag drops a name from LoadingRef, even after an interrupt. If that fails,
+// a later Trim does it.
+func (s *Store) Untag(ctx context.Context, ref string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	_ = s.Remove(ctx, ref)
+}
+
+// Remove drops a name, and the image with its last one. The engine refuses
+// that while a container uses the image.
+func (s *Store) Remove(ctx context.Context, ref string) error {
+	_, err := s.Engine.ImageRemove(ctx, ref, client.ImageRemoveOptions{})
+	if errdefs.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

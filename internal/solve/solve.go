@@ -1,0 +1,196 @@
+// Package solve has BuildKit build the graphs of package llb, serves their
+// inputs, and sends the result to an engine, a registry or a file.
+package solve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/containerd/platforms"
+	"github.com/docker/cli/cli/config"
+	"github.com/moby/buildkit/client"
+	bk "github.com/moby/buildkit/client/llb"
+	"github.com/moby/buildkit/client/llb/sourceresolver"
+	"github.com/moby/buildkit/exporter/containerimage/exptypes"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/session"
+	"github.com/moby/buildkit/session/auth/authprovider"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"boxbuild/internal/builder"
+	"boxbuild/llb"
+)
+
+// compatibility fixes BuildKit's digest-affecting behaviour at that of 0.15,
+// so that an upgrade of the builder changes no digest.
+const compatibility = 20
+
+// Target is the image of one platform.
+type Target struct {
+	*llb.Image
+	// Base is the image that the graph builds on, if any.
+	Base string
+}
+
+// Request is one build.
+type Request struct {
+	Builder *builder.Builder
+	// Targets become one image, or an index of several.
+	Targets []Target
+	Supply  Supply
+
+	Destinations       []Destination
+	CacheFrom, CacheTo []client.CacheOptionsEntry
+	NoCache            bool
+	Progress           *Progress
+}
+
+// Destination is a place for the result.
+type Destination interface {
+	// exporter says what BuildKit is to do.
+	exporter(*builder.Builder) client.ExportEntry
+	// deliver does the rest, after a solve that succeeded.
+	deliver(context.Context, *Request, *Result) error
+}
+
+// Solve builds the request's targets and delivers them to each destination.
+func Solve(ctx context.Context, request Request) (*Result, error) {
+	early, err := startEarlyLoads(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer early.close()
+
+	result, err := request.solve(ctx, func(status *client.SolveStatus) {
+		early.observe(status)
+		request.Progress.send(status)
+	})
+	if err != nil {
+		return nil, err
+	}
+	early.wait()
+	return result, request.deliver(ctx, result)
+}
+
+func (r *Request) deliver(ctx context.Context, result *Result) error {
+	for _, destination := range r.Destinations {
+		if err := destination.deliver(ctx, r, result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Request) solve(ctx context.Context, observe func(*client.SolveStatus)) (*Result, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+
+	credentials := authprovider.LoadAuthConfig(config.LoadDefaultConfigFile(io.Discard))
+	options := client.SolveOpt{
+		CompatibilityVersion: compatibility,
+		LocalMounts:          r.locals(ctx, cancel),
+		// With a constant key BuildKit keeps the inputs, and asks only for new ones.
+		SharedKey:    "boxbuild",
+		CacheImports: r.CacheFrom,
+		CacheExports: r.CacheTo,
+		Session: []session.Attachable{
+			authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: credentials}),
+		},
+	}
+	for _, destination := range r.Destinations {
+		options.Exports = append(options.Exports, destination.exporter(r.Builder))
+	}
+
+	statuses, observed := make(chan *client.SolveStatus), make(chan struct{})
+	var failed failure
+	go func() {
+		defer close(observed)
+		for status := range statuses {
+			failed.observe(status)
+			observe(status)
+		}
+	}()
+	response, err := r.Builder.Build(ctx, options, "boxbuild", r.define, statuses)
+	<-observed
+	if cause := context.Cause(ctx); cause != nil {
+		return nil, cause
+	}
+	if err != nil {
+		return nil, failed.explain(r.Builder, err)
+	}
+	return describe(ctx, r.Builder, response)
+}
+
+// define hands the graphs and their configs to BuildKit.
+func (r *Request) define(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+	result := gateway.NewResult()
+	var index exptypes.Platforms
+	for _, target := range r.Targets {
+		definition, err := Marshal(ctx, target.State, r.NoCache)
+		if err != nil {
+			return nil, err
+		}
+		solved, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB()})
+		if err != nil {
+			return nil, err
+		}
+		imageConfig, err := target.config(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if len(r.Targets) == 1 {
+			result.SetRef(solved.Ref)
+			result.AddMeta(exptypes.ExporterImageConfigKey, imageConfig)
+			return result, nil
+		}
+		id := platforms.Format(target.Config.Platform)
+		result.AddRef(id, solved.Ref)
+		result.AddMeta(exptypes.ExporterImageConfigKey+"/"+id, imageConfig)
+		index.Platforms = append(index.Platforms, exptypes.Platform{ID: id, Platform: target.Config.Platform})
+	}
+	encoded, err := json.Marshal(index)
+	result.AddMeta(exptypes.ExporterPlatformsKey, encoded)
+	return result, err
+}
+
+// config puts the base image's history before the graph's. BuildKit would make
+// up the missing entries otherwise, with the time of the build.
+func (t Target) config(ctx context.Context, c gateway.Client) ([]byte, error) {
+	image := t.Config
+	if t.Base != "" {
+		_, _, encoded, err := c.ResolveImageConfig(ctx, t.Base, sourceresolver.Opt{
+			LogName:  "core: read the base image's config",
+			ImageOpt: &sourceresolver.ResolveImageOpt{Platform: &image.Platform},
+		})
+		var base ocispec.Image
+		if err == nil {
+			err = json.Unmarshal(encoded, &base)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot get the base image %s: %w", t.Base, err)
+		}
+		for range base.RootFS.DiffIDs {
+			image.History = slices.Concat([]ocispec.History{{Created: image.Created, CreatedBy: "base image"}}, image.History)
+		}
+	}
+	return json.Marshal(image)
+}
+
+// Marshal returns the definition of a state.
+func Marshal(ctx context.Context, state bk.State, noCache bool) (*bk.Definition, error) {
+	// Vertices that name no platform would take this machine's, and the graph
+	// must be the same everywhere.
+	definition, err := state.Marshal(ctx, bk.LinuxAmd64)
+	if err != nil {
+		return nil, errors.Join(errors.New("the graph is invalid"), err)
+	}
+	for vertex, metadata := range definition.Metadata {
+		metadata.IgnoreCache = noCache
+		definition.Metadata[vertex] = metadata
+	}
+	return definition, nil
+}

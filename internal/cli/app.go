@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+
+	"boxbuild/internal/engine"
+	"boxbuild/internal/images"
+	"boxbuild/internal/text"
+)
+
+// app is what the commands of one invocation share.
+type app struct {
+	stdin, stdout, stderr *os.File
+
+	// started is set once the command line has been accepted.
+	started bool
+
+	engineOnce   sync.Once
+	engineClient *engine.Client
+	engineErr    error
+}
+
+// engine connects on first use, since several commands work without an engine.
+func (a *app) engine(ctx context.Context) (*engine.Client, error) {
+	a.engineOnce.Do(func() { a.engineClient, a.engineErr = engine.Connect(ctx) })
+	return a.engineClient, a.engineErr
+}
+
+func (a *app) close() {
+	if a.engineClient != nil {
+		_ = a.engineClient.Close()
+	}
+}
+
+// note tells the user something on stderr, which keeps stdout for results.
+func (a *app) note(message string) {
+	_, _ = fmt.Fprintln(a.stderr, "boxbuild:", text.CleanLines(message))
+}
+
+func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
+
+func (a *app) printJSON(v any) error {
+	out := json.NewEncoder(a.stdout)
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(v)
+}
+
+func (a *app) images(ctx context.Context) (*images.Store, error) {
+	client, err := a.engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &images.Store{Engine: client}, nil
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+	// exitSignal plus a signal's number is how shells report death by that signal.
+	exitSignal = 128
+)
+
+// usageError is a mistake in the command line or in a setting that stands for a flag.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exitError ends boxbuild with a chosen code.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprintf("exit code %d: %v", e.code, e.err) }
+func (e exitError) Unwrap() error { return e.err }
+
+// exitCode makes boxbuild print err, unless it is nil, and exit with code.
+func exitCode(code int, err error) error { return exitError{code, err} }
+
+// interrupt is the cause of a context that a signal cancelled.
+type interrupt struct{ signal syscall.Signal }
+
+func (i interrupt) Error() string { return i.signal.String() }
+func (i interrupt) Unwrap() error { return context.Canceled }
+
+// finish reports a command's outcome and returns the exit code.
+func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	exit, chosen := errors.AsType[exitError](err)
+	if chosen && exit.err == nil {
+		return exit.code
+	}
+	// Whatever failed after a signal failed because of it.
+	if signalled, ok := errors.AsType[interrupt](context.Cause(ctx)); ok {
+		return exitSignal + int(signalled.signal)
+	}
+	if usage, ok := errors.AsType[usageError](err); ok {
+		err, a.started = usage, false
+	}
+	switch {
+	case !a.started:
+		a.notef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+		return exitUsage
+	case chosen:
+		a.note(exit.err.Error())
+		return exit.code
+	default:
+		a.note(err.Error())
+		return exitFailure
+	}
+}

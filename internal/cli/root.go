@@ -1,0 +1,89 @@
+// Package cli is boxbuild's command line. It is the only layer that prints,
+// reads flags or decides on an exit code.
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+var commands []func(*app) *cobra.Command
+
+// register adds a top-level command. Call it from the init of the command's file.
+func register(constructor func(*app) *cobra.Command) { commands = append(commands, constructor) }
+
+// Main runs one command and returns its exit code.
+func Main(args []string, stdin, stdout, stderr *os.File) int {
+	ctx, stop := interruptible()
+	defer stop()
+
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	defer a.close()
+
+	root := newRootCommand(a)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	return a.finish(ctx, cmd, err)
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "boxbuild",
+		Short: "Build, run and verify a pinned container for the opencode agent",
+		Long: `boxbuild builds a container for the opencode coding agent from pinned,
+hash-checked inputs, and runs it with the host kept out of reach.`,
+		Example: `  boxbuild run              # opencode, on the current folder
+  boxbuild run pytest -q    # any other command
+  boxbuild verify-pins      # is the image what the pins say?`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	for _, constructor := range commands {
+		root.AddCommand(constructor(a))
+	}
+	markStart(a, root)
+	return root
+}
+
+// markStart lets finish tell cobra's own complaints, which are all about usage,
+// from the errors of a command that ran.
+func markStart(a *app, cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.started = true
+			return run(cmd, args)
+		}
+	} else if cmd.HasParent() {
+		// cobra answers an unknown word under a group with help and success.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
+	for _, sub := range cmd.Commands() {
+		markStart(a, sub)
+	}
+}
+
+// interruptible returns a context that the first ending signal cancels, with an
+// interrupt as its cause. A second signal is no longer caught here.
+func interruptible() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(interrupt{s.(syscall.Signal)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

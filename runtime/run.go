@@ -128,9 +128,7 @@ func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, op
 
 	attached, err := e.client.ContainerAttach(ctx, id, client.ContainerAttachOptions{
 		Stream: true, Stdin: opts.Streams.Stdin != nil, Stdout: true, Stderr: true,
-		// The default, Ctrl-P Ctrl-Q, holds back Ctrl-P, which opencode and shells
-		// use. Detaching cannot be turned off, so it gets keys that nobody types.
-		DetachKeys: "ctrl-^,ctrl-],ctrl-^,ctrl-\\,ctrl-^,ctrl-_",
+		DetachKeys: detachKeys,
 	})
 	if err != nil {
 		return Result{}, engineError("attach to the box", err)
@@ -158,7 +156,7 @@ func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, op
 	defer serving.Wait()
 	defer cancel()
 
-	result, err := e.supervise(ctx, id, session, opts.Signals, served)
+	result, err := supervise(ctx, e.mainProcess(id), session, opts.Signals, served)
 	if err != nil {
 		return Result{}, err
 	}

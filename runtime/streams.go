@@ -27,6 +27,10 @@ type Streams struct {
 	TTY bool
 }
 
+// detachKeys are keys that nobody types, since detaching cannot be turned off.
+// The default, Ctrl-P Ctrl-Q, holds back Ctrl-P, which opencode and shells use.
+const detachKeys = `ctrl-^,ctrl-],ctrl-^,ctrl-\,ctrl-^,ctrl-_`
+
 // size is the terminal's height and width, or zero without one.
 func (s Streams) size() [2]uint {
 	if !s.TTY {

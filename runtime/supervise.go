@@ -34,25 +34,38 @@ func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
 	return 0, false
 }
 
-// supervise passes signals to a started container until it has exited and its
-// output has been delivered.
-func (e *Engine) supervise(ctx context.Context, id string, session *session, signals <-chan os.Signal, served <-chan error) (Result, error) {
+// A process is a command that has been started in a box.
+type process struct {
+	wait func(context.Context) (int, error)
+	// signal fails only when the process or the engine is gone, which wait reports.
+	signal func(context.Context, syscall.Signal)
+}
+
+// mainProcess is the command of a started container.
+func (e *Engine) mainProcess(id string) process {
+	return process{
+		wait: func(ctx context.Context) (int, error) { return e.wait(ctx, id) },
+		signal: func(ctx context.Context, signal syscall.Signal) {
+			// By name, since macOS numbers some signals differently.
+			_, _ = e.client.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: unix.SignalName(signal)})
+		},
+	}
+}
+
+// supervise passes signals to a process until it has exited and its output has
+// been delivered. An error from served, which may be nil, ends it early. After
+// an error the process may still run.
+func supervise(ctx context.Context, p process, session *session, signals <-chan os.Signal, served <-chan error) (Result, error) {
 	type exit struct {
 		code int
 		err  error
 	}
 	exits := make(chan exit, 1)
 	go func() {
-		code, err := e.wait(ctx, id)
+		code, err := p.wait(ctx)
 		exits <- exit{code, err}
 	}()
-	send := func(signal syscall.Signal) {
-		// By name, since macOS numbers some signals differently. It fails when the
-		// container has exited or the engine is gone, both of which wait reports.
-		go func() {
-			_, _ = e.client.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: unix.SignalName(signal)})
-		}()
-	}
+	send := func(signal syscall.Signal) { go p.signal(ctx, signal) }
 
 	var (
 		result     Result
@@ -86,9 +99,11 @@ func (e *Engine) supervise(ctx context.Context, id string, session *session, sig
 				return Result{}, fmt.Errorf("write the box's output: %w", err)
 			}
 		case <-deadline:
-			// The caller's forced removal is the kill. It does not wait, as this loop
-			// does, for a reader that has stopped reading.
+			// Nothing more is awaited: the reader or the engine may be what is stuck.
 			if exits != nil {
+				killCtx, cancel := context.WithTimeout(ctx, stopGrace)
+				p.signal(killCtx, syscall.SIGKILL)
+				cancel()
 				result.ExitCode = exitSignal + int(cause)
 			}
 			return result, nil

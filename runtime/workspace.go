@@ -48,7 +48,7 @@ func resolveFolder(dir string) (string, error) {
 	if !utf8.ValidString(resolved) {
 		return "", invalidf("the engine cannot mount %q, whose name is not UTF-8; rename it", resolved)
 	}
-	const fix = "go to a project's folder, or name one with --workspace"
+	const fix = "go to a project's folder, or name one"
 	if resolved == "/" {
 		return "", invalidf("refusing to mount /, which is the whole host; %s", fix)
 	}

@@ -45,6 +45,7 @@ func newBuildkit(t testing.TB) *Buildkit {
 		"--config", write(t, b.path("buildkitd.toml"), ""),
 		"--otel-socket-path", b.path("run/otel.sock"),
 		"--containerd-worker=false", "--oci-worker-net", "host",
+		"--debug", // so that its log shows each step that it runs
 	}
 	b.ready = func(ctx context.Context) error {
 		c, err := client.New(ctx, b.Addr)

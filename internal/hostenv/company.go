@@ -41,14 +41,17 @@ func (s *Settings) addCompanyNetwork(noRoute bool) {
 	if pip.From != "" {
 		s.Env["PIP_INDEX_URL"] = reach("the Python index", pip.URL)
 	}
-	for _, key := range []string{"PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"} {
-		if value := os.Getenv(key); value != "" {
-			s.Env[key] = value
-		}
+	for i, extra := range pip.Extra {
+		pip.Extra[i] = reach("the Python index", extra)
 	}
-	if index, err := url.Parse(s.Env["PIP_INDEX_URL"]); err == nil && index.Hostname() == hostName {
+	if slices.ContainsFunc(append(pip.Extra, s.Env["PIP_INDEX_URL"]), isPlainOnHost) {
 		// pip trusts plain HTTP on loopback, and this is the same server.
-		s.Env["PIP_TRUSTED_HOST"] = strings.TrimSpace(s.Env["PIP_TRUSTED_HOST"] + " " + hostName)
+		pip.TrustedHosts = append(pip.TrustedHosts, hostName)
+	}
+	for key, list := range map[string][]string{"PIP_EXTRA_INDEX_URL": pip.Extra, "PIP_TRUSTED_HOST": pip.TrustedHosts} {
+		if len(list) > 0 {
+			s.Env[key] = strings.Join(list, " ")
+		}
 	}
 
 	npm, err := sources.FindNPM()
@@ -62,6 +65,11 @@ func (s *Settings) addCompanyNetwork(noRoute bool) {
 	s.addCertificates(cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles)),
 		os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("CURL_CA_BUNDLE"), os.Getenv("GIT_SSL_CAINFO"),
 		os.Getenv("NODE_EXTRA_CA_CERTS"), pip.CAFile, npm.CAFile)
+}
+
+func isPlainOnHost(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Scheme == "http" && u.Hostname() == hostName
 }
 
 // addProxies sets both spellings, since each tool reads only some.

@@ -136,6 +136,11 @@ func TestCompanySettings(t *testing.T) {
 		"PIP_INDEX_URL": "https://index.example/simple",
 	}, collect(t, Options{}).Env)
 	assert.Equal(t, map[string]string{"PIP_INDEX_URL": "https://index.example/simple"}, collect(t, Options{NoRoute: true}).Env)
+
+	t.Setenv("PIP_EXTRA_INDEX_URL", "http://localhost:3141/simple")
+	env := collect(t, Options{}).Env
+	assert.Equal(t, "http://host.docker.internal:3141/simple", env["PIP_EXTRA_INDEX_URL"])
+	assert.Equal(t, "host.docker.internal", env["PIP_TRUSTED_HOST"])
 }
 
 func TestOnlyCertificatesLeaveABundle(t *testing.T) {

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
+)
+
+func TestRunEnvironment(t *testing.T) {
+	t.Parallel()
+	const (
+		name = `Zoë "Z" O'Neil \ 李 $(id) #; \n %s`
+		file = "\ufeffexport OPENCODE_API_KEY=\"abc\"\r\nGIT_USER_EMAIL=z@example.com\r\nGIT_USER_NAME=Beaten\r\nDB_PASSWORD=p\r\n"
+	)
+	dir := testbox.Workspace(t)
+	envFile := filepath.Join(dir, ".env")
+	require.NoError(t, os.WriteFile(envFile, []byte(file), 0o644))
+	run := func(flags ...string) map[string]string {
+		cmd := runIn(t, dir, flags...)
+		cmd.Env = append(cmd.Env, "GIT_USER_NAME="+name, "GIT_USER_EMAIL=", "UNASKED=1")
+		return runReport(t, cmd, `printf '%s\n' "name=$(git config user.name)" "email=$(git config user.email)" \
+			"key=$OPENCODE_API_KEY" "others=$DB_PASSWORD$UNASKED$rest" "file=$(cat .env)"
+			echo planted >>.env || rm -f .env || true`)
+	}
+	want := map[string]string{"name": name, "email": "z@example.com", "key": "abc", "others": "", "file": ""}
+	assert.Equal(t, want, run())
+	want["others"] = "p!"
+	assert.Equal(t, want, run("--env-file", envFile, "-e", "rest=!"))
+
+	after, err := os.ReadFile(envFile)
+	require.NoError(t, err)
+	assert.Equal(t, file, string(after))
+}
+
+func TestRunTrustsTheHostsAuthority(t *testing.T) {
+	t.Parallel()
+	dir := testbox.Workspace(t)
+
+	// The server runs in the box, where its address means the same on every engine.
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	bundle := filepath.Join(dir, "server.pem")
+	require.NoError(t, os.WriteFile(bundle, both, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "try.py"), []byte(runTLSClients), 0o644))
+
+	reached := func(env ...string) string {
+		cmd := runIn(t, dir, "python3", "try.py")
+		cmd.Env = append(append(cmd.Env, "PIP_INDEX_URL=", "PIP_EXTRA_INDEX_URL="), env...)
+		return testbox.Must(t, cmd)
+	}
+	assert.Equal(t, "curl git pip python", reached("NODE_EXTRA_CA_CERTS="+bundle))
+	assert.Empty(t, reached())
+}
+
+// runTLSClients prints the tools whose requests got through to an HTTPS server.
+const runTLSClients = `
+import http.server, ssl, subprocess, threading
+
+reached = set()
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        reached.add(self.path.split("/")[1])
+        self.send_error(404)
+
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("server.pem")
+server.socket = context.wrap_socket(server.socket, server_side=True)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+url = f"https://127.0.0.1:{server.server_port}"
+subprocess.run(f"""
+    curl -s {url}/curl
+    git ls-remote {url}/git
+    pip download --retries 0 --disable-pip-version-check -i {url}/pip nothing
+    python3 -c 'import urllib.request as r; r.urlopen("{url}/python")'
+""", shell=True, capture_output=True)
+print(*sorted(reached))
+`

@@ -244,5 +244,5 @@ func (f *imageFlags) pull(ctx context.Context, a *app) error {
 		return fmt.Errorf("the engine has no image %s: load or build it first, or leave out --image", f.image)
 	}
 	a.notef("pulling %s", f.image)
-	return store.Engine.Pull(ctx, f.image, nil)
+	return store.Engine.Pull(ctx, f.image, a.note)
 }

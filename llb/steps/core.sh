@@ -10,36 +10,29 @@
 # the essential set's files before any of it can be installed.
 bootstrap() {
 	cd /.build/essential
-	sed -n 's|^path-exclude=|.|p' /.build/step/dpkg.cfg >/.build/tmp/excluded
 	# base-files comes first, for the /bin and /lib links that others unpack through.
 	for deb in base-files.deb $(printf '%s\n' *.deb | grep -vx base-files.deb); do
-		ar -p "$deb" data.tar | tar -x -C / -X /.build/tmp/excluded
+		ar -p "$deb" data.tar | tar -x -C /
 	done
+	# shellcheck disable=SC2046 # the patterns are meant to match files
+	rm -rf $(sed -n 's/^path-exclude=//p' /.build/step/dpkg.cfg)
 	mkdir -p /var/lib/dpkg
 	: >/var/lib/dpkg/status
-	ln -s mawk /usr/bin/awk
 	# busybox's shell prefers its own applets to PATH, so the real one takes over.
 	PATH=/usr/sbin:/usr/bin exec /usr/bin/dash "$0" unpacked
 }
 
 install_essential() {
 	cd /.build/essential
-	set -- base-passwd.deb base-files.deb dpkg.deb libc6.deb perl-base.deb mawk.deb
+	# These make what other maintainer scripts assume: an awk, the users, the folders.
+	set -- mawk.deb base-passwd.deb base-files.deb dpkg.deb libc6.deb
 	for deb; do
-		[ "$deb" != mawk.deb ] || rm /usr/bin/awk
-		dpkg --force-depends --no-triggers --install "$deb" 2>/.build/tmp/warnings || {
-			cat /.build/tmp/warnings >&2
-			exit 1
-		}
+		quietly dpkg --force-depends --no-triggers --install "$deb"
 	done
 	# All of the set is usable already, so its Pre-Depends hold in effect.
 	# shellcheck disable=SC2046 # package names are plain
-	dpkg --force-depends --no-triggers --unpack $(printf '%s\n' *.deb | grep -vxF "$(printf '%s\n' "$@")") \
-		2>/.build/tmp/warnings || {
-		cat /.build/tmp/warnings >&2
-		exit 1
-	}
-	dpkg --no-triggers --configure --pending
+	quietly dpkg --force-depends --no-triggers --unpack $(printf '%s\n' *.deb | grep -vxF "$(printf '%s\n' "$@")")
+	dpkg --configure --pending
 }
 
 # The user is made here because later packages add to the same files. A base

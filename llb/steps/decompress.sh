@@ -4,7 +4,7 @@
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 
-# member appends a file to an ar archive. Tar files have an even size, so
+# member prints the header of a file in an ar archive. Tar files have an even size, so
 # there is no padding.
 member() {
 	printf '%-16s%-12s%-6s%-6s%-8s%-10s`\n' "$1" 0 0 0 100644 "$2"
@@ -12,15 +12,13 @@ member() {
 
 decompress() {
 	name=${1%.*.deb}
-	out=/.build/out/$name.deb control=/.build/out/$name.control
-	/usr/bin/dpkg-deb --ctrl-tarfile "$1" >"$control.tar"
-	{ tar -xOf "$control.tar" ./control && echo; } >"$control"
+	out=/.build/out/$name.deb control=/.build/tmp/$name.tar
+	/usr/bin/dpkg-deb --ctrl-tarfile "$1" >"$control"
 	{
 		printf '!<arch>\n'
 		member debian-binary 4 && echo 2.0
-		member control.tar "$(stat -c %s "$control.tar")" && cat "$control.tar"
+		member control.tar "$(stat -c %s "$control")" && cat "$control"
 	} >"$out"
-	rm "$control.tar"
 
 	# The data is written once, and its size filled in afterwards.
 	header=$(stat -c %s "$out")

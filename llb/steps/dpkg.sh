@@ -10,27 +10,30 @@ if [ -n "${BASE_IMAGE-}" ]; then
 	sleep 0.05
 fi
 
-# install_debs installs every .deb of a folder that decompress.sh filled.
+# quietly shows dpkg's complaints only if it fails.
+quietly() {
+	"$@" 2>/.build/tmp/complaints && return
+	cat /.build/tmp/complaints >&2
+	return 1
+}
+
+# install_debs installs every .deb of a folder that decompress.sh filled. dpkg
+# refuses to unpack a package whose Pre-Depends are not yet configured. So each
+# round installs what dpkg accepts, until nothing is left or nothing moves.
 install_debs() (
 	cd "$1"
-	cat ./*.control >/.build/tmp/available
-	dpkg --update-avail /.build/tmp/available >/dev/null
-	for deb in *.deb; do echo "${deb%.deb} install"; done | dpkg --set-selections
-
-	# A Pre-Depends must be configured before its dependent is even unpacked.
-	# dpkg works out that order itself.
-	while next=$(dpkg --predep-package); do
-		name=$(echo "$next" | sed -n 's/^Package: //p')
-		dpkg --no-triggers --install "$name.deb"
-		: >"/.build/tmp/$name.deb.done"
+	left=$(ls)
+	# shellcheck disable=SC2086 # package names are plain
+	until dpkg --abort-after=99999 --no-triggers --auto-deconfigure --unpack $left 2>/.build/tmp/complaints; do
+		# dpkg ends its complaints with a list of the files that it refused.
+		before=$left left=$(sed -n 's/^ \([^ ]*\.deb\)$/\1/p' /.build/tmp/complaints)
+		if [ -z "$left" ] || [ "$left" = "$before" ]; then
+			cat /.build/tmp/complaints >&2
+			exit 1
+		fi
+		dpkg --abort-after=99999 --configure --pending 2>/dev/null || true
 	done
-	set --
-	for deb in *.deb; do
-		[ -e "/.build/tmp/$deb.done" ] || set -- "$@" "$deb"
-	done
-	[ $# -eq 0 ] || dpkg --no-triggers --auto-deconfigure --unpack "$@"
 	dpkg --configure --pending
-	dpkg --clear-avail
 )
 
 # finish_layer removes what records the time or the machine of the build.

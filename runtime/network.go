@@ -1,10 +1,12 @@
 package runtime
 
 import (
-	"errors"
-	"fmt"
 	"io"
+
+	"boxbuild/internal/gateway"
 )
+
+const maxAllow = 1000
 
 // NetworkMode says what a box can reach.
 type NetworkMode string
@@ -49,22 +51,36 @@ type Gateway struct {
 	// SSHAuthSock is the ssh agent's socket. Empty means $SSH_AUTH_SOCK.
 	SSHAuthSock string
 	// Log takes one JSON line for each connection. Nil means a file of bounded
-	// size for each box, under $XDG_STATE_HOME/boxbuild/egress.
+	// size for each box, in the folder egress-v1 of Options.StateDir.
 	Log io.Writer
 }
 
-// Validate reports what is wrong with n, without touching an engine or the network.
+// Validate reports what is wrong with n, without touching an engine or the
+// network. The error matches [ErrInvalid].
 func (n Network) Validate() error {
 	switch n.Mode {
 	case "", NetworkOpen, NetworkAllowlist, NetworkNone:
 	default:
-		return fmt.Errorf("unknown network mode %q: use open, allowlist or none", n.Mode)
+		return invalidf("unknown network mode %q: use open, allowlist or none", n.Mode)
 	}
 	if len(n.Allow) > 0 && n.Mode != NetworkAllowlist {
-		return errors.New("--allow has no effect without --network allowlist: add that, or drop --allow")
+		return invalidf("--allow has no effect without --network allowlist: add that, or drop --allow")
 	}
 	if n.SSHAgent && n.closed() {
-		return fmt.Errorf("--ssh-agent cannot work with --network %s, where ssh has no route: push over https, or use --network open", n.Mode)
+		return invalidf("--ssh-agent cannot work with --network %s, where ssh has no route: push over https, or use --network open", n.Mode)
+	}
+	if n.ProviderURL != "" {
+		if err := gateway.CheckProvider(n.ProviderURL); err != nil {
+			return invalidf("%w", err)
+		}
+	}
+	if len(n.Allow) > maxAllow {
+		return invalidf("--allow takes at most %d hosts: use wildcards or ranges", maxAllow)
+	}
+	for _, entry := range n.Allow {
+		if err := gateway.CheckAllow(entry); err != nil {
+			return invalidf("%w", err)
+		}
 	}
 	return nil
 }

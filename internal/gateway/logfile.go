@@ -1,0 +1,63 @@
+package gateway
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+const (
+	// maxLogSize is about 100,000 connections.
+	maxLogSize  = 16 << 20
+	maxLogFiles = 100
+	maxLogTotal = 256 << 20
+)
+
+// LogFile is one box's log, at this path in a folder that holds only such logs.
+// It appears with its first line. When full, it replaces the file of the same
+// name plus ".1". Each new file pushes the oldest ones out of the folder.
+type LogFile string
+
+// Write opens the file anew each time, so a log that was pushed out, or that
+// the user deleted, comes back.
+func (l LogFile) Write(line []byte) (int, error) {
+	path := string(l)
+	info, err := os.Stat(path)
+	full := err == nil && info.Size()+int64(len(line)) > maxLogSize
+	if full {
+		if err := os.Rename(path, path+".1"); err != nil {
+			return 0, err
+		}
+	}
+	if full || err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return 0, err
+		}
+		pruneLogs(filepath.Dir(path))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(line)
+	return n, errors.Join(err, file.Close())
+}
+
+// pruneLogs ignores errors: other boxes prune the same folder at the same time.
+func pruneLogs(dir string) {
+	entries, _ := os.ReadDir(dir)
+	var logs []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			logs = append(logs, info)
+		}
+	}
+	slices.SortFunc(logs, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for i, log := range logs {
+		if total += log.Size(); i >= maxLogFiles-1 || total > maxLogTotal {
+			_ = os.Remove(filepath.Join(dir, log.Name()))
+		}
+	}
+}

@@ -28,12 +28,13 @@ def vet(venv: Venv) -> Record:
     if os.path.lexists(path) and not path.is_dir():
         raise SetupError(f"{path} is not a folder; move it away, or set VENV_DIR")
     known = record.read(path)
+    if known.creating:
+        return known
     if venv.exists():
-        if not known.creating and (problem := venv.foreign()):
+        if problem := venv.foreign():
             raise SetupError(foreign_advice(venv, problem))
     elif path.is_dir() and any(not p.name.startswith(record.NAME) for p in path.iterdir()):
-        if not known.creating:
-            raise SetupError(f"{path} holds files and is not a venv; set VENV_DIR to a new folder")
+        raise SetupError(f"{path} holds files and is not a venv; set VENV_DIR to a new folder")
     return known
 
 

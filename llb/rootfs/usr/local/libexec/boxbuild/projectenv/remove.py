@@ -35,14 +35,16 @@ def remove(venv: Venv, every: dict[str, stacks.Stack], *, confirmed: bool) -> No
         todo = plan(known, have)
         if todo.remove:
             console.heading(f"To be removed from {venv.path}")
-            console.table([(n, have[n].version if n in have else "unfinished") for n in todo.remove])
+            console.table(
+                [(n, have[n].version if n in have else "unfinished") for n in todo.remove]
+            )
         if todo.keep:
             console.heading("To be kept")
             console.table([(name, have[name].version, why) for name, why in todo.keep.items()])
-        if todo.remove and not confirmed:
-            if console.ask(f"Remove {len(todo.remove)} packages? [y/N] ") not in ("y", "yes"):
-                console.say("Nothing was removed. To go ahead unasked: setup.sh remove --yes")
-                return
+        question = f"Remove {len(todo.remove)} packages? [y/N] "
+        if todo.remove and not confirmed and console.ask(question) not in ("y", "yes"):
+            console.say("Nothing was removed. To go ahead unasked: setup.sh remove --yes")
+            return
 
         prepare.repair(venv, known, stacks.all_pins(every))
         have = packages.installed(venv.site_packages)

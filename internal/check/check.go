@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	goruntime "runtime"
@@ -64,13 +65,11 @@ type Runner interface {
 type Options struct {
 	Runner Runner
 	Engine *engine.Client
-	// Spec names the image, and holds what the box needs to reach the Python index.
+	// Spec names the image, and holds the host's settings. An API key among them
+	// is searched for in the image, and given to no box.
 	Spec runtime.Spec
 	// Box holds the versions to expect. The harness's kind comes from the image.
 	Box pins.Box
-	// Key is the user's real API key, if there is one. It is searched for in the
-	// image, and given to no box.
-	Key string
 	// Scratch is a folder that the engine can mount from.
 	Scratch string
 	// Only limits the run to these numbers.
@@ -99,6 +98,10 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		return Report{}, fmt.Errorf("make a scratch folder: %w", err)
 	}
 
+	key := opts.Spec.Env[keyVariable]
+	opts.Spec.Env = maps.Clone(opts.Spec.Env)
+	delete(opts.Spec.Env, keyVariable)
+
 	var chosen []criterion
 	for _, c := range criteria {
 		if len(opts.Only) == 0 || slices.Contains(opts.Only, c.number) {
@@ -116,7 +119,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	for range min(goruntime.NumCPU()+1, 4) {
 		go func() {
 			for c := range queue {
-				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, harness: report.Harness})
+				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, harness: report.Harness, key: key})
 			}
 		}()
 	}
@@ -136,6 +139,7 @@ type trial struct {
 	Options
 	image     client.ImageInspectResult
 	harness   pins.HarnessKind
+	key       string
 	workspace string
 }
 

@@ -98,7 +98,8 @@ func (t *trial) workspaceIsShared(ctx context.Context) (string, error) {
 }
 
 func (t *trial) identityArrives(ctx context.Context) (string, error) {
-	const name, email = `Check "Q" d'É \ 検査`, "check@example.invalid"
+	name := cmp.Or(t.Spec.Env["GIT_USER_NAME"], `Check "Q" d'É \ 検査`)
+	email := cmp.Or(t.Spec.Env["GIT_USER_EMAIL"], "check@example.invalid")
 	key := "not-a-key-" + rand.Text()
 	t.setenv("GIT_USER_NAME", name)
 	t.setenv("GIT_USER_EMAIL", email)

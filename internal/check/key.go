@@ -32,8 +32,8 @@ var assignment = regexp.MustCompile(`^` + keyVariable + `\\?["']? ?[=:] ?\\?["']
 func (t *trial) holdsNoKey(ctx context.Context) (string, error) {
 	const fix = "; revoke the key, and build the image again"
 	search, sought := keySearch{}, "any key"
-	if len(t.Key) >= minKey {
-		search.key, sought = []byte(t.Key), "your key"
+	if len(t.key) >= minKey {
+		search.key, sought = []byte(t.key), "your key"
 	}
 	if t.image.Config != nil {
 		for _, variable := range t.image.Config.Env {

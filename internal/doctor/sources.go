@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"boxbuild/internal/apt"
 	"boxbuild/internal/npm"
 	"boxbuild/internal/pypi"
 	"boxbuild/internal/sources"
@@ -63,8 +64,8 @@ func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
 // aptSamples returns the smallest .deb of each archive, or for a box whose .debs
 // are not locked, the index that they will come from.
 func aptSamples(box pins.Box) []pins.Deb {
-	if len(box.Debs) == 0 {
-		return []pins.Deb{{Archive: box.Archive, Snapshot: box.Snapshot, Path: "dists/" + box.Suite + "/InRelease"}}
+	if archive, suite, known := apt.MainSuite(box.Name); known && len(box.Debs) == 0 {
+		return []pins.Deb{{Archive: archive, Snapshot: box.Snapshot, Path: "dists/" + suite + "/InRelease"}}
 	}
 	debs := slices.SortedFunc(slices.Values(box.Debs), func(a, b pins.Deb) int {
 		return cmp.Or(cmp.Compare(a.Archive, b.Archive), cmp.Compare(a.Size, b.Size))
@@ -72,19 +73,19 @@ func aptSamples(box pins.Box) []pins.Deb {
 	return slices.CompactFunc(debs, func(a, b pins.Deb) bool { return a.Archive == b.Archive })
 }
 
-func examineArchive(ctx context.Context, client *web.Client, apt sources.Apt, sample pins.Deb) Finding {
+func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, sample pins.Deb) Finding {
 	name, setting := "apt-"+string(sample.Archive), "BOXBUILD_APT_MIRROR"
 	if sample.Archive == pins.DebianSecurity {
 		setting = "BOXBUILD_APT_SECURITY_MIRROR"
 	}
 	fix := "set " + setting + " to a mirror that you can reach; " + networkFix
 	var tried []string
-	for _, root := range apt.Roots(sample.Archive, sample.Snapshot) {
+	for _, root := range where.Roots(sample.Archive, sample.Snapshot) {
 		err := reach(ctx, client, web.Join(root, sample.Path))
 		switch {
 		case err == nil && len(tried) > 0:
 			return Finding{name, Warning, web.Redact(root) + " serves, after: " + strings.Join(tried, "; "), fix}
-		case err == nil && root == apt.Snapshot(sample.Archive, sample.Snapshot):
+		case err == nil && root == where.Snapshot(sample.Archive, sample.Snapshot):
 			return Finding{name, OK, web.Redact(root) + " (it throttles; a mirror in " + setting + " is faster)", ""}
 		case err == nil:
 			return Finding{name, OK, web.Redact(root), ""}

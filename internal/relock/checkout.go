@@ -22,6 +22,7 @@ import (
 
 // Checkout is a pins folder, and what its Go source says.
 type Checkout struct {
+	// Dir may be empty for a dry run, which then speaks of the binary alone.
 	Dir      string
 	Declared pins.Declaration
 	Lock     pins.Lock

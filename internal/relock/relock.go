@@ -79,7 +79,7 @@ type job struct {
 // Update brings the locks of a checkout in line with its declaration. It
 // writes all files or none, and asks no index about a kind that is in order.
 func Update(ctx context.Context, env Env, checkout Checkout, opts Options) (*Report, error) {
-	if !opts.DryRun {
+	if checkout.Dir != "" || !opts.DryRun {
 		if err := checkout.verify(); err != nil {
 			return nil, err
 		}
@@ -107,7 +107,7 @@ func Update(ctx context.Context, env Env, checkout Checkout, opts Options) (*Rep
 			return nil, err
 		}
 	}
-	j.report.Changes = j.changes()
+	j.report.Changes, j.report.Lock = j.changes(), j.next
 	if opts.DryRun {
 		return &j.report, nil
 	}

@@ -42,6 +42,8 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 	// Written names the files that changed.
 	Written []string `json:"written"`
+	// Lock is the outcome.
+	Lock pins.Lock `json:"-"`
 }
 
 // Change is a pin that moved. Old is empty for a new pin, and New for a removed one.

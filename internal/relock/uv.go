@@ -3,7 +3,6 @@ package relock
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -22,6 +21,8 @@ import (
 // and another platform than its own.
 type uv struct {
 	path string
+	// python is any interpreter: uv will not start without one.
+	python string
 	// dir is a scratch folder, which holds uv's cache for the length of one relock.
 	dir string
 	env []string
@@ -36,6 +37,11 @@ func (e Env) startUV(ctx context.Context) (*uv, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Named once, it spares uv a search of PATH for each target.
+	python, err := exec.CommandContext(ctx, "python3", "-I", "-c", "import sys; print(sys.executable, end='')").Output()
+	if err != nil {
+		return nil, fmt.Errorf("locking Python packages needs a python3 of any version (%w): install one", err)
+	}
 	dir, err := os.MkdirTemp("", "boxbuild-relock-")
 	if err != nil {
 		return nil, err
@@ -47,7 +53,7 @@ func (e Env) startUV(ctx context.Context) (*uv, error) {
 	if ca := e.Fetcher.Sources().PyPI.CAFile; ca != "" && os.Getenv("SSL_CERT_FILE") == "" {
 		env = append(env, "SSL_CERT_FILE="+ca)
 	}
-	return &uv{path: path, dir: dir, env: env}, nil
+	return &uv{path: path, python: string(python), dir: dir, env: env}, nil
 }
 
 func (u *uv) close() { _ = os.RemoveAll(u.dir) }
@@ -73,7 +79,7 @@ func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Req
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, u.path, "pip", "compile", "-", "--output-file", output,
-		"--python-version", t.Python,
+		"--python", u.python, "--python-version", t.Python,
 		"--python-platform", t.Machine+"-manylinux_"+strings.ReplaceAll(min(t.Glibc, newestManylinux), ".", "_"),
 		"--only-binary", ":all:", // an sdist would run its code on this machine
 		"--annotation-style", "line", "--no-header",
@@ -96,9 +102,6 @@ func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Req
 var address = regexp.MustCompile("https?://[^\\s`)]+")
 
 func explainUV(err error, stderr string) error {
-	if strings.Contains(stderr, "No interpreter found") {
-		return errors.New("uv needs a Python of any version to start: install python3")
-	}
 	if stderr = strings.TrimSpace(stderr); stderr == "" {
 		return fmt.Errorf("uv: %w", err)
 	}

@@ -1,0 +1,107 @@
+package relock
+
+import (
+	"io"
+	"log"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/crane"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/apt/apttest"
+	"boxbuild/internal/lockfile"
+	"boxbuild/pins"
+)
+
+const ubuntu = "ubuntu-24.04"
+
+// pushBase serves an index whose images have these packages installed in their top layer.
+func pushBase(t *testing.T, installed map[string][]apttest.Package) (*httptest.Server, string) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	t.Cleanup(server.Close)
+	var index v1.ImageIndex = empty.Index
+	for arch, packages := range installed {
+		image := empty.Image
+		for _, status := range [][]byte{apttest.Status(apttest.Package{Name: "git"}), apttest.Status(packages...)} {
+			layer, err := crane.Layer(map[string][]byte{"var/lib/dpkg/status": status})
+			require.NoError(t, err)
+			image, err = mutate.AppendLayers(image, layer)
+			require.NoError(t, err)
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+	}
+	tag, err := name.NewTag(strings.TrimPrefix(server.URL, "http://") + "/base:24.04")
+	require.NoError(t, err)
+	require.NoError(t, remote.WriteIndex(tag, index))
+	digest, err := index.Digest()
+	require.NoError(t, err)
+	return server, tag.String() + "@" + digest.String()
+}
+
+func debNames(box pins.Box) (names []pins.AptPackage) {
+	for _, deb := range box.Debs {
+		names = append(names, deb.Name)
+	}
+	return names
+}
+
+func TestABoxOnABaseImage(t *testing.T) {
+	w := newWorld(t, apttest.Options{})
+	w.useArchive(apttest.New(t, apttest.Options{Ubuntu: true}, debs("1")...))
+	server, base := pushBase(t, map[string][]apttest.Package{
+		"amd64": {{Name: "dpkg"}},
+		"arm64": {{Name: "dpkg"}, {Name: "python3"}},
+	})
+	w.Declared.Boxes = map[string]pins.Distribution{ubuntu: {Python: "3.12", Glibc: "2.39", Base: base, Snapshot: "20250102T000000Z"}}
+	w.start()
+	w.update(move(lockfile.Apt))
+	assert.Empty(t, w.Lock.Boxes[0].Debs)
+	assert.Empty(t, w.archive.Requests(), "the snapshot is read only for --box")
+
+	offline := w.env
+	offline.Offline = true
+	_, err := Complete(t.Context(), w.Lock.Boxes[0], offline)
+	assert.ErrorContains(t, err, "pins fetch --box ubuntu-24.04")
+	completed, err := Complete(t.Context(), w.Lock.Boxes[0], w.env)
+	require.NoError(t, err)
+	assert.Equal(t, []pins.AptPackage{"git", "python3"}, debNames(completed))
+	assert.Zero(t, completed.Busybox)
+
+	w.update(Options{Boxes: []string{ubuntu}})
+	assert.Equal(t, completed, w.Lock.Boxes[0], "the lock holds what a build resolved without it")
+	assert.Equal(t, []pins.AptPackage{"git"}, debNames(w.Lock.Boxes[1]))
+	assert.Empty(t, w.update(move(lockfile.Apt)).Written)
+
+	w.Declared.Apt[pins.StageDaily] = []pins.AptPackage{"less"}
+	report := w.update(Options{})
+	assert.Empty(t, w.Lock.Boxes[0].Debs)
+	require.Len(t, report.Warnings, 1)
+	assert.Contains(t, report.Warnings[0], "pins update --box ubuntu-24.04")
+
+	server.Close()
+	completed, err = Complete(t.Context(), w.Lock.Boxes[0], offline)
+	require.NoError(t, err)
+	assert.Equal(t, []pins.AptPackage{"git", "less", "libtinfo", "python3"}, debNames(completed))
+
+	assert.Contains(t, w.refused(Options{Boxes: []string{"ubuntu"}}), "choose ubuntu-24.04")
+}
+
+func TestABaseThatIsNoDebian(t *testing.T) {
+	w := newWorld(t, apttest.Options{})
+	_, base := pushBase(t, map[string][]apttest.Package{"amd64": nil})
+	box := pins.Box{Name: ubuntu, Platform: pins.AMD64, Base: base, Snapshot: "20250102T000000Z"}
+	_, err := Complete(t.Context(), box, w.env)
+	assert.ErrorContains(t, err, "neither Debian nor Ubuntu")
+	box.Platform = pins.ARM64
+	_, err = Complete(t.Context(), box, w.env)
+	assert.ErrorContains(t, err, "linux/arm64")
+}

@@ -36,9 +36,8 @@ type transport struct {
 
 func newTransport(opts Options, auth *keychain) *transport {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
-	bundle := os.Getenv("SSL_CERT_FILE")
 	base := sync.OnceValues(func() (*http.Transport, error) {
-		roots, err := loadRoots(bundle, opts.CAFiles)
+		roots, err := Roots(opts.CAFiles...)
 		if err != nil {
 			return nil, permanentError{err}
 		}
@@ -54,8 +53,10 @@ func newTransport(opts Options, auth *keychain) *transport {
 	return &transport{base: base, auth: auth, stall: opts.Stall, offline: opts.Offline}
 }
 
-// loadRoots reads SSL_CERT_FILE itself, because Go ignores it on macOS.
-func loadRoots(bundle string, others []string) (*x509.CertPool, error) {
+// Roots returns the system's CAs with those of SSL_CERT_FILE, which Go ignores
+// on macOS, and of other bundles.
+func Roots(others ...string) (*x509.CertPool, error) {
+	bundle := os.Getenv("SSL_CERT_FILE")
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()

@@ -1,0 +1,213 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+)
+
+const (
+	maxReason = 1024
+	maxGrace  = 24 * time.Hour
+	// awaitKeeper ends once the entrypoint has written what every exec relies on.
+	awaitKeeper = `until [ -e /tmp/.boxbuild-ready ]; do sleep 0.01; done`
+)
+
+// Start starts a sandbox, with what its volumes held when it stopped, and
+// returns once it takes commands. It does nothing to one that is running.
+func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
+	var found *container.InspectResponse
+	box, err := s.change(ctx, workspaceID, func(box *Sandbox) (_ *Sandbox, err error) {
+		if found, err = s.container(ctx, box.ContainerID); err != nil {
+			return nil, err
+		} else if found == nil {
+			return nil, errorOf(ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
+		} else if box.Running {
+			return box, nil
+		}
+		return s.start(ctx, box, found)
+	})
+	if err == nil && box.Running {
+		err = s.awaitGateway(ctx, &box, found.Config.Labels)
+	}
+	return box, err
+}
+
+func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.InspectResponse) (*Sandbox, error) {
+	if err := checkMounts(found.Mounts); err != nil {
+		return nil, s.failed(ctx, box, err)
+	}
+	if err := s.guardBefore(ctx, box, found); err != nil {
+		return nil, err
+	}
+	if err := s.save(box, intentFile, intent{Event: EventStarted}); err != nil {
+		return nil, err
+	}
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	if err := s.engine.start(ctx, box.ContainerID); errors.Is(err, ErrUnavailable) {
+		return nil, err
+	} else if err != nil {
+		return nil, errors.Join(s.failed(ctx, box, err), s.forget(box, intentFile))
+	}
+	// This fails if the container has ended already, which is explained next.
+	ready, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_, _ = s.probe(ready, box, shell(awaitKeeper))
+
+	box, err := s.settleAfter(ctx, box, intent{})
+	if err == nil && box != nil && box.Status == StatusError {
+		return nil, errorOf(ErrNotRunning, "sandbox %q ended as soon as it started: %s", box.WorkspaceID, box.Error)
+	}
+	return box, err
+}
+
+// failed records why a sandbox did not start, and returns that cause.
+func (s *Sandboxes) failed(ctx context.Context, box *Sandbox, cause error) error {
+	_, err := s.record(ctx, box, Event{Type: EventError, Error: cause.Error()})
+	return errors.Join(cause, err)
+}
+
+// checkMounts matters because the engine looks up each source anew at every
+// start. A box that had swapped one for a symlink would be given its target.
+func checkMounts(mounts []container.MountPoint) error {
+	for _, m := range mounts {
+		if m.Type != mount.TypeBind || !within(workspacePath, m.Destination) {
+			continue
+		}
+		if _, err := os.Lstat(m.Source); err != nil {
+			return errorOf(ErrNotFound, "cannot mount %s at %s; put it back, or destroy the sandbox and create it again (%w)", m.Source, m.Destination, err)
+		}
+		if now := realPath(m.Source); now != m.Source {
+			return invalidf("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", m.Source, now)
+		}
+	}
+	return nil
+}
+
+// StopOptions says how to stop a sandbox.
+type StopOptions struct {
+	// Reason is recorded. The default is "requested".
+	Reason string
+	// Grace is the time between SIGTERM, which every process of the sandbox gets,
+	// and SIGKILL. It is rounded up to seconds. Nil is ten.
+	Grace *time.Duration
+}
+
+// Stop stops a sandbox and keeps its volumes. It does nothing to one that is
+// not running. Either way it reports, through [Options.Warn], what changed in
+// the repositories that a host tool would run.
+func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
+	grace := *cmp.Or(opts.Grace, new(stopGrace))
+	if grace < 0 || grace > maxGrace {
+		return Sandbox{}, invalidf("a grace of %v makes no sense; give one from 0 to 24 hours", grace)
+	}
+	if len(opts.Reason) > maxReason {
+		return Sandbox{}, invalidf("the reason is over the limit of %d bytes; shorten it", maxReason)
+	}
+	return s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+		box, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: cmp.Or(opts.Reason, "requested")}, grace)
+		if err != nil || box == nil {
+			return nil, err
+		}
+		return box, s.guardAfter(ctx, box)
+	})
+}
+
+func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace time.Duration) (*Sandbox, error) {
+	if !box.Running {
+		return box, nil
+	}
+	stored := why
+	stored.Until = time.Now().Add(grace + 30*time.Second)
+	if err := s.save(box, intentFile, stored); err != nil {
+		return nil, err
+	}
+	_, err := s.engine.client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
+	if err != nil && !errdefs.IsNotFound(err) {
+		return nil, engineError("stop the sandbox", err)
+	}
+	return s.settleAfter(ctx, box, why)
+}
+
+// DestroyOptions says how to destroy a sandbox.
+type DestroyOptions struct {
+	// Forget drops the record of a sandbox that is on another engine, such as
+	// one that no longer exists. Whatever that engine holds stays there.
+	Forget bool
+}
+
+// Destroy removes a sandbox and its own volumes, even while it runs, and never
+// a repository. It reports as Stop does. A workspace with no sandbox is no error.
+func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) error {
+	unlock, err := s.lock(ctx, workspaceID, false)
+	if errors.Is(err, errSandboxBusy) {
+		s.cutStopShort(ctx, workspaceID)
+		unlock, err = s.lock(ctx, workspaceID, true)
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	box, err := s.settle(ctx, workspaceID)
+	if opts.Forget && errors.Is(err, errOtherEngine) {
+		err = nil
+	}
+	if err != nil || box == nil {
+		return err
+	}
+	if err := s.save(box, intentFile, intent{Event: EventDestroyed}); err != nil {
+		return err
+	}
+	return s.remove(ctx, box)
+}
+
+// cutStopShort spares Destroy the wait for the grace of a stop in progress.
+func (s *Sandboxes) cutStopShort(ctx context.Context, workspaceID string) {
+	var begun intent
+	if box, _ := s.recorded(ctx, workspaceID); box != nil && s.load(box, intentFile, &begun) == nil && !begun.Until.IsZero() {
+		_, _ = s.engine.client.ContainerKill(ctx, box.ContainerID, client.ContainerKillOptions{})
+	}
+}
+
+// remove destroys a sandbox. Each step can be repeated.
+func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
+	ctx, cancel := cleanupContext(ctx)
+	defer cancel()
+	// A removal that a killed process began may still be going on.
+	for box.ContainerID != "" {
+		if err := s.engine.removeRun(ctx, box.ContainerID); err != nil {
+			return err
+		}
+		if found, err := s.container(ctx, box.ContainerID); err != nil {
+			return err
+		} else if found == nil {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	// They outlive a container that was removed by hand.
+	for _, name := range box.Volumes {
+		_, err := s.engine.client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
+		if errdefs.IsConflict(err) {
+			s.engine.warn("a volume of sandbox %q stays, since another container uses it: %v", box.WorkspaceID, err)
+		} else if err != nil && !errdefs.IsNotFound(err) {
+			return engineError("remove the volume "+name, err)
+		}
+	}
+	if err := s.guardAfter(ctx, box); err != nil {
+		return err
+	}
+	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
+		return err
+	}
+	return s.forget(box, "")
+}

@@ -118,7 +118,7 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 // plan checks everything that needs no engine, and drafts the record.
 func (o CreateOptions) plan(workspaceID string) (box *Sandbox, folders []folder, nats natsAddress, err error) {
 	fail := func(err error) (*Sandbox, []folder, natsAddress, error) { return nil, nil, natsAddress{}, err }
-	if err := cmp.Or(checkWorkspaceID(workspaceID), o.Spec.validate()); err != nil {
+	if err := cmp.Or(checkWorkspaceID(workspaceID), o.Spec.Validate()); err != nil {
 		return fail(err)
 	}
 	disk := cmp.Or(o.Disk, defaultDisk)

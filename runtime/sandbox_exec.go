@@ -46,7 +46,7 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptio
 	if slices.ContainsFunc(opts.Command, func(arg string) bool { return strings.Contains(arg, "\x00") }) {
 		return Result{}, invalidf("an argument holds a NUL byte, which no command line can carry")
 	}
-	if err := (Spec{Image: "-", Env: opts.Env}).validate(); err != nil {
+	if err := (Spec{Env: opts.Env}).Validate(); err != nil {
 		return Result{}, err
 	}
 	request := execRequest{command: append([]string{entrypoint}, opts.Command...), dir: opts.Dir, env: opts.Streams.env(), streams: opts.Streams}
@@ -82,6 +82,10 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptio
 	if err == nil && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
 		after, err := s.probe(ctx, box, []string{"true"})
 		result.OOMKilled = err == nil && after.oomKills > before.oomKills
+	}
+	if result.OOMKilled {
+		s.engine.warn("out of memory: the command was killed at the limit of %s of sandbox %q; create it with a larger --memory",
+			units.BytesSize(float64(box.Limits.Memory)), workspaceID)
 	}
 	return result, err
 }

@@ -128,9 +128,9 @@ func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace ti
 	}
 	stored := why
 	stored.Until = time.Now().Add(grace + 30*time.Second)
-	if err := s.save(box, intentFile, stored); err != nil {
-		return nil, err
-	}
+	// A full disk must not keep what is filling it from being stopped. Without
+	// the intent, a crash here loses only the reason.
+	_ = s.save(box, intentFile, stored)
 	_, err := s.engine.client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
 	if err != nil && !errdefs.IsNotFound(err) {
 		return nil, engineError("stop the sandbox", err)
@@ -146,15 +146,16 @@ type DestroyOptions struct {
 }
 
 // Destroy removes a sandbox and its own volumes, even while it runs, and never
-// a repository. It reports as Stop does. A workspace with no sandbox is no error.
-func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) error {
+// a repository. It reports as Stop does. A workspace with no sandbox is no
+// error: existed tells.
+func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) (existed bool, err error) {
 	unlock, err := s.lock(ctx, workspaceID, false)
 	if errors.Is(err, errSandboxBusy) {
 		s.cutStopShort(ctx, workspaceID)
 		unlock, err = s.lock(ctx, workspaceID, true)
 	}
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer unlock()
 	box, err := s.settle(ctx, workspaceID)
@@ -162,12 +163,12 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 		err = nil
 	}
 	if err != nil || box == nil {
-		return err
+		return false, err
 	}
-	if err := s.save(box, intentFile, intent{Event: EventDestroyed}); err != nil {
-		return err
-	}
-	return s.remove(ctx, box)
+	// A full disk is a good reason to destroy a sandbox, so it must not prevent
+	// that. Without the intent, a crash here reads as a removal by hand.
+	_ = s.save(box, intentFile, intent{Event: EventDestroyed})
+	return true, s.remove(ctx, box)
 }
 
 // cutStopShort spares Destroy the wait for the grace of a stop in progress.

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -83,9 +84,13 @@ func (s *Sandboxes) runExec(ctx context.Context, box *Sandbox, execID string, r 
 	result, err := supervise(ctx, process{wait: p.wait, signal: p.signal}, session, signals, nil)
 	if err != nil {
 		if !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNotFound) {
-			err = errors.Join(err, p.end(ctx))
+			err = errors.Join(err, p.end(ctx, cancelGrace))
 		}
 		return Result{}, announcement{}, err
+	}
+	if !p.exited.Load() {
+		// It has outlasted its signals, and the kill is left to this side.
+		return result, announcement{}, p.end(ctx, 0)
 	}
 	if p.heard.pid == 0 {
 		// The engine writes its own failure where the command's output would be.
@@ -101,7 +106,8 @@ type execProcess struct {
 	id    string
 	heard *announcementFilter
 	// quiet is closed when its output has ended.
-	quiet chan struct{}
+	quiet  chan struct{}
+	exited atomic.Bool
 }
 
 // wait returns the exit code. The API cannot wait for an exec, but its output
@@ -116,6 +122,7 @@ func (p *execProcess) wait(ctx context.Context) (int, error) {
 		if err = engineError("wait for the command", err); errors.Is(err, ErrNotFound) {
 			return 0, fmt.Errorf("sandbox %q was removed while the command ran (%w)", p.box.WorkspaceID, err)
 		} else if err != nil || !state.Running {
+			p.exited.Store(err == nil)
 			return state.ExitCode, err
 		}
 		time.Sleep(pause)
@@ -153,13 +160,13 @@ func (p *execProcess) send(ctx context.Context, signal syscall.Signal) error {
 
 // end ends a command that nobody waits for any longer. SIGKILL follows even
 // when it obeys, for the sake of its children.
-func (p *execProcess) end(ctx context.Context) error {
+func (p *execProcess) end(ctx context.Context, grace time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	if p.send(ctx, syscall.SIGTERM) == nil {
-		grace, cancel := context.WithTimeout(ctx, cancelGrace)
+	if grace > 0 && p.send(ctx, syscall.SIGTERM) == nil {
+		waiting, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
-		_, _ = p.wait(grace)
+		_, _ = p.wait(waiting)
 	}
 	err := engineError("end the command, which may still be running", p.send(ctx, syscall.SIGKILL))
 	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict) {

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"boxbuild/internal/hostenv"
+	"boxbuild/internal/terminal"
+	"boxbuild/runtime"
+)
+
+func (c *sandboxCLI) execCommand() *cobra.Command {
+	var (
+		opts runtime.ExecOptions
+		env  []string
+		tty  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "exec [flags] ID [--] COMMAND...",
+		Short: "Run a command in a running sandbox",
+		Long: `Run a command in a running sandbox. Input, output, signals and a terminal behave
+as for a local command. Flags end at the first word of COMMAND.
+
+With --json the output is captured, up to 16 MiB of each stream, and printed at
+the end with the exit code.
+
+The exit code is the command's, or 125 if the sandbox could not run it, 126 if
+the command cannot be run, and 127 if it is not found.`,
+		Example: `  boxbuild sandbox exec shop bash
+  boxbuild sandbox exec -w api shop pytest -q
+  boxbuild sandbox exec --json shop git -C api status --short`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     c.completeID,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			id, command, err := splitAtID(cmd, args)
+			if help, _ := cmd.Flags().GetBool("help"); help {
+				return cmd.Help()
+			} else if err != nil {
+				return err
+			} else if len(command) == 0 {
+				return usagef("exec takes a command after the ID, as in: boxbuild sandbox exec %s bash", id)
+			}
+			opts.Command = command
+			if opts.Env, err = hostenv.ParseAssignments(env); err != nil {
+				return usageError{err}
+			}
+			var chosen *bool
+			if cmd.Flags().Changed("tty") || c.json {
+				chosen = &tty
+			}
+			if opts.Streams, err = c.streams(command, chosen); err != nil {
+				return err
+			}
+			if opts.Streams.TTY {
+				opts.Env = withTerminal(opts.Env)
+			}
+			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
+				if opts.Signals = signals; c.json {
+					return c.execJSON(ctx, boxes, id, opts)
+				}
+				return boxes.Exec(ctx, id, opts)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringArrayVarP(&env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
+	flags.StringVarP(&opts.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
+	flags.BoolVarP(&tty, "tty", "t", false, "force a terminal, or none with --tty=false (default: when there is one)")
+	// Always so, and accepted for fingers that know docker.
+	flags.BoolP("interactive", "i", true, "")
+	_ = flags.MarkHidden("interactive")
+	return cmd
+}
+
+// splitAtID takes flags on both sides of the ID, and returns what follows them.
+func splitAtID(cmd *cobra.Command, args []string) (id string, rest []string, err error) {
+	if len(args) == 0 {
+		return "", nil, usagef("%s takes an ID, the workspace's", cmd.Name())
+	}
+	if err := cmd.Flags().Parse(args[1:]); err != nil {
+		return "", nil, usageError{err}
+	}
+	return args[0], cmd.Flags().Args(), nil
+}
+
+// withTerminal describes this terminal, which need not be the one that the
+// sandbox was created on.
+func withTerminal(env map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, key := range []string{"TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR"} {
+		if value, ok := os.LookupEnv(key); ok {
+			all[key] = value
+		}
+	}
+	maps.Copy(all, env)
+	return all
+}
+
+// inside runs something in a sandbox, leaves signals to it, and exits as it does.
+func (c *sandboxCLI) inside(ctx context.Context, run func(context.Context, *runtime.Sandboxes, <-chan os.Signal) (runtime.Result, error)) error {
+	engine, err := c.runtime(ctx)
+	if err != nil {
+		return exitCode(exitNoBox, err)
+	}
+	defer func() { _ = engine.Close() }()
+	signals, stop := forwardSignals()
+	defer stop()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	result, err := run(context.WithoutCancel(ctx), engine.Sandboxes(), signals)
+	if err != nil {
+		return exitCode(exitNoBox, err)
+	}
+	return exitCode(result.ExitCode, nil)
+}
+
+func (c *sandboxCLI) execJSON(ctx context.Context, boxes *runtime.Sandboxes, id string, opts runtime.ExecOptions) (runtime.Result, error) {
+	out, err := boxes.Output(ctx, id, opts)
+	if err != nil {
+		return runtime.Result{}, err
+	}
+	return out.Result, c.printJSON(map[string]any{
+		"version": sandboxJSONVersion, "exitCode": out.ExitCode, "oomKilled": out.OOMKilled,
+		"stdout": string(out.Stdout), "stderr": string(out.Stderr),
+	})
+}
+
+func (c *sandboxCLI) attachCommand() *cobra.Command {
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "attach [flags] ID [-- OPENCODE FLAGS...]",
+		Short: "Open opencode in a running sandbox",
+		Long: `Open opencode in a running sandbox. The agent goes on working when you leave or
+the terminal drops, and the next attach shows its last session again. A later
+attach takes over from an earlier one.`,
+		Example: `  boxbuild sandbox attach shop
+  boxbuild sandbox attach -w api shop
+  boxbuild sandbox attach shop -- --session ses_123`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     c.completeID,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash == 1 || dash < 0 && len(args) == 1 {
+				return nil
+			}
+			return errors.New("attach takes one ID, the workspace's, and any flags for opencode after --")
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if c.json || !terminal.Is(c.stdin) || !terminal.Is(c.stdout) {
+				return usagef(`opencode's interface needs a terminal and has no JSON; give it the task instead: boxbuild sandbox exec %s opencode run "..."`, args[0])
+			}
+			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
+				return boxes.Attach(ctx, args[0], runtime.AttachOptions{
+					Stdin: c.stdin, Stdout: c.stdout, Dir: dir, Args: args[1:], Env: withTerminal(nil), Signals: signals,
+				})
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&dir, "workdir", "w", "", "work in `DIR` (default: the one repository, else /workspace)")
+	return cmd
+}
+
+func (c *sandboxCLI) logsCommand() *cobra.Command {
+	var tail string
+	var follow bool
+	cmd := c.named(&cobra.Command{
+		Use:   "logs ID",
+		Short: "Print the output of a sandbox's command and opencode server",
+		Example: `  boxbuild sandbox logs shop
+  boxbuild sandbox logs shop --tail all --follow`,
+	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {
+		lines, err := strconv.Atoi(tail)
+		if tail == "all" {
+			lines = -1
+		} else if err != nil || lines < 0 {
+			return usagef("--tail takes a number of lines, or all")
+		}
+		opts := runtime.LogsOptions{Stdout: c.stdout, Stderr: c.stderr, Tail: &lines, Follow: follow}
+		if c.json {
+			opts.Stdout, opts.Stderr = logLines{c.stdout, "stdout"}, logLines{c.stdout, "stderr"}
+		}
+		return boxes.Logs(ctx, id, opts)
+	})
+	cmd.Flags().StringVarP(&tail, "tail", "n", "100", "begin with the last `N` lines, or all")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox stops")
+	return cmd
+}
+
+// logLines prints each line of a log as JSON.
+type logLines struct {
+	out    io.Writer
+	stream string
+}
+
+func (l logLines) Write(line []byte) (int, error) {
+	return len(line), json.NewEncoder(l.out).Encode(map[string]any{"version": sandboxJSONVersion, "stream": l.stream, "text": string(line)})
+}

@@ -1,0 +1,39 @@
+// Package sandboxlog makes the event log of a long past, for benchmarks.
+package sandboxlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"boxbuild/internal/eventlog"
+)
+
+// Fill writes at least n events, of sandboxes that came and went, under
+// stateDir, which is $XDG_STATE_HOME/boxbuild. Create real sandboxes afterwards:
+// there must be no log yet.
+func Fill(ctx context.Context, stateDir string, n int) error {
+	dir := filepath.Join(stateDir, "sandboxes", "log")
+	if _, err := os.Stat(dir); err == nil {
+		return errors.New(dir + " exists already")
+	}
+	var entries []eventlog.Entry
+	for i := 0; len(entries) < n; i++ {
+		ids := fmt.Sprintf(`"workspaceId":"past-%d","sandboxId":"%032x"`, i, i)
+		for _, event := range [][2]string{
+			{"created", fmt.Sprintf(`,"sandbox":{"id":"%032x","workspaceId":"past-%d","containerId":"%064x"}`, i, i, i)},
+			{"started", `,"startedAt":"2026-01-01T00:00:00Z"`},
+			{"health_updated", `,"health":{"checkedAt":"2026-01-01T00:00:30Z","healthy":true,"memoryBytes":1048576}`},
+			{"stopped", `,"reason":"requested"`},
+			{"destroyed", ""},
+		} {
+			entries = append(entries, eventlog.Entry{Type: "sandbox_" + event[0], Data: []byte("{" + ids + event[1] + "}")})
+		}
+	}
+	// Every one of them is destroyed, so they add up to nothing.
+	log := eventlog.Log[struct{}]{Dir: dir, Transient: "sandbox_health_updated", Apply: func(*struct{}, eventlog.Entry) error { return nil }}
+	_, err := log.Update(ctx, func(struct{}) ([]eventlog.Entry, error) { return entries, nil })
+	return err
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -18,15 +17,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 )
 
-// The scripts that manage a sandbox from inside come with the binary and not
-// with the image, since a sandbox can be much older than the binary.
-//
-//go:embed inbox/keeper.sh
-var keeperScript string
-
-func shell(script string, args ...string) []string {
-	return append([]string{"/bin/sh", "-c", script, "boxbuild"}, args...)
-}
+// sandboxMain is the image's program that keeps a sandbox alive.
+const sandboxMain = "/usr/local/libexec/boxbuild/sandbox-main"
 
 // CreateOptions describes a sandbox. Only Spec.Image is required.
 type CreateOptions struct {
@@ -138,12 +130,13 @@ func (o CreateOptions) plan(workspaceID string) (box *Sandbox, folders []folder,
 	for _, repo := range repos {
 		folders = append(folders, folder{source: repo.Path, target: path.Join(workspacePath, repo.Name)})
 	}
+	now := time.Now().UTC()
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
 	return &Sandbox{
 		ID: hex.EncodeToString(id[:]), WorkspaceID: workspaceID, Status: StatusCreating,
 		Image: o.Spec.Image, Repos: repos, Limits: SandboxLimits{Disk: disk},
-		Network: cmp.Or(o.Spec.Network.Mode, NetworkOpen), NATSURL: nats.masked, CreatedAt: time.Now().UTC(),
+		Network: cmp.Or(o.Spec.Network.Mode, NetworkOpen), NATSURL: nats.masked, CreatedAt: now, UpdatedAt: now,
 	}, folders, nats, nil
 }
 
@@ -189,7 +182,7 @@ func (b *blueprint) forSandbox(box *Sandbox, store string, command []string) err
 			b.Host.Mounts[i].VolumeOptions = &mount.VolumeOptions{Labels: labels}
 		}
 	}
-	b.Config.Cmd = shell(keeperScript, command...)
+	b.Config.Cmd = append([]string{sandboxMain}, command...)
 	// The engine's default may have no bound, or be a driver that cannot be read back.
 	b.Host.LogConfig = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m"}}
 	if !b.podman {

@@ -17,8 +17,8 @@ import (
 const (
 	maxReason = 1024
 	maxGrace  = 24 * time.Hour
-	// awaitKeeper ends once the entrypoint has written what every exec relies on.
-	awaitKeeper = `until [ -e /tmp/.boxbuild-ready ]; do sleep 0.01; done`
+	// awaitMain ends once the entrypoint has written what every exec relies on.
+	awaitMain = `until [ -e /tmp/.boxbuild-ready ]; do sleep 0.01; done`
 )
 
 // Start starts a sandbox, with what its volumes held when it stopped, and
@@ -61,7 +61,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.In
 	// This fails if the container has ended already, which is explained next.
 	ready, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, _ = s.probe(ready, box, shell(awaitKeeper))
+	_, _ = s.probe(ready, box, shell(awaitMain))
 
 	box, err := s.settleAfter(ctx, box, intent{})
 	if err == nil && box != nil && box.Status == StatusError {

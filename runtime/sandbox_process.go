@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,12 +19,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The scripts that act on a sandbox from inside come with the binary and not
+// with the image, since a sandbox can be much older than the binary.
 var (
 	//go:embed inbox/announce.sh
 	announceScript string
 	//go:embed inbox/signal.sh
 	signalScript string
 )
+
+func shell(script string, args ...string) []string {
+	return append([]string{"/bin/sh", "-c", script, "boxbuild"}, args...)
+}
 
 // cancelGrace is how long a cancelled command may take to obey SIGTERM.
 const cancelGrace = 2 * time.Second
@@ -84,13 +89,9 @@ func (s *Sandboxes) runExec(ctx context.Context, box *Sandbox, execID string, r 
 	result, err := supervise(ctx, process{wait: p.wait, signal: p.signal}, session, signals, nil)
 	if err != nil {
 		if !errors.Is(err, ErrUnavailable) && !errors.Is(err, ErrNotFound) {
-			err = errors.Join(err, p.end(ctx, cancelGrace))
+			err = errors.Join(err, p.end(ctx))
 		}
 		return Result{}, announcement{}, err
-	}
-	if !p.exited.Load() {
-		// It has outlasted its signals, and the kill is left to this side.
-		return result, announcement{}, p.end(ctx, 0)
 	}
 	if p.heard.pid == 0 {
 		// The engine writes its own failure where the command's output would be.
@@ -106,8 +107,7 @@ type execProcess struct {
 	id    string
 	heard *announcementFilter
 	// quiet is closed when its output has ended.
-	quiet  chan struct{}
-	exited atomic.Bool
+	quiet chan struct{}
 }
 
 // wait returns the exit code. The API cannot wait for an exec, but its output
@@ -122,7 +122,6 @@ func (p *execProcess) wait(ctx context.Context) (int, error) {
 		if err = engineError("wait for the command", err); errors.Is(err, ErrNotFound) {
 			return 0, fmt.Errorf("sandbox %q was removed while the command ran (%w)", p.box.WorkspaceID, err)
 		} else if err != nil || !state.Running {
-			p.exited.Store(err == nil)
 			return state.ExitCode, err
 		}
 		time.Sleep(pause)
@@ -160,11 +159,11 @@ func (p *execProcess) send(ctx context.Context, signal syscall.Signal) error {
 
 // end ends a command that nobody waits for any longer. SIGKILL follows even
 // when it obeys, for the sake of its children.
-func (p *execProcess) end(ctx context.Context, grace time.Duration) error {
+func (p *execProcess) end(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	if grace > 0 && p.send(ctx, syscall.SIGTERM) == nil {
-		waiting, cancel := context.WithTimeout(ctx, grace)
+	if p.send(ctx, syscall.SIGTERM) == nil {
+		waiting, cancel := context.WithTimeout(ctx, cancelGrace)
 		defer cancel()
 		_, _ = p.wait(waiting)
 	}

@@ -12,7 +12,9 @@ import (
 
 func TestMissedEvents(t *testing.T) {
 	start := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
-	stamp := func(d time.Duration) string { return start.Add(d).In(time.FixedZone("", 3600)).Format(time.RFC3339Nano) }
+	stamp := func(d time.Duration) string {
+		return start.Add(d).In(time.FixedZone("", 3600)).Format(time.RFC3339Nano)
+	}
 	ended := func(code int) *container.State {
 		return &container.State{Status: container.StateExited, ExitCode: code, StartedAt: stamp(0), FinishedAt: stamp(time.Hour)}
 	}

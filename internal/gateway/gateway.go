@@ -13,6 +13,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,6 +113,7 @@ func (g *Gateway) configureProxy(c Config) error {
 		if err != nil {
 			return err
 		}
+		u.Path = cmp.Or(u.Path, "/")
 		g.indexes = append(g.indexes, &index{url: u, target: t})
 		g.policy.add(rulesFor(t, zonePrivate)...)
 	}

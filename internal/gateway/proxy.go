@@ -45,12 +45,15 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 	if t.port == 22 {
 		return refusef("%s", noSSH)
 	}
-	r, err := g.admit(req.Context(), "https", t)
+	// The request's own context ends with the box's half of the connection, and a
+	// reply may follow that.
+	ctx := sessionOf(req.Context())
+	r, err := g.admit(ctx, "https", t)
 	if err != nil {
 		return err
 	}
 	// Connecting first lets the box be told of a failure in words.
-	server, err := r.dial(req.Context())
+	server, err := r.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -77,9 +80,7 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 	if e.sent.Add(int64(n)); err != nil {
 		return err
 	}
-	// The request's context ends with the box's half of the connection, and a
-	// reply may follow that.
-	splice(sessionOf(req.Context()), box, server, e)
+	splice(ctx, box, server, e)
 	return nil
 }
 

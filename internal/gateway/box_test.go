@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheUsersOpencodeConfigIsKeptInOrder(t *testing.T) {
+	env := Env{configVariable + "=\ufeff" + `{
+		// The last rule that matches wins.
+		"permission": {"bash": {"git *": "allow", "*": "ask"}},
+		"provider": {"opencode": {"options": {"timeout": 1e3}}, "mine": {}},
+		"instructions": ["mine.md",],
+	} // the end`}
+	assert.False(t, env.SetsProvider())
+	require.NoError(t, env.UseProxy(nil))
+	assert.Equal(t, `{"permission":{"bash":{"git *":"allow","*":"ask"}},`+
+		`"provider":{"opencode":{"options":{"timeout":1e3,"baseURL":"http://`+providerAddr+`"}},"mine":{}},`+
+		`"instructions":["mine.md","`+allowlistNotes+`"]}`, env.Get(configVariable))
+	assert.True(t, env.SetsProvider())
+	assert.FileExists(t, "../../llb/rootfs"+allowlistNotes)
+}
+
+func TestABadOpencodeConfigIsNamedAndNotQuoted(t *testing.T) {
+	for content, want := range map[string]string{
+		`{"apiKey": secret}`:           "not valid JSON at line 1, column 12",
+		`["secret"]`:                   `an object around "provider"`,
+		`{"provider":"secret"}`:        `an object around "opencode"`,
+		`{"instructions":"secret"}`:    "must be a list",
+		strings.Repeat("[", 1_000_000): "over 128 KiB",
+	} {
+		err := (&Env{configVariable + "=" + content}).UseProxy(nil)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestAddressesOnTheHostsLoopbackAreRenamed(t *testing.T) {
+	env := Env{"PIP_INDEX_URL=http://me:pw@127.0.0.1:3141/simple", "PIP_EXTRA_INDEX_URL=http://localhost:9/in-the-box https://a.example"}
+	require.NoError(t, env.UseProxy([]string{env.Get("PIP_INDEX_URL"), "https://a.example"}))
+	assert.Equal(t, "http://me:pw@host.docker.internal:3141/simple", env.Get("PIP_INDEX_URL"))
+	assert.Equal(t, "http://localhost:9/in-the-box https://a.example", env.Get("PIP_EXTRA_INDEX_URL"))
+	assert.Equal(t, hostAlias, env.Get("PIP_TRUSTED_HOST"))
+
+	require.NoError(t, env.UseProvider("http://localhost:8080/v1"))
+	assert.Contains(t, env.Get(configVariable), `"baseURL":"http://host.docker.internal:8080/v1"`)
+}
+
+func FuzzOpencodeConfig(f *testing.F) {
+	for _, seed := range []string{"", "{}", `{"provider":1,"provider":{}}`, `{"instructions":[/**/]}`, `{"a":1,}//`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		env := Env{configVariable + "=" + content}
+		if env.UseProxy(nil) != nil {
+			return
+		}
+		value := json.RawMessage(env.Get(configVariable))
+		for _, name := range []string{"provider", "opencode", "options", "baseURL"} {
+			var object map[string]json.RawMessage
+			require.NoError(t, json.Unmarshal(value, &object))
+			value = object[name]
+		}
+		require.JSONEq(t, `"http://`+providerAddr+`"`, string(value))
+	})
+}

@@ -23,6 +23,14 @@ func aptItems(box pins.Box) []Item {
 	return items
 }
 
+// baseItems are the pins that stand for .debs in a box on a base image.
+func baseItems(box pins.Box) []Item {
+	if box.Base == "" {
+		return nil
+	}
+	return []Item{{Kind: lockfile.Apt, Name: "base image", Version: box.Base}, {Kind: lockfile.Apt, Name: "snapshot", Version: box.Snapshot}}
+}
+
 func debItem(deb pins.Deb, group string) Item {
 	return Item{Kind: lockfile.Apt, Name: string(deb.Name), Version: deb.Version, Group: group, File: deb.Path, Size: deb.Size, SHA256: deb.SHA256}
 }

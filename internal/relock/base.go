@@ -29,17 +29,15 @@ func (e Env) baseStatus(ctx context.Context, box pins.Box) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the base of %s must be named by digest: %w", box.Name, err)
 	}
-	return remember(e, "dpkg status of "+ref.DigestStr()+" on "+string(box.Platform), func() ([]byte, error) {
-		if e.Offline {
-			return nil, fmt.Errorf("the package list of %s is not in the cache: run `boxbuild pins fetch --box %s` on a machine with a network", box.Base, box.Name)
-		}
-		e.logf("reading the package list of %s", box.Base)
-		status, err := e.pullStatus(ctx, ref, box.Platform)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the base image %s: %w; the box %s needs no container registry", box.Base, err, pins.DefaultBox)
-		}
-		return status, nil
-	})
+	if e.Offline {
+		return nil, fmt.Errorf("the package list of %s is not in the cache: run `boxbuild pins fetch --box %s` on a machine with a network", box.Base, box.Name)
+	}
+	e.logf("reading the package list of %s", box.Base)
+	status, err := e.pullStatus(ctx, ref, box.Platform)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the base image %s: %w; the box %s needs no container registry", box.Base, err, pins.DefaultBox)
+	}
+	return status, nil
 }
 
 func (e Env) pullStatus(ctx context.Context, ref name.Digest, p pins.Platform) ([]byte, error) {

@@ -81,18 +81,24 @@ func TestABoxOnABaseImage(t *testing.T) {
 	assert.Equal(t, []pins.AptPackage{"git"}, debNames(w.Lock.Boxes[1]))
 	assert.Empty(t, w.update(move(lockfile.Apt)).Written)
 
+	moved := w.Declared.Boxes[ubuntu]
+	moved.Snapshot = "20250103T000000Z"
+	w.Declared.Boxes[ubuntu] = moved
+	assert.Equal(t, []string{"snapshot 20250102T000000Z>20250103T000000Z"}, rows(w.update(Options{Boxes: []string{ubuntu}}).Changes))
+
 	w.Declared.Apt[pins.StageDaily] = []pins.AptPackage{"less"}
 	report := w.update(Options{})
 	assert.Empty(t, w.Lock.Boxes[0].Debs)
 	require.Len(t, report.Warnings, 1)
 	assert.Contains(t, report.Warnings[0], "pins update --box ubuntu-24.04")
 
-	server.Close()
-	completed, err = Complete(t.Context(), w.Lock.Boxes[0], offline)
+	completed, err = Complete(t.Context(), w.Lock.Boxes[0], w.env)
 	require.NoError(t, err)
 	assert.Equal(t, []pins.AptPackage{"git", "less", "libtinfo", "python3"}, debNames(completed))
 
 	assert.Contains(t, w.refused(Options{Boxes: []string{"ubuntu"}}), "choose ubuntu-24.04")
+	server.Close()
+	assert.Contains(t, w.refused(Options{Boxes: []string{ubuntu}}), "cannot read the base image")
 }
 
 func TestABaseThatIsNoDebian(t *testing.T) {

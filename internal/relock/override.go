@@ -12,8 +12,8 @@ import (
 )
 
 // Override returns the box with OPENCODE_VERSION or HARNESS_REF replaced, as
-// --build-arg asks. A value that is already the pin changes nothing. Only the
-// first use of a value needs a network, and a full commit id never does.
+// --build-arg asks. A value that is already the pin changes nothing, and
+// like a full commit id it needs no network.
 func Override(ctx context.Context, box pins.Box, buildArgs map[string]string, env Env) (pins.Box, error) {
 	if err := CheckBuildArgs(buildArgs); err != nil {
 		return pins.Box{}, err
@@ -22,12 +22,7 @@ func Override(ctx context.Context, box pins.Box, buildArgs map[string]string, en
 	if value, ok := buildArgs[lockcheck.OpencodePin]; ok {
 		version := pins.OpencodeVersion(strings.TrimPrefix(value, "v"))
 		if version != box.Opencode.Version {
-			question := fmt.Sprintf("opencode %s for %s from %s", version, box.Platform, env.Fetcher.Sources().NPM.URL)
-			box.Opencode, err = remember(env, question, func() (pins.Opencode, error) {
-				o, _, err := env.lockOpencode(ctx, version, box.Platform, true)
-				return o, err
-			})
-			if err != nil {
+			if box.Opencode, _, err = env.lockOpencode(ctx, version, box.Platform, true); err != nil {
 				return pins.Box{}, err
 			}
 		}
@@ -35,10 +30,7 @@ func Override(ctx context.Context, box pins.Box, buildArgs map[string]string, en
 	if value, ok := buildArgs[lockcheck.HarnessPin]; ok {
 		ref := strings.ToLower(value)
 		if !strings.HasPrefix(box.Harness.Commit, ref) {
-			box.Harness.Commit, err = remember(env, "commit "+ref+" of "+box.Harness.Repository, func() (string, error) {
-				return env.fullCommit(ctx, box.Harness.Repository, ref)
-			})
-			if err != nil {
+			if box.Harness.Commit, err = env.fullCommit(ctx, box.Harness.Repository, ref); err != nil {
 				return pins.Box{}, err
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -26,13 +25,13 @@ type Env struct {
 	Fetcher *fetch.Fetcher
 	// Offline keeps away from container registries. Fetcher has its own switch.
 	Offline bool
-	// Log takes a line for each slow step, and may be nil.
-	Log io.Writer
+	// Notify takes a line for each slow step, and may be nil.
+	Notify func(string)
 }
 
 func (e Env) logf(format string, args ...any) {
-	if e.Log != nil {
-		_, _ = fmt.Fprintf(e.Log, format+"\n", args...)
+	if e.Notify != nil {
+		e.Notify(fmt.Sprintf(format, args...))
 	}
 }
 
@@ -91,6 +90,7 @@ func Update(ctx context.Context, env Env, checkout Checkout, opts Options) (*Rep
 		Env: env, Options: opts, old: checkout.Lock, next: carryOver(checkout.Declared, checkout.Lock),
 		faults:   lockcheck.Check(checkout.Declared, checkout.Lock, checkout.Source),
 		security: map[string]bool{},
+		report:   Report{Changes: []Change{}, Held: []Change{}, Warnings: []string{}, Written: []string{}},
 	}
 	// A box that is new lacks pins of every kind.
 	due := slices.Concat(j.faults, lockcheck.Contents(j.next))
@@ -107,17 +107,18 @@ func Update(ctx context.Context, env Env, checkout Checkout, opts Options) (*Rep
 			return nil, err
 		}
 	}
-	j.report.Changes, j.report.Lock = j.changes(), j.next
+	j.report.Changes, j.report.Lock = append(j.report.Changes, j.changes()...), j.next
 	if opts.DryRun {
 		return &j.report, nil
 	}
 	if problems := lockcheck.Contents(j.next); len(problems) > 0 {
 		return nil, fmt.Errorf("the indexes gave a lock that is not whole, so nothing was written: %s", problems[0])
 	}
-	var err error
-	if j.report.Written, err = checkout.write(j.next); err != nil {
+	written, err := checkout.write(j.next)
+	if err != nil {
 		return nil, err
 	}
+	j.report.Written = append(j.report.Written, written...)
 	return &j.report, nil
 }
 

@@ -190,22 +190,9 @@ func TestOverride(t *testing.T) {
 	assert.Equal(t, other, box.Harness.Commit)
 
 	asked = w.asked()
-	again, err := Override(t.Context(), pinned, args, w.env)
-	require.NoError(t, err)
-	assert.Equal(t, box, again)
 	_, err = w.env.Fetcher.Opencode(t.Context(), box.Opencode)
 	require.NoError(t, err)
-	assert.Equal(t, asked, w.asked(), "neither the next run nor the build downloads it again")
-
-	records, err := filepath.Glob(filepath.Join(w.env.Fetcher.Dir(), "resolved", "v1", "*"))
-	require.NoError(t, err)
-	require.NotEmpty(t, records)
-	for _, record := range records {
-		require.NoError(t, os.Truncate(record, 70))
-	}
-	again, err = Override(t.Context(), pinned, args, w.env)
-	require.NoError(t, err)
-	assert.Equal(t, box, again)
+	assert.Equal(t, asked, w.asked(), "the build need not download it again")
 
 	for arg, want := range map[string]string{
 		"OPENCODE_VERSION=3.0.0": "not found", "OPENCODE_VERSION=latest": "exact version",

@@ -28,10 +28,18 @@ func (it Item) key() string { return fmt.Sprintf("%s %s %s", it.Kind, it.Name, i
 // Items lists every pin of a box.
 func Items(box pins.Box) []Item {
 	var items []Item
-	for _, k := range lockfile.Kinds {
-		items = append(items, kinds[k].items(box)...)
+	for _, list := range itemLists() {
+		items = append(items, list(box)...)
 	}
 	return items
+}
+
+func itemLists() []func(pins.Box) []Item {
+	lists := []func(pins.Box) []Item{baseItems}
+	for _, k := range lockfile.Kinds {
+		lists = append(lists, kinds[k].items)
+	}
+	return lists
 }
 
 // Report says what an update did, or would do.
@@ -71,11 +79,11 @@ func (j *job) changes() []Change {
 		boxes[lockfile.Target(box)] = pair{boxes[lockfile.Target(box)].old, box}
 	}
 	var all []Change
-	for _, k := range lockfile.Kinds {
+	for _, list := range itemLists() {
 		rows := map[string]Change{}
 		targets := 0
 		for _, target := range slices.Sorted(maps.Keys(boxes)) {
-			old, next := kinds[k].items(boxes[target].old), kinds[k].items(boxes[target].next)
+			old, next := list(boxes[target].old), list(boxes[target].next)
 			if len(old)+len(next) > 0 {
 				targets++
 			}

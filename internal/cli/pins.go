@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"boxbuild/internal/lockfile"
+)
+
+func init() { register(newPinsCommand) }
+
+func newPinsCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pins",
+		Short: "List, update and download the pinned inputs",
+		Long: `The pins say what the box holds, down to the hash of every file. They are
+compiled into this binary from pins/declaration.go and the locks beside it.`,
+		Example: `  boxbuild pins list python
+  boxbuild pins update --dry-run    # what is newer?
+  boxbuild pins fetch               # for a later 'image --offline'`,
+	}
+	cmd.AddCommand(newPinsListCommand(a), newPinsUpdateCommand(a), newPinsFetchCommand(a))
+	return cmd
+}
+
+func pinKindNames() (names []string) {
+	for _, kind := range lockfile.Kinds {
+		names = append(names, string(kind))
+	}
+	return names
+}
+
+// pinKindsUsage is the arguments of a command that takes kinds of pin.
+func pinKindsUsage() string { return "[" + strings.Join(pinKindNames(), "|") + "]..." }
+
+func parsePinKinds(args []string) (kinds []lockfile.Kind, err error) {
+	for _, arg := range args {
+		if !slices.Contains(pinKindNames(), arg) {
+			return nil, usagef("%q is not a kind of pin: choose from %s", arg, strings.Join(pinKindNames(), ", "))
+		}
+		kinds = append(kinds, lockfile.Kind(arg))
+	}
+	return kinds, nil
+}
+
+// borrowChoiceFlags declares some of the flags that select an image, with the
+// meaning and the defaults that they have everywhere.
+func borrowChoiceFlags(cmd *cobra.Command, f *imageFlags, names ...string) {
+	var lender cobra.Command
+	f.addChoice(&lender)
+	for _, name := range names {
+		cmd.Flags().AddFlag(lender.Flags().Lookup(name))
+	}
+}

@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"crypto/x509"
-	"encoding/pem"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -45,15 +41,10 @@ func TestRunTrustsTheHostsAuthority(t *testing.T) {
 	t.Parallel()
 	dir := testbox.Workspace(t)
 
-	// The server runs in the box, where its address means the same on every engine.
-	server := httptest.NewTLSServer(http.NotFoundHandler())
-	server.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	// The server runs in the box, where its name means the same on every engine.
+	testbox.Must(t, runIn(t, dir, "sh", "-c", `openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost \
+		-addext subjectAltName=DNS:localhost -keyout key -out cert && cat key cert >server.pem`))
 	bundle := filepath.Join(dir, "server.pem")
-	require.NoError(t, os.WriteFile(bundle, both, 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "try.py"), []byte(runTLSClients), 0o644))
 
 	reached := func(env ...string) string {
@@ -81,7 +72,7 @@ context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain("server.pem")
 server.socket = context.wrap_socket(server.socket, server_side=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()
-url = f"https://127.0.0.1:{server.server_port}"
+url = f"https://localhost:{server.server_port}"
 subprocess.run(f"""
     curl -s {url}/curl
     git ls-remote {url}/git

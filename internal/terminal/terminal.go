@@ -60,6 +60,9 @@ func Raw(stream any) (restore func(), err error) {
 	if err := c.SetRaw(); err != nil {
 		return nil, fmt.Errorf("put the terminal in raw mode: %w", err)
 	}
+	// SetRaw leaves this on, and a bare line feed is a cursor movement to a
+	// full-screen program.
+	_ = console.ClearONLCR(c.Fd())
 	// A terminal that cannot be reset has hung up.
 	return sync.OnceFunc(func() { _ = c.Reset() }), nil
 }

@@ -73,7 +73,7 @@ func TestEachDisagreementNamesItsPin(t *testing.T) {
 		name, pin, text string
 		plant           func(*tree)
 	}{
-		{"package added", "sl", "no lock", func(tr *tree) { tr.declared.Apt[daily] = append(tr.declared.Apt[daily], "sl") }},
+		{"package added", "never-locked", "no lock", func(tr *tree) { tr.declared.Apt[daily] = append(tr.declared.Apt[daily], "never-locked") }},
 		{"dependency declared", "libc6", "no lock", func(tr *tree) { tr.declared.Apt[daily] = append(tr.declared.Apt[daily], "libc6") }},
 		{"package removed", "make", "wanted nothing", func(tr *tree) { tr.declared.Apt[required] = without(tr.declared.Apt[required], "make") }},
 		{"package moved", "git", "wanted git in stage daily", func(tr *tree) {

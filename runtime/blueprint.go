@@ -26,6 +26,7 @@ type blueprint struct {
 
 	user   user
 	podman bool
+	hidden []string // the targets of the mounts that cover Spec.Hidden
 	// warnings wait until the container exists, so that a caller who builds a
 	// missing image and tries again hears them once.
 	warnings []string

@@ -32,6 +32,10 @@ type Options struct {
 	// Calls do not overlap. Messages may quote names that the box chose. When
 	// Warn is nil they go to the standard logger, so that none is lost.
 	Warn func(message string)
+	// Probe makes Connect ask what the engine can enforce, which takes some 15 ms
+	// and is otherwise left to the first box. It is for callers that have other
+	// work to do meanwhile.
+	Probe bool
 }
 
 // Engine is a connection to a container engine. It is safe for concurrent use.
@@ -66,6 +70,12 @@ func Connect(ctx context.Context, opts Options) (*Engine, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if opts.Probe {
+		if _, err := e.client.Facts(ctx); err != nil {
+			_ = e.Close()
+			return nil, engineError("connect", err)
+		}
 	}
 	return e, nil
 }

@@ -29,7 +29,7 @@ func (e *Engine) leaseDir() string {
 	return filepath.Join(e.stateDir, "runs-v1", fmt.Sprintf("%x", sum[:8]))
 }
 
-func (e *Engine) newLease(workspace string) (*lease, error) {
+func (e *Engine) newLease() (*lease, error) {
 	if err := os.MkdirAll(e.leaseDir(), 0o700); err != nil {
 		return nil, recordsError(err)
 	}

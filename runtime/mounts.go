@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/moby/moby/api/types/mount"
+
+	"boxbuild/internal/gitguard"
 )
 
 func (e *Engine) mountFolders(b *blueprint, folders []folder) error {
@@ -41,6 +43,20 @@ func (b *blueprint) bind(source, target string, readOnly bool) {
 	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeBind, Source: source, Target: target, ReadOnly: readOnly})
 }
 
+// mountGuard adds the git guard's mounts and settings.
+func (b *blueprint) mountGuard(guard *gitguard.Guard) {
+	for _, m := range guard.Mounts {
+		// A hidden file stays hidden, though a planted include.path may name it.
+		if !slices.Contains(b.hidden, m.Target) {
+			b.bind(m.Source, m.Target, m.ReadOnly)
+		}
+	}
+	// The two numbered lists would overwrite each other.
+	if _, own := b.Spec.Env["GIT_CONFIG_COUNT"]; !own {
+		b.Config.Env = append(b.Config.Env, guard.Env...)
+	}
+}
+
 // hide covers a file with an empty one. /dev/null would do, but 'git add' fails
 // on a device.
 func (e *Engine) hide(b *blueprint, f folder, file string) error {
@@ -52,7 +68,9 @@ func (e *Engine) hide(b *blueprint, f folder, file string) error {
 	if err != nil {
 		return err
 	}
-	b.bind(empty, path.Join(f.target, file[len(f.source):]), true)
+	target := path.Join(f.target, file[len(f.source):])
+	b.bind(empty, target, true)
+	b.hidden = append(b.hidden, target)
 	return nil
 }
 

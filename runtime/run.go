@@ -13,6 +13,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/gitguard"
 )
 
 // runLabel marks the container of a run. Its value is the workspace's path.
@@ -75,10 +77,50 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 	}
 	defer egress.close()
 
-	lease, err := e.newLease(workspace)
+	lease, err := e.newLease()
 	if err != nil {
 		return Result{}, err
 	}
+	if !opts.Spec.WritableGit {
+		guard, err := gitguard.Begin(gitguard.Options{
+			ID: lease.name, State: e.stateDir, Folders: []gitguard.Folder{{Host: workspace, Box: workspacePath}},
+		})
+		if err != nil {
+			lease.release(true)
+			return Result{}, fmt.Errorf("%w (--writable-git runs without the guard)", err)
+		}
+		defer e.endRunGuard(guard)
+		b.mountGuard(guard)
+		for _, note := range guard.Notes {
+			e.warn("%s", note)
+		}
+	}
+
+	result, err := e.runLeased(ctx, lease, b, egress, opts)
+	if result.OOMKilled {
+		limit := opts.Spec.Limits.withDefaults().Memory
+		e.warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in --memory %dg",
+			units.BytesSize(float64(limit)), (2*limit+units.GiB-1)/units.GiB)
+	}
+	if summary := egress.summary(); summary != "" {
+		e.warn("%s", summary)
+	}
+	return result, err
+}
+
+// endRunGuard names what the box left for the host to run.
+func (e *Engine) endRunGuard(guard *gitguard.Guard) {
+	changes, err := guard.End()
+	if report := gitguard.Report(changes); report != "" {
+		e.warn("%s", report)
+	}
+	if err != nil {
+		e.warn("%v", err)
+	}
+}
+
+// runLeased makes, runs and removes the container, and releases the lease.
+func (e *Engine) runLeased(ctx context.Context, lease *lease, b *blueprint, egress *egress, opts RunOptions) (Result, error) {
 	// An abandoned call could make the container after the clean-up had missed it.
 	createCtx, cancel := cleanupContext(ctx)
 	defer cancel()
@@ -87,20 +129,11 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 		lease.release(!errors.Is(err, ErrUnavailable) && createCtx.Err() == nil)
 		return Result{}, err
 	}
-
 	result, err := e.runContainer(ctx, id, egress, opts)
 	removeErr := e.removeRun(ctx, id)
 	lease.release(removeErr == nil)
 	if err == nil && removeErr != nil {
 		e.warn("%v; the next run will try again", removeErr)
-	}
-	if result.OOMKilled {
-		limit := opts.Spec.Limits.withDefaults().Memory
-		e.warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in --memory %dg",
-			units.BytesSize(float64(limit)), (2*limit+units.GiB-1)/units.GiB)
-	}
-	if summary := egress.summary(); summary != "" {
-		e.warn("%s", summary)
 	}
 	return result, err
 }

@@ -105,7 +105,7 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		ref                        string
 		specErr, engineErr, refErr error
 	)
-	preparing.Go(func() { engine, engineErr = a.runtime(ctx) })
+	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
 	preparing.Go(func() { ref, refErr = o.image.ref(ctx, a) })
 	opts.Spec, specErr = o.box.spec(ctx, a, opts.Workspace)
 	preparing.Wait()

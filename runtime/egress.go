@@ -19,9 +19,9 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/gateway"
 	"boxbuild/internal/gateway/mux"
+	"boxbuild/internal/sources"
 	"boxbuild/internal/text"
 )
 
@@ -31,13 +31,6 @@ const (
 	relayPause    = 250 * time.Millisecond
 	maxRelayPause = 4 * time.Second
 )
-
-// execer is the part of the Engine API that carries the gateway into a box.
-type execer interface {
-	ExecCreate(context.Context, string, client.ExecCreateOptions) (client.ExecCreateResult, error)
-	ExecAttach(context.Context, string, client.ExecAttachOptions) (client.ExecAttachResult, error)
-	ContainerInspect(context.Context, string, client.ContainerInspectOptions) (client.ContainerInspectResult, error)
-}
 
 // egress is the host's side of one box's Network. It comes from applyNetwork or
 // resumeEgress, and is used in the order open, serve, summary, close.
@@ -76,6 +69,9 @@ func (e *egress) open() (err error) {
 	if config.Log == nil {
 		config.Log = &e.log
 	}
+	if index, err := sources.FindPyPI(); err == nil {
+		config.CAFile = index.CAFile
+	}
 	if e.plan.SSHAgent {
 		if config.Agent, err = findAgent(e.settings.SSHAuthSock); err != nil {
 			return err
@@ -109,16 +105,12 @@ func (e *egress) close() {
 // serve connects a started container until ctx ends or the container stops. It
 // fails if the first relay does not come up. Later ones it keeps starting, as an
 // agent's 'pkill -f python' should not cost the box its network.
-func (e *egress) serve(ctx context.Context, engine execer, id string) error {
+func (e *egress) serve(ctx context.Context, engine *Engine, id string) error {
 	if !e.needed() {
 		return nil
 	}
 	if e.settings.Log == nil {
-		state, err := dirs.State()
-		if err != nil {
-			return err
-		}
-		e.log = gateway.LogFile(filepath.Join(state, "egress-v1", fmt.Sprintf("%.12s.jsonl", id)))
+		e.log = gateway.LogFile(filepath.Join(engine.stateDir, "egress-v1", fmt.Sprintf("%.12s.jsonl", id)))
 	}
 	for pause, connected := relayPause, false; ; pause = min(2*pause, maxRelayPause) {
 		relayErr := e.serveRelay(ctx, engine, id)
@@ -131,7 +123,7 @@ func (e *egress) serve(ctx context.Context, engine execer, id string) error {
 		case <-time.After(pause):
 		}
 		// A container that stops makes an exec fail in many ways, so ask.
-		inspected, err := engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+		inspected, err := engine.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 		switch state := inspected.Container.State; {
 		case ctx.Err() != nil, errdefs.IsNotFound(err):
 			return nil
@@ -149,14 +141,14 @@ func (e *egress) serve(ctx context.Context, engine execer, id string) error {
 
 // serveRelay starts one relay and serves it. An exec's streams are the only
 // channel that it uses, so the engine may be in a VM.
-func (e *egress) serveRelay(ctx context.Context, engine execer, id string) error {
-	exec, err := engine.ExecCreate(ctx, id, client.ExecCreateOptions{
+func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) error {
+	exec, err := engine.client.ExecCreate(ctx, id, client.ExecCreateOptions{
 		Cmd: e.gateway.RelayCommand(), WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
 		return err
 	}
-	attached, err := engine.ExecAttach(ctx, exec.ID, client.ExecAttachOptions{})
+	attached, err := engine.client.ExecAttach(ctx, exec.ID, client.ExecAttachOptions{})
 	if err != nil {
 		return err
 	}

@@ -57,9 +57,7 @@ func applyNetwork(n Network, gw Gateway, config *container.Config, host *contain
 	switch {
 	case n.Mode == NetworkAllowlist:
 		err = e.planAllowlist(n, &env)
-	case n.Mode == NetworkNone:
-		env.HideKey(env.Get(gateway.KeyVariable)) // It is of no use in there.
-	case n.ProviderURL != "":
+	case n.ProviderURL != "" && !n.closed():
 		err = env.UseProvider(n.ProviderURL)
 	}
 	if err != nil {

@@ -185,7 +185,7 @@ func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, op
 
 	var serving sync.WaitGroup
 	served := make(chan error, 1)
-	serving.Go(func() { served <- egress.serve(ctx, e.client, id) })
+	serving.Go(func() { served <- egress.serve(ctx, e, id) })
 	defer serving.Wait()
 	defer cancel()
 

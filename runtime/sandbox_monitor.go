@@ -192,7 +192,7 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 		return true, err
 	}
 	defer egress.close()
-	err = egress.serve(ctx, m.s.engine.client, box.ContainerID)
+	err = egress.serve(ctx, m.s.engine, box.ContainerID)
 	if summary := egress.summary(); summary != "" {
 		m.s.engine.warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}

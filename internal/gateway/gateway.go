@@ -15,6 +15,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"boxbuild/internal/gateway/mux"
+	"boxbuild/internal/web"
 )
 
 // Config says what a gateway serves. The zero value serves nothing.
@@ -42,6 +44,8 @@ type Config struct {
 	APIKey string
 	// Indexes are Python indexes, with any credentials that they need.
 	Indexes []string
+	// CAFile is trusted besides the system's authorities and SSL_CERT_FILE.
+	CAFile string
 	// Ports are published from New until Close.
 	Ports []Port
 	// Agent is the socket of the ssh agent to forward, if any.
@@ -54,7 +58,8 @@ type Config struct {
 type Gateway struct {
 	policy       *policy
 	companyProxy func(*url.URL) (*url.URL, error)
-	routed       *http.Transport
+	roots        roots
+	routed       transport
 	provider     *provider // nil without Config.Proxy
 	agent        string
 	log          *journal
@@ -78,12 +83,13 @@ func New(c Config) (*Gateway, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}},
 		companyProxy: httpproxy.FromEnvironment().ProxyFunc(),
-		routed:       routedTransport(),
+		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
 		agent:        c.Agent,
 		log:          &journal{out: c.Log, causes: map[string]int{}},
 		visitors:     make(chan visitor),
 		closed:       make(chan struct{}),
 	}
+	g.routed = routedTransport(g.roots)
 	if c.Proxy {
 		if err := g.configureProxy(c); err != nil {
 			return nil, err
@@ -122,7 +128,7 @@ func (g *Gateway) configureProxy(c Config) error {
 		return err
 	}
 	g.policy.add(rulesFor(t, zonePrivate)...)
-	g.provider = &provider{base: base, target: t, key: c.APIKey, transport: newTransport()}
+	g.provider = &provider{base: base, target: t, key: c.APIKey, transport: newTransport(g.roots)}
 	g.provider.transport.Proxy = func(req *http.Request) (*url.URL, error) { return g.companyProxy(req.URL) }
 	return nil
 }

@@ -25,7 +25,7 @@ type provider struct {
 	base      *url.URL
 	target    target
 	key       string
-	transport *http.Transport
+	transport transport
 }
 
 // CheckProvider reports what is wrong with a value of Config.Provider.

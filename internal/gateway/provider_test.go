@@ -3,9 +3,12 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -38,9 +41,9 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 			w.Header().Set("X-Late", key)
 		}
 	})
-	r := newRig(t, Config{Proxy: true, Provider: provider.URL + "/zen/v1/", APIKey: realKey, Allow: allowing("other.example", other)}, func(g *Gateway) {
-		g.provider.transport.TLSClientConfig = provider.Client().Transport.(*http.Transport).TLSClientConfig
-	})
+	ca := filepath.Join(t.TempDir(), "ca.pem")
+	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600))
+	r := newRig(t, Config{Proxy: true, Provider: provider.URL + "/zen/v1/", CAFile: ca, APIKey: realKey, Allow: allowing("other.example", other)})
 	auth := " HTTP/1.1\r\nHost: other.example\r\nAuthorization: Bearer " + placeholderKey + "\r\n"
 
 	for _, request := range []string{
@@ -79,6 +82,14 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 
 	r.stop()
 	assert.NotContains(t, r.log.String()+overheard.String(), realKey)
+}
+
+func TestAnUntrustedProviderGetsNoKey(t *testing.T) {
+	t.Parallel()
+	impostor := serveTLS(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was sent") })
+	r := newRig(t, Config{Proxy: true, Provider: impostor.URL, APIKey: realKey})
+	status, _ := r.raw(serviceProvider, "GET / HTTP/1.1\r\nHost: x\r\nX-Api-Key: "+placeholderKey+"\r\n\r\n")
+	assert.Contains(t, status, "502 boxbuild: tls: failed to verify certificate")
 }
 
 func TestRepliesAreStreamed(t *testing.T) {

@@ -32,6 +32,7 @@ type route struct {
 	addrs  []netip.Addr
 	// proxy is the company's, if it applies. It is given the name, not addrs.
 	proxy *url.URL
+	roots roots
 }
 
 // admit applies the policy, with the hosts that the indexes keep their files on.
@@ -45,7 +46,7 @@ func (g *Gateway) admit(ctx context.Context, scheme string, t target) (route, er
 }
 
 func (g *Gateway) plan(ctx context.Context, scheme string, t target) (r route, err error) {
-	r.target = t
+	r.target, r.roots = t, g.roots
 	if !t.isHostLoopback() {
 		if r.proxy, err = g.companyProxy(&url.URL{Scheme: scheme, Host: t.String()}); err != nil {
 			return r, err
@@ -129,7 +130,11 @@ func (r route) dialProxy(ctx context.Context) (net.Conn, error) {
 	}
 	dial := new(net.Dialer).DialContext
 	if r.proxy.Scheme == "https" {
-		dial = new(tls.Dialer).DialContext
+		pool, err := r.roots()
+		if err != nil {
+			return nil, err
+		}
+		dial = (&tls.Dialer{Config: &tls.Config{RootCAs: pool}}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", at.String())
 	if err != nil {
@@ -162,44 +167,4 @@ func (r route) requestTunnel(conn net.Conn) error {
 		return fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
 	return nil
-}
-
-type routeKey struct{}
-
-// on makes ctx fit for a request through routedTransport.
-func (r route) on(ctx context.Context) context.Context {
-	return context.WithValue(ctx, routeKey{}, r)
-}
-
-// routedTransport connects only where a request's route leads. A request
-// without one has no addresses, and fails.
-func routedTransport() *http.Transport {
-	t := newTransport()
-	t.Proxy = func(req *http.Request) (*url.URL, error) {
-		r, _ := req.Context().Value(routeKey{}).(route)
-		return r.proxy, nil
-	}
-	t.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-		r, _ := ctx.Value(routeKey{}).(route)
-		if r.proxy != nil { // Then addr is the proxy's.
-			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, addr)
-		}
-		return r.dial(ctx)
-	}
-	return t
-}
-
-func newTransport() *http.Transport {
-	return &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSHandshakeTimeout:    dialTimeout,
-		ForceAttemptHTTP2:      true,
-		DisableCompression:     true,
-		MaxIdleConns:           64,
-		MaxIdleConnsPerHost:    16,
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
-		// A connection that died while the host slept must not take new requests.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-	}
 }

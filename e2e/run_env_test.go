@@ -37,6 +37,17 @@ func TestRunEnvironment(t *testing.T) {
 	assert.Equal(t, file, string(after))
 }
 
+func TestRunHidesAnEnvFileInASubfolder(t *testing.T) {
+	t.Parallel()
+	dir := testbox.Workspace(t)
+	testbox.Must(t, runIn(t, dir, "sh", "-c", `mkdir -p conf/dev && echo TOKEN=t >conf/dev/vars &&
+		git init -q . && git config include.path ../conf/dev/vars`))
+	got := runReport(t, runIn(t, dir, "--env-file", "conf/dev/vars"), `echo "token=$TOKEN"; echo "file=$(cat conf/dev/vars)"
+		mv conf aside || mv conf/dev conf/aside || echo moved=no
+		touch conf/dev/other && echo writable=yes`)
+	assert.Equal(t, map[string]string{"token": "t", "file": "", "moved": "no", "writable": "yes"}, got)
+}
+
 func TestRunTrustsTheHostsAuthority(t *testing.T) {
 	t.Parallel()
 	dir := testbox.Workspace(t)

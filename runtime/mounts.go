@@ -68,6 +68,11 @@ func (e *Engine) hide(b *blueprint, f folder, file string) error {
 	if err != nil {
 		return err
 	}
+	// A mount point cannot be renamed. Otherwise the box could move the file's
+	// folder aside, and leave a file of its own for the next run to read.
+	for dir := filepath.Dir(file); dir != f.source; dir = filepath.Dir(dir) {
+		b.bind(dir, path.Join(f.target, dir[len(f.source):]), false)
+	}
 	target := path.Join(f.target, file[len(f.source):])
 	b.bind(empty, target, true)
 	b.hidden = append(b.hidden, target)

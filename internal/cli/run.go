@@ -116,7 +116,7 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		return 0, err
 	}
 	if o.egressLog != "" {
-		log, err := os.OpenFile(o.egressLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
+		log, err := openEgressLog(o.egressLog)
 		if err != nil {
 			return 0, fmt.Errorf("cannot write the egress log: %w", err)
 		}
@@ -137,6 +137,16 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		a.note("opencode hit an illegal instruction: on x86 it needs a processor with AVX2; see 'boxbuild doctor'")
 	}
 	return result.ExitCode, err
+}
+
+// openEgressLog follows no link but those like /dev/stderr: in the workspace,
+// an earlier box may have left one that leads to ~/.bashrc.
+func openEgressLog(path string) (*os.File, error) {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	if !strings.HasPrefix(path, "/dev/") {
+		flags |= syscall.O_NOFOLLOW
+	}
+	return os.OpenFile(path, flags, 0o600)
 }
 
 // runWithSignals leaves signals to the command, which may handle them and go on.

@@ -1,0 +1,214 @@
+package verify
+
+import (
+	"archive/tar"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A claim is one pin's word on what stands at a path. Two packages can claim
+// one path, when one replaces or diverts the other's file.
+type claim struct {
+	owner
+	*entry
+}
+
+// A comparison is one image against a reference.
+type comparison struct {
+	*reference
+	// base, built and image are the file system after the base image's layers,
+	// after as many layers as the graph makes, and after all.
+	base, built, image files
+	wanted             map[string][]claim
+	// generated has the paths that a build step writes for a pin.
+	generated map[string]owner
+	// displaced has the hashes of files that lost their path to another claim.
+	displaced map[string]bool
+
+	// settled paths have been found right, or reported.
+	settled map[string]bool
+	// off has the pins that differ as a whole, whose files would only be noise.
+	off    map[owner]bool
+	result Result
+}
+
+func (ref *reference) compare(image *Image, layers []*listing) (*Result, error) {
+	count := len(ref.base) + ref.recipe.layers
+	moments, err := stack(layers, len(ref.base), count, len(layers))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the image %s: %w", image.Name, err)
+	}
+	c := &comparison{
+		reference: ref, base: moments[0], built: moments[1], image: moments[2],
+		generated: map[string]owner{}, displaced: map[string]bool{}, settled: map[string]bool{}, off: map[owner]bool{},
+	}
+	if image.Platform != ref.box.Platform {
+		// Nearly every file would differ too.
+		c.reportPin(owner{KindImage, "platform"}, string(ref.box.Platform), string(image.Platform))
+		return &c.result, nil
+	}
+	if leading := image.diffIDs[:min(len(ref.base), len(layers))]; !slices.Equal(leading, ref.base) {
+		c.reportPin(owner{KindImage, "base"}, "the layers of "+ref.box.Base, "other layers")
+	}
+	c.config(image.config)
+	c.collectClaims()
+	c.aptPackages()
+	c.pythonDistributions()
+	c.harnessCommit()
+	c.claimedFiles()
+	c.generatedFiles()
+	c.laterLayers()
+	c.extraFiles()
+	if len(layers) < count && len(c.result.Differences) == 0 {
+		// In a squashed image a later change cannot be told from a build step's output.
+		c.reportPin(owner{KindImage, "layers"}, fmt.Sprint(count), fmt.Sprint(len(layers)))
+	}
+	sortDifferences(c.result.Differences)
+	return &c.result, nil
+}
+
+func (c *comparison) reportPin(who owner, wanted, found string) {
+	c.off[who] = true
+	c.result.Differences = append(c.result.Differences, who.differs("", wanted, found))
+}
+
+func (c *comparison) report(who owner, p, wanted, found string) {
+	c.settle(p)
+	if !c.off[who] || who.kind == KindPython && !within(p, devtoolsDir) {
+		c.result.Differences = append(c.result.Differences, who.differs(p, wanted, found))
+	}
+}
+
+func (c *comparison) settle(paths ...string) {
+	for _, p := range paths {
+		c.settled[p] = true
+	}
+}
+
+func (c *comparison) pass(e *entry) {
+	c.settle(e.Path)
+	if e.Type != tar.TypeDir {
+		c.result.Compared++
+	}
+}
+
+func (c *comparison) collectClaims() {
+	// A .deb may unpack through a link such as /lib. Only links that are pinned
+	// are followed: one that the image added must not move the place to look.
+	links := maps.Clone(c.base)
+	for _, a := range c.artefacts {
+		for i, e := range a.Entries {
+			if e.Type == tar.TypeSymlink && (links[e.Path] == nil || links[e.Path].Type != tar.TypeDir) {
+				links[e.Path] = &a.Entries[i]
+			}
+		}
+	}
+	c.wanted = map[string][]claim{}
+	for _, a := range c.artefacts {
+		for i, e := range a.Entries {
+			p := path.Join(links.resolve(path.Dir(e.Path)), path.Base(e.Path))
+			if e.Type == tar.TypeDir {
+				p = links.resolve(e.Path)
+			}
+			c.wanted[p] = append(c.wanted[p], claim{a.owner, &a.Entries[i]})
+			// A wheel has no entries for its folders.
+			for dir := path.Dir(p); len(dir) > 1 && c.wanted[dir] == nil; dir = path.Dir(dir) {
+				c.wanted[dir] = []claim{{a.owner, &entry{Type: tar.TypeDir}}}
+			}
+		}
+	}
+	delete(c.wanted, "/")
+}
+
+func (c *comparison) claimedFiles() {
+	for p, claims := range c.wanted {
+		got := c.image[p]
+		if i := slices.IndexFunc(claims, func(want claim) bool { return c.meets(p, want.entry) }); i >= 0 {
+			// Maintainer scripts set the modes of folders, so those stay unsettled.
+			if claims[i].Type != tar.TypeDir {
+				c.pass(got)
+			}
+			for _, other := range slices.Concat(claims[:i], claims[i+1:]) {
+				c.displaced[other.content()] = other.Type == tar.TypeReg
+			}
+			continue
+		}
+		want := claims[0]
+		// A missing folder shows in its missing files.
+		if got == nil && (want.Type == tar.TypeDir || want.kind == KindApt && c.recipe.filter.excludes(want.Path)) {
+			continue
+		}
+		wanted, found := contrast(want.entry, got)
+		if want.Type == tar.TypeDir && got.Type == tar.TypeDir {
+			wanted = "a plain folder"
+		}
+		c.report(want.owner, p, wanted, found)
+	}
+}
+
+func (c *comparison) meets(p string, want *entry) bool {
+	got := c.image[p]
+	switch {
+	case want.Type == tar.TypeDir && within(p, "/var") && got != nil && got.Type == tar.TypeSymlink:
+		// base-files ships /var/run as a folder, and its postinst makes that a link.
+		return got.content() == c.built[p].content()
+	case want.content() != got.content():
+		return false
+	case want.Type == tar.TypeDir:
+		return got.Xattrs == ""
+	case want.Adjusted && c.built[p] != nil:
+		return got.access() == c.built[p].access()
+	}
+	return got.access() == want.access()
+}
+
+// laterLayers reports whatever a derived image has changed and no pin has
+// vouched for, bytecode and configuration included.
+func (c *comparison) laterLayers() {
+	parents := map[string]bool{}
+	for _, fs := range []files{c.built, c.image} {
+		for p := range fs {
+			parents[path.Dir(p)] = true
+		}
+	}
+	for _, p := range union(c.built, c.image) {
+		was, is := c.built[p], c.image[p]
+		// A folder that came or went shows in its files.
+		if c.settled[p] || parents[p] && (was == nil || is == nil) {
+			continue
+		}
+		if wanted, found := contrast(was, is); wanted != found {
+			if was != nil {
+				wanted += ", as built"
+			}
+			c.report(c.ownerOf(p), p, wanted, found)
+		}
+	}
+}
+
+// ownerOf finds the pin that a path has most to do with.
+func (c *comparison) ownerOf(p string) owner {
+	if who, ok := c.generated[p]; ok {
+		return who
+	}
+	for _, related := range []string{p, sourceOf(p)} {
+		if claims := c.wanted[related]; len(claims) == 1 {
+			return claims[0].owner
+		}
+	}
+	if within(p, harnessDir) || within(p, harnessInstalled) || p == harnessCommit {
+		return harnessOwner
+	}
+	if below, ok := strings.CutPrefix(p, sitePackages(c.box)+"/"); ok {
+		top, _, _ := strings.Cut(below, "/")
+		if claims := c.wanted[path.Join(sitePackages(c.box), top)]; len(claims) > 0 {
+			return claims[0].owner
+		}
+	}
+	return unpinned
+}
+
+var unpinned = owner{KindFile, "unpinned"}

@@ -1,0 +1,43 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// config compares all of an image's configuration that bears on what runs.
+// Labels do not, and are never read.
+func (c *comparison) config(got imageConfig) {
+	wanted, found := settings(imageConfig{ImageConfig: c.recipe.config}), settings(got)
+	for _, name := range union(wanted, found) {
+		if wanted[name] != found[name] {
+			// An added variable may well be a key, which must not reach a CI log.
+			if wanted[name] == "" && strings.HasPrefix(name, "ENV ") {
+				found[name] = "a value"
+			}
+			c.reportPin(owner{KindImage, name}, cmp.Or(wanted[name], nothing), cmp.Or(found[name], nothing))
+		}
+	}
+}
+
+// settings names each as a Dockerfile does.
+func settings(config imageConfig) map[string]string {
+	all := map[string]string{"USER": config.User, "WORKDIR": config.WorkingDir}
+	for name, list := range map[string][]string{
+		"ENTRYPOINT": config.Entrypoint, "CMD": config.Cmd, "HEALTHCHECK": config.Healthcheck.Test,
+		"VOLUME": slices.Sorted(maps.Keys(config.Volumes)),
+	} {
+		if len(list) > 0 {
+			all[name] = fmt.Sprintf("%q", list)
+		}
+	}
+	for _, variable := range config.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		// Programs disagree on which of two values counts, so both are shown.
+		all["ENV "+name] += fmt.Sprintf("%q", value)
+	}
+	return all
+}

@@ -1,0 +1,126 @@
+package verify
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"boxbuild/internal/lockcheck"
+)
+
+const (
+	harnessDir       = "/opt/opencode-harness"
+	harnessCommit    = "/usr/share/boxbuild/harness.commit"
+	harnessInstalled = "/home/box/.config/opencode"
+)
+
+var harnessOwner = owner{KindHarness, lockcheck.HarnessPin}
+
+func listHarness(archive []byte) (*listing, error) {
+	entries, err := listTar(tar.NewReader(bytes.NewReader(archive)))
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{}
+	for _, e := range entries {
+		if below, ok := strings.CutPrefix(e.Path, "/tree/"); ok {
+			e.Path = path.Join(harnessDir, below)
+			l.Entries = append(l.Entries, e)
+		}
+	}
+	if len(l.Entries) == 0 {
+		return nil, errors.New("its archive is empty")
+	}
+	return l, nil
+}
+
+// harnessCommit checks the tree against the pinned commit with no network: the
+// image's copy of the commit object counts only if it hashes to the pinned id,
+// and then names the id that the tree must hash to.
+func (c *comparison) harnessCommit() {
+	commit := c.box.Harness.Commit
+	if commit == "" {
+		return
+	}
+	children := map[string][]*entry{}
+	var paths []string
+	for p, e := range c.image {
+		if within(p, harnessDir) {
+			children[path.Dir(p)] = append(children[path.Dir(p)], e)
+			paths = append(paths, p)
+		}
+	}
+	object := c.image[harnessCommit]
+	if object == nil {
+		found := nothing
+		if len(paths) > 0 {
+			found = "a harness without a commit, such as the starter"
+		}
+		c.reportPin(harnessOwner, "commit "+commit, found)
+		c.settle(paths...)
+		return
+	}
+	c.settle(harnessCommit)
+	if id := plumbing.ComputeHash(plumbing.CommitObject, object.Data).String(); id != commit {
+		c.reportPin(harnessOwner, "commit "+commit, "commit "+id)
+		c.settle(paths...)
+		return
+	}
+	wanted, _, _ := strings.Cut(string(object.Data), "\n")
+	found := "tree " + treeID(children, harnessDir).String()
+	if found != wanted {
+		c.report(harnessOwner, harnessDir, wanted, found)
+	}
+	for _, p := range paths {
+		e := c.image[p]
+		// git records only the execute bit, and the build gives one of two modes.
+		sound := *e
+		sound.UID, sound.GID, sound.Xattrs = 0, 0, ""
+		if e.Mode&0o100 != 0 {
+			sound.Mode = 0o755
+		} else if e.Type != tar.TypeSymlink {
+			sound.Mode = 0o644
+		}
+		if sound.access() != e.access() {
+			c.report(harnessOwner, p, sound.access(), e.access())
+		} else if found == wanted {
+			c.pass(e)
+		} else {
+			// An id does not tell which file differs, though a later layer may.
+			c.generated[p] = harnessOwner
+		}
+	}
+}
+
+// treeID hashes a folder as git does.
+func treeID(children map[string][]*entry, dir string) plumbing.Hash {
+	order := func(e *entry) string {
+		if e.Type == tar.TypeDir {
+			return e.Path + "/"
+		}
+		return e.Path
+	}
+	var object []byte
+	for _, e := range slices.SortedFunc(slices.Values(children[dir]), func(a, b *entry) int { return cmp.Compare(order(a), order(b)) }) {
+		mode, id := "100644", e.Blob
+		switch {
+		case e.Type == tar.TypeDir:
+			mode, id = "40000", treeID(children, e.Path).String()
+		case e.Type == tar.TypeSymlink:
+			mode, id = "120000", plumbing.ComputeHash(plumbing.BlobObject, []byte(e.Link)).String()
+		case e.Mode&0o100 != 0:
+			mode = "100755"
+		}
+		raw, _ := hex.DecodeString(id)
+		object = append(fmt.Appendf(object, "%s %s\x00", mode, path.Base(e.Path)), raw...)
+	}
+	return plumbing.ComputeHash(plumbing.TreeObject, object)
+}

@@ -1,0 +1,66 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"boxbuild/pins"
+)
+
+// Image is an image whose configuration has been read. Its layers are read
+// when it is checked.
+type Image struct {
+	Name     string
+	Platform pins.Platform
+
+	config  imageConfig
+	diffIDs []string
+	read    func(context.Context) ([]*listing, error)
+}
+
+// imageConfig adds the one extension of Docker's that runs a command.
+type imageConfig struct {
+	ocispec.ImageConfig
+	Healthcheck struct{ Test []string }
+}
+
+// parseConfig starts an Image from its configuration document.
+func parseConfig(name string, data []byte) (*Image, error) {
+	var doc struct {
+		OS, Architecture string
+		Config           imageConfig
+		RootFS           struct {
+			DiffIDs []string `json:"diff_ids"`
+		}
+	}
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return nil, fmt.Errorf("its configuration is malformed: %w", err)
+	}
+	if len(doc.RootFS.DiffIDs) > maxLayers {
+		return nil, fmt.Errorf("it is over the limit of %d layers", maxLayers)
+	}
+	return &Image{
+		Name: name, Platform: pins.Platform(doc.OS + "/" + doc.Architecture),
+		config: doc.Config, diffIDs: doc.RootFS.DiffIDs,
+	}, nil
+}
+
+// matchLayers makes sure that the layers which were read are those that the
+// configuration names, as an engine would.
+func (image *Image) matchLayers(layers []*listing) error {
+	if len(layers) != len(image.diffIDs) {
+		return fmt.Errorf("it has %d layers, but its configuration names %d", len(layers), len(image.diffIDs))
+	}
+	for i, layer := range layers {
+		if layer == nil {
+			return fmt.Errorf("layer %d is missing or damaged", i+1)
+		}
+		if layer.DiffID != image.diffIDs[i] {
+			return fmt.Errorf("layer %d is %s, but its configuration names %.80q", i+1, layer.DiffID, image.diffIDs[i])
+		}
+	}
+	return nil
+}

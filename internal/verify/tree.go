@@ -1,0 +1,175 @@
+package verify
+
+import (
+	"archive/tar"
+	"fmt"
+	"path"
+	"strings"
+)
+
+const (
+	whiteoutPrefix = ".wh."
+	opaqueMarker   = ".wh..wh..opq"
+)
+
+// A tree is the file system that layers make when they are stacked.
+type tree struct {
+	entry    entry
+	children map[string]*tree
+}
+
+func newFolder(p string) *tree {
+	return &tree{entry: entry{Path: p, Type: tar.TypeDir, Mode: 0o755}, children: map[string]*tree{}}
+}
+
+func (t *tree) find(p string) *tree {
+	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
+		if t = t.children[name]; t == nil {
+			break
+		}
+	}
+	return t
+}
+
+// apply stacks a layer as the OCI image specification says.
+func (t *tree) apply(layer *listing) error {
+	// Whiteouts hide what is below, wherever in their own layer they stand.
+	for _, e := range layer.Entries {
+		dir, name := path.Split(e.Path)
+		if !strings.HasPrefix(name, whiteoutPrefix) {
+			continue
+		}
+		parent, err := t.folder(dir)
+		if err != nil {
+			return err
+		}
+		if name == opaqueMarker {
+			clear(parent.children)
+		} else {
+			delete(parent.children, strings.TrimPrefix(name, whiteoutPrefix))
+		}
+	}
+	for _, e := range layer.Entries {
+		if e.Path != "/" && !strings.HasPrefix(path.Base(e.Path), whiteoutPrefix) {
+			if err := t.add(e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tree) add(e entry) error {
+	dir, name := path.Split(e.Path)
+	parent, err := t.folder(dir)
+	if err != nil {
+		return err
+	}
+	if e.Type == tar.TypeLink {
+		target := t.find(e.Link)
+		if target == nil || target.children != nil {
+			return fmt.Errorf("%.200q is a hard link to %.200q, which is no file", e.Path, e.Link)
+		}
+		// An engine sets the link's mode and owner on the file that both names share.
+		shared := &target.entry
+		if shared.Type != tar.TypeSymlink {
+			shared.Mode = e.Mode
+		}
+		shared.UID, shared.GID = e.UID, e.GID
+		if e.Xattrs != "" {
+			shared.Xattrs = e.Xattrs
+		}
+		p := e.Path
+		e = *shared
+		e.Path = p
+	}
+	node := &tree{entry: e}
+	if e.Type == tar.TypeDir {
+		if old := parent.children[name]; old != nil && old.children != nil {
+			node.children = old.children
+		} else {
+			node.children = map[string]*tree{}
+		}
+	}
+	parent.children[name] = node
+	return nil
+}
+
+// folder finds a folder, and makes those on the way that a layer left out.
+func (t *tree) folder(p string) (*tree, error) {
+	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
+		if t.children[name] == nil {
+			t.children[name] = newFolder(path.Join(t.entry.Path, name))
+		}
+		if t = t.children[name]; t.children == nil {
+			// Some engines follow the link and others replace it, so no one
+			// reading of such an image is right. No builder writes one.
+			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", t.entry.Path, t.entry.content())
+		}
+	}
+	return t, nil
+}
+
+// files is a file system at one moment, by absolute path.
+type files map[string]*entry
+
+func (t *tree) files() files {
+	all := files{}
+	var walk func(*tree)
+	walk = func(t *tree) {
+		for _, child := range t.children {
+			e := child.entry
+			all[e.Path] = &e
+			walk(child)
+		}
+	}
+	walk(t)
+	return all
+}
+
+// stack returns the file system after each of the given numbers of layers, which must not fall.
+func stack(layers []*listing, counts ...int) ([]files, error) {
+	var moments []files
+	t, done, total := newFolder("/"), 0, 0
+	for _, count := range counts {
+		if len(moments) > 0 && min(count, len(layers)) == done {
+			moments = append(moments, moments[len(moments)-1])
+			continue
+		}
+		for ; done < min(count, len(layers)); done++ {
+			if total += len(layers[done].Entries); total > maxEntries {
+				return nil, errTooLarge
+			}
+			if err := t.apply(layers[done]); err != nil {
+				return nil, fmt.Errorf("layer %d: %w", done+1, err)
+			}
+		}
+		moments = append(moments, t.files())
+	}
+	return moments, nil
+}
+
+// maxLinks is Linux's bound on the links in one path.
+const maxLinks = 40
+
+// resolve follows the symbolic links in a path. It returns "" for a loop.
+func (f files) resolve(p string) string {
+	done, rest := "/", strings.Split(p, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(done, rest[0])
+		rest = rest[1:]
+		e := f[next]
+		if e == nil || e.Type != tar.TypeSymlink {
+			done = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return ""
+		}
+		if path.IsAbs(e.Link) {
+			done = "/"
+		}
+		rest = append(strings.Split(e.Link, "/"), rest...)
+	}
+	return done
+}

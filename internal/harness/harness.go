@@ -100,7 +100,7 @@ func choose(spec string, pinned pins.Harness, resolve func(repository, ref strin
 func fromFolder(dir string) (*Source, error) {
 	root, err := os.OpenRoot(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no harness %q; --harness takes pinned, starter, none, a folder, or a git URL with an optional #ref", web.Redact(dir))
+		return nil, fmt.Errorf("there is no harness %q; --harness takes pinned, starter, none, a folder, or a git URL with an optional #ref", public(dir))
 	} else if err != nil {
 		return nil, fmt.Errorf("--harness needs a folder: %w", err)
 	}

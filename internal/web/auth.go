@@ -38,20 +38,30 @@ func Parse(address string) (*url.URL, error) {
 }
 
 // Redact returns an address without its user, password, query and fragment.
-// It also copes with one that does not parse.
+// It does not rely on the parser, to which a password with an unescaped "/" or
+// "#" can look like a path. Only the "/@" of an npm scope is taken for one.
 func Redact(address string) string {
-	if u, err := url.Parse(address); err == nil && u.Host != "" {
-		u.User, u.RawQuery, u.ForceQuery, u.Fragment = nil, "", false, ""
-		return u.String()
-	}
 	scheme, rest, ok := strings.Cut(address, "://")
 	if ok && !strings.Contains(scheme, "@") {
 		scheme += "://"
 	} else {
 		scheme, rest = "", address
 	}
-	rest = rest[strings.LastIndex(rest, "@")+1:]
-	rest, _, _ = strings.Cut(rest, "?")
+	_, err := url.Parse(address)
+	query := strings.Index(rest+"?", "?")
+	for i := len(rest) - 1; i >= 0; i-- {
+		if rest[i] == '@' && (i == 0 || rest[i-1] != '/' || err != nil) {
+			if i > query {
+				// Either the password holds a "?", or the query an "@".
+				return scheme + "..."
+			}
+			rest = rest[i+1:]
+			break
+		}
+	}
+	if i := strings.IndexAny(rest, "?#"); i >= 0 {
+		rest = rest[:i]
+	}
 	return scheme + rest
 }
 

@@ -9,8 +9,8 @@ package pins
 // after b, and a map literal may not hold one key twice. Each pin takes two
 // lines, one for each direction.
 const (
-	opencodeAdvice = "run `make pins`: OPENCODE_VERSION differs from its lock, at "
-	harnessAdvice  = "run `make pins`: HARNESS_REF differs from its lock, at "
+	opencodeAdvice = "run `make pins`: OPENCODE_VERSION was changed to or from "
+	harnessAdvice  = "run `make pins`: HARNESS_REF was changed to or from "
 
 	opencodeNow, opencodeThen = opencodeAdvice + opencodeVersion, opencodeAdvice + lockedOpencodeVersion
 	harnessNow, harnessThen   = harnessAdvice + harnessRef, harnessAdvice + lockedHarnessRef

@@ -145,6 +145,7 @@ func TestBadDeclarations(t *testing.T) {
 		`"-r x" is not`:        func(d *pins.Declaration) { d.Stacks = map[string][]pins.Requirement{"a": {{Name: "-r x"}}} },
 		"exact version or":     func(d *pins.Declaration) { d.Devtools = []pins.Requirement{{Name: "ruff", Version: "1.*"}} },
 		"lower-case word":      func(d *pins.Declaration) { d.Stacks = map[string][]pins.Requirement{"../a": {{Name: "x"}}} },
+		"command of setup.sh":  func(d *pins.Declaration) { d.Stacks = map[string][]pins.Requirement{"gpu": {{Name: "x"}}} },
 		"needs a digest":       func(d *pins.Declaration) { d.Boxes["x"] = pins.Distribution{Base: "ubuntu:24.04"} },
 	} {
 		w.Declared = w.Lock.Declaration

@@ -39,6 +39,7 @@ func validate(d pins.Declaration) error {
 	requirements := slices.Clone(d.Devtools)
 	for _, name := range slices.Sorted(maps.Keys(d.Stacks)) {
 		need(stackName.MatchString(name), "the stack name %q is not a lower-case word", name)
+		need(name != "gpu" && name != "remove", "the stack name %q is a command of setup.sh: choose another", name)
 		requirements = append(requirements, d.Stacks[name]...)
 	}
 	for _, r := range requirements {

@@ -213,7 +213,7 @@ func (u *sandboxUser) assertNothingLeft(events []runtime.Event) {
 			assert.ErrorContains(u.t, err, "such volume")
 		}
 	}
-	for _, folder := range []string{"work", "locks"} {
+	for _, folder := range []string{"intents", "locks"} {
 		left, _ := os.ReadDir(filepath.Join(u.state, "boxbuild", "sandboxes", folder))
 		assert.Empty(u.t, left, folder)
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -105,8 +104,6 @@ func notRunning(box *Sandbox) error {
 // List returns the sandboxes on this engine, ordered by workspace id. Unless
 // something happened behind boxbuild's back, it is one call to the engine.
 func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
-	// Read before the log, so that none of them is newer than what it says.
-	folders, _ := os.ReadDir(filepath.Join(s.dir, "work"))
 	state, err := s.log.State(ctx)
 	if err != nil {
 		return nil, err
@@ -127,14 +124,11 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 	}
 	slices.Sort(workspaces)
 
-	boxes, inUse := []Sandbox{}, map[string]bool{}
+	boxes := []Sandbox{}
 	for _, id := range slices.Compact(workspaces) {
 		box := state.get(id)
 		if box == nil || !s.agrees(box, containers[box.ContainerID]) {
 			box, err = s.current(ctx, id)
-		}
-		if box != nil {
-			inUse[box.ID] = true
 		}
 		if errors.Is(err, errOtherEngine) {
 			err = nil
@@ -144,20 +138,14 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 			boxes = append(boxes, *box)
 		}
 	}
-	// A destroy that was killed in its last moment leaves its folder.
-	for _, folder := range folders {
-		if !inUse[folder.Name()] {
-			_ = os.RemoveAll(filepath.Join(s.dir, "work", folder.Name()))
-		}
-	}
 	return boxes, nil
 }
 
 // agrees reports whether a record needs no closer look, given its container's
 // state, which is empty if the container was not listed.
 func (s *Sandboxes) agrees(box *Sandbox, state container.ContainerState) bool {
-	switch {
-	case s.has(box, intentFile):
+	switch begun, err := s.intended(box); {
+	case err != nil || begun.Event != "":
 		return false
 	case state == "":
 		return box.ContainerID == "" && box.Engine == s.engine.client.Host()

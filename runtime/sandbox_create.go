@@ -83,6 +83,11 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		b.warnings = append(b.warnings, "in the box NATS_URL is "+nats.masked+
 			"; on Linux the server must listen on the bridge's address ('docker network inspect bridge' shows it as Gateway), not on loopback alone")
 	}
+	unguard, err := s.guardCreate(box, b)
+	if err != nil {
+		return Sandbox{}, err
+	}
+	defer unguard()
 	if _, err := applyNetwork(spec.Network, Gateway{}, b.Config, b.Host); err != nil {
 		return Sandbox{}, err
 	}
@@ -181,6 +186,10 @@ func (b *blueprint) forSandbox(box *Sandbox, store string, command []string) err
 		if m.Type == mount.TypeVolume {
 			b.Host.Mounts[i].VolumeOptions = &mount.VolumeOptions{Labels: labels}
 		}
+	}
+	if len(command) > 0 && box.Network == NetworkAllowlist {
+		// Begun before its gateway, the command would find no network.
+		command = shell(`until `+awaitRelay+` 2>/dev/null; do sleep 1; done; exec "$@"`, command...)
 	}
 	b.Config.Cmd = append([]string{sandboxMain}, command...)
 	// The engine's default may have no bound, or be a driver that cannot be read back.

@@ -37,8 +37,8 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 	}, state)
 
 	shop := state.get("shop")
-	var begun intent
-	require.NoError(t, s.load(shop, intentFile, &begun))
+	begun, err := s.intended(shop)
+	require.NoError(t, err)
 	assert.Equal(t, intent{EventStopped, "end of day", at(44)}, begun)
 
 	// The torn last line gives way to the next event.
@@ -51,8 +51,9 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 	}
 	assert.Equal(t, map[uint64]EventType{1: EventCreated, 2: EventStarted, 4: EventStopped, 10: EventDestroyed}, got)
 
-	require.NoError(t, os.WriteFile(s.path(shop, intentFile), []byte(`{"format":2}`), 0o600))
-	assert.ErrorIs(t, s.load(shop, intentFile, &begun), eventlog.ErrNewerFormat)
+	require.NoError(t, os.WriteFile(s.intentPath("shop"), []byte(`{"format":2}`), 0o600))
+	_, err = s.intended(shop)
+	assert.ErrorIs(t, err, eventlog.ErrNewerFormat)
 }
 
 func TestAnEventOfAnEarlierSandboxLeavesItsSuccessorAlone(t *testing.T) {

@@ -90,11 +90,11 @@ func (s *Sandboxes) check(ctx context.Context, box *Sandbox) error {
 		return err
 	}
 	// No grace, in which it would go on writing.
-	if now, err = s.stop(ctx, now, intent{Event: EventError, Reason: health.Problem}, 0); err != nil || now == nil {
+	if _, err := s.stop(ctx, now, intent{Event: EventError, Reason: health.Problem}, 0); err != nil {
 		return err
 	}
 	s.engine.warn("sandbox %q was stopped: %s", box.WorkspaceID, health.Problem)
-	return s.guardAfter(ctx, now)
+	return nil
 }
 
 func (s *Sandboxes) measure(ctx context.Context, box *Sandbox) Health {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 )
 
@@ -18,7 +17,7 @@ const (
 	maxReason = 1024
 	maxGrace  = 24 * time.Hour
 	// awaitMain ends once the entrypoint has written what every exec relies on.
-	awaitMain = `until [ -e /tmp/.boxbuild-ready ]; do sleep 0.01; done`
+	awaitMain = `until [ -e /tmp/.boxbuild-started ]; do sleep 0.01; done`
 )
 
 // Start starts a sandbox, with what its volumes held when it stopped, and
@@ -42,13 +41,13 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 }
 
 func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.InspectResponse) (*Sandbox, error) {
-	if err := checkMounts(found.Mounts); err != nil {
+	if err := checkRepos(box.Repos); err != nil {
 		return nil, s.failed(ctx, box, err)
 	}
-	if err := s.guardBefore(ctx, box, found); err != nil {
-		return nil, err
+	if err := s.guardStart(box, found.Config.Labels); err != nil {
+		return nil, s.failed(ctx, box, err)
 	}
-	if err := s.save(box, intentFile, intent{Event: EventStarted}); err != nil {
+	if err := s.intend(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
 	ctx, cancel := cleanupContext(ctx)
@@ -56,7 +55,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.In
 	if err := s.engine.start(ctx, box.ContainerID); errors.Is(err, ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
-		return nil, errors.Join(s.failed(ctx, box, err), s.forget(box, intentFile))
+		return nil, errors.Join(s.failed(ctx, box, err), s.fulfil(box.WorkspaceID))
 	}
 	// This fails if the container has ended already, which is explained next.
 	ready, cancel := context.WithTimeout(ctx, time.Minute)
@@ -76,18 +75,15 @@ func (s *Sandboxes) failed(ctx context.Context, box *Sandbox, cause error) error
 	return errors.Join(cause, err)
 }
 
-// checkMounts matters because the engine looks up each source anew at every
-// start. A box that had swapped one for a symlink would be given its target.
-func checkMounts(mounts []container.MountPoint) error {
-	for _, m := range mounts {
-		if m.Type != mount.TypeBind || !within(workspacePath, m.Destination) {
-			continue
+// checkRepos matters because the engine looks up each path anew at every start.
+// Another box, given the folder above, could have swapped one for a symlink.
+func checkRepos(repos []Repo) error {
+	for _, repo := range repos {
+		if _, err := os.Lstat(repo.Path); err != nil {
+			return errorOf(ErrNotFound, "cannot mount the repository %s; put it back, or destroy the sandbox and create it again (%w)", repo.Name, err)
 		}
-		if _, err := os.Lstat(m.Source); err != nil {
-			return errorOf(ErrNotFound, "cannot mount %s at %s; put it back, or destroy the sandbox and create it again (%w)", m.Source, m.Destination, err)
-		}
-		if now := realPath(m.Source); now != m.Source {
-			return invalidf("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", m.Source, now)
+		if now := realPath(repo.Path); now != repo.Path {
+			return invalidf("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", repo.Path, now)
 		}
 	}
 	return nil
@@ -115,10 +111,10 @@ func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptio
 	}
 	return s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
 		box, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: cmp.Or(opts.Reason, "requested")}, grace)
-		if err != nil || box == nil {
-			return nil, err
+		if err == nil && box != nil {
+			s.guardEnd(box)
 		}
-		return box, s.guardAfter(ctx, box)
+		return box, err
 	})
 }
 
@@ -130,7 +126,7 @@ func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace ti
 	stored.Until = time.Now().Add(grace + 30*time.Second)
 	// A full disk must not keep what is filling it from being stopped. Without
 	// the intent, a crash here loses only the reason.
-	_ = s.save(box, intentFile, stored)
+	_ = s.intend(box, stored)
 	_, err := s.engine.client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
 	if err != nil && !errdefs.IsNotFound(err) {
 		return nil, engineError("stop the sandbox", err)
@@ -167,14 +163,17 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 	}
 	// A full disk is a good reason to destroy a sandbox, so it must not prevent
 	// that. Without the intent, a crash here reads as a removal by hand.
-	_ = s.save(box, intentFile, intent{Event: EventDestroyed})
+	_ = s.intend(box, intent{Event: EventDestroyed})
 	return true, s.remove(ctx, box)
 }
 
 // cutStopShort spares Destroy the wait for the grace of a stop in progress.
 func (s *Sandboxes) cutStopShort(ctx context.Context, workspaceID string) {
-	var begun intent
-	if box, _ := s.recorded(ctx, workspaceID); box != nil && s.load(box, intentFile, &begun) == nil && !begun.Until.IsZero() {
+	box, _ := s.recorded(ctx, workspaceID)
+	if box == nil {
+		return
+	}
+	if begun, _ := s.intended(box); !begun.Until.IsZero() {
 		_, _ = s.engine.client.ContainerKill(ctx, box.ContainerID, client.ContainerKillOptions{})
 	}
 }
@@ -204,11 +203,9 @@ func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 			return engineError("remove the volume "+name, err)
 		}
 	}
-	if err := s.guardAfter(ctx, box); err != nil {
-		return err
-	}
+	s.guardEnd(box)
 	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
 		return err
 	}
-	return s.forget(box, "")
+	return s.fulfil(box.WorkspaceID)
 }

@@ -215,7 +215,7 @@ func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, labels map[s
 	if err != nil || !egress.needed() {
 		return err
 	}
-	what := "its gateway, which is its only network,"
+	what := "its gateway, which is its only network and holds the API key,"
 	if box.Network != NetworkAllowlist {
 		what = "its link to the ssh agent"
 	}

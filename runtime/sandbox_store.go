@@ -17,11 +17,6 @@ import (
 	"boxbuild/internal/eventlog"
 )
 
-// The files beside the event log. docs/formats.md describes them.
-const (
-	intentFile = "intent.json"
-	guardFile  = "guard.json"
-)
 
 // shortHash names things after text that a file system or an engine would
 // refuse, cut short or fold to one case.
@@ -77,50 +72,55 @@ type intent struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// stored is the envelope of a sandbox's files.
-type stored[T any] struct {
-	Format int `json:"format"`
-	Value  T   `json:"value"`
+type storedIntent struct {
+	Format    int    `json:"format"`
+	SandboxID string `json:"sandboxId"`
+	intent
 }
 
-func (s *Sandboxes) path(box *Sandbox, name string) string {
-	return filepath.Join(s.dir, "work", filepath.Base(box.ID), name)
+func (s *Sandboxes) intentPath(workspaceID string) string {
+	return filepath.Join(s.dir, "intents", shortHash(workspaceID)+".json")
 }
 
-// save writes one of a sandbox's files. The caller holds its lock.
-func (s *Sandboxes) save(box *Sandbox, name string, value any) error {
-	content, err := json.Marshal(stored[any]{eventlog.Format, value})
+// intend records that an operation begins. The caller holds the lock.
+func (s *Sandboxes) intend(box *Sandbox, begun intent) error {
+	path := s.intentPath(box.WorkspaceID)
+	content, err := json.Marshal(storedIntent{eventlog.Format, box.ID, begun})
 	if err == nil {
-		err = os.MkdirAll(s.path(box, ""), 0o700)
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	if err == nil {
-		err = eventlog.WriteFile(s.path(box, name), append(content, '\n'))
+		err = eventlog.WriteFile(path, append(content, '\n'))
 	}
 	return recordsError(err)
 }
 
-// load reads what save wrote into value, which stays as it is if there is no such file.
-func (s *Sandboxes) load(box *Sandbox, name string, value any) error {
-	path := s.path(box, name)
+// intended returns the operation that was begun on box and not finished, or the zero value.
+func (s *Sandboxes) intended(box *Sandbox) (intent, error) {
+	path := s.intentPath(box.WorkspaceID)
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return intent{}, nil
 	} else if err != nil {
+		return intent{}, err
+	}
+	var stored storedIntent
+	err = json.Unmarshal(content, &stored)
+	switch {
+	case stored.Format > eventlog.Format:
+		return intent{}, fmt.Errorf("%s was %w: upgrade boxbuild", path, eventlog.ErrNewerFormat)
+	case err != nil:
+		return intent{}, fmt.Errorf("%s is %w: delete it to go on", path, eventlog.ErrDamaged)
+	case stored.SandboxID != box.ID:
+		return intent{}, nil
+	}
+	return stored.intent, nil
+}
+
+// fulfil ends the operation on a workspace's sandbox. The caller holds the lock.
+func (s *Sandboxes) fulfil(workspaceID string) error {
+	if err := os.Remove(s.intentPath(workspaceID)); !errors.Is(err, fs.ErrNotExist) {
 		return err
-	}
-	var file stored[json.RawMessage]
-	if err = json.Unmarshal(content, &file); err == nil && file.Format > eventlog.Format {
-		return fmt.Errorf("%s was %w: upgrade boxbuild", path, eventlog.ErrNewerFormat)
-	}
-	if err != nil || json.Unmarshal(file.Value, value) != nil {
-		return fmt.Errorf("%s is %w: delete it to go on", path, eventlog.ErrDamaged)
 	}
 	return nil
 }
-
-func (s *Sandboxes) has(box *Sandbox, name string) bool {
-	_, err := os.Stat(s.path(box, name))
-	return err == nil
-}
-
-func (s *Sandboxes) forget(box *Sandbox, name string) error { return os.RemoveAll(s.path(box, name)) }

@@ -33,12 +33,14 @@ func (s *Sandboxes) settle(ctx context.Context, workspaceID string) (*Sandbox, e
 		return nil, err
 	}
 	if box == nil {
-		if box, err = s.adopt(ctx, workspaceID); box == nil || err != nil {
+		if box, err = s.adopt(ctx, workspaceID); err != nil {
 			return nil, err
+		} else if box == nil {
+			return nil, s.fulfil(workspaceID)
 		}
 	}
-	var begun intent
-	if err := s.load(box, intentFile, &begun); err != nil {
+	begun, err := s.intended(box)
+	if err != nil {
 		return nil, err
 	}
 	return s.settleAfter(ctx, box, begun)
@@ -68,7 +70,7 @@ func (s *Sandboxes) settleAfter(ctx context.Context, box *Sandbox, begun intent)
 	if settled.Running && time.Now().Before(begun.Until) {
 		return settled, nil
 	}
-	return settled, s.forget(box, intentFile)
+	return settled, s.fulfil(box.WorkspaceID)
 }
 
 // current returns a workspace's true record, or nil, without waiting for an

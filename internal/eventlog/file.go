@@ -147,7 +147,7 @@ func appendAt(path string, offset int64, data []byte) error {
 // covers it, so the temporary name is fixed and crashes cannot pile them up.
 func WriteFile(path string, data []byte) error {
 	dir := filepath.Dir(path)
-	temp := filepath.Join(dir, ".new")
+	temp := path + ".new"
 	err := os.WriteFile(temp, nil, 0o600)
 	if err == nil {
 		err = appendAt(temp, 0, data)

@@ -42,6 +42,7 @@ done
 # hundreds of megabytes, so the newest attach takes over.
 pkill -HUP --full "^opencode attach http://127.0.0.1:$port" || :
 
+[ $# -gt 0 ] || set -- --continue
 BUN_TMPDIR=$(fresh tui)
 export BUN_TMPDIR
 exec opencode attach "http://127.0.0.1:$port" --dir "$PWD" "$@" 9>&-

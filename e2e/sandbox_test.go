@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -134,7 +135,9 @@ func TestSandboxPublishesToNATS(t *testing.T) {
 	t.Parallel()
 	u := newSandboxUser(t)
 	const token = "token-of-this-test"
-	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", mockmodel.BridgeAddress(), "--port", "-1", "--auth", token)
+	bridge, err := url.Parse(mockmodel.Start(t, mockmodel.Options{FromBox: true}).URL)
+	require.NoError(t, err)
+	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", bridge.Hostname(), "--port", "-1", "--auth", token)
 	var serverLog sandboxWatcher
 	server.Stderr = &serverLog
 	require.NoError(t, server.Start())

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/moby/moby/api/types/system"
+	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -60,7 +61,7 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	for key, value := range f.headers {
 		w.Header().Set(key, value)
 	}
-	_, _ = io.WriteString(w, `{"Arch":"arm64"}`)
+	_, _ = io.WriteString(w, `{"Arch":"arm64", "ExitCode":3, "Pid":42, "DetachKeys":"ctrl-p,ctrl-q"}`)
 }
 
 func (f *fake) listen(t *testing.T) string {
@@ -147,6 +148,16 @@ func TestAStaleSocketIsPassedOver(t *testing.T) {
 	assert.True(t, c.Podman())
 	assert.False(t, c.Remote())
 	assert.EqualValues(t, 1, podman.requests.Load(), "one ping tells the kind")
+}
+
+func TestPodmansExecIsDecoded(t *testing.T) {
+	cleanHost(t)
+	podman := &fake{headers: map[string]string{"Libpod-Api-Version": "5.8.2"}}
+	c, err := ConnectTo(t.Context(), "unix://"+podman.listen(t))
+	require.NoError(t, err)
+	result, err := c.ExecInspect(t.Context(), "id", client.ExecInspectOptions{})
+	require.NoError(t, err)
+	require.Equal(t, client.ExecInspectResult{ExitCode: 3, PID: 42}, result)
 }
 
 func TestPlatformIsAskedOnce(t *testing.T) {

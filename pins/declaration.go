@@ -16,7 +16,10 @@ func declaration() Declaration {
 		HarnessRepository: "https://github.com/teterkin/opencode-harness",
 
 		Apt: map[Stage][]AptPackage{
-			StagePython: {"python3"},
+			StagePython: {
+				"libeatmydata1", // lets dpkg build the image without waiting for the disk
+				"python3",
+			},
 			StageRequired: {
 				"build-essential",
 				"ca-certificates",

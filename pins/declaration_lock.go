@@ -27,6 +27,7 @@ func lockedDeclaration() Declaration {
 				"unzip",
 			},
 			"python": {
+				"libeatmydata1",
 				"python3",
 			},
 			"required": {
@@ -71,4 +72,4 @@ func lockedDeclaration() Declaration {
 	}
 }
 
-// Seal: 7846aaa7
+// Seal: f37dfa3c

@@ -5,5 +5,6 @@
 # shellcheck source=llb/steps/dpkg.sh
 . /.build/step/dpkg.sh
 
+skip_fsync ""
 install_debs /.build/debs
 finish_layer

@@ -38,10 +38,11 @@ install_essential() {
 # The user is made here because later packages add to the same files. A base
 # image may have given uid 1000 to someone else.
 add_user() {
-	for name in $(awk -F: '$3 == 1000 { print $1 }' /etc/passwd); do
-		userdel "$name"
-		rm -rf "/home/${name:?}"
+	name=$(awk -F: '$3 == 1000 { print $1; exit }' /etc/passwd)
+	for file in /etc/passwd /etc/shadow /etc/group /etc/gshadow; do
+		[ -z "$name" ] || [ ! -e "$file" ] || sed -Ei "/^$name:/d; s/([:,])$name(,|\$)/\\1/; s/,\$//" "$file"
 	done
+	[ -z "$name" ] || rm -rf "/home/${name:?}"
 	echo 'box:x:1000:1000:box:/home/box:/bin/bash' >>/etc/passwd
 	echo 'box:x:1000:' >>/etc/group
 	[ ! -e /etc/shadow ] || echo 'box:*:::::::' >>/etc/shadow
@@ -50,6 +51,10 @@ add_user() {
 
 [ -e /usr/bin/dpkg ] || bootstrap
 cp /.build/step/dpkg.cfg /etc/dpkg/dpkg.cfg.d/boxbuild
+if [ -e /.build/python/libeatmydata1.deb ]; then
+	dpkg-deb -x /.build/python/libeatmydata1.deb /.build/tmp/early
+	skip_fsync /.build/tmp/early
+fi
 if [ "${1-}" = unpacked ]; then
 	install_essential
 elif [ -d /.build/essential ]; then

@@ -10,6 +10,15 @@ if [ -n "${BASE_IMAGE-}" ]; then
 	sleep 0.05
 fi
 
+# skip_fsync spares dpkg and the maintainer scripts some thousands of waits for
+# the disk, if it finds libeatmydata under the given root. BuildKit keeps
+# nothing of a step that was cut short, so those waits protect nothing.
+skip_fsync() {
+	for library in "$1"/usr/lib/*/libeatmydata.so*; do
+		[ ! -f "$library" ] || export LD_PRELOAD="$library"
+	done
+}
+
 # quietly shows dpkg's complaints only if it fails.
 quietly() {
 	"$@" 2>/.build/tmp/complaints && return

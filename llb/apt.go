@@ -2,6 +2,7 @@ package llb
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	bk "github.com/moby/buildkit/client/llb"
@@ -9,9 +10,21 @@ import (
 	"boxbuild/pins"
 )
 
+var (
+	coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
+	// laterStages are a layer each.
+	laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily}
+)
+
 // apt installs the .debs with the real dpkg. It returns the core, and the core
 // with all other packages on top.
 func (g *graph) apt() (core, system bk.State) {
+	for _, deb := range g.box.Debs {
+		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
+			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
+		}
+	}
+
 	var root, tools bk.State
 	var coreStep step
 	var onBase []bk.RunOption
@@ -30,7 +43,7 @@ func (g *graph) apt() (core, system bk.State) {
 
 	coreStep.name = "core: install the essential set and Python"
 	coreStep.scripts = []string{"core.sh", "dpkg.sh", "dpkg.cfg"}
-	for _, stage := range []pins.Stage{pins.StageEssential, pins.StagePython} {
+	for _, stage := range coreStages {
 		if debs := g.stage(stage); len(debs) > 0 {
 			coreStep.more = append(coreStep.more, g.decompressed("/.build/"+string(stage), tools, stage, debs))
 		}
@@ -38,7 +51,7 @@ func (g *graph) apt() (core, system bk.State) {
 	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
 
 	system = core
-	for _, stage := range []pins.Stage{pins.StageRequired, pins.StageDaily} {
+	for _, stage := range laterStages {
 		debs := g.stage(stage)
 		if len(debs) == 0 {
 			continue

@@ -30,6 +30,9 @@ const stacksDir = "/usr/share/boxbuild/stacks"
 func (g *graph) user(core bk.State) bk.State {
 	action := bk.Mkdir(stacksDir, 0o755, bk.WithParents(true))
 	for _, stack := range g.box.Stacks {
+		if !plainName.MatchString(stack.Name) {
+			g.failf("%q is not a stack's name", stack.Name)
+		}
 		action = action.Mkfile(path.Join(stacksDir, stack.Name+".txt"), 0o644, requirements(stack))
 	}
 	err := fs.WalkDir(rootFiles, "rootfs", func(name string, entry fs.DirEntry, err error) error {

@@ -186,7 +186,8 @@ func (s *Site) reuse(ctx context.Context, plan *Plan, options Options) (*Outcome
 // tidy follows a build, so that neither images nor downloads grow without bound.
 func (s *Site) tidy(ctx context.Context, fetcher *fetch.Fetcher, plan *Plan, engine *images.Store, result *solve.Result) {
 	_, err := fetcher.Tidy(plan.Box)
-	err = errors.Join(err, s.PruneRecords(fetch.DefaultMaxAge))
+	_, sweepErr := sweep(fetch.DefaultMaxAge, false)
+	err = errors.Join(err, sweepErr)
 	if engine != nil {
 		s.remember(configOf, result.Digest, result.Images[0].ConfigDigest)
 		err = errors.Join(err, engine.Trim(ctx, plan.Ref))

@@ -22,8 +22,6 @@ type Choice struct {
 	// Harness is the value of --harness.
 	Harness   string
 	BuildArgs map[string]string
-	// Fresh resolves the build arguments again. A branch may have moved.
-	Fresh bool
 }
 
 // Plan is an image that can be built.
@@ -43,8 +41,7 @@ type Plan struct {
 func (s *Site) Plan(ctx context.Context, choice Choice) (*Plan, error) {
 	box, err := choice.Box, error(nil)
 	if len(box.Debs) == 0 {
-		// A snapshot never changes, so neither does this answer.
-		box, err = s.resolved(box, false, func(env relock.Env) (pins.Box, error) { return relock.Complete(ctx, box, env) })
+		box, err = s.resolved(box, func(env relock.Env) (pins.Box, error) { return relock.Complete(ctx, box, env) })
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +49,7 @@ func (s *Site) Plan(ctx context.Context, choice Choice) (*Plan, error) {
 
 	var drift []string
 	if pinned := box; len(choice.BuildArgs) > 0 {
-		box, err = s.resolved([]any{box, choice.BuildArgs}, choice.Fresh && !s.Offline, func(env relock.Env) (pins.Box, error) {
+		box, err = s.resolved([]any{pinned, choice.BuildArgs}, func(env relock.Env) (pins.Box, error) {
 			return relock.Override(ctx, pinned, choice.BuildArgs, env)
 		})
 		if err != nil {
@@ -78,10 +75,10 @@ func (s *Site) Plan(ctx context.Context, choice Choice) (*Plan, error) {
 	return newPlan(ctx, box, source, drift)
 }
 
-// resolved asks the indexes a question once, and keeps the answer.
-func (s *Site) resolved(question any, fresh bool, resolve func(relock.Env) (pins.Box, error)) (pins.Box, error) {
-	var box pins.Box
-	if !fresh && s.recall(boxOf, question, &box) {
+// resolved asks the indexes a question once. Neither a snapshot nor a published
+// version ever changes, so neither does the answer.
+func (s *Site) resolved(question any, resolve func(relock.Env) (pins.Box, error)) (box pins.Box, err error) {
+	if s.recall(boxOf, question, &box) {
 		return box, nil
 	}
 	env, err := s.indexes()

@@ -61,6 +61,10 @@ func (s *Site) layOut(ctx context.Context, plan *Plan) ([]string, error) {
 		return nil, err
 	}
 	_, tag, _ := strings.Cut(plan.Ref, ":")
+	// Each plan's inputs take a quarter of a gigabyte, so only the last day's stay.
+	if _, err := sweepFolders([]string{printedDir}, 24*time.Hour, false); err != nil {
+		return nil, err
+	}
 	top, err := folder(filepath.Join(printedDir, tag))
 	if err != nil {
 		return nil, err
@@ -76,10 +80,7 @@ func (s *Site) layOut(ctx context.Context, plan *Plan) ([]string, error) {
 			copies.Go(func() error { return inputs.write(ctx, dir, file) })
 		}
 	}
-	if err := copies.Wait(); err != nil {
-		return nil, err
-	}
-	return args, os.Chtimes(top, time.Time{}, time.Now())
+	return args, copies.Wait()
 }
 
 func (s *supplier) write(ctx context.Context, dir string, file llb.File) error {

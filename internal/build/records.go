@@ -2,15 +2,12 @@ package build
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/moby/sys/atomicwriter"
 	"github.com/opencontainers/go-digest"
-
-	"boxbuild/internal/dirs"
 )
 
 // A record is an answer that took a network or a build to find. It is part of
@@ -54,22 +51,4 @@ func (s *Site) recall(kind recordKind, question, answer any) bool {
 	// Pruning goes by last use.
 	_ = os.Chtimes(path, time.Time{}, time.Now())
 	return true
-}
-
-// PruneRecords removes the records, and the folders of --print-llb, that have
-// not been used for a while.
-func (s *Site) PruneRecords(unusedFor time.Duration) error {
-	cache, err := dirs.Cache()
-	if err != nil {
-		return err
-	}
-	for _, name := range []string{recordsDir, printedDir} {
-		entries, _ := os.ReadDir(filepath.Join(cache, name))
-		for _, entry := range entries {
-			if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) >= unusedFor {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(cache, name, entry.Name())))
-			}
-		}
-	}
-	return err
 }

@@ -123,7 +123,6 @@ func (o *imageOptions) plans(ctx context.Context, a *app, toEngine bool, options
 		if err != nil {
 			return nil, err
 		}
-		choice.Fresh = true
 		plan, err := o.site(a).Plan(ctx, choice)
 		if err != nil {
 			return nil, err

@@ -61,17 +61,24 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 // what killed builds left. It never removes current.
 func (s *Store) Trim(ctx context.Context, current string) error {
 	images, err := s.List(ctx)
+	for _, ref := range surplus(images, current, time.Now()) {
+		// One that a container uses is refused, and stays.
+		_ = s.Remove(ctx, ref)
+	}
+	return err
+}
+
+func surplus(newestFirst []Image, current string, now time.Time) (refs []string) {
 	kept := 0
-	for _, image := range images {
-		old := time.Since(image.Tagged) > abandoned && !image.Tagged.IsZero()
+	for _, image := range newestFirst {
+		old := now.Sub(image.Tagged) > abandoned && !image.Tagged.IsZero()
 		if !image.loading() {
 			kept++
 			old = kept > keep
 		}
 		if old && image.Ref != current {
-			// One that a container uses is refused, and stays.
-			_ = s.Remove(ctx, image.Ref)
+			refs = append(refs, image.Ref)
 		}
 	}
-	return err
+	return refs
 }

@@ -63,8 +63,10 @@ func (e *egress) open() (err error) {
 	}
 	config := gateway.Config{
 		Proxy: e.plan.Mode == NetworkAllowlist, Allow: e.plan.Allow, Indexes: e.indexes, Ports: e.plan.Ports,
-		Provider: e.plan.Provider, APIKey: cmp.Or(e.settings.APIKey, os.Getenv(gateway.KeyVariable)),
-		Log: e.settings.Log,
+		Provider: e.plan.Provider, Log: e.settings.Log,
+	}
+	if e.plan.Key {
+		config.APIKey = cmp.Or(e.settings.APIKey, os.Getenv(gateway.KeyVariable))
 	}
 	if config.Log == nil {
 		config.Log = &e.log

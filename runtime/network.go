@@ -45,8 +45,9 @@ type Network struct {
 // Gateway is what the process that serves a box's Network keeps to itself.
 // None of it is stored with the box. The zero value is ready to use.
 type Gateway struct {
-	// APIKey is put on requests to the provider. Empty means the
-	// OPENCODE_API_KEY that Run was given for the box, else this process's own.
+	// APIKey is put on requests to the provider. Empty means, for a run, the
+	// OPENCODE_API_KEY of Spec.Env, and for a monitor, that of its own
+	// environment. A sandbox that was made without that variable gets no key.
 	APIKey string
 	// SSHAuthSock is the ssh agent's socket. Empty means $SSH_AUTH_SOCK.
 	SSHAuthSock string

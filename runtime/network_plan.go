@@ -33,6 +33,9 @@ type networkPlan struct {
 	Indexes  []string       `json:"indexes,omitempty"`
 	Ports    []gateway.Port `json:"ports,omitempty"`
 	SSHAgent bool           `json:"sshAgent,omitempty"`
+	// Key says that the box was given a key. One that was not must not spend the
+	// key of whichever process serves it.
+	Key bool `json:"key,omitempty"`
 }
 
 // applyNetwork rewrites the finished configuration of a container on an open
@@ -51,7 +54,10 @@ func applyNetwork(n Network, gw Gateway, config *container.Config, host *contain
 		if e.plan.Ports, err = relayedPorts(n.Mode, host.PortBindings); err != nil {
 			return nil, err
 		}
-		host.NetworkMode, host.ExtraHosts, host.PortBindings, config.ExposedPorts = "none", nil, nil, nil
+		host.NetworkMode, host.PortBindings, config.ExposedPorts = "none", nil, nil
+		// Docker leaves this name out when there is no network, and programs that
+		// look up their own machine then fail.
+		host.ExtraHosts = []string{config.Hostname + ":127.0.0.1"}
 		env.Disconnect(string(n.Mode))
 	}
 	switch {
@@ -94,7 +100,8 @@ func (e *egress) planAllowlist(n Network, env *gateway.Env) (err error) {
 	env.HideKey(boxKey)
 	env.HideKey(e.settings.APIKey)
 	e.settings.APIKey = cmp.Or(e.settings.APIKey, boxKey)
-	return env.UseProxy(e.indexes)
+	e.plan.Key = e.settings.APIKey != ""
+	return env.UseProxy(n.ProviderURL, e.indexes)
 }
 
 func relayedPorts(mode NetworkMode, bindings network.PortMap) (ports []gateway.Port, err error) {

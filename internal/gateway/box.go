@@ -100,7 +100,11 @@ func (e *Env) HideKey(key string) {
 }
 
 // UseProxy sends the box's connections, and opencode's provider, to the gateway.
-func (e *Env) UseProxy(indexes []string) error {
+func (e *Env) UseProxy(provider string, indexes []string) error {
+	base, _, err := parseProvider(provider)
+	if err != nil {
+		return err
+	}
 	for _, address := range indexes {
 		e.reachIndex(address)
 	}
@@ -112,7 +116,11 @@ func (e *Env) UseProxy(indexes []string) error {
 		e.set(v[0], v[1])
 		e.set(strings.ToUpper(v[0]), v[1])
 	}
-	return e.configureOpencode("http://"+providerAddr, allowlistNotes)
+	goURL := ""
+	if goBase(base) != nil {
+		goURL = "http://" + providerAddr + goPrefix
+	}
+	return e.configureOpencode("http://"+providerAddr, goURL, allowlistNotes)
 }
 
 // UseProvider points opencode straight at a provider, for a box with a network.
@@ -121,7 +129,11 @@ func (e *Env) UseProvider(address string) error {
 	if err != nil {
 		return err
 	}
-	return e.configureOpencode(fromBox(*u, t), "")
+	goURL := ""
+	if other := goBase(u); other != nil {
+		goURL = fromBox(*other, t)
+	}
+	return e.configureOpencode(fromBox(*u, t), goURL, "")
 }
 
 // reachIndex renames an index on the host's loopback, which pip would look for

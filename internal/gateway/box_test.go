@@ -17,7 +17,7 @@ func TestTheUsersOpencodeConfigIsKeptInOrder(t *testing.T) {
 		"instructions": ["mine.md",],
 	} // the end`}
 	assert.False(t, env.SetsProvider())
-	require.NoError(t, env.UseProxy(nil))
+	require.NoError(t, env.UseProxy("", nil))
 	assert.Equal(t, `{"permission":{"bash":{"git *":"allow","*":"ask"}},`+
 		`"provider":{"opencode":{"options":{"timeout":1e3,"baseURL":"http://`+providerAddr+`"}},"mine":{}},`+
 		`"instructions":["mine.md","`+allowlistNotes+`"]}`, env.Get(configVariable))
@@ -33,7 +33,7 @@ func TestABadOpencodeConfigIsNamedAndNotQuoted(t *testing.T) {
 		`{"instructions":"secret"}`:    "must be a list",
 		strings.Repeat("[", 1_000_000): "over 128 KiB",
 	} {
-		err := (&Env{configVariable + "=" + content}).UseProxy(nil)
+		err := (&Env{configVariable + "=" + content}).UseProxy("", nil)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "secret")
 	}
@@ -41,7 +41,7 @@ func TestABadOpencodeConfigIsNamedAndNotQuoted(t *testing.T) {
 
 func TestAddressesOnTheHostsLoopbackAreRenamed(t *testing.T) {
 	env := Env{"PIP_INDEX_URL=http://me:pw@127.0.0.1:3141/simple", "PIP_EXTRA_INDEX_URL=http://localhost:9/in-the-box https://a.example"}
-	require.NoError(t, env.UseProxy([]string{env.Get("PIP_INDEX_URL"), "https://a.example"}))
+	require.NoError(t, env.UseProxy("", []string{env.Get("PIP_INDEX_URL"), "https://a.example"}))
 	assert.Equal(t, "http://me:pw@host.docker.internal:3141/simple", env.Get("PIP_INDEX_URL"))
 	assert.Equal(t, "http://localhost:9/in-the-box https://a.example", env.Get("PIP_EXTRA_INDEX_URL"))
 	assert.Equal(t, hostAlias, env.Get("PIP_TRUSTED_HOST"))
@@ -50,13 +50,26 @@ func TestAddressesOnTheHostsLoopbackAreRenamed(t *testing.T) {
 	assert.Contains(t, env.Get(configVariable), `"baseURL":"http://host.docker.internal:8080/v1"`)
 }
 
+func TestOpencodeGoSharesTheKeyAndSoTheGateway(t *testing.T) {
+	const want = `"opencode-go":{"options":{"baseURL":"http://` + providerAddr + goPrefix + `"}}`
+	for _, c := range []struct {
+		provider, key string
+		offered       bool
+	}{{"", realKey, true}, {"", "", false}, {"https://models.example/v1", realKey, false}} {
+		var env Env
+		env.HideKey(c.key)
+		require.NoError(t, env.UseProxy(c.provider, nil))
+		assert.Equal(t, c.offered, strings.Contains(env.Get(configVariable), want), c)
+	}
+}
+
 func FuzzOpencodeConfig(f *testing.F) {
 	for _, seed := range []string{"", "{}", `{"provider":1,"provider":{}}`, `{"instructions":[/**/]}`, `{"a":1,}//`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		env := Env{configVariable + "=" + content}
-		if env.UseProxy(nil) != nil {
+		if env.UseProxy("", nil) != nil {
 			return
 		}
 		value := json.RawMessage(env.Get(configVariable))

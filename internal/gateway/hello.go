@@ -11,7 +11,10 @@ import (
 // maxHello is twice the largest handshake message that crypto/tls reads.
 const maxHello = 128 << 10
 
-const noSSH = "ssh cannot work with --network allowlist: use an https remote, or --network open --ssh-agent"
+const (
+	sshPort = 22
+	noSSH   = "ssh cannot work with --network allowlist: use an https remote, or --network open --ssh-agent"
+)
 
 // alertAccessDenied is a fatal TLS alert, the only way to say no inside a tunnel.
 var alertAccessDenied = []byte{21, 3, 3, 0, 2, 2, 49}

@@ -17,7 +17,8 @@ const maxConfig = 128 << 10
 // provider an address.
 func (e Env) SetsProvider() bool {
 	config, err := e.opencodeConfig()
-	return err == nil && config.Find("/provider/opencode/options/baseURL") != nil
+	return err == nil && (config.Find("/provider/opencode/options/baseURL") != nil ||
+		config.Find("/provider/opencode-go/options/baseURL") != nil)
 }
 
 func (e Env) opencodeConfig() (hujson.Value, error) {
@@ -39,19 +40,21 @@ func (e Env) opencodeConfig() (hujson.Value, error) {
 
 // configureOpencode edits the user's configuration in place. Decoding and
 // encoding it would sort the keys, and their order decides among opencode's
-// permission rules.
-func (e *Env) configureOpencode(baseURL, instructions string) error {
+// permission rules. An empty goURL or instructions is left out.
+func (e *Env) configureOpencode(baseURL, goURL, instructions string) error {
 	config, err := e.opencodeConfig()
 	if err != nil {
 		return err
 	}
-	value := &config
-	for _, name := range []string{"provider", "opencode", "options", "baseURL"} {
-		if value = member(value, name, &hujson.Object{}); value == nil {
-			return fmt.Errorf("%s must have an object around %q, for the provider's address", configVariable, name)
+	if err := setBaseURL(&config, "opencode", baseURL); err != nil {
+		return err
+	}
+	// Naming a provider makes opencode offer its models, which need a key.
+	if goURL != "" && e.Get(KeyVariable) != "" {
+		if err := setBaseURL(&config, "opencode-go", goURL); err != nil {
+			return err
 		}
 	}
-	value.Value = hujson.String(baseURL)
 	if instructions != "" {
 		list, ok := member(&config, "instructions", &hujson.Array{}).Value.(*hujson.Array)
 		if !ok {
@@ -61,6 +64,16 @@ func (e *Env) configureOpencode(baseURL, instructions string) error {
 	}
 	config.Minimize()
 	e.set(configVariable, config.String())
+	return nil
+}
+
+func setBaseURL(value *hujson.Value, provider, address string) error {
+	for _, name := range []string{"provider", provider, "options", "baseURL"} {
+		if value = member(value, name, &hujson.Object{}); value == nil {
+			return fmt.Errorf("%s must have an object around %q, for the provider's address", configVariable, name)
+		}
+	}
+	value.Value = hujson.String(address)
 	return nil
 }
 

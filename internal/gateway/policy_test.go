@@ -149,6 +149,7 @@ func TestBadSettingsNameTheFix(t *testing.T) {
 		"a.*.example":                   "can only stand first",
 		"*.192.0.2.1":                   "10.1.0.0/16",
 		"a.example:0":                   "1 to 65535",
+		"a.example:22":                  "ssh cannot work",
 		"127.1":                         "in full",
 		"bücher.example":                "xn--",
 		"":                              "host name",
@@ -169,7 +170,7 @@ func FuzzTarget(f *testing.F) {
 	f.Fuzz(func(t *testing.T, hostport string) {
 		_ = CheckAllow(hostport)
 		to, err := parseTarget(hostport)
-		if err != nil {
+		if err != nil || to.port == sshPort {
 			return
 		}
 		require.Regexp(t, `^[a-z0-9_.:-]+$`, to.host)

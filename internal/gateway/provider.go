@@ -13,6 +13,19 @@ import (
 // defaultProvider is where opencode's own provider is.
 const defaultProvider = "https://opencode.ai/zen/v1"
 
+// goPrefix marks, in the box, the requests for OpenCode Go: a second provider in
+// opencode, on the same server and with the same key.
+const goPrefix = "/~go"
+
+// goBase is OpenCode Go's address. It is nil for a provider of another layout.
+func goBase(base *url.URL) *url.URL {
+	root, found := strings.CutSuffix(strings.TrimSuffix(base.Path, "/"), "/zen/v1")
+	if !found {
+		return nil
+	}
+	return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: root + "/zen/go/v1"}
+}
+
 // keyHeaders are where opencode puts the key. Which one depends on the model.
 var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
 
@@ -61,13 +74,17 @@ func (p *provider) handle(w http.ResponseWriter, req *http.Request, e *entry) er
 			continue
 		}
 		if p.key == "" {
-			return refusef("the gateway has no key: set %s for the process that serves this box, such as 'boxbuild sandbox monitor'", KeyVariable)
+			return refusef("the gateway has no key: set %s both when the box is made and for 'boxbuild sandbox monitor'", KeyVariable)
 		}
 		req.Header.Set(name, scheme+p.key)
 	}
 	return forward(w, req, e, p, func(r *httputil.ProxyRequest) {
-		r.Out.URL.RawPath = ""
-		r.SetURL(p.base)
+		base, path := p.base, req.URL.Path
+		if other := goBase(base); other != nil && strings.HasPrefix(path, goPrefix+"/") {
+			base, path = other, strings.TrimPrefix(path, goPrefix)
+		}
+		r.Out.URL.Path, r.Out.URL.RawPath = path, ""
+		r.SetURL(base)
 		// Each of these would let a reply pass that cannot be searched for the key.
 		r.Out.Header.Set("Accept-Encoding", "identity")
 		for _, name := range []string{"Connection", "Upgrade", "Range"} {

@@ -65,6 +65,9 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 		assert.Contains(t, heard.String(), want)
 	}
 
+	r.raw(serviceProvider, "GET "+goPrefix+"/models"+auth+"\r\n")
+	assert.Contains(t, heard.String(), "/zen/go/v1/models\n")
+
 	status, _ = r.raw(serviceProvider, "GET /moved"+auth+"\r\n")
 	assert.Contains(t, status, "307")
 	assert.Empty(t, overheard.String())

@@ -42,7 +42,7 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 		return refusef("%.100q: %v", req.RequestURI, err)
 	}
 	e.Target = t.String()
-	if t.port == 22 {
+	if t.port == sshPort {
 		return refusef("%s", noSSH)
 	}
 	// The request's own context ends with the box's half of the connection, and a

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"boxbuild/internal/gateway/mux"
@@ -26,7 +27,12 @@ type visitor struct {
 
 // listen outlives any one relay: while there is none, visitors wait.
 func (g *Gateway) listen(port Port) error {
-	listener, err := net.Listen("tcp", port.Host)
+	// With plain "tcp", 0.0.0.0 would take IPv6 as well.
+	network := "tcp4"
+	if strings.HasPrefix(port.Host, "[") {
+		network = "tcp6"
+	}
+	listener, err := net.Listen(network, port.Host)
 	if err != nil {
 		return fmt.Errorf("cannot publish port %d: %w; choose another port of the host with -p PORT:%[1]d", port.Box, err)
 	}

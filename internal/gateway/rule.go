@@ -75,7 +75,9 @@ func parseRule(entry string) ([]rule, error) {
 		if port, err = parsePort(p); err != nil {
 			return nil, err
 		}
-		host = h
+		if host = h; port == sshPort {
+			return nil, errors.New(noSSH)
+		}
 	} else if strings.HasPrefix(entry, "[") && strings.HasSuffix(entry, "]") {
 		host = entry[1 : len(entry)-1]
 	}

@@ -83,6 +83,9 @@ func TestRunOnATerminal(t *testing.T) {
 	term.press("\x10") // Ctrl-P, the first of docker's detach keys
 	assert.Contains(t, term.until("asleep"), " 10")
 
+	// Stopped, the command would never take the Ctrl-C.
+	term.press("\x1a")
+	term.until("^Z")
 	term.press("\x03")
 	term.until("\x1b[?1049l\x1b[?25h")
 	assert.EqualError(t, cmd.Wait(), "exit status 130")

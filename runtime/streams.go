@@ -76,6 +76,8 @@ type session struct {
 	// output gets one value when the output ends: nil, an outputError, or the
 	// connection's error.
 	output <-chan error
+	// suspended gets a value when Ctrl-Z has been pressed.
+	suspended <-chan struct{}
 	// resize sends the terminal's size. Call it once the process runs.
 	resize func()
 	// close hangs up and gives the terminal back.
@@ -93,6 +95,16 @@ func attachStreams(conn client.HijackedResponse, streams Streams, resize func(ro
 		if err != nil {
 			conn.Close()
 			return nil, err
+		}
+		if streams.Stdin != nil {
+			suspended := make(chan struct{}, 1)
+			s.suspended = suspended
+			streams.Stdin = terminal.OnSuspendKey(streams.Stdin, func() {
+				select {
+				case suspended <- struct{}{}:
+				default:
+				}
+			})
 		}
 		screen := terminal.NewScreen(stdout)
 		stdout = screen

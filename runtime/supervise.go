@@ -22,6 +22,8 @@ const (
 	exitSignal = 128
 )
 
+var resumeDelays = []time.Duration{200 * time.Millisecond, time.Second, 5 * time.Second}
+
 // endingSignal reports a signal that came before there was a command to take it.
 func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
 	select {
@@ -97,6 +99,13 @@ func supervise(ctx context.Context, p process, session *session, signals <-chan 
 				send(syscall.SIGPIPE)
 			} else if err != nil {
 				return Result{}, fmt.Errorf("write the box's output: %w", err)
+			}
+		case <-session.suspended:
+			// No shell stands over the command to bring it back, and the terminal would
+			// stay dead. When it stops cannot be seen from here, hence several tries.
+			// The jobs of a shell in the box have groups of their own, and stay stopped.
+			for _, delay := range resumeDelays {
+				time.AfterFunc(delay, func() { p.signal(ctx, syscall.SIGCONT) })
 			}
 		case <-deadline:
 			// Nothing more is awaited: the reader or the engine may be what is stuck.

@@ -86,6 +86,11 @@ func (b *blueprint) mountState(volume string, labels map[string]string) {
 
 // create makes the container and returns its id.
 func (e *Engine) create(ctx context.Context, name string, b *blueprint) (string, error) {
+	if b.podman {
+		if err := e.respellForPodman(b.Host); err != nil {
+			return "", err
+		}
+	}
 	created, err := e.client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
 	if errdefs.IsNotFound(err) {
 		return "", errorOf(ErrImageNotFound, "the engine has no image %s; 'boxbuild image' builds the box (%w)", b.Spec.Image, err)

@@ -127,3 +127,21 @@ func TestTheRecordsAreNeverMounted(t *testing.T) {
 	err := e.mountFolders(bareBlueprint(Limits{}), []folder{{dir, workspacePath}})
 	assert.ErrorContains(t, err, "XDG_STATE_HOME")
 }
+
+func TestPodmanIsNeverGivenACommaInMounts(t *testing.T) {
+	e, b := &Engine{stateDir: t.TempDir()}, bareBlueprint(Limits{})
+	b.bind("/plain:one", "/workspace/plain", false)
+	b.bind("/a,rw/config", "/workspace/a,rw/config", true)
+	b.bind("/a, b:c", "/workspace", false)
+	require.NoError(t, e.respellForPodman(b.Host))
+
+	require.Len(t, b.Host.Mounts, 2)
+	require.Len(t, b.Host.Binds, 2)
+	assert.Equal(t, "/a,rw/config:/workspace/a,rw/config:ro", b.Host.Binds[0])
+	target, err := os.Readlink(strings.TrimSuffix(b.Host.Binds[1], ":/workspace:rw"))
+	require.NoError(t, err)
+	assert.Equal(t, "/a, b:c", target)
+
+	b.bind("/w/a,b:c", "/workspace/a,b:c", true)
+	assert.ErrorIs(t, e.respellForPodman(b.Host), ErrInvalid)
+}

@@ -14,6 +14,9 @@ import (
 	"boxbuild/internal/gitguard"
 )
 
+// sharedDir, among the records, holds what boxbuild itself mounts.
+const sharedDir = "mounts-v1"
+
 func (e *Engine) mountFolders(b *blueprint, folders []folder) error {
 	for _, f := range folders {
 		if within(f.source, realPath(e.stateDir)) {
@@ -83,7 +86,7 @@ func (e *Engine) hide(b *blueprint, f folder, file string) error {
 // uid. It lies with the records because Docker Desktop shares the home folder
 // and not /etc, and because a sandbox needs it again at each start.
 func (e *Engine) share(content []byte) (string, error) {
-	dir := filepath.Join(e.stateDir, "mounts-v1")
+	dir := filepath.Join(e.stateDir, sharedDir)
 	file := filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256(content)))
 	if info, err := os.Stat(file); err == nil && info.Size() == int64(len(content)) {
 		return file, nil

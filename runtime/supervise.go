@@ -22,8 +22,6 @@ const (
 	exitSignal = 128
 )
 
-var resumeDelays = []time.Duration{200 * time.Millisecond, time.Second, 5 * time.Second}
-
 // endingSignal reports a signal that came before there was a command to take it.
 func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
 	select {
@@ -104,7 +102,7 @@ func supervise(ctx context.Context, p process, session *session, signals <-chan 
 			// No shell stands over the command to bring it back, and the terminal would
 			// stay dead. When it stops cannot be seen from here, hence several tries.
 			// The jobs of a shell in the box have groups of their own, and stay stopped.
-			for _, delay := range resumeDelays {
+			for delay := 200 * time.Millisecond; delay < 30*time.Second; delay *= 3 {
 				time.AfterFunc(delay, func() { p.signal(ctx, syscall.SIGCONT) })
 			}
 		case <-deadline:

@@ -146,7 +146,7 @@ func TestEgressNoneHasNoWayOut(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"interfaces": "lo", "routes4": "0", "routes6": "0", "resolvers": "0", "host": "0",
 		"ssh": "ssh cannot work with --network none", "self": "127.0.0.1", "listeners": "0", "proxy": "",
-	}, runReport(t, cmd, egressRoutesScript+`echo self=$(getent ahostsv4 $(hostname) | head -c 9); echo listeners=$(tail -n +2 /proc/net/tcp | wc -l); echo proxy=$https_proxy`))
+	}, runReport(t, cmd, egressRoutesScript+`echo self=$(python3 -c 'import socket; print(socket.gethostbyname(socket.gethostname()))'); echo listeners=$(tail -n +2 /proc/net/tcp | wc -l); echo proxy=$https_proxy`))
 }
 
 func TestEgressToolsWorkWithNoSetUp(t *testing.T) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,7 +48,7 @@ will delete and asks first. None touches a project's files.`,
 		return cmd
 	}
 	venv := level("venv", "Delete the workspace's venv",
-		"  boxbuild reset venv\n  boxbuild reset venv --venv .venv-box --yes", o.resetVenv)
+		"  boxbuild reset venv\n  boxbuild reset venv --venv api/.venv --yes", o.resetVenv)
 	image := level("image", "Build the image again, without the build cache",
 		"  boxbuild reset image --harness starter", o.resetImage)
 	all := level("all", "Remove boxbuild's images, and this workspace's state volume and venv",
@@ -55,7 +56,7 @@ will delete and asks first. None touches a project's files.`,
 	o.image.add(image)
 	for _, cmd := range []*cobra.Command{venv, all} {
 		cmd.Flags().StringVar(&o.workspace, "workspace", "", "the workspace's `DIR` (default ./workspace, else the current folder)")
-		cmd.Flags().StringVar(&o.venv, "venv", ".venv", "the venv's `PATH` in the workspace, if setup.sh was given a VENV_DIR")
+		cmd.Flags().StringVar(&o.venv, "venv", "", "the venv's `PATH` in the workspace (default .venv, or the .venv-box that stands in for it)")
 		_ = cmd.MarkFlagDirname("workspace")
 	}
 	return group
@@ -89,7 +90,7 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 		return err
 	}
 	if venv == nil {
-		a.notef("nothing to delete: %s has no %s", workspace, o.venv)
+		a.notef("nothing to delete: %s has no %s", workspace, cmp.Or(o.venv, ".venv"))
 		return nil
 	}
 	return o.carryOut(ctx, a, venvSteps(venv))

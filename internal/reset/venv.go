@@ -31,9 +31,21 @@ type Venv struct {
 func (v *Venv) Path() string { return filepath.Join(v.workspace, v.name) }
 
 // FindVenv returns the venv at name, which is relative to the workspace or is a
-// path in the box. It returns nil if nothing is there, and an error if what is
-// there is not plainly a venv.
+// path in the box, or for "" the venv that the box uses. It returns nil if nothing
+// is there, and an error if what is there is not plainly a venv.
 func FindVenv(workspace, name string) (*Venv, error) {
+	if name != "" {
+		return venvAt(workspace, name)
+	}
+	// Where there is a .venv-box, .venv is the host's unless setup.sh has been in it.
+	usual, err := venvAt(workspace, ".venv")
+	if spare, _ := venvAt(workspace, ".venv-box"); spare != nil && (usual == nil || !usual.Recorded) {
+		return spare, nil
+	}
+	return usual, err
+}
+
+func venvAt(workspace, name string) (*Venv, error) {
 	v := &Venv{workspace: workspace, name: filepath.Clean(strings.TrimPrefix(name, "/workspace/"))}
 	if !filepath.IsLocal(v.name) || v.name == "." {
 		return nil, fmt.Errorf("%q is not a folder inside the workspace; name one such as .venv", name)

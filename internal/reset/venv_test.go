@@ -33,7 +33,7 @@ func TestDeletesOnlyWhatIsPlainlyAVenv(t *testing.T) {
 	workspace := filepath.Join(top, "ws")
 
 	for name, want := range map[string]string{
-		".": "not a folder inside", "": "not a folder inside", "../outside": "not a folder inside", top: "not a folder inside",
+		".": "not a folder inside", "../outside": "not a folder inside", top: "not a folder inside",
 		"planted": "symlink", "up/outside": "symlink", "src/main.py": "a file", "src": "not a venv", "mixed": "holds a project",
 	} {
 		_, err := FindVenv(workspace, name)
@@ -52,5 +52,19 @@ func TestDeletesOnlyWhatIsPlainlyAVenv(t *testing.T) {
 	}
 	for _, kept := range []string{"outside/pyvenv.cfg", "ws/src/main.py", "ws/api/kept/requirements"} {
 		assert.FileExists(t, filepath.Join(top, kept))
+	}
+}
+
+func TestTheBoxsVenvIsChosenOverTheHosts(t *testing.T) {
+	workspace := t.TempDir()
+	for _, c := range []struct{ add, want string }{
+		{".venv/pyvenv.cfg", ".venv"},
+		{".venv-box/pyvenv.cfg", ".venv-box"},
+		{".venv/.setup-pkgs", ".venv"},
+	} {
+		require.NoError(t, os.CopyFS(workspace, fstest.MapFS{c.add: {}}))
+		venv, err := FindVenv(workspace, "")
+		require.NoError(t, err)
+		assert.Equal(t, filepath.Join(workspace, c.want), venv.Path())
 	}
 }

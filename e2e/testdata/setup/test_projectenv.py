@@ -12,7 +12,7 @@ from pathlib import Path
 from projectenv import SetupError, console, packages, prepare, record, remove
 from projectenv.packages import Package
 from projectenv.record import Record
-from projectenv.venvs import PYTHON, VERSION, Venv
+from projectenv.venvs import PYTHON, VERSION, Venv, of_project
 
 FORMAT_1 = (Path(__file__).parent / "format-1.setup-pkgs").read_text()
 FORMAT_1_MEANS = Record(
@@ -101,8 +101,8 @@ class PlanTest(unittest.TestCase):
 
 
 class VenvTest(InFolder):
-    def make(self) -> Venv:
-        venv = Venv(self.folder / "venv")
+    def make(self, name: str = "venv") -> Venv:
+        venv = Venv(self.folder / name)
         subprocess.run([PYTHON, "-m", "venv", "--without-pip", "--clear", venv.path], check=True)
         self.assertIsNone(venv.foreign())
         return venv
@@ -124,6 +124,15 @@ class VenvTest(InFolder):
 
     def test_notices_a_venv_made_at_the_hosts_path(self) -> None:
         self.refuses(self.make().path.rename(self.folder / "moved"), "was made at")
+
+    def test_a_spare_venv_stands_in_only_for_a_foreign_one(self) -> None:
+        usual, spare = self.folder / ".venv", self.folder / ".venv-box"
+        self.make().path.rename(usual)
+        self.assertEqual(of_project(self.folder).path, usual)
+        self.make(spare.name)
+        self.assertEqual(of_project(self.folder).path, spare)
+        self.make(usual.name)
+        self.assertEqual(of_project(self.folder).path, usual)
 
     def test_keeps_out_of_what_is_no_venv(self) -> None:
         (self.folder / "main.py").touch()

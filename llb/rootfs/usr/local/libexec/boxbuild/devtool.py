@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from projectenv.venvs import DEVTOOLS, Venv
+from projectenv.venvs import DEVTOOLS, Venv, of_project
 
 
 def project_venv() -> Venv | None:
@@ -18,7 +18,7 @@ def project_venv() -> Venv | None:
             venv = Venv(Path(value))
             return venv if venv.exists() else None
     here = Path.cwd()
-    candidates = [Venv(folder / ".venv") for folder in (here, *here.parents, Path("/workspace"))]
+    candidates = [of_project(folder) for folder in (here, *here.parents, Path("/workspace"))]
     return next((venv for venv in candidates if venv.exists()), None)
 
 

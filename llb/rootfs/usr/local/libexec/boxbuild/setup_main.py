@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from projectenv import SetupError, console, install, remove, stacks, status
-from projectenv.venvs import Venv
+from projectenv.venvs import Venv, of_project
 
 GPU_ADVICE = """\
 Nothing was installed: a CUDA build must match the host's driver, so none is pinned.
@@ -47,7 +47,8 @@ def choose(names: list[str], known: dict[str, stacks.Stack]) -> str | None:
 
 
 def run(args: list[str]) -> None:
-    venv = Venv(Path(os.environ.get("VENV_DIR") or "/workspace/.venv"))
+    chosen = os.environ.get("VENV_DIR")
+    venv = Venv(Path(chosen)) if chosen else of_project(Path("/workspace"))
     known = stacks.load()
     names = [*known, "gpu", "remove"]
     words = list(dict.fromkeys(arg for arg in args if arg not in ("-y", "--yes")))

@@ -4,17 +4,22 @@ pip's own cache needs the index to answer and to send the right headers. With th
 wheels kept here, a second install needs no network at all.
 """
 
+import contextlib
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from projectenv import SetupError, console
 from projectenv.stacks import Pin
 from projectenv.venvs import DEVTOOLS, VERSION, Venv
+
+ABANDONED_SECONDS = 24 * 3600
 
 
 def _pip(args: Sequence[str], venv: Venv | None = None) -> bool:
@@ -56,6 +61,11 @@ def fetch(pins: Sequence[Pin], keep: Iterable[Pin]) -> None:
     """Gets the wheels into the cache, and drops those that are damaged or not in keep."""
     cache = _cache()
     cache.mkdir(parents=True, exist_ok=True)
+    for leftover in cache.glob("incoming-*"):
+        # A killed run leaves its folder. A young one may be a running one's.
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - leftover.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(leftover)
     wanted = {digest for pin in keep for digest in pin.hashes}
     held = set()
     for wheel in cache.glob("*.whl"):
@@ -69,7 +79,7 @@ def fetch(pins: Sequence[Pin], keep: Iterable[Pin]) -> None:
     if not missing:
         return
     progress = "--progress-bar=on" if sys.stdout.isatty() else "--progress-bar=off"
-    with tempfile.TemporaryDirectory(dir=cache) as incoming:
+    with tempfile.TemporaryDirectory(prefix="incoming-", dir=cache) as incoming:
         if not _with_pins(["download", progress, "--dest", incoming], missing):
             raise SetupError(
                 "pip could not get the pinned wheels, and no package was changed. Its reason is "

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -13,10 +14,11 @@ from projectenv.venvs import DEVTOOLS, PYTHON, Venv
 
 
 def foreign_advice(venv: Venv, problem: str) -> str:
+    spare, path = shlex.quote(f"{venv.path}-box"), shlex.quote(str(venv.path))
     return (
         f"{venv.path} is not for this box: {problem}. It was left as it is. Either\n"
-        f"  keep it, and use another:  boxbuild run -e VENV_DIR={venv.path}-box setup.sh\n"
-        "  or delete it:              boxbuild reset venv"
+        f"  keep it, and make another:  boxbuild run -e VENV_DIR={spare} setup.sh\n"
+        f"  or delete it:               boxbuild reset venv --venv {path}"
     )
 
 

@@ -67,4 +67,10 @@ class Venv:
         return self.other_python() or self.other_path()
 
 
+def of_project(folder: Path) -> Venv:
+    """Returns the folder's .venv, or the .venv-box that stands in for a foreign one."""
+    usual, spare = Venv(folder / ".venv"), Venv(folder / ".venv-box")
+    return spare if spare.exists() and (not usual.exists() or usual.foreign()) else usual
+
+
 DEVTOOLS = Venv(Path("/opt/devtools"))

@@ -100,7 +100,7 @@ func TestCheckFailsASpoiledImage(t *testing.T) {
 	image := spoiledBox(t, `
 		rm -r /home/box/.config/opencode/skills/python-debugging
 		echo 'exit 3' >/opt/opencode-harness/tests/run.sh
-		echo `+key+` >/etc/forgotten
+		echo `+key[:5]+`''`+key[5:]+` >/etc/forgotten # in parts, or the history would hold it too
 		rm -r /home/box/.local/share/opencode; ln -s /tmp /home/box/.local/share/opencode
 		rm -r /usr/lib/python3*/ensurepip
 		sed -i 's/^Version: .*/Version: 0.1/' /opt/devtools/lib/*/site-packages/ruff-*/METADATA

@@ -78,7 +78,8 @@ def fetch(pins: Sequence[Pin], keep: Iterable[Pin]) -> None:
     console.say(f"{len(pins) - len(missing)} in the cache, {len(missing)} to download.")
     if not missing:
         return
-    progress = "--progress-bar=on" if sys.stdout.isatty() else "--progress-bar=off"
+    # A person wants to see progress. A log or an agent has no use for three lines a wheel.
+    progress = "--progress-bar=on" if sys.stdout.isatty() else "--quiet"
     with tempfile.TemporaryDirectory(prefix="incoming-", dir=cache) as incoming:
         if not _with_pins(["download", progress, "--dest", incoming], missing):
             raise SetupError(

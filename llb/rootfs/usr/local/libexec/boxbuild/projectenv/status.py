@@ -1,5 +1,7 @@
 """What setup.sh shows when it is given no argument."""
 
+import itertools
+
 from projectenv import SetupError, console, packages, prepare
 from projectenv.stacks import Stack
 from projectenv.venvs import DEVTOOLS, VERSION, Venv
@@ -36,5 +38,7 @@ def show(venv: Venv, every: dict[str, Stack]) -> None:
     console.say()
     console.heading(f"Toolchain: {DEVTOOLS.path} (Python {VERSION}, read-only)")
     tools = packages.installed(DEVTOOLS.site_packages)
-    console.table([(name, package.version) for name, package in tools.items()])
+    # In columns, so that the venv's list stays on the screen.
+    cells = [f"{name}=={package.version}" for name, package in tools.items()]
+    console.table([(*row, "", "")[:3] for row in itertools.batched(cells, 3)])
     console.say()

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"log"
+	"os/exec"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// ours is the name under which boxbuild's samples go.
+const ours = "boxbuild"
+
+// row is one piece of work, with the samples of everyone who did it.
+type row struct {
+	Work    string             `json:"work"`
+	Unit    string             `json:"unit"`
+	Results map[string]*result `json:"results"`
+	Targets []*target          `json:"targets"`
+}
+
+type result struct {
+	Samples []float64 `json:"samples"`
+	Median  float64   `json:"median"`
+	Min     float64   `json:"min"`
+	Max     float64   `json:"max"`
+}
+
+// target bounds boxbuild's median by Factor × Peer's median + Plus.
+type target struct {
+	Peer    string  `json:"peer,omitempty"`
+	Factor  float64 `json:"factor,omitempty"`
+	Plus    float64 `json:"plus,omitempty"`
+	AtLeast bool    `json:"atLeast,omitempty"`
+	Met     bool    `json:"met"`
+}
+
+func times(factor float64, peer string) *target { return &target{Peer: peer, Factor: factor} }
+func under(bound float64) *target               { return &target{Plus: bound} }
+
+func (l *lab) row(work, unit string, targets ...*target) *row {
+	r := &row{Work: work, Unit: unit, Results: map[string]*result{}, Targets: append([]*target{}, targets...)}
+	l.rows = append(l.rows, r)
+	return r
+}
+
+func (r *row) add(who string, sample float64) {
+	if r.Results[who] == nil {
+		r.Results[who] = &result{}
+	}
+	s := r.Results[who]
+	s.Samples = append(s.Samples, sample)
+	sorted := slices.Sorted(slices.Values(s.Samples))
+	n := len(sorted)
+	s.Min, s.Median, s.Max = sorted[0], (sorted[(n-1)/2]+sorted[n/2])/2, sorted[n-1]
+}
+
+// time takes one sample. What earlier work left to be written is written first.
+func (r *row) time(who string, work func()) {
+	syscall.Sync()
+	start := time.Now()
+	work()
+	seconds := time.Since(start).Seconds()
+	r.add(who, seconds)
+	if seconds > 1 {
+		log.Printf("%s, %s: %.1f s", r.Work, who, seconds)
+	}
+}
+
+// entrant is one side of a comparison of quick commands.
+type entrant struct {
+	name string
+	work func()
+}
+
+// race times each entrant once a round, after a warm-up.
+func (l *lab) race(r *row, entrants ...entrant) {
+	for _, e := range entrants {
+		e.work()
+	}
+	for round := range l.repeats {
+		for _, e := range rotated(entrants, round) {
+			r.time(e.name, e.work)
+		}
+	}
+}
+
+// rotated gives each round another one first.
+func rotated[T any](all []T, round int) []T {
+	first := round % len(all)
+	return slices.Concat(all[first:], all[:first])
+}
+
+func (l *lab) entrant(name, program string, args ...string) entrant {
+	return entrant{name, func() { l.output(program, args...) }}
+}
+
+// peakMemory is that of a finished command, in MB.
+func peakMemory(cmd *exec.Cmd) float64 {
+	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	if runtime.GOOS == "linux" {
+		peak *= 1024
+	}
+	return peak / 1e6
+}

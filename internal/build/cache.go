@@ -19,8 +19,8 @@ import (
 )
 
 // derivedDirs hold what was worked out from downloads and indexes. Any of their
-// files can go at any time.
-var derivedDirs = []string{recordsDir, printedDir, "downloads/apt-v1", "downloads/tools", "verify"}
+// files can go at any time. The stars stand for the version of a format.
+var derivedDirs = []string{"records-*", "verify-*", printedDir, "downloads/apt-*", "downloads/tools"}
 
 // Cache is all that builds leave on this machine and in its engine.
 type Cache struct {
@@ -137,12 +137,17 @@ func sweep(unusedFor time.Duration, dryRun bool) (fetch.Usage, error) {
 }
 
 // sweepFolders removes the files that have not been written for a while.
-func sweepFolders(names []string, unusedFor time.Duration, dryRun bool) (freed fetch.Usage, err error) {
+func sweepFolders(patterns []string, unusedFor time.Duration, dryRun bool) (freed fetch.Usage, err error) {
 	cache, err := dirs.Cache()
 	if err != nil {
 		return freed, err
 	}
-	for _, name := range names {
+	var folders []string
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(cache), pattern)
+		folders = append(folders, matches...)
+	}
+	for _, name := range folders {
 		// A file or folder that has gone meanwhile is no fault.
 		_ = filepath.WalkDir(filepath.Join(cache, name), func(path string, entry fs.DirEntry, walkErr error) error {
 			if walkErr != nil {

@@ -177,7 +177,7 @@ func (o *verifyOptions) verifyImage(ctx context.Context, a *app, v *verify.Verif
 	if err != nil {
 		return err
 	}
-	r.Image = &verifiedImage{Ref: image.Name, Compared: result.Compared, Uncompared: result.Uncompared}
+	r.Image = &verifiedImage{Ref: image.Name, DiffIDs: image.DiffIDs, Compared: result.Compared, Uncompared: result.Uncompared}
 	r.add(checkImage, result.Differences...)
 	r.checked(checkImage, fmt.Sprintf("%d files equal their pins; %d generated files have no reference", result.Compared, result.Uncompared))
 	return nil

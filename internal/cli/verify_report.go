@@ -41,9 +41,10 @@ type verifyReport struct {
 }
 
 type verifiedImage struct {
-	Ref        string `json:"ref"`
-	Compared   int    `json:"compared"`
-	Uncompared int    `json:"uncompared"`
+	Ref        string   `json:"ref"`
+	DiffIDs    []string `json:"diffIDs"`
+	Compared   int      `json:"compared"`
+	Uncompared int      `json:"uncompared"`
 }
 
 type verifyCheck struct {

@@ -52,7 +52,8 @@ type bundle struct {
 	// failures says why a member is neither. That matters only if it is needed.
 	failures map[string]error
 
-	members, documentBytes, entries int
+	members, documentBytes int
+	held                   budget
 }
 
 func newBundle() *bundle {
@@ -130,15 +131,14 @@ func (b *bundle) add(name string, r io.Reader) (err error) {
 		return nil
 	}
 	layer, err := listLayer(buffered)
-	if err != nil {
+	if errors.Is(err, errTooLarge) {
+		return err
+	} else if err != nil {
 		b.failures[name] = err
 		return nil
 	}
 	b.layers[name] = layer
-	if b.entries += len(layer.Entries); b.entries > maxEntries {
-		return errTooLarge
-	}
-	return nil
+	return b.held.add(layer.Entries...)
 }
 
 func (b *bundle) lacks(name string) error {
@@ -211,8 +211,7 @@ func (b *bundle) fromIndex(index []byte, platform pins.Platform, docker []docker
 	if err != nil {
 		return chosen, err
 	}
-	config, err := b.document(m.Config.Digest.String())
-	if err != nil {
+	if _, err := b.document(m.Config.Digest.String()); err != nil {
 		return chosen, err
 	}
 	chosen.Config = blobName(m.Config.Digest.String())
@@ -225,17 +224,22 @@ func (b *bundle) fromIndex(index []byte, platform pins.Platform, docker []docker
 	}
 	// Older engines load what manifest.json names, and newer ones what
 	// index.json does. Checking one must not vouch for another.
-	image, err := parseConfig("", config)
-	if err != nil {
-		return chosen, err
-	}
 	for _, item := range docker {
-		data := b.documents[path.Clean(item.Config)]
-		if other, err := parseConfig("", data); err != nil || other.Platform == image.Platform && !slices.Equal(data, config) {
+		if !b.indexes(index, b.documents[path.Clean(item.Config)]) {
 			return chosen, errors.New("its index.json and its manifest.json name different images")
 		}
 	}
 	return chosen, nil
+}
+
+// indexes reports whether an index leads to a configuration, for that one's platform.
+func (b *bundle) indexes(index, config []byte) bool {
+	image, err := parseConfig("", config)
+	if err != nil {
+		return false
+	}
+	m, err := chooseManifest(index, image.Platform, b.document)
+	return err == nil && m.Config.Digest.String() == fmt.Sprintf("sha256:%x", sha256.Sum256(config))
 }
 
 // contextReader lets a long read of a file be interrupted.

@@ -50,7 +50,7 @@ func (ref *reference) compare(image *Image, layers []*listing) (*Result, error) 
 		c.reportPin(owner{KindImage, "platform"}, string(ref.box.Platform), string(image.Platform))
 		return &c.result, nil
 	}
-	if leading := image.diffIDs[:min(len(ref.base), len(layers))]; !slices.Equal(leading, ref.base) {
+	if leading := image.DiffIDs[:min(len(ref.base), len(layers))]; !slices.Equal(leading, ref.base) {
 		c.reportPin(owner{KindImage, "base"}, "the layers of "+ref.box.Base, "other layers")
 	}
 	c.config(image.config)

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"archive/tar"
 	"archive/zip"
 	"bytes"
 	"crypto/sha256"
@@ -31,7 +32,7 @@ func smallBox() (*reference, []member) {
 func differences(t *testing.T, ref *reference, layers ...*listing) []Difference {
 	image := &Image{Platform: pins.AMD64}
 	for _, layer := range layers {
-		image.diffIDs = append(image.diffIDs, layer.DiffID)
+		image.DiffIDs = append(image.DiffIDs, layer.DiffID)
 	}
 	result, err := ref.compare(image, layers)
 	require.NoError(t, err)
@@ -235,4 +236,23 @@ func FuzzFilter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, config string) {
 		require.False(t, parseFilter(config+"\npath-include=*").excludes("/a/c"))
 	})
+}
+
+func TestLimits(t *testing.T) {
+	_, err := listLayer(bytes.NewReader(tarOf(t, file(strings.Repeat("a", maxPath+1), ""))))
+	assert.ErrorContains(t, err, "over the limit of 4096 bytes")
+
+	// Only a header is needed to announce a huge file.
+	var huge bytes.Buffer
+	require.NoError(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: maxBytes + 1}))
+	_, err = listLayer(&huge)
+	assert.ErrorIs(t, err, errTooLarge)
+
+	// A deep path is short, but each folder on the way has a name of its own.
+	var deep []member
+	for i := range 100 {
+		deep = append(deep, file(fmt.Sprint(i, strings.Repeat("/a", 2000)), ""))
+	}
+	_, err = stack([]*listing{layerOf(t, deep...)}, 1)
+	assert.ErrorIs(t, err, errTooLarge)
 }

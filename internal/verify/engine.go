@@ -53,8 +53,8 @@ func (v *Verifier) FromEngine(ctx context.Context, e *engine.Client, ref string,
 // engineLayers exports the image only if it has a layer that was not listed
 // before. An engine has checked its layers against their diffIDs.
 func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string, image *Image, options []client.ImageSaveOption) ([]*listing, error) {
-	layers := make([]*listing, len(image.diffIDs))
-	for i, diffID := range image.diffIDs {
+	layers := make([]*listing, len(image.DiffIDs))
+	for i, diffID := range image.DiffIDs {
 		layers[i] = v.cache().listing("layer", diffID)
 	}
 	if slices.Contains(layers, nil) {
@@ -68,7 +68,7 @@ func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string
 			return nil, err
 		}
 		for _, layer := range saved.layers {
-			for i, diffID := range image.diffIDs {
+			for i, diffID := range image.DiffIDs {
 				if layers[i] == nil && layer.DiffID == diffID {
 					layers[i] = layer
 					v.cache().store("layer", diffID, layer)

@@ -15,10 +15,10 @@ import (
 type Image struct {
 	Name     string
 	Platform pins.Platform
+	DiffIDs  []string
 
-	config  imageConfig
-	diffIDs []string
-	read    func(context.Context) ([]*listing, error)
+	config imageConfig
+	read   func(context.Context) ([]*listing, error)
 }
 
 // imageConfig adds the one extension of Docker's that runs a command.
@@ -44,22 +44,22 @@ func parseConfig(name string, data []byte) (*Image, error) {
 	}
 	return &Image{
 		Name: name, Platform: pins.Platform(doc.OS + "/" + doc.Architecture),
-		config: doc.Config, diffIDs: doc.RootFS.DiffIDs,
+		config: doc.Config, DiffIDs: doc.RootFS.DiffIDs,
 	}, nil
 }
 
 // matchLayers makes sure that the layers which were read are those that the
 // configuration names, as an engine would.
 func (image *Image) matchLayers(layers []*listing) error {
-	if len(layers) != len(image.diffIDs) {
-		return fmt.Errorf("it has %d layers, but its configuration names %d", len(layers), len(image.diffIDs))
+	if len(layers) != len(image.DiffIDs) {
+		return fmt.Errorf("it has %d layers, but its configuration names %d", len(layers), len(image.DiffIDs))
 	}
 	for i, layer := range layers {
 		if layer == nil {
 			return fmt.Errorf("layer %d is missing or damaged", i+1)
 		}
-		if layer.DiffID != image.diffIDs[i] {
-			return fmt.Errorf("layer %d is %s, but its configuration names %.80q", i+1, layer.DiffID, image.diffIDs[i])
+		if layer.DiffID != image.DiffIDs[i] {
+			return fmt.Errorf("layer %d is %s, but its configuration names %.80q", i+1, layer.DiffID, image.DiffIDs[i])
 		}
 	}
 	return nil

@@ -26,6 +26,8 @@ const (
 	maxEntries = 1_000_000
 	maxBytes   = 32 << 30
 	maxPath    = 4096
+	// maxHeld bounds the paths and parsed files of all entries together.
+	maxHeld = 256 << 20
 	// maxDocument bounds what is held in memory: a manifest, a config, dpkg's status.
 	maxDocument = 16 << 20
 	maxWindow   = 128 << 20
@@ -114,11 +116,26 @@ func listLayer(r io.Reader) (*listing, error) {
 
 func digestOf(h hash.Hash) string { return fmt.Sprintf("sha256:%x", h.Sum(nil)) }
 
-var errTooLarge = fmt.Errorf("it is over the limit of %d files or %d GiB", maxEntries, maxBytes>>30)
+var errTooLarge = fmt.Errorf("it is over the limit of %d files, %d GiB of content or %d MiB of names", maxEntries, maxBytes>>30, maxHeld>>20)
+
+// A budget counts entries that are held in memory.
+type budget struct{ entries, bytes int }
+
+func (b *budget) add(entries ...entry) error {
+	for _, e := range entries {
+		b.entries++
+		b.bytes += len(e.Path) + len(e.Link) + len(e.Xattrs) + len(e.Data)
+	}
+	if b.entries > maxEntries || b.bytes > maxHeld {
+		return errTooLarge
+	}
+	return nil
+}
 
 func listTar(r *tar.Reader) ([]entry, error) {
 	var entries []entry
 	var total int64
+	var held budget
 	buffer := make([]byte, 128<<10)
 	for {
 		h, err := r.Next()
@@ -131,7 +148,7 @@ func listTar(r *tar.Reader) ([]entry, error) {
 			continue
 		case len(h.Name) > maxPath || len(h.Linkname) > maxPath:
 			return nil, fmt.Errorf("the path %.80q is over the limit of %d bytes", h.Name, maxPath)
-		case h.Size > maxBytes-total || len(entries) == maxEntries:
+		case h.Size > maxBytes-total:
 			return nil, errTooLarge
 		}
 		e := entry{Path: path.Join("/", h.Name), Type: h.Typeflag, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid, Xattrs: xattrs(h)}
@@ -145,6 +162,9 @@ func listTar(r *tar.Reader) ([]entry, error) {
 			if err := e.read(r, h.Size, buffer); err != nil {
 				return nil, fmt.Errorf("%.200q: %w", e.Path, err)
 			}
+		}
+		if err := held.add(e); err != nil {
+			return nil, err
 		}
 		entries = append(entries, e)
 	}

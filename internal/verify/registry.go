@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"strings"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -72,24 +73,19 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 		layers := make([]*listing, len(m.Layers))
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(workers)
+		var mu sync.Mutex
+		var held budget
 		for i, layer := range m.Layers {
-			group.Go(func() error {
-				digest := layer.Digest.String()
-				if layers[i] = v.cache().listing("layer", digest); layers[i] != nil {
-					return nil
-				}
-				blob, err := puller.Layer(ctx, at(digest))
-				if err == nil {
-					layers[i], err = readBlob(blob, listLayer)
-				}
-				if err == nil && layers[i].Digest != digest {
-					err = fmt.Errorf("the registry served %s", layers[i].Digest)
+			group.Go(func() (err error) {
+				if err = ctx.Err(); err == nil {
+					layers[i], err = v.registryLayer(ctx, puller, at(layer.Digest.String()))
 				}
 				if err != nil {
 					return fmt.Errorf("layer %d: %w", i+1, err)
 				}
-				v.cache().store("layer", digest, layers[i])
-				return nil
+				mu.Lock()
+				defer mu.Unlock()
+				return held.add(layers[i].Entries...)
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -98,6 +94,25 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 		return layers, image.matchLayers(layers)
 	}
 	return image, nil
+}
+
+func (v *Verifier) registryLayer(ctx context.Context, puller *remote.Puller, ref name.Digest) (*listing, error) {
+	if layer := v.cache().listing("layer", ref.DigestStr()); layer != nil {
+		return layer, nil
+	}
+	blob, err := puller.Layer(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	layer, err := readBlob(blob, listLayer)
+	if err != nil {
+		return nil, err
+	}
+	if layer.Digest != ref.DigestStr() {
+		return nil, fmt.Errorf("the registry served %s for it", layer.Digest)
+	}
+	v.cache().store("layer", layer.Digest, layer)
+	return layer, nil
 }
 
 func readBlob[T any](blob v1.Layer, read func(io.Reader) (T, error)) (value T, err error) {
@@ -121,6 +136,6 @@ func (v *Verifier) baseLayers(ctx context.Context, box pins.Box) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	v.cache().store(kind, digest, base.diffIDs)
-	return base.diffIDs, nil
+	v.cache().store(kind, digest, base.DiffIDs)
+	return base.DiffIDs, nil
 }

@@ -14,21 +14,30 @@ const (
 
 // A tree is the file system that layers make when they are stacked.
 type tree struct {
+	root *node
+	held budget
+}
+
+// A node has children, if only an empty map of them, exactly if it is a folder.
+type node struct {
 	entry    entry
-	children map[string]*tree
+	children map[string]*node
 }
 
-func newFolder(p string) *tree {
-	return &tree{entry: entry{Path: p, Type: tar.TypeDir, Mode: 0o755}, children: map[string]*tree{}}
+func newFolder(p string) *node {
+	return &node{entry: entry{Path: p, Type: tar.TypeDir, Mode: 0o755}, children: map[string]*node{}}
 }
 
-func (t *tree) find(p string) *tree {
-	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
-		if t = t.children[name]; t == nil {
+func isSlash(r rune) bool { return r == '/' }
+
+func (t *tree) find(p string) *node {
+	n := t.root
+	for name := range strings.FieldsFuncSeq(p, isSlash) {
+		if n = n.children[name]; n == nil {
 			break
 		}
 	}
-	return t
+	return n
 }
 
 // apply stacks a layer as the OCI image specification says.
@@ -83,31 +92,35 @@ func (t *tree) add(e entry) error {
 		e = *shared
 		e.Path = p
 	}
-	node := &tree{entry: e}
+	n := &node{entry: e}
 	if e.Type == tar.TypeDir {
 		if old := parent.children[name]; old != nil && old.children != nil {
-			node.children = old.children
+			n.children = old.children
 		} else {
-			node.children = map[string]*tree{}
+			n.children = map[string]*node{}
 		}
 	}
-	parent.children[name] = node
-	return nil
+	parent.children[name] = n
+	return t.held.add(e)
 }
 
 // folder finds a folder, and makes those on the way that a layer left out.
-func (t *tree) folder(p string) (*tree, error) {
-	for name := range strings.FieldsFuncSeq(p, func(r rune) bool { return r == '/' }) {
-		if t.children[name] == nil {
-			t.children[name] = newFolder(path.Join(t.entry.Path, name))
+func (t *tree) folder(p string) (*node, error) {
+	n := t.root
+	for name := range strings.FieldsFuncSeq(p, isSlash) {
+		if n.children[name] == nil {
+			n.children[name] = newFolder(path.Join(n.entry.Path, name))
+			if err := t.held.add(n.children[name].entry); err != nil {
+				return nil, err
+			}
 		}
-		if t = t.children[name]; t.children == nil {
+		if n = n.children[name]; n.children == nil {
 			// Some engines follow the link and others replace it, so no one
 			// reading of such an image is right. No builder writes one.
-			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", t.entry.Path, t.entry.content())
+			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", n.entry.Path, n.entry.content())
 		}
 	}
-	return t, nil
+	return n, nil
 }
 
 // files is a file system at one moment, by absolute path.
@@ -115,31 +128,28 @@ type files map[string]*entry
 
 func (t *tree) files() files {
 	all := files{}
-	var walk func(*tree)
-	walk = func(t *tree) {
-		for _, child := range t.children {
+	var walk func(*node)
+	walk = func(n *node) {
+		for _, child := range n.children {
 			e := child.entry
 			all[e.Path] = &e
 			walk(child)
 		}
 	}
-	walk(t)
+	walk(t.root)
 	return all
 }
 
 // stack returns the file system after each of the given numbers of layers, which must not fall.
 func stack(layers []*listing, counts ...int) ([]files, error) {
 	var moments []files
-	t, done, total := newFolder("/"), 0, 0
+	t, done := &tree{root: newFolder("/")}, 0
 	for _, count := range counts {
 		if len(moments) > 0 && min(count, len(layers)) == done {
 			moments = append(moments, moments[len(moments)-1])
 			continue
 		}
 		for ; done < min(count, len(layers)); done++ {
-			if total += len(layers[done].Entries); total > maxEntries {
-				return nil, errTooLarge
-			}
 			if err := t.apply(layers[done]); err != nil {
 				return nil, fmt.Errorf("layer %d: %w", done+1, err)
 			}

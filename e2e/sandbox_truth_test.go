@@ -48,6 +48,11 @@ func TestSandboxFollowsTheEngine(t *testing.T) {
 	becomes(runtime.StatusStopped, "outside boxbuild")
 
 	u.must("start", "w")
+	_, err = u.engine.ContainerPause(ctx, box.ContainerID, client.ContainerPauseOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, "its container is paused", sandboxJSON[runtime.Snapshot](u, "inspect", "w").Health.Problem)
+	_, err = u.engine.ContainerUnpause(ctx, box.ContainerID, client.ContainerUnpauseOptions{})
+	require.NoError(t, err)
 	_, err = u.engine.ContainerKill(ctx, box.ContainerID, client.ContainerKillOptions{})
 	require.NoError(t, err)
 	becomes(runtime.StatusError, "SIGKILL")
@@ -59,7 +64,7 @@ func TestSandboxFollowsTheEngine(t *testing.T) {
 	assert.Contains(t, u.refused(1, "start", "w"), "destroy the sandbox and create it again")
 	u.must("destroy", "w")
 	events := u.events()
-	assert.Equal(t, "created started error started stopped:stopped outside boxbuild (SIGTERM) started error error destroyed", story(events, "w"))
+	assert.Equal(t, "created started error started stopped:stopped outside boxbuild (SIGTERM) started health_updated error error destroyed", story(events, "w"))
 	u.assertNothingLeft(events)
 }
 
@@ -81,6 +86,16 @@ func TestSandboxThatCannotStartSaysWhy(t *testing.T) {
 	require.NoError(t, os.Remove(repo))
 	require.NoError(t, os.Rename(repo+".moved", repo))
 	assert.Empty(t, sandboxJSON[runtime.Sandbox](u, "start", "w").Error)
+}
+
+func TestSandboxRecordsAreRebuiltFromTheEngine(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	before := u.up("w", "--disk", "7m")
+	require.NoError(t, os.RemoveAll(filepath.Join(u.state, "boxbuild", "sandboxes")))
+	after := u.listed("w")
+	after.UpdatedAt = before.UpdatedAt
+	assert.Equal(t, before, after)
 }
 
 func TestSandboxOverItsDiskLimitIsStopped(t *testing.T) {

@@ -80,6 +80,10 @@ func (s *Sandboxes) Events(ctx context.Context, opts EventsOptions) iter.Seq2[Ev
 	}
 }
 
+// LastSeq returns the Seq of the last event, or 0. With it as
+// [EventsOptions.After], a reader gets only what happens from now on.
+func (s *Sandboxes) LastSeq(ctx context.Context) (uint64, error) { return s.log.Last(ctx) }
+
 func decodeEvent(entry eventlog.Entry) (Event, error) {
 	var e Event
 	err := json.Unmarshal(entry.Data, &e)

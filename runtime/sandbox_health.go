@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -108,7 +109,8 @@ func (s *Sandboxes) measure(ctx context.Context, box *Sandbox) Health {
 			units.BytesSize(float64(h.DiskBytes)), units.BytesSize(float64(box.Limits.Disk)))
 	case diskErr != nil:
 		h.Problem = diskErr.Error()
-	case statsErr != nil:
+	// An engine that cannot limit memory has no cgroup to read either.
+	case statsErr != nil && box.Limits.Memory != 0:
 		h.Problem = statsErr.Error()
 	}
 	h.CheckedAt, h.Healthy = time.Now().UTC(), h.Problem == ""
@@ -134,8 +136,10 @@ func (s *Sandboxes) measureDisk(ctx context.Context, box *Sandbox, h *Health) er
 
 	if found, err := s.container(ctx, box.ContainerID); err != nil {
 		return err
-	} else if found == nil || found.State.Status != container.StateRunning {
-		return fmt.Errorf("it runs no command: %w", probeErr)
+	} else if found == nil {
+		return errors.New(containerGone)
+	} else if found.State.Status != container.StateRunning {
+		return fmt.Errorf("its container is %s", found.State.Status)
 	}
 	usage, err := s.engine.client.DiskUsage(ctx, client.DiskUsageOptions{Volumes: true, Verbose: true})
 	if err != nil {

@@ -182,6 +182,21 @@ func (s *Sandboxes) cutStopShort(ctx context.Context, workspaceID string) {
 func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
+	err := s.removeFromEngine(ctx, box)
+	if errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	} else if err != nil {
+		// Left standing, the intent would make every later list fail in the same way.
+		return errors.Join(err, s.fulfil(box.WorkspaceID))
+	}
+	s.guardEnd(box)
+	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
+		return err
+	}
+	return s.fulfil(box.WorkspaceID)
+}
+
+func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
 	// A removal that a killed process began may still be going on.
 	for box.ContainerID != "" {
 		if err := s.engine.removeRun(ctx, box.ContainerID); err != nil {
@@ -203,9 +218,5 @@ func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 			return engineError("remove the volume "+name, err)
 		}
 	}
-	s.guardEnd(box)
-	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
-		return err
-	}
-	return s.fulfil(box.WorkspaceID)
+	return nil
 }

@@ -40,7 +40,8 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	if opts.Interval = cmp.Or(opts.Interval, 30*time.Second); opts.Interval < time.Second {
 		return invalidf("an interval of %v is below the least, one second", opts.Interval)
 	}
-	if _, err := s.log.State(ctx); err != nil {
+	seen, err := s.LastSeq(ctx)
+	if err != nil {
 		return err
 	}
 	lock, err := s.becomeMonitor(ctx)
@@ -54,7 +55,7 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	// A start is acted on at once, since its first command may need the gateway.
 	started := make(chan struct{}, 1)
 	m.tasks.Go(func() {
-		for event := range s.Events(ctx, EventsOptions{Follow: true}) {
+		for event := range s.Events(ctx, EventsOptions{After: seen, Follow: true}) {
 			if event.Type == EventStarted && len(started) == 0 {
 				started <- struct{}{}
 			}

@@ -73,17 +73,26 @@ func (s *Sandboxes) settleAfter(ctx context.Context, box *Sandbox, begun intent)
 	return settled, s.fulfil(box.WorkspaceID)
 }
 
-// current returns a workspace's true record, or nil, without waiting for an
-// operation in progress, whose own process will record it.
+// current returns a workspace's true record, or nil. It waits a little for
+// another process that is settling it, and not at all for a start, stop or
+// destroy in progress, which its own process will record.
 func (s *Sandboxes) current(ctx context.Context, workspaceID string) (*Sandbox, error) {
-	unlock, err := s.lock(ctx, workspaceID, false)
-	if errors.Is(err, errSandboxBusy) {
-		return s.recorded(ctx, workspaceID)
-	} else if err != nil {
-		return nil, err
+	for patience := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		unlock, err := s.lock(ctx, workspaceID, false)
+		if err == nil {
+			defer unlock()
+			return s.settle(ctx, workspaceID)
+		} else if !errors.Is(err, errSandboxBusy) {
+			return nil, err
+		}
+		box, err := s.recorded(ctx, workspaceID)
+		if box == nil || time.Now().After(patience) {
+			return box, err
+		}
+		if begun, err := s.intended(box); err != nil || begun.Event != "" {
+			return box, err
+		}
 	}
-	defer unlock()
-	return s.settle(ctx, workspaceID)
 }
 
 // recorded returns what the log says of a workspace's sandbox, or nil.

@@ -207,6 +207,10 @@ environment or ./.env.`,
 }
 
 func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts runtime.MonitorOptions) error {
+	seen, err := boxes.LastSeq(ctx)
+	if err != nil {
+		return err
+	}
 	// The reader of the output may leave, and the sandboxes still need their gateway.
 	signal.Ignore(syscall.SIGPIPE)
 	c.notef("monitoring, with a health check every %v; Ctrl-C ends it", opts.Interval)
@@ -215,12 +219,11 @@ func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts
 	defer printing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	began := time.Now()
 	printing.Go(func() {
 		// Monitor reports a log that cannot be read.
-		for event := range boxes.Events(ctx, runtime.EventsOptions{Follow: true}) {
+		for event, err := range boxes.Events(ctx, runtime.EventsOptions{After: seen, Follow: true}) {
 			switch {
-			case event.Time.Before(began):
+			case err != nil:
 			case c.json:
 				_ = c.printEvent(event)
 			case event.Type != runtime.EventHealthUpdated:

@@ -72,7 +72,18 @@ func (l *Log[S]) bounds() limits {
 
 // State returns what the entries so far add up to.
 func (l *Log[S]) State(ctx context.Context) (S, error) {
-	var none S
+	head, err := l.peek(ctx)
+	return head.state, err
+}
+
+// Last returns the Seq of the last entry, or 0.
+func (l *Log[S]) Last(ctx context.Context) (uint64, error) {
+	head, err := l.peek(ctx)
+	return head.seq, err
+}
+
+func (l *Log[S]) peek(ctx context.Context) (head[S], error) {
+	var none head[S]
 	unlock, err := l.lock(ctx, (*flock.Flock).TryRLockContext)
 	if errors.Is(err, fs.ErrNotExist) {
 		return none, nil
@@ -80,8 +91,7 @@ func (l *Log[S]) State(ctx context.Context) (S, error) {
 		return none, err
 	}
 	defer unlock()
-	head, err := l.load()
-	return head.state, err
+	return l.load()
 }
 
 // Update appends the entries that decide returns, and returns the new state

@@ -68,6 +68,10 @@ func TestTheLogAgreesWithAModel(t *testing.T) {
 				require.NoError(t, err)
 				require.Equal(t, want, state)
 
+				last, err := l.Last(context.Background())
+				require.NoError(t, err)
+				require.EqualValues(t, want.Count, last)
+
 				after := rapid.Uint64Range(0, uint64(want.Count)).Draw(t, "after")
 				got := seqs(t, l, after)
 				for i, seq := range got {

@@ -55,6 +55,20 @@ func TestResetVenvAsksFirst(t *testing.T) {
 	assert.FileExists(t, filepath.Join(dir, "main.py"))
 }
 
+// A builder that is not there shows whether a build was tried, and spares a cold one.
+func TestResetImageBuildsThoughTheImageIsThere(t *testing.T) {
+	t.Parallel()
+	image, nowhere := testbox.Image(t), "unix://"+filepath.Join(t.TempDir(), "none")
+	out := testbox.Run(t, testbox.Command(t, "reset", "image", "--addr", nowhere))
+	assert.Contains(t, out.Stdout, "replace the image "+image)
+	assert.NotContains(t, out.Stderr, nowhere)
+
+	out = testbox.Run(t, testbox.Command(t, "reset", "image", "--addr", nowhere, "--yes"))
+	assert.Equal(t, 1, out.Code)
+	assert.Contains(t, out.Stderr, nowhere)
+	testbox.Must(t, testbox.Command(t, "run", "--workspace", testbox.Workspace(t), "--addr", nowhere, "true"))
+}
+
 // `reset all` removes every image of boxbuild's, so it gets an engine of its own.
 func TestResetAllRemovesOnlyWhatBoxbuildMade(t *testing.T) {
 	t.Parallel()

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
-	"boxbuild/internal/testbox/mockmodel"
 	"boxbuild/runtime"
 )
 
@@ -135,9 +133,7 @@ func TestSandboxPublishesToNATS(t *testing.T) {
 	t.Parallel()
 	u := newSandboxUser(t)
 	const token = "token-of-this-test"
-	bridge, err := url.Parse(mockmodel.Start(t, mockmodel.Options{FromBox: true}).URL)
-	require.NoError(t, err)
-	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", bridge.Hostname(), "--port", "-1", "--auth", token)
+	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", testbox.BridgeAddress(), "--port", "-1", "--auth", token)
 	var serverLog sandboxWatcher
 	server.Stderr = &serverLog
 	require.NoError(t, server.Start())

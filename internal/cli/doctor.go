@@ -53,7 +53,7 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	report := doctor.Examine(ctx, doctor.Options{
 		Engine:  a.engine,
 		Builder: func(ctx context.Context) (string, error) { return o.describeBuilder(ctx, a) },
-		Box:     box, Image: ref, Offline: o.image.offline,
+		Box:     box, Image: ref, Offline: o.image.offline, Fallback: o.image.fallback,
 	})
 	switch {
 	case ctx.Err() != nil:

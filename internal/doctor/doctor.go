@@ -54,6 +54,8 @@ type Options struct {
 	Image string
 	// Offline leaves the sources unasked.
 	Offline bool
+	// Fallback says that a build would do without the harness's repository.
+	Fallback bool
 }
 
 // timeLimit is for all questions together, which are asked side by side.
@@ -78,8 +80,8 @@ func Examine(ctx context.Context, opts Options) Report {
 
 	forBuild := append([]Finding{builder}, sources...)
 	for i, f := range forBuild {
-		if f.Status == Failed && image.Status == OK {
-			// The box that is there runs without them.
+		if f.Status == Failed && (image.Status == OK || opts.Fallback && f.Name == "harness") {
+			// A run can do without it.
 			forBuild[i].Status = Warning
 		}
 	}

@@ -140,6 +140,14 @@ class VenvTest(InFolder):
         self.refuses(self.folder / "main.py", "is not a folder")
         self.refuses(Path("/opt/devtools"), "part of the image")
 
+    def test_sweeps_only_folders_of_bytecode(self) -> None:
+        for name in ("gone/sub/__pycache__/a.pyc", "kept/__pycache__/a.pyc", "kept/sub/a.py"):
+            (self.folder / name).parent.mkdir(parents=True)
+            (self.folder / name).touch()
+        (self.folder / "empty").mkdir()
+        remove.sweep(self.folder)
+        self.assertEqual({p.name for p in self.folder.iterdir()}, {"kept", "empty"})
+
     def test_overlooks_what_an_interrupted_pip_leaves(self) -> None:
         for name, metadata in {
             "Whole_One-1": "Name: Whole_One\nVersion: 1\n",

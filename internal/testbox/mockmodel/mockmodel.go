@@ -21,6 +21,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
 )
 
 // Title is the answer to a request that offers no tools, which is how opencode
@@ -57,7 +59,7 @@ func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	host := "127.0.0.1"
 	if opts.FromBox {
-		host = bridgeAddress()
+		host = testbox.BridgeAddress()
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	require.NoError(t, err)
@@ -72,20 +74,6 @@ func Start(t testing.TB, opts Options) *Server {
 	s.URL = server.URL + "/v1"
 	s.BoxURL = fmt.Sprintf("http://host.docker.internal:%d/v1", listener.Addr().(*net.TCPAddr).Port)
 	return s
-}
-
-// bridgeAddress is what host.docker.internal leads to: the bridge on Linux, and
-// loopback for an engine in a VM.
-func bridgeAddress() string {
-	if bridge, err := net.InterfaceByName("docker0"); err == nil {
-		addrs, _ := bridge.Addrs()
-		for _, addr := range addrs {
-			if ip, ok := addr.(*net.IPNet); ok && ip.IP.To4() != nil {
-				return ip.IP.String()
-			}
-		}
-	}
-	return "127.0.0.1"
 }
 
 // Env returns the K=V settings that make opencode in a box use this server and

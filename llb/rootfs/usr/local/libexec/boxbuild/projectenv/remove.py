@@ -1,6 +1,8 @@
 """setup.sh remove."""
 
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from projectenv import console, packages, pip, prepare, record, stacks
 from projectenv.packages import Package
@@ -24,6 +26,19 @@ def plan(known: Record, have: dict[str, Package]) -> Plan:
     keep |= {name: f"needed by {needed[name]}" for name in ours & needed.keys()}
     unfinished = (known.pending & recorded) - have.keys()
     return Plan(sorted((ours | unfinished) - keep.keys()), dict(sorted(keep.items())))
+
+
+def sweep(site_packages: Path) -> None:
+    """Deletes the folders that hold nothing but cached bytecode.
+
+    pip overlooks what pytest has compiled for a plugin, and the folder that it
+    leaves for that would still import, as an empty package.
+    """
+    for folder in site_packages.iterdir():
+        if folder.is_dir() and not folder.is_symlink() and folder.name != "__pycache__":
+            cached = (f.parent.name == "__pycache__" for f in folder.rglob("*") if not f.is_dir())
+            if next(cached, False) and all(cached):
+                shutil.rmtree(folder)
 
 
 def remove(venv: Venv, every: dict[str, stacks.Stack], *, confirmed: bool) -> None:
@@ -53,6 +68,8 @@ def remove(venv: Venv, every: dict[str, stacks.Stack], *, confirmed: bool) -> No
         known.pending = set(names)
         record.write(venv.path, known)
         pip.uninstall(venv, names)
+        if names:
+            sweep(venv.site_packages)
 
         # What stays for another package's sake stays recorded, and goes when that has gone.
         left = {(name, have[name].version) for name in have if name not in names}

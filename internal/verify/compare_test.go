@@ -250,7 +250,7 @@ func TestLimits(t *testing.T) {
 
 	// A deep path is short, but each folder on the way has a name of its own.
 	var deep []member
-	for i := range 100 {
+	for i := range 40 {
 		deep = append(deep, file(fmt.Sprint(i, strings.Repeat("/a", 2000)), ""))
 	}
 	_, err = stack([]*listing{layerOf(t, deep...)}, 1)

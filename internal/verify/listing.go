@@ -27,7 +27,7 @@ const (
 	maxBytes   = 32 << 30
 	maxPath    = 4096
 	// maxHeld bounds the paths and parsed files of all entries together.
-	maxHeld = 256 << 20
+	maxHeld = 128 << 20
 	// maxDocument bounds what is held in memory: a manifest, a config, dpkg's status.
 	maxDocument = 16 << 20
 	maxWindow   = 128 << 20

@@ -109,7 +109,7 @@ func (t *tree) folder(p string) (*node, error) {
 	n := t.root
 	for name := range strings.FieldsFuncSeq(p, isSlash) {
 		if n.children[name] == nil {
-			n.children[name] = newFolder(path.Join(n.entry.Path, name))
+			n.children[name] = newFolder(strings.TrimSuffix(n.entry.Path, "/") + "/" + name)
 			if err := t.held.add(n.children[name].entry); err != nil {
 				return nil, err
 			}

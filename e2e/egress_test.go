@@ -254,6 +254,17 @@ func TestEgressRefusesWhatCannotWork(t *testing.T) {
 	assert.Empty(t, runContainers(t, runEngine(t), dir))
 }
 
+func TestEgressFailsClosedInAnImageWithNoRelay(t *testing.T) {
+	t.Parallel()
+	dir := testbox.Workspace(t)
+	image := spoiledBox(t, "rm /usr/local/libexec/boxbuild/relay")
+	out := testbox.Run(t, egressRun(t, dir, "--image", image, "touch", "ran"))
+	assert.Equal(t, 125, out.Code)
+	assert.Contains(t, out.Stderr, "an image that this version of boxbuild made")
+	assert.NoFileExists(t, filepath.Join(dir, "ran"))
+	assert.Empty(t, runContainers(t, runEngine(t), dir))
+}
+
 func TestEgressOfASandboxLivesInTheMonitor(t *testing.T) {
 	t.Parallel()
 	testbox.Image(t)

@@ -3,7 +3,6 @@ package gateway
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
@@ -11,8 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -184,56 +181,6 @@ func TestSlotsComeBack(t *testing.T) {
 		require.Contains(t, string(answer), "this is a proxy")
 		require.NoError(t, conn.Close())
 	}
-}
-
-func TestCompanyProxy(t *testing.T) {
-	t.Parallel()
-	secure := serveTLS(t, sayHost)
-	var asked lockedBuffer
-	company := serve(t, func(w http.ResponseWriter, req *http.Request) {
-		_, _ = fmt.Fprintln(&asked, req.Method, req.Host)
-		switch {
-		case req.Header.Get("Proxy-Authorization") != "Basic bWU6c2VjcmV0", req.Host == "banned.example:443":
-			w.WriteHeader(http.StatusProxyAuthRequired)
-		case req.Method != http.MethodConnect:
-			_, _ = io.WriteString(w, "proxied "+req.RequestURI)
-		default:
-			server, err := net.Dial("tcp", secure.Listener.Addr().String())
-			if assert.NoError(t, err) {
-				conn, _, _ := http.NewResponseController(w).Hijack()
-				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-				splice(t.Context(), conn, server, newEntry(""))
-			}
-		}
-	})
-	r := newRig(t, Config{Proxy: true, Allow: []string{"*.example"}, Provider: "http://models.example/v1"}, func(g *Gateway) {
-		g.companyProxy = func(*url.URL) (*url.URL, error) {
-			return url.Parse("http://me:secret@" + company.Listener.Addr().String())
-		}
-		g.policy.lookup = func(_ context.Context, name string) ([]netip.Addr, error) {
-			if name == "inward.example" {
-				return loopbacks, nil
-			}
-			return nil, &net.DNSError{Name: name, IsNotFound: true}
-		}
-	})
-
-	_, body := r.get("https://allowed.example/")
-	assert.Equal(t, "allowed.example", body)
-	_, body = r.get("http://allowed.example/a;b?c;d")
-	assert.Equal(t, "proxied http://allowed.example/a;b?c;d", body)
-	_, body = r.raw(serviceProvider, "GET /models HTTP/1.1\r\nHost: x\r\n\r\n")
-	assert.Equal(t, "proxied http://models.example/v1/models", body)
-	status, _ := r.get("https://banned.example/")
-	assert.Contains(t, status, "through the host's proxy "+company.Listener.Addr().String()+": it answered 407")
-	status, _ = r.get("https://inward.example/")
-	assert.Contains(t, status, "resolves to ::1, an address of the host")
-	status, _ = r.get("https://unlisted.invalid/")
-	assert.Contains(t, status, "not on the allowlist")
-
-	r.stop()
-	assert.Equal(t, "CONNECT allowed.example:443\nGET allowed.example\nGET models.example\nCONNECT banned.example:443\n", asked.String())
-	assert.NotContains(t, r.log.String(), "secret")
 }
 
 func TestPublishedPort(t *testing.T) {

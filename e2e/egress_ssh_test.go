@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
@@ -15,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
-	"boxbuild/internal/testbox/mockmodel"
 )
 
 // startSSHD serves the current user, with one key, where a box on the open
@@ -30,7 +28,7 @@ func startSSHD(t *testing.T, dir, publicKey string) string {
 	hostKey := filepath.Join(dir, "host_key")
 	testbox.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", hostKey))
 
-	listener, err := net.Listen("tcp", net.JoinHostPort(sshBridge(t), "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(testbox.BridgeAddress(), "0"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
@@ -88,11 +86,4 @@ func TestEgressGitPushWithTheHostsSSHAgent(t *testing.T) {
 	assert.Equal(t, map[string]string{"push": "Permission denied"}, push())
 	assert.Equal(t, map[string]string{"push": "new branch"}, push("--ssh-agent"))
 	assert.Equal(t, "pushed", testbox.Must(t, exec.Command("git", "-C", repo, "log", "--format=%s", "box")))
-}
-
-// sshBridge is where host.docker.internal leads, which the mock provider knows.
-func sshBridge(t *testing.T) string {
-	address, err := url.Parse(mockmodel.Start(t, mockmodel.Options{FromBox: true}).URL)
-	require.NoError(t, err)
-	return address.Hostname()
 }

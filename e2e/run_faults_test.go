@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -91,6 +93,34 @@ func TestRunWhenTheEngineDies(t *testing.T) {
 	volumes, err := c.VolumeList(t.Context(), client.VolumeListOptions{})
 	require.NoError(t, err)
 	assert.Len(t, volumes.Items, 1, "only the state volume")
+}
+
+func TestRunCanBeInterruptedWhileTheEngineHangs(t *testing.T) {
+	testbox.Long(t)
+	t.Parallel()
+	creating := make(chan struct{})
+	stuck := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Api-Version", "1.41")
+		if strings.HasSuffix(r.URL.Path, "/containers/create") {
+			_, _ = io.Copy(io.Discard, r.Body)
+			close(creating)
+			<-r.Context().Done()
+		}
+		_, _ = io.WriteString(w, "{}")
+	}))
+	t.Cleanup(stuck.Close)
+	cmd := testbox.Command(t, "run", "--image", "team/box", "true")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST=tcp://"+stuck.Listener.Addr().String())
+	require.NoError(t, cmd.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	select {
+	case <-creating:
+	case err := <-ended:
+		t.Fatal("the run ended early:", err)
+	}
+	require.NoError(t, cmd.Process.Signal(os.Interrupt))
+	assert.EqualError(t, <-ended, "exit status 130")
 }
 
 func TestRunRefusesARemoteEngine(t *testing.T) {

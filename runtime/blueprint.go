@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
@@ -58,7 +59,8 @@ func (e *Engine) blueprint(ctx context.Context, spec Spec, folders []folder) (*b
 	for _, key := range slices.Sorted(maps.Keys(spec.Env)) {
 		b.Config.Env = append(b.Config.Env, key+"="+spec.Env[key])
 	}
-	if !spec.Network.closed() {
+	// Podman adds the name by itself, and refuses this entry on a host that is offline.
+	if !spec.Network.closed() && !b.podman {
 		b.Host.ExtraHosts = []string{"host.docker.internal:host-gateway"}
 	}
 	b.adapt(facts)
@@ -90,6 +92,12 @@ func (e *Engine) create(ctx context.Context, name string, b *blueprint) (string,
 		if err := e.respellForPodman(b.Host); err != nil {
 			return "", err
 		}
+	}
+	if b.Host.UsernsMode == keepID {
+		slow := time.AfterFunc(3*time.Second, func() {
+			e.warn("waiting for Podman, which copies a new image once to give it your uid")
+		})
+		defer slow.Stop()
 	}
 	created, err := e.client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
 	if errdefs.IsNotFound(err) {

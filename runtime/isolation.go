@@ -66,7 +66,7 @@ func (b *blueprint) adapt(facts engine.Facts) {
 	switch {
 	case b.podman && facts.Rootless:
 		// Otherwise the user's files would be root's in the box.
-		b.Host.UsernsMode = "keep-id"
+		b.Host.UsernsMode = keepID
 	case facts.UserNSRemap:
 		// Otherwise they would be nobody's.
 		b.Host.UsernsMode = "host"

@@ -13,6 +13,9 @@ import (
 	"github.com/moby/moby/api/types/mount"
 )
 
+// keepID maps the user of a rootless Podman to the same uid in the box.
+const keepID = "keep-id"
+
 // csvSpecial are the characters that Podman misreads in Mounts, which it joins
 // into a line of CSV without quoting. What follows a comma becomes an option of
 // the mount, and some of the names here are of the box's choosing.

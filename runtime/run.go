@@ -121,15 +121,34 @@ func (e *Engine) endRunGuard(guard *gitguard.Guard) {
 
 // runLeased makes, runs and removes the container, and releases the lease.
 func (e *Engine) runLeased(ctx context.Context, lease *lease, b *blueprint, egress *egress, opts RunOptions) (Result, error) {
-	// An abandoned call could make the container after the clean-up had missed it.
-	createCtx, cancel := cleanupContext(ctx)
-	defer cancel()
-	id, err := e.create(createCtx, lease.name, b)
+	// An abandoned call could make the container after the clean-up had missed it,
+	// so it is given time to end. It has no deadline of its own: rootless Podman
+	// may have a whole image to copy.
+	createCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	var (
+		id      string
+		err     error
+		result  Result
+		created = make(chan struct{})
+	)
+	go func() {
+		defer close(created)
+		id, err = e.create(createCtx, lease.name, b)
+	}()
+	result.ExitCode = awaitOrSignal(ctx, created, opts.Signals)
+	defer time.AfterFunc(stopGrace, abandon).Stop()
+	<-created
 	if err != nil {
 		lease.release(!errors.Is(err, ErrUnavailable) && createCtx.Err() == nil)
+		if result.ExitCode != 0 {
+			return result, nil
+		}
 		return Result{}, err
 	}
-	result, err := e.runContainer(ctx, id, egress, opts)
+	if result.ExitCode == 0 {
+		result, err = e.runContainer(ctx, id, egress, opts)
+	}
 	removeErr := e.removeRun(ctx, id)
 	lease.release(removeErr == nil)
 	if err == nil && removeErr != nil {

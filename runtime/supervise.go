@@ -34,6 +34,25 @@ func endingSignal(signals <-chan os.Signal) (code int, ended bool) {
 	return 0, false
 }
 
+// awaitOrSignal waits for done or ctx, and returns 0, or for such a signal, and
+// returns its exit code.
+func awaitOrSignal(ctx context.Context, done <-chan struct{}, signals <-chan os.Signal) int {
+	for {
+		select {
+		case <-done:
+			return 0
+		case <-ctx.Done():
+			return 0
+		case s, open := <-signals:
+			if number, ok := s.(syscall.Signal); ok {
+				return exitSignal + int(number)
+			} else if !open {
+				signals = nil
+			}
+		}
+	}
+}
+
 // A process is a command that has been started in a box.
 type process struct {
 	wait func(context.Context) (int, error)

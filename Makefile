@@ -8,7 +8,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 LDFLAGS = -s -w -X boxbuild/internal/cli.release=$(VERSION)
 
-.PHONY: build run test test-engines lint pins bench setup install dist help
+.PHONY: build run test test-engines test-arm64 lint pins bench setup install dist help
 
 build: ## Write bin/boxbuild
 	@scripts/setup.sh go
@@ -25,7 +25,11 @@ test: setup build ## Run every test, against the real buildkitd and engine
 
 test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
 	@scripts/setup.sh test engines
-	go test -tags engines -count=1 -p 1 -timeout 60m -v $(TESTFLAGS) ./internal/builder ./e2e/engines
+	go test -tags engines -count=1 -p 1 -timeout 60m -v -skip Arm64 $(value ARGS) ./internal/builder ./e2e/engines
+
+test-arm64: setup ## Build the arm64 box under emulation, push both platforms, and verify them
+	@scripts/setup.sh test engines
+	go test -tags engines -count=1 -timeout 120m -v -run Arm64 ./e2e/engines
 
 lint: ## Check the Go, Python and shell sources and the documented workflow
 	@scripts/setup.sh go lint

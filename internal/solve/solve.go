@@ -97,6 +97,8 @@ func (r *Request) solve(ctx context.Context, observe func(*client.SolveStatus)) 
 		SharedKey:    "boxbuild",
 		CacheImports: r.CacheFrom,
 		CacheExports: r.CacheTo,
+		// BuildKit writes the cache imports into this map.
+		FrontendAttrs: map[string]string{},
 		Session: []session.Attachable{
 			authprovider.NewDockerAuthProvider(authprovider.DockerAuthProviderConfig{AuthConfigProvider: credentials}),
 		},

@@ -106,6 +106,8 @@ func TestABoxOnABaseImage(t *testing.T) {
 			grep -e sudo -e users /etc/group; dpkg-query -Wf '${Package} ' 'greet*'
 			/opt/devtools/bin/python -c 'import iniconfig; print(iniconfig.__name__)'`)))
 
+	assert.Empty(t, b.drift(plan))
+
 	asked := len(archive.Requests())
 	assert.Equal(t, plan.Ref, b.plan("starter").Ref)
 	assert.Len(t, archive.Requests(), asked, "a snapshot is read once")

@@ -13,8 +13,6 @@ import (
 	"boxbuild/internal/text"
 )
 
-func init() { register(newCacheCommand) }
-
 func newCacheCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache",

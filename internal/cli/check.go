@@ -16,8 +16,6 @@ import (
 	"boxbuild/runtime"
 )
 
-func init() { register(newCheckCommand) }
-
 type checkOptions struct {
 	image    imageFlags
 	envFiles []string

@@ -12,8 +12,6 @@ import (
 	"boxbuild/internal/text"
 )
 
-func init() { register(newDoctorCommand) }
-
 type doctorOptions struct {
 	image imageFlags
 	json  bool

@@ -16,8 +16,6 @@ import (
 	"boxbuild/internal/sbom"
 )
 
-func init() { register(newImageCommand) }
-
 type imageOptions struct {
 	imageFlags
 	destinationFlags

@@ -9,8 +9,6 @@ import (
 	"boxbuild/internal/lockfile"
 )
 
-func init() { register(newPinsCommand) }
-
 func newPinsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pins",

@@ -16,8 +16,6 @@ import (
 	"boxbuild/runtime"
 )
 
-func init() { register(newResetCommand) }
-
 // answerLimit is how much of a reply to a question is read.
 const answerLimit = 1024
 

@@ -11,11 +11,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var commands []func(*app) *cobra.Command
-
-// register adds a top-level command. Call it from the init of the command's file.
-func register(constructor func(*app) *cobra.Command) { commands = append(commands, constructor) }
-
 // Main runs one command and returns its exit code.
 func Main(args []string, stdin, stdout, stderr *os.File) int {
 	ctx, stop := interruptible()
@@ -46,9 +41,10 @@ hash-checked inputs, and runs it with the host kept out of reach.`,
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	for _, constructor := range commands {
-		root.AddCommand(constructor(a))
-	}
+	root.AddCommand(
+		newImageCommand(a), newRunCommand(a), newVerifyCommand(a), newPinsCommand(a), newSandboxCommand(a),
+		newCheckCommand(a), newDoctorCommand(a), newResetCommand(a), newCacheCommand(a),
+	)
 	markStart(a, root)
 	return root
 }

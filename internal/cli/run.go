@@ -18,8 +18,6 @@ import (
 // exitNoBox is docker's code for a failure of its own, as opposed to the command's.
 const exitNoBox = 125
 
-func init() { register(newRunCommand) }
-
 type runOptions struct {
 	image     imageFlags
 	box       boxFlags

@@ -11,8 +11,6 @@ import (
 	"boxbuild/runtime"
 )
 
-func init() { register(newSandboxCommand) }
-
 // sandboxJSONVersion is in every JSON object that the sandbox commands print.
 // Fields may be added under it. None changes its meaning.
 const sandboxJSONVersion = 1

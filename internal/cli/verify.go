@@ -20,8 +20,6 @@ import (
 	"boxbuild/pins"
 )
 
-func init() { register(newVerifyCommand) }
-
 type verifyOptions struct {
 	imageFlags
 	upstream, json, noCache, requireImage bool

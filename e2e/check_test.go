@@ -63,7 +63,9 @@ func spoiledBox(t *testing.T, script string, changes ...string) string {
 		HostConfig: &container.HostConfig{NetworkMode: "none"},
 	})
 	require.NoError(t, err)
-	defer func() { _, _ = c.ContainerRemove(ctx, made.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true}) }()
+	defer func() {
+		_, _ = c.ContainerRemove(ctx, made.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	}()
 	_, err = c.ContainerStart(ctx, made.ID, client.ContainerStartOptions{})
 	require.NoError(t, err)
 	wait := c.ContainerWait(ctx, made.ID, client.ContainerWaitOptions{})

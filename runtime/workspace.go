@@ -88,7 +88,7 @@ func within(dir, path string) bool { return path == dir || strings.HasPrefix(pat
 // no capabilities, not even root could write to the files of the first.
 func stateVolume(workspace string, uid uint32) string {
 	sum := sha256.Sum256([]byte(workspace))
-	return fmt.Sprintf("boxbuild-state-%x-%d", sum[:8], uid)
+	return fmt.Sprintf("boxbuild-state-v1-%x-%d", sum[:8], uid)
 }
 
 // StateVolumes names the volumes in which runs have kept a workspace's history

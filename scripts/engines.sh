@@ -49,7 +49,5 @@ unpack docker docker.io containerd
 unpack qemu qemu-user
 
 if [ "$($engines/podman/bin/podman --version 2>/dev/null)" != "podman version $podman_version" ]; then
-	have micromamba || die "the conformance suite takes Podman from conda-forge: install micromamba, then try again"
-	say "installing Podman $podman_version into $engines"
-	quietly micromamba create --yes --always-copy --prefix $engines/podman --channel conda-forge "podman=$podman_version"
+	from_conda_forge $engines/podman "podman=$podman_version"
 fi

@@ -9,6 +9,7 @@ die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
 is_root() { [ "$(id -u)" = 0 ]; }
 has_systemd() { [ -d /run/systemd/system ]; }
+need_root() { { is_root && [ "$(uname)" = Linux ]; } || die "$1"; }
 
 # quietly shows a command's output only if it fails.
 quietly() {
@@ -58,4 +59,11 @@ apt_install() {
 need() {
 	# shellcheck disable=SC2046 # a list of package names
 	apt_install $(missing "$@")
+}
+
+# from_conda_forge installs PACKAGE[=VERSION] into the folder PREFIX.
+from_conda_forge() {
+	have micromamba || die "$2 is taken from conda-forge: install micromamba, then try again"
+	say "installing $2 into $1"
+	quietly micromamba create --yes --always-copy --prefix "$1" --channel conda-forge "$2"
 }

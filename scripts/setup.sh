@@ -41,9 +41,7 @@ setup_lint() {
 }
 
 setup_test() {
-	if ! is_root || [ "$(uname)" != Linux ]; then
-		die "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
-	fi
+	need_root "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
 	need git:git curl:curl ip:iproute2 unshare:util-linux ssh:openssh-client skopeo:skopeo tmux:tmux \
 		busybox:busybox-static runc:runc dockerd:docker.io
 	need_servers sshd:openssh-server nats-server:nats-server docker-registry:docker-registry
@@ -76,9 +74,15 @@ need_servers() (
 )
 
 setup_bench() {
+	need_root "the benchmark starts private daemons, which needs root on Linux"
+	need mmdebstrap:mmdebstrap unzip:unzip nsenter:util-linux runc:runc dockerd:docker.io
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
+	if ! have docker-compose; then
+		from_conda_forge "$tools/compose" docker-compose
+		ln -sf "$(find "$tools/compose" -type f -name docker-compose | head -n 1)" "$tools/bin/docker-compose"
+	fi
 }
 
 setup_engines() {

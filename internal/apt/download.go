@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path"
 	"time"
 
@@ -119,7 +120,7 @@ func (l *loader) packages(ctx context.Context, s suite, dir string, r *release, 
 		for _, p := range paths {
 			data, err := l.Web.Get(ctx, web.Join(dir, p), file.size+1)
 			switch {
-			case errors.Is(err, web.ErrNotFound):
+			case mayBeMissing(err):
 				missing = err
 			case err == nil && file.matches(data):
 				kept.write(file.sha256, data)
@@ -133,6 +134,12 @@ func (l *loader) packages(ctx context.Context, s suite, dir string, r *release, 
 		}
 	}
 	return "", nil, missing
+}
+
+// mayBeMissing takes in 403, which is how an archive on S3 says "not found".
+func mayBeMissing(err error) bool {
+	failure, ok := errors.AsType[*web.Error](err)
+	return errors.Is(err, web.ErrNotFound) || ok && failure.Status == http.StatusForbidden
 }
 
 func (f listedFile) matches(data []byte) bool {

@@ -3,6 +3,7 @@ package apt_test
 import (
 	"bytes"
 	"encoding/pem"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,15 +51,17 @@ func TestLoadReadsEachFormat(t *testing.T) {
 }
 
 func TestLoadSkipsListedFilesThatAreNotThere(t *testing.T) {
-	a := apttest.New(t, apttest.Options{Formats: []string{"", "gz", "xz"}, ByHash: true}, hello)
-	a.Edit(func(files map[string][]byte) {
-		for name := range files {
-			if !strings.HasSuffix(name, ".xz") && !strings.HasSuffix(name, "InRelease") {
-				delete(files, name)
+	for _, status := range []int{http.StatusNotFound, http.StatusForbidden} {
+		a := apttest.New(t, apttest.Options{Formats: []string{"", "gz", "xz"}, ByHash: true, Missing: status}, hello)
+		a.Edit(func(files map[string][]byte) {
+			for name := range files {
+				if !strings.HasSuffix(name, ".xz") && !strings.HasSuffix(name, "InRelease") {
+					delete(files, name)
+				}
 			}
-		}
-	})
-	assert.Equal(t, hello.Version, newest(t, options(a), "hello").Version)
+		})
+		assert.Equal(t, hello.Version, newest(t, options(a), "hello").Version)
+	}
 }
 
 func TestLoadMergesSuites(t *testing.T) {

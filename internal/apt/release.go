@@ -46,7 +46,7 @@ func openRelease(data []byte, keys openpgp.EntityList, suite string, at time.Tim
 	switch {
 	case err != nil:
 		return nil, err
-	case r.suite != suite && r.codename != suite:
+	case !r.isOf(suite):
 		// The same key signs other suites, which must not stand in for this one.
 		return nil, fmt.Errorf("it is the index of %.40q, not of %s; check the mirror", r.suite, suite)
 	case !r.validUntil.IsZero() && at.After(r.validUntil):
@@ -54,6 +54,12 @@ func openRelease(data []byte, keys openpgp.EntityList, suite string, at time.Tim
 			r.validUntil.Format(time.DateOnly))
 	}
 	return r, nil
+}
+
+// isOf allows for both spellings. Debian calls trixie "stable", and Ubuntu gives
+// "noble-updates" and "noble-proposed" the codename "noble".
+func (r *release) isOf(suite string) bool {
+	return r.suite == suite || r.codename == suite && !strings.HasPrefix(r.suite, suite+"-")
 }
 
 // checkSignature returns the signed text, and nothing that stands around it.

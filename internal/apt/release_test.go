@@ -29,6 +29,13 @@ func TestPinnedKeyringsHoldTheArchiveKeys(t *testing.T) {
 	}
 }
 
+func TestWhichSuiteAReleaseIsOf(t *testing.T) {
+	assert.True(t, (&release{suite: "stable", codename: "trixie"}).isOf("trixie"))
+	assert.True(t, (&release{suite: "stable-updates", codename: "trixie-updates"}).isOf("trixie-updates"))
+	assert.True(t, (&release{suite: "noble-updates", codename: "noble"}).isOf("noble-updates"))
+	assert.False(t, (&release{suite: "noble-proposed", codename: "noble"}).isOf("noble"))
+}
+
 func TestOverlongLinesAreRefused(t *testing.T) {
 	for _, text := range []string{strings.Repeat("x", maxLine), strings.Repeat("x\n ", maxLine/2+2)} {
 		_, err := parsePackages(strings.NewReader("Package: a\nDepends: "+text), nil)

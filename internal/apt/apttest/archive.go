@@ -38,6 +38,8 @@ type Options struct {
 	// Date defaults to the first day of 2025. ValidUntil is left out if zero.
 	Date, ValidUntil time.Time
 	Unsigned         bool
+	// Missing is the status for a file that is not there. The default is 404.
+	Missing int
 	// TLS serves https with a certificate that only Archive.Server trusts.
 	TLS bool
 }
@@ -227,7 +229,7 @@ func (a *Archive) serve(w http.ResponseWriter, r *http.Request) {
 	data, ok := a.files[rootPrefix.ReplaceAllString(r.URL.Path, "")]
 	a.mu.Unlock()
 	if !ok {
-		http.NotFound(w, r)
+		w.WriteHeader(cmp.Or(a.opts.Missing, http.StatusNotFound))
 		return
 	}
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))

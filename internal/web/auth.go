@@ -75,22 +75,36 @@ func Join(base, path string) string {
 type keychain struct {
 	mu          sync.Mutex
 	credentials []Credential
+	// adopted has the logins that stood in addresses.
+	adopted []Credential
 }
 
-// adopt moves an address's user and password into the keychain, so that the
-// files which an index links to on the same server get them too.
-func (k *keychain) adopt(u *url.URL) {
+// adopt takes an address's user and password out of it, and returns them as an
+// Authorization value. The files which an index links to on the same server get
+// them too. Where one server has indexes with different logins, a file gets
+// that of the index whose path is most like its own.
+func (k *keychain) adopt(u *url.URL) string {
 	if u.User == nil {
-		return
+		return ""
 	}
 	password, _ := u.User.Password()
-	c := Credential{Prefix: origin(u), Authorization: Basic(u.User.Username(), password)}
+	prefix, login := origin(u), Basic(u.User.Username(), password)
 	u.User = nil
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if !slices.Contains(k.credentials, c) {
-		k.credentials = append(k.credentials, c)
+	known := func(c Credential) bool {
+		return c.Authorization == login && strings.HasPrefix(c.Prefix+"/", prefix+"/")
 	}
+	if slices.ContainsFunc(k.adopted, known) {
+		return login
+	}
+	for segment := range strings.SplitSeq(u.EscapedPath(), "/") {
+		prefix = strings.TrimSuffix(prefix+"/"+segment, "/")
+		if !slices.ContainsFunc(k.adopted, func(c Credential) bool { return c.Prefix == prefix }) {
+			k.adopted = append(k.adopted, Credential{Prefix: prefix, Authorization: login})
+		}
+	}
+	return login
 }
 
 // lookup returns the value of the longest prefix that matches, or "".
@@ -98,7 +112,7 @@ func (k *keychain) lookup(u *url.URL) (value string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	longest := -1
-	for _, c := range k.credentials {
+	for _, c := range slices.Concat(k.credentials, k.adopted) {
 		prefix, err := url.Parse(c.Prefix)
 		if err != nil || origin(prefix) != origin(u) {
 			continue

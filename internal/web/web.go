@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,7 +57,7 @@ func New(opts Options) *Client {
 	opts.Attempts = cmp.Or(opts.Attempts, 5)
 	opts.Backoff = cmp.Or(opts.Backoff, 250*time.Millisecond)
 	opts.Stall = cmp.Or(opts.Stall, 30*time.Second)
-	auth := &keychain{credentials: append([]Credential(nil), opts.Credentials...)}
+	auth := &keychain{credentials: slices.Clone(opts.Credentials)}
 	return &Client{
 		opts: opts,
 		auth: auth,
@@ -82,10 +83,7 @@ type Request struct {
 // Response is a successful answer.
 type Response struct {
 	// URL is the address after redirects, against which relative links resolve.
-	URL         *url.URL
-	ContentType string
-	// Size is the announced length, or -1.
-	Size int64
+	URL  *url.URL
 	Body io.Reader
 }
 
@@ -110,7 +108,7 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 	if err != nil {
 		return err
 	}
-	c.auth.adopt(u)
+	login := c.auth.adopt(u)
 	if c.opts.Offline {
 		return &Error{URL: Redact(req.URL), Err: ErrOffline, unreachable: true}
 	}
@@ -127,7 +125,7 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 		if err := sleep(ctx, h.pause()); err != nil {
 			return err
 		}
-		failure, err := c.try(ctx, u, req, read)
+		failure, err := c.try(ctx, u, login, req, read)
 		if failure == nil {
 			return err
 		}
@@ -158,10 +156,13 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 }
 
 // try makes one attempt. It returns either the transfer's failure or read's own error.
-func (c *Client) try(ctx context.Context, u *url.URL, req Request, read func(*Response) error) (*Error, error) {
+func (c *Client) try(ctx context.Context, u *url.URL, login string, req Request, read func(*Response) error) (*Error, error) {
 	get, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return &Error{Err: withoutURL(err)}, nil
+	}
+	if login != "" {
+		get.Header.Set("Authorization", login)
 	}
 	if req.Accept != "" {
 		get.Header.Set("Accept", req.Accept)
@@ -183,7 +184,7 @@ func (c *Client) try(ctx context.Context, u *url.URL, req Request, read func(*Re
 		return &Error{Err: tooLarge(req.Limit)}, nil
 	}
 	body := &limitedBody{r: resp.Body, limit: req.Limit}
-	err = read(&Response{URL: resp.Request.URL, ContentType: resp.Header.Get("Content-Type"), Size: resp.ContentLength, Body: body})
+	err = read(&Response{URL: resp.Request.URL, Body: body})
 	switch {
 	case err == nil || body.err == nil:
 		return nil, err

@@ -221,6 +221,27 @@ func TestCredentialsGoOnlyWhereTheyBelong(t *testing.T) {
 	assert.Empty(t, sent(withLogin+"/away"))
 }
 
+func TestTwoLoginsOnOneServer(t *testing.T) {
+	t.Parallel()
+	server, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user, _, _ := r.BasicAuth()
+		_, _ = io.WriteString(w, user)
+	})
+	client := quick()
+	for _, c := range []struct{ login, path, want string }{
+		{"pip:1@", "/api/pypi/simple/a/", "pip"},
+		{"npm:2@", "/api/npm/b", "npm"},
+		{"pip:1@", "/api/pypi/simple/c/", "pip"},
+		{"", "/api/pypi/files/a.whl", "pip"},
+		{"", "/api/npm/b/-/b.tgz", "npm"},
+		{"third:3@", "/api/npm/b", "third"},
+	} {
+		got, err := client.Get(t.Context(), strings.Replace(server.URL, "://", "://"+c.login, 1)+c.path, 100)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, string(got), c.path)
+	}
+}
+
 func TestErrorsShowNoCredentials(t *testing.T) {
 	t.Parallel()
 	refusing, _ := serve(t, status(401, ""))

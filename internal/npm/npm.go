@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/git-pkgs/purl"
+
 	"boxbuild/internal/web"
 )
 
@@ -45,8 +47,9 @@ type Release struct {
 // Release looks up a version, or a tag such as "latest". One that the registry
 // lacks matches web.ErrNotFound.
 func (r Registry) Release(ctx context.Context, pkg, version string) (Release, error) {
+	root := strings.TrimRight(r.URL, "/") + "/"
 	// Not every registry serves the document of a single version, so this reads the package's.
-	req := web.Request{URL: strings.TrimRight(r.URL, "/") + "/" + url.PathEscape(pkg), Accept: accept, Limit: maxMetadata}
+	req := web.Request{URL: root + url.PathEscape(pkg), Accept: accept, Limit: maxMetadata}
 	var release Release
 	err := r.Web.Do(ctx, req, func(resp *web.Response) error {
 		body, err := io.ReadAll(resp.Body)
@@ -55,6 +58,10 @@ func (r Registry) Release(ctx context.Context, pkg, version string) (Release, er
 		}
 		if release, err = parseRelease(resp.URL, body, version); err != nil {
 			return fmt.Errorf("%s: %w", web.Redact(req.URL), err)
+		}
+		// A plain proxy passes on the public registry's addresses. npm, too, replaces them.
+		if file, ok := strings.CutPrefix(release.Tarball, purl.DefaultRegistry("npm")+"/"); ok {
+			release.Tarball = root + file
 		}
 		return nil
 	})

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/git-pkgs/purl"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,6 +46,16 @@ func TestRelease(t *testing.T) {
 	assert.ErrorContains(t, err, "no usable tarball")
 	_, err = registry.Release(t.Context(), "login", "1.0.0")
 	assert.ErrorContains(t, err, "check NPM_CONFIG_REGISTRY")
+}
+
+func TestAProxyThatRewritesNoAddress(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"versions": {"1.0.0": {"dist": {"tarball": "%s/tool/-/tool-1.0.0.tgz"}}}}`, purl.DefaultRegistry("npm"))
+	}))
+	defer server.Close()
+	release, err := Registry{Web: web.New(web.Options{}), URL: server.URL + "/npm"}.Release(t.Context(), "tool", "1.0.0")
+	require.NoError(t, err)
+	assert.Equal(t, server.URL+"/npm/tool/-/tool-1.0.0.tgz", release.Tarball)
 }
 
 func TestVerifyTakesTheStrongestDigest(t *testing.T) {

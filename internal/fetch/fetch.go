@@ -87,7 +87,8 @@ func New(opts Options) (*Fetcher, error) {
 	}
 	if opts.Sources != nil {
 		f.sources = *opts.Sources
-	} else if f.sources, err = sources.Find(); err != nil {
+	} else if f.sources, err = sources.Find(); err != nil && !opts.Offline {
+		// Offline needs no address, and there pip's index may well be a file: one.
 		return nil, err
 	}
 	if f.web == nil {

@@ -239,3 +239,11 @@ func TestPrune(t *testing.T) {
 	must(f.Prune(PruneOptions{}))
 	remain()
 }
+
+func TestOfflineNeedsNoUsableAddress(t *testing.T) {
+	t.Setenv("PIP_INDEX_URL", "file:///srv/wheels")
+	_, err := New(Options{Dir: t.TempDir()})
+	assert.ErrorContains(t, err, "PIP_INDEX_URL")
+	_, err = New(Options{Dir: t.TempDir(), Offline: true})
+	assert.NoError(t, err)
+}

@@ -23,8 +23,8 @@ const maxFileSize = 2 << 30
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// Input is a pinned file of any kind. A new kind of pin needs only a
-// constructor here, and a line in Inputs.
+// Input is a pinned file of any kind. Each kind has a constructor here, and a
+// line in Inputs.
 type Input struct {
 	// Name is for people, such as "apt package jq 1.7.1-6".
 	Name   string

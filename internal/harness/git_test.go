@@ -2,10 +2,13 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -230,4 +233,44 @@ func TestAPrivateRepository(t *testing.T) {
 		require.ErrorContains(t, err, words)
 		assert.NotContains(t, err.Error(), "secret")
 	}
+}
+
+func TestAnEndlessListOfReferences(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for name := "HEAD\x00"; ; name = "refs/heads/" + strings.Repeat("a", 60_000) {
+			line := strings.Repeat("1", 40) + " " + name + "\n"
+			if _, err := fmt.Fprintf(w, "%04x%s", len(line)+4, line); err != nil {
+				return
+			}
+		}
+	}))
+	defer server.Close()
+	_, err := Resolve(t.Context(), web.New(web.Options{}), server.URL+"/harness", "main")
+	assert.ErrorContains(t, err, "over the limit of 64 MiB")
+}
+
+func TestAnInterruptEndsTheWaitForASilentSSHServer(t *testing.T) {
+	listen := func(network, address string) net.Listener {
+		l, err := net.Listen(network, address)
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = l.Close() })
+		return l
+	}
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("known_hosts", nil, 0o600))
+	t.Setenv("SSH_KNOWN_HOSTS", "known_hosts")
+	t.Setenv("SSH_AUTH_SOCK", listen("unix", "agent").Addr().String())
+	server := listen("tcp", "127.0.0.1:0")
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	go func() {
+		if conn, err := server.Accept(); err == nil {
+			interrupt()
+			<-t.Context().Done()
+			_ = conn.Close()
+		}
+	}()
+	_, err := Resolve(ctx, web.New(web.Options{}), "ssh://git@"+server.Addr().String()+"/harness", "main")
+	assert.ErrorIs(t, err, context.Canceled)
 }

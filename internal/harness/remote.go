@@ -24,7 +24,9 @@ import (
 const (
 	// maxHistory bounds a fetch, both as sent and as unpacked in memory.
 	maxHistory = 256 << 20
-	attempts   = 3
+	// maxReferences bounds the list of branches and tags that an HTTP server sends.
+	maxReferences = 64 << 20
+	attempts      = 3
 	// timeout ends an exchange over ssh or git://, which have no stall detection.
 	timeout = 10 * time.Minute
 )
@@ -101,7 +103,7 @@ func (r remote) exchange(ctx context.Context, talk conversation) error {
 func (r remote) once(ctx context.Context, talk conversation) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	session, err := connect(r.client, r.url)
+	session, err := connect(ctx, r.client, r.url)
 	if err != nil {
 		return plain(err)
 	}

@@ -36,16 +36,16 @@ func endpoint(repository string) (*transport.Endpoint, error) {
 	return ep, nil
 }
 
-func connect(client *web.Client, repository string) (transport.UploadPackSession, error) {
+func connect(ctx context.Context, client *web.Client, repository string) (transport.UploadPackSession, error) {
 	ep, err := endpoint(repository)
 	if err != nil {
 		return nil, err
 	}
 	switch ep.Protocol {
 	case "ssh":
-		return gitssh.DefaultClient.NewUploadPackSession(ep, nil)
+		return dial(ctx, gitssh.DefaultClient, ep)
 	case "git":
-		return gitdaemon.DefaultClient.NewUploadPackSession(ep, nil)
+		return dial(ctx, gitdaemon.DefaultClient, ep)
 	case "file":
 		// go-git's own file transport would run the host's git.
 		if info, err := os.Stat(filepath.Join(ep.Path, ".git")); err == nil && info.IsDir() {
@@ -59,7 +59,45 @@ func connect(client *web.Client, repository string) (transport.UploadPackSession
 		login = &githttp.BasicAuth{Username: ep.User, Password: ep.Password}
 		ep.User, ep.Password = "", ""
 	}
-	return githttp.NewClient(client.HTTP()).NewUploadPackSession(ep, login)
+	bounded := *client.HTTP()
+	bounded.Transport = boundedReferences{bounded.Transport}
+	return githttp.NewClient(&bounded).NewUploadPackSession(ep, login)
+}
+
+// dial gives up with ctx, which go-git does not while it connects and logs in.
+func dial(ctx context.Context, via transport.Transport, ep *transport.Endpoint) (transport.UploadPackSession, error) {
+	type outcome struct {
+		session transport.UploadPackSession
+		err     error
+	}
+	done := make(chan outcome)
+	go func() {
+		session, err := via.NewUploadPackSession(ep, nil)
+		select {
+		case done <- outcome{session, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = session.Close()
+			}
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.session, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// boundedReferences limits the answer to a GET, which go-git holds in memory.
+type boundedReferences struct{ http.RoundTripper }
+
+func (b boundedReferences) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := b.RoundTripper.RoundTrip(req)
+	if err == nil && req.Method == http.MethodGet {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReferences)
+	}
+	return resp, err
 }
 
 // plain takes go-git's wrappers and the server's error page off an error.
@@ -75,6 +113,8 @@ func plain(err error) error {
 		return fmt.Errorf("%w: there is no such repository, or it is empty", web.ErrNotFound)
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
 		return errors.New("access was refused; a private repository needs https://USER:TOKEN@... or an ssh address")
+	case errors.As(err, new(*http.MaxBytesError)):
+		return fmt.Errorf("its list of branches and tags is over the limit of %d MiB", maxReferences>>20)
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Errorf("%w; if it has a private CA, name that CA's bundle in SSL_CERT_FILE", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/lockcheck"
 	"boxbuild/internal/lockfile"
+	"boxbuild/internal/pypi"
 	"boxbuild/pins"
 )
 
@@ -104,6 +105,15 @@ func TestPython(t *testing.T) {
 		w.Declared.Devtools = []pins.Requirement{{Name: "typo"}}
 		assert.Contains(t, w.refused(Options{}), "typo was not found")
 	})
+}
+
+func TestALockedWheelIsNotMeasuredAgain(t *testing.T) {
+	w := newWorld(t, apttest.Options{})
+	wheel, before := w.wheel("lib-1.0-py3-none-any.whl"), w.asked()
+	found, err := newWheelFinder(w.env).find(t.Context(), pypi.Target{Python: "3.13"}, []*pins.Wheel{&wheel})
+	require.NoError(t, err)
+	assert.Equal(t, wheel.Size, found[0].Size)
+	assert.Equal(t, 1, w.asked()-before, "only the project's page")
 }
 
 func TestWithNoUVAnywhere(t *testing.T) {

@@ -55,6 +55,10 @@ func (f *wheelFinder) find(ctx context.Context, target pypi.Target, wheels []*pi
 					file = other
 				}
 			}
+			// An HTML page states no sizes, but the lock knows that of the same bytes.
+			if file.Size <= 0 && file.SHA256 == w.SHA256 {
+				file.Size = w.Size
+			}
 			if file.Size <= 0 || len(file.SHA256) != 2*sha256.Size {
 				file, err = once(&f.files, file.Name, func() (pypi.File, error) {
 					stored, err := download(ctx, f.fetcher, file)

@@ -24,7 +24,7 @@ const (
 // Write writes the SBOM of the image that was built from box, as JSON.
 func Write(w io.Writer, box pins.Box, imageRef string) error {
 	if len(box.Debs) == 0 {
-		return fmt.Errorf("the apt packages of %s are not resolved, so its SBOM would lack them; lock them with `boxbuild pins update apt`", box.Name)
+		return fmt.Errorf("the apt packages of %s are not resolved, so its SBOM would lack them; lock them with `make pins ARGS='--box %[1]s'`", box.Name)
 	}
 	doc := &spdx.Document{
 		SPDXVersion:    spdx.Version,

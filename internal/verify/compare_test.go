@@ -242,6 +242,9 @@ func TestLimits(t *testing.T) {
 	_, err := listLayer(bytes.NewReader(tarOf(t, file(strings.Repeat("a", maxPath+1), ""))))
 	assert.ErrorContains(t, err, "over the limit of 4096 bytes")
 
+	_, err = chooseManifest(make([]byte, maxDocument+1), "", nil)
+	assert.ErrorContains(t, err, "over the limit of 16 MiB")
+
 	// Only a header is needed to announce a huge file.
 	var huge bytes.Buffer
 	require.NoError(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: maxBytes + 1}))

@@ -29,6 +29,9 @@ type manifest struct {
 // platform it takes the only image, else the one for this machine's processor.
 func chooseManifest(top []byte, platform pins.Platform, load func(digest string) ([]byte, error)) (*manifest, error) {
 	for range maxManifests {
+		if len(top) > maxDocument {
+			return nil, fmt.Errorf("its manifest is over the limit of %d MiB", maxDocument>>20)
+		}
 		m := &manifest{}
 		if err := json.Unmarshal(top, m); err != nil {
 			return nil, fmt.Errorf("its manifest is malformed: %w", err)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -267,4 +268,15 @@ func TestADamagedRecordIsNotSilence(t *testing.T) {
 	require.NoError(t, os.WriteFile(g.store.file("box"), []byte("{"), 0o600))
 	_, err := g.End()
 	assert.ErrorContains(t, err, "cannot tell what the box changed")
+}
+
+// Each write makes a new file, to which ext4 gives the inode that the last one freed.
+func TestAReplacedFileIsKnownThoughItsInodeReturns(t *testing.T) {
+	p := newProject(t, "repo .; git config user.name first")
+	for writes := range 4 {
+		g := p.begin(p.options("box"))
+		time.Sleep(20 * time.Millisecond) // a tick of the file system's clock
+		p.sh(strings.Repeat("git config user.name again; ", writes+1))
+		assert.Equal(t, []string{"unguarded .git/config"}, p.end(g), "%d writes", writes+1)
+	}
 }

@@ -168,8 +168,6 @@ func readPointer(p string) (string, error) {
 // maxPointer is the longest path that any kernel takes.
 const maxPointer = 4096
 
-func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
-
 // readNames lists at most limit entries of a folder. One that cannot be read
 // counts as empty, since the walk reports it.
 func readNames(dir string, limit int) (names []string, complete bool) {

@@ -100,7 +100,7 @@ func (p *planner) mount(n need, readOnly bool) error {
 			return err
 		}
 	}
-	p.own.Held[n.path] = hold{Inode: inode(info), ReadOnly: readOnly}
+	p.own.Held[n.path] = newHold(n.path, info, readOnly)
 	p.mounts = append(p.mounts, m)
 	return nil
 }
@@ -140,7 +140,7 @@ func (p *planner) restore(mounts []Mount, needs []need) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w; put it back, or destroy the sandbox and create it again", text.Clean(path), err)
 		}
-		p.own.Held[path] = hold{Inode: inode(info), ReadOnly: m.ReadOnly}
+		p.own.Held[path] = newHold(path, info, m.ReadOnly)
 	}
 	p.mounts = mounts
 	for _, n := range needs {

@@ -38,8 +38,15 @@ type record struct {
 }
 
 type hold struct {
-	Inode    uint64 `json:"inode"`
-	ReadOnly bool   `json:"readOnly,omitempty"`
+	Inode uint64 `json:"inode"`
+	// Born tells apart two files that had one inode in turn, as the first and the
+	// third version of a configuration do on ext4.
+	Born     int64 `json:"born,omitempty"`
+	ReadOnly bool  `json:"readOnly,omitempty"`
+}
+
+func newHold(path string, info os.FileInfo, readOnly bool) hold {
+	return hold{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: born(path), ReadOnly: readOnly}
 }
 
 // holds reports whether a path is still a mount point in the box. It ceases to
@@ -47,7 +54,7 @@ type hold struct {
 func (r *record) holds(path string) bool {
 	h, ok := r.Held[path]
 	info, err := os.Lstat(path)
-	return ok && err == nil && inode(info) == h.Inode
+	return ok && err == nil && newHold(path, info, h.ReadOnly) == h
 }
 
 // exposes reports whether the box could replace a path.

@@ -2,6 +2,7 @@ package hostenv
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,8 @@ import (
 
 // gitTimeout bounds a configuration that includes something unreadable, such as a pipe.
 const gitTimeout = 5 * time.Second
+
+const maxIdentity = 64 << 10
 
 // addGitIdentity asks git itself, since only git knows which of its conditional
 // includes apply. A host without git has no identity to give.
@@ -29,7 +32,18 @@ func (s *Settings) addGitIdentity(ctx context.Context, workspace string) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, git, "config", "--null", "--get-regexp", `^user\.(name|email)$`)
 	cmd.Dir = workspace
-	out, _ := cmd.Output() // git fails when it finds nothing
+	pipe, err := cmd.StdoutPipe()
+	if err != nil || cmd.Start() != nil {
+		return
+	}
+	// A box may have written the repository's configuration.
+	out, _ := io.ReadAll(io.LimitReader(pipe, maxIdentity+1))
+	cancel()
+	_ = cmd.Wait() // git fails when it finds nothing
+	if len(out) > maxIdentity {
+		s.warn("the box gets no identity from git, whose user.name and user.email are over %d KiB; see 'git config --show-origin user.name'", maxIdentity>>10)
+		return
+	}
 	for record := range strings.SplitSeq(string(out), "\x00") {
 		switch key, value, _ := strings.Cut(record, "\n"); {
 		case key == "user.name" && !hasName:

@@ -17,12 +17,13 @@ import (
 const DefaultFile = ".env"
 
 const (
+	apiKey   = "OPENCODE_API_KEY"
 	gitName  = "GIT_USER_NAME"
 	gitEmail = "GIT_USER_EMAIL"
 )
 
 // passed lists the variables that reach a box unasked.
-var passed = []string{"OPENCODE_API_KEY", gitName, gitEmail, "NO_COLOR", "FORCE_COLOR", "TERM"}
+var passed = []string{apiKey, gitName, gitEmail, "NO_COLOR", "FORCE_COLOR", "TERM"}
 
 // Options are the user's choices.
 type Options struct {
@@ -71,6 +72,10 @@ func Collect(ctx context.Context, opts Options) (Settings, error) {
 		}
 	}
 	maps.Copy(s.Env, assigned)
+	// The provider would say only that the key is wrong, and it looks right.
+	if strings.ContainsFunc(s.Env[apiKey], func(r rune) bool { return r <= ' ' || r > '~' }) {
+		s.warn("%s holds a space, or a character that is invisible or not ASCII, as pasted text can; copy the key again", apiKey)
+	}
 	s.addGitIdentity(ctx, opts.Workspace)
 	return s, nil
 }

@@ -162,3 +162,22 @@ func TestOnlyCertificatesLeaveABundle(t *testing.T) {
 	require.Len(t, s.Warnings, 1)
 	assert.Contains(t, s.Warnings[0], "gone.pem")
 }
+
+func TestAKeyThatWasSpoiledByPastingIsPointedOut(t *testing.T) {
+	bareHost(t)
+	for _, key := range []string{"sk\u2013s3cret", "sk-s3\u00a0cret", "sk-\u200bs3cret"} {
+		write(t, ".env", "OPENCODE_API_KEY="+key+"\n")
+		s := collect(t, Options{})
+		assert.Equal(t, key, s.Env[apiKey])
+		require.Len(t, s.Warnings, 1)
+		assert.NotContains(t, s.Warnings[0], "cret")
+	}
+}
+
+func TestAnEndlessGitIdentityIsLeftOut(t *testing.T) {
+	write(t, bareHost(t)+"/.gitconfig", "[user]\nname = "+strings.Repeat("x", 4*maxIdentity)+"\n")
+	s := collect(t, Options{})
+	assert.Empty(t, s.Env)
+	require.Len(t, s.Warnings, 1)
+	assert.Contains(t, s.Warnings[0], "over 64 KiB")
+}

@@ -184,3 +184,22 @@ func FuzzTarget(f *testing.F) {
 		require.NoError(t, decide(p, hostport))
 	})
 }
+
+func FuzzAllow(f *testing.F) {
+	for _, seed := range []string{"a.example", "*.example.com:8443", "[fd00::1]:80", "10.1.0.0/16", "localhost", "https://me:s3cret@a.example/x", "*", "a\x1b:1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, entry string) {
+		rules, err := parseAllow(entry)
+		if err != nil {
+			require.NotContains(t, err.Error(), "\x1b")
+			return
+		}
+		require.NotEmpty(t, rules)
+		for _, r := range rules {
+			require.NotEqual(t, r.prefix.IsValid(), hostName.MatchString(r.name), "a rule is either a range or a name")
+			require.False(t, r.hasPort(sshPort))
+			require.Equal(t, zonePublic, r.reach)
+		}
+	})
+}

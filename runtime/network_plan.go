@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -39,11 +38,8 @@ type networkPlan struct {
 }
 
 // applyNetwork rewrites the finished configuration of a container on an open
-// network into one for n.
+// network into one for n, which is valid.
 func applyNetwork(n Network, gw Gateway, config *container.Config, host *container.HostConfig) (*egress, error) {
-	if err := n.Validate(); err != nil {
-		return nil, err
-	}
 	e := &egress{settings: gw, plan: networkPlan{
 		Version: networkPlanVersion, Mode: cmp.Or(n.Mode, NetworkOpen),
 		Allow: n.Allow, Provider: n.ProviderURL, SSHAgent: n.SSHAgent,
@@ -145,7 +141,7 @@ func hostIndexes() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	extra := slices.DeleteFunc(strings.Fields(os.Getenv("PIP_EXTRA_INDEX_URL")), func(address string) bool {
+	extra := slices.DeleteFunc(index.Extra, func(address string) bool {
 		return gateway.CheckIndex(address) != nil // pip also takes folders.
 	})
 	return append([]string{index.URL}, extra...), nil

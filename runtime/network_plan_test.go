@@ -3,6 +3,8 @@ package runtime
 import (
 	"encoding/json"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/moby/moby/api/types/container"
@@ -71,4 +73,16 @@ func TestAProviderInTheUsersConfigIsNotOverriddenInSilence(t *testing.T) {
 	_, err := applyNetwork(Network{Mode: NetworkAllowlist}, Gateway{}, b.Config, b.Host)
 	require.ErrorIs(t, err, ErrInvalid)
 	assert.ErrorContains(t, err, "--provider-url")
+}
+
+func TestTheExtraIndexesOfPipConfAreAdmitted(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "pip.conf")
+	require.NoError(t, os.WriteFile(file, []byte("[global]\nextra-index-url = https://extra.example/simple\n"), 0o600))
+	t.Setenv("PIP_CONFIG_FILE", file)
+	t.Setenv("PIP_EXTRA_INDEX_URL", "")
+	require.NoError(t, os.Unsetenv("PIP_EXTRA_INDEX_URL"))
+	b := networkBlueprint()
+	made, err := applyNetwork(Network{Mode: NetworkAllowlist}, Gateway{}, b.Config, b.Host)
+	require.NoError(t, err)
+	assert.Contains(t, made.plan.Indexes, "https://extra.example/simple")
 }

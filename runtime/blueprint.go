@@ -86,8 +86,12 @@ func (b *blueprint) mountState(volume string, labels map[string]string) {
 	})
 }
 
-// create makes the container and returns its id.
+// create makes the container and returns its id. It has no deadline, since
+// rootless Podman may have a whole image to copy.
 func (e *Engine) create(ctx context.Context, name string, b *blueprint) (string, error) {
+	// An abandoned call could make the container after the clean-up had missed it.
+	ctx, cancel := outlast(ctx, stopGrace)
+	defer cancel()
 	if b.podman {
 		if err := e.respellForPodman(b.Host); err != nil {
 			return "", err

@@ -21,10 +21,14 @@ var (
 	ErrInvalid = errors.New("invalid request")
 	// ErrImageNotFound means that the engine does not hold [Spec.Image].
 	ErrImageNotFound = errors.New("image not found")
-	// ErrNotFound means that what was named does not exist.
+	// ErrNotFound means that what was named, such as a workspace's sandbox, does not exist.
 	ErrNotFound = errors.New("not found")
 	// ErrConflict means that what was named exists already, or is in use.
 	ErrConflict = errors.New("conflict")
+	// ErrNotRunning means that the sandbox exists, but has to be started first.
+	ErrNotRunning = errors.New("not running")
+	// ErrOutputLimit means that a command wrote more than [Sandboxes.Output] keeps.
+	ErrOutputLimit = errors.New("too much output")
 )
 
 // kindError makes an error match a kind without adding the kind's words to it.

@@ -3,8 +3,6 @@ package runtime
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,8 +23,7 @@ type lease struct {
 
 // leaseDir keeps engines apart: only the one that has a container can remove it.
 func (e *Engine) leaseDir() string {
-	sum := sha256.Sum256([]byte(e.client.Host()))
-	return filepath.Join(e.stateDir, "runs-v1", fmt.Sprintf("%x", sum[:8]))
+	return filepath.Join(e.stateDir, "runs-v1", shortHash(e.client.Host()))
 }
 
 func (e *Engine) newLease() (*lease, error) {
@@ -60,7 +57,7 @@ func (l *lease) release(gone bool) {
 func (e *Engine) reapOrphans(ctx context.Context) {
 	entries, _ := os.ReadDir(e.leaseDir())
 	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), runPrefix) {
+		if !strings.HasPrefix(entry.Name(), runPrefix) || ctx.Err() != nil {
 			continue
 		}
 		l := &lease{entry.Name(), flock.New(filepath.Join(e.leaseDir(), entry.Name()), flock.SetFlag(os.O_RDWR))}

@@ -45,20 +45,20 @@ type Network struct {
 // Gateway is what the process that serves a box's Network keeps to itself.
 // None of it is stored with the box. The zero value is ready to use.
 type Gateway struct {
-	// APIKey is put on requests to the provider. Empty means, for a run, the
-	// OPENCODE_API_KEY of Spec.Env, and for a monitor, that of its own
-	// environment. A sandbox that was made without that variable gets no key.
+	// APIKey is put on requests to the provider in NetworkAllowlist, and is unused
+	// in the other modes. Empty means, for a run, the OPENCODE_API_KEY of Spec.Env,
+	// and for a monitor, that of its own environment. A sandbox that was made
+	// without that variable gets no key.
 	APIKey string
 	// SSHAuthSock is the ssh agent's socket. Empty means $SSH_AUTH_SOCK.
 	SSHAuthSock string
-	// Log takes one JSON line for each connection. Nil means a file of bounded
-	// size for each box, in the folder egress-v1 of Options.StateDir.
+	// Log takes one Write, of one JSON line, for each connection. The writes of
+	// one Run or Monitor do not overlap. Nil means a file of bounded size for each
+	// box, in the folder egress-v1 of Options.StateDir.
 	Log io.Writer
 }
 
-// Validate reports what is wrong with n, without touching an engine or the
-// network. The error matches [ErrInvalid].
-func (n Network) Validate() error {
+func (n Network) validate() error {
 	switch n.Mode {
 	case "", NetworkOpen, NetworkAllowlist, NetworkNone:
 	default:

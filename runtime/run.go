@@ -58,12 +58,14 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	// First, since an orphan may hold the ports that this run asks for.
-	e.reapOrphans(ctx)
-
-	b, err := e.blueprint(ctx, opts.Spec, []folder{{workspace, workspacePath}})
-	if err != nil {
-		return Result{}, err
+	var b *blueprint
+	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
+		// First, since an orphan may hold the ports that this run asks for.
+		e.reapOrphans(ctx)
+		b, err = e.blueprint(ctx, opts.Spec, []folder{{workspace, workspacePath}})
+		return err
+	}); code != 0 || err != nil {
+		return Result{ExitCode: code}, err
 	}
 	b.forRun(workspace, opts)
 
@@ -121,32 +123,19 @@ func (e *Engine) endRunGuard(guard *gitguard.Guard) {
 
 // runLeased makes, runs and removes the container, and releases the lease.
 func (e *Engine) runLeased(ctx context.Context, lease *lease, b *blueprint, egress *egress, opts RunOptions) (Result, error) {
-	// An abandoned call could make the container after the clean-up had missed it,
-	// so it is given time to end. It has no deadline of its own: rootless Podman
-	// may have a whole image to copy.
-	createCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	var (
-		id      string
-		err     error
-		result  Result
-		created = make(chan struct{})
-	)
-	go func() {
-		defer close(created)
-		id, err = e.create(createCtx, lease.name, b)
-	}()
-	result.ExitCode = awaitOrSignal(ctx, created, opts.Signals)
-	defer time.AfterFunc(stopGrace, abandon).Stop()
-	<-created
-	if err != nil {
-		lease.release(!errors.Is(err, ErrUnavailable) && createCtx.Err() == nil)
-		if result.ExitCode != 0 {
-			return result, nil
+	var id string
+	code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
+		if id, err = e.create(ctx, lease.name, b); err != nil {
+			// After either of these the engine may still make it.
+			lease.release(!errors.Is(err, ErrUnavailable) && !errors.Is(err, context.Canceled))
 		}
-		return Result{}, err
+		return err
+	})
+	result := Result{ExitCode: code}
+	if id == "" {
+		return result, err
 	}
-	if result.ExitCode == 0 {
+	if code == 0 {
 		result, err = e.runContainer(ctx, id, egress, opts)
 	}
 	removeErr := e.removeRun(ctx, id)
@@ -197,24 +186,26 @@ func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, op
 	if code, ended := endingSignal(opts.Signals); ended {
 		return Result{ExitCode: code}, nil
 	}
-	if err := e.start(ctx, id); err != nil {
-		return Result{}, err
-	}
-	session.resize()
-
 	var serving sync.WaitGroup
-	served := make(chan error, 1)
-	serving.Go(func() { served <- egress.serve(ctx, e, id) })
+	started, served := make(chan struct{}), make(chan error, 1)
+	serving.Go(func() {
+		if closes(ctx, started) {
+			session.resize()
+			served <- egress.serve(ctx, e, id)
+		}
+	})
 	defer serving.Wait()
 	defer cancel()
 
-	result, err := supervise(ctx, e.mainProcess(id), session, opts.Signals, served)
+	result, err := supervise(ctx, e.mainProcess(id, started), session, opts.Signals, served)
 	if err != nil {
 		return Result{}, err
 	}
 	// This is why the engine is not left to remove the container: Podman tells of
 	// an OOM kill in no other way.
-	if inspected, err := e.client.ContainerInspect(ctx, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
+	asking, stop := context.WithTimeout(ctx, stopGrace)
+	defer stop()
+	if inspected, err := e.client.ContainerInspect(asking, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
 		result.OOMKilled = inspected.Container.State.OOMKilled
 	}
 	return result, nil

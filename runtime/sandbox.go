@@ -15,15 +15,6 @@ import (
 	"boxbuild/internal/eventlog"
 )
 
-// More kinds of error, for [errors.Is]. A workspace with no sandbox is
-// [ErrNotFound], and creating a second one is [ErrConflict].
-var (
-	// ErrNotRunning means that the sandbox exists, but has to be started first.
-	ErrNotRunning = errors.New("not running")
-	// ErrOutputLimit means that a command wrote more than [Sandboxes.Output] keeps.
-	ErrOutputLimit = errors.New("too much output")
-)
-
 // The labels of a sandbox's container and volumes.
 const (
 	labelSandboxID        = "boxbuild.sandbox.id"

@@ -92,16 +92,15 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		return Sandbox{}, err
 	}
 
-	// An abandoned call could make the container after Create had reported failure.
-	finishing, cancel := cleanupContext(ctx)
-	defer cancel()
-	id, err := s.engine.create(finishing, box.ContainerName, b)
+	id, err := s.engine.create(ctx, box.ContainerName, b)
 	if errors.Is(err, ErrConflict) {
 		return Sandbox{}, exists
 	} else if err != nil {
 		return Sandbox{}, err
 	}
 	if err = context.Cause(ctx); err == nil {
+		finishing, cancel := cleanupContext(ctx)
+		defer cancel()
 		if box, err = s.adopt(finishing, workspaceID); err == nil && box == nil {
 			err = errorOf(ErrNotFound, "the sandbox's container was removed while it was being created")
 		}

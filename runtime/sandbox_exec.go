@@ -57,30 +57,20 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptio
 		request.env = append(request.env, key+"="+opts.Env[key])
 	}
 
-	// The record is taken at its word first, which saves a call to the engine.
-	box, err := s.recorded(ctx, workspaceID)
-	if err != nil {
-		return Result{}, err
-	}
+	var box *Sandbox
 	var execID string
-	if box != nil && box.Running {
-		execID, _ = s.createExec(ctx, box, request)
-	}
-	if execID == "" {
-		if _, err := s.change(ctx, workspaceID, func(settled *Sandbox) (_ *Sandbox, err error) {
-			if box = settled; !box.Running {
-				return nil, notRunning(box)
-			}
-			execID, err = s.createExec(ctx, box, request)
-			return box, err
-		}); err != nil {
-			return Result{}, err
-		}
+	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
+		box, execID, err = s.prepareExec(ctx, workspaceID, request)
+		return err
+	}); code != 0 || err != nil {
+		return Result{ExitCode: code}, err
 	}
 
 	result, before, err := s.runExec(ctx, box, execID, request, opts.Signals)
 	if err == nil && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
-		after, err := s.probe(ctx, box, []string{"true"})
+		asking, cancel := context.WithTimeout(ctx, stopGrace)
+		defer cancel()
+		after, err := s.probe(asking, box, []string{"true"})
 		result.OOMKilled = err == nil && after.oomKills > before.oomKills
 	}
 	if result.OOMKilled {
@@ -88,6 +78,27 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptio
 			units.BytesSize(float64(box.Limits.Memory)), workspaceID)
 	}
 	return result, err
+}
+
+// prepareExec creates an exec in a workspace's sandbox, or says why it cannot.
+func (s *Sandboxes) prepareExec(ctx context.Context, workspaceID string, request execRequest) (box *Sandbox, execID string, err error) {
+	// The record is taken at its word first, which saves a call to the engine.
+	if box, err = s.recorded(ctx, workspaceID); err != nil {
+		return nil, "", err
+	}
+	if box != nil && box.Running {
+		if execID, err = s.createExec(ctx, box, request); err == nil {
+			return box, execID, nil
+		}
+	}
+	_, err = s.change(ctx, workspaceID, func(settled *Sandbox) (_ *Sandbox, err error) {
+		if box = settled; !box.Running {
+			return nil, notRunning(box)
+		}
+		execID, err = s.createExec(ctx, box, request)
+		return box, err
+	})
+	return box, execID, err
 }
 
 // MaxOutput is how many bytes of each stream [Sandboxes.Output] keeps.
@@ -138,7 +149,8 @@ type AttachOptions struct {
 	// shows the last session.
 	Args []string
 	// Env is added to the TUI's environment, for TERM and its like.
-	Env     map[string]string
+	Env map[string]string
+	// Signals are passed on to the TUI, as in [ExecOptions].
 	Signals <-chan os.Signal
 }
 

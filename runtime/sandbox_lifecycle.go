@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -47,6 +48,9 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.In
 	if err := s.guardStart(box, found.Config.Labels); err != nil {
 		return nil, s.failed(ctx, box, err)
 	}
+	if err := checkSources(box.Repos, found.Mounts); err != nil {
+		return nil, s.failed(ctx, box, err)
+	}
 	if err := s.intend(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
@@ -58,7 +62,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *container.In
 		return nil, errors.Join(s.failed(ctx, box, err), s.fulfil(box.WorkspaceID))
 	}
 	// This fails if the container has ended already, which is explained next.
-	ready, cancel := context.WithTimeout(ctx, time.Minute)
+	ready, cancel := context.WithTimeout(ctx, cleanupTimeout/2)
 	defer cancel()
 	_, _ = s.probe(ready, box, shell(awaitMain))
 
@@ -82,9 +86,29 @@ func checkRepos(repos []Repo) error {
 		if _, err := os.Lstat(repo.Path); err != nil {
 			return errorOf(ErrNotFound, "cannot mount the repository %s; put it back, or destroy the sandbox and create it again (%w)", repo.Name, err)
 		}
-		if now := realPath(repo.Path); now != repo.Path {
-			return invalidf("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", repo.Path, now)
+		if err := checkUnlinked(repo.Path); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// checkSources does the same for what is mounted from inside a repository, such
+// as the folder of a hidden file.
+func checkSources(repos []Repo, mounts []container.MountPoint) error {
+	for _, m := range mounts {
+		if slices.ContainsFunc(repos, func(r Repo) bool { return within(r.Path, m.Source) }) {
+			if err := checkUnlinked(m.Source); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func checkUnlinked(path string) error {
+	if now := realPath(path); now != path {
+		return invalidf("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", path, now)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -50,6 +51,9 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	}
 	defer func() { _ = lock.Unlock() }()
 
+	if opts.Gateway.Log != nil {
+		opts.Gateway.Log = &sharedLog{out: opts.Gateway.Log}
+	}
 	m := &monitor{s: s, opts: opts, watching: map[string]context.CancelFunc{}, checks: make(chan struct{}, concurrentChecks)}
 	defer m.tasks.Wait()
 	// A start is acted on at once, since its first command may need the gateway.
@@ -106,6 +110,18 @@ type monitor struct {
 	watching map[string]context.CancelFunc
 	tasks    sync.WaitGroup
 	checks   chan struct{}
+}
+
+// sharedLog makes the gateways of all sandboxes take turns at the caller's writer.
+type sharedLog struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (l *sharedLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.out.Write(line)
 }
 
 // complainer warns of an error, unless it is the same as the one before.

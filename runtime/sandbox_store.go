@@ -17,7 +17,6 @@ import (
 	"boxbuild/internal/eventlog"
 )
 
-
 // shortHash names things after text that a file system or an engine would
 // refuse, cut short or fold to one case.
 func shortHash(text string) string {

@@ -49,10 +49,11 @@ type Limits struct {
 // Port publishes a port of the box on the host.
 type Port struct {
 	// HostIP is the address to listen on. The default is 127.0.0.1.
-	HostIP netip.Addr `json:"hostIP"`
-	Host   uint16     `json:"host"`
-	Box    uint16     `json:"box"`
-	UDP    bool       `json:"udp"`
+	HostIP netip.Addr
+	// Host and Box are the port's numbers there. Both are required.
+	Host, Box uint16
+	// UDP publishes that protocol in place of TCP. It needs NetworkOpen.
+	UDP bool
 }
 
 // The bounds are the kernel's and the engines', checked here for a better message.
@@ -130,8 +131,5 @@ func (s Spec) Validate() error {
 		}
 		published[where] = true
 	}
-	if err := s.Network.Validate(); err != nil {
-		return invalidf("%w", err)
-	}
-	return s.Limits.validate()
+	return cmp.Or(s.Network.validate(), s.Limits.validate())
 }

@@ -53,21 +53,70 @@ func awaitOrSignal(ctx context.Context, done <-chan struct{}, signals <-chan os.
 	}
 }
 
-// A process is a command that has been started in a box.
+// unlessSignalled does work that comes before a command, and cancels it for a
+// signal, whose exit code it then returns.
+func unlessSignalled(ctx context.Context, signals <-chan os.Signal, work func(context.Context) error) (int, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = work(ctx)
+	}()
+	code := awaitOrSignal(ctx, done, signals)
+	cancel()
+	if <-done; code != 0 {
+		return code, nil
+	}
+	return 0, err
+}
+
+// outlast returns a context that ends a grace after ctx, and has no other deadline.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}
+
+// A process is a command in a box.
 type process struct {
 	wait func(context.Context) (int, error)
 	// signal fails only when the process or the engine is gone, which wait reports.
 	signal func(context.Context, syscall.Signal)
 }
 
-// mainProcess is the command of a started container.
-func (e *Engine) mainProcess(id string) process {
+// mainProcess is the command of a container, which its wait starts: supervised,
+// a start that hangs can be given up as a command can.
+func (e *Engine) mainProcess(id string, started chan struct{}) process {
 	return process{
-		wait: func(ctx context.Context) (int, error) { return e.wait(ctx, id) },
+		wait: func(ctx context.Context) (int, error) {
+			if err := e.start(ctx, id); err != nil {
+				return 0, err
+			}
+			close(started)
+			return e.wait(ctx, id)
+		},
 		signal: func(ctx context.Context, signal syscall.Signal) {
+			if signal != syscall.SIGKILL && !closes(ctx, started) {
+				return
+			}
 			// By name, since macOS numbers some signals differently.
 			_, _ = e.client.ContainerKill(ctx, id, client.ContainerKillOptions{Signal: unix.SignalName(signal)})
 		},
+	}
+}
+
+// closes waits for c, and reports false if ctx ends first.
+func closes(ctx context.Context, c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

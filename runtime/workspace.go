@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -87,8 +86,7 @@ func within(dir, path string) bool { return path == dir || strings.HasPrefix(pat
 // stateVolume names a workspace's volume. Another uid gets another volume: with
 // no capabilities, not even root could write to the files of the first.
 func stateVolume(workspace string, uid uint32) string {
-	sum := sha256.Sum256([]byte(workspace))
-	return fmt.Sprintf("boxbuild-state-v1-%x-%d", sum[:8], uid)
+	return fmt.Sprintf("boxbuild-state-v1-%s-%d", shortHash(workspace), uid)
 }
 
 // StateVolumes names the volumes in which runs have kept a workspace's history

@@ -204,6 +204,9 @@ func TestEgressPublishesPortsAndEndsWithTheGateway(t *testing.T) {
 		while curl -sf "$PIP_INDEX_URL/" >/dev/null; do touch connected; sleep 0.2; done
 		while pgrep -x relay >/dev/null; do sleep 0.2; done
 		touch cut-off`)
+	// Another test's run would remove the orphan before it has noticed.
+	records := "XDG_STATE_HOME=" + t.TempDir()
+	cmd.Env = append(cmd.Env, records)
 	startRun(t, cmd)
 	exists := func(name string) func() bool {
 		return func() bool {
@@ -229,7 +232,9 @@ func TestEgressPublishesPortsAndEndsWithTheGateway(t *testing.T) {
 	require.Error(t, cmd.Wait())
 	assert.Eventually(t, exists("cut-off"), 2*time.Minute, 50*time.Millisecond)
 	// The next run removes the box that the killed one left.
-	testbox.Must(t, runIn(t, dir, "true"))
+	next := runIn(t, dir, "true")
+	next.Env = append(next.Env, records)
+	testbox.Must(t, next)
 }
 
 func TestEgressRefusesWhatCannotWork(t *testing.T) {

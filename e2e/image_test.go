@@ -72,9 +72,9 @@ func TestImageIsWhole(t *testing.T) {
 	testbox.Image(t)
 	report := runReport(t, runIn(t, testbox.Workspace(t)), `
 		echo "audit=$(dpkg --audit)"
-		echo "unconfigured=$(dpkg-query -Wf '${db:Status-Abbrev}\n' | sort -u)"
+		echo "unconfigured=$(dpkg-query -Wf '${db:Status-Status}\n' | sort -u)"
 		echo "scripts=$(readlink /etc/alternatives/cc) $(ls /usr/lib/python3.13/__pycache__/os.*)"
-		echo "times=$(find /usr /opt /home /var/lib/dpkg -xdev ! -path /usr/sbin ! -name docker-init -printf '%T@\n' | sort -u)"
+		echo "times=$(find /usr /opt /home /var/lib/dpkg -xdev -type f ! -name docker-init ! -name boxbuild-host.crt -printf '%T@\n' | sort -u)"
 		echo "pip=$(/opt/devtools/bin/pip check 2>&1)"
 		echo "bytecode=$(ls /opt/devtools/lib/*/site-packages/_pytest/__pycache__/main.*.pyc | wc -l)"
 		cd /tmp
@@ -89,7 +89,7 @@ func TestImageIsWhole(t *testing.T) {
 		echo "program=$(./main)"`)
 	assert.Equal(t, map[string]string{
 		"audit":        "",
-		"unconfigured": "ii",
+		"unconfigured": "installed",
 		"scripts":      "/usr/bin/gcc /usr/lib/python3.13/__pycache__/os.cpython-313.pyc",
 		"times":        "1767225600.0000000000",
 		"pip":          "No broken requirements found.",

@@ -127,6 +127,7 @@ func TestRunRefusesARemoteEngine(t *testing.T) {
 	t.Parallel()
 	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Api-Version", "1.41")
+		_, _ = io.WriteString(w, "{}")
 	}))
 	defer far.Close()
 	cmd := testbox.Command(t, "run", "--image", "team/box", "true")

@@ -91,7 +91,7 @@ func (g *graph) skeleton() bk.State {
 		Mkdir("/etc", 0o755, at).Mkfile("/etc/hosts", 0o644, nil, at).Mkfile("/etc/resolv.conf", 0o644, nil, at)
 	// Adding files has changed the time of /etc. Only a copy can set it again.
 	files := bk.Scratch().File(action, bk.WithCustomName("core: make the mount points"), bk.Platform(g.platform))
-	return bk.Scratch().File(bk.Copy(files, "/", "/", at, &bk.CopyInfo{CopyDirContentsOnly: true}),
+	return bk.Scratch().File(bk.Copy(files, "/", "/", &bk.CopyInfo{CopyDirContentsOnly: true}, at),
 		bk.WithCustomName("core: date the mount points"), bk.Platform(g.platform))
 }
 

@@ -60,8 +60,8 @@ func newRealApt(t *testing.T, cacheDir string) realApt {
 		require.NoError(t, err)
 		index, err := io.ReadAll(r)
 		require.NoError(t, err)
-		write("var/lib/apt/lists/_none_dists_"+s.name+"_main_binary-amd64_Packages", index)
-		list += "deb [trusted=yes] file:/none " + s.name + " main\n"
+		write("var/lib/apt/lists/archive.invalid_dists_"+s.name+"_main_binary-amd64_Packages", index)
+		list += "deb [trusted=yes] http://archive.invalid " + s.name + " main\n"
 	}
 	write("etc/apt/sources.list", []byte(list))
 	write("status", nil)
@@ -71,19 +71,20 @@ APT::Install-Recommends "false"; Debug::NoLocking "true"; APT::Solver "internal"
 	return realApt{filepath.Join(root, "apt.conf")}
 }
 
-var instLine = regexp.MustCompile(`(?m)^Inst (\S+) \((\S+)`)
+var downloadLine = regexp.MustCompile(`(?m)^'\S+' ([^_ ]+)_([^_ ]+)_`)
 
-// install returns what apt would install, as sorted name=version.
+// install returns what apt would install, as sorted name=version. Listing the
+// downloads takes a fraction of the time that --simulate does.
 func (a realApt) install(t *testing.T, packages []string) ([]string, error) {
-	cmd := exec.CommandContext(t.Context(), "apt-get", append([]string{"--simulate", "install"}, packages...)...)
+	cmd := exec.CommandContext(t.Context(), "apt-get", append([]string{"--print-uris", "--yes", "install"}, packages...)...)
 	cmd.Env = append(os.Environ(), "APT_CONFIG="+a.config, "LC_ALL=C")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return nil, fmt.Errorf("apt-get: %w\n%s", err, out)
 	}
 	var got []string
-	for _, m := range instLine.FindAllStringSubmatch(string(out), -1) {
-		got = append(got, m[1]+"="+m[2])
+	for _, m := range downloadLine.FindAllStringSubmatch(string(out), -1) {
+		got = append(got, m[1]+"="+strings.ReplaceAll(m[2], "%3a", ":"))
 	}
 	slices.Sort(got)
 	return got, nil

@@ -3,6 +3,7 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -131,12 +132,17 @@ func (r *Request) solve(ctx context.Context, observe func(*client.SolveStatus)) 
 func (r *Request) define(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 	result := gateway.NewResult()
 	var index exptypes.Platforms
+	// BuildKit leaves the cache imports to the frontend, which is this function.
+	var imports []gateway.CacheOptionsEntry
+	if err := json.Unmarshal([]byte(cmp.Or(c.BuildOpts().Opts["cache-imports"], "[]")), &imports); err != nil {
+		return nil, err
+	}
 	for _, target := range r.Targets {
 		definition, err := Marshal(ctx, target.State, r.NoCache)
 		if err != nil {
 			return nil, err
 		}
-		solved, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB()})
+		solved, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: imports})
 		if err != nil {
 			return nil, err
 		}

@@ -10,17 +10,13 @@ import (
 	"boxbuild/pins"
 )
 
-var (
-	coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
-	// laterStages are a layer each.
-	laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily}
-)
+var coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
 
 // apt installs the .debs with the real dpkg. It returns the core, and the core
 // with all other packages on top.
 func (g *graph) apt() (core, system bk.State) {
 	for _, deb := range g.box.Debs {
-		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
+		if !slices.Contains(coreStages, deb.Stage) && deb.Stage != pins.StageRequired && deb.Stage != pins.StageDaily {
 			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
 		}
 	}
@@ -51,19 +47,22 @@ func (g *graph) apt() (core, system bk.State) {
 	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
 
 	system = core
-	for _, stage := range laterStages {
-		debs := g.stage(stage)
-		if len(debs) == 0 {
-			continue
-		}
-		system = g.layer(fmt.Sprintf("apt: the %s packages", stage), g.run(system, step{
-			name:    fmt.Sprintf("apt: install %d %s packages", len(debs), stage),
-			scripts: []string{"apt.sh", "dpkg.sh"},
-			more:    append([]bk.RunOption{g.decompressed("/.build/debs", tools, stage, debs)}, onBase...),
+	dpkg := func(layer, name, action string, more ...bk.RunOption) {
+		system = g.layer(layer, g.run(system, step{
+			name: name, scripts: []string{"apt.sh", "dpkg.sh"}, args: []string{action}, more: append(more, onBase...),
 		}).Root())
-		if stage == pins.StageRequired {
-			g.milestone(system)
-		}
+	}
+	// The required packages are most of the image. Their files are a layer of
+	// their own, which an engine can load while their scripts run.
+	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
+		dpkg("apt: the files of the required packages", fmt.Sprintf("apt: unpack %d required packages", len(debs)),
+			"unpack", g.decompressed("/.build/debs", tools, pins.StageRequired, debs))
+		g.milestone(system)
+		dpkg("apt: the set-up of the required packages", "apt: set up the required packages", "configure")
+	}
+	if debs := g.stage(pins.StageDaily); len(debs) > 0 {
+		dpkg("apt: the daily packages", fmt.Sprintf("apt: install %d daily packages", len(debs)),
+			"install", g.decompressed("/.build/debs", tools, pins.StageDaily, debs))
 	}
 	return core, system
 }

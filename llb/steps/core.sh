@@ -35,6 +35,11 @@ install_essential() {
 	dpkg --configure --pending
 }
 
+install_debs() {
+	unpack_debs "$1"
+	dpkg --configure --pending
+}
+
 # The user is made here because later packages add to the same files. A base
 # image may have given uid 1000 to someone else.
 add_user() {

@@ -26,10 +26,10 @@ quietly() {
 	return 1
 }
 
-# install_debs installs every .deb of a folder that decompress.sh filled. dpkg
+# unpack_debs unpacks every .deb of a folder that decompress.sh filled. dpkg
 # refuses to unpack a package whose Pre-Depends are not yet configured. So each
 # round installs what dpkg accepts, until nothing is left or nothing moves.
-install_debs() (
+unpack_debs() (
 	cd "$1"
 	left=$(ls)
 	# shellcheck disable=SC2086 # package names are plain
@@ -42,7 +42,6 @@ install_debs() (
 		fi
 		dpkg --abort-after=99999 --configure --pending 2>/dev/null || true
 	done
-	dpkg --configure --pending
 )
 
 # finish_layer removes what records the time or the machine of the build.

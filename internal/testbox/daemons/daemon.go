@@ -98,7 +98,7 @@ func (d *Daemon) Start() {
 		flags = append(flags, "--net")
 	}
 	cmd := exec.Command("unshare", slices.Concat(flags, []string{"sh", "-c", supervisor, "supervisor"}, d.argv)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = d.Dir, append(os.Environ(), d.env...), log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = d.Dir, slices.Concat(os.Environ(), d.env, []string{"TMPDIR=" + d.path("run")}), log, log
 	d.signals, err = cmd.StdinPipe()
 	require.NoError(d.t, err)
 	require.NoError(d.t, cmd.Start())

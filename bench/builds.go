@@ -56,13 +56,14 @@ func (l *lab) builds() {
 				}
 				cmd, ref := l.build(who, step.variant), peerTag
 				var stdout string
+				peak := l.withPeakMemory(cmd)
 				step.time(who, func() { stdout = output(cmd) })
 				if i > 0 || who == peerB {
 					continue
 				}
 				if who == ours {
 					ref = stdout
-					memory.add(who, peakMemory(cmd))
+					memory.add(who, peak())
 				}
 				size.add(who, must(strconv.ParseFloat(l.output(l.docker, "inspect", "--format", "{{.Size}}", ref), 64))/1e6)
 			}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"log"
+	"os"
 	"os/exec"
-	"runtime"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -96,11 +98,14 @@ func (l *lab) entrant(name, program string, args ...string) entrant {
 	return entrant{name, func() { l.output(program, args...) }}
 }
 
-// peakMemory is that of a finished command, in MB.
-func peakMemory(cmd *exec.Cmd) float64 {
-	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	if runtime.GOOS == "linux" {
-		peak *= 1024
+// withPeakMemory has GNU time note a command's peak memory, and returns a function
+// that reads it, in MB. A child's own usage would not do: Linux carries this
+// program's peak over into it.
+func (l *lab) withPeakMemory(cmd *exec.Cmd) func() float64 {
+	file := l.path("peak")
+	cmd.Path = must(exec.LookPath("time"))
+	cmd.Args = append([]string{"time", "--format", "%M", "--output", file}, cmd.Args...)
+	return func() float64 {
+		return must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(file)))), 64)) * 1024 / 1e6
 	}
-	return peak / 1e6
 }

@@ -26,8 +26,9 @@ func (l *lab) pins() {
 		check(os.RemoveAll(l.path("cache")))
 		cold.time(ours, l.entrant(ours, boxbuild, "verify-pins").work)
 		verify := l.command(boxbuild, "verify-pins")
+		peak := l.withPeakMemory(verify)
 		warm.time(ours, func() { output(verify) })
-		memory.add(ours, peakMemory(verify))
+		memory.add(ours, peak())
 	}
 	l.race(l.row("a relock with nothing to do", "s", under(1)), l.entrant(ours, boxbuild, "pins", "update"))
 }

@@ -99,7 +99,7 @@ func TestImageIsWhole(t *testing.T) {
 	}, report)
 }
 
-func TestImageWithAnotherHarnessSendsOnlyItsLayers(t *testing.T) {
+func TestImageWithAnotherHarnessSendsOnlyItsLayer(t *testing.T) {
 	t.Parallel()
 	testbox.Image(t)
 	pinned := buildImage(t, imageCommand(t, nil))
@@ -108,9 +108,9 @@ func TestImageWithAnotherHarnessSendsOnlyItsLayers(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(harness, "install.sh"), []byte(script), 0o644))
 
 	image := buildVariant(t, "--harness", harness)
-	assert.Regexp(t, `engine: load 2 of \d+ layers \([\d.]+kB\)`, image.progress)
+	assert.Regexp(t, `engine: load 1 of \d+ layers \([\d.]+kB\)`, image.progress)
 	assert.NotContains(t, image.progress, "Unpacking")
-	assert.Equal(t, pinned.DiffIDs[:len(pinned.DiffIDs)-2], image.DiffIDs[:len(image.DiffIDs)-2])
+	assert.Equal(t, pinned.DiffIDs[:len(pinned.DiffIDs)-1], image.DiffIDs[:len(image.DiffIDs)-1])
 	assert.Equal(t, ".gitignore\nAGENTS.md\n"+word,
 		testbox.Must(t, runIn(t, testbox.Workspace(t), "--harness", harness, "sh", "-c", "cd ~/.config/opencode; ls -A; cat AGENTS.md")))
 }

@@ -4,8 +4,8 @@
 //	core (essential set + Python) ─┬─ the other apt packages ─┐
 //	                               ├─ devtools ───────────────┤
 //	                               ├─ opencode ───────────────┼─ merge ─▶ image
-//	                               ├─ harness ────────────────┤
-//	                               └─ user, scripts, stacks ──┘
+//	                               ├─ user, scripts, stacks ──┤
+//	                               └─ harness ────────────────┘
 //
 // A step's cache key covers its whole root. So the branches run on the core,
 // not on each other, and all but the first write to an empty mount: a bump
@@ -67,7 +67,7 @@ func Build(box pins.Box, options Options) (*Image, error) {
 	core, system := g.apt()
 	branches := []bk.State{system}
 	branches = append(branches, g.devtools(core)...)
-	branches = append(branches, g.opencode(core), g.harness(core), g.user(core))
+	branches = append(branches, g.opencode(core), g.user(core), g.harness(core))
 	if g.err != nil {
 		return nil, fmt.Errorf("box %s: %w", box.Name, g.err)
 	}

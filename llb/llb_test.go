@@ -152,7 +152,7 @@ func TestLayersGoFromMostToLeastStable(t *testing.T) {
 		kinds = append(kinds, strings.Trim(strings.Fields(entry.CreatedBy)[1], ":,"))
 		assert.Equal(t, image.Config.Created, entry.Created)
 	}
-	assert.Equal(t, []string{"mount", "apt", "devtools", "opencode", "harness", "user"}, slices.Compact(kinds))
+	assert.Equal(t, []string{"mount", "apt", "devtools", "opencode", "user", "harness"}, slices.Compact(kinds))
 }
 
 func TestManyLargeToolsStayWithinAnEnginesLayers(t *testing.T) {

@@ -26,7 +26,7 @@ var stray = regexp.MustCompile(`/\.|/__pycache__/|~$`)
 
 const stacksDir = "/usr/share/boxbuild/stacks"
 
-// user is the last layer: our scripts, the stacks' hashes and the home folder.
+// user is the layer of our scripts, the stacks' hashes and the home folder.
 func (g *graph) user(core bk.State) bk.State {
 	action := bk.Mkdir(stacksDir, 0o755, bk.WithParents(true))
 	for _, stack := range g.box.Stacks {

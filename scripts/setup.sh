@@ -75,7 +75,7 @@ need_servers() (
 
 setup_bench() {
 	need_root "the benchmark starts private daemons, which needs root on Linux"
-	need mmdebstrap:mmdebstrap unzip:unzip nsenter:util-linux runc:runc dockerd:docker.io
+	need mmdebstrap:mmdebstrap /usr/bin/time:time unzip:unzip nsenter:util-linux runc:runc dockerd:docker.io
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python

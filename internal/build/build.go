@@ -59,7 +59,7 @@ func (s *Site) Build(ctx context.Context, plans []*Plan, options Options) (*Outc
 		outcome, err := s.attempt(ctx, plans, options)
 		if err == nil {
 			for i, plan := range plans {
-				s.rememberFallback(wanted[i], plan)
+				rememberFallback(wanted[i], plan)
 			}
 			return outcome, nil
 		}
@@ -175,7 +175,7 @@ func (s *Site) reuse(ctx context.Context, plan *Plan, options Options) (*Outcome
 		}
 		// A containerd store tells only the manifest's digest. If no record has
 		// the config's, a build does, and BuildKit's cache makes that quick.
-		if image.ConfigDigest = found.ID; facts.ContainerdStore && !s.recall(configOf, found.ID, &image.ConfigDigest) {
+		if image.ConfigDigest = found.ID; facts.ContainerdStore && !recall(configOf, found.ID, &image.ConfigDigest) {
 			return nil, nil
 		}
 	}
@@ -189,7 +189,7 @@ func (s *Site) tidy(ctx context.Context, fetcher *fetch.Fetcher, plan *Plan, eng
 	_, sweepErr := sweep(fetch.DefaultMaxAge, false)
 	err = errors.Join(err, sweepErr)
 	if engine != nil {
-		s.remember(configOf, result.Digest, result.Images[0].ConfigDigest)
+		remember(configOf, result.Digest, result.Images[0].ConfigDigest)
 		err = errors.Join(err, engine.Trim(ctx, plan.Ref))
 	}
 	if err != nil {

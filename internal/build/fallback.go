@@ -66,14 +66,14 @@ type Substitute struct {
 	Drift []string
 }
 
-func (s *Site) rememberFallback(wanted, followed *Plan) {
+func rememberFallback(wanted, followed *Plan) {
 	if wanted != followed {
-		s.remember(fallbackOf, wanted.Ref, Substitute{followed.Ref, followed.Drift})
+		remember(fallbackOf, wanted.Ref, Substitute{followed.Ref, followed.Drift})
 	}
 }
 
 // LastFallback tells, with no network, what was last built in place of a plan.
 func (s *Site) LastFallback(plan *Plan) (last Substitute, found bool) {
-	found = s.recall(fallbackOf, plan.Ref, &last)
+	found = recall(fallbackOf, plan.Ref, &last)
 	return last, found
 }

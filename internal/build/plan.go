@@ -78,7 +78,7 @@ func (s *Site) Plan(ctx context.Context, choice Choice) (*Plan, error) {
 // resolved asks the indexes a question once. Neither a snapshot nor a published
 // version ever changes, so neither does the answer.
 func (s *Site) resolved(question any, resolve func(relock.Env) (pins.Box, error)) (box pins.Box, err error) {
-	if s.recall(boxOf, question, &box) {
+	if recall(boxOf, question, &box) {
 		return box, nil
 	}
 	env, err := s.indexes()
@@ -86,7 +86,7 @@ func (s *Site) resolved(question any, resolve func(relock.Env) (pins.Box, error)
 		return box, err
 	}
 	if box, err = resolve(env); err == nil {
-		s.remember(boxOf, question, box)
+		remember(boxOf, question, box)
 	}
 	return box, err
 }

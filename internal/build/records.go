@@ -21,6 +21,7 @@ const (
 	boxOf      recordKind = "box"
 	fallbackOf recordKind = "fallback"
 	configOf   recordKind = "config"
+	sizeOf     recordKind = "size"
 )
 
 func recordPath(kind recordKind, question any) (string, error) {
@@ -32,14 +33,14 @@ func recordPath(kind recordKind, question any) (string, error) {
 	return filepath.Join(dir, string(kind)+"-"+digest.FromBytes(encoded).Encoded()+".json"), err
 }
 
-func (s *Site) remember(kind recordKind, question, answer any) {
+func remember(kind recordKind, question, answer any) {
 	path, pathErr := recordPath(kind, question)
 	if encoded, err := json.Marshal(answer); err == nil && pathErr == nil {
 		_ = atomicwriter.WriteFile(path, encoded, 0o644)
 	}
 }
 
-func (s *Site) recall(kind recordKind, question, answer any) bool {
+func recall(kind recordKind, question, answer any) bool {
 	path, err := recordPath(kind, question)
 	if err != nil {
 		return false

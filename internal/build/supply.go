@@ -20,15 +20,14 @@ type supplier struct {
 	// plans tells whose file a name is, for a fallback.
 	plans     map[string]*Plan
 	harnesses map[pins.Harness][]byte
-
-	mu        sync.Mutex
-	busyboxes map[string][]byte
+	// busyboxes has, by file name, a function that unpacks the program once.
+	busyboxes sync.Map
 }
 
 // newSupplier fetches the harnesses at once: they are small, and the likeliest
 // input to be out of reach.
 func newSupplier(ctx context.Context, fetcher *fetch.Fetcher, plans []*Plan) (*supplier, error) {
-	s := &supplier{fetcher: fetcher, plans: map[string]*Plan{}, harnesses: map[pins.Harness][]byte{}, busyboxes: map[string][]byte{}}
+	s := &supplier{fetcher: fetcher, plans: map[string]*Plan{}, harnesses: map[pins.Harness][]byte{}}
 	for _, plan := range plans {
 		for _, input := range plan.Recipe.Inputs {
 			for _, file := range input.Files {
@@ -58,8 +57,7 @@ func (s *supplier) supply(ctx context.Context, file llb.File) (solve.Content, er
 	case pins.Harness:
 		return inMemory(s.harnesses[pin]), nil
 	case llb.Busybox:
-		program, err := s.busybox(ctx, file, pin.Deb)
-		return inMemory(program), err
+		return s.busybox(ctx, file, pin.Deb)
 	default:
 		return solve.Content{}, fmt.Errorf("no way to fetch %s, a %T", file.Name, pin)
 	}

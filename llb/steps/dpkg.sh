@@ -44,10 +44,13 @@ unpack_debs() (
 	done
 )
 
-# finish_layer removes what records the time or the machine of the build.
+# finish_layer removes what records the time or the machine of the build,
+# also for packages that a team is likely to add.
 finish_layer() {
 	rm -f /var/log/dpkg.log /var/log/alternatives.log /var/cache/ldconfig/aux-cache \
 		/var/lib/dpkg/*-old /var/cache/debconf/*-old \
+		/etc/machine-id /var/lib/dbus/machine-id /etc/ssh/ssh_host_* \
+		/var/cache/man/index.db /var/cache/man/*/index.db /var/cache/fontconfig/*.cache-* /var/log/fontconfig.log \
 		/etc/passwd- /etc/group- /etc/shadow- /etc/gshadow- /etc/subuid- /etc/subgid-
 	fix_times / ${BASE_IMAGE:+-cnewer /.build/tmp/started}
 }

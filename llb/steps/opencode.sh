@@ -6,8 +6,13 @@ bin=/.build/out/usr/local/bin
 
 check_inputs
 mkdir -p "$bin"
-# Python's zlib is half again as fast as gzip.
-python3 -m gzip -d </.build/in/"$2" | tar -xO package/bin/opencode >"$bin/opencode"
+# This takes two thirds of the time that tar and gzip do.
+python3 - "/.build/in/$2" >"$bin/opencode" <<-'PYTHON'
+	import shutil, sys, tarfile
+	archive = tarfile.open(sys.argv[1])
+	member = next(m for m in archive if m.name == "package/bin/opencode")
+	shutil.copyfileobj(archive.extractfile(member), sys.stdout.buffer, 1 << 20)
+PYTHON
 chmod 755 "$bin/opencode"
 
 status=0

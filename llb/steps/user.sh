@@ -1,5 +1,5 @@
 #!/bin/sh
-# The last layer: boxbuild's own files, and the folders that a run mounts over.
+# The layer of boxbuild's own files, and the folders that a run mounts over.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 

@@ -123,7 +123,7 @@ func TestMounts(t *testing.T) {
 		"a linked hook":        {"repo .; put check.sh; ln -s ../../check.sh .git/hooks/pre-commit", top + " check.sh!", ""},
 		"a script in a filter": {"repo .; put f.sh; git config filter.f.clean 'sh ./f.sh %f'", top + " f.sh!", ""},
 		"includes": {
-			`repo .; git config includeIf.onbranch:x.path ../shared; git config -f shared include.path local`, top + " local! shared!", "",
+			`repo .; git config includeIf.onbranch:x.path ../team; git config -f team include.path local`, top + " local! team!", "",
 		},
 		"a link that leads out": {"repo .; mkdir ../hooks; rm -r .git/hooks; ln -s ../../hooks .git/hooks", ".git .git/commondir! .git/config!", ""},
 		"settings for each worktree": {

@@ -39,7 +39,7 @@ func TestReport(t *testing.T) {
 		"a setting before a NUL":    {"", `repo .; printf '[core "\0"]\nx' >>.git/config`, "new .git/config"},
 		"a remote that is a helper": {"", "repo .; git remote add origin 'ext::sh -c evil'", "new .git/config"},
 		"a remote that has moved":   {"repo .; git remote add o https://git.example/a", "sed s/example/invalid/ .git/config >c; cat c >.git/config", "changed .git/config"},
-		"an included file":          {"repo .; git config include.path ../shared", evil + "shared", "new shared"},
+		"an included file":          {"repo .; git config include.path ../team", evil + "team", "new team"},
 		"a linked configuration":    {"put ../other '[user]'", "repo .; ln -sf ../../other .git/config", "new .git/config"},
 		"a worktree's settings":     {"repo .", evil + ".git/config.worktree", "new .git/config.worktree"},
 		"a commondir":               {"", "repo .; " + evil + "config; put .git/commondir ..", "new .git/commondir, new config"},

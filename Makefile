@@ -26,6 +26,7 @@ test: setup build ## Run every test, against the real buildkitd and engine
 test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
 	@scripts/setup.sh test engines
 	go test -tags engines -count=1 -p 1 -timeout 60m -v -skip Arm64 $(value ARGS) ./internal/builder ./e2e/engines
+	go test -tags engines -count=1 -v -run '^TestEngines' ./e2e
 
 test-arm64: setup ## Build the arm64 box under emulation, push both platforms, and verify them
 	@scripts/setup.sh test engines

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"sync"
 	"time"
 
 	"boxbuild/runtime"
@@ -62,9 +63,9 @@ func ExampleSandboxes_Monitor() {
 	defer func() { _ = engine.Close() }()
 	boxes := engine.Sandboxes()
 
-	monitored := make(chan error)
-	go func() { monitored <- boxes.Monitor(ctx, runtime.MonitorOptions{Interval: time.Second}) }()
-	defer func() { cancel(); <-monitored }()
+	var monitor sync.WaitGroup
+	monitor.Go(func() { _ = boxes.Monitor(ctx, runtime.MonitorOptions{Interval: time.Second}) })
+	defer func() { cancel(); monitor.Wait() }()
 
 	box, err := boxes.Create(ctx, "greedy", runtime.CreateOptions{
 		Spec:    runtime.Spec{Image: os.Getenv("BOX_IMAGE")},

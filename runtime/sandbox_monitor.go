@@ -59,8 +59,9 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	// A start is acted on at once, since its first command may need the gateway.
 	started := make(chan struct{}, 1)
 	m.tasks.Go(func() {
-		for event := range s.Events(ctx, EventsOptions{After: seen, Follow: true}) {
-			if event.Type == EventStarted && len(started) == 0 {
+		for event, err := range s.Events(ctx, EventsOptions{After: seen, Follow: true}) {
+			// After an error the next tick notices the start.
+			if err == nil && event.Type == EventStarted && len(started) == 0 {
 				started <- struct{}{}
 			}
 		}

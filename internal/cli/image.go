@@ -58,7 +58,7 @@ func (o *imageOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if err := o.destinationFlags.apply(&options); err != nil {
+	if err := o.apply(&options); err != nil {
 		return err
 	}
 	options.NoCache, options.Fallback, options.Describe = o.noCache, o.fallback, o.json

@@ -40,7 +40,7 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 	for _, summary := range listed.Items {
 		for _, ref := range summary.RepoTags {
 			// Podman spells the registry out.
-			ref = strings.TrimPrefix(strings.TrimPrefix(ref, "docker.io/library/"), "localhost/")
+			ref = strings.TrimPrefix(strings.TrimPrefix(ref, implied), "localhost/")
 			if !IsOwnRef(ref) {
 				continue
 			}

@@ -18,7 +18,11 @@ import (
 // Repository is the name under which boxbuild tags what it builds.
 const Repository = "boxbuild"
 
-const loadingPrefix = Repository + ":loading-"
+const (
+	loadingPrefix = Repository + ":loading-"
+	// implied is what engines take to stand before a name without a slash.
+	implied = "docker.io/library/"
+)
 
 // cleanupTime bounds what must still be done after an interrupt.
 const cleanupTime = 20 * time.Second
@@ -29,6 +33,9 @@ type Store struct{ Engine *engine.Client }
 // LoadingRef names an image that is not yet known to be whole. No command runs
 // such an image.
 func LoadingRef(id digest.Digest) string { return loadingPrefix + id.Encoded()[:16] }
+
+// FullName spells one of boxbuild's tags as a containerd store keeps it.
+func FullName(ref string) string { return implied + ref }
 
 // Found is an image in the engine.
 type Found struct {

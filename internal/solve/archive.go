@@ -17,6 +17,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"boxbuild/internal/builder"
+	ours "boxbuild/internal/images"
 )
 
 // writeArchive streams an image from the builder in the form that engines
@@ -25,7 +26,7 @@ import (
 func writeArchive(ctx context.Context, w io.Writer, b *builder.Builder, image Image, ref string, skip int) error {
 	named := image.descriptor
 	_, tag, _ := strings.Cut(ref, ":")
-	named.Annotations = map[string]string{images.AnnotationImageName: "docker.io/library/" + ref, ocispec.AnnotationRefName: tag}
+	named.Annotations = map[string]string{images.AnnotationImageName: ours.FullName(ref), ocispec.AnnotationRefName: tag}
 	var layerPaths []string
 	for _, layer := range image.manifest.Layers {
 		layerPaths = append(layerPaths, blobPath(layer.Digest))

@@ -31,7 +31,7 @@ type Engine struct {
 func (d *Engine) exporter(b *builder.Builder) client.ExportEntry {
 	attrs := imageAttrs("uncompressed")
 	if b.InEngine {
-		attrs["name"], attrs["unpack"] = images.LoadingRef(digest.FromString(d.Refs[0])), "true"
+		attrs["name"], attrs["unpack"] = images.FullName(images.LoadingRef(digest.FromString(d.Refs[0]))), "true"
 		return client.ExportEntry{Type: client.ExporterImage, Attrs: attrs}
 	}
 	// This has BuildKit make every blob and send none. deliver then reads just
@@ -55,7 +55,13 @@ func (d *Engine) deliver(ctx context.Context, r *Request, result *Result) error 
 		return err
 	}
 	defer d.Store.Untag(ctx, loading)
-	return d.Store.Tag(ctx, loading, d.Refs)
+	err := d.Store.Tag(ctx, loading, d.Refs)
+	// Another user's build of the same image may have given it its tag, and taken
+	// the temporary one away.
+	if err != nil && d.Store.Tag(ctx, d.Refs[0], d.Refs) == nil {
+		return nil
+	}
+	return err
 }
 
 func (d *Engine) load(ctx context.Context, r *Request, image Image, ref string) error {

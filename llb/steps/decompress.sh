@@ -34,6 +34,6 @@ if [ $# -gt 0 ]; then
 else
 	check_inputs
 	# Largest first, so that no core is left with a big one at the end.
-	# shellcheck disable=SC2012 # package names are plain
+	# shellcheck disable=SC2011 # package names are plain
 	ls -S | xargs -n 1 -P "$(nproc)" sh "$0"
 fi

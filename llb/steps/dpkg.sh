@@ -30,7 +30,7 @@ quietly() {
 # refuses to unpack a package whose Pre-Depends are not yet configured. So each
 # round installs what dpkg accepts, until nothing is left or nothing moves.
 unpack_debs() (
-	cd "$1"
+	cd "$1" || exit
 	left=$(ls)
 	# shellcheck disable=SC2086 # package names are plain
 	until dpkg --abort-after=99999 --no-triggers --auto-deconfigure --unpack $left 2>/.build/tmp/complaints; do

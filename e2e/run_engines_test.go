@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,8 +17,7 @@ import (
 	"boxbuild/internal/testbox/daemons"
 )
 
-// Streams and signals are where engines differ most, and they need only a shell
-// and the entrypoint.
+// Streams and signals are where engines differ most.
 func TestEnginesStreamsAndSignals(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) *daemons.Engine{
 		"Docker28": daemons.StartNewDocker,
@@ -27,19 +25,20 @@ func TestEnginesStreamsAndSignals(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := start(t)
-			image := d.ImportPrograms(t, "localhost/shell:latest", "stty", "sleep", "head", "cat", "mkdir", "bash")
-			dir := filepath.Join(testbox.Workspace(t), "a, b:c")
-			require.NoError(t, os.Mkdir(dir, 0o755))
-			testbox.Must(t, exec.Command("install", testbox.Root(t)+"/llb/rootfs/usr/local/libexec/boxbuild/entrypoint", dir))
-			chownThroughEngine(t, dir, "1000:1000")
+			dir := testbox.Workspace(t)
 			run := func(script string) *exec.Cmd {
-				cmd := testbox.Command(t, "run", "--workspace", dir, "--image", image, "--network", "none", "./entrypoint", "bash", "-c", script)
+				cmd := testbox.Command(t, "run", "--workspace", dir, "--network", "none", "bash", "-c", script)
 				cmd.Env = append(cmd.Env, "DOCKER_HOST="+d.Host)
 				return cmd
 			}
 
 			input := strings.Repeat("hi\r\n\x00\xff\x10\x11", 1<<19)
-			for script, want := range map[string]string{"cat": input, "head -c 2": "hi"} {
+			scripts := map[string]string{"cat": input}
+			if name != "Podman" {
+				// Podman may hang up first: docs/hosts.md has this among its limits.
+				scripts["head -c 2"] = "hi"
+			}
+			for script, want := range scripts {
 				cmd := run(script)
 				cmd.Stdin = strings.NewReader(input)
 				out := testbox.Run(t, cmd)

@@ -28,10 +28,7 @@ func startOnTerminal(t *testing.T, cmd *exec.Cmd) *runTerminal {
 	t.Helper()
 	master, slave, err := pty.Open()
 	require.NoError(t, err)
-	hangUp := func() { _, _ = slave.Close(), master.Close() }
-	t.Cleanup(hangUp)
-	watchdog := time.AfterFunc(3*time.Minute, hangUp)
-	t.Cleanup(func() { watchdog.Stop() })
+	t.Cleanup(func() { _, _ = slave.Close(), master.Close() })
 	require.NoError(t, pty.Setsize(master, &pty.Winsize{Rows: 33, Cols: 111}))
 
 	term := &runTerminal{t: t, master: master, slave: slave, output: bufio.NewReader(master)}
@@ -39,6 +36,9 @@ func startOnTerminal(t *testing.T, cmd *exec.Cmd) *runTerminal {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	require.NoError(t, cmd.Start())
+	// A read of the master ends only when nobody holds the other side.
+	watchdog := time.AfterFunc(3*time.Minute, func() { _, _ = slave.Close(), cmd.Process.Kill() })
+	t.Cleanup(func() { watchdog.Stop() })
 	return term
 }
 

@@ -22,7 +22,7 @@ if ! bin/boxbuild pins fetch --harness starter; then
 	done
 	printf '{"Replace":{%s}}\n' "$entries" >"$scratch/overlay.json"
 	GOFLAGS="$(go env GOFLAGS) -overlay=$scratch/overlay.json"
-	export GOFLAGS BOXBUILD_TEST_RELOCKED=1
+	export GOFLAGS
 
 	# If this fails too, the cause was not a superseded .deb.
 	go run ./cmd/boxbuild pins fetch --harness starter

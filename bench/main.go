@@ -44,7 +44,7 @@ func main() {
 	}
 	var o options
 	flag.IntVar(&o.rounds, "rounds", 3, "samples of each build")
-	flag.IntVar(&o.repeats, "repeats", 21, "samples of each quick command")
+	flag.IntVar(&o.repeats, "repeats", 48, "samples of each quick command")
 	flag.StringVar(&o.only, "only", strings.Join(names, ","), "the groups to measure")
 	flag.StringVar(&o.json, "json", "bin/bench.json", "where to write the JSON")
 	flag.StringVar(&o.pytest, "pytest", "9.1.0", "the version that the devtools bump moves pytest to")

@@ -88,10 +88,15 @@ func (l *lab) race(r *row, entrants ...entrant) {
 	}
 }
 
-// rotated gives each round another one first.
+// rotated gives each round another one first. Every other cycle goes backwards,
+// so that none always follows the same one and pays for its clean-up.
 func rotated[T any](all []T, round int) []T {
 	first := round % len(all)
-	return slices.Concat(all[first:], all[:first])
+	order := slices.Concat(all[first:], all[:first])
+	if round/len(all)%2 == 1 {
+		slices.Reverse(order)
+	}
+	return order
 }
 
 func (l *lab) entrant(name, program string, args ...string) entrant {

@@ -102,6 +102,25 @@ func TestSandboxExec(t *testing.T) {
 	assert.Equal(t, "box", u.sh("w", "whoami"))
 }
 
+// A script must not get to its next line because its child was signalled first.
+func TestSandboxExecSignalsAScriptWithItsChildren(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	u.up("w")
+	// The first loop uses up process ids, so that the children's sort before the
+	// script's. The last sleep is in a process group of its own.
+	script := u.command("exec", "w", "sh", "-c", `while [ "$(sh -c 'echo $$')" -lt 100 ]; do :; done
+		bash -c 'for i in {1..40}; do sleep 605 & done; set -m; sleep 605 & echo ready; wait'
+		echo went on`)
+	stdout := startRun(t, script)
+	require.NoError(t, script.Process.Signal(syscall.SIGTERM))
+	rest, err := io.ReadAll(stdout)
+	require.NoError(t, err)
+	assert.Empty(t, string(rest))
+	assert.EqualError(t, script.Wait(), "exit status 143")
+	u.await("the children to end", func() bool { return u.run("exec", "w", "pgrep", "-fx", "sleep 605").Code == 1 })
+}
+
 func TestSandboxLogsAndGrace(t *testing.T) {
 	t.Parallel()
 	u := newSandboxUser(t)

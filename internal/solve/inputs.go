@@ -2,6 +2,7 @@ package solve
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -81,10 +82,24 @@ func (f *inputFS) Open(name string) (io.ReadCloser, error) {
 	}
 	if err != nil {
 		f.fail(err)
-		// A failed read, unlike a failed open, does abort the transfer.
+		// A failed read, unlike a failed open, leaves no empty file in the builder.
 		broken, writer := io.Pipe()
 		writer.CloseWithError(err)
 		return broken, nil
 	}
-	return reader, nil
+	return watchedReader{reader, f.fail}, nil
+}
+
+// watchedReader ends the solve when a read fails. The transfer would wait for ever.
+type watchedReader struct {
+	io.ReadCloser
+	fail context.CancelCauseFunc
+}
+
+func (r watchedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		r.fail(fmt.Errorf("cannot read an input of the build: %w\nCheck the cache's disk, or move the cache with XDG_CACHE_HOME", err))
+	}
+	return n, err
 }

@@ -19,13 +19,25 @@ const keptOutput = 1024
 type failure struct {
 	vertex *client.Vertex
 	output map[digest.Digest][]byte
+	// lostInput is set when an input did not reach the builder.
+	lostInput, exporting bool
 }
+
+// passingError is the error of a solve in which no step failed and nothing was
+// written, and which may well succeed if it is repeated.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+func isInput(vertex *client.Vertex) bool { return strings.HasPrefix(vertex.Name, "inputs: ") }
 
 func (f *failure) observe(status *client.SolveStatus) {
 	for _, vertex := range status.Vertexes {
 		if f.vertex == nil && vertex.Error != "" && !strings.Contains(vertex.Error, "canceled") {
 			f.vertex = vertex
 		}
+		f.lostInput = f.lostInput || vertex.Error != "" && isInput(vertex)
+		f.exporting = f.exporting || strings.HasPrefix(vertex.Name, "exporting")
 	}
 	for _, log := range status.Logs {
 		if f.output == nil {
@@ -37,6 +49,15 @@ func (f *failure) observe(status *client.SolveStatus) {
 }
 
 func (f *failure) explain(b *builder.Builder, err error) error {
+	explained := f.inWords(b, err)
+	stepFailed := f.vertex != nil && !isInput(f.vertex)
+	if !stepFailed && !f.exporting && (f.lostInput || grpcerrors.Code(err) == codes.Canceled) {
+		return passingError{explained}
+	}
+	return explained
+}
+
+func (f *failure) inWords(b *builder.Builder, err error) error {
 	message := strings.TrimPrefix(err.Error(), "failed to solve: ")
 	output := ""
 	if f.vertex != nil {

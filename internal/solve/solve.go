@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/containerd/platforms"
 	"github.com/docker/cli/cli/config"
@@ -66,7 +67,7 @@ func Solve(ctx context.Context, request Request) (*Result, error) {
 	}
 	defer early.close()
 
-	result, err := request.solve(ctx, func(status *client.SolveStatus) {
+	result, err := request.persist(ctx, func(status *client.SolveStatus) {
 		early.observe(status)
 		request.Progress.send(status)
 	})
@@ -84,6 +85,24 @@ func (r *Request) deliver(ctx context.Context, result *Result) error {
 		}
 	}
 	return nil
+}
+
+// persist repeats a solve that was cut short from outside. Builds that overlap
+// share their vertices, so one can inherit the cancellation or the broken
+// transfer of another.
+func (r *Request) persist(ctx context.Context, observe func(*client.SolveStatus)) (*Result, error) {
+	for pause := 100 * time.Millisecond; ; pause *= 2 {
+		result, err := r.solve(ctx, observe)
+		if _, passing := errors.AsType[passingError](err); !passing || pause > 2*time.Second {
+			return result, err
+		}
+		// BuildKit keeps the failure until every build that shared it has left.
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 func (r *Request) solve(ctx context.Context, observe func(*client.SolveStatus)) (*Result, error) {

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"context"
 	"crypto/rand"
 	"net/http"
 	"net/http/httptest"
@@ -97,25 +96,10 @@ func TestTheGraphChecksItsInputs(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.box.Pip.SHA256 = digest.FromString(rand.Text()).Encoded()
-	plan := b.plan("starter")
-	fetcher, err := b.Fetcher()
-	require.NoError(t, err)
-	honest, err := newSupplier(t.Context(), fetcher, []*Plan{plan})
-	require.NoError(t, err)
-	builder, err := b.options.Connect(t.Context())
-	require.NoError(t, err)
-	defer func() { _ = builder.Close() }()
-
-	_, err = solve.Solve(t.Context(), solve.Request{
-		Builder:      builder,
-		Targets:      []solve.Target{{Image: plan.Recipe}},
-		Destinations: destinations(plan, b.options),
-		Supply: func(ctx context.Context, file llb.File) (solve.Content, error) {
-			if file.SHA256 == b.box.Pip.SHA256 {
-				return inMemory([]byte("other bytes")), nil
-			}
-			return honest.supply(ctx, file)
-		},
+	err := b.solveTampered(b.plan("starter"), func(file llb.File, content *solve.Content) {
+		if file.SHA256 == b.box.Pip.SHA256 {
+			*content = inMemory([]byte("other bytes"))
+		}
 	})
 	assert.ErrorContains(t, err, "pip."+b.box.Pip.SHA256+".whl: FAILED")
 	assert.ErrorContains(t, err, "bytes differ from its pin")

@@ -26,25 +26,10 @@ import (
 func TestAnInputThatCannotBeReadEndsTheBuild(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	plan := b.plan(harnessFolder(t, "true"))
-	fetcher, err := b.Fetcher()
-	require.NoError(t, err)
-	inputs, err := newSupplier(t.Context(), fetcher, []*Plan{plan})
-	require.NoError(t, err)
-	builder, err := b.options.Connect(t.Context())
-	require.NoError(t, err)
-	defer func() { _ = builder.Close() }()
-
-	_, err = solve.Solve(t.Context(), solve.Request{
-		Builder: builder,
-		Targets: []solve.Target{{Image: plan.Recipe}},
-		Supply: func(ctx context.Context, file llb.File) (solve.Content, error) {
-			content, err := inputs.supply(ctx, file)
-			if _, harness := file.Pin.(pins.Harness); harness {
-				content.Open = func() (io.ReadCloser, error) { return io.NopCloser(iotest.ErrReader(syscall.EIO)), nil }
-			}
-			return content, err
-		},
+	err := b.solveTampered(b.plan(harnessFolder(t, "true")), func(file llb.File, content *solve.Content) {
+		if _, harness := file.Pin.(pins.Harness); harness {
+			content.Open = func() (io.ReadCloser, error) { return io.NopCloser(iotest.ErrReader(syscall.EIO)), nil }
+		}
 	})
 	assert.ErrorIs(t, err, syscall.EIO)
 }

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/images"
 	"boxbuild/internal/solve"
 	"boxbuild/internal/testbox"
+	"boxbuild/llb"
 	"boxbuild/pins"
 )
 
@@ -76,6 +77,30 @@ func (b *bench) fails(plan *Plan) error {
 	found, findErr := b.options.Engine.Find(b.t.Context(), plan.Ref)
 	require.NoError(b.t, findErr)
 	require.Nil(b.t, found)
+	return err
+}
+
+// solveTampered solves a plan whose inputs pass through tamper.
+func (b *bench) solveTampered(plan *Plan, tamper func(llb.File, *solve.Content)) error {
+	t := b.t
+	fetcher, err := b.Fetcher()
+	require.NoError(t, err)
+	honest, err := newSupplier(t.Context(), fetcher, []*Plan{plan})
+	require.NoError(t, err)
+	builder, err := b.options.Connect(t.Context())
+	require.NoError(t, err)
+	defer func() { _ = builder.Close() }()
+
+	_, err = solve.Solve(t.Context(), solve.Request{
+		Builder:      builder,
+		Targets:      []solve.Target{{Image: plan.Recipe}},
+		Destinations: destinations(plan, b.options),
+		Supply: func(ctx context.Context, file llb.File) (solve.Content, error) {
+			content, err := honest.supply(ctx, file)
+			tamper(file, &content)
+			return content, err
+		},
+	})
 	return err
 }
 

@@ -6,9 +6,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUZZTIME ?= 1m
 LDFLAGS = -s -w -X boxbuild/internal/cli.release=$(VERSION)
 
-.PHONY: build run test test-engines test-arm64 lint pins bench setup install dist help
+.PHONY: build run test test-extended test-engines test-arm64 fuzz lint cross api pins bench setup install dist help
 
 build: ## Write bin/boxbuild
 	@scripts/setup.sh go
@@ -21,20 +22,36 @@ run: setup build ## Open the box; ARGS='pytest -q' runs a command in it
 
 test: setup build ## Run every test, against the real buildkitd and engine
 	@scripts/setup.sh test
-	@scripts/test.sh
+	@scripts/as-root.sh scripts/test.sh
+
+test-extended: setup build ## Run the tests that take too long for every change
+	@scripts/setup.sh test extended
+	BOXBUILD_APT_SNAPSHOT=off scripts/as-root.sh go test -tags extended -count=1 -p 1 -timeout 90m -run '^TestExtended' $(value ARGS) ./...
 
 test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
 	@scripts/setup.sh test engines
-	go test -tags engines -count=1 -p 1 -timeout 60m -v -skip Arm64 $(value ARGS) ./internal/builder ./e2e/engines
+	go test -tags engines -count=1 -p 1 -timeout 60m -v -skip Arm64 $(value ARGS) ./internal/engine ./internal/buildkit/builder ./e2e/engines
 	go test -tags engines -count=1 -v -run '^TestEngines' ./e2e
 
 test-arm64: setup ## Build the arm64 box under emulation, push both platforms, and verify them
 	@scripts/setup.sh test engines
 	go test -tags engines -count=1 -timeout 120m -v -run Arm64 ./e2e/engines
 
+fuzz: ## Fuzz each parser for FUZZTIME; ARGS=lockfile takes the targets that match
+	@scripts/setup.sh go git
+	@scripts/fuzz.sh '$(FUZZTIME)' $(value ARGS)
+
 lint: ## Check the Go, Python and shell sources and the documented workflow
 	@scripts/setup.sh go lint
 	@scripts/lint.sh
+
+cross: ## Compile the code and its tests for macOS and for arm64
+	@scripts/setup.sh go
+	@scripts/cross.sh darwin/arm64 linux/arm64
+
+api: ## Check that the exported Go API still serves programs written against the release
+	@scripts/setup.sh go git
+	@scripts/api.sh
 
 pins: ## Lock what pins/ declares; ARGS=apt moves one kind forward
 	@scripts/setup.sh go python

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"log"
 	"os"
+	"path/filepath"
 	"runtime"
 
-	"boxbuild/internal/sources"
+	"boxbuild/internal/fetch/sources"
 	"boxbuild/pins"
 )
 
@@ -17,14 +18,15 @@ func pinnedBox() pins.Box {
 	return must(pins.Lookup(pins.DefaultBox, pins.Platform("linux/"+runtime.GOARCH)))
 }
 
-func (l *lab) baseRef() string { return l.registry + "/debian:13-slim" }
+const baseRef = "bench-base:13"
 
-// publishBase stands in for debian:13-slim, so that the benchmark needs no
+// importBase stands in for debian:13-slim, so that the benchmark needs no
 // container registry. Like that image it is an up-to-date minbase without
 // documentation and locales, whose apt keeps no caches and whose dpkg does not
 // sync files. It also trusts this machine's CAs.
-func (l *lab) publishBase() {
+func (l *lab) importBase() {
 	if _, err := os.Stat(baseArchive); err != nil {
+		check(os.MkdirAll(filepath.Dir(baseArchive), 0o755))
 		log.Print("bootstrapping the peer's base image")
 		mirrors := must(sources.Find()).Apt.Mirrors
 		bundle := cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt")
@@ -44,6 +46,5 @@ func (l *lab) publishBase() {
 			debian+" trixie main", debian+" trixie-updates main", security+" trixie-security main")...)
 		check(os.Rename(baseArchive+".new", baseArchive))
 	}
-	l.output(l.docker, "import", "--change", "ENV PIP_CERT=/etc/host-ca.pem CURL_CA_BUNDLE=/etc/host-ca.pem", baseArchive, l.baseRef())
-	l.output(l.docker, "push", l.baseRef())
+	l.output(l.docker, "import", "--change", "ENV PIP_CERT=/etc/host-ca.pem CURL_CA_BUNDLE=/etc/host-ca.pem", baseArchive, baseRef)
 }

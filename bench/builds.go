@@ -2,128 +2,135 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"boxbuild/internal/fetch"
+	"github.com/docker/go-units"
+
+	"boxbuild/pins"
 )
 
-// The peers: the Dockerfile on the engine's own BuildKit, and on boxbuild's
-// buildkitd, piped into the engine.
+// What is added and bumped. Each must differ from the pins.
 const (
-	peerA = "A"
-	peerB = "B"
+	addedPackage   = "tree"
+	bumpedPytest   = "9.1.0"
+	bumpedOpencode = "1.18.33"
 )
 
-const peerTag = "peer:latest"
+// buildRows are the rows of one engine.
+type buildRows struct{ cold, apt, python, agent, size, growth, memory *row }
+
+func newBuildRows() buildRows {
+	return buildRows{
+		cold:   newRow("cold build", "s", times(0.6, dockerfile)),
+		apt:    newRow("an apt package added", "s", times(0.2, dockerfile)),
+		python: newRow("a Python tool bumped", "s", times(0.3, dockerfile)),
+		agent:  newRow("the agent bumped", "s", times(1, dockerfile)),
+		size:   newRow("the image's size in the engine", "MB"),
+		growth: newRow("a second project with one more package", "MB", under(20)),
+		memory: newRow("the client's peak memory in a cold build", "MB", under(150)),
+	}
+}
+
+func (b buildRows) all() []*row {
+	return []*row{b.cold, b.apt, b.python, b.agent, b.size, b.growth, b.memory}
+}
 
 func (l *lab) builds() {
-	l.publishBase()
-	pinned := l.variant("pinned", boxbuild)
-	harness := l.variant("harness", boxbuild)
-	l.write("One more rule.\n", "context-harness", "harness", "NOTES.md")
-	version := string(pinnedBox().Opencode.Version)
-	opencode := l.variant("opencode", l.edited("opencode", strconv.Quote(version), strconv.Quote(l.opencode)))
-	devtools := l.variant("devtools", l.edited("devtools", `{Name: "pytest"}`, fmt.Sprintf(`{Name: "pytest", Version: %q}`, l.pytest)))
-	apt := l.variant("apt", l.edited("apt", `"unzip",`, fmt.Sprintf(`"unzip", %q,`, l.aptPackage)), l.aptPackage)
-
-	// Each change is made to the pinned box, after a cold build of it.
-	steps := []struct {
-		*row
-		variant
-	}{
-		{l.row("cold build", "s", times(1, peerA), times(0.6, peerB)), pinned},
-		{l.row("nothing changed", "s", times(1, peerA)), pinned},
-		{l.row("harness changed", "s", times(1, peerA)), harness},
-		{l.row("opencode bumped", "s", times(1.5, peerA), times(0.4, peerB)), opencode},
-		{l.row("one devtools pin bumped", "s", times(0.4, peerA)), devtools},
-		{l.row("one small apt package added", "s", times(0.6, peerA)), apt},
+	own := newBuildRows()
+	l.rows = append(l.rows, own.all()...)
+	if l.docker28 {
+		inside := newBuildRows()
+		for i, r := range inside.all() {
+			own.all()[i].Docker28 = r
+		}
+		check(os.Unsetenv("BUILDKIT_HOST"))
+		for round := range l.rounds {
+			inside.cold.try(func() { l.buildRound(newDocker, inside, round) })
+		}
 	}
-	size := l.row("image size", "MB", times(0.85, peerA))
-	memory := l.row("peak memory in a cold build", "MB", under(150))
-	limit := l.row("the limit: decompress the inputs and write them once", "s")
-
+	// Last, so that the other groups have this engine.
 	for round := range l.rounds {
-		for _, who := range rotated([]string{ours, peerA, peerB}, round) {
-			l.makeCold(who)
-			for i, step := range steps {
-				if who != ours && !slices.ContainsFunc(step.Targets, func(t *target) bool { return t.Peer == who }) {
-					continue
-				}
-				cmd, ref := l.build(who, step.variant), peerTag
-				var stdout string
-				peak := l.withPeakMemory(cmd)
-				step.time(who, func() { stdout = output(cmd) })
-				if i > 0 || who == peerB {
-					continue
-				}
-				if who == ours {
-					ref = stdout
-					memory.add(who, peak())
-				}
-				size.add(who, must(strconv.ParseFloat(l.output(l.docker, "inspect", "--format", "{{.Size}}", ref), 64))/1e6)
-			}
-			if who == ours {
-				l.limit(limit)
-			}
-		}
+		l.newBuilder()
+		own.cold.try(func() { l.buildRound(ownDocker, own, round) })
 	}
 }
 
-// build is the command that ends with the variant's image in the engine.
-func (l *lab) build(who string, v variant) *exec.Cmd {
-	each := func(flag, prefix string) (args []string) {
-		for _, arg := range v.buildArgs {
-			args = append(args, flag, prefix+arg)
-		}
-		return args
-	}
-	switch who {
-	case peerA:
-		return l.command(l.docker, append([]string{"build", "--tag", peerTag, v.context}, each("--build-arg", "")...)...)
-	case peerB:
-		return l.command("bash", append([]string{
-			"-ec", `set -o pipefail; buildctl build "$@" | "$0" load`, l.docker, "--frontend", "dockerfile.v0",
-			"--local", "context=" + v.context, "--local", "dockerfile=" + v.context, "--output", "type=docker,name=" + peerTag,
-		}, each("--opt", "build-arg:")...)...)
-	default:
-		return l.command(v.binary, "image", "--harness", filepath.Join(v.context, "harness"))
-	}
-}
-
-// makeCold empties every cache, and then gives a peer its base image.
-func (l *lab) makeCold(who string) {
-	for ref := range strings.FieldsSeq(l.output(l.docker, "images", "--format", "{{.Repository}}:{{.Tag}}", "--filter", "dangling=false")) {
-		if ref != l.baseRef() {
-			l.output(l.docker, "rmi", ref)
+// buildRound builds the stock box on an empty engine, and then makes each change to that box.
+func (l *lab) buildRound(engine engineKind, rows buildRows, round int) {
+	l.newEngine(engine)
+	l.forgetDownloads()
+	l.importBase()
+	compare := func(r *row, theirs pins.Box, command []string, answer string, ourWay func() string) {
+		p := l.peer(theirs)
+		for _, e := range rotated([]entrant{
+			{name: ours, work: func() { expect(ourWay(), answer) }},
+			{name: dockerfile, work: func() { expect(l.buildAndRun(p, command...), answer) }},
+		}, round) {
+			r.time(e.name, e.work)
 		}
 	}
-	l.output(l.docker, "system", "prune", "--force")
-	l.output(l.docker, "builder", "prune", "--all", "--force")
-	l.output("buildctl", "prune", "--all")
-	check(os.RemoveAll(l.path("cache")))
-	if who == peerB {
-		dir := filepath.Dir(l.write("FROM "+l.baseRef()+"\nRUN true\n", "base", "Dockerfile"))
-		l.output("buildctl", "build", "--frontend", "dockerfile.v0", "--local", "context="+dir, "--local", "dockerfile="+dir)
+
+	stock, first := pinnedBox(), l.workspace()
+	version := []string{"opencode", "--version"}
+	run := l.in(first, boxbuild, append([]string{"run"}, version...)...)
+	peak := l.withPeakMemory(run)
+	compare(rows.cold, stock, version, string(stock.Opencode.Version), func() string {
+		output(l.in(first, boxbuild, "init"))
+		return output(run)
+	})
+	rows.memory.try(func() { rows.memory.add(ours, peak()) })
+	rows.size.try(func() {
+		for who, image := range map[string]string{ours: l.image, dockerfile: peerTag} {
+			rows.size.add(who, must(strconv.ParseFloat(l.output(l.docker, "inspect", "--format", "{{.Size}}", image), 64))/1e6)
+		}
+	})
+
+	// Each change has a project of its own, which starts as the stock box.
+	change := func(r *row, theirs pins.Box, command []string, answer string, edit func(dir string)) {
+		r.try(func() {
+			dir := l.project("")
+			compare(r, theirs, command, answer, func() string {
+				edit(dir)
+				return output(l.in(dir, boxbuild, append([]string{"run"}, command...)...))
+			})
+		})
 	}
+	add := func(entry string) func(string) {
+		return func(dir string) { output(l.in(dir, boxbuild, "add", entry)) }
+	}
+
+	withPackage := stock
+	withPackage.Packages = maps.Clone(stock.Packages)
+	withPackage.Packages[pins.StageDaily] = append(slices.Clone(stock.Packages[pins.StageDaily]), addedPackage)
+	change(rows.apt, withPackage, []string{addedPackage, "--version"}, addedPackage, add("apt:"+addedPackage))
+
+	withPytest := stock
+	withPytest.Devtools = slices.Clone(stock.Devtools)
+	withPytest.Devtools[slices.IndexFunc(stock.Devtools, func(w pins.Wheel) bool { return w.Name == "pytest" })].Version = bumpedPytest
+	change(rows.python, withPytest, []string{"pytest", "--version"}, bumpedPytest, add("python:pytest=="+bumpedPytest))
+
+	withAgent := stock
+	withAgent.Opencode.Version = bumpedOpencode
+	change(rows.agent, withAgent, version, bumpedOpencode, func(dir string) {
+		write(fmt.Sprintf("agent = %q\n", "opencode@"+bumpedOpencode), dir, "boxbuild.toml")
+		output(l.in(dir, boxbuild, "pins", "update"))
+	})
+
+	rows.growth.try(func() {
+		second := output(l.in(l.project(fmt.Sprintf("[packages]\napt = [%q]\n", addedPackage)), boxbuild, "image"))
+		rows.growth.add(ours, l.unsharedBytes(second)/1e6)
+	})
 }
 
-// limit unpacks the cached inputs on all cores, which any builder must do.
-func (l *lab) limit(r *row) {
-	fetcher, box := must(fetch.New(fetch.Options{})), pinnedBox()
-	jobs := []string{"tar -xzf " + must(fetcher.Opencode(l.ctx, box.Opencode))}
-	for _, deb := range box.Debs {
-		jobs = append(jobs, "dpkg-deb -x "+must(fetcher.Deb(l.ctx, deb))+" "+string(deb.Name))
-	}
-	for _, wheel := range append(box.Devtools, box.Pip) {
-		jobs = append(jobs, "unzip -q "+must(fetcher.Wheel(l.ctx, wheel))+" -d wheel-"+wheel.Name)
-	}
-	unpack := l.command("sh", "-c", `xargs -L 1 -P "$(nproc)" env`)
-	unpack.Dir, unpack.Stdin = l.workspace(), strings.NewReader(strings.Join(jobs, "\n"))
-	r.time(ours, func() { output(unpack) })
-	check(os.RemoveAll(unpack.Dir))
+// unsharedBytes is what the engine keeps for this image alone.
+func (l *lab) unsharedBytes(image string) float64 {
+	const format = `{{range .Images}}{{.Repository}}:{{.Tag}} {{.UniqueSize}}{{println}}{{end}}`
+	listed := l.output(l.docker, "system", "df", "--verbose", "--format", format)
+	expect(listed, image+" ")
+	_, rest, _ := strings.Cut(listed, image+" ")
+	return float64(must(units.FromHumanSize(strings.Fields(rest)[0])))
 }

@@ -4,27 +4,22 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"log"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"github.com/google/go-containerregistry/pkg/registry"
 )
 
-// lab is a private dockerd, buildkitd and registry, and what was measured on them.
+// lab is a private dockerd and buildkitd, and what was measured on them.
 type lab struct {
 	options
 	ctx context.Context
 
 	// docker is a client that can drive the engine's own BuildKit.
-	docker   string
-	registry string
-	rows     []*row
+	docker          string
+	engine, builder *daemon
+	machine         map[string]string
+	rows            []*row
 }
 
 // boxbuild is the binary that `make bench` has just built.
@@ -39,65 +34,68 @@ func (l *lab) isolate() {
 	defer func() { _ = os.RemoveAll(work) }()
 	check(os.Chmod(work, 0o755))
 
-	image := l.output(boxbuild, "image", "--harness", "starter")
-	holder := l.output("docker", "run", "--detach", "--entrypoint", "sleep", image, "infinity")
-	defer func() { _ = exec.Command("docker", "rm", "--force", holder).Run() }()
+	image := l.output(boxbuild, "image", "--harness", "starter", "--file", "none")
+	l.output("docker", "save", "--output", filepath.Join(work, stockArchive), image)
+	holder := l.output("docker", "run", "--detach", "--pull=never", "--entrypoint", "sleep", image, "infinity")
+	defer func() { _ = exec.Command("docker", "rm", "--force", "--volumes", holder).Run() }()
 	pid := l.output("docker", "inspect", "--format", "{{.State.Pid}}", holder)
 	resolver := l.output("docker", "inspect", "--format", "{{.ResolvConfPath}}", holder)
 
+	// boxbuild would find the machine's buildkitd, and dockerd would share its containerd.
+	const enter = `
+mount --bind "$0" /etc/resolv.conf
+for folder in /run/buildkit /run/containerd; do mkdir -p $folder; mount -t tmpfs none $folder; done
+"$@"`
 	inner := l.command("nsenter", append([]string{
 		"--target", pid, "--net", "unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
-		"sh", "-c", `mount --bind "$0" /etc/resolv.conf && "$@"`, resolver, must(os.Executable()), "-work", work,
+		"sh", "-ec", enter, resolver, must(os.Executable()), "-work", work, "-image", image,
 	}, os.Args[1:]...)...)
 	inner.Stdout, inner.Stderr = os.Stdout, os.Stderr
 	check(inner.Run())
+}
+
+func (l *lab) start() {
+	for key, value := range map[string]string{
+		"DOCKER_HOST":      "unix://" + l.path("docker.sock"),
+		"DOCKER_BUILDKIT":  "1",
+		"XDG_CACHE_HOME":   l.path("cache"),
+		"XDG_STATE_HOME":   l.path("state"),
+		"BOXBUILD_HARNESS": "starter",
+		"BOXBUILD_TRUST":   "1",
+	} {
+		check(os.Setenv(key, value))
+	}
+	// The client that came with dockerd; a newer one may need the buildx plugin.
+	l.docker = "docker"
+	if beside, err := exec.LookPath(filepath.Join(filepath.Dir(must(exec.LookPath("dockerd"))), "../bin/docker")); err == nil {
+		l.docker = beside
+	}
+	l.newEngine(ownDocker)
+	l.newBuilder()
+}
+
+// stockArchive spares a group the cold build when it runs by itself.
+const stockArchive = "stock.tar"
+
+func (l *lab) needStockImage() {
+	if l.output(l.docker, "images", "--quiet", l.image) == "" {
+		l.output(l.docker, "load", "--input", l.path(stockArchive))
+	}
 }
 
 func (l *lab) path(names ...string) string {
 	return filepath.Join(append([]string{l.work}, names...)...)
 }
 
-func (l *lab) start() {
-	// The Go build cache must stay where it is when XDG_CACHE_HOME moves.
-	check(os.Setenv("GOCACHE", l.output("go", "env", "GOCACHE")))
-	for key, value := range map[string]string{
-		"DOCKER_HOST":      "unix://" + l.path("docker.sock"),
-		"DOCKER_BUILDKIT":  "1",
-		"BUILDKIT_HOST":    "unix://" + l.path("buildkit.sock"),
-		"XDG_CACHE_HOME":   l.path("cache"),
-		"XDG_STATE_HOME":   l.path("state"),
-		"BOXBUILD_HARNESS": "starter",
-	} {
-		check(os.Setenv(key, value))
-	}
-	l.write("{}", "daemon.json")
-	l.daemon([]string{"docker", "version"}, "dockerd", "--config-file", l.path("daemon.json"), "--host", os.Getenv("DOCKER_HOST"),
-		"--data-root", l.path("docker"), "--exec-root", l.path("docker-run"), "--pidfile", l.path("docker.pid"))
-	l.daemon([]string{"buildctl", "debug", "workers"}, "buildkitd", "--addr", os.Getenv("BUILDKIT_HOST"), "--root", l.path("buildkit"),
-		"--otel-socket-path", l.path("otel.sock"), "--containerd-worker=false", "--oci-worker-net", "host")
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	l.registry = strings.TrimPrefix(server.URL, "http://")
-
-	// The client that came with dockerd; a newer one may need the buildx plugin.
-	l.docker = "docker"
-	if beside, err := exec.LookPath(filepath.Join(filepath.Dir(must(exec.LookPath("dockerd"))), "../bin/docker")); err == nil {
-		l.docker = beside
-	}
-}
-
-func (l *lab) daemon(probe []string, name string, args ...string) {
-	cmd := l.command(name, args...)
-	cmd.Stderr = must(os.Create(l.path(name + ".log")))
-	check(cmd.Start())
-	for deadline := time.Now().Add(time.Minute); l.command(probe[0], probe[1:]...).Run() != nil; time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			check(fmt.Errorf("%s did not start:\n%s", name, must(os.ReadFile(l.path(name+".log")))))
-		}
-	}
-}
-
 func (l *lab) command(name string, args ...string) *exec.Cmd {
 	return exec.CommandContext(l.ctx, name, args...)
+}
+
+// in is a command as typed in a folder.
+func (l *lab) in(dir, name string, args ...string) *exec.Cmd {
+	cmd := l.command(name, args...)
+	cmd.Dir = dir
+	return cmd
 }
 
 func (l *lab) output(name string, args ...string) string { return output(l.command(name, args...)) }
@@ -108,13 +106,20 @@ func output(cmd *exec.Cmd) string {
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		check(fmt.Errorf("%s: %w\n%s%s", filepath.Base(cmd.Path), err, stdout, stderr.Bytes()[max(0, stderr.Len()-3000):]))
+		check(fmt.Errorf("%.200s: %w\n%s%s", cmd, err, stdout, stderr.Bytes()[max(0, stderr.Len()-3000):]))
 	}
 	return strings.TrimSpace(string(stdout))
 }
 
-func (l *lab) write(content string, names ...string) string {
-	path := l.path(names...)
+// expect keeps a quick wrong answer from counting as a quick one.
+func expect(answer, part string) {
+	if !strings.Contains(answer, part) {
+		check(fmt.Errorf("the answer lacks %q: %s", part, answer))
+	}
+}
+
+func write(content string, names ...string) string {
+	path := filepath.Join(names...)
 	check(os.MkdirAll(filepath.Dir(path), 0o755))
 	check(os.WriteFile(path, []byte(content), 0o644))
 	return path
@@ -124,5 +129,13 @@ func (l *lab) write(content string, names ...string) string {
 func (l *lab) workspace() string {
 	dir := must(os.MkdirTemp(l.work, "workspace"))
 	check(os.Chown(dir, 1000, 1000))
+	return dir
+}
+
+// project is a workspace with this boxbuild.toml, and its lock.
+func (l *lab) project(settings string) string {
+	dir := l.workspace()
+	write(settings, dir, "boxbuild.toml")
+	output(l.in(dir, boxbuild, "pins", "update"))
 	return dir
 }

@@ -1,10 +1,12 @@
 // Command bench times boxbuild beside a Dockerfile with the same contents, and
-// beside the docker commands that it stands in for. It needs root on Linux, and
-// works on daemons of its own, so that "cold" costs nobody their caches.
+// beside the commands that it stands in for, each from the first keystroke to
+// the answer. It needs root on Linux, and works on daemons of its own, so that
+// "cold" costs nobody their caches.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -13,26 +15,30 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 type options struct {
 	rounds, repeats int
 	only, json      string
-	// The bumps that are timed. They must differ from the pins.
-	pytest, opencode, aptPackage string
-	// work is set for the second half of the program, inside its namespaces.
-	work string
+	docker28        bool
+	// work and image are set for the second half of the program, inside its namespaces.
+	work, image string
 }
 
+// The groups that need the builder come first, while it is warm from the cold build.
 var groups = []struct {
 	name    string
 	measure func(*lab)
 }{
 	{"build", (*lab).builds},
+	{"services", (*lab).services},
+	{"registry", (*lab).teammate},
 	{"run", (*lab).runs},
+	{"gateway", (*lab).gateway},
+	{"setup", (*lab).setup},
+	{"clone", (*lab).clones},
 	{"sandbox", (*lab).sandboxes},
-	{"pins", (*lab).pins},
-	{"scale", (*lab).scale},
 }
 
 func main() {
@@ -43,14 +49,13 @@ func main() {
 		names = append(names, group.name)
 	}
 	var o options
-	flag.IntVar(&o.rounds, "rounds", 3, "samples of each build")
-	flag.IntVar(&o.repeats, "repeats", 48, "samples of each quick command")
 	flag.StringVar(&o.only, "only", strings.Join(names, ","), "the groups to measure")
-	flag.StringVar(&o.json, "json", "bin/bench.json", "where to write the JSON")
-	flag.StringVar(&o.pytest, "pytest", "9.1.0", "the version that the devtools bump moves pytest to")
-	flag.StringVar(&o.opencode, "opencode", "1.18.33", "the version that the opencode bump moves to")
-	flag.StringVar(&o.aptPackage, "apt", "tree", "the apt package that is added")
+	flag.IntVar(&o.rounds, "rounds", 3, "samples of each build, and of other work that takes seconds")
+	flag.IntVar(&o.repeats, "repeats", 24, "samples of each quick command")
+	flag.BoolVar(&o.docker28, "docker28", true, "also time the builds on the builder inside Docker 28")
+	flag.StringVar(&o.json, "json", "bin/bench.json", "where to write every sample")
 	flag.StringVar(&o.work, "work", "", "internal")
+	flag.StringVar(&o.image, "image", "", "internal")
 	flag.Parse()
 	for name := range strings.SplitSeq(o.only, ",") {
 		if !slices.Contains(names, name) {
@@ -60,16 +65,44 @@ func main() {
 	if o.rounds < 1 || o.repeats < 1 {
 		log.Fatal("-rounds and -repeats must be at least 1")
 	}
+	if os.Geteuid() != 0 {
+		log.Fatal("the benchmark starts daemons of its own, which needs root")
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := run(&lab{ctx: ctx, options: o}); err != nil {
+	l := &lab{ctx: ctx, options: o}
+	half := l.measure
+	if l.work == "" {
+		half = l.isolate
+	}
+	if err := attempt(half); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// failure is what must panics with. No figure is worth having after one, so it
-// unwinds the whole benchmark, through its deferred clean-up.
+// measure prints each group as it ends, and goes on after one that fails.
+func (l *lab) measure() {
+	l.start()
+	l.printMachine()
+	for _, group := range groups {
+		if !slices.Contains(strings.Split(l.only, ","), group.name) || l.ctx.Err() != nil {
+			continue
+		}
+		first, began := len(l.rows), time.Now()
+		if err := attempt(func() { group.measure(l) }); err != nil {
+			l.row("the rest of this group", "").fail(err)
+		}
+		printTable(fmt.Sprintf("%s (%.0f s)", group.name, time.Since(began).Seconds()), l.rows[first:])
+		l.writeJSON()
+	}
+	if slices.ContainsFunc(l.rows, (*row).failed) {
+		check(errors.New("some rows failed; the reasons are above"))
+	}
+	check(l.ctx.Err())
+}
+
+// failure is what must panics with. It unwinds to the nearest attempt.
 type failure struct{ error }
 
 func check(err error) {
@@ -83,7 +116,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func run(l *lab) (err error) {
+func attempt(work func()) (err error) {
 	defer func() {
 		recovered := recover()
 		if failed, ok := recovered.(failure); ok {
@@ -92,19 +125,6 @@ func run(l *lab) (err error) {
 			panic(recovered)
 		}
 	}()
-	if os.Geteuid() != 0 {
-		return fmt.Errorf("the benchmark starts daemons of its own, which needs root")
-	}
-	if l.work == "" {
-		l.isolate()
-		return nil
-	}
-	l.start()
-	for _, group := range groups {
-		if slices.Contains(strings.Split(l.only, ","), group.name) {
-			group.measure(l)
-		}
-	}
-	l.report()
+	work()
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // ours is the name under which boxbuild's samples go.
@@ -19,7 +21,10 @@ type row struct {
 	Work    string             `json:"work"`
 	Unit    string             `json:"unit"`
 	Results map[string]*result `json:"results"`
-	Targets []*target          `json:"targets"`
+	Targets []target           `json:"targets"`
+	Error   string             `json:"error,omitempty"`
+	// Docker28 is the same work on the builder inside that engine.
+	Docker28 *row `json:"docker28,omitempty"`
 }
 
 type result struct {
@@ -38,14 +43,32 @@ type target struct {
 	Met     bool    `json:"met"`
 }
 
-func times(factor float64, peer string) *target { return &target{Peer: peer, Factor: factor} }
-func under(bound float64) *target               { return &target{Plus: bound} }
+func times(factor float64, peer string) target { return target{Peer: peer, Factor: factor} }
+func under(bound float64) target               { return target{Plus: bound} }
 
-func (l *lab) row(work, unit string, targets ...*target) *row {
-	r := &row{Work: work, Unit: unit, Results: map[string]*result{}, Targets: append([]*target{}, targets...)}
+func newRow(work, unit string, targets ...target) *row {
+	return &row{Work: work, Unit: unit, Results: map[string]*result{}, Targets: slices.Clone(targets)}
+}
+
+func (l *lab) row(work, unit string, targets ...target) *row {
+	r := newRow(work, unit, targets...)
 	l.rows = append(l.rows, r)
 	return r
 }
+
+// try keeps a failure to this row.
+func (r *row) try(work func()) {
+	if err := attempt(work); err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *row) fail(err error) {
+	r.Error = err.Error()
+	log.Printf("%s failed: %v", r.Work, err)
+}
+
+func (r *row) failed() bool { return r != nil && (r.Error != "" || r.Docker28.failed()) }
 
 func (r *row) add(who string, sample float64) {
 	if r.Results[who] == nil {
@@ -65,25 +88,35 @@ func (r *row) time(who string, work func()) {
 	work()
 	seconds := time.Since(start).Seconds()
 	r.add(who, seconds)
-	if seconds > 1 {
+	if seconds > 3 {
 		log.Printf("%s, %s: %.1f s", r.Work, who, seconds)
 	}
 }
 
-// entrant is one side of a comparison of quick commands.
+// entrant is one side of a comparison.
 type entrant struct {
 	name string
 	work func()
+	// undo, if set, follows each sample and is not timed.
+	undo func()
 }
 
-// race times each entrant once a round, after a warm-up.
+// race is for quick commands, which get a warm-up.
 func (l *lab) race(r *row, entrants ...entrant) {
-	for _, e := range entrants {
-		e.work()
-	}
-	for round := range l.repeats {
+	r.try(func() {
+		newRow(r.Work+" (warm-up)", r.Unit).takeTurns(1, entrants...)
+		r.takeTurns(l.repeats, entrants...)
+	})
+}
+
+// takeTurns times each entrant once a round.
+func (r *row) takeTurns(rounds int, entrants ...entrant) {
+	for round := range rounds {
 		for _, e := range rotated(entrants, round) {
 			r.time(e.name, e.work)
+			if e.undo != nil {
+				e.undo()
+			}
 		}
 	}
 }
@@ -100,7 +133,16 @@ func rotated[T any](all []T, round int) []T {
 }
 
 func (l *lab) entrant(name, program string, args ...string) entrant {
-	return entrant{name, func() { l.output(program, args...) }}
+	return entrant{name: name, work: func() { l.output(program, args...) }}
+}
+
+// atOnce runs count commands side by side, which must all succeed.
+func atOnce(count int, command func(name string) *exec.Cmd) {
+	var all errgroup.Group
+	for i := range count {
+		all.Go(func() error { return attempt(func() { output(command("many-" + strconv.Itoa(i))) }) })
+	}
+	check(all.Wait())
 }
 
 // withPeakMemory has GNU time note a command's peak memory, and returns a function

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"log"
 	"maps"
 	"os"
 	"regexp"
@@ -12,38 +11,61 @@ import (
 	"strings"
 )
 
-// report prints a Markdown table, and writes every sample as JSON.
-func (l *lab) report() {
+func (l *lab) printMachine() {
 	processor := "unknown"
 	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(must(os.ReadFile("/proc/cpuinfo"))); found != nil {
 		processor = string(found[1])
 	}
-	machine := map[string]string{
+	l.machine = map[string]string{
 		"processor": fmt.Sprintf("%d × %s", runtime.NumCPU(), processor),
 		"docker":    l.output(l.docker, "info", "--format", "{{.ServerVersion}} with {{.Driver}}"),
 		"buildkitd": l.output("buildkitd", "--version"),
 	}
-	for _, key := range slices.Sorted(maps.Keys(machine)) {
-		fmt.Printf("%s: %s\n", key, machine[key])
+	if l.docker28 {
+		l.machine["docker28"] = l.output(newDockerRoot+"/sbin/dockerd", "--version")
 	}
-
-	fmt.Println("\n| work | boxbuild | peers | target |\n|---|---|---|---|")
-	for _, r := range l.rows {
-		var peers, verdicts []string
-		for _, who := range slices.Sorted(maps.Keys(r.Results)) {
-			if who != ours {
-				peers = append(peers, who+" "+r.format(who))
-			}
-		}
-		for _, t := range r.Targets {
-			verdicts = append(verdicts, t.judge(r))
-		}
-		fmt.Printf("| %s | %s | %s | %s |\n", r.Work, r.format(ours), strings.Join(peers, "; "), strings.Join(verdicts, "; "))
+	for _, key := range slices.Sorted(maps.Keys(l.machine)) {
+		fmt.Printf("%s: %s\n", key, l.machine[key])
 	}
+}
 
-	document := map[string]any{"version": 1, "machine": machine, "rows": l.rows}
+// printTable prints rows as Markdown.
+func printTable(title string, rows []*row) {
+	columns := []string{"work", ours, "peers", "target"}
+	if slices.ContainsFunc(rows, func(r *row) bool { return r.Docker28 != nil }) {
+		columns = append(columns, ours+" in Docker 28", "peers", "target")
+	}
+	line := func(cells []string) { fmt.Printf("| %s |\n", strings.Join(cells, " | ")) }
+	fmt.Printf("\n## %s\n\n", title)
+	line(columns)
+	line(slices.Repeat([]string{"---"}, len(columns)))
+	for _, r := range rows {
+		line(slices.Concat([]string{r.Work}, r.cells(), r.Docker28.cells())[:len(columns)])
+	}
+}
+
+func (r *row) cells() []string {
+	if r == nil {
+		return make([]string, 3)
+	}
+	var peers, verdicts []string
+	for _, who := range slices.Sorted(maps.Keys(r.Results)) {
+		if who != ours {
+			peers = append(peers, who+" "+r.format(who))
+		}
+	}
+	for i := range r.Targets {
+		verdicts = append(verdicts, r.Targets[i].judge(r))
+	}
+	if r.Error != "" {
+		verdicts = []string{"**failed**"}
+	}
+	return []string{r.format(ours), strings.Join(peers, "; "), strings.Join(verdicts, "; ")}
+}
+
+func (l *lab) writeJSON() {
+	document := map[string]any{"version": 1, "machine": l.machine, "rows": l.rows}
 	check(os.WriteFile(l.json, must(json.MarshalIndent(document, "", "  ")), 0o644))
-	log.Printf("wrote %s", l.json)
 }
 
 // format is the median, with the smallest and the largest sample.
@@ -60,6 +82,9 @@ func (r *row) format(who string) string {
 }
 
 func (t *target) judge(r *row) string {
+	if r.Error != "" || r.Results[ours] == nil || t.Peer != "" && r.Results[t.Peer] == nil {
+		return "**not measured**"
+	}
 	own, bound := r.Results[ours].Median, t.Plus
 	text := fmt.Sprintf("at most %g %s", t.Plus, r.Unit)
 	switch {

@@ -56,7 +56,10 @@ func checkEngine(t *testing.T) *engine.Client {
 // spoiledBox returns the real image after root has run a script in it, and
 // Dockerfile instructions have changed its config.
 func spoiledBox(t *testing.T, script string, changes ...string) string {
-	image := testbox.Image(t)
+	return spoiledFrom(t, testbox.Image(t), script, changes...)
+}
+
+func spoiledFrom(t *testing.T, image, script string, changes ...string) string {
 	ctx, c := context.Background(), checkEngine(t)
 	made, err := c.ContainerCreate(ctx, client.ContainerCreateOptions{
 		Config:     &container.Config{Image: image, User: "0", Entrypoint: []string{"sh", "-ec", script}},
@@ -103,7 +106,7 @@ func TestCheckFailsASpoiledImage(t *testing.T) {
 		rm -r /home/box/.config/opencode/skills/python-debugging
 		echo 'exit 3' >/opt/opencode-harness/tests/run.sh
 		echo `+key[:5]+`''`+key[5:]+` >/etc/forgotten # in parts, or the history would hold it too
-		rm -r /home/box/.local/share/opencode; ln -s /tmp /home/box/.local/share/opencode
+		rm /home/box/.local/share; mkdir /home/box/.local/share; ln -s /tmp /home/box/.local/share/opencode
 		rm -r /usr/lib/python3*/ensurepip
 		sed -i 's/^Version: .*/Version: 0.1/' /opt/devtools/lib/*/site-packages/ruff-*/METADATA
 		sed -i 's/^exec .*/& || true/; s/^exec //' /usr/local/bin/setup.sh`,
@@ -135,6 +138,7 @@ func TestCheckExpectsWhatTheLabelSaysOfTheHarness(t *testing.T) {
 		{"pinned", "true", "2", 1, check.Failed, map[int]string{2: "no agent 'implementer'"}},
 		{"none", "true", "2,3", 1, check.Failed, map[int]string{2: "--harness none", 3: "--harness none"}},
 		{"custom", empty, "2,3", 1, check.Failed, map[int]string{2: "no default agent and no skill", 3: "no tests/run.sh"}},
+		{"custom", `sed -i 's/$/\r/' /opt/opencode-harness/tests/run.sh`, "3", 1, check.Failed, map[int]string{3: "tests/run.sh has Windows (CRLF) line ends"}},
 		{"custom", "rm -r /opt/opencode-harness/tests", "3", 0, check.Skipped, map[int]string{3: "no tests/run.sh"}},
 	} {
 		image := spoiledBox(t, c.script, "LABEL boxbuild.harness="+c.kind)

@@ -136,7 +136,7 @@ echo interfaces=$(grep -l -x -e up -e unknown /sys/class/net/*/operstate | cut -
 echo routes4=$(tail -n +2 /proc/net/route | wc -l)
 echo routes6=$(cat /proc/net/ipv6_route 2>/dev/null | grep -c -v ' lo$')
 echo resolvers=$(cat /proc/net/udp /proc/net/udp6 2>/dev/null | grep -c '^ *[0-9]*:')
-echo host=$(grep -c host.docker.internal /etc/hosts)
+echo host=$(grep host.docker.internal /etc/hosts | grep -c -v ^127)
 echo ssh=$(ssh unlisted.invalid 2>&1 | grep -o 'ssh cannot work with --network [a-z]*')
 `
 

@@ -202,6 +202,6 @@ func TestWorkspacesWithoutARepositoryOfTheirOwn(t *testing.T) {
 	h.sh(`rm -r .envrc .vscode; repo $OUTSIDE/main; git -C $OUTSIDE/main worktree add -qb side "$PWD"`)
 	out = testbox.Run(t, h.box("! echo 'gitdir: planted' >.git"))
 	assert.Zero(t, out.Code, out.Stderr)
-	assert.Contains(t, out.Stderr, "git will not work in the box: "+h.dir+" is a linked worktree")
+	assert.NotContains(t, out.Stderr, "git will not work in the box")
 	assert.Equal(t, "side", h.sh("git branch --show-current"))
 }

@@ -91,7 +91,7 @@ func TestColdBuildsGiveTheSameDigest(t *testing.T) {
 		t.Parallel()
 		m := newColdMachine(t)
 		offline := func() *exec.Cmd {
-			cmd := imageCommand(t, append(m.env(), "TZ=Pacific/Kiritimati"), "--offline")
+			cmd := imageCommand(t, append(m.env(), "TZ=Pacific/Kiritimati"), "--offline", "--progress", "auto")
 			cmd.Args = append([]string{"unshare", "--net", "sh", "-c", `umask 077; exec "$@"`, "sh"}, cmd.Args...)
 			cmd.Path = daemons.Tool(t, "unshare")
 			return cmd
@@ -106,6 +106,9 @@ func TestColdBuildsGiveTheSameDigest(t *testing.T) {
 		require.NoError(t, os.CopyFS(m.cache, os.DirFS(elsewhere)))
 		image := buildImage(t, offline())
 		assert.True(t, image.Built)
+		assert.Regexp(t, `(?s)building core.*building apt.*engine: load`, image.progress)
+		assert.Less(t, strings.Count(image.progress, "\n"), 20, image.progress)
+		t.Log(image.progress)
 		requireSame(t, image)
 		assert.Equal(t, []string{ref}, m.tags())
 

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/images"
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/testbox"
 )
 

@@ -48,7 +48,7 @@ func TestPinsUpdateNeedsItsOwnCheckout(t *testing.T) {
 	t.Parallel()
 	out := testbox.Run(t, testbox.Command(t, "pins", "update"))
 	assert.Equal(t, 1, out.Code)
-	assert.Contains(t, out.Stderr, "needs a checkout")
+	assert.Regexp(t, "run `boxbuild init`.*needs a checkout", out.Stderr)
 
 	dir := filepath.Join(pinsCopy(t), "pins")
 	inside := testbox.Command(t, "pins", "update", "--json")

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/engine"
-	"boxbuild/internal/images"
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
 	"boxbuild/pins"

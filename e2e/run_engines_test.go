@@ -35,7 +35,7 @@ func TestEnginesStreamsAndSignals(t *testing.T) {
 			input := strings.Repeat("hi\r\n\x00\xff\x10\x11", 1<<19)
 			scripts := map[string]string{"cat": input}
 			if name != "Podman" {
-				// Podman may hang up first: docs/hosts.md has this among its limits.
+				// Podman may hang up first: docs/troubleshooting.md has this among its limits.
 				scripts["head -c 2"] = "hi"
 			}
 			for script, want := range scripts {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"boxbuild/internal/engine"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
+	"boxbuild/internal/testbox/fakeengine"
 )
 
 func TestRunRemovesWhatAKilledRunLeft(t *testing.T) {
@@ -99,18 +99,15 @@ func TestRunCanBeInterruptedWhileTheEngineHangs(t *testing.T) {
 	testbox.Long(t)
 	t.Parallel()
 	creating := make(chan struct{})
-	stuck := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Api-Version", "1.41")
-		if strings.HasSuffix(r.URL.Path, "/containers/create") {
-			_, _ = io.Copy(io.Discard, r.Body)
+	stuck := fakeengine.Start(t, fakeengine.Options{Before: func(call string, _ http.ResponseWriter, r *http.Request) bool {
+		if call == "create" {
 			close(creating)
-			<-r.Context().Done()
+			fakeengine.Hang(r)
 		}
-		_, _ = io.WriteString(w, "{}")
-	}))
-	t.Cleanup(stuck.Close)
-	cmd := testbox.Command(t, "run", "--image", "team/box", "true")
-	cmd.Env = append(cmd.Env, "DOCKER_HOST=tcp://"+stuck.Listener.Addr().String())
+		return call == "create"
+	}})
+	cmd := testbox.Command(t, "run", "--image", fakeengine.Image, "true")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST="+stuck.Host)
 	require.NoError(t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
@@ -125,10 +122,7 @@ func TestRunCanBeInterruptedWhileTheEngineHangs(t *testing.T) {
 
 func TestRunRefusesARemoteEngine(t *testing.T) {
 	t.Parallel()
-	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Api-Version", "1.41")
-		_, _ = io.WriteString(w, "{}")
-	}))
+	far := httptest.NewServer(fakeengine.Start(t, fakeengine.Options{}).Handler)
 	defer far.Close()
 	cmd := testbox.Command(t, "run", "--image", "team/box", "true")
 	// The unspecified address leads to this machine, and is not loopback's.

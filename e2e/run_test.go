@@ -107,7 +107,7 @@ func TestRunIsolation(t *testing.T) {
 		"CapEff": "0000000000000000", "CapBnd": "0000000000000000", "NoNewPrivs": "1", "Seccomp": "2",
 		"root": "no", "rootfs": "ro", "/tmp": "128", "/dev/shm": "256", "scratch": "disk",
 		"exec /tmp": "yes", "exec /var/tmp": "yes", "host": "mapped", "zombies": "none",
-		"login": "/opt/devtools/bin/ruff /usr/bin/python3 /opt/devtools/bin/ruff",
+		"login": "/usr/local/bin/ruff /usr/bin/python3 /usr/local/bin/ruff",
 	}, got)
 	assert.Empty(t, runContainers(t, runEngine(t), dir))
 }

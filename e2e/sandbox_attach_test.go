@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/mockmodel"
@@ -23,41 +21,27 @@ func TestSandboxAgentOutlivesItsTerminal(t *testing.T) {
 	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{work, mockmodel.Say("AfterTheDrop")}})
 	u.up("w", "--repo", "r="+repo, "-e", model.Env()[0], "-e", model.Env()[1])
 
-	attach := func() (*runTerminal, *sandboxWatcher) {
-		screen := &sandboxWatcher{cmd: u.command("attach", "w")}
-		screen.cmd.Env = append(screen.cmd.Env, "TERM=xterm-256color")
-		term := startOnTerminal(t, screen.cmd)
-		go func() { _, _ = io.Copy(screen, term.output) }()
-		t.Cleanup(func() {
-			if t.Failed() {
-				t.Logf("the terminal got: %q", screen)
-			}
-		})
-		return term, screen
-	}
 	count := func(command string) string {
 		return strings.TrimSpace(u.run("exec", "w", "pgrep", "-cf", "^opencode "+command).Stdout)
 	}
 
-	term, screen := attach()
-	u.awaitText(screen, "Ask anything")
-	term.press("\x1b[200~typed-by-the-test\x1b[201~")
-	u.awaitText(screen, "-test")
-	term.press("\r")
+	screen := u.attach("w")
+	screen.shows("Ask anything")
+	screen.press("\x1b[200~typed-by-the-test\x1b[201~")
+	screen.shows("-test")
+	screen.press("\r")
 	u.await("the question", func() bool { return model.Heard("user", "typed-by-the-test") })
 
-	// The harshest drop, which tells nobody.
-	require.NoError(t, screen.cmd.Process.Kill())
-	_ = screen.cmd.Wait()
+	screen.drop()
 	close(dropped)
 	u.await("the agent's work", func() bool { _, err := os.Stat(filepath.Join(repo, "done.txt")); return err == nil })
 
-	term, screen = attach()
-	u.awaitText(screen, "AfterTheDrop")
+	screen = u.attach("w")
+	screen.shows("AfterTheDrop")
 	u.await("the first TUI to go", func() bool { return count("attach") == "1" })
-	term.press("\x03")
+	screen.press("\x03")
 	assert.NoError(t, screen.cmd.Wait())
-	assert.Equal(t, term.settings, term.stty())
+	assert.Equal(t, screen.settings, screen.stty())
 	assert.Equal(t, "0", count("attach"))
 	assert.Equal(t, "1", count("serve"))
 

@@ -39,15 +39,19 @@ func TestSetupOutsideTheBoxNeedsOnlySh(t *testing.T) {
 	if _, err := os.Stat("/usr/share/boxbuild/stacks"); err == nil {
 		t.Fatal("this test must run outside the box")
 	}
-	run := func(arg string) testbox.Outcome {
+	run := func(arg string, env ...string) testbox.Outcome {
 		cmd := exec.Command("/bin/sh", filepath.Join(testbox.Root(t), "llb/rootfs/usr/local/bin/setup.sh"), arg)
-		cmd.Env = []string{"PATH=/nowhere"}
+		cmd.Env = append(env, "PATH=/nowhere")
 		return testbox.Run(t, cmd)
 	}
 	help := run("--help")
 	assert.Zero(t, help.Code)
 	assert.Contains(t, help.Stdout, "Usage: setup.sh")
 	assert.Empty(t, help.Stderr)
+	assert.NotContains(t, help.Stdout, "\x1b")
+	assert.Contains(t, run("--help", "FORCE_COLOR=1").Stdout, "\x1b[1;36mUsage")
+	assert.Equal(t, help, run("--help", "FORCE_COLOR=1", "NO_COLOR=1"))
+	assert.Equal(t, help, run("--help", "FORCE_COLOR=0"))
 
 	refusal := run("web")
 	assert.Equal(t, 1, refusal.Code)

@@ -7,23 +7,25 @@ import (
 
 	bk "github.com/moby/buildkit/client/llb"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/pins"
 )
 
 var coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
 
-// apt installs the .debs with the real dpkg. It returns the core, and the core
-// with all other packages on top.
-func (g *graph) apt() (core, system bk.State) {
+var laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily, pins.StageAdded}
+
+// apt installs the stock box's .debs with the real dpkg. It returns the core, the
+// core with all other packages on top, and a root in which dpkg-deb runs.
+func (g *graph) apt() (core, system, tools bk.State) {
 	for _, deb := range g.box.Debs {
-		if !slices.Contains(coreStages, deb.Stage) && deb.Stage != pins.StageRequired && deb.Stage != pins.StageDaily {
+		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
 			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
 		}
 	}
 
-	var root, tools bk.State
+	var root bk.State
 	var coreStep step
-	var onBase []bk.RunOption
 	if g.box.Base == "" {
 		root, tools = g.layer("mount points", g.skeleton()), g.seed()
 		coreStep.shell = []string{"/.build/seed/sh"}
@@ -33,12 +35,12 @@ func (g *graph) apt() (core, system bk.State) {
 		}
 	} else {
 		root = g.base()
-		tools, onBase = root, []bk.RunOption{bk.AddEnv("BASE_IMAGE", g.box.Base)}
-		coreStep.more = onBase
+		tools, coreStep.more = root, g.onBase()
 	}
 
 	coreStep.name = "core: install the essential set and Python"
 	coreStep.scripts = []string{"core.sh", "dpkg.sh", "dpkg.cfg"}
+	g.own(Own{Path: contract.DpkgConfig, Mode: 0o644, Data: g.script("dpkg.cfg")})
 	for _, stage := range coreStages {
 		if debs := g.stage(stage); len(debs) > 0 {
 			coreStep.more = append(coreStep.more, g.decompressed("/.build/"+string(stage), tools, stage, debs))
@@ -47,24 +49,49 @@ func (g *graph) apt() (core, system bk.State) {
 	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
 
 	system = core
-	dpkg := func(layer, name, action string, more ...bk.RunOption) {
-		system = g.layer(layer, g.run(system, step{
-			name: name, scripts: []string{"apt.sh", "dpkg.sh"}, args: []string{action}, more: append(more, onBase...),
-		}).Root())
-	}
 	// The required packages are most of the image. Their files are a layer of
 	// their own, which an engine can load while their scripts run.
 	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
-		dpkg("apt: the files of the required packages", fmt.Sprintf("apt: unpack %d required packages", len(debs)),
-			"unpack", g.decompressed("/.build/debs", tools, pins.StageRequired, debs))
-		g.milestone(system)
-		dpkg("apt: the set-up of the required packages", "apt: set up the required packages", "configure")
+		system = g.milestone(g.layer("apt: the files of the required packages", g.run(system, step{
+			name:    fmt.Sprintf("apt: unpack %d required packages", len(debs)),
+			scripts: []string{"unpack.sh", "dpkg.sh"},
+			more:    append(g.onBase(), g.decompressed("/.build/debs", tools, pins.StageRequired, debs)),
+		}).Root()))
+		system = g.layer("apt: the set-up of the required packages", g.configure(system, "apt: set up the required packages"))
 	}
 	if debs := g.stage(pins.StageDaily); len(debs) > 0 {
-		dpkg("apt: the daily packages", fmt.Sprintf("apt: install %d daily packages", len(debs)),
-			"install", g.decompressed("/.build/debs", tools, pins.StageDaily, debs))
+		system = g.layer("apt: the daily packages", g.install(system, tools, pins.StageDaily, debs))
 	}
-	return core, system
+	return core, system, tools
+}
+
+// addedApt is the layer of a team's packages, if it has any. They are installed
+// on the system alone, so that a new agent or harness does not install them again.
+func (g *graph) addedApt(system, tools bk.State) []bk.State {
+	debs := g.stage(pins.StageAdded)
+	if len(debs) == 0 {
+		return nil
+	}
+	installed := g.install(system, tools, pins.StageAdded, debs)
+	return []bk.State{g.layer("apt: the added packages", bk.Diff(system, installed, bk.WithCustomName("apt: take the added packages' layer")))}
+}
+
+func (g *graph) install(root, tools bk.State, stage pins.Stage, debs []pins.Deb) bk.State {
+	return g.configure(root, fmt.Sprintf("apt: install %d %s packages", len(debs), stage), g.decompressed("/.build/debs", tools, stage, debs))
+}
+
+func (g *graph) configure(root bk.State, name string, more ...bk.RunOption) bk.State {
+	return g.run(root, step{
+		name: name, scripts: []string{"configure.sh", "dpkg.sh", "tidy_packages.py"}, more: append(more, g.onBase()...),
+	}).Root()
+}
+
+// onBase tells dpkg.sh that the root has files whose times must stay.
+func (g *graph) onBase() []bk.RunOption {
+	if g.box.Base == "" {
+		return nil
+	}
+	return []bk.RunOption{bk.AddEnv("BASE_IMAGE", g.box.Base)}
 }
 
 // unhashed spares BuildKit from hashing a large mount whose key says enough.
@@ -96,7 +123,8 @@ func (g *graph) skeleton() bk.State {
 
 // seed is a root in which dpkg-deb runs, with busybox for everything else.
 func (g *graph) seed() bk.State {
-	busybox := File{Name: g.fileName("busybox", g.box.Busybox.SHA256, "bin"), Pin: Busybox{g.box.Busybox}}
+	busybox := g.file("busybox", g.box.Busybox.SHA256, "bin", Busybox{g.box.Busybox})
+	busybox.SHA256, busybox.Member = "", "usr/bin/busybox"
 	files := append([]File{busybox}, g.debFiles(append([]pins.Deb{g.box.Busybox}, g.closure("dpkg")...))...)
 	return g.run(bk.Scratch(), step{
 		name:    "core: unpack dpkg with busybox",
@@ -150,7 +178,7 @@ func (g *graph) closure(name pins.AptPackage) []pins.Deb {
 		left[deb.Name] = deb
 	}
 	if _, ok := left[name]; !ok {
-		g.failf("%s is not among the essential packages: run 'make pins'", name)
+		g.failf("%s is not among the essential packages: lock it again", name)
 	}
 	var debs []pins.Deb
 	for queue := []string{string(name)}; len(queue) > 0; queue = queue[1:] {

@@ -14,7 +14,7 @@ type Input struct {
 	Files []File
 }
 
-// File is one file of an Input. Serve it with mode 0755 if it is a Busybox,
+// File is one file of an Input. Serve it with mode 0755 if it has a Member,
 // else 0644: modes are part of cache keys.
 type File struct {
 	// Name holds the pin's hash, so a file of the same name has the same bytes.
@@ -23,8 +23,14 @@ type File struct {
 	// step checks them in another way: a Busybox against its .deb, and a
 	// harness against its commit.
 	SHA256 string
-	// Pin says what to serve: the download of a pins.Deb, pins.Wheel or
-	// pins.Opencode, the archive of a pins.Harness, or a Busybox.
+	// Hash is that of the box's pins.Artifact whose bytes are to be served.
+	Hash string
+	// Member, if set, is the path of a file in that .deb or archive, to serve in its place.
+	Member string
+
+	// Pin is a pins.Deb, pins.Wheel, pins.Opencode, pins.Harness or Busybox.
+	//
+	// Deprecated: use Hash, which every kind of pin has.
 	Pin any
 }
 
@@ -33,23 +39,19 @@ type File struct {
 type Busybox struct{ Deb pins.Deb }
 
 var (
-	plainName = regexp.MustCompile(`^[a-z0-9][a-z0-9+._-]*$`)
+	plainName = regexp.MustCompile(`^[a-z0-9_][a-z0-9+._-]*$`)
 	fullHash  = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 )
 
-// fileName is NAME.HASH.KIND. The steps' scripts rely on that form.
-func (g *graph) fileName(name, hash, kind string) string {
+// file is named NAME.HASH.EXTENSION. The steps' scripts rely on that form.
+func (g *graph) file(name, hash, extension string, pin any) File {
 	if !plainName.MatchString(name) {
 		g.failf("%q is not a package's name", name)
 	}
 	if !fullHash.MatchString(hash) {
-		g.failf("%s has no full hash: run 'make pins'", name)
+		g.failf("%s has no full hash: lock it again", name)
 	}
-	return name + "." + hash + "." + kind
-}
-
-func (g *graph) file(name, sha256, kind string, pin any) File {
-	return File{Name: g.fileName(name, sha256, kind), SHA256: sha256, Pin: pin}
+	return File{Name: name + "." + hash + "." + extension, SHA256: hash, Hash: hash, Pin: pin}
 }
 
 // input declares a local source. Each step has its own, so that its cache key

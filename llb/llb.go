@@ -3,9 +3,8 @@
 //
 //	core (essential set + Python) ─┬─ the other apt packages ─┐
 //	                               ├─ devtools ───────────────┤
-//	                               ├─ opencode ───────────────┼─ merge ─▶ image
-//	                               ├─ user, scripts, stacks ──┤
-//	                               └─ harness ────────────────┘
+//	                               ├─ agent ─▶ harness ───────┼─ merge ─▶ image
+//	                               └─ user, scripts, stacks ──┘
 //
 // A step's cache key covers its whole root. So the branches run on the core,
 // not on each other, and all but the first write to an empty mount: a bump
@@ -16,11 +15,13 @@ package llb
 
 import (
 	"fmt"
+	"io/fs"
 
 	"github.com/containerd/platforms"
 	bk "github.com/moby/buildkit/client/llb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"boxbuild/internal/agent"
 	"boxbuild/pins"
 )
 
@@ -42,6 +43,22 @@ type Image struct {
 	// Milestones are leading parts of State, shortest first. Each is done well
 	// before the whole, and can be exported while the rest still builds.
 	Milestones []Milestone
+	// Own lists the files of the image that come from no pin.
+	Own []Own
+}
+
+// Own is a file that boxbuild itself puts into an image.
+type Own struct {
+	Path string
+	// Part names what it belongs to. It is empty for boxbuild's own programs.
+	Part string
+	// Mode and Data are zero for a file that a step generates.
+	Mode fs.FileMode
+	Data []byte
+	// Link is set for a symbolic link, to its target.
+	Link string
+	// Optional marks a generated file that not every box has.
+	Optional bool
 }
 
 // Milestone is a state that has the image's first layers.
@@ -60,14 +77,31 @@ func Build(box pins.Box, options Options) (*Image, error) {
 	if len(box.Debs) == 0 {
 		return nil, fmt.Errorf("box %s has no locked apt packages: run 'boxbuild pins update --box %[1]s'", box.Name)
 	}
+	if len(box.Gaps) > 0 {
+		return nil, fmt.Errorf("%s is not to be had for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)
+	}
+	if row, _, err := agent.Choice(box.Agent).Find(); err != nil {
+		return nil, fmt.Errorf("box %s: %w", box.Name, err)
+	} else if row.Config == "" {
+		box.Harness = pins.Harness{Kind: pins.HarnessNone}
+	}
 	g := &graph{box: box, platform: ocispec.Platform{OS: platform.OS, Architecture: platform.Architecture}}
 
 	// The order is that of the layers, from most to least stable: an engine
 	// must be sent every layer above the first one that changed.
-	core, system := g.apt()
+	core, system, tools := g.apt()
 	branches := []bk.State{system}
 	branches = append(branches, g.devtools(core)...)
-	branches = append(branches, g.opencode(core), g.user(core), g.harness(core))
+	program := g.agent(core)
+	branches = append(branches, program...)
+	branches = append(branches, g.user(core), g.harness(core, program))
+	// A team's additions come last, so that all projects share the layers below.
+	branches = append(branches, g.addedApt(system, tools)...)
+	conda := g.conda(core)
+	branches = append(append(branches, conda...), g.pythonTools(core, conda)...)
+	branches = append(branches, g.npm(core)...)
+	branches = append(branches, g.teamFiles(branches)...)
+	branches = append(branches, g.addedAgent(branches)...)
 	if g.err != nil {
 		return nil, fmt.Errorf("box %s: %w", box.Name, g.err)
 	}
@@ -77,6 +111,7 @@ func Build(box pins.Box, options Options) (*Image, error) {
 		Config:     g.config(options),
 		Inputs:     g.inputs,
 		Milestones: g.milestones,
+		Own:        g.files,
 	}, nil
 }
 
@@ -88,9 +123,14 @@ type graph struct {
 	inputs     []Input
 	layers     []string
 	milestones []Milestone
+	files      []Own
+	// commands has the paths in contract.Bin that files lacks.
+	commands []string
 	// err is the first pin that cannot go into a graph.
 	err error
 }
+
+func (g *graph) own(file Own) { g.files = append(g.files, file) }
 
 func (g *graph) failf(format string, args ...any) {
 	if g.err == nil {

@@ -108,7 +108,7 @@ func TestABumpRedoesOneBranch(t *testing.T) {
 		bump   func(*pins.Box)
 		redone []string
 	}{
-		"opencode":      {func(b *pins.Box) { b.Opencode.SHA256 = otherHash }, []string{"opencode: unpack"}},
+		"opencode":      {func(b *pins.Box) { b.Opencode.SHA256 = otherHash }, []string{"harness: run", "opencode: unpack"}},
 		"harness":       {func(b *pins.Box) { b.Harness.Commit = otherHash[:40] }, []string{"harness: run"}},
 		"a large wheel": {wheel("mypy"), []string{"devtools: install mypy"}},
 		"a small wheel": {wheel("pytest"), []string{"small wheels"}},
@@ -137,6 +137,7 @@ func TestABumpRedoesOneBranch(t *testing.T) {
 					redone = append(redone, v.name)
 				}
 			}
+			slices.Sort(redone)
 			require.Len(t, redone, len(c.redone), "%q", redone)
 			for i := range redone {
 				assert.Contains(t, redone[i], c.redone[i])

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"boxbuild/internal/box/contract"
+
 	bk "github.com/moby/buildkit/client/llb"
 	"github.com/opencontainers/go-digest"
 )
@@ -14,9 +16,7 @@ import (
 //go:embed steps/*.sh steps/*.py steps/*.cfg
 var stepFiles embed.FS
 
-// epoch is the time of every file in the image. Were it the lock's date, each
-// bump would change every layer.
-var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+var epoch = time.Unix(contract.Epoch, 0).UTC()
 
 const (
 	inDir      = "/.build/in"
@@ -79,13 +79,17 @@ func (g *graph) layer(description string, state bk.State) bk.State {
 func (g *graph) scripts(s step) bk.State {
 	action := bk.Mkfile("SHA256SUMS", 0o644, checksums(s.files), bk.WithCreatedTime(epoch))
 	for _, name := range append([]string{"lib.sh"}, s.scripts...) {
-		content, err := stepFiles.ReadFile("steps/" + name)
-		if err != nil {
-			g.failf("%s: %w", s.name, err)
-		}
-		action = action.Mkfile(name, 0o644, content, bk.WithCreatedTime(epoch))
+		action = action.Mkfile(name, 0o644, g.script(name), bk.WithCreatedTime(epoch))
 	}
 	return bk.Scratch().File(action, bk.WithCustomName(s.name+" (script and hashes)"), bk.Platform(g.platform))
+}
+
+func (g *graph) script(name string) []byte {
+	content, err := stepFiles.ReadFile("steps/" + name)
+	if err != nil {
+		g.failf("%w", err)
+	}
+	return content
 }
 
 func checksums(files []File) []byte {

@@ -12,6 +12,8 @@ import (
 
 	bk "github.com/moby/buildkit/client/llb"
 
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/pins"
 )
 
@@ -24,16 +26,24 @@ var rootFiles embed.FS
 // stray matches what editors and Python leave in a checkout. It must not change the image.
 var stray = regexp.MustCompile(`/\.|/__pycache__/|~$`)
 
-const stacksDir = "/usr/share/boxbuild/stacks"
-
 // user is the layer of our scripts, the stacks' hashes and the home folder.
 func (g *graph) user(core bk.State) bk.State {
-	action := bk.Mkdir(stacksDir, 0o755, bk.WithParents(true))
+	action := bk.Mkdir(contract.Stacks, 0o755, bk.WithParents(true))
+	write := func(file Own) {
+		g.own(file)
+		action = action.Mkdir(path.Dir(file.Path), 0o755, bk.WithParents(true)).Mkfile(file.Path, file.Mode, file.Data)
+	}
 	for _, stack := range g.box.Stacks {
 		if !plainName.MatchString(stack.Name) {
 			g.failf("%q is not a stack's name", stack.Name)
 		}
-		action = action.Mkfile(path.Join(stacksDir, stack.Name+".txt"), 0o644, requirements(stack))
+		write(Own{Path: path.Join(contract.Stacks, stack.Name+".txt"), Part: "stack " + stack.Name, Mode: 0o644, Data: requirements(stack)})
+	}
+	write(needs(contract.Devtools, g.box.Devtools))
+	for _, row := range agent.All {
+		if s := row.Settings; s.System != "" {
+			write(Own{Path: s.System, Mode: 0o644, Data: fmt.Appendf(nil, "{%q: [%q, %q]}\n", s.Instructions, contract.Notes, contract.RunNotes)})
+		}
 	}
 	err := fs.WalkDir(rootFiles, "rootfs", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || stray.MatchString(name) {
@@ -44,8 +54,7 @@ func (g *graph) user(core bk.State) bk.State {
 		if bytes.HasPrefix(content, []byte("#!")) {
 			mode = 0o755
 		}
-		name = strings.TrimPrefix(name, "rootfs")
-		action = action.Mkdir(path.Dir(name), 0o755, bk.WithParents(true)).Mkfile(name, mode, content)
+		write(Own{Path: strings.TrimPrefix(name, "rootfs"), Mode: mode, Data: content})
 		return err
 	})
 	if err != nil {
@@ -56,6 +65,7 @@ func (g *graph) user(core bk.State) bk.State {
 	return g.layer("user, scripts and stacks", g.apart(core, step{
 		name:    "user: lay out the home folder",
 		scripts: []string{"user.sh"},
+		args:    []string{fmt.Sprint(contract.MaxPrivate)},
 		more:    []bk.RunOption{bk.AddMount("/.build/rootfs", files, bk.Readonly)},
 	}))
 }

@@ -1,5 +1,7 @@
 package pins
 
+import "strings"
+
 // Platform is an operating system and architecture, as OCI spells it.
 type Platform string
 
@@ -9,16 +11,26 @@ const (
 	ARM64 Platform = "linux/arm64"
 )
 
+// Platforms returns the platforms that the locks cover.
+func Platforms() []Platform { return []Platform{AMD64, ARM64} }
+
+// Arch is the architecture alone, as OCI and Debian spell it.
+func (p Platform) Arch() string { return strings.TrimPrefix(string(p), "linux/") }
+
 // Box is everything that goes into the image of one box on one platform.
 type Box struct {
-	// Name is "debian-13" or "ubuntu-24.04".
+	// Name is part of the image's tag.
 	Name     string
 	Platform Platform
+	// Release is the distribution: "debian-13" or "ubuntu-24.04".
+	Release string
 	// Python is the distribution's interpreter, such as "3.13".
 	Python string
 
 	// Packages is what was asked of apt. Debs is the answer.
 	Packages map[Stage][]AptPackage
+	// AptComponents are the further parts of the archive that Debs may come from.
+	AptComponents []string
 
 	// Base is the image to build on, by digest. A box without one is
 	// bootstrapped from Debs alone.
@@ -35,110 +47,42 @@ type Box struct {
 	// Devtools is the freeze of /opt/devtools, sorted by name.
 	Devtools []Wheel
 	// Pip is the installer that /opt/devtools holds beside the freeze.
-	Pip    Wheel
+	Pip Wheel
+	// UV is the installer that setup.sh uses for a project. A box may have none.
+	UV     Wheel
 	Stacks []Stack
 
+	// Agent is what was declared, and Opencode its tarball, whichever agent it is.
+	Agent    Agent
 	Opencode Opencode
 	Harness  Harness
+
+	// Conda is what conda-forge adds.
+	Conda Conda
+	// ChosenDevtools is the devtools again, for a chosen Python of another version.
+	ChosenDevtools Venv
+	// Tools are Python programs, sorted by name.
+	Tools []Venv
+	// NPM is sorted by name.
+	NPM []NPMTool
+
+	// Env is added to the image's environment.
+	Env map[string]string
+	// Files are the top layer, sorted by Dest.
+	Files []File
+	// ServiceImages are sorted by name. They go into no image of the box.
+	ServiceImages []ServiceImage
+	// Built has the images that these pins gave, sorted by tag. It goes into none.
+	Built []Built
+	// Gaps are declared pins that this platform lacks. A box with one cannot be built.
+	Gaps []Gap
 }
 
-// Stage says when a .deb is installed. Each stage is closed under its
-// dependencies together with the stages before it.
-type Stage string
-
-// The stages, in the order of installation.
-const (
-	// StageEssential is what dpkg and maintainer scripts take for granted.
-	StageEssential Stage = "essential"
-	// StagePython completes the core, on which all other build steps run.
-	StagePython Stage = "python"
-	// StageRequired is the toolchain: large, and seldom edited.
-	StageRequired Stage = "required"
-	// StageDaily is a layer of its own, so that adding a small tool is quick.
-	StageDaily Stage = "daily"
-)
-
-// Archive is a package archive, which mirrors and snapshots copy as a whole.
-type Archive string
-
-// The archives that .debs come from.
-const (
-	Debian         Archive = "debian"
-	DebianSecurity Archive = "debian-security"
-	Ubuntu         Archive = "ubuntu"
-)
-
-// Deb is one locked Debian package.
-type Deb struct {
-	Name    AptPackage
-	Version string
-	// Arch is Debian's name for the architecture, or "all".
-	Arch  string
-	Stage Stage
-
-	Archive Archive
-	// Path is the index's Filename: relative to the archive's root, not escaped.
-	Path string
-	// Snapshot is a time at which the archive held this file.
-	Snapshot string
-	Size     int64
-	SHA256   string
-
-	// Depends is the Pre-Depends and Depends fields in Debian's syntax. With
-	// Provides it lets a test find a hole in the closure without a network.
-	Depends  string
-	Provides string
+// Gap is a pin that a platform lacks.
+type Gap struct {
+	// Pin is KIND:NAME.
+	Pin, Reason string
 }
 
-// Wheel is one locked Python distribution.
-type Wheel struct {
-	// Name is normalised as in PEP 503.
-	Name    string
-	Version string
-	File    string
-	Size    int64
-	SHA256  string
-	// Requires names the distributions that it needs on the box's platform.
-	Requires []string
-}
-
-// Stack is a set of project libraries that setup.sh can install. The image
-// holds only their names and hashes.
-type Stack struct {
-	Name string
-	// Requested names the wheels that were asked for. The others came with them.
-	Requested []string
-	Wheels    []Wheel
-}
-
-// Opencode is the locked npm tarball that holds opencode's binary.
-type Opencode struct {
-	Version OpencodeVersion
-	// Package is the npm package, such as "opencode-linux-x64".
-	Package string
-	Size    int64
-	SHA256  string
-}
-
-// HarnessKind says where a harness came from.
-type HarnessKind string
-
-// The kinds of harness.
-const (
-	HarnessPinned  HarnessKind = "pinned"
-	HarnessStarter HarnessKind = "starter"
-	HarnessCustom  HarnessKind = "custom"
-	HarnessNone    HarnessKind = "none"
-)
-
-// Harness identifies the tree that configures opencode: by Commit when it
-// comes from git, else by SHA256.
-type Harness struct {
-	Kind HarnessKind
-	// Repository is where Commit can be fetched. It never enters the image.
-	Repository string
-	// Commit is a full git commit id.
-	Commit string
-	// SHA256 is the hash of the tree's canonical archive.
-	SHA256 string
-}
+// Target names the box on its platform, as locks and messages do: "debian-13/amd64".
+func (b Box) Target() string { return b.Name + "/" + b.Platform.Arch() }

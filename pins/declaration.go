@@ -42,7 +42,9 @@ func declaration() Declaration {
 				"pkgconf",
 				"procps",
 				"python-is-python3",
+				"sqlite3",
 				"unzip",
+				"vim-tiny",
 			},
 		},
 
@@ -55,6 +57,9 @@ func declaration() Declaration {
 			{Name: "pytest-xdist"},
 			{Name: "ruff"},
 		},
+
+		// It installs projects for setup.sh, and is no part of the devtools' freeze.
+		UV: Requirement{Name: "uv"},
 
 		// What setup.sh offers. The stacks are resolved together, so they can share a venv.
 		Stacks: map[string][]Requirement{
@@ -73,9 +78,9 @@ func declaration() Declaration {
 		},
 
 		Boxes: map[string]Distribution{
-			"debian-13": {Python: "3.13", Glibc: "2.41"},
+			"debian-13": {Release: "debian-13", Python: "3.13", Glibc: "2.41"},
 			"ubuntu-24.04": {
-				Python: "3.12", Glibc: "2.39",
+				Release: "ubuntu-24.04", Python: "3.12", Glibc: "2.39",
 				Base:     "ubuntu:24.04@sha256:fe81560990fae86dc4743202b2cb4d3df98d0bcf949173cecef15ce1127ef852",
 				Snapshot: "20261201T000000Z",
 			},

@@ -24,7 +24,9 @@ func lockedDeclaration() Declaration {
 				"pkgconf",
 				"procps",
 				"python-is-python3",
+				"sqlite3",
 				"unzip",
+				"vim-tiny",
 			},
 			"python": {
 				"libeatmydata1",
@@ -51,6 +53,7 @@ func lockedDeclaration() Declaration {
 			{Name: "pytest-xdist"},
 			{Name: "ruff"},
 		},
+		UV: Requirement{Name: "uv"},
 		Stacks: map[string][]Requirement{
 			"ml": {
 				{Name: "numpy", Version: "2.5.3"},
@@ -66,10 +69,10 @@ func lockedDeclaration() Declaration {
 			},
 		},
 		Boxes: map[string]Distribution{
-			"debian-13":    {Python: "3.13", Glibc: "2.41"},
-			"ubuntu-24.04": {Python: "3.12", Glibc: "2.39", Base: "ubuntu:24.04@sha256:fe81560990fae86dc4743202b2cb4d3df98d0bcf949173cecef15ce1127ef852", Snapshot: "20261201T000000Z"},
+			"debian-13":    {Release: "debian-13", Python: "3.13", Glibc: "2.41"},
+			"ubuntu-24.04": {Release: "ubuntu-24.04", Python: "3.12", Glibc: "2.39", Base: "ubuntu:24.04@sha256:fe81560990fae86dc4743202b2cb4d3df98d0bcf949173cecef15ce1127ef852", Snapshot: "20261201T000000Z"},
 		},
 	}
 }
 
-// Seal: f37dfa3c
+// Seal: c08446c2

@@ -80,7 +80,7 @@ func TestAPinInAnotherKindsPlaceIsATypeError(t *testing.T) {
 	}
 }
 
-// internal/lockcheck tests each kind of disagreement. This shows that they reach `go test`.
+// internal/lock tests each kind of disagreement. This shows that they reach `go test`.
 func TestAnyOtherEditFailsTheTests(t *testing.T) {
 	t.Parallel()
 	run := []string{"-short", "-vet=off", "-run", "^(TestLockMatchesDeclaration|TestLookupHandsOutACopy)$", "."}

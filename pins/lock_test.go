@@ -8,20 +8,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/lockcheck"
-	"boxbuild/internal/lockfile"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/lock"
+	"boxbuild/internal/lock/golock"
 	"boxbuild/pins"
 )
 
 func TestLockMatchesDeclaration(t *testing.T) {
-	for _, problem := range lockcheck.Source() {
+	for _, problem := range problems() {
 		t.Errorf("%s: run `make pins`", problem)
 	}
 }
 
 // If reading and writing were not inverses, an idle relock would change bytes.
 func TestLockRendersToItsOwnSource(t *testing.T) {
-	files, err := lockfile.Render(pins.Locked())
+	files, err := golock.Render(pins.Locked())
 	require.NoError(t, err)
 	for name, rendered := range files {
 		source, err := fs.ReadFile(pins.Source(), name)
@@ -46,5 +47,9 @@ func TestLookupHandsOutACopy(t *testing.T) {
 		clear(wheel.Requires)
 	}
 	clear(box.Devtools)
-	assert.Empty(t, lockcheck.Source())
+	assert.Empty(t, problems())
+}
+
+func problems() []kind.Problem {
+	return append(lock.Check(pins.Declared(), pins.Locked()), golock.Damage(pins.Source(), pins.Locked())...)
 }

@@ -5,16 +5,22 @@
 // with [Engine.Run], and a named sandbox that outlives its commands.
 //
 // The package knows an image only by its reference, and never builds or pulls
-// one. It takes nothing from the caller's environment into a box.
+// one. It takes nothing from the caller's environment into a box, unless asked
+// to with [AddHostSettings].
+//
+// The plain data types are aliases. For their fields, follow the alias:
+//
+//	go doc boxbuild/internal/box/container Spec
+//	go doc boxbuild/internal/box/sandbox CreateOptions
 package runtime
 
 import (
 	"context"
-	"fmt"
 	"log"
 	"path/filepath"
-	"sync"
 
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/text"
@@ -40,51 +46,43 @@ type Options struct {
 
 // Engine is a connection to a container engine. It is safe for concurrent use.
 type Engine struct {
-	client   *engine.Client
-	stateDir string
-
-	warnMu sync.Mutex
-	onWarn func(string)
+	boxes *container.Engine
 }
 
 // Connect finds the engine and checks that it answers. If none does, the error
-// matches [ErrUnavailable].
+// matches [ErrUnavailable]. It also ends any command that an earlier
+// [Sandboxes.Exec] had to leave running when the engine froze.
 func Connect(ctx context.Context, opts Options) (*Engine, error) {
-	e := &Engine{onWarn: opts.Warn}
-	if e.onWarn == nil {
-		e.onWarn = func(message string) { log.Print("boxbuild: ", text.CleanLines(message)) }
+	e := &container.Engine{Isolation: isolation, OnWarn: opts.Warn}
+	if e.OnWarn == nil {
+		e.OnWarn = func(message string) { log.Print("boxbuild: ", text.CleanLines(message)) }
 	}
 	var err error
 	if opts.StateDir == "" {
-		e.stateDir, err = dirs.State()
+		e.StateDir, err = dirs.State()
 	} else {
-		e.stateDir, err = filepath.Abs(opts.StateDir)
+		e.StateDir, err = filepath.Abs(opts.StateDir)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if opts.Host == "" {
-		e.client, err = engine.Connect(ctx)
+		e.Client, err = engine.Connect(ctx)
 	} else {
-		e.client, err = engine.ConnectTo(ctx, opts.Host)
+		e.Client, err = engine.ConnectTo(ctx, opts.Host)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if opts.Probe {
-		if _, err := e.client.Facts(ctx); err != nil {
-			_ = e.Close()
-			return nil, engineError("connect", err)
+		if _, err := e.Client.Facts(ctx); err != nil {
+			_ = e.Client.Close()
+			return nil, fault.Engine("connect", err)
 		}
 	}
-	return e, nil
+	e.EndAbandonedExecs(ctx)
+	return &Engine{e}, nil
 }
 
 // Close releases the connection. It stops no box.
-func (e *Engine) Close() error { return e.client.Close() }
-
-func (e *Engine) warn(format string, args ...any) {
-	e.warnMu.Lock()
-	defer e.warnMu.Unlock()
-	e.onWarn(fmt.Sprintf(format, args...))
-}
+func (e *Engine) Close() error { return e.boxes.Client.Close() }

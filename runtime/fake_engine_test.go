@@ -2,97 +2,174 @@ package runtime
 
 import (
 	"context"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"path"
-	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
-	"testing/synctest"
-	"time"
 
-	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/system"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/testbox/fakeengine"
 )
 
-// fakeEngine shows each call to handle, by the last word of its path, and then
-// gives it a bare answer.
-func fakeEngine(t *testing.T, handle func(call string, r *http.Request)) *Engine {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Api-Version", "1.41")
-		_, _ = io.Copy(io.Discard, r.Body)
-		call := path.Base(r.URL.Path)
-		if handle(call, r); call != "attach" {
-			_, _ = io.WriteString(w, `{"Id":"c"}`)
-		} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			_, _ = io.WriteString(conn, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n")
-			_, _ = io.Copy(io.Discard, conn)
-			_ = conn.Close()
-		}
-	}))
-	t.Cleanup(server.Close)
-	e, err := Connect(t.Context(), Options{Host: "tcp://" + server.Listener.Addr().String(), StateDir: t.TempDir(), Warn: func(string) {}})
+func connectFake(t *testing.T, opts fakeengine.Options) (e *Engine, fake *fakeengine.Engine, warnings *[]string) {
+	fake, warnings = fakeengine.Start(t, opts), new([]string)
+	e, err := Connect(t.Context(), Options{Host: fake.Host, StateDir: t.TempDir(), Warn: func(w string) { *warnings = append(*warnings, w) }})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = e.Close() })
+	return e, fake, warnings
+}
+
+// fakeEngine shows each call to see before a fake Docker answers it.
+func fakeEngine(t *testing.T, see func(call string, r *http.Request)) *Engine {
+	e, _, _ := connectFake(t, fakeengine.Options{Before: func(call string, _ http.ResponseWriter, r *http.Request) bool {
+		see(call, r)
+		return false
+	}})
 	return e
 }
 
-func TestInterruptsEndARunWhoseEngineHangs(t *testing.T) {
-	for stuck, made := range map[string]bool{"info": false, "start": true} {
-		signals := make(chan os.Signal, interruptsToKill)
-		var removed atomic.Bool
-		e := fakeEngine(t, func(call string, r *http.Request) {
-			if r.Method == http.MethodDelete {
-				removed.Store(true)
-			} else if call == stuck {
-				for range interruptsToKill {
-					signals <- os.Interrupt
-				}
-				<-r.Context().Done()
+func fakeRun(t *testing.T) RunOptions {
+	return RunOptions{Spec: Spec{Image: fakeengine.Image, User: "box"}, Workspace: t.TempDir()}
+}
+
+func TestInterruptsEndARunWhoseCallHangs(t *testing.T) {
+	for _, stuck := range []string{"info", "attach", "start"} {
+		signals := make(chan os.Signal, 1)
+		e, fake, _ := connectFake(t, fakeengine.Options{Before: func(call string, _ http.ResponseWriter, r *http.Request) bool {
+			if call == stuck {
+				signals <- os.Interrupt
+				fakeengine.Hang(r)
 			}
-		})
-		result, err := e.Run(t.Context(), RunOptions{Spec: Spec{Image: "box", User: "box"}, Workspace: t.TempDir(), Signals: signals})
+			return call == stuck
+		}})
+		opts := fakeRun(t)
+		opts.Signals = signals
+		result, err := e.Run(t.Context(), opts)
 		require.NoError(t, err, stuck)
 		assert.Equal(t, 130, result.ExitCode, stuck)
-		assert.Equal(t, made, removed.Load(), stuck)
+		assert.Empty(t, fake.Created(), stuck)
 	}
 }
 
-func TestAnInterruptEndsAnExecThatWaitsForItsTurn(t *testing.T) {
-	s := fakeEngine(t, func(string, *http.Request) {}).Sandboxes()
-	unlock, err := s.lock(t.Context(), "w", true)
-	require.NoError(t, err)
-	defer unlock()
+func TestAnEngineThatFreezesAtAnyCallIsGivenUp(t *testing.T) {
+	t.Parallel()
+	var cases sync.WaitGroup // They only wait, so there is no need to take turns.
+	defer cases.Wait()
+	for _, stuck := range []string{"create", "attach", "start", "wait", "json", "delete"} {
+		for _, how := range []string{"SIGTERM", "cancel"} {
+			cases.Go(func() { t.Run(stuck+"/"+how, func(t *testing.T) { freezeAt(t, stuck, how == "cancel") }) })
+		}
+	}
+}
+
+func freezeAt(t *testing.T, stuck string, cancelling bool) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	signals := make(chan os.Signal, 1)
-	signals <- os.Interrupt
-	result, err := s.Exec(t.Context(), "w", ExecOptions{Command: []string{"true"}, Signals: signals})
+	var frozen, thawed atomic.Bool
+	e, fake, warnings := connectFake(t, fakeengine.Options{Before: func(call string, _ http.ResponseWriter, r *http.Request) bool {
+		if call == stuck && !frozen.Swap(true) {
+			if cancelling {
+				cancel()
+			} else {
+				signals <- syscall.SIGTERM
+			}
+		}
+		if !frozen.Load() || thawed.Load() {
+			return false
+		}
+		fakeengine.Hang(r)
+		return true
+	}})
+	opts := fakeRun(t)
+	opts.Signals = signals
+	_, err := e.Run(ctx, opts)
+	require.ErrorIs(t, err, ErrUnavailable)
+	assert.ErrorContains(t, err, "Docker at "+fake.Host+" does not answer")
+	assert.Empty(t, *warnings)
+
+	thawed.Store(true)
+	_, err = e.Run(t.Context(), fakeRun(t))
 	require.NoError(t, err)
-	assert.Equal(t, 130, result.ExitCode)
+	assert.Empty(t, fake.Created())
 }
 
-func TestACreateHasAGraceAndNoDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		caller, giveUp := context.WithCancel(t.Context())
-		ctx, cancel := outlast(caller, stopGrace)
-		defer cancel()
-		start := time.Now()
-		time.AfterFunc(time.Hour, giveUp)
-		<-ctx.Done()
-		assert.Equal(t, time.Hour+stopGrace, time.Since(start))
-	})
+func TestDockerDesktopsFailedMountsAreTriedAgain(t *testing.T) {
+	run := func(failing ...string) (string, error) {
+		e, _, _ := connectFake(t, fakeengine.Options{
+			Info: func(info *system.Info) { info.OperatingSystem = "Docker Desktop" },
+			StartError: func() (message string) {
+				if len(failing) > 0 {
+					message = `create mountpoint: mountpoint "/run/host_virtiofs/` + failing[0] + `" is outside of rootfs "/var/lib/docker/x"`
+					failing = failing[1:]
+				}
+				return message
+			},
+		})
+		var output strings.Builder
+		opts := fakeRun(t)
+		opts.Streams.Stdout = &output
+		_, err := e.Run(t.Context(), opts)
+		return output.String(), err
+	}
+	output, err := run(".env", ".git/config")
+	require.NoError(t, err)
+	assert.Equal(t, "hello\n", output)
+	_, err = run(".env", ".env")
+	assert.ErrorContains(t, err, "gRPC FUSE")
 }
 
-func TestASandboxDoesNotStartThroughAPlantedLink(t *testing.T) {
-	repo := realPath(t.TempDir())
-	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(repo, "config")))
-	s := fakeEngine(t, func(call string, _ *http.Request) { assert.NotEqual(t, "start", call) }).Sandboxes()
-	_, err := s.start(t.Context(), &Sandbox{WorkspaceID: "w", ContainerID: "c", Repos: []Repo{{"api", repo}}}, &container.InspectResponse{
-		Config: &container.Config{},
-		Mounts: []container.MountPoint{{Source: repo}, {Source: filepath.Join(repo, "config")}},
-	})
-	require.ErrorIs(t, err, ErrInvalid)
-	assert.ErrorContains(t, err, "config has become a symlink")
+func TestPodmanOnCgroupV2GetsEveryLimit(t *testing.T) {
+	e, fake, warnings := connectFake(t, fakeengine.Options{Podman: true, Controllers: []string{"cpu", "memory", "pids"}})
+	b, err := e.boxes.Blueprint(t.Context(), Spec{Image: fakeengine.Image, Limits: Limits{CPUs: 1}}, nil, Gateway{})
+	require.NoError(t, err)
+	_, err = e.boxes.Create(t.Context(), "name", b)
+	require.NoError(t, err)
+	assert.Empty(t, *warnings)
+	assert.Equal(t, isolation(Limits{CPUs: 1}).Resources, fake.Created()[0].HostConfig.Resources)
+
+	_, err = e.boxes.Create(t.Context(), "name", b)
+	assert.ErrorIs(t, err, ErrConflict)
+}
+
+func TestAnOrdinaryHostIsAskedNothingMore(t *testing.T) {
+	var calls []string
+	// Each of these two waits for the other, so neither adds to a run's time.
+	meet := make(chan struct{})
+	_, err := fakeEngine(t, func(call string, _ *http.Request) {
+		switch call {
+		case "image":
+			meet <- struct{}{}
+			return
+		case "info":
+			<-meet
+		}
+		calls = append(calls, call)
+	}).Run(t.Context(), fakeRun(t))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"_ping", "info", "create", "attach", "start", "wait", "json", "delete"}, calls)
+}
+
+func TestAnImageOfANewerContractIsRefused(t *testing.T) {
+	for label, served := range map[string]bool{"": true, "1": true, strconv.Itoa(contract.Version + 1): false, "soon": false} {
+		e, fake, _ := connectFake(t, fakeengine.Options{Labels: map[string]string{contract.LabelVersion: label}})
+		_, err := e.Run(t.Context(), fakeRun(t))
+		if served {
+			require.NoError(t, err, label)
+			continue
+		}
+		require.ErrorIs(t, err, ErrInvalid, label)
+		assert.ErrorContains(t, err, "upgrade boxbuild")
+		_, err = e.Sandboxes().Create(t.Context(), "w", CreateOptions{Spec: fakeRun(t).Spec})
+		require.ErrorIs(t, err, ErrInvalid, label)
+		assert.Empty(t, fake.Created())
+	}
 }

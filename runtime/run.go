@@ -2,230 +2,69 @@ package runtime
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"strings"
-	"sync"
-	"time"
 
-	"github.com/containerd/errdefs"
-	"github.com/docker/go-units"
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
-
-	"boxbuild/internal/gitguard"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/work"
 )
 
-// runLabel marks the container of a run. Its value is the workspace's path.
-const runLabel = "boxbuild.run"
+// RunOptions describes one command in a box of its own: its Spec, Workspace,
+// Clone, Command, Streams, Gateway and Signals.
+type RunOptions = container.RunOptions
 
-// cleanupTimeout bounds the calls that must go on after the caller has given up.
-const cleanupTimeout = time.Minute
+// Streams connects a command to the caller: Stdin, Stdout, Stderr and TTY.
+type Streams = container.Streams
 
-// RunOptions describes one command in a box of its own.
-type RunOptions struct {
-	Spec Spec
-	// Workspace is mounted at /workspace, and found as by [FindWorkspace].
-	Workspace string
-	// Command defaults to the image's own, which is opencode.
-	Command []string
-	Streams Streams
-	// Gateway serves Spec.Network for as long as the command runs.
-	Gateway Gateway
-	// Signals are passed on to the command's process group. The box is killed if
-	// it outlives a SIGTERM or SIGHUP by ten seconds, or gets a third SIGINT.
-	Signals <-chan os.Signal
-}
-
-// Result is how a command ended.
-type Result struct {
-	// ExitCode follows the shell: 126 for a command that cannot be run, 127 for
-	// one that is not found, and 128 plus the number of a fatal signal.
-	ExitCode int
-	// OOMKilled says that the memory limit killed a process of the box, which
-	// need not have been the command itself.
-	OOMKilled bool
-}
+// Result is how a command ended: its ExitCode, and OOMKilled.
+type Result = container.Result
 
 // Run runs one command in a new box, and removes the box. Only the workspace
 // and its state volume last. A command that fails is a Result and no error.
-// Cancelling ctx kills the box.
+// Cancelling ctx kills the box. If the engine then does not answer, or does not
+// after a signal that ends the box, Run gives it up with [ErrUnavailable].
 //
 // Run also removes the boxes of earlier runs whose process was killed.
 func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
-	workspace, err := FindWorkspace(opts.Workspace)
-	if err != nil {
-		return Result{}, err
-	}
-	var b *blueprint
-	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
-		// First, since an orphan may hold the ports that this run asks for.
-		e.reapOrphans(ctx)
-		b, err = e.blueprint(ctx, opts.Spec, []folder{{workspace, workspacePath}})
-		return err
-	}); code != 0 || err != nil {
-		return Result{ExitCode: code}, err
-	}
-	b.forRun(workspace, opts)
-
-	egress, err := applyNetwork(opts.Spec.Network, opts.Gateway, b.Config, b.Host)
-	if err != nil {
-		return Result{}, err
-	}
-	egress.holdCommand(b.Config)
-	if err := egress.open(); err != nil {
-		return Result{}, err
-	}
-	defer egress.close()
-
-	lease, err := e.newLease()
-	if err != nil {
-		return Result{}, err
-	}
-	if !opts.Spec.WritableGit {
-		guard, err := gitguard.Begin(gitguard.Options{
-			ID: lease.name, State: e.stateDir, Folders: []gitguard.Folder{{Host: workspace, Box: workspacePath}},
-		})
-		if err != nil {
-			lease.release(true)
-			return Result{}, fmt.Errorf("%w (--writable-git runs without the guard)", err)
-		}
-		defer e.endRunGuard(guard)
-		b.mountGuard(guard)
-		for _, note := range guard.Notes {
-			e.warn("%s", note)
-		}
-	}
-
-	result, err := e.runLeased(ctx, lease, b, egress, opts)
-	if result.OOMKilled {
-		limit := opts.Spec.Limits.withDefaults().Memory
-		e.warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in --memory %dg",
-			units.BytesSize(float64(limit)), (2*limit+units.GiB-1)/units.GiB)
-	}
-	if summary := egress.summary(); summary != "" {
-		e.warn("%s", summary)
-	}
-	return result, err
+	return e.boxes.Run(ctx, opts, work.New(e.boxes).Mount)
 }
 
-// endRunGuard names what the box left for the host to run.
-func (e *Engine) endRunGuard(guard *gitguard.Guard) {
-	changes, err := guard.End()
-	if report := gitguard.Report(changes); report != "" {
-		e.warn("%s", report)
-	}
-	if err != nil {
-		e.warn("%v", err)
-	}
+// RunningBox is the box of a run that has not ended: its ID, Workspace, Clone, Command and Created.
+type RunningBox = container.RunningBox
+
+// RunningBoxes lists the boxes of a workspace's runs, or for "" of all, oldest first.
+func (e *Engine) RunningBoxes(ctx context.Context, workspace string) ([]RunningBox, error) {
+	return e.boxes.RunningBoxes(ctx, workspace)
 }
 
-// runLeased makes, runs and removes the container, and releases the lease.
-func (e *Engine) runLeased(ctx context.Context, lease *lease, b *blueprint, egress *egress, opts RunOptions) (Result, error) {
-	var id string
-	code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
-		if id, err = e.create(ctx, lease.name, b); err != nil {
-			// After either of these the engine may still make it.
-			lease.release(!errors.Is(err, ErrUnavailable) && !errors.Is(err, context.Canceled))
-		}
-		return err
-	})
-	result := Result{ExitCode: code}
-	if id == "" {
-		return result, err
-	}
-	if code == 0 {
-		result, err = e.runContainer(ctx, id, egress, opts)
-	}
-	removeErr := e.removeRun(ctx, id)
-	lease.release(removeErr == nil)
-	if err == nil && removeErr != nil {
-		e.warn("%v; the next run will try again", removeErr)
-	}
-	return result, err
+// Exec runs a further command in the [RunningBox] with this id. It ends with the box.
+func (e *Engine) Exec(ctx context.Context, id string, opts ExecOptions) (Result, error) {
+	return e.boxes.ExecInRun(ctx, id, opts)
 }
 
-func (b *blueprint) forRun(workspace string, opts RunOptions) {
-	b.mountState(stateVolume(workspace, b.user.uid), map[string]string{stateLabel: workspace})
-	b.Config.Labels[runLabel] = workspace
-	b.Config.Cmd = opts.Command
-
-	input := opts.Streams.Stdin != nil
-	b.Config.AttachStdin, b.Config.OpenStdin, b.Config.StdinOnce = input, input, input
-	b.Config.AttachStdout, b.Config.AttachStderr = true, true
-	b.Config.Tty, b.Host.ConsoleSize = opts.Streams.TTY, opts.Streams.size()
-	b.Config.Env = append(b.Config.Env, opts.Streams.env()...)
-	// Docker's init then signals the whole group, as a terminal does. A shell
-	// script would otherwise sit out Ctrl-C until its child had ended.
-	b.Config.Env = append(b.Config.Env, "TINI_KILL_PROCESS_GROUP=1")
-	// The output may hold secrets, and has a reader already.
-	b.Host.LogConfig = container.LogConfig{Type: "none"}
+// PrivateVolumes names those of a workspace's [Engine.StateVolumes] that hold one
+// private folder, such as ".venv".
+func (e *Engine) PrivateVolumes(ctx context.Context, workspace, folder string) ([]string, error) {
+	return e.boxes.PrivateVolumes(ctx, workspace, folder)
 }
 
-func (e *Engine) runContainer(ctx context.Context, id string, egress *egress, opts RunOptions) (Result, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	attached, err := e.client.ContainerAttach(ctx, id, client.ContainerAttachOptions{
-		Stream: true, Stdin: opts.Streams.Stdin != nil, Stdout: true, Stderr: true,
-		DetachKeys: detachKeys,
-	})
-	if err != nil {
-		return Result{}, engineError("attach to the box", err)
-	}
-	session, err := attachStreams(attached.HijackedResponse, opts.Streams, func(rows, cols uint) error {
-		_, err := e.client.ContainerResize(ctx, id, client.ContainerResizeOptions{Height: rows, Width: cols})
-		return err
-	})
-	if err != nil {
-		return Result{}, err
-	}
-	defer session.close()
-
-	if code, ended := endingSignal(opts.Signals); ended {
-		return Result{ExitCode: code}, nil
-	}
-	var serving sync.WaitGroup
-	started, served := make(chan struct{}), make(chan error, 1)
-	serving.Go(func() {
-		if closes(ctx, started) {
-			session.resize()
-			served <- egress.serve(ctx, e, id)
-		}
-	})
-	defer serving.Wait()
-	defer cancel()
-
-	result, err := supervise(ctx, e.mainProcess(id, started), session, opts.Signals, served)
-	if err != nil {
-		return Result{}, err
-	}
-	// This is why the engine is not left to remove the container: Podman tells of
-	// an OOM kill in no other way.
-	asking, stop := context.WithTimeout(ctx, stopGrace)
-	defer stop()
-	if inspected, err := e.client.ContainerInspect(asking, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
-		result.OOMKilled = inspected.Container.State.OOMKilled
-	}
-	return result, nil
+// RemovePrivate is [Engine.RemoveState] for a folder's [Engine.PrivateVolumes].
+func (e *Engine) RemovePrivate(ctx context.Context, workspace, folder string) error {
+	return e.boxes.RemovePrivate(ctx, workspace, folder)
 }
 
-// removeRun removes a run's container with its scratch volume, running or not.
-func (e *Engine) removeRun(ctx context.Context, container string) error {
-	ctx, cancel := cleanupContext(ctx)
-	defer cancel()
-	if e.client.Podman() {
-		// Podman's forced removal first waits ten seconds for a polite stop.
-		_, _ = e.client.ContainerKill(ctx, container, client.ContainerKillOptions{})
-	}
-	_, err := e.client.ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) && strings.Contains(err.Error(), "already in progress") {
-		return nil
-	}
-	return engineError(fmt.Sprintf("remove the container %.25s", container), err)
+// StateVolumes names the volumes in which runs have kept a workspace's history
+// and caches: one for each user that the box has run as, and for each private
+// folder. The workspace is a path, and need not exist any longer.
+func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
+	return e.boxes.StateVolumes(ctx, workspace)
 }
 
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+// RemoveState removes a workspace's [Engine.StateVolumes]. While a box uses
+// one, the error matches [ErrConflict].
+func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
+	return e.boxes.RemoveState(ctx, workspace)
 }
+
+// FindWorkspace returns the real, absolute path of the folder that a run
+// mounts: dir, or for "" the folder ./workspace if there is one, and else the
+// current folder. The home folder and the folders above it are refused.
+func FindWorkspace(dir string) (string, error) { return container.FindWorkspace(dir) }

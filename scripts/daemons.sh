@@ -40,17 +40,23 @@ ensure_engine() {
 		grep -qs Y /sys/module/apparmor/parameters/enabled && apparmor=apparmor || apparmor=
 		apt_install docker.io runc iptables ca-certificates ${apparmor:+"$apparmor"}
 	fi
-	if listens $docker_socket; then
-		:
-	elif is_root; then
-		start_dockerd
-	elif has_systemd; then
-		ask_sudo systemctl start docker
-	else
-		die "start Docker, then try again: sudo dockerd"
+	if ! listens $docker_socket; then
+		has_systemd && start='systemctl start docker' || start=dockerd
+		is_root || may_sudo "start Docker" || die "start Docker, then try again: sudo $start"
+		as_root start_dockerd
 	fi
-	[ -w $docker_socket ] || die "you may not use $docker_socket. Run this and log in again: sudo usermod -aG docker $(id -un)"
-	engine_answers || die "Docker listens at $docker_socket but does not answer; see: docker version"
+	if [ ! -w $docker_socket ] && ! joined_docker; then
+		may_sudo "add $(id -un) to the group docker, which is as good as root" ||
+			die "you may not use $docker_socket. Run this and log in again: sudo usermod -aG docker $(id -un)"
+		sudo usermod -aG docker "$(id -un)"
+		say "'make run' works now; log in again before you use boxbuild by itself"
+	fi
+	joined_docker || engine_answers || die "Docker listens at $docker_socket but does not answer; see: docker version"
+}
+
+# joined_docker tells a user who has joined the group, and not logged in since.
+joined_docker() {
+	id -nG "$(id -un)" 2>/dev/null | tr ' ' '\n' | grep -qx docker && ! id -nG | tr ' ' '\n' | grep -qx docker
 }
 
 start_dockerd() {
@@ -84,15 +90,15 @@ ensure_buildkitd() {
 	detach buildkitd $buildkit_socket --containerd-worker=false --oci-worker-net host
 }
 
-# pinned_buildkit makes sure that the program in PATH is of go.mod's version.
+# pinned_buildkit makes sure that the program in PATH is of the pinned version.
 pinned_buildkit() {
-	module=github.com/moby/buildkit
-	version=$(awk -v module=$module '$1 == module { print $2 }' go.mod)
+	module=github.com/moby/buildkit modfile=scripts/tools/buildkit.mod
+	version=$(awk -v module=$module '$1 == module { print $2 }' $modfile)
 	if have "$1" && go version -m "$(command -v "$1")" 2>/dev/null | grep -q "mod.$module.${version}[[:space:]]"; then
 		return
 	fi
 	say "building $1 $version, which takes a few minutes the first time"
-	quietly env CGO_ENABLED=0 go build -ldflags "-s -w -X $module/version.Version=$version" -o "$tools/bin/$1" "$module/cmd/$1"
+	quietly env CGO_ENABLED=0 go build -modfile=$modfile -ldflags "-s -w -X $module/version.Version=$version" -o "$tools/bin/$1" "$module/cmd/$1"
 	hash -r
 }
 

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Unpacks the engines of the conformance suite beside the machine's own Docker,
 # without installing them. They are outside the checkout because the suite runs
-# some as an ordinary user, who may not be able to enter it.
+# some as an ordinary user, who may not be able to enter it. With the argument
+# "docker" it unpacks that one alone.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/lib.sh
@@ -42,10 +43,11 @@ unpack() (
 	mv root "$engines/$name"
 )
 
-need rootlesskit:rootlesskit newuidmap:uidmap catatonit:catatonit slirp4netns:slirp4netns setpriv:util-linux
 mkdir -p $engines
-
 unpack docker docker.io containerd
+[ "${1-}" != docker ] || exit 0
+
+need rootlesskit:rootlesskit newuidmap:uidmap catatonit:catatonit slirp4netns:slirp4netns setpriv:util-linux
 unpack qemu qemu-user
 
 if [ "$($engines/podman/bin/podman --version 2>/dev/null)" != "podman version $podman_version" ]; then

@@ -19,19 +19,22 @@ quietly() {
 	}
 }
 
-# ask_sudo runs a command through sudo if the user agrees, and otherwise stops
-# with the command for them to run.
-ask_sudo() {
-	if [ -t 0 ] && have sudo; then
-		printf 'setup: run "sudo %s"? [y/N] ' "$*" >&2
-		read -r answer || answer=n
-		case $answer in [yY] | [yY][eE][sS])
-			sudo "$@"
-			return
-			;;
-		esac
+# may_sudo asks whether sudo may be used to do something. With no terminal it may
+# only where it needs no password, as on a pipeline's machine.
+may_sudo() {
+	have sudo || return 1
+	if [ ! -t 0 ]; then
+		sudo -kn true 2>/dev/null && say "using sudo to $1"
+		return
 	fi
-	die "run this, then try again: sudo $*"
+	printf 'setup: use sudo to %s? [y/N] ' "$1" >&2
+	read -r answer || return 1
+	case $answer in [yY] | [yY][eE][sS]) ;; *) return 1 ;; esac
+}
+
+# as_root runs one of the set-up's functions as root.
+as_root() {
+	if is_root; then "$@"; else sudo scripts/setup.sh --step "$@"; fi
 }
 
 # missing prints the package of each PROGRAM:PACKAGE whose program is absent.
@@ -44,11 +47,16 @@ missing() {
 # apt_install installs Debian packages. With no packages it does nothing.
 apt_install() {
 	[ $# -gt 0 ] || return 0
+	may_install "$@"
+	as_root install_packages "$@"
+}
+
+may_install() {
 	have apt-get || die "install what Debian calls $*, then try again"
-	if ! is_root; then
-		ask_sudo apt-get install --no-install-recommends "$@"
-		return
-	fi
+	is_root || may_sudo "install $*" || die "run this, then try again: sudo apt-get update; sudo apt-get install --no-install-recommends $*"
+}
+
+install_packages() {
 	say "installing $*"
 	# One dead third-party source fails the update, and need not stop the install.
 	apt-get update -qq >/dev/null 2>&1 || say "apt-get update failed; trying with the lists that it has"
@@ -61,9 +69,9 @@ need() {
 	apt_install $(missing "$@")
 }
 
-# from_conda_forge installs PACKAGE[=VERSION] into the folder PREFIX.
+# from_conda_forge PREFIX PACKAGE[=VERSION]... installs into the folder PREFIX.
 from_conda_forge() {
 	have micromamba || die "$2 is taken from conda-forge: install micromamba, then try again"
 	say "installing $2 into $1"
-	quietly micromamba create --yes --always-copy --prefix "$1" --channel conda-forge "$2"
+	quietly micromamba create --yes --always-copy --channel conda-forge --prefix "$@"
 }

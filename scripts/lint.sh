@@ -35,7 +35,8 @@ mypy_each() {
 	return $status
 }
 
-python=$(sources py 'python3?')
+# The example projects import libraries that only their boxes have.
+python=$(sources py 'python3?' | grep -v '^examples/')
 shell=$(sources sh 'sh|bash')
 
 check go-vet go vet ./...
@@ -47,7 +48,7 @@ check golangci-lint go_tool golangci-lint run
 	check mypy mypy_each $python
 	check shellcheck shellcheck --external-sources $shell
 }
-check actionlint go_tool actionlint docs/examples/github-actions.yml
+check actionlint go_tool actionlint examples/github-actions.yml
 
 if [ -n "$failed" ]; then
 	echo "lint: failed:$failed" >&2

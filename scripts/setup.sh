@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs and starts what is missing for each named purpose, and is silent when
-# nothing is. Root on Debian gets it done. Anyone else is asked first, or is
+# nothing is. Root on Debian gets it done. Anyone else goes through sudo, or is
 # given the command. What is not a Debian package goes to .tools/.
 set -eu
 cd "$(dirname "$0")/.."
@@ -9,6 +9,10 @@ cd "$(dirname "$0")/.."
 
 setup_go() {
 	have go || die "install Go $(sed -n 's/^go //p' go.mod) or later, then try again"
+}
+
+setup_git() {
+	need git:git
 }
 
 setup_daemons() {
@@ -41,20 +45,39 @@ setup_lint() {
 }
 
 setup_test() {
-	need_root "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
+	[ "$(uname)" = Linux ] || die "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
 	need git:git curl:curl ip:iproute2 unshare:util-linux ssh:openssh-client skopeo:skopeo tmux:tmux \
 		busybox:busybox-static runc:runc dockerd:docker.io
 	need_servers sshd:openssh-server nats-server:nats-server docker-registry:docker-registry
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
+	# Debian's Node is too old for its fetch to use a proxy.
+	if ! have node22; then
+		from_conda_forge "$tools/node" nodejs=22
+		ln -sf ../node/bin/node "$tools/bin/node22"
+	fi
+	[ -x "$tools/kubernetes/bin/kubectl" ] || from_conda_forge "$tools/kubernetes" kubernetes=1.34.3 etcd
+}
+
+setup_extended() {
+	need runsc:runsc /usr/lib/cni/ptp:containernetworking-plugins
+	[ -x "$tools/compose/bin/docker-compose" ] || from_conda_forge "$tools/compose" docker-compose=5.5.1
+	[ -x "$tools/editor/bin/devcontainer" ] ||
+		quietly "$tools/node/bin/node" "$tools/node/bin/npm" install --global --ignore-scripts --prefix "$tools/editor" @devcontainers/cli@0.80.3
 }
 
 # need_servers is need for packages that would start a service, now and at each
 # boot. The tests start their own, on loopback.
-need_servers() (
-	packages=$(missing "$@")
-	[ -n "$packages" ] || exit 0
+need_servers() {
+	# shellcheck disable=SC2046 # a list of package names
+	set -- $(missing "$@")
+	[ $# -gt 0 ] || return 0
+	may_install "$@"
+	as_root install_servers "$@"
+}
+
+install_servers() (
 	policy=/usr/sbin/policy-rc.d
 	if [ ! -e $policy ]; then
 		trap 'rm -f $policy' EXIT
@@ -62,10 +85,9 @@ need_servers() (
 		printf '#!/bin/sh\nexit 101\n' >$policy
 		chmod +x $policy
 	fi
-	# shellcheck disable=SC2086 # a list of package names
-	apt_install $packages
+	install_packages "$@"
 	has_systemd || exit 0
-	for package in $packages; do
+	for package; do
 		case $package in
 		openssh-server) systemctl disable --quiet ssh.service ssh.socket ;;
 		*) systemctl disable --quiet "$package" ;;
@@ -75,7 +97,8 @@ need_servers() (
 
 setup_bench() {
 	need_root "the benchmark starts private daemons, which needs root on Linux"
-	need mmdebstrap:mmdebstrap /usr/bin/time:time unzip:unzip nsenter:util-linux runc:runc dockerd:docker.io
+	need mmdebstrap:mmdebstrap /usr/bin/time:time git:git curl:curl nsenter:util-linux runc:runc dockerd:docker.io
+	scripts/engines.sh docker
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
@@ -86,13 +109,21 @@ setup_bench() {
 }
 
 setup_engines() {
+	need_root "the conformance suite starts private daemons, which needs root on Linux"
 	scripts/engines.sh
 }
 
-[ $# -gt 0 ] || die "usage: $0 go|daemons|python|lint|test|bench|engines..."
+# as_root comes back here through sudo.
+if [ "${1:-}" = --step ]; then
+	shift
+	"$@"
+	exit
+fi
+
+[ $# -gt 0 ] || die "usage: $0 go|git|daemons|python|lint|test|extended|bench|engines..."
 for purpose; do
 	case $purpose in
-	go | daemons | python | lint | test | bench | engines) "setup_$purpose" ;;
+	go | git | daemons | python | lint | test | extended | bench | engines) "setup_$purpose" ;;
 	*) die "nothing is set up for '$purpose'" ;;
 	esac
 done

@@ -5,13 +5,28 @@
 set -eu
 cd "$(dirname "$0")/.."
 export BOXBUILD_APT_SNAPSHOT=off
+unset BOXBUILD_TEST_RELOCKED
+
+# The suite's output is long, so what it left out is said after it.
+closing_words() {
+	if [ -z "${BOXBUILD_TEST_RELOCKED:-}" ]; then
+		echo "test: NOTHING WAS TESTED on a daemon: a pinned input cannot be fetched, and no fresh apt lock could stand in"
+		return
+	fi
+	cat <<-WORDS
+		test: the mirror has dropped a locked .deb, so this run used a fresh apt lock. NOT TESTED:
+		test:   - that the .debs in pins/apt_lock.go download and install
+		test:   - the starter box's literal config digest
+		test: 'make pins ARGS=apt' moves the real lock forward
+	WORDS
+}
 
 if ! bin/boxbuild pins fetch --harness starter; then
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"; closing_words >&2' EXIT
+	trap 'exit 1' HUP INT TERM
 	# The real locks are checked before they are covered.
 	go test -short ./pins/...
-	scratch=$(mktemp -d)
-	trap 'rm -rf "$scratch"' EXIT
-	trap 'exit 1' HUP INT TERM
 	echo "test: a pinned input cannot be fetched, so apt is locked anew in a copy of pins/" >&2
 	cp -R pins "$scratch/pins"
 	bin/boxbuild pins update apt --dir "$scratch/pins"
@@ -26,7 +41,7 @@ if ! bin/boxbuild pins fetch --harness starter; then
 
 	# If this fails too, the cause was not a superseded .deb.
 	go run ./cmd/boxbuild pins fetch --harness starter
-	echo "test: the full suite runs on that copy; 'make pins ARGS=apt' moves the real lock forward" >&2
+	export BOXBUILD_TEST_RELOCKED=1
 fi
 
 # Go's test cache cannot see daemons, so nothing is taken from it.

@@ -1,20 +1,18 @@
-// Command boxbuild builds, runs and verifies a pinned container for the
-// opencode coding agent.
+// Command boxbuild builds, runs and verifies a pinned container for a coding agent.
 package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
-	"time"
 
 	"boxbuild/internal/cli"
 )
 
 func main() {
 	// While the heap is small the collector runs every few milliseconds, and
-	// holds up the start of each box.
-	percent := debug.SetGCPercent(-1)
-	time.AfterFunc(60*time.Millisecond, func() { debug.SetGCPercent(percent) })
+	// holds up the start of each box. So the first collection waits for 32 MB.
+	runtime.AddCleanup(new([64]byte), func(usual int) { debug.SetGCPercent(usual) }, debug.SetGCPercent(800))
 
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

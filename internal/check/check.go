@@ -15,10 +15,13 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
 
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
 	"boxbuild/pins"
 	"boxbuild/runtime"
@@ -50,6 +53,8 @@ type Report struct {
 	Version int              `json:"version"`
 	Image   string           `json:"image"`
 	Harness pins.HarnessKind `json:"harness"`
+	// Runtime is the OCI runtime that was asked for, if any.
+	Runtime string `json:"runtime,omitempty"`
 	// OK says that no criterion failed.
 	OK       bool     `json:"ok"`
 	Criteria []Result `json:"criteria"`
@@ -89,10 +94,24 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	if err != nil {
 		return Report{}, fmt.Errorf("inspect the image %s: %w", opts.Spec.Image, err)
 	}
+	facts, err := opts.Engine.Facts(ctx)
+	if err != nil {
+		return Report{}, err
+	} else if problem := facts.RuntimeProblem(opts.Spec.Runtime); problem != nil {
+		return Report{}, fault.Invalid("%w", problem)
+	}
 	// An image that does not say is held to what any harness must do.
-	report := Report{Version: 1, Image: opts.Spec.Image, Harness: pins.HarnessCustom, OK: true}
+	report := Report{Version: 1, Image: opts.Spec.Image, Runtime: opts.Spec.Runtime, Harness: pins.HarnessCustom, OK: true}
 	if image.Config != nil && image.Config.Labels["boxbuild.harness"] != "" {
 		report.Harness = pins.HarnessKind(image.Config.Labels["boxbuild.harness"])
+	}
+	var labels map[string]string
+	if image.Config != nil {
+		labels = image.Config.Labels
+	}
+	row, err := agent.FromLabels(labels)
+	if err != nil {
+		return Report{}, fmt.Errorf("the image %s: %w", opts.Spec.Image, err)
 	}
 	if err := os.MkdirAll(opts.Scratch, 0o755); err != nil {
 		return Report{}, fmt.Errorf("make a scratch folder: %w", err)
@@ -115,11 +134,11 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		queue <- c
 	}
 	close(queue)
-	// Each opencode takes most of a gigabyte, which bounds this on a large host.
+	// Each agent takes most of a gigabyte, which bounds this on a large host.
 	for range min(goruntime.NumCPU()+1, 4) {
 		go func() {
 			for c := range queue {
-				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, harness: report.Harness, key: key})
+				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, agent: row, harness: report.Harness, key: key})
 			}
 		}()
 	}
@@ -138,6 +157,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 type trial struct {
 	Options
 	image     client.ImageInspectResult
+	agent     agent.Agent
 	harness   pins.HarnessKind
 	key       string
 	workspace string
@@ -154,7 +174,7 @@ func try(ctx context.Context, c criterion, t *trial) Result {
 	defer cancel()
 
 	detail, err := t.inScratch(ctx, c)
-	result := Result{Number: c.number, Title: c.title, Status: Passed, Detail: detail}
+	result := Result{Number: c.number, Title: strings.ReplaceAll(c.title, "{agent}", t.agent.Name), Status: Passed, Detail: detail}
 	if _, skipped := err.(skip); skipped { // not errors.As: a failed clean-up is a failure
 		result.Status, result.Detail = Skipped, err.Error()
 	} else if err != nil {

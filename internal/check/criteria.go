@@ -31,7 +31,7 @@ type criterion struct {
 }
 
 var criteria = [Count]criterion{
-	{1, "One command brings up opencode", (*trial).comesUp, 0},
+	{1, "One command brings up {agent}", (*trial).comesUp, 0},
 	{2, "The harness is live", (*trial).harnessIsLive, 0},
 	{3, "The harness's own tests pass", (*trial).harnessTestsPass, 0},
 	{4, "The workspace is shared, and nothing above it", (*trial).workspaceIsShared, 0},
@@ -45,7 +45,7 @@ var criteria = [Count]criterion{
 
 func slowFirst(a, b criterion) int { return cmp.Compare(b.cost, a.cost) }
 
-// A promise is what a harness is known to give opencode.
+// A promise is what a harness is known to give the agent.
 type promise struct {
 	agent  string
 	skills []string
@@ -59,19 +59,31 @@ var promises = map[pins.HarnessKind]promise{
 	pins.HarnessStarter: {"python-dev", []string{"python-project", "python-debugging"}, []string{"Working in the box"}},
 }
 
-var errNoHarness = errors.New("the image was built with --harness none")
+// needHarness says why there is no harness to check, if there is none.
+func (t *trial) needHarness() error {
+	switch {
+	case t.agent.Config == "":
+		return skip("does not apply: no harness configures " + t.agent.Name)
+	case t.harness == pins.HarnessNone:
+		return errors.New("the image was built with --harness none")
+	}
+	return nil
+}
 
 func (t *trial) harnessIsLive(ctx context.Context) (string, error) {
-	if t.harness == pins.HarnessNone {
-		return "", errNoHarness
+	if err := t.needHarness(); err != nil {
+		return "", err
+	}
+	if t.agent.Probes["harness"] == "" {
+		return "", skip("boxbuild cannot ask " + t.agent.Name + " which agents and skills it has loaded")
 	}
 	p := promises[t.harness]
 	return t.probe(ctx, "harness", append([]string{p.agent, strings.Join(p.skills, " ")}, p.phrases...)...)
 }
 
 func (t *trial) harnessTestsPass(ctx context.Context) (string, error) {
-	if t.harness == pins.HarnessNone {
-		return "", errNoHarness
+	if err := t.needHarness(); err != nil {
+		return "", err
 	}
 	return t.probe(ctx, "harness-tests", string(t.harness))
 }
@@ -112,17 +124,20 @@ func (t *trial) identityArrives(ctx context.Context) (string, error) {
 
 func (t *trial) isIsolated(ctx context.Context) (string, error) { return t.probe(ctx, "isolation") }
 
-func (t *trial) historySurvives(ctx context.Context) (string, error) {
-	title := "check-" + rand.Text()
+func (t *trial) historySurvives(ctx context.Context) (kept string, err error) {
+	args := append([]string{"check-" + rand.Text()}, t.agent.State...)
 	for _, probe := range []string{"history-write", "history-read"} {
-		if _, err := t.probe(ctx, probe, title); err != nil {
+		if kept, err = t.probe(ctx, probe, args...); err != nil {
 			return "", err
 		}
 		if err := t.noContainerStays(ctx); err != nil {
 			return "", err
 		}
 	}
-	return "", nil
+	if t.agent.Custom() && len(t.agent.State) == 0 {
+		return "", skip("no container stays; " + t.agent.Name + " is declared with no state folder")
+	}
+	return kept, nil
 }
 
 // noContainerStays goes by mounts, and so does not rely on the runtime's labels.

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -12,16 +11,18 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/klauspost/compress/zstd"
+	"boxbuild/internal/files"
+	"boxbuild/internal/provider"
 )
 
 const (
-	keyVariable = "OPENCODE_API_KEY"
 	// minKey keeps a stand-in such as "test" from matching half of the image.
 	minKey = 12
 	// reach is how much text after the variable's name is looked at.
 	reach = 64
 )
+
+var keyVariable = provider.Default.KeyVariable
 
 // assignment matches a key of the provider's form being given to the variable,
 // in a shell, a .env or JSON. It leaves the placeholders of manuals alone.
@@ -71,30 +72,21 @@ func (s *keySearch) image(saved io.Reader) (string, error) {
 		} else if err != nil {
 			return "", err
 		}
-		if where, err := s.blob(bufio.NewReader(archive)); where != "" || err != nil {
+		if where, err := s.blob(archive); where != "" || err != nil {
 			return where, err
 		}
 	}
 }
 
 // blob goes by content, because each engine names and compresses blobs its own way.
-func (s *keySearch) blob(r *bufio.Reader) (string, error) {
-	head, _ := r.Peek(262)
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		plain, err := gzip.NewReader(r)
-		if err != nil {
-			return "", err
-		}
-		return s.layer(plain)
-	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
-		plain, err := zstd.NewReader(r)
-		if err != nil {
-			return "", err
-		}
-		defer plain.Close()
-		return s.layer(plain)
-	case len(head) == 262 && bytes.HasSuffix(head, []byte("ustar")):
+func (s *keySearch) blob(packed io.Reader) (string, error) {
+	plain, err := files.Decompress(packed)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = plain.Close() }()
+	r := bufio.NewReader(plain)
+	if head, _ := r.Peek(262); len(head) == 262 && bytes.HasSuffix(head, []byte("ustar")) {
 		return s.layer(r)
 	}
 	if found, err := s.in(r); !found {
@@ -104,15 +96,15 @@ func (s *keySearch) blob(r *bufio.Reader) (string, error) {
 }
 
 func (s *keySearch) layer(r io.Reader) (string, error) {
-	files := tar.NewReader(r)
+	layer := tar.NewReader(r)
 	for {
-		file, err := files.Next()
+		file, err := layer.Next()
 		if errors.Is(err, io.EOF) {
 			return "", nil
 		} else if err != nil {
 			return "", err
 		}
-		if found, err := s.in(files); found || err != nil {
+		if found, err := s.in(layer); found || err != nil {
 			return "/" + strings.TrimPrefix(file.Name, "./") + " of a layer", err
 		}
 	}

@@ -41,16 +41,21 @@ func (t *trial) setenv(key, value string) {
 }
 
 func (t *trial) launch(ctx context.Context, command []string, streams runtime.Streams) (runtime.Result, error) {
-	t.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
+	for key, value := range t.agent.OfflineEnv {
+		t.setenv(key, value)
+	}
 	return t.Runner.Run(ctx, runtime.RunOptions{Spec: t.Spec, Workspace: t.workspace, Command: command, Streams: streams})
 }
 
-// probe runs probes/NAME.sh in a new box, and returns what it printed.
+// probe runs probes/NAME.sh in a new box, or the agent's own of that name,
+// and returns what it printed.
 func (t *trial) probe(ctx context.Context, name string, args ...string) (string, error) {
 	var script []byte
 	for _, file := range []string{"prelude", name} {
 		part, err := probes.ReadFile("probes/" + file + ".sh")
-		if err != nil {
+		if own := t.agent.Probes[file]; own != "" {
+			part = []byte(own)
+		} else if err != nil {
 			return "", err
 		}
 		script = append(script, part...)

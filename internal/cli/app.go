@@ -7,10 +7,14 @@ import (
 	"os"
 	"sync"
 
+	"boxbuild/internal/agent"
 	"boxbuild/internal/engine"
-	"boxbuild/internal/images"
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/text"
 )
+
+// agentName is for help and messages.
+var agentName = agent.Default.Name
 
 // app is what the commands of one invocation share.
 type app struct {
@@ -38,10 +42,16 @@ func (a *app) close() {
 
 // note tells the user something on stderr, which keeps stdout for results.
 func (a *app) note(message string) {
-	_, _ = fmt.Fprintln(a.stderr, "boxbuild:", text.CleanLines(message))
+	_, _ = fmt.Fprintln(a.stderr, "boxbuild:", text.CleanLines(withFlags(message)))
 }
 
 func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
+
+// printLine prints what became of something that has a name.
+func (a *app) printLine(name, message string) error {
+	_, err := fmt.Fprintln(a.stdout, text.Clean(name+": "+message))
+	return err
+}
 
 func (a *app) printJSON(v any) error {
 	out := json.NewEncoder(a.stdout)

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"boxbuild/internal/hostenv"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/project"
+	"boxbuild/internal/provider"
 	"boxbuild/runtime"
 )
 
@@ -18,9 +22,15 @@ type boxFlags struct {
 
 	env, envFiles, ports []string
 	memory               memoryValue
+	noServices           bool
 	// given takes the flags that need no translation.
 	given runtime.Spec
 }
+
+const (
+	runtimeVariable = "BOXBUILD_RUNTIME"
+	runtimeUsage    = "use the engine's OCI runtime `NAME`, such as gVisor's runsc"
+)
 
 // boxVariables stand in for the flags that a team would fix.
 var boxVariables = []struct{ flag, variable string }{
@@ -30,6 +40,10 @@ var boxVariables = []struct{ flag, variable string }{
 	{"cpu-shares", "BOXBUILD_CPU_SHARES"},
 	{"pids-limit", "BOXBUILD_PIDS_LIMIT"},
 	{"network", "BOXBUILD_NETWORK"},
+	{"runtime", runtimeVariable},
+	{"provider", "BOXBUILD_PROVIDER"},
+	{"provider-header", "BOXBUILD_PROVIDER_HEADER"},
+	{"max-tokens", "BOXBUILD_MAX_TOKENS"},
 	{"provider-url", "BOXBUILD_PROVIDER_URL"},
 }
 
@@ -38,7 +52,7 @@ func (f *boxFlags) add(cmd *cobra.Command) {
 	f.flags = flags
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "set `KEY=VALUE` in the box, or pass the host's KEY")
 	flags.StringArrayVar(&f.envFiles, "env-file", nil, "pass every key of `FILE`, in place of a few from ./.env")
-	flags.StringArrayVarP(&f.ports, "publish", "p", nil, "publish `[IP:]PORT[:BOXPORT]`, on loopback unless IP is given")
+	flags.StringArrayVarP(&f.ports, "publish", "p", nil, "publish `[IP:]PORT[:BOXPORT]`, on loopback unless IP is given; none for no port of the project")
 	flags.StringVarP(&f.given.User, "user", "u", "", "run as `UID[:GID]` instead of the folder's owner")
 
 	flags.VarP(&f.memory, "memory", "m", "memory limit, with no swap beyond it; by default 4g")
@@ -48,18 +62,25 @@ func (f *boxFlags) add(cmd *cobra.Command) {
 
 	flags.StringVar((*string)(&network.Mode), "network", string(runtime.NetworkOpen), "network `MODE`: open, allowlist or none")
 	flags.StringArrayVar(&network.Allow, "allow", nil, "in allowlist mode, admit `HOST[:PORT]` or *.DOMAIN ($BOXBUILD_ALLOW)")
-	flags.StringVar(&network.ProviderURL, "provider-url", "", "base `URL` of opencode's model provider")
+	flags.StringVar(&network.Join, "join", "", "in open mode, join the engine's `NETWORK`, such as Compose's")
+	flags.BoolVar(&f.noServices, "no-services", false, "start none of the project's services")
+	flags.StringVar(&network.Provider, "provider", "", "the model provider's `NAME`: "+strings.Join(provider.Names(), ", "))
+	flags.StringVar(&network.ProviderURL, "provider-url", "", "base `URL` of the provider, in place of its own")
+	flags.StringVar(&network.ProviderHeader, "provider-header", "", "send the provider's key in this `HEADER`")
+	flags.Int64Var(&network.MaxTokens, "max-tokens", 0, "refuse further model calls after `N` tokens")
 	flags.BoolVar(&network.SSHAgent, "ssh-agent", false, "let the box sign with the host's ssh agent")
+	flags.StringVar(&f.given.Runtime, "runtime", "", runtimeUsage)
 	flags.BoolVar(&f.given.WritableGit, "writable-git", false, "let the box change git hooks and configuration, which the host runs")
 
 	for _, v := range boxVariables {
 		flags.Lookup(v.flag).Usage += " ($" + v.variable + ")"
 	}
 	completeWith(cmd, "network", "open", "allowlist", "none")
+	completeWith(cmd, "provider", provider.Names()...)
 }
 
-// parse returns the part of the spec that the command line alone decides.
-func (f *boxFlags) parse() (runtime.Spec, error) {
+// parse returns the part of the spec that the command line and the project, which may be nil, decide.
+func (f *boxFlags) parse(p *project.Project) (runtime.Spec, error) {
 	for _, v := range boxVariables {
 		if value := os.Getenv(v.variable); value != "" && !f.flags.Changed(v.flag) {
 			if err := f.flags.Set(v.flag, value); err != nil {
@@ -67,19 +88,31 @@ func (f *boxFlags) parse() (runtime.Spec, error) {
 			}
 		}
 	}
-	spec := f.given
-	spec.Limits.Memory = int64(f.memory)
-	for _, name := range []string{"memory", "cpu-shares", "pids-limit"} {
-		// To docker 0 is no limit, and to a Spec the default. Neither should be guessed.
-		if f.flags.Changed(name) && f.flags.Lookup(name).Value.String() == "0" {
-			return runtime.Spec{}, usagef("--%s cannot be 0: a box always has this limit, so give a large one", name)
+	for _, v := range boxVariables {
+		if f.flags.Changed(v.flag) && f.isZeroLimit(v.flag) {
+			return runtime.Spec{}, usagef("--%s cannot be 0: a box always has this limit, so give a large one", v.flag)
 		}
 	}
+	if p != nil {
+		if err := f.takeRun(p); err != nil {
+			return runtime.Spec{}, err
+		}
+	}
+	spec := f.settings()
+	spec.Network.Allow = f.given.Network.Allow
 	if spec.Network.Mode == runtime.NetworkAllowlist {
 		team := strings.FieldsFunc(os.Getenv("BOXBUILD_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 		spec.Network.Allow = append(team, spec.Network.Allow...)
 	}
+	if p != nil {
+		if err := cmp.Or(f.takeLists(p, &spec), takeFiles(p, &spec), f.takeServices(p, &spec)); err != nil {
+			return runtime.Spec{}, err
+		}
+	}
 	for _, arg := range f.ports {
+		if arg == "none" {
+			continue
+		}
 		ports, err := parsePorts(arg)
 		if err != nil {
 			return runtime.Spec{}, usagef("cannot publish %q: %w; write -p 8000, -p 8001:8000 or -p 0.0.0.0:8000:8000", arg, err)
@@ -95,26 +128,28 @@ func (f *boxFlags) parse() (runtime.Spec, error) {
 	return spec, nil
 }
 
+// To docker 0 is no limit, and to a Spec the default. Neither should be guessed.
+func (f *boxFlags) isZeroLimit(flag string) bool {
+	return slices.Contains([]string{"memory", "cpu-shares", "pids-limit"}, flag) && f.flags.Lookup(flag).Value.String() == "0"
+}
+
 // spec returns all of the box's spec but its image. The git identity is the one
 // that applies in workspace, or for "" in the current folder.
-func (f *boxFlags) spec(ctx context.Context, a *app, workspace string) (runtime.Spec, error) {
-	spec, err := f.parse()
+func (f *boxFlags) spec(ctx context.Context, a *app, p *project.Project, workspace string) (runtime.Spec, error) {
+	spec, err := f.parse(p)
 	if err != nil {
 		return runtime.Spec{}, err
 	}
-	mode := spec.Network.Mode
-	host, err := hostenv.Collect(ctx, hostenv.Options{
-		Assignments: f.env, Files: f.envFiles, Workspace: workspace,
-		NoRoute: mode == runtime.NetworkAllowlist || mode == runtime.NetworkNone,
-	})
-	if err != nil {
-		return runtime.Spec{}, err
-	}
-	for _, warning := range host.Warnings {
+	err = a.addHostSettings(ctx, &spec, runtime.HostOptions{Env: f.env, EnvFiles: f.envFiles, Workspace: workspace})
+	return spec, err
+}
+
+func (a *app) addHostSettings(ctx context.Context, spec *runtime.Spec, opts runtime.HostOptions) error {
+	warnings, err := runtime.AddHostSettings(ctx, spec, opts)
+	for _, warning := range warnings {
 		a.note(warning)
 	}
-	spec.Env, spec.Certificates, spec.Hidden = host.Env, host.Certificates, host.Hidden
-	return spec, nil
+	return err
 }
 
 // runtime connects to the engine for running boxes. The caller closes it.

@@ -20,7 +20,7 @@ func parseBoxFlags(line string) (runtime.Spec, error) {
 	if err := cmd.ParseFlags(strings.Fields(line)); err != nil {
 		return runtime.Spec{}, usageError{err}
 	}
-	return flags.parse()
+	return flags.parse(nil)
 }
 
 func TestBoxFlagsBeatTheirVariables(t *testing.T) {

@@ -2,23 +2,19 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/build"
-	"boxbuild/internal/builder"
-	"boxbuild/internal/solve"
+	"boxbuild/build"
 )
 
 var progressModes = []string{"auto", "tty", "plain", "quiet"}
 
 // builderFlags say which BuildKit builds, with buildctl's names, and how its work is shown.
 type builderFlags struct {
-	builder  builder.Options
+	builder  build.Builder
 	progress string
 }
 
@@ -35,22 +31,4 @@ func (f *builderFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.progress, "progress", cmp.Or(os.Getenv("BOXBUILD_PROGRESS"), "auto"),
 		"how a build is shown: "+strings.Join(progressModes, ", ")+" ($BOXBUILD_PROGRESS)")
 	completeWith(cmd, "progress", progressModes...)
-}
-
-func (f *builderFlags) buildOptions(a *app) (build.Options, error) {
-	if !slices.Contains(progressModes, f.progress) {
-		return build.Options{}, usagef("--progress %q: use one of %s", f.progress, strings.Join(progressModes, ", "))
-	}
-	return build.Options{
-		Connect: func(ctx context.Context) (*builder.Builder, error) {
-			options := f.builder
-			options.Engine, options.Notify = a.engine, a.note
-			b, err := builder.Connect(ctx, options)
-			if err == nil && f.progress != "quiet" {
-				a.notef("building with %s", b.Name)
-			}
-			return b, err
-		},
-		Display: func() (*solve.Progress, error) { return solve.NewProgress(a.stderr, f.progress) },
-	}, nil
 }

@@ -9,8 +9,11 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/build"
+	"boxbuild/build"
+	"boxbuild/internal/cache"
+	"boxbuild/internal/fetch"
 	"boxbuild/internal/text"
+	"boxbuild/pins"
 )
 
 func newCacheCommand(a *app) *cobra.Command {
@@ -20,7 +23,7 @@ func newCacheCommand(a *app) *cobra.Command {
 		Long: `Show and prune what boxbuild keeps in order to be fast. All of it can be made again.
 
 Each build also bounds it unasked: downloads go after 30 days without use or
-beyond 2 GiB, and all but the 20 newest images go.`,
+beyond 2 GiB, and all but the 20 newest images go. What a project uses stays.`,
 		Example: "  boxbuild cache list\n  boxbuild cache prune",
 	}
 	cmd.AddCommand(newCacheListCommand(a), newCachePruneCommand(a))
@@ -63,9 +66,9 @@ func newCachePruneCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Remove what the current pins do not need",
-		Long: `Remove the downloads, images and builder containers that the selected box does not
-need, and list them. An image that a container uses stays. State volumes,
-sandboxes and a buildkitd of your own are never touched.`,
+		Long: `Remove the downloads, images and builder containers that neither the selected box
+nor any of your projects needs, and list them. An image that a container uses
+stays. State volumes, clones, sandboxes and a buildkitd of your own are never touched.`,
 		Example: "  boxbuild cache prune --dry-run\n  boxbuild cache prune --harness starter\n  boxbuild cache prune --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -81,31 +84,43 @@ sandboxes and a buildkitd of your own are never touched.`,
 		},
 	}
 	o.addChoice(cmd)
-	cmd.Flags().BoolVar(&o.all, "all", false, "also remove what the current pins need")
+	cmd.Flags().BoolVar(&o.all, "all", false, "also remove what the current pins and your projects need")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would go")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
 
-func (o *cacheOptions) cache(ctx context.Context, a *app) (cache build.Cache, err error) {
-	cache.Site = o.site(a)
+func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err error) {
 	if !o.all {
-		if cache.Current, err = o.plan(ctx, a); err != nil {
-			return cache, err
+		box, err := o.box(ctx, a)
+		if err != nil {
+			return c, err
+		}
+		c.Refs, c.Artifacts = cache.Used("")
+		c.Refs, c.Artifacts = append(c.Refs, box.Ref), append(c.Artifacts, box.Pins.Downloads()...)
+		if o.opened != nil {
+			// Every folder with no file uses the stock box.
+			stock, err := o.client(a).Select(ctx, pins.Locked(), build.Choice{Box: box.Pins.Name, Platform: box.Pins.Platform, Harness: o.harnessChoice()})
+			if err != nil {
+				return c, err
+			}
+			c.Refs, c.Artifacts = append(c.Refs, stock.Ref), append(c.Artifacts, stock.Pins.Downloads()...)
 		}
 	}
-	if cache.Engine, err = a.images(ctx); err != nil {
+	if c.Engine, err = a.images(ctx); err != nil {
 		a.notef("images and builders are left out: %v", err)
 	}
-	return cache, nil
+	c.Notify = a.note
+	c.Fetcher, err = fetch.New(fetch.Options{Offline: true})
+	return c, err
 }
 
-func (o *cacheOptions) print(a *app, items []build.Item) error {
+func (o *cacheOptions) print(a *app, items []cache.Item) error {
 	if o.json {
 		return a.printJSON(struct {
 			Version int          `json:"version"`
-			Items   []build.Item `json:"items"`
-		}{1, append([]build.Item{}, items...)})
+			Items   []cache.Item `json:"items"`
+		}{1, append([]cache.Item{}, items...)})
 	}
 	if len(items) == 0 {
 		_, err := fmt.Fprintln(a.stdout, "nothing")

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/agent"
 	"boxbuild/internal/check"
 	"boxbuild/internal/dirs"
-	"boxbuild/internal/hostenv"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 	"boxbuild/runtime"
@@ -19,6 +19,7 @@ import (
 type checkOptions struct {
 	image    imageFlags
 	envFiles []string
+	runtime  string
 	only     []int
 	json     bool
 }
@@ -27,8 +28,8 @@ func newCheckCommand(a *app) *cobra.Command {
 	var o checkOptions
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Run the ten acceptance criteria against the real box",
-		Long: `Run the ten acceptance criteria against the real box, in scratch workspaces.
+		Short: "Test that the box works on this host",
+		Long: `Test that the box works on this host, with ten checks in temporary workspaces.
 The image is built first if it is missing. No model is called; criterion 10
 downloads the ml and web stacks from the Python index.
 
@@ -36,12 +37,14 @@ The exit code is 1 if a criterion failed. One that could not be checked is
 shown as skipped, with the reason.`,
 		Example: `  boxbuild check
   boxbuild check --harness ./my-harness --only 2,3
+  boxbuild check --runtime runsc
   boxbuild check --image registry.example/team/box:1 --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
 	}
 	o.image.add(cmd)
 	cmd.Flags().StringArrayVar(&o.envFiles, "env-file", nil, "take settings from `FILE` in place of ./.env, as run does")
+	cmd.Flags().StringVar(&o.runtime, "runtime", "", runtimeUsage+" ($"+runtimeVariable+")")
 	cmd.Flags().IntSliceVar(&o.only, "only", nil, "check only the criteria with these `NUMBERS`, such as 2,3")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
 	return cmd
@@ -52,6 +55,9 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 		if number < 1 || number > check.Count {
 			return usagef("there is no criterion %d: --only takes numbers from 1 to %d", number, check.Count)
 		}
+	}
+	if err := (runtime.Spec{Runtime: chosenRuntime(o.runtime, nil)}).Validate(); err != nil {
+		return usageError{err}
 	}
 	opts, err := o.subject(ctx, a)
 	if err != nil {
@@ -96,8 +102,8 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 
 // subject gets the image, and gathers what it is to be checked with and against.
 func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options, err error) {
-	host, err := hostenv.Collect(ctx, hostenv.Options{Files: o.envFiles})
-	if err != nil {
+	var host runtime.Spec
+	if _, err := runtime.AddHostSettings(ctx, &host, runtime.HostOptions{EnvFiles: o.envFiles}); err != nil {
 		return opts, err
 	}
 	opts = check.Options{Only: o.only, Spec: runtime.Spec{Env: host.Env, Certificates: host.Certificates}}
@@ -124,20 +130,23 @@ func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options,
 			return opts, fmt.Errorf("%s is not a box, since it has no boxbuild.box label; name an image from 'boxbuild image'", o.image.image)
 		}
 		o.image.boxName = image.Config.Labels["boxbuild.box"]
+		if row, err := agent.FromLabels(image.Config.Labels); err == nil && o.image.agent == "" && !row.Custom() && row.Name != agentName {
+			o.image.agent = row.Name
+		}
 		if platform := image.Os + "/" + image.Architecture; slices.Contains(pins.Platforms(), pins.Platform(platform)) {
 			o.image.platform = platform
 		}
 	}
-	plan, err := o.image.plan(ctx, a)
+	box, err := o.image.box(ctx, a)
 	if err != nil {
 		return opts, err
 	}
-	opts.Box = plan.Box
+	opts.Box, opts.Spec.Runtime = box.Pins, chosenRuntime(o.runtime, o.image.opened)
 	return opts, nil
 }
 
 func (a *app) printCriterion(r check.Result) {
-	status, detail := string(r.Status), text.CleanLines(r.Detail)
+	status, detail := string(r.Status), text.CleanLines(withFlags(r.Detail))
 	const indent = "\n             "
 	switch {
 	case r.Status == check.Failed:

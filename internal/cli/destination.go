@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/tonistiigi/go-csvvalue"
 
-	"boxbuild/internal/build"
-	"boxbuild/internal/images"
-	"boxbuild/internal/solve"
+	"boxbuild/build"
+	"boxbuild/internal/engine/images"
 )
 
 var compressions = []string{"gzip", "zstd", "uncompressed"}
@@ -28,7 +27,7 @@ type destinationFlags struct {
 func (f *destinationFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.tags, "tag", "t", nil, "also name the image `REF`")
-	flags.BoolVar(&f.push, "push", false, "push the image to the registry of each --tag, with Docker's credentials")
+	flags.BoolVar(&f.push, "push", false, "push the image to the registry of each --tag, or else of boxbuild.toml, with Docker's credentials")
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write an archive: `type=oci|docker,dest=FILE`")
 	flags.StringVar(&f.compression, "compression", "gzip", "of the layers for --push and --output: "+strings.Join(compressions, ", "))
 	flags.StringArrayVar(&f.cacheFrom, "cache-from", nil, "take build cache from `SPEC`: a registry's REF, or type=local,src=DIR")
@@ -36,7 +35,7 @@ func (f *destinationFlags) add(cmd *cobra.Command) {
 	completeWith(cmd, "compression", compressions...)
 }
 
-func (f *destinationFlags) apply(options *build.Options) (err error) {
+func (f *destinationFlags) apply(options *build.ImageOptions) (err error) {
 	for _, tag := range f.tags {
 		named, err := reference.ParseNormalizedNamed(tag)
 		if err != nil {
@@ -49,9 +48,6 @@ func (f *destinationFlags) apply(options *build.Options) (err error) {
 			return usagef("--tag %q has the form of the tags that boxbuild derives from the pins: choose another", tag)
 		}
 	}
-	if f.push && len(f.tags) == 0 {
-		return usagef("--push needs the image's name: add --tag REGISTRY/NAME:TAG")
-	}
 	options.Tags, options.Push, options.Compression = f.tags, f.push, f.compression
 
 	used := []string{f.compression}
@@ -60,11 +56,11 @@ func (f *destinationFlags) apply(options *build.Options) (err error) {
 		if err != nil {
 			return err
 		}
-		file := &solve.File{Format: take(attrs, "type"), Path: take(attrs, "dest"), Compression: cmp.Or(take(attrs, "compression"), f.compression)}
+		file := build.Archive{Format: take(attrs, "type"), Path: take(attrs, "dest"), Compression: cmp.Or(take(attrs, "compression"), f.compression)}
 		if file.Format != "oci" && file.Format != "docker" || file.Path == "" || file.Path == "-" || len(attrs) > 0 {
 			return usagef("--output %q: write it as type=oci,dest=FILE or type=docker,dest=FILE", spec)
 		}
-		options.Files, used = append(options.Files, file), append(used, file.Compression)
+		options.Archives, used = append(options.Archives, file), append(used, file.Compression)
 	}
 	for _, compression := range used {
 		if !slices.Contains(compressions, compression) {

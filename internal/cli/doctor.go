@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/builder"
+	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/doctor"
 	"boxbuild/internal/text"
+	"boxbuild/runtime"
 )
 
 type doctorOptions struct {
@@ -22,9 +25,11 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Show what this host has, what it lacks, and the fix",
-		Long: `Show whether this host can build and run the box: the engine and the limits
-that it enforces, the processor, disk space, the builder, and each source of
-inputs. It starts nothing and changes nothing.
+		Long: `Show whether this host can build and run the box: the engine, its limits and
+its OCI runtimes, the processor, disk space, the builder, each source of inputs,
+and whether the model provider ($BOXBUILD_PROVIDER_URL) still serves this
+` + agentName + `. It changes nothing. With an engine in a virtual machine it starts one
+short container, to see how the current folder is shared.
 
 The exit code is 1 if something failed, which is what would stop 'boxbuild run'.`,
 		Example: `  boxbuild doctor
@@ -48,11 +53,26 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	network := runtime.Network{Provider: os.Getenv("BOXBUILD_PROVIDER"), ProviderURL: os.Getenv("BOXBUILD_PROVIDER_URL")}
+	harness := o.image.harnessChoice()
+	if p := o.image.opened; p != nil {
+		network.Provider, network.ProviderURL = cmp.Or(network.Provider, p.Run.Provider), cmp.Or(network.ProviderURL, p.Run.ProviderURL)
+		if strings.Contains(p.Harness, ":") {
+			harness = cmp.Or(harness, p.Harness)
+		}
+	}
+	workspace, _ := runtime.FindWorkspace("") // doctor also runs where no box could
 	report := doctor.Examine(ctx, doctor.Options{
-		Engine:  a.engine,
-		Builder: func(ctx context.Context) (string, error) { return o.describeBuilder(ctx, a) },
-		Box:     box, Image: ref, Offline: o.image.offline, Fallback: o.image.fallback,
+		Network:   &network,
+		Workspace: workspace,
+		Runtime:   chosenRuntime("", o.image.opened),
+		Engine:    a.engine,
+		Builder:   func(ctx context.Context) (string, error) { return o.describeBuilder(ctx, a) },
+		Box:       box.Pins, Image: ref, Harness: harness, Offline: o.image.offline, Fallback: o.image.fallback,
 	})
+	for i, f := range report.Findings {
+		report.Findings[i].Detail, report.Findings[i].Fix = withFlags(f.Detail), withFlags(f.Fix)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -68,9 +88,8 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 }
 
 func (o *doctorOptions) describeBuilder(ctx context.Context, a *app) (string, error) {
-	options := o.image.builder
-	options.Engine = a.engine
-	b, err := builder.Find(ctx, options)
+	given := o.image.builder
+	b, err := builder.Find(ctx, builder.Options{Addr: given.Addr, TLS: given.TLS, Image: given.Image, Engine: a.engine})
 	if errors.Is(err, builder.ErrNotStarted) {
 		return err.Error(), nil
 	} else if err != nil {

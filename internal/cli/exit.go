@@ -7,6 +7,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"boxbuild/build"
+	"boxbuild/runtime"
 )
 
 const (
@@ -50,10 +53,20 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	// Whatever failed after a signal failed because of it.
 	if signalled, ok := errors.AsType[interrupt](context.Cause(ctx)); ok {
+		if errors.Is(err, runtime.ErrUnavailable) {
+			a.note(err.Error()) // This may be why the user gave up.
+		}
 		return exitSignal + int(signalled.signal)
 	}
 	if usage, ok := errors.AsType[usageError](err); ok {
 		err, a.started = usage, false
+	} else if errors.Is(err, build.ErrInvalid) {
+		if a.started = false; chosen {
+			err = exit.err
+		}
+	}
+	if errors.Is(err, runtime.ErrGitGuard) {
+		defer a.note("--writable-git makes a box without the guard")
 	}
 	switch {
 	case !a.started:

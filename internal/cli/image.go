@@ -5,15 +5,17 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"runtime"
 	"strings"
 
 	"github.com/containerd/console"
-	"github.com/moby/sys/atomicwriter"
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/build"
-	"boxbuild/internal/sbom"
+	"boxbuild/build"
+	"boxbuild/internal/agent"
+	"boxbuild/internal/files"
+	"boxbuild/pins"
 )
 
 type imageOptions struct {
@@ -33,7 +35,7 @@ engine has it already. With --push or --output it goes there instead, and no
 engine is needed. The image's name is printed on stdout, progress on stderr.`,
 		Example: `  boxbuild image
   boxbuild image --harness starter --json
-  boxbuild image --build-arg OPENCODE_VERSION=1.18.33
+  boxbuild image --build-arg ` + agent.Default.VersionPin + `=1.18.33
   boxbuild image --output type=oci,dest=box.tar --sbom box.spdx.json
   boxbuild image --platform linux/amd64,linux/arm64 --tag registry.example/team/box:1 --push`,
 		Args: cobra.NoArgs,
@@ -54,43 +56,44 @@ engine is needed. The image's name is printed on stdout, progress on stderr.`,
 }
 
 func (o *imageOptions) run(ctx context.Context, a *app) error {
-	options, err := o.buildOptions(a)
-	if err != nil {
-		return err
-	}
+	options := build.ImageOptions{NoCache: o.noCache, Digests: o.json}
 	if err := o.apply(&options); err != nil {
 		return err
 	}
-	options.NoCache, options.Fallback, options.Describe = o.noCache, o.fallback, o.json
-	toEngine := !o.printLLB && !options.Push && len(options.Files) == 0
-
-	plans, err := o.plans(ctx, a, toEngine, options)
+	choices, err := o.choices()
+	toEngine := !o.printLLB && !options.Push && len(options.Archives) == 0
+	switch {
+	case err != nil:
+		return err
+	case len(choices) > 1 && (toEngine || o.printLLB):
+		return usagef("several platforms make an index, which needs --push or --output type=oci,dest=FILE")
+	case len(choices) > 1 && o.sbom != "":
+		return usagef("a bill of materials describes one platform: use --sbom with one --platform at a time")
+	case !toEngine && o.platform == "":
+		choices[0].Platform = pins.Platform("linux/" + runtime.GOARCH)
+	}
+	if o.push && len(o.tags) == 0 {
+		if p, err := o.project(ctx, a); err != nil {
+			return err
+		} else if p == nil || p.Image.Registry == "" {
+			return usagef("--push needs the image's name: add --tag REGISTRY/NAME:TAG, or [image] registry to boxbuild.toml")
+		}
+	}
+	boxes, err := o.boxes(ctx, a, choices...)
 	if err != nil {
 		return err
 	}
 	if o.printLLB {
-		return o.print(ctx, a, plans[0])
+		return o.print(ctx, a, boxes[0])
 	}
-	if toEngine {
-		if options.Engine, err = a.images(ctx); err != nil {
-			return err
-		}
-	}
-	for _, file := range options.Files {
-		if err := file.Open(); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-
-	outcome, err := o.site(a).Build(ctx, plans, options)
+	image, err := o.client(a).Image(ctx, options, boxes...)
 	if err != nil {
 		return err
 	}
-	report := o.report(outcome, toEngine)
-	if err := o.writeSBOM(outcome.Plans[0]); err != nil {
+	if err := o.writeSBOM(image.Platforms[0].Box); err != nil {
 		return err
 	}
+	report := o.report(image)
 	if o.json {
 		return a.printJSON(report)
 	}
@@ -98,43 +101,11 @@ func (o *imageOptions) run(ctx context.Context, a *app) error {
 	return err
 }
 
-func (o *imageOptions) plans(ctx context.Context, a *app, toEngine bool, options build.Options) ([]*build.Plan, error) {
-	platforms, err := o.platforms(ctx, a, toEngine)
-	if err != nil {
-		return nil, err
-	}
-	if len(platforms) > 1 {
-		holdsIndex := !toEngine && !o.printLLB
-		for _, file := range options.Files {
-			holdsIndex = holdsIndex && file.Format == "oci"
-		}
-		if !holdsIndex {
-			return nil, usagef("several platforms make an index, which needs --push or --output type=oci,dest=FILE")
-		}
-		if o.sbom != "" {
-			return nil, usagef("a bill of materials describes one platform: use --sbom with one --platform at a time")
-		}
-	}
-	var plans []*build.Plan
-	for _, platform := range platforms {
-		choice, err := o.choice(platform)
-		if err != nil {
-			return nil, err
-		}
-		plan, err := o.site(a).Plan(ctx, choice)
-		if err != nil {
-			return nil, err
-		}
-		plans = append(plans, plan)
-	}
-	return plans, nil
-}
-
-func (o *imageOptions) print(ctx context.Context, a *app, plan *build.Plan) error {
+func (o *imageOptions) print(ctx context.Context, a *app, box *build.Box) error {
 	if _, err := console.ConsoleFromFile(a.stdout); err == nil {
 		return usagef("--print-llb writes binary data: redirect it, as in 'boxbuild image --print-llb >box.llb'")
 	}
-	plan, args, err := o.site(a).PrintLLB(ctx, a.stdout, plan, o.fallback)
+	box, args, err := o.client(a).WriteLLB(ctx, a.stdout, box)
 	if err != nil {
 		return err
 	}
@@ -147,21 +118,21 @@ func (o *imageOptions) print(ctx context.Context, a *app, plan *build.Plan) erro
 	if _, err := fmt.Fprintln(a.stderr, strings.Join(args, " ")); err != nil {
 		return err
 	}
-	return o.writeSBOM(plan)
+	return o.writeSBOM(box)
 }
 
 // plainWord needs no quotes in a shell.
 var plainWord = regexp.MustCompile(`^[\w./=:,-]+$`)
 
-func (o *imageOptions) writeSBOM(plan *build.Plan) error {
+func (o *imageOptions) writeSBOM(box *build.Box) error {
 	if o.sbom == "" {
 		return nil
 	}
 	var document bytes.Buffer
-	if err := sbom.Write(&document, plan.Box, plan.Ref); err != nil {
+	if err := box.WriteSBOM(&document); err != nil {
 		return err
 	}
-	if err := atomicwriter.WriteFile(o.sbom, document.Bytes(), 0o644); err != nil {
+	if err := files.Write(o.sbom, document.Bytes(), 0o644); err != nil {
 		return fmt.Errorf("cannot write the bill of materials to %s: %w", o.sbom, err)
 	}
 	return nil
@@ -181,23 +152,19 @@ type imageReport struct {
 }
 
 type platformReport struct {
-	Platform     string          `json:"platform"`
+	Platform     pins.Platform   `json:"platform"`
 	ConfigDigest digest.Digest   `json:"configDigest"`
 	DiffIDs      []digest.Digest `json:"diffIDs"`
 	Drift        []string        `json:"drift"`
 }
 
-func (o *imageOptions) report(outcome *build.Outcome, inEngine bool) imageReport {
-	report := imageReport{Version: 1, Ref: outcome.Plans[0].Ref, Box: outcome.Plans[0].Box.Name, Built: outcome.Built}
+func (o *imageOptions) report(image *build.Image) imageReport {
+	report := imageReport{Version: 1, Ref: image.Ref, Box: image.Platforms[0].Box.Pins.Name, Built: image.Built, Digest: image.Digest}
 	if len(o.tags) > 0 {
 		report.Ref = o.tags[0]
 	}
-	if !inEngine {
-		report.Digest = outcome.Digest
-	}
-	for i, image := range outcome.Images {
-		drift := append([]string{}, outcome.Plans[i].Drift...)
-		report.Platforms = append(report.Platforms, platformReport{image.Platform, image.ConfigDigest, image.DiffIDs, drift})
+	for _, p := range image.Platforms {
+		report.Platforms = append(report.Platforms, platformReport{p.Box.Pins.Platform, p.ConfigDigest, p.DiffIDs, append([]string{}, p.Box.Drift...)})
 	}
 	report.platformReport = report.Platforms[0]
 	return report

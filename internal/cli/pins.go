@@ -6,15 +6,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/lockfile"
+	"boxbuild/internal/kind/all"
+	"boxbuild/pins"
 )
 
 func newPinsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pins",
 		Short: "List, update and download the pinned inputs",
-		Long: `The pins say what the box holds, down to the hash of every file. They are
-compiled into this binary from pins/declaration.go and the locks beside it.`,
+		Long: `The pins say what the box holds, down to the hash of every file. A project's
+are in boxbuild.lock. The stock box's are compiled into this binary.`,
 		Example: `  boxbuild pins list python
   boxbuild pins update --dry-run    # what is newer?
   boxbuild pins fetch               # for a later 'image --offline'`,
@@ -24,7 +25,7 @@ compiled into this binary from pins/declaration.go and the locks beside it.`,
 }
 
 func pinKindNames() (names []string) {
-	for _, kind := range lockfile.Kinds {
+	for _, kind := range all.Names() {
 		names = append(names, string(kind))
 	}
 	return names
@@ -33,12 +34,15 @@ func pinKindNames() (names []string) {
 // pinKindsUsage is the arguments of a command that takes kinds of pin.
 func pinKindsUsage() string { return "[" + strings.Join(pinKindNames(), "|") + "]..." }
 
-func parsePinKinds(args []string) (kinds []lockfile.Kind, err error) {
+func parsePinKinds(args []string) (kinds []pins.Kind, err error) {
 	for _, arg := range args {
+		if arg == "agent" {
+			arg = string(pins.KindAgent)
+		}
 		if !slices.Contains(pinKindNames(), arg) {
 			return nil, usagef("%q is not a kind of pin: choose from %s", arg, strings.Join(pinKindNames(), ", "))
 		}
-		kinds = append(kinds, lockfile.Kind(arg))
+		kinds = append(kinds, pins.Kind(arg))
 	}
 	return kinds, nil
 }

@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/dirs"
-	"boxbuild/internal/fetch"
-	"boxbuild/internal/harness"
 	"boxbuild/pins"
 )
 
@@ -33,7 +30,7 @@ folder. Copy that folder to a machine with no network, and 'boxbuild image
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
 	}
-	borrowChoiceFlags(cmd, &o.imageFlags, "box", "platform", "harness", "build-arg")
+	borrowChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform", "agent", "harness", "build-arg")
 	cmd.Flags().BoolVar(&o.offline, "offline", false, "download nothing: only check that the cache has every input")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the folder and what it holds as JSON")
 	return cmd
@@ -47,17 +44,21 @@ type fetchedBox struct {
 }
 
 func (o *pinsFetchOptions) run(ctx context.Context, a *app) error {
-	platforms, err := o.platforms(ctx, a, true)
+	choices, err := o.choices()
+	if err != nil {
+		return err
+	}
+	// Selecting also leaves in the cache what it had to ask of the indexes.
+	boxes, err := o.boxes(ctx, a, choices...)
 	if err != nil {
 		return err
 	}
 	var fetched []fetchedBox
-	for _, platform := range platforms {
-		box, err := o.fetch(ctx, a, platform)
-		if err != nil {
+	for _, box := range boxes {
+		fetched = append(fetched, announceFetch(a, box.Pins))
+		if err := o.client(a).Fetch(ctx, box); err != nil {
 			return err
 		}
-		fetched = append(fetched, box)
 	}
 	dir, err := dirs.Cache()
 	if err != nil {
@@ -69,43 +70,22 @@ func (o *pinsFetchOptions) run(ctx context.Context, a *app) error {
 			Dir       string       `json:"dir"`
 			Box       string       `json:"box"`
 			Platforms []fetchedBox `json:"platforms"`
-		}{1, dir, o.boxName, fetched})
+		}{1, dir, boxes[0].Pins.Name, fetched})
 	}
 	_, err = fmt.Fprintln(a.stdout, dir)
 	return err
 }
 
-func (o *pinsFetchOptions) fetch(ctx context.Context, a *app, platform pins.Platform) (fetchedBox, error) {
-	total := fetchedBox{Platform: platform}
-	choice, err := o.choice(platform)
-	if err != nil {
-		return total, err
-	}
-	// Planning also leaves in the cache what it had to ask of the indexes.
-	plan, err := o.site(a).Plan(ctx, choice)
-	if err != nil {
-		return total, err
-	}
-	fetcher, err := o.site(a).Fetcher()
-	if err != nil {
-		return total, err
-	}
-	for _, input := range fetch.Inputs(plan.Box) {
-		total.Files, total.Bytes = total.Files+1, total.Bytes+input.Size
-	}
-	a.notef("%s on %s takes %d files, %s", plan.Box.Name, platform, total.Files, units.HumanSize(float64(total.Bytes)))
-	if plan.Box.Base != "" {
-		a.notef("the base image is not among them: the builder must be able to get %s", plan.Box.Base)
-	}
-
-	// One run fetches all that can be had, and names all that cannot.
-	err = fetcher.All(ctx, plan.Box)
-	if plan.Box.Harness.Commit != "" {
-		source, harnessErr := harness.Select(ctx, choice.Harness, plan.Box.Harness)
-		if harnessErr == nil {
-			_, harnessErr = source.Archive(ctx, fetcher)
+func announceFetch(a *app, box pins.Box) fetchedBox {
+	total := fetchedBox{Platform: box.Platform}
+	for _, artifact := range box.Downloads() {
+		if artifact.Size > 0 {
+			total.Files, total.Bytes = total.Files+1, total.Bytes+artifact.Size
 		}
-		err = errors.Join(err, harnessErr)
 	}
-	return total, err
+	a.notef("%s on %s takes %d files, %s", box.Name, box.Platform, total.Files, units.HumanSize(float64(total.Bytes)))
+	if box.Base != "" {
+		a.notef("the base image is not among them: the builder must be able to get %s", box.Base)
+	}
+	return total
 }

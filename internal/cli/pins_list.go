@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/relock"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -23,12 +22,12 @@ func newPinsListCommand(a *app) *cobra.Command {
 		Use:   "list " + pinKindsUsage(),
 		Short: "Show what is pinned",
 		Example: `  boxbuild pins list
-  boxbuild pins list opencode harness
+  boxbuild pins list ` + agentName + ` harness
   boxbuild pins list python --box ubuntu-24.04 --platform linux/arm64 --json`,
 		ValidArgs: pinKindNames(),
 		RunE:      func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
-	borrowChoiceFlags(cmd, &o.imageFlags, "box", "platform")
+	borrowChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, with files, sizes and whole hashes")
 	return cmd
 }
@@ -38,18 +37,28 @@ func (o *pinsListOptions) run(ctx context.Context, a *app, args []string) error 
 	if err != nil {
 		return err
 	}
-	choice, err := o.single(ctx, a)
+	choice, err := o.choice()
 	if err != nil {
 		return err
 	}
-	box := choice.Box
-	items := slices.DeleteFunc(relock.Items(box), func(it relock.Item) bool { return kinds != nil && !slices.Contains(kinds, it.Kind) })
+	locked, err := o.lock(ctx, a)
+	if err == nil && choice.Platform == "" {
+		choice.Platform, err = o.client(a).Platform(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	box, err := locked.Box(choice.Box, choice.Platform)
+	if err != nil {
+		return usageError{err}
+	}
+	items := slices.DeleteFunc(box.Artifacts(), func(it pins.Artifact) bool { return kinds != nil && !slices.Contains(kinds, it.Kind) })
 	if o.json {
 		return a.printJSON(struct {
-			Version  int           `json:"version"`
-			Box      string        `json:"box"`
-			Platform pins.Platform `json:"platform"`
-			Pins     []relock.Item `json:"pins"`
+			Version  int             `json:"version"`
+			Box      string          `json:"box"`
+			Platform pins.Platform   `json:"platform"`
+			Pins     []pins.Artifact `json:"pins"`
 		}{1, box.Name, box.Platform, items})
 	}
 	var rows [][]string

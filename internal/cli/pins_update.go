@@ -10,16 +10,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/fetch"
-	"boxbuild/internal/lockfile"
-	"boxbuild/internal/relock"
+	"boxbuild/build"
+	"boxbuild/internal/kind/all"
+	"boxbuild/internal/lock/golock"
+	"boxbuild/internal/project"
 	"boxbuild/internal/text"
 )
 
 type pinsUpdateOptions struct {
-	relock.Options
-	dir  string
-	json bool
+	build.ResolveOptions
+	projectFlag
+	builderFlags
+	dir         string
+	stock, json bool
 }
 
 func newPinsUpdateCommand(a *app) *cobra.Command {
@@ -27,22 +30,28 @@ func newPinsUpdateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update " + pinKindsUsage(),
 		Short: "Lock what the declaration changed, or move a kind of pin forward",
-		Long: `With no argument, lock what has changed in pins/declaration.go and leave every
-other pin where it is. A kind of pin that is named moves to the newest that its
-index has. The changes are printed as a Markdown table.
+		Long: `With no argument, lock what has changed in boxbuild.toml and leave every other
+pin where it is. A kind of pin that is named moves to the newest that its index
+has. The changes are printed as a Markdown table. A lock with merge markers is
+mended.
 
-The pins are compiled in, so this must be the checkout's own binary: 'make pins'
-compiles it and runs this command. --dry-run works with any binary.`,
-		Example: `  make pins                         # after an edit of pins/declaration.go
-  make pins ARGS='apt python'       # take the newest of both
+With no boxbuild.toml this locks pins/declaration.go, in a checkout of boxbuild.
+It must then be that checkout's own binary, which 'make pins' compiles and runs.
+--dry-run works with any binary.`,
+		Example: `  boxbuild pins update              # after an edit of boxbuild.toml
+  boxbuild pins update apt python   # take the newest of both
+  boxbuild pins update --stock      # after an upgrade of boxbuild
   boxbuild pins update --dry-run    # what is newer, of every kind?`,
 		ValidArgs: pinKindNames(),
 		RunE:      func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
+	o.addFile(cmd)
+	o.add(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild in place of the locked one")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
 	flags.StringVar(&o.dir, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
-	flags.StringSliceVar(&o.Boxes, "box", nil, "also write down the .debs of the box `NAME`, which needs its base image and its snapshot archive")
+	flags.StringSliceVar(&o.OnBase, "box", nil, "also write down the .debs of the box `NAME`, which needs its base image and its snapshot archive")
 	flags.BoolVar(&o.json, "json", false, "print the changes as JSON")
 	completeWith(cmd, "box", "ubuntu-24.04")
 	return cmd
@@ -52,23 +61,16 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	if o.Move, err = parsePinKinds(args); err != nil {
 		return err
 	}
-	if o.DryRun && o.Move == nil {
-		o.Move, o.Tolerant = lockfile.Kinds, true
+	if o.DryRun && o.Move == nil && !o.stock {
+		o.Move, o.Tolerant = all.Names(), true
 	}
-	if o.dir == "" {
-		here, err := os.Getwd()
-		if err != nil {
-			return err
-		}
-		if o.dir, err = relock.FindDir(here); err != nil && !o.DryRun {
-			return err
-		}
+	update, declaration, again := o.updateCheckout, "pins/declaration.go", "make pins ARGS=KIND"
+	if path := o.path(); path != "" && o.dir == "" {
+		update, declaration, again = o.updateProject, "the lock", "boxbuild pins update KIND"
+	} else if o.stock {
+		return usagef("--stock is for a project, and there is no %s here", project.FileName)
 	}
-	fetcher, err := fetch.New(fetch.Options{Warn: a.note})
-	if err != nil {
-		return err
-	}
-	report, err := relock.Update(ctx, relock.Env{Fetcher: fetcher, Notify: a.note}, relock.Compiled(o.dir), o.Options)
+	report, written, err := update(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -78,20 +80,21 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	if o.json {
 		return a.printJSON(struct {
 			Version int `json:"version"`
-			*relock.Report
-		}{1, report})
+			*build.Resolution
+			Written []string `json:"written"`
+		}{1, report, append([]string{}, written...)})
 	}
 	if err := printPinChanges(a.stdout, report.Changes); err != nil {
 		return err
 	}
 	for _, held := range report.Held {
-		a.notef("%s %s is out, but pins/declaration.go holds it at %s", held.Pin, held.New, held.Old)
+		a.notef("%s %s is out, but %s holds it at %s", held.Pin, held.New, declaration, held.Old)
 	}
 	switch {
-	case len(report.Written) > 0:
-		a.notef("wrote %s", strings.Join(report.Written, ", "))
+	case len(written) > 0:
+		a.notef("wrote %s", strings.Join(written, ", "))
 	case len(report.Changes) > 0:
-		a.note("nothing was written; `make pins ARGS=KIND` moves a kind forward")
+		a.notef("nothing was written; `%s` moves a kind forward", again)
 	case o.Move != nil:
 		a.note("found nothing newer to take")
 	default:
@@ -100,8 +103,42 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	return nil
 }
 
+func (o *pinsUpdateOptions) updateProject(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {
+	written, err = a.changeProject(ctx, o.path(), func(p *project.Project) (next *project.Project, err error) {
+		if report, err = a.resolveProject(ctx, p, o.builderFlags, o.ResolveOptions, o.stock); err != nil || o.DryRun {
+			return nil, err
+		}
+		return p.WithLock(report.Lock), nil
+	})
+	return report, written, err
+}
+
+func (o *pinsUpdateOptions) updateCheckout(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {
+	if o.dir == "" {
+		here, err := os.Getwd()
+		if err != nil {
+			return nil, nil, err
+		}
+		if o.dir, err = golock.FindDir(here); err != nil && !o.DryRun {
+			return nil, nil, err
+		}
+	}
+	checkout := golock.Compiled(o.dir)
+	if o.dir != "" {
+		if err := checkout.Verify(); err != nil {
+			return nil, nil, err
+		}
+	}
+	o.From, o.Source = checkout.Lock, checkout.Source
+	report, err = build.New(build.Options{Builder: o.builder, Notify: a.note}).Resolve(ctx, checkout.Declared, o.ResolveOptions)
+	if err == nil && !o.DryRun {
+		written, err = checkout.Write(report.Lock)
+	}
+	return report, written, err
+}
+
 // printPinChanges writes a table that reads well both in a terminal and as Markdown.
-func printPinChanges(w io.Writer, changes []relock.Change) error {
+func printPinChanges(w io.Writer, changes []build.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}

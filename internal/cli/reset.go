@@ -1,23 +1,22 @@
 package cli
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/build"
+	venvs "boxbuild/internal/box/venv"
+	"boxbuild/internal/cache"
 	"boxbuild/internal/reset"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
-
-// answerLimit is how much of a reply to a question is read.
-const answerLimit = 1024
 
 type resetOptions struct {
 	workspace, venv string
@@ -29,9 +28,10 @@ func newResetCommand(a *app) *cobra.Command {
 	var o resetOptions
 	group := &cobra.Command{
 		Use:   "reset",
-		Short: "Start afresh with the venv, the image, or everything",
-		Long: `Start afresh with the venv, the image, or everything. Each level says what it
-will delete and asks first. None touches a project's files.`,
+		Short: "Delete the venv, the services' data, the image, or everything",
+		Long: `Delete the venv, the services' data, the image, or everything. Each level says
+what it will delete and asks first. None touches a project's files, or another
+project's image.`,
 		Example: `  boxbuild reset venv
   boxbuild reset image
   boxbuild reset all --yes`,
@@ -45,17 +45,20 @@ will delete and asks first. None touches a project's files.`,
 		group.AddCommand(cmd)
 		return cmd
 	}
-	venv := level("venv", "Delete the workspace's venv",
+	venv := level("venv", "Delete the box's venv, and never the host's",
 		"  boxbuild reset venv\n  boxbuild reset venv --venv api/.venv --yes", o.resetVenv)
 	image := level("image", "Build the image again, without the build cache",
 		"  boxbuild reset image --harness starter", o.resetImage)
 	all := level("all", "Remove boxbuild's images, and this workspace's state volume and venv",
 		"  boxbuild reset all\n  boxbuild reset all --workspace ~/src/api --yes", o.resetAll)
+	services := o.servicesCommand(a)
+	group.AddCommand(services)
+	addWorkspace(services, &o.workspace)
 	o.image.add(image)
+	o.image.addFile(all)
 	for _, cmd := range []*cobra.Command{venv, all} {
-		cmd.Flags().StringVar(&o.workspace, "workspace", "", "the workspace's `DIR` (default ./workspace, else the current folder)")
+		addWorkspace(cmd, &o.workspace)
 		cmd.Flags().StringVar(&o.venv, "venv", "", "the venv's `PATH` in the workspace (default .venv, or the .venv-box that stands in for it)")
-		_ = cmd.MarkFlagDirname("workspace")
 	}
 	return group
 }
@@ -83,28 +86,51 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	name := reset.Name(o.venv)
 	venv, err := reset.FindVenv(workspace, o.venv)
-	if err != nil {
+	ofHost := errors.Is(err, reset.ErrOfHost)
+	if ofHost {
+		a.note(err.Error())
+	} else if err != nil {
 		return err
 	}
-	if venv == nil {
-		a.notef("nothing to delete: %s has no %s", workspace, cmp.Or(o.venv, ".venv"))
+	var volumes []string
+	engine, err := a.runtime(ctx)
+	if err == nil {
+		defer func() { _ = engine.Close() }()
+		volumes, err = engine.PrivateVolumes(ctx, workspace, name)
+	}
+	// A venv in the workspace can be deleted with no engine.
+	if err != nil && venv == nil {
+		return fmt.Errorf("cannot look for the box's private %s: %w", name, err)
+	}
+	var steps []resetStep
+	if len(volumes) > 0 {
+		if !ofHost && !venvs.NamedAsOne(name) {
+			return fmt.Errorf("the private folder %s may not be a venv, so it stays; empty it from the box, or use 'boxbuild reset all'", name)
+		}
+		steps = append(steps, resetStep{
+			fmt.Sprintf("delete the box's private %s, with every package in it (the volume %s)", name, strings.Join(volumes, " and ")),
+			func() error { return engine.RemovePrivate(ctx, workspace, name) },
+		})
+	}
+	if steps = append(steps, venvSteps(venv)...); len(steps) == 0 {
+		a.notef("nothing to delete: the box has no %s in %s", name, workspace)
 		return nil
 	}
-	return o.carryOut(ctx, a, venvSteps(venv))
+	return o.carryOut(ctx, a, steps)
 }
 
 func (o *resetOptions) resetImage(ctx context.Context, a *app) error {
 	if o.image.image != "" {
-		_, err := o.image.rebuild(ctx, a) // it refuses, with the reason
-		return err
+		return usagef("%s is a ready image, which boxbuild cannot rebuild: leave out --image and BOXBUILD_IMAGE", o.image.image)
 	}
-	plan, err := o.image.plan(ctx, a)
+	box, err := o.image.box(ctx, a)
 	if err != nil {
 		return err
 	}
-	return o.carryOut(ctx, a, []resetStep{{"replace the image " + plan.Ref + " with one built without the build cache", func() error {
-		_, err := o.image.rebuild(ctx, a)
+	return o.carryOut(ctx, a, []resetStep{{"replace the image " + box.Ref + " with one built without the build cache", func() error {
+		_, err := o.image.client(a).Image(ctx, build.ImageOptions{NoCache: true}, box)
 		return err
 	}}})
 }
@@ -140,15 +166,22 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	var steps []resetStep
 	if len(volumes) > 0 {
 		steps = append(steps, resetStep{
-			fmt.Sprintf("remove the volume %s, with opencode's history and the caches of %s", strings.Join(volumes, " and "), workspace),
+			fmt.Sprintf("remove the volume %s, with "+agentName+"'s history, the caches, the services' data and the private folders of %s", strings.Join(volumes, " and "), workspace),
 			func() error { return engine.RemoveState(ctx, workspace) },
 		})
 	}
-	steps = append(steps, venvSteps(venv)...)
+	// Clones go before the images, with which they are read.
+	steps = slices.Concat(steps, a.cloneSteps(ctx, engine.Clones(), workspace), venvSteps(venv))
 	var stayed []error
+	o.image.dir = o.workspace
+	others, _ := cache.Used(o.image.path())
 	for _, image := range images {
+		if slices.Contains(others, image.Ref) {
+			a.notef("%s stays, because another project uses it", image.Ref)
+			continue
+		}
 		steps = append(steps, resetStep{"remove the image " + image.Ref, func() error {
-			// One image that another project is using is no reason to keep the rest.
+			// One image that a container is using is no reason to keep the rest.
 			if err := store.Remove(ctx, image.Ref); err != nil {
 				stayed = append(stayed, fmt.Errorf("%s stays; end the run or destroy the sandbox that uses it, and reset again (%w)", image.Ref, err))
 			}
@@ -188,21 +221,10 @@ func (o *resetOptions) agree(ctx context.Context, a *app, steps []resetStep) (bo
 		return err == nil, err
 	}
 
-	// In a goroutine, because Ctrl-C cancels the context and does not end the read.
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(a.stdin, answerLimit)).ReadString('\n')
-		answer <- line
-	}()
-	var line string
-	select {
-	case line = <-answer:
-	case <-ctx.Done():
-	}
-	switch word := strings.ToLower(strings.TrimSpace(line)); {
-	case word == "y" || word == "yes":
+	switch yes, answered := a.answer(ctx); {
+	case yes:
 		return true, nil
-	case line == "":
+	case !answered:
 		_, _ = fmt.Fprintln(a.stdout)
 		return false, errors.New("nothing was changed, because there was no answer; --yes goes ahead without asking")
 	}

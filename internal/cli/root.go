@@ -28,22 +28,25 @@ func Main(args []string, stdin, stdout, stderr *os.File) int {
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "boxbuild",
-		Short: "Build, run and verify a pinned container for the opencode agent",
-		Long: `boxbuild builds a container for the opencode coding agent from pinned,
+		Short: "Build, run and verify a pinned container for the " + agentName + " agent",
+		Long: `boxbuild builds a container for the ` + agentName + ` coding agent from pinned,
 hash-checked inputs, and runs it with the host kept out of reach.`,
-		Example: `  boxbuild run              # opencode, on the current folder
+		Example: `  boxbuild run              # ` + agentName + `, on the current folder
   boxbuild run pytest -q    # any other command
   boxbuild verify-pins      # is the image what the pins say?`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetUsageFunc(printUsage)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.AddCommand(
-		newImageCommand(a), newRunCommand(a), newVerifyCommand(a), newPinsCommand(a), newSandboxCommand(a),
-		newCheckCommand(a), newDoctorCommand(a), newResetCommand(a), newCacheCommand(a),
+		newImageCommand(a), newRunCommand(a), newShellCommand(a), newVerifyCommand(a), newPinsCommand(a), newSandboxCommand(a),
+		newAddCommand(a), newRemoveCommand(a),
+		newCheckCommand(a), newDoctorCommand(a), newResetCommand(a), newLogsCommand(a), newCacheCommand(a),
+		newInitCommand(a), newWorkCommand(a), newTrustCommand(a), newExportCommand(a),
 	)
 	markStart(a, root)
 	return root

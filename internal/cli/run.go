@@ -12,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/agent"
+	"boxbuild/internal/provider"
 	"boxbuild/runtime"
 )
 
@@ -22,39 +24,44 @@ type runOptions struct {
 	image     imageFlags
 	box       boxFlags
 	workspace string
+	clone     string
 	egressLog string
-	// tty is nil unless the user chose.
-	tty *bool
+	tty       func() *bool
 }
 
 func newRunCommand(a *app) *cobra.Command {
 	var o runOptions
-	var tty bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] [COMMAND...]",
-		Short: "Run opencode, or any command, in the box",
-		Long: `Run opencode, or COMMAND, in a new box, which is built first if it is missing.
+		Short: "Run " + agentName + ", or any command, in the box",
+		Long: `Run ` + agentName + `, or COMMAND, in a new box, which is built first if it is missing.
 
 The box sees one folder, at /workspace: --workspace, else ./workspace if there
-is one, else the current folder. It runs as that folder's owner. opencode's
+is one, else the current folder. It runs as that folder's owner. ` + agentName + `'s
 history and pip's cache are kept for each workspace; all else goes at exit.
+With --clone it gets a private copy of the repository, which 'boxbuild work'
+reviews and applies.
 
-OPENCODE_API_KEY, GIT_USER_NAME, GIT_USER_EMAIL, NO_COLOR, FORCE_COLOR and TERM
-come from the environment or ./.env. Flags end at the first word of COMMAND.
+The chosen provider's key, such as ` + provider.Default.KeyVariable + `, and GIT_USER_NAME,
+GIT_USER_EMAIL, NO_COLOR, FORCE_COLOR, TERM and COLORTERM come from the
+environment or ./.env, and the time zone from the host.
+Flags end at the first word of COMMAND.
 
 The exit code is the command's, or 125 if the box could not run, 126 if the
 command cannot be run, and 127 if it is not found.`,
-		Example: `  boxbuild run                        # opencode
-  boxbuild run -- --continue          # opencode, with flags of its own
-  boxbuild run opencode run "add tests for parser.py"
+		Example: `  boxbuild run                        # ` + agentName + `
+  boxbuild run -- --continue          # ` + agentName + `, with flags of its own
+  boxbuild run ` + agentName + ` run "add tests for parser.py"
   boxbuild run pytest -q
-  boxbuild run -p 8000 .venv/bin/uvicorn app:app --host 0.0.0.0
+  boxbuild run --clone parser
+  boxbuild run -p 8000 .venv/bin/uvicorn app:app
   boxbuild run --network allowlist --allow github.com`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("tty") {
-				o.tty = &tty
+			if cmd.Flags().Changed("clone") && o.clone == "" {
+				// An empty variable in a script must not hand the box the folder itself.
+				return usagef("--clone needs a NAME, such as --clone parser")
 			}
 			code, err := o.run(cmd.Context(), a, args)
 			if err != nil {
@@ -66,8 +73,9 @@ command cannot be run, and 127 if it is not found.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&o.workspace, "workspace", "", "mount `DIR` at /workspace")
+	flags.StringVar(&o.clone, "clone", "", "work on the private clone `NAME` of the repository, which is made if it is new")
 	flags.StringVar(&o.egressLog, "egress-log", "", "in allowlist mode, append a JSON line for each connection to `FILE`")
-	flags.BoolVarP(&tty, "tty", "t", false, "force a terminal, or none with --tty=false (default: when there is one)")
+	o.tty = addTTY(cmd)
 	// Always so, and accepted for fingers that know docker.
 	flags.BoolP("interactive", "i", true, "")
 	flags.Bool("rm", true, "")
@@ -78,21 +86,20 @@ command cannot be run, and 127 if it is not found.`,
 }
 
 func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, error) {
-	if len(command) > 0 && strings.HasPrefix(command[0], "-") {
-		command = append([]string{"opencode"}, command...)
+	o.image.dir, o.image.cloned = o.workspace, o.clone != ""
+	p, err := o.image.project(ctx, a)
+	if err != nil {
+		return 0, err
 	}
 	// Mistakes in the command line come before any complaint about the machine.
-	given, err := o.box.parse()
+	given, err := o.box.parse(p)
 	if err != nil {
 		return 0, err
 	}
 	if o.egressLog != "" && given.Network.Mode != runtime.NetworkAllowlist {
 		return 0, usagef("--egress-log has nothing to log without --network allowlist")
 	}
-	opts := runtime.RunOptions{Command: command}
-	if opts.Streams, err = a.streams(command, o.tty); err != nil {
-		return 0, err
-	}
+	opts := runtime.RunOptions{Clone: o.clone}
 	if opts.Workspace, err = runtime.FindWorkspace(o.workspace); err != nil {
 		return 0, err
 	}
@@ -101,16 +108,21 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		preparing                  sync.WaitGroup
 		engine                     *runtime.Engine
 		ref                        string
+		row                        agent.Agent
 		specErr, engineErr, refErr error
 	)
 	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
-	preparing.Go(func() { ref, refErr = o.image.ref(ctx, a) })
-	opts.Spec, specErr = o.box.spec(ctx, a, opts.Workspace)
+	preparing.Go(func() { ref, row, refErr = o.image.refAndAgent(ctx, a) })
+	opts.Spec, specErr = o.box.spec(ctx, a, p, opts.Workspace)
 	preparing.Wait()
 	if engineErr == nil {
 		defer func() { _ = engine.Close() }()
 	}
-	if err := cmp.Or(specErr, engineErr, refErr); err != nil {
+	if opts.Command = command; len(command) > 0 && strings.HasPrefix(command[0], "-") {
+		opts.Command = append([]string{row.Command}, command...)
+	}
+	opts.Streams, err = a.streams(row, opts.Command, o.tty())
+	if err := cmp.Or(err, specErr, engineErr, refErr); err != nil {
 		return 0, err
 	}
 	if o.egressLog != "" {
@@ -122,17 +134,22 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		opts.Gateway.Log = log
 	}
 
+	o.explainWorkspace(a, opts.Workspace)
+
 	// The run is tried first, so that a folder which is refused costs no build.
 	opts.Spec.Image = ref
 	result, err := runWithSignals(ctx, engine, opts)
 	if errors.Is(err, runtime.ErrImageNotFound) {
-		if opts.Spec.Image, err = o.image.ensure(ctx, a); err != nil {
+		if err = o.image.ensureAll(ctx, a, &opts.Spec); err != nil {
 			return 0, err
 		}
 		result, err = runWithSignals(ctx, engine, opts)
 	}
-	if _, isOpencode := opencodeArgs(command); isOpencode && result.ExitCode == exitSignal+int(syscall.SIGILL) {
-		a.note("opencode hit an illegal instruction: on x86 it needs a processor with AVX2; see 'boxbuild doctor'")
+	if _, isAgent := row.Args(opts.Command); isAgent && result.ExitCode == exitSignal+int(syscall.SIGILL) {
+		a.note(row.Name + " hit an illegal instruction: on x86 it needs a processor with AVX2; see 'boxbuild doctor'")
+	}
+	if o.clone != "" && err == nil && opts.Streams.TTY {
+		a.notef("the work stays in the clone; see 'boxbuild work diff %s', then 'boxbuild work apply %[1]s'", o.clone)
 	}
 	return result.ExitCode, err
 }
@@ -147,13 +164,9 @@ func openEgressLog(path string) (*os.File, error) {
 	return os.OpenFile(path, flags, 0o600)
 }
 
-// runWithSignals leaves signals to the command, which may handle them and go on.
 func runWithSignals(ctx context.Context, engine *runtime.Engine, opts runtime.RunOptions) (runtime.Result, error) {
-	signals, stop := forwardSignals()
-	defer stop()
-	if ctx.Err() != nil {
-		return runtime.Result{}, context.Cause(ctx)
-	}
-	opts.Signals = signals
-	return engine.Run(context.WithoutCancel(ctx), opts)
+	return withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
+		opts.Signals = signals
+		return engine.Run(ctx, opts)
+	})
 }

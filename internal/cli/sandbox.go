@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
 
@@ -30,7 +29,7 @@ func newSandboxCommand(a *app) *cobra.Command {
 isolation of 'boxbuild run'. Each belongs to a workspace, whose ID you choose.`,
 		Example: `  boxbuild sandbox create shop --repo api=./api --repo web=./web
   boxbuild sandbox start shop
-  boxbuild sandbox attach shop                # opencode, which outlives the terminal
+  boxbuild sandbox attach shop                # ` + agentName + `, which outlives the terminal
   boxbuild sandbox exec -w api shop pytest -q
   boxbuild sandbox destroy shop`,
 	}
@@ -100,15 +99,10 @@ func (c *sandboxCLI) printRecord(box runtime.Sandbox) error {
 	return c.printLine(box.WorkspaceID, status)
 }
 
-func (c *sandboxCLI) printLine(id, message string) error {
-	_, err := fmt.Fprintln(c.stdout, text.Clean(id+": "+message))
-	return err
-}
-
 // sandboxDetail says why a sandbox has its status.
 func sandboxDetail(box runtime.Sandbox) string {
 	if box.Status == runtime.StatusCreating {
 		return "ready for its first start"
 	}
-	return box.Error + box.StopReason
+	return withFlags(box.Error) + box.StopReason
 }

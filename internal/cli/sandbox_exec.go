@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -11,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/hostenv"
-	"boxbuild/internal/terminal"
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/box/terminal"
 	"boxbuild/runtime"
 )
 
@@ -20,7 +20,7 @@ func (c *sandboxCLI) execCommand() *cobra.Command {
 	var (
 		opts runtime.ExecOptions
 		env  []string
-		tty  bool
+		tty  func() *bool
 	)
 	cmd := &cobra.Command{
 		Use:   "exec [flags] ID [--] COMMAND...",
@@ -51,11 +51,11 @@ the command cannot be run, and 127 if it is not found.`,
 			if opts.Env, err = hostenv.ParseAssignments(env); err != nil {
 				return usageError{err}
 			}
-			var chosen *bool
-			if cmd.Flags().Changed("tty") || c.json {
-				chosen = &tty
+			chosen := tty()
+			if c.json && chosen == nil {
+				chosen = new(false)
 			}
-			if opts.Streams, err = c.streams(command, chosen); err != nil {
+			if opts.Streams, err = c.streams(agent.StartedBy(command), command, chosen); err != nil {
 				return err
 			}
 			if opts.Streams.TTY {
@@ -73,7 +73,8 @@ the command cannot be run, and 127 if it is not found.`,
 	flags.SetInterspersed(false)
 	flags.StringArrayVarP(&env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
 	flags.StringVarP(&opts.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
-	flags.BoolVarP(&tty, "tty", "t", false, "force a terminal, or none with --tty=false (default: when there is one)")
+	flags.BoolVarP(&opts.InRepo, "in-repo", "r", false, "start where attach does: in the one repository, else /workspace")
+	tty = addTTY(cmd)
 	// Always so, and accepted for fingers that know docker.
 	flags.BoolP("interactive", "i", true, "")
 	_ = flags.MarkHidden("interactive")
@@ -111,16 +112,9 @@ func (c *sandboxCLI) inside(ctx context.Context, run func(context.Context, *runt
 		return exitCode(exitNoBox, err)
 	}
 	defer func() { _ = engine.Close() }()
-	signals, stop := forwardSignals()
-	defer stop()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	result, err := run(context.WithoutCancel(ctx), engine.Sandboxes(), signals)
-	if err != nil {
-		return exitCode(exitNoBox, err)
-	}
-	return exitCode(result.ExitCode, nil)
+	return exitAs(withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
+		return run(ctx, engine.Sandboxes(), signals)
+	}))
 }
 
 func (c *sandboxCLI) execJSON(ctx context.Context, boxes *runtime.Sandboxes, id string, opts runtime.ExecOptions) (runtime.Result, error) {
@@ -137,25 +131,23 @@ func (c *sandboxCLI) execJSON(ctx context.Context, boxes *runtime.Sandboxes, id 
 func (c *sandboxCLI) attachCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "attach [flags] ID [-- OPENCODE FLAGS...]",
-		Short: "Open opencode in a running sandbox",
-		Long: `Open opencode in a running sandbox. The agent goes on working when you leave or
-the terminal drops, and the next attach shows its last session again. A later
-attach takes over from an earlier one.`,
+		Use:   "attach [flags] ID [-- AGENT FLAGS...]",
+		Short: "Open the agent in a running sandbox",
+		Long: `Open the agent in a running sandbox. It goes on working when the terminal drops,
+and the next attach shows it again. A later attach takes over from an earlier one.
+
+` + agentName + ` goes on when you quit it, too. To leave another agent working, press
+Ctrl-\; quitting ends it.`,
 		Example: `  boxbuild sandbox attach shop
   boxbuild sandbox attach -w api shop
   boxbuild sandbox attach shop -- --session ses_123`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     c.completeID,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash == 1 || dash < 0 && len(args) == 1 {
-				return nil
-			}
-			return errors.New("attach takes one ID, the workspace's, and any flags for opencode after --")
-		},
+		Args:                  idThenDash("any flags for the agent"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.json || !terminal.Is(c.stdin) || !terminal.Is(c.stdout) {
-				return usagef(`opencode's interface needs a terminal and has no JSON; give it the task instead: boxbuild sandbox exec %s opencode run "..."`, args[0])
+				return usagef(`the agent's interface needs a terminal and has no JSON; give it the task instead, as in: boxbuild sandbox exec %s %s %s "..."`,
+					args[0], agentName, agent.Default.TaskCommand)
 			}
 			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
 				return boxes.Attach(ctx, args[0], runtime.AttachOptions{
@@ -173,7 +165,7 @@ func (c *sandboxCLI) logsCommand() *cobra.Command {
 	var follow bool
 	cmd := c.named(&cobra.Command{
 		Use:   "logs ID",
-		Short: "Print the output of a sandbox's command and opencode server",
+		Short: "Print the output of a sandbox's command and " + agentName + " server",
 		Example: `  boxbuild sandbox logs shop
   boxbuild sandbox logs shop --tail all --follow`,
 	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {

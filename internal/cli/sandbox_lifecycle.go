@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/box/container"
 	"boxbuild/runtime"
 )
 
@@ -18,6 +19,7 @@ type sandboxCreateOptions struct {
 	image   imageFlags
 	box     boxFlags
 	repos   []string
+	clone   bool
 	disk    memoryValue
 	natsURL string
 }
@@ -38,12 +40,7 @@ start: its output is the sandbox's logs, and its end is the sandbox's.`,
   boxbuild sandbox create docs --repo site=. -p 8000 -- python3 -m http.server -d site`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.NoFileCompletions,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if dash := cmd.ArgsLenAtDash(); dash == 1 || dash < 0 && len(args) == 1 {
-				return nil
-			}
-			return errors.New("create takes one ID, the workspace's, and any command after --")
-		},
+		Args:                  idThenDash("any command"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("disk") && o.disk == 0 {
 				return usagef("--disk cannot be 0: a sandbox always has this limit, so give a large one")
@@ -53,6 +50,7 @@ start: its output is the sandbox's logs, and its end is the sandbox's.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.repos, "repo", nil, "mount a folder at /workspace/NAME, given as `NAME=PATH`")
+	flags.BoolVar(&o.clone, "clone", false, "work on a private clone, named ID, of each --repo or else of the current folder")
 	flags.Var(&o.disk, "disk", "stop the sandbox when its own volumes hold more (default 5g)")
 	flags.StringVar(&o.natsURL, "nats-url", "", "give the box `URL` as NATS_URL")
 	o.box.add(cmd)
@@ -61,7 +59,7 @@ start: its output is the sandbox's logs, and its end is the sandbox's.`,
 }
 
 func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string, command []string) (err error) {
-	opts := runtime.CreateOptions{Disk: int64(o.disk), NATSURL: o.natsURL, Command: command}
+	opts := runtime.CreateOptions{Disk: int64(o.disk), NATSURL: o.natsURL, Command: command, Clone: o.clone}
 	for _, arg := range o.repos {
 		name, path, ok := strings.Cut(arg, "=")
 		if !ok {
@@ -69,11 +67,26 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: expandHome(path)})
 	}
+	if o.clone && len(o.repos) == 0 {
+		dir, err := runtime.FindWorkspace("")
+		if err != nil {
+			return err
+		}
+		opts.Repos = []runtime.Repo{{Name: filepath.Base(dir), Path: dir}}
+		if !container.PlainName.MatchString(opts.Repos[0].Name) {
+			opts.Repos[0].Name = "repo"
+		}
+	}
+	o.image.cloned = o.clone
 	var identityFrom string
 	if len(opts.Repos) > 0 {
 		identityFrom = opts.Repos[0].Path
 	}
-	if opts.Spec, err = o.box.spec(ctx, c.app, identityFrom); err != nil {
+	p, err := o.image.project(ctx, c.app)
+	if err != nil {
+		return err
+	}
+	if opts.Spec, err = o.box.spec(ctx, c.app, p, identityFrom); err != nil {
 		return err
 	}
 	if opts.Spec.Image, err = o.image.ref(ctx, c.app); err != nil {
@@ -83,7 +96,7 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		// Trying first means that bad input is refused before anything is built.
 		box, err := boxes.Create(ctx, id, opts)
 		if errors.Is(err, runtime.ErrImageNotFound) {
-			if opts.Spec.Image, err = o.image.ensure(ctx, c.app); err == nil {
+			if err = o.image.ensureAll(ctx, c.app, &opts.Spec); err == nil {
 				box, err = boxes.Create(ctx, id, opts)
 			}
 		}
@@ -147,7 +160,8 @@ func (c *sandboxCLI) destroyCommand() *cobra.Command {
 		Use:   "destroy ID",
 		Short: "Remove a sandbox and its own volumes, even while it runs",
 		Long: `Remove a sandbox and its own volumes, even while it runs. Its repositories stay,
-and whatever changed in them that a host tool would run is named on stderr.`,
+and whatever changed in them that a host tool would run is named on stderr.
+A private clone stays too, if it holds work that was never applied.`,
 		Example: "  boxbuild sandbox destroy shop",
 	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {
 		existed, err := boxes.Destroy(ctx, id, opts)
@@ -161,6 +175,7 @@ and whatever changed in them that a host tool would run is named on stderr.`,
 		}
 		return c.printLine(id, "no sandbox")
 	})
+	cmd.Flags().BoolVar(&opts.DiscardWork, "discard-work", false, "remove its clones even if their work was never applied")
 	cmd.Flags().BoolVar(&opts.Forget, "forget", false, "drop the record of a sandbox that is on another engine")
 	return cmd
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/hostenv"
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -69,7 +69,7 @@ func snapshotRows(box runtime.Sandbox, health runtime.Health) (rows [][]string) 
 	if health.Healthy {
 		add("health", "healthy")
 	} else if box.Running {
-		add("health", "%s", health.Problem)
+		add("health", "%s", withFlags(health.Problem))
 	}
 	limits := box.Limits
 	add("memory", "%s of %s", size(health.MemoryBytes), of(limits.Memory, size(limits.Memory)))
@@ -82,6 +82,9 @@ func snapshotRows(box runtime.Sandbox, health runtime.Health) (rows [][]string) 
 	add("container", "%s", box.ContainerName)
 	add("image", "%s", box.Image)
 	add("network", "%s", box.Network)
+	if box.Runtime != "" {
+		add("runtime", "%s", box.Runtime)
+	}
 	add("nats", "%s", box.NATSURL)
 	for _, repo := range box.Repos {
 		add("repo", "%s=%s", repo.Name, repo.Path)
@@ -181,7 +184,7 @@ health, and stop any that is over its disk limit. It prints what happens, and
 with --json every event, health checks included.
 
 It is also the gateway of the sandboxes with --network allowlist, which have no
-network without it. It holds their OPENCODE_API_KEY, which it takes from its own
+network without it. It holds their providers' keys, which it takes from its own
 environment or ./.env.`,
 		Example: `  boxbuild sandbox monitor
   boxbuild sandbox monitor --interval 5s --json`,
@@ -190,19 +193,16 @@ environment or ./.env.`,
 			if interval < secondsValue(time.Second) {
 				return usagef("--interval is at least one second")
 			}
-			host, err := hostenv.Collect(cmd.Context(), hostenv.Options{Files: envFiles, NoRoute: true})
-			if err != nil {
+			host := runtime.Spec{Network: runtime.Network{Mode: runtime.NetworkAllowlist}}
+			if err := c.addHostSettings(cmd.Context(), &host, runtime.HostOptions{EnvFiles: envFiles}); err != nil {
 				return err
 			}
-			for _, warning := range host.Warnings {
-				c.note(warning)
-			}
-			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{APIKey: host.Env["OPENCODE_API_KEY"]}}
+			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{Keys: container.OfferedKeys(host)}}
 			return c.with(cmd.Context(), func(boxes *runtime.Sandboxes) error { return c.monitor(cmd.Context(), boxes, opts) })
 		},
 	}
 	cmd.Flags().Var(&interval, "interval", "time between two health checks of a sandbox")
-	cmd.Flags().StringArrayVar(&envFiles, "env-file", nil, "take OPENCODE_API_KEY from `FILE` in place of ./.env")
+	cmd.Flags().StringArrayVar(&envFiles, "env-file", nil, "take the providers' keys from `FILE` in place of ./.env")
 	return cmd
 }
 
@@ -227,7 +227,7 @@ func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts
 			case c.json:
 				_ = c.printEvent(event)
 			case event.Type != runtime.EventHealthUpdated:
-				what := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "sandbox_")+": "+event.Reason+event.Error, ": ")
+				what := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "sandbox_")+": "+event.Reason+withFlags(event.Error), ": ")
 				_ = c.printLine(event.Time.Local().Format(time.TimeOnly)+" "+event.WorkspaceID, what)
 			}
 		}

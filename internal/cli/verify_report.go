@@ -7,111 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/build"
+	"boxbuild/internal/kind/all"
 	"boxbuild/internal/text"
-	"boxbuild/internal/verify"
-	"boxbuild/pins"
-)
-
-// The checks of verify-pins, and how each or all of them can end.
-const (
-	checkLock     = "lock"
-	checkGraph    = "graph"
-	checkImage    = "image"
-	checkUpstream = "upstream"
-
-	statusOK         = "ok"
-	statusDrifted    = "drifted"
-	statusIncomplete = "incomplete"
-	statusSkipped    = "skipped"
 )
 
 // rowsPerPin keeps a deleted folder from burying the other findings in the table.
 const rowsPerPin = 10
 
-// verifyReport is the JSON of verify-pins. Version changes when a field changes its meaning.
-type verifyReport struct {
-	Version     int                  `json:"version"`
-	Status      string               `json:"status"`
-	Box         string               `json:"box"`
-	Platform    pins.Platform        `json:"platform,omitempty"`
-	Image       *verifiedImage       `json:"image"`
-	Checks      []verifyCheck        `json:"checks"`
-	Differences []verifyDifference   `json:"differences"`
-	Unreachable []verify.Unreachable `json:"unreachable"`
-}
-
-type verifiedImage struct {
-	Ref        string   `json:"ref"`
-	DiffIDs    []string `json:"diffIDs"`
-	Compared   int      `json:"compared"`
-	Uncompared int      `json:"uncompared"`
-}
-
-type verifyCheck struct {
-	Name   string `json:"name"`
-	Status string `json:"status"`
-	Detail string `json:"detail"`
-}
-
-type verifyDifference struct {
-	Check string `json:"check"`
-	verify.Difference
-}
-
-func newVerifyReport(box string, platform pins.Platform) *verifyReport {
-	return &verifyReport{Version: 1, Box: box, Platform: platform, Differences: []verifyDifference{}, Unreachable: []verify.Unreachable{}}
-}
-
-func (r *verifyReport) add(check string, differences ...verify.Difference) {
-	// The graphs of two platforms have most faults in common.
-	earlier := r.Differences
-	for _, d := range differences {
-		if row := (verifyDifference{check, d}); check != checkGraph || !slices.Contains(earlier, row) {
-			r.Differences = append(r.Differences, row)
-		}
-	}
-}
-
-// checked records a check that ran, and what to say if it found nothing.
-func (r *verifyReport) checked(name, detail string) {
-	r.Checks = append(r.Checks, verifyCheck{name, statusOK, detail})
-}
-
-func (r *verifyReport) skipped(name, reason string) {
-	r.Checks = append(r.Checks, verifyCheck{name, statusSkipped, reason})
-}
-
-func (r *verifyReport) conclude(requireImage bool) {
-	counts := map[string]int{}
-	for _, d := range r.Differences {
-		counts[d.Check]++
-	}
-	for i := range r.Checks {
-		c := &r.Checks[i]
-		if n := counts[c.Name]; n > 0 {
-			c.Status, c.Detail = statusDrifted, counted(n, "difference")
-		} else if c.Name == checkUpstream && len(r.Unreachable) > 0 {
-			c.Status, c.Detail = statusIncomplete, counted(len(r.Unreachable), "pin")+" could not be reached, which is not drift"
-		}
-	}
-	switch {
-	case len(r.Differences) > 0:
-		r.Status = statusDrifted
-	case len(r.Unreachable) > 0 || requireImage && r.Image == nil:
-		r.Status = statusIncomplete
-	default:
-		r.Status = statusOK
-	}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func (r *verifyReport) print(w io.Writer) error {
+func printReport(w io.Writer, r *build.Report) error {
 	var out strings.Builder
 	table := func(header []string, rows [][]string) {
 		if len(rows) > 0 {
@@ -119,7 +23,7 @@ func (r *verifyReport) print(w io.Writer) error {
 			out.WriteString("\n")
 		}
 	}
-	table([]string{"CHECK", "PIN", "WANTED", "FOUND", "PATH"}, r.differenceRows())
+	table([]string{"CHECK", "PIN", "WANTED", "FOUND", "PATH"}, differenceRows(r))
 
 	var unreachable [][]string
 	for _, u := range r.Unreachable[:min(len(r.Unreachable), rowsPerPin)] {
@@ -132,7 +36,7 @@ func (r *verifyReport) print(w io.Writer) error {
 
 	var summary [][]string
 	for _, c := range r.Checks {
-		if c.Name == checkImage && r.Image != nil {
+		if c.Name == "image" && r.Image != nil {
 			c.Detail = r.Image.Ref + ": " + c.Detail
 		}
 		summary = append(summary, []string{c.Name, c.Status, c.Detail})
@@ -144,10 +48,10 @@ func (r *verifyReport) print(w io.Writer) error {
 
 var longHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,52}\b`)
 
-func (r *verifyReport) differenceRows() [][]string {
+func differenceRows(r *build.Report) [][]string {
 	type group struct{ check, pin string }
-	groupOf := func(d verifyDifference) group {
-		if d.Kind == verify.KindApt || d.Kind == verify.KindPython {
+	groupOf := func(d build.Difference) group {
+		if slices.Contains(all.Names(), d.Kind) && d.Pin == strings.ToLower(d.Pin) {
 			return group{d.Check, string(d.Kind) + " " + d.Pin}
 		}
 		return group{d.Check, d.Pin}

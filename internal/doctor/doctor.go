@@ -1,5 +1,6 @@
 // Package doctor finds out what this host has and lacks for building and running
-// the box, and gives the fix for each lack. It starts nothing and changes nothing.
+// the box, and gives the fix for each lack. It changes nothing, and starts a
+// container only to see how an engine in a VM shares the workspace.
 package doctor
 
 import (
@@ -11,6 +12,7 @@ import (
 
 	"github.com/containerd/errdefs"
 
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/engine"
 	"boxbuild/pins"
 )
@@ -52,6 +54,14 @@ type Options struct {
 	// Box and Image are the selected box and its reference.
 	Box   pins.Box
 	Image string
+	// Workspace is the folder that a run would mount, if there is one.
+	Workspace string
+	// Runtime is the OCI runtime that a run would ask for, if any.
+	Runtime string
+	// Network chooses the model provider. Nil leaves it unasked.
+	Network *container.Network
+	// Harness is the choice that gave the box its harness.
+	Harness string
 	// Offline leaves the sources unasked.
 	Offline bool
 	// Fallback says that a build would do without the harness's repository.
@@ -70,12 +80,21 @@ func Examine(ctx context.Context, opts Options) Report {
 	var sources []Finding
 	var asking sync.WaitGroup
 	asking.Go(func() { builder = examineBuilder(ctx, opts.Builder) })
-	asking.Go(func() { sources = examineSources(ctx, opts.Box, opts.Offline) })
+	asking.Go(func() { sources = examineSources(ctx, opts.Box, opts.Harness, opts.Offline) })
+	var provider []Finding
+	if opts.Network != nil && !opts.Offline {
+		asking.Go(func() { provider = []Finding{examineProvider(ctx, *opts.Network, opts.Box)} })
+	}
 
 	h := thisHost(ctx, opts.Engine)
 	image := h.image(ctx, opts.Image)
-	forRun := []Finding{h.engine(), h.limits(), h.seccomp(), h.memory(), h.processor(opts.Box.Platform), image}
+	forRun := []Finding{h.engine(), h.limits(), h.seccomp(), h.runtimes(opts.Runtime), h.memory(), h.processor(opts.Box.Platform), image}
+	if image.Status != OK {
+		opts.Image = ""
+	}
+	forRun = append(forRun, h.sharing(ctx, opts.Image, opts.Workspace))
 	forRun = append(forRun, h.disks()...)
+	forRun = append(forRun, examineWorkspace(opts.Workspace)...)
 	asking.Wait()
 
 	forBuild := append([]Finding{builder}, sources...)
@@ -85,7 +104,7 @@ func Examine(ctx context.Context, opts Options) Report {
 			forBuild[i].Status = Warning
 		}
 	}
-	findings := slices.Concat(forRun, forBuild)
+	findings := slices.Concat(forRun, forBuild, provider)
 	failed := slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == Failed })
 	return Report{Version: 1, OK: !failed, Findings: findings}
 }

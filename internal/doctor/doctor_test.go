@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/engine"
-	"boxbuild/internal/sources"
-	"boxbuild/internal/web"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/pins"
 )
 
@@ -24,6 +24,7 @@ func TestEachLackHasItsFix(t *testing.T) {
 	all := engine.Limits{Memory: true, Swap: true, Pids: true, CPUs: true, CPUShares: true}
 	noSwap := all
 	noSwap.Swap = false
+	gVisor := engine.Facts{Runtimes: []string{"runc", "runsc"}, DefaultRuntime: "runc"}
 	on := func(f engine.Facts) host { return host{facts: f} }
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o755))
@@ -39,6 +40,9 @@ func TestEachLackHasItsFix(t *testing.T) {
 		"rootless v1":  {on(engine.Facts{Rootless: true, CgroupVersion: "1"}).limits(), Warning, "memory", "needs cgroup v2"},
 		"rootless v2":  {on(engine.Facts{Rootless: true, CgroupVersion: "2"}).limits(), Warning, "CPUs", "Delegate="},
 		"no seccomp":   {host{}.seccomp(), Warning, "does not filter", "unconfined"},
+		"runtimes":     {on(gVisor).runtimes(""), OK, "gets runc; Spec.Runtime also takes runsc", ""},
+		"a runtime":    {on(gVisor).runtimes("runsc"), OK, "gets runsc", ""},
+		"no runtime":   {on(gVisor).runtimes("kata"), Failed, "no runtime kata, only runc, runsc", "daemon.json"},
 		"small VM":     {on(engine.Facts{Memory: 1 << 30}).memory(), Warning, "1GiB", "4 GiB"},
 		"remote":       {host{remote: true}.engine(), Warning, "cannot mount", "DOCKER_HOST"},
 		"AVX2":         {host{arch: "amd64", avx2: true}.processor(pins.AMD64), OK, "has it", ""},
@@ -90,7 +94,7 @@ func TestArchivesAreAskedInTheOrderOfABuild(t *testing.T) {
 func TestABareHostIsToldEverythingAtOnce(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	for _, setting := range []string{"BOXBUILD_APT_MIRROR", "BOXBUILD_APT_SNAPSHOT", "PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"} {
+	for _, setting := range []string{"BOXBUILD_APT_MIRROR", "BOXBUILD_APT_SECURITY_MIRROR", "BOXBUILD_APT_SNAPSHOT", "PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"} {
 		t.Setenv(setting, server.URL)
 	}
 	report := Examine(t.Context(), Options{

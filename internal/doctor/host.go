@@ -1,19 +1,22 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/docker/go-units"
 	"golang.org/x/sys/cpu"
 
+	"boxbuild/internal/agent"
 	"boxbuild/internal/engine"
 	"boxbuild/pins"
 )
 
-// enoughMemory holds opencode, which takes up to 800 MiB when idle, and a test run.
+// enoughMemory holds the agent and a test run.
 const enoughMemory = 2 * units.GiB
 
 // host is what is known of this machine and its engine.
@@ -54,7 +57,10 @@ func (h host) engine() Finding {
 	detail += " at " + h.address
 	if h.remote {
 		return Finding{"engine", Warning, detail + " is on another machine, and cannot mount a workspace",
-			"'boxbuild image' works; for 'run', choose a local engine with DOCKER_HOST or 'docker context use'"}
+			"work on a private clone, with 'boxbuild run --clone NAME', or choose a local engine with DOCKER_HOST or 'docker context use'"}
+	}
+	if problem := h.facts.Problem(); problem != nil {
+		return Finding{"engine", Failed, detail + ": " + problem.Cause, problem.Fix}
 	}
 	return Finding{"engine", OK, detail, ""}
 }
@@ -100,13 +106,28 @@ func (h host) seccomp() Finding {
 	return Finding{"seccomp", OK, "the engine filters system calls", ""}
 }
 
+func (h host) runtimes(chosen string) Finding {
+	if h.err != nil {
+		return noEngine("runtimes")
+	}
+	if problem := h.facts.RuntimeProblem(chosen); problem != nil {
+		return Finding{"runtimes", Failed, problem.Cause, problem.Fix}
+	}
+	detail := "a box gets " + cmp.Or(chosen, h.facts.DefaultRuntime)
+	others := slices.DeleteFunc(slices.Clone(h.facts.Runtimes), func(name string) bool { return name == cmp.Or(chosen, h.facts.DefaultRuntime) })
+	if len(others) > 0 {
+		detail += "; Spec.Runtime also takes " + strings.Join(others, ", ")
+	}
+	return Finding{"runtimes", OK, detail, ""}
+}
+
 func (h host) memory() Finding {
 	if h.err != nil {
 		return noEngine("memory")
 	}
 	detail := fmt.Sprintf("the engine has %s and %d CPUs", units.BytesSize(float64(h.facts.Memory)), h.facts.CPUs)
 	if h.facts.Memory < enoughMemory {
-		return Finding{"memory", Warning, detail + ", and opencode alone takes 800 MiB",
+		return Finding{"memory", Warning, fmt.Sprintf("%s, and %s alone takes %d MiB", detail, agent.Default.Name, agent.Default.IdleMemory),
 			"give its machine 4 GiB or more (Docker Desktop: Settings, Resources; Podman: podman machine set --memory 4096)"}
 	}
 	return Finding{"memory", OK, detail, ""}
@@ -120,10 +141,10 @@ func (h host) processor(platform pins.Platform) Finding {
 	case h.remote:
 		return Finding{name, Skipped, "the engine's processor is on another machine", ""}
 	case h.arch != "amd64":
-		return Finding{name, Warning, "the linux/amd64 box is emulated here, where opencode may lack AVX2", "leave out --platform"}
+		return Finding{name, Warning, "the linux/amd64 box is emulated here, where " + agent.Default.Name + " may lack AVX2", "leave out --platform"}
 	case !h.avx2:
-		return Finding{name, Failed, "the processor lacks AVX2, without which opencode exits with 132",
+		return Finding{name, Failed, "the processor lacks AVX2, without which " + agent.Default.Name + " exits with 132",
 			"in a virtual machine, pass the host's CPU type through (QEMU: -cpu host); else use another machine"}
 	}
-	return Finding{name, OK, "the processor has it, as opencode needs", ""}
+	return Finding{name, OK, "the processor has it, as " + agent.Default.Name + " needs", ""}
 }

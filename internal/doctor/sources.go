@@ -10,22 +10,24 @@ import (
 	"sync"
 	"time"
 
-	"boxbuild/internal/apt"
-	"boxbuild/internal/npm"
-	"boxbuild/internal/pypi"
-	"boxbuild/internal/sources"
-	"boxbuild/internal/web"
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind/apt"
+	"boxbuild/internal/kind/harness"
+	"boxbuild/internal/kind/npm"
+	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/pins"
 )
 
 const (
 	networkFix = "behind a proxy set HTTPS_PROXY, and for a private CA set SSL_CERT_FILE"
-	// answerLimit is above any package and any list of git refs. No body is read.
+	// answerLimit is above any package. No body is read.
 	answerLimit = 1 << 30
 )
 
 // examineSources asks each source for one real pin, as a build would.
-func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
+func examineSources(ctx context.Context, box pins.Box, harnessChoice string, offline bool) []Finding {
 	found, err := sources.Find()
 	if err != nil {
 		return []Finding{{"sources", Failed, err.Error(), "correct that setting"}}
@@ -34,7 +36,7 @@ func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
 		return []Finding{{"sources", Skipped, "not asked, because of --offline", ""}}
 	}
 	opts := found.WebOptions()
-	opts.Attempts, opts.Stall = 2, 10*time.Second
+	opts.Attempts, opts.Stall, opts.Patience = 2, 10*time.Second, 2*time.Second
 	client := web.New(opts)
 
 	var questions []func() Finding
@@ -47,11 +49,18 @@ func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
 			return indexFinding("python-index", found.PyPI, "PIP_INDEX_URL", err)
 		},
 		func() Finding {
-			_, err := npm.Registry{Web: client, URL: found.NPM.URL}.Release(ctx, box.Opencode.Package, string(box.Opencode.Version))
+			sample := box.Opencode
+			if sample.Version == "" { // a team's own agent
+				sample = pins.Locked().Boxes[0].Opencode
+			}
+			_, err := npm.Registry{Web: client, URL: found.NPM.URL}.Release(ctx, sample.Package, string(sample.Version))
 			return indexFinding("npm-registry", found.NPM, "NPM_CONFIG_REGISTRY", err)
 		},
-		func() Finding { return examineHarness(ctx, client, box.Harness) },
+		func() Finding { return examineHarness(ctx, client, harnessChoice, box.Harness) },
 	)
+	if len(box.Conda.Packages) > 0 {
+		questions = append(questions, func() Finding { return examineConda(ctx, client, found, box.Conda) })
+	}
 	findings := make([]Finding, len(questions))
 	var asking sync.WaitGroup
 	for i, ask := range questions {
@@ -64,7 +73,7 @@ func examineSources(ctx context.Context, box pins.Box, offline bool) []Finding {
 // aptSamples returns the smallest .deb of each archive, or for a box whose .debs
 // are not locked, the index that they will come from.
 func aptSamples(box pins.Box) []pins.Deb {
-	if archive, suite, known := apt.MainSuite(box.Name); known && len(box.Debs) == 0 {
+	if archive, suite, known := apt.MainSuite(box.Release); known && len(box.Debs) == 0 {
 		return []pins.Deb{{Archive: archive, Snapshot: box.Snapshot, Path: "dists/" + suite + "/InRelease"}}
 	}
 	debs := slices.SortedFunc(slices.Values(box.Debs), func(a, b pins.Deb) int {
@@ -97,6 +106,14 @@ func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, 
 	return Finding{name, Failed, cmp.Or(strings.Join(tried, "; "), "no mirror is set, and the snapshot archive is off"), fix}
 }
 
+func examineConda(ctx context.Context, client *web.Client, found sources.Sources, locked pins.Conda) Finding {
+	channel, err := found.Conda()
+	if channel.URL = cmp.Or(channel.URL, locked.Channel); err == nil {
+		err = reach(ctx, client, web.Join(channel.URL, locked.Packages[0].File))
+	}
+	return indexFinding("conda-channel", channel, sources.CondaSetting, err)
+}
+
 func indexFinding(name string, index sources.Index, setting string, err error) Finding {
 	from := ""
 	if index.From != "" {
@@ -111,15 +128,25 @@ func indexFinding(name string, index sources.Index, setting string, err error) F
 	return Finding{name, OK, web.Redact(index.URL) + from, ""}
 }
 
-func examineHarness(ctx context.Context, client *web.Client, harness pins.Harness) Finding {
+// examineHarness fetches the commit, since a server may list its branches and
+// still refuse that. It goes by the choice, which has the login that a pin lacks.
+func examineHarness(ctx context.Context, client *web.Client, choice string, pin pins.Harness) Finding {
 	const name = "harness"
-	if !strings.HasPrefix(harness.Repository, "http") {
-		return Finding{name, OK, fmt.Sprintf("%s, which needs no network", harness.Kind), ""}
+	if pin.Repository == "" {
+		return Finding{name, OK, fmt.Sprintf("%s, which needs no network", pin.Kind), ""}
 	}
-	if err := reach(ctx, client, strings.TrimRight(harness.Repository, "/")+"/info/refs?service=git-upload-pack"); err != nil {
+	source, err := harness.Select(choice, pin, func(repository, ref string) (string, error) {
+		return harness.Resolve(ctx, client, repository, ref)
+	})
+	if err == nil {
+		err = source.Reach(ctx, client)
+	}
+	if refusal, ok := errors.AsType[*fetch.InputError](err); ok {
+		return Finding{name, Failed, errors.Join(refusal.Tried...).Error(), refusal.Fix + " " + harness.UseStarter}
+	} else if err != nil {
 		return Finding{name, Failed, err.Error(), "set BOXBUILD_HARNESS=starter to use the built-in one; " + networkFix}
 	}
-	return Finding{name, OK, web.Redact(harness.Repository), ""}
+	return Finding{name, OK, source.Pin.Repository, ""}
 }
 
 func reach(ctx context.Context, client *web.Client, address string) error {

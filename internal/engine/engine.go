@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 )
 
@@ -55,7 +56,7 @@ func connectFirst(ctx context.Context, candidates []endpoint) (*Client, error) {
 	var first error
 	for _, e := range candidates {
 		c, err := connect(ctx, e)
-		if !errors.Is(err, ErrUnavailable) {
+		if !errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
 			return c, err
 		}
 		if first == nil {
@@ -79,11 +80,15 @@ func connect(ctx context.Context, e endpoint) (*Client, error) {
 
 	pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
+	began := time.Now()
 	ping, err := c.Ping(pingCtx, client.PingOptions{NegotiateAPIVersion: true})
 	switch {
+	case ctx.Err() != nil && time.Since(began) > time.Second:
+		// Whoever gave up should learn what they were waiting for.
+		err = fmt.Errorf("%w: %s has not answered; restart the engine (%w)", ErrUnavailable, e.host, ctx.Err())
 	case ctx.Err() != nil:
 		err = ctx.Err()
-	case err != nil && ping.APIVersion != "":
+	case errdefs.IsInvalidArgument(err) && ping.APIVersion != "":
 		err = fmt.Errorf("cannot use the engine at %s (Docker 20.10 or Podman 4 is the oldest that works): %w", e.host, err)
 	case err != nil:
 		err = unavailable(e, err)

@@ -1,21 +1,22 @@
 package engine
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/assert"
@@ -23,6 +24,7 @@ import (
 
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
+	"boxbuild/internal/testbox/fakeengine"
 )
 
 // cleanHost clears every setting that names an engine, and returns the new home.
@@ -49,28 +51,13 @@ func addContext(t *testing.T, home, name, host string) {
 		fmt.Sprintf(`{"Name":%q,"Metadata":{},"Endpoints":{"docker":{"Host":%q}}}`, name, host))
 }
 
-// fake answers pings with the given headers, and counts its requests.
-type fake struct {
-	headers  map[string]string
-	requests atomic.Int32
-}
-
-func (f *fake) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	f.requests.Add(1)
-	w.Header().Set("Api-Version", "1.41")
-	for key, value := range f.headers {
-		w.Header().Set(key, value)
-	}
-	_, _ = io.WriteString(w, `{"Arch":"arm64", "ExitCode":3, "Pid":42, "DetachKeys":"ctrl-p,ctrl-q"}`)
-}
-
-func (f *fake) listen(t *testing.T) string {
-	l, err := net.Listen("unix", filepath.Join(daemons.PublicDir(t), "s"))
+func connectFake(t *testing.T, opts fakeengine.Options) (*Client, *fakeengine.Engine) {
+	cleanHost(t)
+	fake := fakeengine.Start(t, opts)
+	c, err := ConnectTo(t.Context(), fake.Host)
 	require.NoError(t, err)
-	server := &http.Server{Handler: f}
-	go func() { _ = server.Serve(l) }()
-	t.Cleanup(func() { _ = server.Close() })
-	return l.Addr().String()
+	t.Cleanup(func() { _ = c.Close() })
+	return c, fake
 }
 
 func TestEachSettingOutranksTheOneBefore(t *testing.T) {
@@ -137,51 +124,84 @@ func TestBadSettings(t *testing.T) {
 func TestAStaleSocketIsPassedOver(t *testing.T) {
 	stale := filepath.Join(cleanHost(t), "stale")
 	put(t, stale, "")
-	podman := &fake{headers: map[string]string{"Libpod-Api-Version": "5.8.2"}}
+	podman := fakeengine.Start(t, fakeengine.Options{Podman: true})
 
 	_, err := connectFirst(t.Context(), []endpoint{usualEndpoint(stale)})
 	require.ErrorIs(t, err, ErrUnavailable)
 	require.ErrorContains(t, err, "podman.socket")
 
-	c, err := connectFirst(t.Context(), []endpoint{usualEndpoint(stale), usualEndpoint(podman.listen(t))})
+	c, err := connectFirst(t.Context(), []endpoint{usualEndpoint(stale), usualEndpoint(strings.TrimPrefix(podman.Host, "unix://"))})
 	require.NoError(t, err)
 	assert.True(t, c.Podman())
 	assert.False(t, c.Remote())
-	assert.EqualValues(t, 1, podman.requests.Load(), "one ping tells the kind")
+	assert.EqualValues(t, 1, podman.Requests.Load(), "one ping tells the kind")
 }
 
 func TestPodmansExecIsDecoded(t *testing.T) {
-	cleanHost(t)
-	podman := &fake{headers: map[string]string{"Libpod-Api-Version": "5.8.2"}}
-	c, err := ConnectTo(t.Context(), "unix://"+podman.listen(t))
-	require.NoError(t, err)
+	c, _ := connectFake(t, fakeengine.Options{Podman: true, Before: func(_ string, w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path != "/exec/id/json" {
+			return false
+		}
+		_, _ = io.WriteString(w, `{"ExitCode":3, "Pid":42, "DetachKeys":"ctrl-p,ctrl-q"}`)
+		return true
+	}})
 	result, err := c.ExecInspect(t.Context(), "id", client.ExecInspectOptions{})
 	require.NoError(t, err)
 	require.Equal(t, client.ExecInspectResult{ExitCode: 3, PID: 42}, result)
+	_, err = c.ExecInspect(t.Context(), "gone", client.ExecInspectOptions{})
+	assert.True(t, errdefs.IsNotFound(err), err)
+}
+
+func TestPodmansLimitsComeFromItsOwnInfo(t *testing.T) {
+	for controllers, want := range map[string]Limits{
+		"cpu io memory pids": {Memory: true, Swap: true, Pids: true, CPUs: true, CPUShares: true},
+		"memory pids":        {Memory: true, Swap: true, Pids: true},
+		"":                   {},
+	} {
+		c, _ := connectFake(t, fakeengine.Options{Podman: true, Controllers: strings.Fields(controllers)})
+		facts, err := c.Facts(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, want, facts.Limits, controllers)
+	}
 }
 
 func TestPlatformIsAskedOnce(t *testing.T) {
-	cleanHost(t)
-	arm := &fake{}
-	c, err := ConnectTo(t.Context(), "unix://"+arm.listen(t))
-	require.NoError(t, err)
+	c, arm := connectFake(t, fakeengine.Options{APIVersion: "1.52", MinAPIVersion: "1.44"})
 	for range 2 {
 		platform, err := c.Platform(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, "linux/arm64", platform)
 	}
-	require.EqualValues(t, 2, arm.requests.Load())
+	require.EqualValues(t, 2, arm.Requests.Load())
 }
 
 func TestUnusableEngines(t *testing.T) {
 	cleanHost(t)
-	for want, headers := range map[string]map[string]string{
-		"Linux containers": {"Ostype": "windows"},
-		"the oldest":       {"Api-Version": "1.39"},
+	for want, opts := range map[string]fakeengine.Options{
+		"Linux containers": {OS: "windows"},
+		"the oldest":       {APIVersion: "1.39"},
+		// An engine that is unwell still names its version.
+		"no container engine": {Before: func(_ string, w http.ResponseWriter, _ *http.Request) bool {
+			http.Error(w, "starting", http.StatusInternalServerError)
+			return true
+		}},
 	} {
-		_, err := ConnectTo(t.Context(), "unix://"+(&fake{headers: headers}).listen(t))
+		_, err := ConnectTo(t.Context(), fakeengine.Start(t, opts).Host)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestGivingUpOnASilentEngineNamesIt(t *testing.T) {
+	cleanHost(t)
+	ctx, giveUp := context.WithCancel(t.Context())
+	silent := fakeengine.Start(t, fakeengine.Options{Before: func(_ string, _ http.ResponseWriter, r *http.Request) bool {
+		time.AfterFunc(1100*time.Millisecond, giveUp)
+		fakeengine.Hang(r)
+		return true
+	}})
+	_, err := ConnectTo(ctx, silent.Host)
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.ErrorContains(t, err, silent.Host+" has not answered")
 }
 
 func TestMutualTLS(t *testing.T) {
@@ -191,7 +211,7 @@ func TestMutualTLS(t *testing.T) {
 	require.NoError(t, err)
 	ca, err := os.ReadFile(certs.CA)
 	require.NoError(t, err)
-	server := httptest.NewUnstartedServer(&fake{})
+	server := httptest.NewUnstartedServer(fakeengine.Start(t, fakeengine.Options{}).Handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool()}
 	server.TLS.ClientCAs.AppendCertsFromPEM(ca)

@@ -10,12 +10,24 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
+	"golang.org/x/sys/unix"
 )
 
 // Host is the engine's address as the user would write it.
 func (c *Client) Host() string { return c.endpoint.host }
+
+// String names the engine for a message, such as "Docker at unix:///run/docker.sock".
+func (c *Client) String() string { return c.name() + " at " + c.Host() }
+
+func (c *Client) name() string {
+	if c.Podman() {
+		return "Podman"
+	}
+	return "Docker"
+}
 
 // Origin names the setting that chose this engine, such as "DOCKER_HOST".
 func (c *Client) Origin() string { return c.endpoint.origin }
@@ -61,7 +73,10 @@ type Facts struct {
 	Rootless        bool // the engine runs as an ordinary user, who is root in its containers
 	UserNSRemap     bool // Docker's --userns-remap shifts every uid
 	Desktop         bool // Docker Desktop, whose VM translates the owners of shared files
+	Snap            bool // Docker from snap
+	OwnFiles        bool // the engine has its own file system, as in a VM, and shares only parts of this one
 	ContainerdStore bool
+	AppArmor        bool
 	SELinux         bool
 	Seccomp         bool
 	CgroupVersion   string // "1" or "2"
@@ -69,6 +84,9 @@ type Facts struct {
 	Memory          int64  // bytes
 	RootDir         string // where images and volumes live, on the engine's machine
 	Limits          Limits
+	Runtimes        []string // the OCI runtimes that a container can ask for
+	DefaultRuntime  string
+	ownKernel       []string // those of Runtimes that give each container a kernel
 }
 
 // Limits says which limits the engine enforces. It drops the others, often in
@@ -86,7 +104,14 @@ func (c *Client) Facts(ctx context.Context) (Facts, error) {
 		if err != nil {
 			return Facts{}, fmt.Errorf("ask the engine at %s about itself: %w", c.Host(), err)
 		}
-		return factsOf(res.Info, c.Podman()), nil
+		facts := factsOf(res.Info, c.Podman())
+		if c.Podman() && facts.CgroupVersion == "2" {
+			// Behind a proxy that hides Podman's own API, what /info says has to do.
+			if limits, err := c.podmanLimits(ctx); err == nil {
+				facts.Limits = limits
+			}
+		}
+		return facts, ctx.Err()
 	})
 }
 
@@ -103,6 +128,8 @@ func factsOf(info system.Info, podman bool) Facts {
 		Rootless:        has("rootless"),
 		UserNSRemap:     has("userns"),
 		Desktop:         strings.Contains(info.OperatingSystem, "Docker Desktop"),
+		Snap:            strings.HasPrefix(info.DockerRootDir, "/var/snap/docker/"),
+		AppArmor:        has("apparmor"),
 		ContainerdStore: slices.Contains(info.DriverStatus, [2]string{"driver-type", "io.containerd.snapshotter.v1"}),
 		SELinux:         has("selinux"),
 		Seccomp:         has("seccomp") && !slices.Contains(info.SecurityOptions, "name=seccomp,profile=unconfined"),
@@ -110,11 +137,15 @@ func factsOf(info system.Info, podman bool) Facts {
 		CPUs:            info.NCPU,
 		Memory:          info.MemTotal,
 		RootDir:         info.DockerRootDir,
+		Runtimes:        runtimesOf(info, podman),
+		DefaultRuntime:  info.DefaultRuntime,
+		ownKernel:       withOwnKernel(info),
 		Limits: Limits{
 			Memory: info.MemoryLimit, Swap: info.SwapLimit, Pids: info.PidsLimit,
 			CPUs: info.CPUCfsQuota, CPUShares: info.CPUShares,
 		},
 	}
+	f.OwnFiles = f.Snap || f.Desktop || !onThisMachine(info)
 	if podman {
 		f.Name = "Podman"
 	}
@@ -123,6 +154,29 @@ func factsOf(info system.Info, podman bool) Facts {
 		f.Limits = Limits{}
 	}
 	return f
+}
+
+func onThisMachine(info system.Info) bool {
+	var machine unix.Utsname
+	return unix.Uname(&machine) == nil &&
+		info.KernelVersion == unix.ByteSliceToString(machine.Release[:]) && info.Name == unix.ByteSliceToString(machine.Nodename[:])
+}
+
+// Adapt makes the owners of mounted files mean the same on each kind of engine.
+func (f Facts) Adapt(host *container.HostConfig) {
+	switch {
+	case f.Name == "Podman" && f.Rootless:
+		// Otherwise the user's files would be root's in the box.
+		host.UsernsMode = KeepID
+	case f.UserNSRemap:
+		// Otherwise they would be nobody's.
+		host.UsernsMode = "host"
+	}
+	if f.SELinux {
+		// The policy lets no container into a home folder. The other way out is to
+		// relabel the user's project for good, and so open it to every container.
+		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
+	}
 }
 
 // lazy remembers the first success. A failure is not remembered, because it may

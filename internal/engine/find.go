@@ -2,8 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +14,8 @@ import (
 	"github.com/docker/cli/cli/context/docker"
 	"github.com/docker/cli/cli/context/store"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/files"
 )
 
 // An endpoint is one place where an engine may listen.
@@ -107,8 +109,8 @@ func dockerHost(host, origin string) (endpoint, error) {
 		ep.SkipTLSVerify = !verify
 		ep.TLSData = &dockercontext.TLSData{}
 		for name, into := range map[string]*[]byte{"ca.pem": &ep.TLSData.CA, "cert.pem": &ep.TLSData.Cert, "key.pem": &ep.TLSData.Key} {
-			data, err := readSmall(filepath.Join(dir, name))
-			if err != nil && (!os.IsNotExist(err) || name == "ca.pem" && verify) {
+			data, err := files.Read(filepath.Join(dir, name), maxConfigFile)
+			if err != nil && (!errors.Is(err, os.ErrNotExist) || name == "ca.pem" && verify) {
 				return endpoint{}, fmt.Errorf("cannot read the engine's TLS files (set DOCKER_CERT_PATH to their folder): %w", err)
 			}
 			*into = data
@@ -117,21 +119,8 @@ func dockerHost(host, origin string) (endpoint, error) {
 	return fromDocker(ep, origin)
 }
 
-// maxSmall is well above a bundle of every public CA.
-const maxSmall = 4 << 20
-
-func readSmall(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxSmall+1))
-	if len(data) > maxSmall {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxSmall>>20)
-	}
-	return data, err
-}
+// maxConfigFile is well above a bundle of every public CA.
+const maxConfigFile = 4 << 20
 
 func dockerContext(name string) (endpoint, error) {
 	contexts := store.New(filepath.Join(dockerConfigDir(), "contexts"), store.NewConfig(

@@ -14,7 +14,17 @@ import (
 	"github.com/docker/cli/cli/connhelper/ssh"
 	"github.com/docker/cli/cli/context/docker"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/files"
 )
+
+// KeepID maps the user of a rootless Podman to the same uid in a container.
+const KeepID = "keep-id"
+
+// PodmanMountSpecials are the characters that Podman misreads in Mounts, which it
+// joins into a line of CSV without quoting. What follows a comma becomes an
+// option of the mount.
+const PodmanMountSpecials = ",\"\r\n"
 
 // podmanConnection reads what `podman system connection add` saved.
 func podmanConnection(name string) (endpoint, error) {
@@ -26,9 +36,9 @@ func podmanConnection(name string) (endpoint, error) {
 			Connections map[string]struct{ URI, Identity string }
 		}
 	}
-	data, err := readSmall(path)
+	data, err := files.ReadText(path, maxConfigFile)
 	if err == nil {
-		err = json.Unmarshal(data, &saved)
+		err = json.Unmarshal([]byte(data), &saved)
 	}
 	found, ok := saved.Connection.Connections[name]
 	if err == nil && !ok {

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"time"
 
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/text"
-	"boxbuild/internal/web"
+	"boxbuild/pins"
 )
 
 // progressStep is how many bytes pass between two reports.
@@ -27,12 +29,12 @@ func (f *Fetcher) download(ctx context.Context, in Input, file sink) error {
 	if err != nil {
 		return err
 	}
-	if place.withdrawn != "" {
-		f.warn(fmt.Sprintf("%s was %s, and is taken because it is pinned", in.Name, place.withdrawn))
+	if place.Yanked {
+		f.warn(fmt.Sprintf("%s was %s, and is taken because it is pinned", in.Title, place.withdrawal()))
 	}
 	for _, err := range tried {
 		if statusOf(err) == Mismatch {
-			f.warn(fmt.Sprintf("%s came from another source, because the first served a wrong file: %s", in.Name, text.Clean(err.Error())))
+			f.warn(fmt.Sprintf("%s came from another source, because the first served a wrong file: %s", in.Title, text.Clean(err.Error())))
 		}
 	}
 	return nil
@@ -40,18 +42,18 @@ func (f *Fetcher) download(ctx context.Context, in Input, file sink) error {
 
 // transfer tries each of the input's locations until one serves its bytes.
 // It returns that one, and what went wrong with those before it.
-func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served location, tried []error, err error) {
-	meter := &meter{sink: to, report: f.report, progress: Progress{Pin: in.Name, Size: in.Size}}
+func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served Location, tried []error, err error) {
+	meter := &meter{sink: to, report: f.report, progress: Progress{Pin: in.Title, Size: in.Size}}
 	f.report(meter.progress)
 	defer func() { meter.finish(err) }()
 
-	places, err := in.locate(ctx, f)
-	if err != nil {
-		tried = append(tried, err)
-	}
-	for _, place := range places {
+	for place, err := range in.places(ctx, f) {
+		if err != nil {
+			tried = append(tried, err)
+			continue
+		}
 		began := time.Now()
-		err := f.web.Do(ctx, web.Request{URL: place.url, Limit: cmp.Or(in.Size, maxFileSize)}, func(r *web.Response) error {
+		err := f.web.Do(ctx, web.Request{URL: place.URL, Limit: cmp.Or(in.Size, maxFileSize)}, func(r *web.Response) error {
 			if err := meter.Reset(); err != nil {
 				return err
 			}
@@ -60,21 +62,42 @@ func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served locat
 		var mismatch *mismatchError
 		switch {
 		case err == nil:
-			if place.snapshot {
-				f.timeSnapshots(began, in.setting)
+			if place.Snapshot {
+				f.timeSnapshots(began, in.Setting)
 			}
 			return place, tried, nil
 		case errors.As(err, new(*cacheError)):
 			// No other source would cure our own disk.
-			return location{}, nil, fmt.Errorf("cannot store %s: %w", in.Name, err)
+			return Location{}, nil, fmt.Errorf("cannot store %s: %w", in.Title, err)
 		case errors.As(err, &mismatch):
-			err = fmt.Errorf("%s: %w", web.Redact(place.url), mismatch)
+			err = fmt.Errorf("%s: %w", web.Redact(place.URL), mismatch)
 		case errors.Is(err, web.ErrTooLarge):
-			err = fmt.Errorf("%s: %w", web.Redact(place.url), &mismatchError{"more bytes", fmt.Sprint(in.Size)})
+			err = fmt.Errorf("%s: %w", web.Redact(place.URL), &mismatchError{"more bytes", fmt.Sprint(in.Size)})
 		}
 		tried = append(tried, err)
 	}
-	return location{}, tried, cmp.Or(ctx.Err(), in.failure(tried))
+	return Location{}, tried, cmp.Or(ctx.Err(), in.failure(tried))
+}
+
+// places calls Locate only once the guess has failed.
+func (in Input) places(ctx context.Context, f *Fetcher) iter.Seq2[Location, error] {
+	return func(yield func(Location, error) bool) {
+		var guess string
+		if in.Guess != nil {
+			if guess = in.Guess(f); !yield(Location{URL: guess}, nil) {
+				return
+			}
+		}
+		places, err := in.Locate(ctx, f)
+		if err != nil && !yield(Location{}, err) {
+			return
+		}
+		for _, place := range places {
+			if place.URL != guess && !yield(place, nil) {
+				return
+			}
+		}
+	}
 }
 
 // timeSnapshots suggests a mirror once the snapshot archive has been kept busy for long.
@@ -86,7 +109,7 @@ func (f *Fetcher) timeSnapshots(began time.Time, setting string) {
 	slow := time.Since(f.onSnapshots) > f.slowAfter
 	f.reports.Unlock()
 	if slow {
-		f.warn("the snapshot archive is slow; a mirror near you in " + setting + " would be faster")
+		f.warn("the snapshot archive is slow, and serves what the mirror lacks; in a project, run `boxbuild pins update apt`, or name another mirror in " + setting)
 	}
 }
 
@@ -115,7 +138,7 @@ func (f *Fetcher) Store(ctx context.Context, address string) (Stored, error) {
 	if err != nil {
 		return Stored{}, err
 	}
-	stored.Path = f.cache.path(Input{SHA256: stored.SHA256}.key())
+	stored.Path = f.cache.path(keyOf(pins.Artifact{SHA256: stored.SHA256}))
 	return stored, file.commit(stored.Path)
 }
 

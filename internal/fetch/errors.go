@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/text"
-	"boxbuild/internal/web"
 )
 
 // Status says how a pin stands with its sources.
@@ -78,24 +78,25 @@ func (in Input) failure(tried []error) error {
 	some := func(s Status) bool {
 		return slices.ContainsFunc(tried, func(err error) bool { return statusOf(err) == s })
 	}
-	e := &InputError{Pin: in.Name, Status: Gone, Tried: tried}
+	e := &InputError{Pin: in.Title, Status: Gone, Tried: tried}
 	switch {
 	case some(Mismatch):
 		e.Status = Mismatch
-		e.Fix = "Nothing was kept. A proxy or the source is altering the file, or the lock was edited: try another source with " + in.setting + "."
+		e.Fix = "Nothing was kept. A proxy or the source is altering the file, or the lock was edited: try another source with " + in.Setting + "."
 		return e
 	case some(Gone):
-		e.Fix = fmt.Sprintf("Set %s to a source that still has it, or move the pin with `boxbuild pins update %s`.", in.setting, in.relock)
+		e.Fix = fmt.Sprintf("Set %s to a source that still has it, or move the pin with `boxbuild pins update %s` "+
+			"(after `boxbuild init`, in a folder with no boxbuild.toml).", in.Setting, in.Kind)
 	default:
-		e.Fix = "Check the network and HTTPS_PROXY, or set " + in.setting + " to a source that can be reached."
+		e.Fix = "Check the network and HTTPS_PROXY, or set " + in.Setting + " to a source that can be reached."
 	}
 	if some(Unreachable) {
 		e.Status = Unreachable
 	}
-	if !in.fallback {
+	if in.Substitute == "" {
 		return e
 	}
-	e.Fix += " With --fallback the mirror's current packages are taken instead, and the image is labelled as drifted."
+	e.Fix += " " + in.Substitute
 	return &UnavailableError{e}
 }
 

@@ -1,4 +1,4 @@
-package fetch
+package fetch_test
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"boxbuild/internal/fetch"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,9 +31,9 @@ func TestMain(m *testing.M) {
 	for _, name := range os.Args[3:] {
 		box.Debs = append(box.Debs, debPin(name, bulk(name)))
 	}
-	f, err := fetcherFor(os.Args[1], Options{Dir: os.Args[2]})
+	f, err := fetcherFor(os.Args[1], fetch.Options{Dir: os.Args[2]})
 	if err == nil {
-		err = f.All(context.Background(), box)
+		err = f.All(context.Background(), inputs(box))
 	}
 	if err != nil {
 		fmt.Println(err)
@@ -56,15 +58,15 @@ func TestADamagedCopyIsReplaced(t *testing.T) {
 		"a pipe":        func(path string) error { return syscall.Mkfifo(path, 0o644) },
 	} {
 		w := newWorld(t)
-		pin, f := w.deb("jq", "intact"), w.fetcher(Options{})
-		path, err := f.Deb(t.Context(), pin)
+		pin, f := w.deb("jq", "intact"), w.fetcher(fetch.Options{})
+		path, err := f.Get(t.Context(), debInput(pin))
 		require.NoError(t, err)
 		require.NoError(t, os.Remove(path))
 		require.NoError(t, damage(path))
 
-		_, err = w.fetcher(Options{Offline: true}).Deb(t.Context(), pin)
+		_, err = w.fetcher(fetch.Options{Offline: true}).Get(t.Context(), debInput(pin))
 		assert.ErrorContains(t, err, "no intact copy", name)
-		assert.Equal(t, "intact", w.content(f.Deb(t.Context(), pin)), name)
+		assert.Equal(t, "intact", w.content(f.Get(t.Context(), debInput(pin))), name)
 		assert.Contains(t, w.warnings, "the cached copy of apt package jq 1:1.0+ds-1 is damaged, and is not used")
 	}
 }
@@ -80,13 +82,13 @@ func TestKilledInTheMiddle(t *testing.T) {
 	w.awaitPartial(wanted)
 	w.awaitPartial(abandoned)
 
-	freed, err := w.fetcher(Options{}).Prune(PruneOptions{})
+	freed, err := w.fetcher(fetch.Options{}).Prune(fetch.PruneOptions{})
 	require.NoError(t, err)
 	assert.Zero(t, freed, "a download that is under way stays")
 
 	require.NoError(t, child.Process.Kill())
 	require.Error(t, child.Wait())
-	assert.Equal(t, bulk("wanted"), w.content(w.fetcher(Options{}).Deb(t.Context(), wanted)))
+	assert.Equal(t, bulk("wanted"), w.content(w.fetcher(fetch.Options{}).Get(t.Context(), debInput(wanted))))
 	assert.Equal(t, []string{"sha256/" + wanted.SHA256}, filesIn(w.dir))
 }
 
@@ -100,9 +102,9 @@ func TestASuspendedProcessBlocksNobody(t *testing.T) {
 	w.awaitPartial(pin)
 	require.NoError(t, child.Process.Signal(syscall.SIGSTOP))
 
-	f := w.fetcher(Options{})
-	f.cache.patience = 100 * time.Millisecond
-	assert.Equal(t, bulk("held"), w.content(f.Deb(t.Context(), pin)))
+	f := w.fetcher(fetch.Options{})
+	f.SetPatience(100 * time.Millisecond)
+	assert.Equal(t, bulk("held"), w.content(f.Get(t.Context(), debInput(pin))))
 	require.NoError(t, child.Process.Kill())
 	require.Error(t, child.Wait())
 }
@@ -133,7 +135,7 @@ func TestAnUnwritableCache(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	require.NoError(t, os.WriteFile(filepath.Join(w.dir, "downloads"), nil, 0o644))
-	_, err := w.fetcher(Options{}).Deb(t.Context(), w.deb("jq", "jq"))
+	_, err := w.fetcher(fetch.Options{}).Get(t.Context(), debInput(w.deb("jq", "jq")))
 	assert.ErrorContains(t, err, "cannot write to the cache "+w.dir)
 	assert.ErrorContains(t, err, "XDG_CACHE_HOME")
 }

@@ -4,18 +4,20 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"time"
 
 	"boxbuild/internal/dirs"
-	"boxbuild/internal/sources"
-	"boxbuild/internal/web"
-	"boxbuild/pins"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
 )
 
 // parallel bounds the downloads in flight, and with them memory and open files.
@@ -39,7 +41,7 @@ type Options struct {
 
 // Progress is the state of one download. Files that the cache holds have none.
 type Progress struct {
-	// Pin is the Input's name.
+	// Pin is the artifact's title.
 	Pin        string
 	Done, Size int64
 	// Finished is set in the last report, with Err if the download failed.
@@ -93,7 +95,7 @@ func New(opts Options) (*Fetcher, error) {
 	}
 	if f.web == nil {
 		client := f.sources.WebOptions()
-		client.Offline = opts.Offline
+		client.Offline, client.Warn = opts.Offline, f.warn
 		f.web = web.New(client)
 	}
 	return f, nil
@@ -105,41 +107,62 @@ func (f *Fetcher) Web() *web.Client { return f.web }
 // Sources returns the addresses that the Fetcher uses.
 func (f *Fetcher) Sources() sources.Sources { return f.sources }
 
-// Deb returns the path of a .deb in the cache.
-func (f *Fetcher) Deb(ctx context.Context, pin pins.Deb) (string, error) {
-	return f.Get(ctx, DebInput(pin))
+// Offline reports whether the Fetcher serves from the cache alone.
+func (f *Fetcher) Offline() bool { return f.opts.Offline }
+
+// Content is an input's bytes, checked against its pin.
+type Content struct {
+	*io.SectionReader
+	io.Closer
 }
 
-// Wheel returns the path of a wheel in the cache.
-func (f *Fetcher) Wheel(ctx context.Context, pin pins.Wheel) (string, error) {
-	return f.Get(ctx, WheelInput(pin))
+// InMemory is the Content of some bytes.
+func InMemory(data []byte) Content {
+	return Content{io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), io.NopCloser(nil)}
 }
 
-// Opencode returns the path of opencode's tarball in the cache.
-func (f *Fetcher) Opencode(ctx context.Context, pin pins.Opencode) (string, error) {
-	return f.Get(ctx, OpencodeInput(pin))
+// Open returns an input's bytes.
+func (f *Fetcher) Open(ctx context.Context, in Input) (Content, error) {
+	if in.Read != nil {
+		data, err := in.Read(ctx, f)
+		return InMemory(data), err
+	}
+	path, err := f.Get(ctx, in)
+	if err != nil {
+		return Content{}, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return Content{}, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	return Content{io.NewSectionReader(file, 0, size), file}, err
 }
 
-// Get returns the path of a file with the input's bytes. The file is the
+// Get returns the path of a download. The file is the
 // cache's own: it must not be changed, and its mode and times mean nothing.
 func (f *Fetcher) Get(ctx context.Context, in Input) (string, error) {
 	if err := in.validate(); err != nil {
 		return "", err
 	}
 	return f.Cached(ctx, Entry{
-		Name:   in.Name,
-		Key:    in.key(),
+		Name:   in.Title,
+		Key:    keyOf(in.Artifact),
 		Verify: in.verifyFile,
 		Fill:   func(ctx context.Context, file *Partial) error { return f.download(ctx, in, file) },
 	})
 }
 
-// All fetches the files that a build of the box needs, apart from the harness.
-// It goes on after a failure, so that one run fills as much as can be had.
-func (f *Fetcher) All(ctx context.Context, box pins.Box) error {
-	inputs := Inputs(box)
+// All fills the cache. It goes on after a failure, so that one run fetches as
+// much as can be had.
+func (f *Fetcher) All(ctx context.Context, inputs []Input) error {
 	errs := make([]error, len(inputs))
-	each(ctx, len(inputs), func(i int) { _, errs[i] = f.Get(ctx, inputs[i]) })
+	each(ctx, len(inputs), func(i int) {
+		content, err := f.Open(ctx, inputs[i])
+		if errs[i] = err; err == nil {
+			_ = content.Close()
+		}
+	})
 	return cmp.Or(ctx.Err(), summarise(errs))
 }
 

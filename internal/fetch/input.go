@@ -8,13 +8,9 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
-	"boxbuild/internal/npm"
-	"boxbuild/internal/pypi"
 	"boxbuild/internal/text"
-	"boxbuild/internal/web"
 	"boxbuild/pins"
 )
 
@@ -23,129 +19,53 @@ const maxFileSize = 2 << 30
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-// Input is a pinned file of any kind. Each kind has a constructor here, and a
-// line in Inputs.
+// Input is an artifact, and how to get its bytes.
 type Input struct {
-	// Name is for people, such as "apt package jq 1.7.1-6".
-	Name   string
-	Size   int64
-	SHA256 string
+	pins.Artifact
+	// Locate lists where the file should be, best first.
+	Locate func(context.Context, *Fetcher) ([]Location, error)
+	// Guess, if set, is an address to try first, where Locate costs a request.
+	Guess func(*Fetcher) string
+	// Setting is the variable that redirects the download.
+	Setting string
+	// Substitute is a sentence on what a fallback would take in its place, if anything.
+	Substitute string
 
-	// locate lists where the file should be, best first.
-	locate func(context.Context, *Fetcher) ([]location, error)
-	// setting redirects the download, and relock moves the pin.
-	setting, relock string
-	// fallback says whether --fallback has something to put in its place.
-	fallback bool
+	// Read stands in for a download, where the bytes are on this machine or come
+	// by another protocol. It checks them itself.
+	Read func(context.Context, *Fetcher) ([]byte, error)
+	// Probe goes with Read, and asks the source past the cache. It is nil if there is no source.
+	Probe func(context.Context, *Fetcher) error
 }
 
-// location is an address that may serve an Input.
-type location struct {
-	url      string
-	snapshot bool
-	// withdrawn is set, to the words for it, if the publisher has yanked the file.
-	withdrawn string
+// Location is an address that may serve an Input.
+type Location struct {
+	URL string
+	// Snapshot marks an archive that throttles.
+	Snapshot bool
+	// Yanked is set if the publisher has withdrawn the file, and Reason to their words.
+	Yanked bool
+	Reason string
 }
 
-// DebInput describes a .deb.
-func DebInput(pin pins.Deb) Input {
-	in := Input{
-		Name: fmt.Sprintf("apt package %s %s", pin.Name, pin.Version), Size: pin.Size, SHA256: pin.SHA256,
-		setting: "BOXBUILD_APT_MIRROR", relock: "apt", fallback: true,
+func (l Location) withdrawal() string {
+	if reason := strings.TrimSpace(l.Reason); reason != "" {
+		return fmt.Sprintf("yanked by its publisher (%.200s)", text.Clean(reason))
 	}
-	if pin.Archive == pins.DebianSecurity {
-		in.setting = "BOXBUILD_APT_SECURITY_MIRROR"
-	}
-	in.locate = func(_ context.Context, f *Fetcher) ([]location, error) {
-		var places []location
-		snapshot := f.sources.Apt.Snapshot(pin.Archive, pin.Snapshot)
-		for _, root := range f.sources.Apt.Roots(pin.Archive, pin.Snapshot) {
-			places = append(places, location{url: web.Join(root, pin.Path), snapshot: root == snapshot})
-		}
-		if len(places) == 0 {
-			return nil, fmt.Errorf("this machine has no mirror of %s, and there is no snapshot to ask", pin.Archive)
-		}
-		return places, nil
-	}
-	return in
+	return "yanked by its publisher"
 }
 
-// WheelInput describes a wheel.
-func WheelInput(pin pins.Wheel) Input {
-	return Input{
-		Name: fmt.Sprintf("wheel %s %s", pin.Name, pin.Version), Size: pin.Size, SHA256: pin.SHA256,
-		setting: "PIP_INDEX_URL", relock: "python",
-		locate: func(ctx context.Context, f *Fetcher) ([]location, error) {
-			file, err := pypi.Index{Web: f.web, URL: f.sources.PyPI.URL}.Find(ctx, pin)
-			if err != nil {
-				return nil, err
-			}
-			place := location{url: file.URL}
-			if file.Yanked {
-				place.withdrawn = withdrawal(file.YankReason)
-			}
-			return []location{place}, nil
-		},
+func keyOf(a pins.Artifact) Key {
+	if a.Commit != "" {
+		return CommitKey(a.Commit)
 	}
+	return Key("sha256/" + a.SHA256)
 }
-
-// OpencodeInput describes opencode's tarball.
-func OpencodeInput(pin pins.Opencode) Input {
-	return Input{
-		Name: fmt.Sprintf("opencode %s (%s)", pin.Version, pin.Package), Size: pin.Size, SHA256: pin.SHA256,
-		setting: "NPM_CONFIG_REGISTRY", relock: "opencode",
-		locate: func(ctx context.Context, f *Fetcher) ([]location, error) {
-			release, err := npm.Registry{Web: f.web, URL: f.sources.NPM.URL}.Release(ctx, pin.Package, string(pin.Version))
-			if err != nil {
-				return nil, err
-			}
-			place := location{url: release.Tarball}
-			if release.Deprecated != "" {
-				place.withdrawn = withdrawal(release.Deprecated)
-			}
-			return []location{place}, nil
-		},
-	}
-}
-
-func withdrawal(reason string) string {
-	if reason = strings.TrimSpace(reason); reason == "" {
-		return "yanked by its publisher"
-	}
-	return fmt.Sprintf("yanked by its publisher (%.200s)", text.Clean(reason))
-}
-
-// Inputs lists the files that a build of the box needs, in the order in which
-// it needs them. The stacks' wheels are not among them: the image holds only their hashes.
-func Inputs(box pins.Box) []Input {
-	var inputs []Input
-	if box.Busybox.SHA256 != "" {
-		inputs = append(inputs, DebInput(box.Busybox))
-	}
-	stages := []pins.Stage{pins.StageEssential, pins.StagePython, pins.StageRequired, pins.StageDaily}
-	for _, deb := range slices.SortedStableFunc(slices.Values(box.Debs), func(a, b pins.Deb) int {
-		return slices.Index(stages, a.Stage) - slices.Index(stages, b.Stage)
-	}) {
-		inputs = append(inputs, DebInput(deb))
-	}
-	if box.Opencode.SHA256 != "" {
-		inputs = append(inputs, OpencodeInput(box.Opencode))
-	}
-	if box.Pip.SHA256 != "" {
-		inputs = append(inputs, WheelInput(box.Pip))
-	}
-	for _, wheel := range box.Devtools {
-		inputs = append(inputs, WheelInput(wheel))
-	}
-	return inputs
-}
-
-func (in Input) key() Key { return Key("sha256/" + in.SHA256) }
 
 // validate keeps a hand-made pin from naming a path outside the cache.
 func (in Input) validate() error {
 	if !sha256Hex.MatchString(in.SHA256) || in.Size < 0 || in.Size > maxFileSize {
-		return fmt.Errorf("%s is not locked: it needs a SHA-256 and a size of at most 2 GiB; run `make pins`", text.Clean(in.Name))
+		return fmt.Errorf("%s is not locked: it needs a SHA-256 and a size of at most 2 GiB; lock it again", text.Clean(in.Title))
 	}
 	return nil
 }

@@ -26,12 +26,13 @@ type Usage struct {
 	Bytes int64 `json:"bytes"`
 }
 
-func (u *Usage) add(size int64) { u.Files, u.Bytes = u.Files+1, u.Bytes+size }
+// Add counts a file.
+func (u *Usage) Add(size int64) { u.Files, u.Bytes = u.Files+1, u.Bytes+size }
 
 // PruneOptions say what goes. The zero value empties the cache.
 type PruneOptions struct {
-	// Keep are the boxes whose inputs stay whatever their age.
-	Keep []pins.Box
+	// Keep stay whatever their age.
+	Keep []pins.Artifact
 	// UnusedFor spares what was used more recently.
 	UnusedFor time.Duration
 	// MaxSize, if set, removes the least recently used of the spared files too,
@@ -49,14 +50,14 @@ func (f *Fetcher) Usage() (Usage, error) {
 	var usage Usage
 	files, err := f.cache.list("sha256", "git", "partial")
 	for _, file := range files {
-		usage.add(file.size)
+		usage.Add(file.size)
 	}
 	return usage, err
 }
 
 // Tidy keeps the cache from growing without bound. It is cheap enough to
 // follow every build.
-func (f *Fetcher) Tidy(keep ...pins.Box) (Usage, error) {
+func (f *Fetcher) Tidy(keep []pins.Artifact) (Usage, error) {
 	return f.Prune(PruneOptions{Keep: keep, UnusedFor: DefaultMaxAge, MaxSize: DefaultMaxSize})
 }
 
@@ -71,11 +72,8 @@ func (f *Fetcher) Prune(opts PruneOptions) (Usage, error) {
 		return freed, err
 	}
 	keep := map[Key]bool{}
-	for _, box := range opts.Keep {
-		keep[CommitKey(box.Harness.Commit)] = true
-		for _, in := range Inputs(box) {
-			keep[in.key()] = true
-		}
+	for _, a := range opts.Keep {
+		keep[keyOf(a)] = true
 	}
 	var total int64
 	for _, file := range files {
@@ -93,7 +91,7 @@ func (f *Fetcher) Prune(opts PruneOptions) (Usage, error) {
 				return freed, f.cache.explain(err)
 			}
 		}
-		freed.add(file.size)
+		freed.Add(file.size)
 		total -= file.size
 	}
 	return freed, nil
@@ -136,7 +134,7 @@ func (c *cache) sweep() (freed Usage) {
 		}
 		if file, err := lockFile(c.path(partial.key), 0); err == nil {
 			if os.Remove(file.Name()) == nil {
-				freed.add(partial.size)
+				freed.Add(partial.size)
 			}
 			_ = file.Close()
 		}

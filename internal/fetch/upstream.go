@@ -6,70 +6,43 @@ import (
 	"strings"
 
 	"boxbuild/internal/text"
-	"boxbuild/pins"
 )
 
 // Finding is how one pin stands upstream.
 type Finding struct {
-	// Pin is the Input's name.
-	Pin    string
 	Status Status
 	// Detail is one line, fit to print.
 	Detail string
 }
 
-// Upstream checks every file that the box pins, the stacks' wheels included.
-// The harness is internal/harness's to check.
-func (f *Fetcher) Upstream(ctx context.Context, box pins.Box) ([]Finding, error) {
-	inputs := Inputs(box)
-	seen := map[string]bool{}
-	for _, in := range inputs {
-		seen[in.SHA256] = true
-	}
-	for _, stack := range box.Stacks {
-		for _, wheel := range stack.Wheels {
-			if !seen[wheel.SHA256] {
-				seen[wheel.SHA256] = true
-				inputs = append(inputs, WheelInput(wheel))
-			}
-		}
-	}
+// Upstream downloads and hashes each input, and neither reads nor writes the cache.
+func (f *Fetcher) Upstream(ctx context.Context, inputs []Input) ([]Finding, error) {
 	findings := make([]Finding, len(inputs))
-	each(ctx, len(inputs), func(i int) { findings[i] = f.Check(ctx, inputs[i]) })
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return findings, nil
+	each(ctx, len(inputs), func(i int) { findings[i] = f.check(ctx, inputs[i]) })
+	return findings, ctx.Err()
 }
 
-// Check downloads and hashes an input. It neither reads nor writes the cache.
-func (f *Fetcher) Check(ctx context.Context, in Input) Finding {
-	if err := f.downloads.take(ctx); err != nil {
-		return FindingOf(in.Name, err)
+func (f *Fetcher) check(ctx context.Context, in Input) Finding {
+	var place Location
+	var tried []error
+	var err error
+	if in.Probe != nil {
+		err = in.Probe(ctx, f)
+	} else {
+		place, tried, err = f.transfer(ctx, in, discard{})
 	}
-	defer f.downloads.give()
-	place, tried, err := f.transfer(ctx, in, discard{})
+	if failure, ok := errors.AsType[*InputError](err); ok {
+		return Finding{failure.Status, oneLine(failure.Tried)}
+	}
 	switch {
 	case err != nil:
-		return FindingOf(in.Name, err)
-	case place.withdrawn != "":
-		return Finding{Pin: in.Name, Status: Yanked, Detail: place.withdrawn}
+		return Finding{Unreachable, text.Clean(err.Error())}
+	case place.Yanked:
+		return Finding{Yanked, place.withdrawal()}
 	case len(tried) > 0:
-		return Finding{Pin: in.Name, Status: OK, Detail: "served by a later source, after " + oneLine(tried)}
+		return Finding{OK, "served by a later source, after " + oneLine(tried)}
 	}
-	return Finding{Pin: in.Name, Status: OK}
-}
-
-// FindingOf turns the outcome of a download into a Finding.
-func FindingOf(pin string, err error) Finding {
-	var failure *InputError
-	switch {
-	case err == nil:
-		return Finding{Pin: pin, Status: OK}
-	case errors.As(err, &failure):
-		return Finding{Pin: pin, Status: failure.Status, Detail: oneLine(failure.Tried)}
-	}
-	return Finding{Pin: pin, Status: Unreachable, Detail: text.Clean(err.Error())}
+	return Finding{Status: OK}
 }
 
 func oneLine(errs []error) string {

@@ -1,4 +1,4 @@
-package fetch
+package fetch_test
 
 import (
 	"crypto/sha256"
@@ -16,8 +16,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/sources"
-	"boxbuild/internal/web"
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind/all"
 	"boxbuild/pins"
 )
 
@@ -67,21 +69,21 @@ func (w *world) seen() []string {
 	return append([]string(nil), w.requests...)
 }
 
-func (w *world) fetcher(opts Options) *Fetcher {
+func (w *world) fetcher(opts fetch.Options) *fetch.Fetcher {
 	opts.Dir, opts.Warn = w.dir, func(message string) { w.warnings = append(w.warnings, message) }
 	f, err := fetcherFor(w.URL, opts)
 	require.NoError(w.t, err)
 	return f
 }
 
-func fetcherFor(server string, opts Options) (*Fetcher, error) {
+func fetcherFor(server string, opts fetch.Options) (*fetch.Fetcher, error) {
 	opts.Sources = &sources.Sources{
 		Apt:  sources.Apt{Mirrors: map[pins.Archive][]string{pins.Debian: {server + "/mirror"}}, Snapshots: server + "/snapshot"},
 		PyPI: sources.Index{URL: server + "/simple"},
 		NPM:  sources.Index{URL: server + "/npm"},
 	}
-	opts.Web = web.New(web.Options{Backoff: time.Millisecond, Offline: opts.Offline})
-	return New(opts)
+	opts.Web = web.New(web.Options{Backoff: time.Millisecond, Patience: 50 * time.Millisecond, Offline: opts.Offline})
+	return fetch.New(opts)
 }
 
 func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
@@ -150,3 +152,15 @@ func (w *world) content(path string, err error) string {
 	require.NoError(w.t, err)
 	return string(data)
 }
+
+func inputsOf(artifacts []pins.Artifact) (inputs []fetch.Input) {
+	for _, a := range artifacts {
+		inputs = append(inputs, all.Of(a).Input(a))
+	}
+	return inputs
+}
+
+func inputs(box pins.Box) []fetch.Input        { return inputsOf(box.Downloads()) }
+func debInput(pin pins.Deb) fetch.Input        { return inputs(pins.Box{Debs: []pins.Deb{pin}})[0] }
+func wheelInput(pin pins.Wheel) fetch.Input    { return inputs(pins.Box{Pip: pin})[0] }
+func agentInput(pin pins.Opencode) fetch.Input { return inputs(pins.Box{Opencode: pin})[0] }

@@ -5,6 +5,7 @@
 package reset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,13 +13,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"boxbuild/internal/box/venv"
 )
 
-// record is setup.sh's file, which it writes before the venv's own.
-const record = ".setup-pkgs"
+// ErrOfHost is for a venv that no box made.
+var ErrOfHost = errors.New("it is the host's own, and was left alone")
 
 // markers show that a folder is a venv.
-var markers = []string{"pyvenv.cfg", record}
+var markers = []string{"pyvenv.cfg", venv.Record}
 
 // Venv is a venv that may be deleted.
 type Venv struct {
@@ -32,7 +35,7 @@ func (v *Venv) Path() string { return filepath.Join(v.workspace, v.name) }
 
 // FindVenv returns the venv at name, which is relative to the workspace or is a
 // path in the box, or for "" the venv that the box uses. It returns nil if nothing
-// is there, and an error if what is there is not plainly a venv.
+// is there, and an error if what is there is not plainly a box's venv.
 func FindVenv(workspace, name string) (*Venv, error) {
 	if name != "" {
 		return venvAt(workspace, name)
@@ -45,8 +48,13 @@ func FindVenv(workspace, name string) (*Venv, error) {
 	return usual, err
 }
 
+// Name is the workspace's name for what FindVenv is given.
+func Name(given string) string {
+	return filepath.Clean(strings.TrimPrefix(cmp.Or(given, venv.Usual), "/workspace/"))
+}
+
 func venvAt(workspace, name string) (*Venv, error) {
-	v := &Venv{workspace: workspace, name: filepath.Clean(strings.TrimPrefix(name, "/workspace/"))}
+	v := &Venv{workspace: workspace, name: Name(name)}
 	if !filepath.IsLocal(v.name) || v.name == "." {
 		return nil, fmt.Errorf("%q is not a folder inside the workspace; name one such as .venv", name)
 	}
@@ -73,13 +81,17 @@ func venvAt(workspace, name string) (*Venv, error) {
 		_, err := root.Lstat(filepath.Join(v.name, file))
 		return err == nil
 	}
-	switch {
+	switch entries, err := fs.ReadDir(root.FS(), v.name); {
+	case err == nil && len(entries) == 0:
+		return nil, nil // A private folder is mounted on it.
 	case !slices.ContainsFunc(markers, has):
 		return nil, fmt.Errorf("%s has no pyvenv.cfg, so it is not a venv and was left alone; delete it yourself if you mean to", v.Path())
-	case has(".git") || has("pyproject.toml"):
+	case venv.HoldsProject(root, v.name):
 		return nil, fmt.Errorf("%s holds a project as well as a venv, and was left alone; delete the venv's parts yourself", v.Path())
+	case venv.OfHost(root, v.name):
+		return nil, fmt.Errorf("no box made %s: %w", v.Path(), ErrOfHost)
 	}
-	v.Recorded = has(record)
+	v.Recorded = has(venv.Record)
 	return v, nil
 }
 
@@ -93,16 +105,16 @@ func (v *Venv) Delete() error {
 	if info, err := root.Lstat(v.name); err != nil || !info.IsDir() {
 		return fmt.Errorf("%s changed meanwhile, and was left alone", v.Path())
 	}
-	venv, err := root.OpenRoot(v.name)
+	inside, err := root.OpenRoot(v.name)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = venv.Close() }()
+	defer func() { _ = inside.Close() }()
 
-	entries, err := fs.ReadDir(venv.FS(), ".")
+	entries, err := fs.ReadDir(inside.FS(), ".")
 	for _, entry := range entries {
 		if err == nil && !slices.Contains(markers, entry.Name()) {
-			err = venv.RemoveAll(entry.Name())
+			err = inside.RemoveAll(entry.Name())
 		}
 	}
 	if err == nil {

@@ -3,10 +3,12 @@
 package sbom
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	spdxjson "github.com/spdx/tools-golang/json"
@@ -42,12 +44,15 @@ func Write(w io.Writer, box pins.Box, imageRef string) error {
 		}},
 		Relationships: []*spdx.Relationship{relate("DOCUMENT", common.TypeRelationshipDescribe, imageID)},
 	}
-	for _, c := range components(box) {
-		if c.checksum.Value == "" {
-			return fmt.Errorf("%s has no hash for the SBOM; run `make pins`", c.name)
+	// Of what is only listed, such as the stacks, the image holds no code.
+	artifacts := slices.DeleteFunc(box.Artifacts(), func(a pins.Artifact) bool { return a.Role == pins.Listed || a.Role == pins.Beside })
+	slices.SortFunc(artifacts, func(a, b pins.Artifact) int { return cmp.Compare(elementID(a.ID), elementID(b.ID)) })
+	for _, a := range artifacts {
+		p, err := describe(a)
+		if err != nil {
+			return err
 		}
-		doc.Packages = append(doc.Packages, c.spdx())
-		doc.Relationships = append(doc.Relationships, c.relationships()...)
+		doc.Packages, doc.Relationships = append(doc.Packages, p), append(doc.Relationships, relationships(a, artifacts)...)
 	}
 	var err error
 	if doc.DocumentNamespace, err = namespace(doc); err != nil {
@@ -59,9 +64,9 @@ func Write(w io.Writer, box pins.Box, imageRef string) error {
 // lockedAt stands in for the time of creation: the newest archive state that
 // the box draws on.
 func lockedAt(box pins.Box) time.Time {
-	newest := box.Snapshot
-	for _, deb := range box.Debs {
-		newest = max(newest, deb.Snapshot)
+	var newest string
+	for _, a := range box.Artifacts() {
+		newest = max(newest, a.Snapshot)
 	}
 	if at, err := time.Parse("20060102T150405Z", newest); err == nil {
 		return at

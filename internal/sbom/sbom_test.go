@@ -48,7 +48,7 @@ func write(t *testing.T, box pins.Box) (string, *spdx.Document, map[string]strin
 func TestTheRealBox(t *testing.T) {
 	box := realBox(t)
 	text, doc, hashes := write(t, box)
-	assert.Len(t, hashes, len(box.Debs)+len(box.Devtools)+len([]string{"busybox", "pip", "opencode", "harness"}))
+	assert.Len(t, hashes, len(box.Debs)+len(box.Devtools)+len([]string{"busybox", "pip", "uv", "opencode", "harness"}))
 	for _, deb := range box.Debs {
 		locator := purl.New("deb", "debian", string(deb.Name), deb.Version, map[string]string{"arch": deb.Arch, "distro": "debian-13"})
 		assert.Equal(t, deb.SHA256, hashes[locator.String()], deb.Name)

@@ -2,6 +2,8 @@ package testbox
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -16,6 +18,12 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), Binary(t), args...)
 	cmd.Dir, cmd.Env = t.TempDir(), os.Environ()
+	if len(args) > 0 && args[0] == "doctor" {
+		// It would ask the real model provider.
+		provider := httptest.NewServer(http.NotFoundHandler())
+		t.Cleanup(provider.Close)
+		cmd.Env = append(cmd.Env, "BOXBUILD_PROVIDER_URL="+provider.URL)
+	}
 	return cmd
 }
 

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/provider"
 )
 
 // scratch holds the binary. Main removes it.
@@ -31,16 +33,24 @@ func Main(m *testing.M) {
 		"BOXBUILD_HARNESS":      "starter",
 		"BOXBUILD_APT_SNAPSHOT": "off",
 		"XDG_STATE_HOME":        filepath.Join(scratch, "state"),
+		// As in a pipeline. The tests of approval take it away.
+		"BOXBUILD_TRUST": "1",
 		// Nor may a developer's own settings or key reach a test.
-		"BOXBUILD_FALLBACK": "",
-		"BOXBUILD_NETWORK":  "",
-		"OPENCODE_API_KEY":  "",
+		"BOXBUILD_FALLBACK":        "",
+		"BOXBUILD_NETWORK":         "",
+		"BOXBUILD_RUNTIME":         "",
+		"BOXBUILD_PROVIDER":        "",
+		"BOXBUILD_PROVIDER_HEADER": "",
+		"BOXBUILD_MAX_TOKENS":      "",
 	} {
 		if value == "" {
 			err = errors.Join(err, os.Unsetenv(key))
 		} else {
 			err = errors.Join(err, os.Setenv(key, value))
 		}
+	}
+	for _, p := range provider.All {
+		err = errors.Join(err, os.Unsetenv(p.KeyVariable))
 	}
 	if err != nil {
 		panic(err)

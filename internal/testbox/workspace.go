@@ -38,12 +38,19 @@ func CleanState(t testing.TB, dir string) {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		defer func() { _ = engine.Close() }()
-		const label = "boxbuild.state"
+		const stateLabel, cloneLabel = "boxbuild.state", "boxbuild.clone.repository"
 		ctx := context.Background()
-		list, err := engine.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("label", label)})
+		list, err := engine.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", "boxbuild-")})
 		require.NoError(t, err)
+		under := func(path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+		cloneOwners := map[string]bool{}
 		for _, volume := range list.Items {
-			if !strings.HasPrefix(volume.Labels[label]+"/", dir+"/") {
+			if under(volume.Labels[cloneLabel]) {
+				cloneOwners["/boxbuild/clone/"+strings.TrimPrefix(volume.Name, "boxbuild-clone-v1-")] = true
+			}
+		}
+		for _, volume := range list.Items {
+			if owner := volume.Labels[stateLabel]; !under(owner) && !cloneOwners[owner] && !under(volume.Labels[cloneLabel]) {
 				continue
 			}
 			// The end of a test kills the commands that it left running, but not their boxes.

@@ -5,8 +5,10 @@ package text
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
@@ -55,4 +57,26 @@ func Table(w io.Writer, header []string, rows [][]string) error {
 		}
 	}
 	return columns.Flush()
+}
+
+// Few returns the first n of a list, and then an item that counts the rest.
+func Few(list []string, n int) []string {
+	if len(list) <= n+1 {
+		return list
+	}
+	return append(list[:n:n], fmt.Sprintf("and %d more", len(list)-n))
+}
+
+// Count returns a number with its noun, such as "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Regexp compiles a pattern at its first use. It is for those with a long counted
+// repeat, which together would add milliseconds to the start of every command.
+func Regexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/files"
+	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
@@ -38,7 +40,7 @@ func FromArchive(ctx context.Context, file string, platform pins.Platform) (*Ima
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image archive %s: %w", file, err)
 	}
-	image.read = func(context.Context) ([]*listing, error) { return layers, nil }
+	image.read = func(context.Context) ([]*layer, error) { return layers, nil }
 	return image, nil
 }
 
@@ -47,17 +49,17 @@ func FromArchive(ctx context.Context, file string, platform pins.Platform) (*Ima
 // be needed.
 type bundle struct {
 	documents map[string][]byte
-	layers    map[string]*listing
+	layers    map[string]*layer
 	links     map[string]string
 	// failures says why a member is neither. That matters only if it is needed.
 	failures map[string]error
 
 	members, documentBytes int
-	held                   budget
+	held                   listing.Budget
 }
 
 func newBundle() *bundle {
-	return &bundle{documents: map[string][]byte{}, layers: map[string]*listing{}, links: map[string]string{}, failures: map[string]error{}}
+	return &bundle{documents: map[string][]byte{}, layers: map[string]*layer{}, links: map[string]string{}, failures: map[string]error{}}
 }
 
 func (b *bundle) readFile(ctx context.Context, file string) error {
@@ -87,18 +89,7 @@ func (b *bundle) readFile(ctx context.Context, file string) error {
 }
 
 func (b *bundle) readTar(ctx context.Context, r io.Reader) error {
-	plain, _, err := unpacked(contextReader{ctx, r})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = plain.Close() }()
-	for archive := tar.NewReader(io.LimitReader(plain, maxBytes)); ; {
-		h, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("it is cut short, or no tar file: %w", err)
-		}
+	return files.WalkTar(contextReader{ctx, r}, listing.MaxBytes, func(h *tar.Header, content io.Reader) error {
 		name := path.Clean(h.Name)
 		if b.members++; b.members > maxMembers {
 			return fmt.Errorf("it is over the limit of %d members", maxMembers)
@@ -111,11 +102,10 @@ func (b *bundle) readTar(ctx context.Context, r io.Reader) error {
 		case tar.TypeSymlink:
 			b.links[name] = path.Join(path.Dir(name), h.Linkname)
 		case tar.TypeReg:
-			if err := b.add(name, archive); err != nil {
-				return err
-			}
+			return b.add(name, content)
 		}
-	}
+		return nil
+	})
 }
 
 func (b *bundle) add(name string, r io.Reader) (err error) {
@@ -131,14 +121,14 @@ func (b *bundle) add(name string, r io.Reader) (err error) {
 		return nil
 	}
 	layer, err := listLayer(buffered)
-	if errors.Is(err, errTooLarge) {
+	if errors.Is(err, listing.ErrTooLarge) {
 		return err
 	} else if err != nil {
 		b.failures[name] = err
 		return nil
 	}
 	b.layers[name] = layer
-	return b.held.add(layer.Entries...)
+	return b.held.Add(layer.Entries...)
 }
 
 func (b *bundle) lacks(name string) error {
@@ -164,7 +154,7 @@ type dockerManifest struct {
 	Layers []string
 }
 
-func (b *bundle) image(name string, platform pins.Platform) (*Image, []*listing, error) {
+func (b *bundle) image(name string, platform pins.Platform) (*Image, []*layer, error) {
 	var docker []dockerManifest
 	if data := b.documents["manifest.json"]; data != nil {
 		if err := json.Unmarshal(data, &docker); err != nil {
@@ -194,7 +184,7 @@ func (b *bundle) image(name string, platform pins.Platform) (*Image, []*listing,
 	if err != nil {
 		return nil, nil, err
 	}
-	var layers []*listing
+	var layers []*layer
 	for _, member := range chosen.Layers {
 		// Docker stores a layer that stands twice as a link to the first.
 		member = cmp.Or(b.links[path.Clean(member)], path.Clean(member))

@@ -6,14 +6,18 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/verify/listing"
+	"boxbuild/pins"
 )
 
 // A claim is one pin's word on what stands at a path. Two packages can claim
 // one path, when one replaces or diverts the other's file.
 type claim struct {
 	owner
-	*entry
+	*listing.Entry
 }
 
 // A comparison is one image against a reference.
@@ -21,7 +25,7 @@ type comparison struct {
 	*reference
 	// base, built and image are the file system after the base image's layers,
 	// after as many layers as the graph makes, and after all.
-	base, built, image files
+	base, built, image snapshot
 	wanted             map[string][]claim
 	// generated has the paths that a build step writes for a pin.
 	generated map[string]owner
@@ -35,8 +39,8 @@ type comparison struct {
 	result Result
 }
 
-func (ref *reference) compare(image *Image, layers []*listing) (*Result, error) {
-	count := len(ref.base) + ref.recipe.layers
+func (ref *reference) compare(image *Image, layers []*layer) (*Result, error) {
+	count := len(ref.base) + len(ref.history)
 	moments, err := stack(layers, len(ref.base), count, len(layers))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image %s: %w", image.Name, err)
@@ -53,7 +57,7 @@ func (ref *reference) compare(image *Image, layers []*listing) (*Result, error) 
 	if leading := image.DiffIDs[:min(len(ref.base), len(layers))]; !slices.Equal(leading, ref.base) {
 		c.reportPin(owner{KindImage, "base"}, "the layers of "+ref.box.Base, "other layers")
 	}
-	c.config(image.config)
+	c.configuration(image.config)
 	c.collectClaims()
 	c.aptPackages()
 	c.pythonDistributions()
@@ -77,7 +81,7 @@ func (c *comparison) reportPin(who owner, wanted, found string) {
 
 func (c *comparison) report(who owner, p, wanted, found string) {
 	c.settle(p)
-	if !c.off[who] || who.kind == KindPython && !within(p, devtoolsDir) {
+	if !c.off[who] || who.kind == pins.KindPython && !listing.Within(p, contract.Devtools) {
 		c.result.Differences = append(c.result.Differences, who.differs(p, wanted, found))
 	}
 }
@@ -88,7 +92,7 @@ func (c *comparison) settle(paths ...string) {
 	}
 }
 
-func (c *comparison) pass(e *entry) {
+func (c *comparison) pass(e *listing.Entry) {
 	c.settle(e.Path)
 	if e.Type != tar.TypeDir {
 		c.result.Compared++
@@ -99,7 +103,7 @@ func (c *comparison) collectClaims() {
 	// A .deb may unpack through a link such as /lib. Only links that are pinned
 	// are followed: one that the image added must not move the place to look.
 	links := maps.Clone(c.base)
-	for _, a := range c.artefacts {
+	for _, a := range c.artifacts {
 		for i, e := range a.Entries {
 			if e.Type == tar.TypeSymlink && (links[e.Path] == nil || links[e.Path].Type != tar.TypeDir) {
 				links[e.Path] = &a.Entries[i]
@@ -107,8 +111,11 @@ func (c *comparison) collectClaims() {
 		}
 	}
 	c.wanted = map[string][]claim{}
-	for _, a := range c.artefacts {
+	for _, a := range c.artifacts {
 		for i, e := range a.Entries {
+			if e.Generated {
+				continue
+			}
 			p := path.Join(links.resolve(path.Dir(e.Path)), path.Base(e.Path))
 			if e.Type == tar.TypeDir {
 				p = links.resolve(e.Path)
@@ -116,32 +123,37 @@ func (c *comparison) collectClaims() {
 			c.wanted[p] = append(c.wanted[p], claim{a.owner, &a.Entries[i]})
 			// A wheel has no entries for its folders.
 			for dir := path.Dir(p); len(dir) > 1 && c.wanted[dir] == nil; dir = path.Dir(dir) {
-				c.wanted[dir] = []claim{{a.owner, &entry{Type: tar.TypeDir}}}
+				c.wanted[dir] = []claim{{a.owner, &listing.Entry{Type: tar.TypeDir}}}
 			}
 		}
 	}
 	delete(c.wanted, "/")
+	for p, claims := range c.wanted {
+		if i := slices.IndexFunc(claims, func(want claim) bool { return want.Replaces }); i >= 0 {
+			c.wanted[p] = claims[i : i+1]
+		}
+	}
 }
 
 func (c *comparison) claimedFiles() {
 	for p, claims := range c.wanted {
 		got := c.image[p]
-		if i := slices.IndexFunc(claims, func(want claim) bool { return c.meets(p, want.entry) }); i >= 0 {
+		if i := slices.IndexFunc(claims, func(want claim) bool { return c.meets(p, want.Entry) }); i >= 0 {
 			// Maintainer scripts set the modes of folders, so those stay unsettled.
 			if claims[i].Type != tar.TypeDir {
 				c.pass(got)
 			}
 			for _, other := range slices.Concat(claims[:i], claims[i+1:]) {
-				c.displaced[other.content()] = other.Type == tar.TypeReg
+				c.displaced[other.Content()] = other.Type == tar.TypeReg
 			}
 			continue
 		}
 		want := claims[0]
 		// A missing folder shows in its missing files.
-		if got == nil && (want.Type == tar.TypeDir || want.kind == KindApt && c.recipe.filter.excludes(want.Path)) {
+		if got == nil && (want.Type == tar.TypeDir || want.kind == pins.KindApt && c.filter.excludes(want.Path)) {
 			continue
 		}
-		wanted, found := contrast(want.entry, got)
+		wanted, found := listing.Contrast(want.Entry, got)
 		if want.Type == tar.TypeDir && got.Type == tar.TypeDir {
 			wanted = "a plain folder"
 		}
@@ -149,27 +161,27 @@ func (c *comparison) claimedFiles() {
 	}
 }
 
-func (c *comparison) meets(p string, want *entry) bool {
+func (c *comparison) meets(p string, want *listing.Entry) bool {
 	got := c.image[p]
 	switch {
-	case want.Type == tar.TypeDir && within(p, "/var") && got != nil && got.Type == tar.TypeSymlink:
+	case want.Type == tar.TypeDir && listing.Within(p, "/var") && got != nil && got.Type == tar.TypeSymlink:
 		// base-files ships /var/run as a folder, and its postinst makes that a link.
-		return got.content() == c.built[p].content()
-	case want.content() != got.content():
+		return got.Content() == c.built[p].Content()
+	case want.Content() != got.Content():
 		return false
 	case want.Type == tar.TypeDir:
 		return got.Xattrs == ""
 	case want.Adjusted && c.built[p] != nil:
-		return got.access() == c.built[p].access()
+		return got.Access() == c.built[p].Access()
 	}
-	return got.access() == want.access()
+	return got.Access() == want.Access()
 }
 
 // laterLayers reports whatever a derived image has changed and no pin has
 // vouched for, bytecode and configuration included.
 func (c *comparison) laterLayers() {
 	parents := map[string]bool{}
-	for _, fs := range []files{c.built, c.image} {
+	for _, fs := range []snapshot{c.built, c.image} {
 		for p := range fs {
 			parents[path.Dir(p)] = true
 		}
@@ -180,7 +192,7 @@ func (c *comparison) laterLayers() {
 		if c.settled[p] || parents[p] && (was == nil || is == nil) {
 			continue
 		}
-		if wanted, found := contrast(was, is); wanted != found {
+		if wanted, found := listing.Contrast(was, is); wanted != found {
 			if was != nil {
 				wanted += ", as built"
 			}
@@ -199,12 +211,12 @@ func (c *comparison) ownerOf(p string) owner {
 			return claims[0].owner
 		}
 	}
-	if within(p, harnessDir) || within(p, harnessInstalled) || p == harnessCommit {
+	if listing.Within(p, contract.Harness) || listing.Within(p, agent.Default.Config) || p == contract.HarnessCommit {
 		return harnessOwner
 	}
-	if below, ok := strings.CutPrefix(p, sitePackages(c.box)+"/"); ok {
-		top, _, _ := strings.Cut(below, "/")
-		if claims := c.wanted[path.Join(sitePackages(c.box), top)]; len(claims) > 0 {
+	// An extra file in a package's own folder is that package's.
+	for dir := p; len(dir) > 1; dir = path.Dir(dir) {
+		if claims := c.wanted[dir]; c.shared[path.Dir(dir)] && len(claims) > 0 {
 			return claims[0].owner
 		}
 	}

@@ -2,9 +2,7 @@ package verify
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,21 +13,28 @@ import (
 	"strings"
 	"testing"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/apt/apttest"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind/apt"
+	"boxbuild/internal/kind/apt/apttest"
+	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
 // smallBox is a reference that holds nothing but the venv, for a test to add to.
 func smallBox() (*reference, []member) {
 	box := pins.Box{Platform: pins.AMD64, Python: "3.12", Pip: pins.Wheel{Name: "pip", Version: "1"}}
-	venv := []member{file(devtoolsDir+"/pyvenv.cfg", ""), symlink(devtoolsDir+"/bin/python3", "/usr/bin/python3"), folder(sitePackages(box) + "/pip-1.dist-info")}
-	return &reference{box: box, recipe: &recipe{layers: 1, filter: parseFilter("path-exclude=/usr/share/man/*")}}, venv
+	venv := []member{file(contract.Devtools+"/pyvenv.cfg", ""), symlink(contract.Devtools+"/bin/python3", "/usr/bin/python3"), folder(sitePackages(box) + "/pip-1.dist-info")}
+	return &reference{box: box, history: make([]ocispec.History, 1), filter: parseFilter("path-exclude=/usr/share/man/*"), artifacts: []artifact{{Entries: []listing.Entry{
+		listing.Generated(venv[0].Name), listing.Generated(venv[1].Name),
+	}}}}, venv
 }
 
-func differences(t *testing.T, ref *reference, layers ...*listing) []Difference {
+func differences(t *testing.T, ref *reference, layers ...*layer) []Difference {
 	image := &Image{Platform: pins.AMD64}
 	for _, layer := range layers {
 		image.DiffIDs = append(image.DiffIDs, layer.DiffID)
@@ -40,14 +45,9 @@ func differences(t *testing.T, ref *reference, layers ...*listing) []Difference 
 }
 
 func (ref *reference) addDeb(t *testing.T, p apttest.Package) {
-	name := filepath.Join(t.TempDir(), "deb")
-	require.NoError(t, os.WriteFile(name, p.Build(t), 0o644))
-	f, err := os.Open(name)
+	l, err := apt.Kind.List(pins.Artifact{}, fetch.InMemory(p.Build(t)).SectionReader)
 	require.NoError(t, err)
-	defer func() { _ = f.Close() }()
-	l, err := listDeb(f)
-	require.NoError(t, err)
-	ref.artefacts = append(ref.artefacts, artefact{owner{KindApt, p.Name}, l})
+	ref.artifacts = append(ref.artifacts, artifact{owner{pins.KindApt, p.Name}, l})
 	ref.box.Debs = append(ref.box.Debs, pins.Deb{Name: pins.AptPackage(p.Name), Version: p.Version, Arch: "all"})
 }
 
@@ -62,7 +62,7 @@ func TestWhatDpkgMayDo(t *testing.T) {
 	for _, p := range packages {
 		ref.addDeb(t, p)
 	}
-	built = append(built, file(dpkgStatus, string(apttest.Status(packages...))),
+	built = append(built, file(listing.DpkgStatus, string(apttest.Status(packages...))),
 		symlink("/lib", "usr/lib"), file("/usr/lib/libold.so.1.0", "old"), symlink("/usr/lib/libold.so.1", "libold.so.1.0"),
 		program("/usr/bin/tool", "#!new"), program("/usr/bin/tool.distrib", "#!old"), file("/usr/bin/agent", "#!agent").mode(0o2755),
 		file("/var/cache/index", "generated"))
@@ -71,7 +71,7 @@ func TestWhatDpkgMayDo(t *testing.T) {
 	assert.Equal(t, []string{"apt new /usr/bin/agent", "apt old /usr/share/man/tool.1"}, named(differences(t, ref, layerOf(t, built...),
 		layerOf(t, file("/usr/bin/agent", "#!agent").mode(0o4755), file("/usr/share/man/tool.1", "other")))))
 
-	ref.recipe.layers = 5
+	ref.history = make([]ocispec.History, 5)
 	assert.Equal(t, []string{"image layers"}, named(differences(t, ref, layerOf(t, built...))), "a squashed image")
 }
 
@@ -80,18 +80,18 @@ func TestABoxOnABase(t *testing.T) {
 	kept, old := apttest.Package{Name: "kept"}, apttest.Package{Name: "lib", Version: "1"}
 	upgrade := apttest.Package{Name: "lib", Version: "2", Files: map[string]string{"/lib/lib.so.2": "2"}}
 	ref.addDeb(t, upgrade)
-	baseFiles := []member{file(dpkgStatus, string(apttest.Status(kept, old))), symlink("/lib", "usr/lib"),
+	baseFiles := []member{file(listing.DpkgStatus, string(apttest.Status(kept, old))), symlink("/lib", "usr/lib"),
 		file("/usr/lib/lib.so.1", "1"), file("/usr/bin/su", "su").mode(0o4755), file("/etc/passwd", "root")}
 	base := layerOf(t, baseFiles...)
 	ref.base = []string{base.DiffID}
-	built = append(built, file(dpkgStatus, string(apttest.Status(kept, upgrade))),
+	built = append(built, file(listing.DpkgStatus, string(apttest.Status(kept, upgrade))),
 		whiteout("/usr/lib/lib.so.1"), file("/usr/lib/lib.so.2", "2"), file("/etc/passwd", "root box"))
 
 	assert.Empty(t, differences(t, ref, base, layerOf(t, built...)))
 	assert.Equal(t, []string{"image base"}, named(differences(t, ref, layerOf(t, append(baseFiles, file("/x", ""))...), layerOf(t, built...))))
 	assert.Equal(t, []string{"file unpinned /usr/bin/su"}, named(differences(t, ref, base, layerOf(t, append(built, program("/usr/bin/su", "x"))...))))
 	assert.Equal(t, []string{"file unpinned /usr/bin/su"}, named(differences(t, ref, base, layerOf(t, built...), layerOf(t, whiteout("/usr/bin/su")))))
-	assert.Equal(t, []string{"apt kept"}, named(differences(t, ref, base, layerOf(t, append(built, file(dpkgStatus, string(apttest.Status(upgrade))))...))))
+	assert.Equal(t, []string{"apt kept"}, named(differences(t, ref, base, layerOf(t, append(built, file(listing.DpkgStatus, string(apttest.Status(upgrade))))...))))
 }
 
 func TestTheHarnessAgainstARealCommit(t *testing.T) {
@@ -113,69 +113,32 @@ func TestTheHarnessAgainstARealCommit(t *testing.T) {
 		} else {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, m.Name), []byte(m.content), fs.FileMode(m.Mode)))
 		}
-		m.Name = harnessDir + "/" + m.Name
+		m.Name = contract.Harness + "/" + m.Name
 		built = append(built, m)
 	}
 	git("init", "-q")
 	git("add", ".")
 	git("commit", "-qm", "one")
 	ref.box.Harness.Commit = strings.TrimSpace(git("rev-parse", "HEAD"))
-	built = append(built, file(harnessCommit, git("cat-file", "commit", "HEAD")))
+	built = append(built, file(contract.HarnessCommit, git("cat-file", "commit", "HEAD")))
 	assert.Empty(t, differences(t, ref, layerOf(t, built...)))
 
 	git("commit", "-qm", "two", "--allow-empty")
-	const whole, inTree = "harness HARNESS_REF", "harness HARNESS_REF " + harnessDir
+	const whole, inTree = "harness HARNESS_REF", "harness HARNESS_REF " + contract.Harness
 	for name, tc := range map[string]struct {
 		plant member
 		want  []string
 	}{
-		"edited":         {file(harnessDir+"/a/b", "x"), []string{inTree, inTree + "/a/b"}},
-		"added to":       {file(harnessDir+"/c", "x"), []string{inTree, inTree + "/c"}},
-		"deleted from":   {whiteout(harnessDir + "/a.txt"), []string{inTree, inTree + "/a.txt"}},
-		"executable":     {program(harnessDir+"/a.txt", "a"), []string{inTree, inTree + "/a.txt"}},
-		"setuid":         {program(harnessDir+"/install.sh", "#!/bin/sh").mode(0o4755), []string{inTree + "/install.sh"}},
-		"another commit": {file(harnessCommit, git("cat-file", "commit", "HEAD")), []string{whole}},
-		"no commit":      {whiteout(harnessCommit), []string{whole}},
+		"edited":         {file(contract.Harness+"/a/b", "x"), []string{inTree, inTree + "/a/b"}},
+		"added to":       {file(contract.Harness+"/c", "x"), []string{inTree, inTree + "/c"}},
+		"deleted from":   {whiteout(contract.Harness + "/a.txt"), []string{inTree, inTree + "/a.txt"}},
+		"executable":     {program(contract.Harness+"/a.txt", "a"), []string{inTree, inTree + "/a.txt"}},
+		"setuid":         {program(contract.Harness+"/install.sh", "#!/bin/sh").mode(0o4755), []string{inTree + "/install.sh"}},
+		"another commit": {file(contract.HarnessCommit, git("cat-file", "commit", "HEAD")), []string{whole}},
+		"no commit":      {whiteout(contract.HarnessCommit), []string{whole}},
 	} {
 		assert.Equal(t, tc.want, named(differences(t, ref, layerOf(t, built...), layerOf(t, tc.plant))), name)
 	}
-}
-
-func wheelOf(t testing.TB, files map[string]string) []byte {
-	var b bytes.Buffer
-	w := zip.NewWriter(&b)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		f, err := w.Create(name)
-		require.NoError(t, err)
-		_, err = f.Write([]byte(files[name]))
-		require.NoError(t, err)
-	}
-	require.NoError(t, w.Close())
-	return b.Bytes()
-}
-
-var sampleWheel = map[string]string{
-	"a/__init__.py": "a", "a-1.dist-info/RECORD": "never read",
-	"a-1.dist-info/entry_points.txt": "[console_scripts]\r\nrun = a:main\r\n# old = a:old\n[pytest11]\nplugin = a\n",
-	"a-1.data/scripts/tool":          "#!pythonw -x\nbody", "a-1.data/data/share/a.1": "man", "a-1.data/platlib/b.so": "b",
-}
-
-func TestListWheel(t *testing.T) {
-	wheel := wheelOf(t, sampleWheel)
-	l, err := listWheel(bytes.NewReader(wheel), int64(len(wheel)), pins.Box{Python: "3.13"})
-	require.NoError(t, err)
-	got := map[string]string{}
-	for _, e := range l.Entries {
-		got[strings.TrimPrefix(e.Path, devtoolsDir)] = fmt.Sprintf("%o %s", e.Mode, e.SHA256)
-	}
-	sum := func(mode, s string) string { return fmt.Sprintf("%s %x", mode, sha256.Sum256([]byte(s))) }
-	const site = "/lib/python3.13/site-packages"
-	assert.Equal(t, map[string]string{
-		site + "/a/__init__.py": sum("644", "a"), site + "/b.so": sum("644", "b"), "/share/a.1": sum("644", "man"),
-		site + "/a-1.dist-info/entry_points.txt": sum("644", sampleWheel["a-1.dist-info/entry_points.txt"]),
-		"/bin/tool":                              sum("755", "#!/opt/devtools/bin/python3\nbody"),
-	}, got)
-	assert.Equal(t, []string{"run"}, l.Commands)
 }
 
 func TestFilter(t *testing.T) {
@@ -189,7 +152,7 @@ func TestFilter(t *testing.T) {
 
 func TestStack(t *testing.T) {
 	lower := layerOf(t, file("a/1", ""), file("a/b/2", ""), file("c/3", ""), symlink("link", "c"), symlink("loop", "loop"))
-	moments, err := stack([]*listing{lower, layerOf(t,
+	moments, err := stack([]*layer{lower, layerOf(t,
 		file("a/new", ""), file("a/"+opaqueMarker, ""), file("c", "now a file"), whiteout("c"), file("../../up", ""))}, 1, 2)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"/a", "/a/new", "/c", "/link", "/loop", "/up"}, slices.Sorted(maps.Keys(moments[1])), "whiteouts spare their own layer")
@@ -200,33 +163,22 @@ func TestStack(t *testing.T) {
 		`layer 2: it writes below "/link"`: file("link/3", "x"),
 		`which is no file`:                 hardlink("x", "missing"),
 	} {
-		_, err = stack([]*listing{lower, layerOf(t, plant)}, 2)
+		_, err = stack([]*layer{lower, layerOf(t, plant)}, 2)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func FuzzLayer(f *testing.F) {
-	f.Add(tarOf(f, file(dpkgStatus, "Package: a\n"), hardlink("b", dpkgStatus), symlink("usr/bin/c", "c"), whiteout("d/e"), file(harnessDir+"/f", "")))
+	f.Add(tarOf(f, file(listing.DpkgStatus, "Package: a\n"), hardlink("b", listing.DpkgStatus), symlink("usr/bin/c", "c"), whiteout("d/e"), file(contract.Harness+"/f", "")))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		layer, err := listLayer(bytes.NewReader(data))
+		l, err := listLayer(bytes.NewReader(data))
 		if err != nil {
 			return
 		}
 		ref, _ := smallBox()
 		ref.box.Harness.Commit = strings.Repeat("0", 40)
-		if result, err := ref.compare(&Image{Platform: pins.AMD64}, []*listing{layer, layer}); err == nil {
+		if result, err := ref.compare(&Image{Platform: pins.AMD64}, []*layer{l, l}); err == nil {
 			require.Contains(t, named(result.Differences), "harness HARNESS_REF")
-		}
-	})
-}
-
-func FuzzWheel(f *testing.F) {
-	f.Add(wheelOf(f, sampleWheel))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if l, err := listWheel(bytes.NewReader(data), int64(len(data)), pins.Box{}); err == nil {
-			for _, e := range l.Entries {
-				require.Regexp(t, hashSyntax, e.SHA256)
-			}
 		}
 	})
 }
@@ -239,23 +191,23 @@ func FuzzFilter(f *testing.F) {
 }
 
 func TestLimits(t *testing.T) {
-	_, err := listLayer(bytes.NewReader(tarOf(t, file(strings.Repeat("a", maxPath+1), ""))))
+	_, err := listLayer(bytes.NewReader(tarOf(t, file(strings.Repeat("a", listing.MaxPath+1), ""))))
 	assert.ErrorContains(t, err, "over the limit of 4096 bytes")
 
-	_, err = chooseManifest(make([]byte, maxDocument+1), "", nil)
+	_, err = chooseManifest(make([]byte, listing.MaxDocument+1), "", nil)
 	assert.ErrorContains(t, err, "over the limit of 16 MiB")
 
 	// Only a header is needed to announce a huge file.
 	var huge bytes.Buffer
-	require.NoError(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: maxBytes + 1}))
+	require.NoError(t, tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "a", Size: listing.MaxBytes + 1}))
 	_, err = listLayer(&huge)
-	assert.ErrorIs(t, err, errTooLarge)
+	assert.ErrorIs(t, err, listing.ErrTooLarge)
 
 	// A deep path is short, but each folder on the way has a name of its own.
 	var deep []member
 	for i := range 40 {
 		deep = append(deep, file(fmt.Sprint(i, strings.Repeat("/a", 2000)), ""))
 	}
-	_, err = stack([]*listing{layerOf(t, deep...)}, 1)
-	assert.ErrorIs(t, err, errTooLarge)
+	_, err = stack([]*layer{layerOf(t, deep...)}, 1)
+	assert.ErrorIs(t, err, listing.ErrTooLarge)
 }

@@ -8,10 +8,9 @@ import (
 	"strings"
 )
 
-// config compares all of an image's configuration that bears on what runs.
-// Labels do not, and are never read.
-func (c *comparison) config(got imageConfig) {
-	wanted, found := settings(imageConfig{ImageConfig: c.recipe.config}), settings(got)
+// configuration compares all of it but the labels, which bear on nothing that runs.
+func (c *comparison) configuration(got imageConfig) {
+	wanted, found := settings(imageConfig{ImageConfig: c.config}), settings(got)
 	for _, name := range union(wanted, found) {
 		if wanted[name] != found[name] {
 			// An added variable may well be a key, which must not reach a CI log.
@@ -25,10 +24,11 @@ func (c *comparison) config(got imageConfig) {
 
 // settings names each as a Dockerfile does.
 func settings(config imageConfig) map[string]string {
-	all := map[string]string{"USER": config.User, "WORKDIR": config.WorkingDir}
+	all := map[string]string{"USER": config.User, "WORKDIR": config.WorkingDir, "STOPSIGNAL": config.StopSignal}
 	for name, list := range map[string][]string{
 		"ENTRYPOINT": config.Entrypoint, "CMD": config.Cmd, "HEALTHCHECK": config.Healthcheck.Test,
-		"VOLUME": slices.Sorted(maps.Keys(config.Volumes)),
+		"VOLUME": slices.Sorted(maps.Keys(config.Volumes)), "EXPOSE": slices.Sorted(maps.Keys(config.ExposedPorts)),
+		"ONBUILD": config.OnBuild, "SHELL": config.Shell,
 	} {
 		if len(list) > 0 {
 			all[name] = fmt.Sprintf("%q", list)

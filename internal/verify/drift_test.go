@@ -2,6 +2,7 @@ package verify
 
 import (
 	"archive/tar"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,11 +11,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/dirs"
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fetch"
-	"boxbuild/internal/harness"
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/harness"
 	"boxbuild/internal/testbox"
+	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
@@ -22,8 +27,8 @@ import (
 type realBox struct {
 	ref    *reference
 	image  *Image
-	layers []*listing
-	files  files
+	layers []*layer
+	files  snapshot
 }
 
 func readRealBox(t *testing.T) realBox {
@@ -31,10 +36,8 @@ func readRealBox(t *testing.T) realBox {
 	client, err := engine.Connect(ctx)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
-	v := &Verifier{}
+	v := &Verifier{Records: records.Default()}
 	v.Fetcher, err = fetch.New(fetch.Options{})
-	require.NoError(t, err)
-	v.CacheDir, err = dirs.Cache()
 	require.NoError(t, err)
 
 	var b realBox
@@ -48,12 +51,9 @@ func readRealBox(t *testing.T) realBox {
 
 	box, err := pins.Lookup(pins.DefaultBox, b.image.Platform)
 	require.NoError(t, err)
-	starter, err := harness.Select(ctx, "starter", box.Harness)
-	require.NoError(t, err)
-	archive, err := starter.Archive(ctx, v.Fetcher)
-	require.NoError(t, err)
-	box.Harness = starter.Pin
-	b.ref, err = v.reference(ctx, box, archive)
+	s := &kind.Selection{Box: box, Harness: "starter", Local: map[string]fetch.Input{}}
+	require.NoError(t, harness.Kind.Choose(ctx, s))
+	b.ref, err = v.reference(ctx, s.Box, slices.AppendSeq(inputsOf(box), maps.Values(s.Local)))
 	require.NoError(t, err)
 	return b
 }
@@ -64,9 +64,9 @@ func TestPlantedDrift(t *testing.T) {
 	site := sitePackages(b.ref.box)
 	python := "/usr/lib/python" + b.ref.box.Python
 	cached := ".cpython-" + strings.ReplaceAll(b.ref.box.Python, ".", "") + ".pyc"
-	status := string(b.files[dpkgStatus].Data)
+	status := string(b.files[listing.DpkgStatus].Data)
 	editStatus := func(pattern, replacement string) member {
-		return file(dpkgStatus, regexp.MustCompile(pattern).ReplaceAllString(status, replacement))
+		return file(listing.DpkgStatus, regexp.MustCompile(pattern).ReplaceAllString(status, replacement))
 	}
 	info := func(name string) string {
 		i := slices.IndexFunc(b.ref.box.Devtools, func(w pins.Wheel) bool { return w.Name == name })
@@ -89,16 +89,16 @@ func TestPlantedDrift(t *testing.T) {
 		generated bool
 	}{
 		{name: "a package added", want: "apt netcat",
-			plant: []member{file(dpkgStatus, status+"\nPackage: netcat\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n")}},
+			plant: []member{file(listing.DpkgStatus, status+"\nPackage: netcat\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n")}},
 		{name: "a package removed", want: "apt jq", plant: []member{editStatus(`(?s)Package: jq\n.*?\n\n`, "")}},
 		{name: "a package at another version", want: "apt curl", plant: []member{editStatus(`(?s)(Package: curl\n.*?\nVersion: )`, "${1}9:")}},
 		{name: "a package half installed", want: "apt make", plant: []member{editStatus(`(Package: make\nStatus: install ok) installed`, "$1 unpacked")}},
-		{name: "dpkg's records deleted", want: "apt bash", plant: []member{whiteout(dpkgStatus)}},
+		{name: "dpkg's records deleted", want: "apt bash", plant: []member{whiteout(listing.DpkgStatus)}},
 		{name: "a file changed, and its md5sums with it", want: "apt git /usr/bin/git",
 			plant: []member{program("/usr/bin/git", "x"), file("/var/lib/dpkg/info/git.md5sums", "9dd4e461268c8034f5c8564e155c67a6  usr/bin/git\n")}},
 		{name: "a file deleted", want: "apt ripgrep /usr/bin/rg", plant: []member{whiteout("/usr/bin/rg")}},
 		{name: "a file deleted and excluded in the image's dpkg.cfg", want: "apt jq /usr/bin/jq",
-			plant: []member{whiteout("/usr/bin/jq"), file(dpkgConfigPath, "path-exclude=/usr/bin/jq\n")}},
+			plant: []member{whiteout("/usr/bin/jq"), file(contract.DpkgConfig, "path-exclude=/usr/bin/jq\n")}},
 		{name: "a licence deleted", want: "apt jq /usr/share/doc/jq/copyright", plant: []member{whiteout("/usr/share/doc/jq")}},
 		{name: "a folder made opaque", want: "apt libpython" + b.ref.box.Python + "-stdlib " + python + "/sqlite3/dbapi2.py",
 			plant: []member{file(python+"/sqlite3/"+opaqueMarker, "")}},
@@ -114,8 +114,8 @@ func TestPlantedDrift(t *testing.T) {
 		{name: "a conffile edited", want: "apt base-files /etc/host.conf", plant: []member{file("/etc/host.conf", "x")}},
 		{name: "an alternative turned elsewhere", want: "file unpinned /usr/bin/awk",
 			plant: []member{program("/var/awk", "x"), symlink("/etc/alternatives/awk", "/var/awk")}},
-		{name: "a program that shadows another", want: "file unpinned /usr/local/bin/git", plant: []member{program("/usr/local/bin/git", "x")}},
-		{name: "a link that shadows a program", want: "file unpinned /usr/local/bin/git", plant: []member{symlink("/usr/local/bin/git", "/usr/bin/true")}},
+		{name: "a program that shadows another", want: "file unpinned /usr/local/bin/make", plant: []member{program("/usr/local/bin/make", "x")}},
+		{name: "a link that shadows a program", want: "file unpinned /usr/local/bin/make", plant: []member{symlink("/usr/local/bin/make", "/usr/bin/true")}},
 		{name: "a program without a package", want: "file unpinned /usr/bin/docker", plant: []member{program("/usr/bin/docker", "x")}},
 		{name: "a preloaded library", want: "file unpinned /etc/ld.so.preload", plant: []member{file("/etc/ld.so.preload", "x")}},
 		{name: "a setuid file out of the way", want: "file unpinned /var/x", plant: []member{file("/var/x", "x").mode(0o4755)}},
@@ -137,18 +137,18 @@ func TestPlantedDrift(t *testing.T) {
 		{name: "a .pth file added", want: "file unpinned " + site + "/a.pth", plant: []member{file(site+"/a.pth", "import x")}},
 		{name: "bytecode without a source", want: "file unpinned " + python + "/__pycache__/x" + cached, plant: []member{file(python+"/__pycache__/x"+cached, "x")}},
 
-		{name: "opencode replaced", want: "opencode OPENCODE_VERSION " + opencodePath, plant: []member{program(opencodePath, "x")}},
-		{name: "opencode deleted", want: "opencode OPENCODE_VERSION " + opencodePath, plant: []member{whiteout(opencodePath)}},
-		{name: "the harness edited", want: "harness HARNESS_REF " + harnessDir + "/install.sh", plant: []member{program(harnessDir+"/install.sh", "x")}},
-		{name: "the harness added to", want: "harness HARNESS_REF " + harnessDir + "/more", plant: []member{file(harnessDir+"/more", "x")}},
-		{name: "a stack's hashes edited", want: "box stack ml " + stacksDir + "/ml.txt", plant: []member{file(stacksDir+"/ml.txt", "numpy")}},
+		{name: "opencode replaced", want: "opencode OPENCODE_VERSION " + agent.Default.Path(), plant: []member{program(agent.Default.Path(), "x")}},
+		{name: "opencode deleted", want: "opencode OPENCODE_VERSION " + agent.Default.Path(), plant: []member{whiteout(agent.Default.Path())}},
+		{name: "the harness edited", want: "harness HARNESS_REF " + contract.Harness + "/install.sh", plant: []member{program(contract.Harness+"/install.sh", "x")}},
+		{name: "the harness added to", want: "harness HARNESS_REF " + contract.Harness + "/more", plant: []member{file(contract.Harness+"/more", "x")}},
+		{name: "a stack's hashes edited", want: "box stack ml " + contract.Stacks + "/ml.txt", plant: []member{file(contract.Stacks+"/ml.txt", "numpy")}},
 		{name: "setup.sh edited", want: "box boxbuild /usr/local/bin/setup.sh", plant: []member{program("/usr/local/bin/setup.sh", "x")}},
 
 		{name: "bytecode changed", generated: true, want: "python pluggy " + site + "/pluggy/__pycache__/__init__" + cached,
 			plant: []member{file(site+"/pluggy/__pycache__/__init__"+cached, "x")}},
 		{name: "a launcher changed", generated: true, want: "python pytest /opt/devtools/bin/pytest", plant: []member{program("/opt/devtools/bin/pytest", "x")}},
-		{name: "the installed harness changed", generated: true, want: "harness HARNESS_REF " + harnessInstalled + "/AGENTS.md",
-			plant: []member{file(harnessInstalled+"/AGENTS.md", "x")}},
+		{name: "the installed harness changed", generated: true, want: "harness HARNESS_REF " + agent.Default.Config + "/AGENTS.md",
+			plant: []member{file(agent.Default.Config+"/AGENTS.md", "x")}},
 		{name: "a certificate added", generated: true, want: "file unpinned /etc/ssl/certs/ca-certificates.crt",
 			plant: []member{file("/etc/ssl/certs/ca-certificates.crt", "x")}},
 		{name: "a generated file deleted", generated: true, want: "file unpinned /etc/passwd", plant: []member{whiteout("/etc/passwd")}},
@@ -158,11 +158,10 @@ func TestPlantedDrift(t *testing.T) {
 			t.Parallel()
 			// Unless it has to, no case leans on the count of layers: the plant
 			// passes for part of the build, as in an image that was repacked.
-			ref, recipe := *b.ref, *b.ref.recipe
+			ref := *b.ref
 			if !tc.generated {
-				recipe.layers++
+				ref.history = append(slices.Clone(ref.history), ref.history[0])
 			}
-			ref.recipe = &recipe
 			result, err := ref.compare(b.image, append(slices.Clone(b.layers), layerOf(t, tc.plant...)))
 			require.NoError(t, err)
 			assert.Contains(t, named(result.Differences), tc.want)
@@ -174,6 +173,9 @@ func TestPlantedDrift(t *testing.T) {
 		"image USER":           func(i *Image) { i.config.User = "" },
 		"image ENTRYPOINT":     func(i *Image) { i.config.Entrypoint = []string{"sh"} },
 		"image HEALTHCHECK":    func(i *Image) { i.config.Healthcheck.Test = []string{"CMD", "x"} },
+		"image ONBUILD":        func(i *Image) { i.config.OnBuild = []string{"RUN x"} },
+		"image SHELL":          func(i *Image) { i.config.Shell = []string{"x"} },
+		"image STOPSIGNAL":     func(i *Image) { i.config.StopSignal = "SIGKILL" },
 		"image ENV PATH":       func(i *Image) { i.config.Env = slices.Concat([]string{"PATH=/workspace"}, i.config.Env) },
 		"image ENV LD_PRELOAD": func(i *Image) { i.config.Env = slices.Concat(i.config.Env, []string{"LD_PRELOAD=secret"}) },
 	} {

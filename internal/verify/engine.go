@@ -46,16 +46,16 @@ func (v *Verifier) FromEngine(ctx context.Context, e *engine.Client, ref string,
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image %s: %w", ref, err)
 	}
-	image.read = func(ctx context.Context) ([]*listing, error) { return v.engineLayers(ctx, e, id, image, only) }
+	image.read = func(ctx context.Context) ([]*layer, error) { return v.engineLayers(ctx, e, id, image, only) }
 	return image, nil
 }
 
 // engineLayers exports the image only if it has a layer that was not listed
 // before. An engine has checked its layers against their diffIDs.
-func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string, image *Image, options []client.ImageSaveOption) ([]*listing, error) {
-	layers := make([]*listing, len(image.DiffIDs))
+func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string, image *Image, options []client.ImageSaveOption) ([]*layer, error) {
+	layers := make([]*layer, len(image.DiffIDs))
 	for i, diffID := range image.DiffIDs {
-		layers[i] = v.cache().listing("layer", diffID)
+		v.Records.Recall("layer", diffID, &layers[i])
 	}
 	if slices.Contains(layers, nil) {
 		stream, err := e.ImageSave(ctx, []string{id}, options...)
@@ -71,7 +71,7 @@ func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string
 			for i, diffID := range image.DiffIDs {
 				if layers[i] == nil && layer.DiffID == diffID {
 					layers[i] = layer
-					v.cache().store("layer", diffID, layer)
+					v.Records.Remember("layer", diffID, layer)
 				}
 			}
 		}

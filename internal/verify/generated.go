@@ -2,40 +2,25 @@ package verify
 
 import (
 	"archive/tar"
-	"path"
 	"regexp"
 	"slices"
-	"strings"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/verify/listing"
 )
 
-// generatedFiles names what the build writes into /opt/devtools beside the
-// wheels' own files. It has no reference, but it must be there.
+// generatedFiles goes through what the build writes beside the pins' own files.
+// It has no reference, but it must be there.
 func (c *comparison) generatedFiles() {
-	need := func(who owner, p string) {
-		if c.generated[p] = who; c.image[p] == nil {
-			c.report(who, p, "a generated file", nothing)
-		}
-	}
-	for _, a := range c.artefacts {
-		for _, name := range a.Commands {
-			need(a.owner, path.Join(devtoolsDir, "bin", name))
-		}
+	for _, a := range c.artifacts {
 		for _, e := range a.Entries {
-			if dir := path.Dir(e.Path); a.kind == KindPython && path.Dir(dir) == sitePackages(c.box) &&
-				strings.HasSuffix(e.Path, ".dist-info/METADATA") {
-				need(a.owner, dir+"/RECORD")
-				c.generated[dir+"/INSTALLER"] = a.owner
+			if !e.Generated {
+				continue
+			}
+			if c.generated[e.Path] = a.owner; c.image[e.Path] == nil && !e.Optional {
+				c.report(a.owner, e.Path, "a generated file", nothing)
 			}
 		}
-	}
-	venv := owner{KindBox, "venv"}
-	need(venv, devtoolsDir+"/pyvenv.cfg")
-	need(venv, devtoolsDir+"/bin/python3")
-	for _, name := range []string{
-		".gitignore", "lib64", "bin/python", "bin/python" + c.box.Python,
-		"bin/activate", "bin/activate.csh", "bin/activate.fish", "bin/Activate.ps1",
-	} {
-		c.generated[devtoolsDir+"/"+name] = venv
 	}
 }
 
@@ -69,24 +54,24 @@ func (c *comparison) extraFiles() {
 	for p, e := range c.image {
 		switch {
 		case c.settled[p] || e.Type == tar.TypeDir:
-		case c.fromBase(e) || e.Type == tar.TypeReg && c.displaced[e.content()]:
+		case c.fromBase(e) || e.Type == tar.TypeReg && c.displaced[e.Content()]:
 			c.pass(e)
 		case c.mayBeGenerated(e):
 			c.result.Uncompared++
 		default:
-			c.report(c.ownerOf(p), p, c.base[p].content(), e.content())
+			c.report(c.ownerOf(p), p, c.base[p].Content(), e.Content())
 		}
 	}
 }
 
-func (c *comparison) fromBase(e *entry) bool {
-	wanted, found := contrast(c.base[e.Path], e)
+func (c *comparison) fromBase(e *listing.Entry) bool {
+	wanted, found := listing.Contrast(c.base[e.Path], e)
 	return wanted == found
 }
 
-func (c *comparison) mayBeGenerated(e *entry) bool {
+func (c *comparison) mayBeGenerated(e *listing.Entry) bool {
 	under := func(dirs []string) bool {
-		return slices.ContainsFunc(dirs, func(dir string) bool { return within(e.Path, dir) })
+		return slices.ContainsFunc(dirs, func(dir string) bool { return listing.Within(e.Path, dir) })
 	}
 	pinned := func(p string) bool { return c.wanted[p] != nil || c.base[p] != nil }
 	_, named := c.generated[e.Path]
@@ -94,7 +79,7 @@ func (c *comparison) mayBeGenerated(e *entry) bool {
 	case e.Type != tar.TypeSymlink && (e.Type != tar.TypeReg || e.Mode&0o6000 != 0 || e.Xattrs != ""):
 		// A base image or a .deb may bring a device or a setuid file. A step does not.
 		return false
-	case named || within(e.Path, harnessInstalled) || pinned(sourceOf(e.Path)):
+	case named || listing.Within(e.Path, agent.Default.Config) || pinned(sourceOf(e.Path)):
 		return true
 	case !under(closedFolders) && !closedPaths.MatchString(e.Path):
 		return true
@@ -104,5 +89,5 @@ func (c *comparison) mayBeGenerated(e *entry) bool {
 	// Alternatives and ldconfig link to pinned files. The home folder links into the state volume.
 	target := c.image.resolve(e.Path)
 	return pinned(target) || c.image[target] != nil && c.image[target].Type == tar.TypeDir ||
-		within(e.Path, "/home") && within(target, "/var/lib/box")
+		listing.Within(e.Path, "/home") && listing.Within(target, "/var/lib/box")
 }

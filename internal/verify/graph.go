@@ -7,35 +7,61 @@ import (
 	"slices"
 	"strings"
 
+	bk "github.com/moby/buildkit/client/llb"
 	"github.com/moby/buildkit/solver/pb"
+	"github.com/opencontainers/go-digest"
 
 	"boxbuild/llb"
 	"boxbuild/pins"
 )
 
-// Graph builds a box's graph and checks it, as buildkitd would receive it,
-// against the lock: it reads every pin and nothing else, each under its hash,
-// and no step can reach out.
-func Graph(ctx context.Context, box pins.Box) ([]Difference, error) {
-	image, err := llb.Build(box, llb.Options{})
+// Graphs builds each locked box's graph and checks it, as buildkitd would receive
+// it: it reads every pin and nothing else, each under its hash, and no step can
+// reach out. A fault that several have is reported once.
+func Graphs(ctx context.Context, boxes []pins.Box) (found []Difference, err error) {
+	for _, box := range boxes {
+		if len(box.Debs) == 0 || len(box.Gaps) > 0 {
+			continue
+		}
+		image, err := llb.Build(box, llb.Options{})
+		if err != nil {
+			return nil, err
+		}
+		differences, err := checkGraph(ctx, box, image)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, slices.DeleteFunc(differences, func(d Difference) bool { return slices.Contains(found, d) })...)
+	}
+	return found, nil
+}
+
+// A vertex is one operation of a graph, as buildkitd receives it.
+type vertex struct {
+	*pb.Op
+	name   string
+	inputs []*vertex
+}
+
+func marshal(ctx context.Context, image *llb.Image) (vertices []*vertex, err error) {
+	def, err := image.State.Marshal(ctx, bk.LinuxAmd64)
 	if err != nil {
 		return nil, err
 	}
-	return checkGraph(ctx, box, image)
-}
-
-// lockedHashes maps the hash of everything that a build reads to its pin.
-func lockedHashes(box pins.Box) map[string]owner {
-	all := map[string]owner{box.Opencode.SHA256: opencodeOwner}
-	for _, deb := range append([]pins.Deb{box.Busybox}, box.Debs...) {
-		all[deb.SHA256] = owner{KindApt, string(deb.Name)}
+	byDigest := map[string]*vertex{}
+	// A definition lists each operation after its inputs.
+	for _, data := range def.Def {
+		id := digest.FromBytes(data)
+		v := &vertex{Op: &pb.Op{}, name: def.Metadata[id].Description["llb.customname"]}
+		if err := v.UnmarshalVT(data); err != nil {
+			return nil, err
+		}
+		for _, input := range v.Inputs {
+			v.inputs = append(v.inputs, byDigest[input.Digest])
+		}
+		vertices, byDigest[id.String()] = append(vertices, v), v
 	}
-	for _, wheel := range wheelsOf(box) {
-		all[wheel.SHA256] = owner{KindPython, wheel.Name}
-	}
-	all[cmp.Or(box.Harness.Commit, box.Harness.SHA256)] = harnessOwner
-	delete(all, "")
-	return all
+	return vertices, nil
 }
 
 type graphCheck struct {
@@ -52,7 +78,10 @@ func checkGraph(ctx context.Context, box pins.Box, image *llb.Image) ([]Differen
 	if err != nil {
 		return nil, err
 	}
-	g := &graphCheck{box: box, inputs: map[string]llb.Input{}, locked: lockedHashes(box), checked: map[string]bool{}}
+	g := &graphCheck{box: box, inputs: map[string]llb.Input{}, locked: map[string]owner{}, checked: map[string]bool{}}
+	for _, a := range box.Downloads() {
+		g.locked[a.Hash()] = ownerOf(a)
+	}
 	for _, input := range image.Inputs {
 		g.inputs["local://"+input.Name] = input
 	}
@@ -87,16 +116,10 @@ func (g *graphCheck) source(v *vertex) {
 		g.fault(v, "a pinned source", id)
 	}
 	for _, file := range input.Files {
-		if _, ok := g.locked[hashIn(file)]; !ok {
+		if _, ok := g.locked[file.Hash]; !ok {
 			g.fault(v, "files of the lock", file.Name)
 		}
 	}
-}
-
-// hashIn returns the hash in a name of the form NAME.HASH.KIND.
-func hashIn(file llb.File) string {
-	parts := strings.Split(file.Name, ".")
-	return parts[max(len(parts)-2, 0)]
 }
 
 func (g *graphCheck) step(v *vertex) {
@@ -118,15 +141,19 @@ func (g *graphCheck) step(v *vertex) {
 
 	var sums []byte
 	for _, input := range v.inputs {
-		for _, file := range input.written() {
-			sums = append(sums, file.Data...)
+		for _, action := range input.GetFile().GetActions() {
+			sums = append(sums, action.GetMkfile().GetData()...)
 		}
 	}
 	for _, input := range v.inputs {
 		for _, file := range g.inputs[input.GetSource().GetIdentifier()].Files {
-			hash := hashIn(file)
+			hash, sum := file.Hash, file.Hash
+			if file.Member != "" {
+				// The client checks the archive, and the step what was taken out of it.
+				sum = cmp.Or(file.SHA256, hash)
+			}
 			// A harness's step is given the commit to check, in place of a checksum.
-			if bytes.Contains(sums, []byte(hash+"  "+file.Name+"\n")) || slices.Contains(exec.Meta.Args, hash) {
+			if bytes.Contains(sums, []byte(sum+"  "+file.Name+"\n")) || slices.Contains(exec.Meta.Args, hash) {
 				g.checked[hash] = true
 			}
 		}

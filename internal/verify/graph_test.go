@@ -20,11 +20,9 @@ func TestTheLockedGraphsAreSound(t *testing.T) {
 		onBase := box
 		onBase.Base, onBase.Busybox = "example.invalid/base:1@sha256:"+strings.Repeat("a", 64), pins.Deb{}
 		for _, box := range []pins.Box{box, onBase} {
-			differences, err := Graph(t.Context(), box)
+			differences, err := Graphs(t.Context(), []pins.Box{box})
 			require.NoError(t, err)
 			assert.Empty(t, differences)
-			_, err = readRecipe(t.Context(), box)
-			require.NoError(t, err)
 		}
 	}
 }

@@ -2,45 +2,21 @@ package verify
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/verify/listing"
+	"boxbuild/pins"
+
 	"github.com/go-git/go-git/v5/plumbing"
-
-	"boxbuild/internal/lockcheck"
 )
 
-const (
-	harnessDir       = "/opt/opencode-harness"
-	harnessCommit    = "/usr/share/boxbuild/harness.commit"
-	harnessInstalled = "/home/box/.config/opencode"
-)
-
-var harnessOwner = owner{KindHarness, lockcheck.HarnessPin}
-
-func listHarness(archive []byte) (*listing, error) {
-	entries, err := listTar(tar.NewReader(bytes.NewReader(archive)))
-	if err != nil {
-		return nil, err
-	}
-	l := &listing{}
-	for _, e := range entries {
-		if below, ok := strings.CutPrefix(e.Path, "/tree/"); ok {
-			e.Path = path.Join(harnessDir, below)
-			l.Entries = append(l.Entries, e)
-		}
-	}
-	if len(l.Entries) == 0 {
-		return nil, errors.New("its archive is empty")
-	}
-	return l, nil
-}
+var harnessOwner = owner{pins.KindHarness, "HARNESS_REF"}
 
 // harnessCommit checks the tree against the pinned commit with no network: the
 // image's copy of the commit object counts only if it hashes to the pinned id,
@@ -50,15 +26,15 @@ func (c *comparison) harnessCommit() {
 	if commit == "" {
 		return
 	}
-	children := map[string][]*entry{}
+	children := map[string][]*listing.Entry{}
 	var paths []string
 	for p, e := range c.image {
-		if within(p, harnessDir) {
+		if listing.Within(p, contract.Harness) {
 			children[path.Dir(p)] = append(children[path.Dir(p)], e)
 			paths = append(paths, p)
 		}
 	}
-	object := c.image[harnessCommit]
+	object := c.image[contract.HarnessCommit]
 	if object == nil {
 		found := nothing
 		if len(paths) > 0 {
@@ -68,16 +44,16 @@ func (c *comparison) harnessCommit() {
 		c.settle(paths...)
 		return
 	}
-	c.settle(harnessCommit)
+	c.settle(contract.HarnessCommit)
 	if id := plumbing.ComputeHash(plumbing.CommitObject, object.Data).String(); id != commit {
 		c.reportPin(harnessOwner, "commit "+commit, "commit "+id)
 		c.settle(paths...)
 		return
 	}
 	wanted, _, _ := strings.Cut(string(object.Data), "\n")
-	found := "tree " + treeID(children, harnessDir).String()
+	found := "tree " + treeID(children, contract.Harness).String()
 	if found != wanted {
-		c.report(harnessOwner, harnessDir, wanted, found)
+		c.report(harnessOwner, contract.Harness, wanted, found)
 	}
 	for _, p := range paths {
 		e := c.image[p]
@@ -89,8 +65,8 @@ func (c *comparison) harnessCommit() {
 		} else if e.Type != tar.TypeSymlink {
 			sound.Mode = 0o644
 		}
-		if sound.access() != e.access() {
-			c.report(harnessOwner, p, sound.access(), e.access())
+		if sound.Access() != e.Access() {
+			c.report(harnessOwner, p, sound.Access(), e.Access())
 		} else if found == wanted {
 			c.pass(e)
 		} else {
@@ -101,15 +77,15 @@ func (c *comparison) harnessCommit() {
 }
 
 // treeID hashes a folder as git does.
-func treeID(children map[string][]*entry, dir string) plumbing.Hash {
-	order := func(e *entry) string {
+func treeID(children map[string][]*listing.Entry, dir string) plumbing.Hash {
+	order := func(e *listing.Entry) string {
 		if e.Type == tar.TypeDir {
 			return e.Path + "/"
 		}
 		return e.Path
 	}
 	var object []byte
-	for _, e := range slices.SortedFunc(slices.Values(children[dir]), func(a, b *entry) int { return cmp.Compare(order(a), order(b)) }) {
+	for _, e := range slices.SortedFunc(slices.Values(children[dir]), func(a, b *listing.Entry) int { return cmp.Compare(order(a), order(b)) }) {
 		mode, id := "100644", e.Blob
 		switch {
 		case e.Type == tar.TypeDir:

@@ -10,7 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind/all"
 	"boxbuild/internal/testbox"
+	"boxbuild/pins"
 )
 
 func TestMain(m *testing.M) { testbox.Main(m) }
@@ -73,7 +76,7 @@ func tarOf(t testing.TB, members ...member) []byte {
 	return b.Bytes()
 }
 
-func layerOf(t testing.TB, members ...member) *listing {
+func layerOf(t testing.TB, members ...member) *layer {
 	l, err := listLayer(bytes.NewReader(tarOf(t, members...)))
 	require.NoError(t, err)
 	return l
@@ -86,4 +89,11 @@ func named(differences []Difference) []string {
 		all = append(all, strings.TrimSpace(fmt.Sprintf("%s %s %s", d.Kind, d.Pin, d.Path)))
 	}
 	return all
+}
+
+func inputsOf(box pins.Box) (inputs []fetch.Input) {
+	for _, a := range box.Artifacts() {
+		inputs = append(inputs, all.Of(a).Input(a))
+	}
+	return inputs
 }

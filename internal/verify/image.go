@@ -18,13 +18,14 @@ type Image struct {
 	DiffIDs  []string
 
 	config imageConfig
-	read   func(context.Context) ([]*listing, error)
+	read   func(context.Context) ([]*layer, error)
 }
 
-// imageConfig adds the one extension of Docker's that runs a command.
+// imageConfig adds Docker's extensions.
 type imageConfig struct {
 	ocispec.ImageConfig
-	Healthcheck struct{ Test []string }
+	Healthcheck    struct{ Test []string }
+	OnBuild, Shell []string
 }
 
 // parseConfig starts an Image from its configuration document.
@@ -50,7 +51,7 @@ func parseConfig(name string, data []byte) (*Image, error) {
 
 // matchLayers makes sure that the layers which were read are those that the
 // configuration names, as an engine would.
-func (image *Image) matchLayers(layers []*listing) error {
+func (image *Image) matchLayers(layers []*layer) error {
 	if len(layers) != len(image.DiffIDs) {
 		return fmt.Errorf("it has %d layers, but its configuration names %d", len(layers), len(image.DiffIDs))
 	}

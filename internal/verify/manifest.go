@@ -12,6 +12,8 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"boxbuild/internal/files"
+	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
@@ -29,8 +31,8 @@ type manifest struct {
 // platform it takes the only image, else the one for this machine's processor.
 func chooseManifest(top []byte, platform pins.Platform, load func(digest string) ([]byte, error)) (*manifest, error) {
 	for range maxManifests {
-		if len(top) > maxDocument {
-			return nil, fmt.Errorf("its manifest is over the limit of %d MiB", maxDocument>>20)
+		if len(top) > listing.MaxDocument {
+			return nil, fmt.Errorf("its manifest is over the limit of %d MiB", listing.MaxDocument>>20)
 		}
 		m := &manifest{}
 		if err := json.Unmarshal(top, m); err != nil {
@@ -87,10 +89,4 @@ func chooseChild(children []ocispec.Descriptor, platform pins.Platform) (string,
 
 var errSeveral = errors.New("it holds several images for one platform: save just the one to check")
 
-func readDocument(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxDocument+1))
-	if len(data) > maxDocument {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxDocument>>20)
-	}
-	return data, err
-}
+func readDocument(r io.Reader) ([]byte, error) { return files.ReadAll(r, listing.MaxDocument) }

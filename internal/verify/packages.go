@@ -8,25 +8,26 @@ import (
 	"slices"
 	"strings"
 
-	"boxbuild/internal/apt"
-	"boxbuild/internal/pypi"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/kind/apt"
+	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/internal/verify/listing"
+	"boxbuild/pins"
 )
-
-const dpkgStatus = "/var/lib/dpkg/status"
 
 // aptPackages compares what dpkg says it has installed. That can only add
 // findings: a package that it lies about is found by its files.
 func (c *comparison) aptPackages() {
 	wanted, err := installedIn(c.base)
 	if err != nil {
-		c.report(owner{KindImage, "base"}, dpkgStatus, "dpkg's records", err.Error())
+		c.report(owner{KindImage, "base"}, listing.DpkgStatus, "dpkg's records", err.Error())
 	}
 	for _, deb := range c.box.Debs {
 		wanted[string(deb.Name)] = apt.Record{Version: deb.Version, Arch: deb.Arch, State: "installed"}
 	}
 	found, err := installedIn(c.image)
 	if err != nil {
-		c.report(owner{KindApt, "dpkg"}, dpkgStatus, "dpkg's records", err.Error())
+		c.report(owner{pins.KindApt, "dpkg"}, listing.DpkgStatus, "dpkg's records", err.Error())
 		return
 	}
 	for _, name := range union(wanted, found) {
@@ -43,17 +44,17 @@ func (c *comparison) aptPackages() {
 			return r.Version
 		}
 		if describe(want) != describe(got) {
-			c.reportPin(owner{KindApt, name}, describe(want), describe(got))
+			c.reportPin(owner{pins.KindApt, name}, describe(want), describe(got))
 		}
 	}
 }
 
-func installedIn(fs files) (map[string]apt.Record, error) {
+func installedIn(fs snapshot) (map[string]apt.Record, error) {
 	byName := map[string]apt.Record{}
-	if fs[dpkgStatus] == nil {
+	if fs[listing.DpkgStatus] == nil {
 		return byName, nil
 	}
-	records, err := apt.ParseStatus(fs[dpkgStatus].Data)
+	records, err := apt.ParseStatus(fs[listing.DpkgStatus].Data)
 	for _, r := range records {
 		if _, twice := byName[r.Name]; twice {
 			r.Name += ":" + r.Arch
@@ -71,23 +72,27 @@ func union[V any](a, b map[string]V) []string {
 
 var distInfo = regexp.MustCompile(`^([^-]+)(?:-([^-]+))?(?:-.*)?\.(?:dist|egg)-info$`)
 
+func sitePackages(box pins.Box) string {
+	return contract.Devtools + "/lib/python" + box.Python + "/site-packages"
+}
+
 // pythonDistributions looks for metadata folders everywhere, so it also finds
 // what pip has put beside the system's packages.
 func (c *comparison) pythonDistributions() {
 	pinned := map[string]string{}
-	for _, wheel := range wheelsOf(c.box) {
+	for _, wheel := range append([]pins.Wheel{c.box.Pip}, c.box.Devtools...) {
 		pinned[wheel.Name] = wheel.Version
 	}
 	seen := map[string]bool{}
 	for _, p := range slices.Sorted(maps.Keys(c.image)) {
-		if !strings.HasSuffix(p, "-info") || within(p, harnessDir) {
+		if !strings.HasSuffix(p, "-info") || listing.Within(p, contract.Harness) {
 			continue
 		}
 		m := distInfo.FindStringSubmatch(path.Base(p))
 		if m == nil {
 			continue
 		}
-		who, version := owner{KindPython, pypi.Normalize(m[1])}, cmp.Or(m[2], "no version")
+		who, version := owner{pins.KindPython, pypi.Normalize(m[1])}, cmp.Or(m[2], "no version")
 		want, isPinned := pinned[who.pin]
 		switch {
 		case isPinned && path.Dir(p) == sitePackages(c.box):
@@ -100,7 +105,7 @@ func (c *comparison) pythonDistributions() {
 	}
 	for name, version := range pinned {
 		if !seen[name] {
-			c.reportPin(owner{KindPython, name}, version, nothing)
+			c.reportPin(owner{pins.KindPython, name}, version, nothing)
 		}
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -15,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
 
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
@@ -69,12 +69,12 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 		return nil, err
 	}
 
-	image.read = func(ctx context.Context) ([]*listing, error) {
-		layers := make([]*listing, len(m.Layers))
+	image.read = func(ctx context.Context) ([]*layer, error) {
+		layers := make([]*layer, len(m.Layers))
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(workers)
 		var mu sync.Mutex
-		var held budget
+		var held listing.Budget
 		for i, layer := range m.Layers {
 			group.Go(func() (err error) {
 				if err = ctx.Err(); err == nil {
@@ -85,7 +85,7 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				return held.add(layers[i].Entries...)
+				return held.Add(layers[i].Entries...)
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -96,23 +96,18 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 	return image, nil
 }
 
-func (v *Verifier) registryLayer(ctx context.Context, puller *remote.Puller, ref name.Digest) (*listing, error) {
-	if layer := v.cache().listing("layer", ref.DigestStr()); layer != nil {
-		return layer, nil
-	}
-	blob, err := puller.Layer(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	layer, err := readBlob(blob, listLayer)
-	if err != nil {
-		return nil, err
-	}
-	if layer.Digest != ref.DigestStr() {
-		return nil, fmt.Errorf("the registry served %s for it", layer.Digest)
-	}
-	v.cache().store("layer", layer.Digest, layer)
-	return layer, nil
+func (v *Verifier) registryLayer(ctx context.Context, puller *remote.Puller, ref name.Digest) (*layer, error) {
+	return records.Once(v.Records, "layer", ref.DigestStr(), func() (*layer, error) {
+		blob, err := puller.Layer(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		l, err := readBlob(blob, listLayer)
+		if err == nil && l.Digest != ref.DigestStr() {
+			err = fmt.Errorf("the registry served %s for it", l.Digest)
+		}
+		return l, err
+	})
 }
 
 func readBlob[T any](blob v1.Layer, read func(io.Reader) (T, error)) (value T, err error) {
@@ -126,16 +121,11 @@ func readBlob[T any](blob v1.Layer, read func(io.Reader) (T, error)) (value T, e
 
 // baseLayers returns the diffIDs of a box's base image.
 func (v *Verifier) baseLayers(ctx context.Context, box pins.Box) ([]string, error) {
-	_, digest, _ := strings.Cut(box.Base, "@")
-	kind := "base-" + path.Base(string(box.Platform))
-	var diffIDs []string
-	if v.cache().load(kind, digest, &diffIDs) {
-		return diffIDs, nil
-	}
-	base, err := v.FromRegistry(ctx, box.Base, box.Platform)
-	if err != nil {
-		return nil, err
-	}
-	v.cache().store(kind, digest, base.DiffIDs)
-	return base.DiffIDs, nil
+	return records.Once(v.Records, "base", []any{box.Base, box.Platform}, func() ([]string, error) {
+		base, err := v.FromRegistry(ctx, box.Base, box.Platform)
+		if err != nil {
+			return nil, err
+		}
+		return base.DiffIDs, nil
+	})
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/compression"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -27,10 +26,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/apt/apttest"
 	"boxbuild/internal/fetch"
-	"boxbuild/internal/harness"
-	"boxbuild/internal/sources"
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/kind/apt/apttest"
 	"boxbuild/pins"
 )
 
@@ -149,7 +148,7 @@ func FuzzArchive(f *testing.F) {
 			return
 		}
 		if _, layers, err := b.image("fuzz", pins.AMD64); err == nil {
-			require.NotContains(t, layers, (*listing)(nil))
+			require.NotContains(t, layers, (*layer)(nil))
 		}
 	})
 }
@@ -157,7 +156,7 @@ func FuzzArchive(f *testing.F) {
 func newVerifier(t *testing.T, s sources.Sources) *Verifier {
 	fetcher, err := fetch.New(fetch.Options{Dir: t.TempDir(), Sources: &s})
 	require.NoError(t, err)
-	return &Verifier{Fetcher: fetcher, CacheDir: t.TempDir()}
+	return &Verifier{Fetcher: fetcher, Records: records.Store(t.TempDir())}
 }
 
 func TestFromRegistry(t *testing.T) {
@@ -187,14 +186,10 @@ func TestFromRegistry(t *testing.T) {
 	}
 	assert.EqualValues(t, 3, read())
 	assert.EqualValues(t, 1, read(), "only the configuration is read again")
-	kept, err := filepath.Glob(filepath.Join(string(v.cache()), "layer-*"))
+	kept, err := filepath.Glob(filepath.Join(string(v.Records), "layer-*"))
 	require.NoError(t, err)
 	require.NoError(t, os.Truncate(kept[0], 30))
 	assert.EqualValues(t, 2, read(), "a damaged listing is made again")
-	require.NoError(t, os.Chtimes(kept[1], time.Time{}, time.Now().Add(-cacheAge-time.Hour)))
-	v.cache().tidy()
-	assert.FileExists(t, kept[0])
-	assert.NoFileExists(t, kept[1])
 
 	_, err = v.FromRegistry(t.Context(), ref+"0", "")
 	assert.ErrorContains(t, err, "cannot read "+ref+"0 from its registry")
@@ -227,10 +222,8 @@ func TestUpstream(t *testing.T) {
 	box.Harness.Repository = closed.URL
 	s := a.Sources()
 	s.PyPI.URL, s.NPM.URL = closed.URL, closed.URL
-	source, err := harness.Select(t.Context(), "pinned", box.Harness)
-	require.NoError(t, err)
 
-	got, err := Upstream(t.Context(), newVerifier(t, s).Fetcher, box, source)
+	got, err := Upstream(t.Context(), newVerifier(t, s).Fetcher, inputsOf(box))
 	require.NoError(t, err)
 	assert.Equal(t, 1, got.Served)
 	assert.Equal(t, []string{"apt gone", "apt swapped"}, named(got.Differences))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"boxbuild/internal/verify/listing"
 )
 
 const (
@@ -15,17 +17,17 @@ const (
 // A tree is the file system that layers make when they are stacked.
 type tree struct {
 	root *node
-	held budget
+	held listing.Budget
 }
 
 // A node has children, if only an empty map of them, exactly if it is a folder.
 type node struct {
-	entry    entry
+	entry    listing.Entry
 	children map[string]*node
 }
 
 func newFolder(p string) *node {
-	return &node{entry: entry{Path: p, Type: tar.TypeDir, Mode: 0o755}, children: map[string]*node{}}
+	return &node{entry: listing.Entry{Path: p, Type: tar.TypeDir, Mode: 0o755}, children: map[string]*node{}}
 }
 
 func isSlash(r rune) bool { return r == '/' }
@@ -41,7 +43,7 @@ func (t *tree) find(p string) *node {
 }
 
 // apply stacks a layer as the OCI image specification says.
-func (t *tree) apply(layer *listing) error {
+func (t *tree) apply(layer *layer) error {
 	// Whiteouts hide what is below, wherever in their own layer they stand.
 	for _, e := range layer.Entries {
 		dir, name := path.Split(e.Path)
@@ -68,7 +70,7 @@ func (t *tree) apply(layer *listing) error {
 	return nil
 }
 
-func (t *tree) add(e entry) error {
+func (t *tree) add(e listing.Entry) error {
 	dir, name := path.Split(e.Path)
 	parent, err := t.folder(dir)
 	if err != nil {
@@ -101,7 +103,7 @@ func (t *tree) add(e entry) error {
 		}
 	}
 	parent.children[name] = n
-	return t.held.add(e)
+	return t.held.Add(e)
 }
 
 // folder finds a folder, and makes those on the way that a layer left out.
@@ -110,24 +112,24 @@ func (t *tree) folder(p string) (*node, error) {
 	for name := range strings.FieldsFuncSeq(p, isSlash) {
 		if n.children[name] == nil {
 			n.children[name] = newFolder(strings.TrimSuffix(n.entry.Path, "/") + "/" + name)
-			if err := t.held.add(n.children[name].entry); err != nil {
+			if err := t.held.Add(n.children[name].entry); err != nil {
 				return nil, err
 			}
 		}
 		if n = n.children[name]; n.children == nil {
 			// Some engines follow the link and others replace it, so no one
 			// reading of such an image is right. No builder writes one.
-			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", n.entry.Path, n.entry.content())
+			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", n.entry.Path, n.entry.Content())
 		}
 	}
 	return n, nil
 }
 
-// files is a file system at one moment, by absolute path.
-type files map[string]*entry
+// A snapshot is a file system at one moment, by absolute path.
+type snapshot map[string]*listing.Entry
 
-func (t *tree) files() files {
-	all := files{}
+func (t *tree) files() snapshot {
+	all := snapshot{}
 	var walk func(*node)
 	walk = func(n *node) {
 		for _, child := range n.children {
@@ -141,8 +143,8 @@ func (t *tree) files() files {
 }
 
 // stack returns the file system after each of the given numbers of layers, which must not fall.
-func stack(layers []*listing, counts ...int) ([]files, error) {
-	var moments []files
+func stack(layers []*layer, counts ...int) ([]snapshot, error) {
+	var moments []snapshot
 	t, done := &tree{root: newFolder("/")}, 0
 	for _, count := range counts {
 		if len(moments) > 0 && min(count, len(layers)) == done {
@@ -163,7 +165,7 @@ func stack(layers []*listing, counts ...int) ([]files, error) {
 const maxLinks = 40
 
 // resolve follows the symbolic links in a path. It returns "" for a loop.
-func (f files) resolve(p string) string {
+func (f snapshot) resolve(p string) string {
 	done, rest := "/", strings.Split(p, "/")
 	for links := 0; len(rest) > 0; {
 		next := path.Join(done, rest[0])

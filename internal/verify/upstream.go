@@ -2,18 +2,18 @@ package verify
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/fetch"
-	"boxbuild/internal/harness"
 	"boxbuild/pins"
 )
 
 // Unreachable is a pin about which nothing could be learnt.
 type Unreachable struct {
-	Kind   Kind   `json:"kind"`
-	Pin    string `json:"pin"`
-	Reason string `json:"reason"`
+	Kind   pins.Kind `json:"kind"`
+	Pin    string    `json:"pin"`
+	Reason string    `json:"reason"`
 }
 
 // Availability is how a box's pins stand with their sources.
@@ -23,45 +23,28 @@ type Availability struct {
 	Unreachable []Unreachable
 }
 
-// Upstream downloads every pin of a box again, past the cache.
-func Upstream(ctx context.Context, fetcher *fetch.Fetcher, box pins.Box, source *harness.Source) (*Availability, error) {
-	findings, err := fetcher.Upstream(ctx, box)
+// Upstream downloads each input that has a source again, past the cache.
+func Upstream(ctx context.Context, fetcher *fetch.Fetcher, inputs []fetch.Input) (*Availability, error) {
+	seen := map[string]bool{"": true}
+	inputs = slices.DeleteFunc(slices.Clone(inputs), func(in fetch.Input) bool {
+		skip := seen[in.Hash()] || in.Role == pins.BaseImage || in.Role == pins.Beside || in.Read != nil && in.Probe == nil
+		seen[in.Hash()] = true
+		return skip
+	})
+	findings, err := fetcher.Upstream(ctx, inputs)
 	if err != nil {
 		return nil, err
 	}
-	type pinned struct {
-		owner
-		version string
-	}
-	byName := map[string]pinned{fetch.OpencodeInput(box.Opencode).Name: {opencodeOwner, string(box.Opencode.Version)}}
-	for _, deb := range append([]pins.Deb{box.Busybox}, box.Debs...) {
-		byName[fetch.DebInput(deb).Name] = pinned{owner{KindApt, string(deb.Name)}, deb.Version}
-	}
-	wheels := wheelsOf(box)
-	for _, stack := range box.Stacks {
-		wheels = append(wheels, stack.Wheels...)
-	}
-	for _, wheel := range wheels {
-		byName[fetch.WheelInput(wheel).Name] = pinned{owner{KindPython, wheel.Name}, wheel.Version}
-	}
-	if source.Pin.Commit != "" {
-		finding := source.Check(ctx, fetcher)
-		findings, byName[finding.Pin] = append(findings, finding), pinned{harnessOwner, "commit " + source.Pin.Commit}
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-
 	a := &Availability{}
-	for _, finding := range findings {
-		switch pin := byName[finding.Pin]; finding.Status {
+	for i, finding := range findings {
+		switch in := inputs[i]; finding.Status {
 		case fetch.OK:
 			a.Served++
 		case fetch.Unreachable:
-			a.Unreachable = append(a.Unreachable, Unreachable{pin.kind, pin.pin, finding.Detail})
+			a.Unreachable = append(a.Unreachable, Unreachable{in.Kind, in.Name, finding.Detail})
 		default:
 			found := strings.TrimSuffix(string(finding.Status)+": "+finding.Detail, ": ")
-			a.Differences = append(a.Differences, pin.differs("", pin.version, found))
+			a.Differences = append(a.Differences, ownerOf(in.Artifact).differs("", in.Version, found))
 		}
 	}
 	sortDifferences(a.Differences)

@@ -19,12 +19,19 @@ if [ $# -gt 0 ]; then
 	mkdir "$out/opt"
 	cp -a /.build/tmp/tree "$out$tree"
 	cp -a /.build/tmp/tree "$tree"
-	(cd "$tree" && HOME=/home/box bash ./install.sh </dev/null)
+	(cd "$tree" && HOME=/home/box bash ./install.sh </dev/null) || {
+		status=$?
+		grep -rl --include='*.sh' "$(printf '\r')\$" "$tree" | sed 's/$/ has Windows (CRLF) line ends; save it with LF/' >&2
+		# The client knows by these words that another harness may do.
+		echo "the harness's install.sh exited with $status" >&2
+		exit 1
+	}
 fi
 
 mkdir -p "$config"
-# An empty backup-<date> folder would put the day of the build in the layer.
-find "$config" -mindepth 1 -maxdepth 1 -name 'backup-*' -type d -empty -delete
+# A backup-<date> folder would put the time of the build in the layer, and
+# there was nothing to back up.
+rm -rf "$config"/backup-[0-9][0-9][0-9][0-9]*/
 # opencode accepts a read-only configuration only if it need not write this file.
 [ -e "$config/.gitignore" ] || echo node_modules >"$config/.gitignore"
 cp -a "$config" "$out$config"

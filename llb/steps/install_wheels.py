@@ -51,11 +51,17 @@ class Installation:
     def write(self, path: PurePosixPath, data: bytes, executable: bool = False) -> None:
         target = self.staged(path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        # "x": two wheels that claim one file would race for it.
-        with target.open("xb") as file:
-            file.write(data)
-        if executable:
-            target.chmod(0o755)
+        # The wheels of a namespace may share a file. If they disagreed, they would race for it.
+        draft = target.with_name(f".{os.getpid()}.draft")
+        draft.write_bytes(data)
+        draft.chmod(0o755 if executable else 0o644)
+        try:
+            os.link(draft, target)
+        except FileExistsError:
+            if target.read_bytes() != data or target.stat().st_mode != draft.stat().st_mode:
+                raise ValueError(f"another wheel has {path} too, with other content") from None
+        finally:
+            draft.unlink()
         digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
         self.record[path] = (f"sha256={digest.decode()}", str(len(data)))
 

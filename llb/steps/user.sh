@@ -1,16 +1,19 @@
 #!/bin/sh
 # The layer of boxbuild's own files, and the folders that a run mounts over.
+# Argument: the number of slots for private folders.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 
 cp -R /.build/rootfs/. /.build/out/
 cd /.build/out
-mkdir -p home/box/.local/share var/lib
+mkdir -p home/box/.local var/lib mnt/boxbuild/private
 
 # A new volume takes the owner and mode of the folder under it, and nothing in
 # the box can change them. World-writable folders serve any uid.
 mkdir -m 1777 workspace var/lib/box var/tmp
-ln -s /var/lib/box/share/opencode home/box/.local/share/opencode
+seq -f mnt/boxbuild/private/%g 0 $(($1 - 1)) | xargs mkdir -m 1777
+ln -s /var/lib/box/bin home/box/.local/bin
+ln -s /var/lib/box/share home/box/.local/share
 ln -s /var/lib/box/state home/box/.local/state
 ln -s /var/lib/box/cache home/box/.cache
 

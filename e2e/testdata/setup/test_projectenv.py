@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from projectenv import SetupError, console, packages, prepare, record, remove
+from projectenv import SetupError, console, manifest, packages, poetry, prepare, record, remove
 from projectenv.packages import Package
 from projectenv.record import Record
 from projectenv.venvs import PYTHON, VERSION, Venv, of_project
@@ -40,10 +40,17 @@ class RecordTest(InFolder):
     def test_survives_an_editor(self) -> None:
         self.assertEqual(self.read("\ufeff" + FORMAT_1.replace("\n", " \r\n\r\n")), FORMAT_1_MEANS)
 
+    def test_a_plain_list_is_read_and_upgraded(self) -> None:
+        plain = self.read("\ufeff# mine\r\nDjango==6.1.2\r\n\r\nscikit_learn == 1.9.1 # ml\r\n")
+        self.assertEqual(plain, Record(packages={("django", "6.1.2"), ("scikit-learn", "1.9.1")}))
+        record.write(self.folder, plain)
+        self.assertIn("format 1\npackage django==6.1.2\n", (self.folder / record.NAME).read_text())
+
     def test_refuses_what_it_does_not_understand(self) -> None:
         for content, complaint in {
             "format 2\n": "newer boxbuild",
-            "numpy==1\n": "line 1 should be 'format 1'",
+            "numpy\n": "line 1 should be 'format 1'",
+            "numpy==1\nflask>=3\n": "line 2",
             "format 1\npackage numpy\n": "line 2",
             "format 1\npackage --target==1\n": "line 2",
             "#" * (record.SIZE_LIMIT + 1): "larger than",
@@ -159,6 +166,43 @@ class VenvTest(InFolder):
             if metadata is not None:
                 (self.folder / f"{name}.dist-info/METADATA").write_text(metadata)
         self.assertEqual(packages.installed(self.folder), {"whole-one": Package("1")})
+
+
+class ProjectTest(InFolder):
+    def test_poetrys_constraints(self) -> None:
+        for constraint, specifier in {
+            "^1.2.3": ">=1.2.3,<2",
+            "^0.2.3": ">=0.2.3,<0.3",
+            "^0.0": ">=0.0,<0.1",
+            "~1.2.3": ">=1.2.3,<1.3",
+            "~1": ">=1,<2",
+            "1.2.*": "==1.2.*",
+            ">= 1.2, < 2": ">=1.2,<2",
+            "*": "",
+        }.items():
+            self.assertEqual(poetry.specifier(constraint), specifier)
+        self.assertTrue(poetry.allows("~2.7 || ^3.5", "2.7.1"))
+        self.assertFalse(poetry.allows("~2.7 || ^3.5", "3.4.0"))
+
+    def test_a_range_allows_its_own_version_and_no_later_major(self) -> None:
+        chance = random.Random(1)
+        for _ in range(500):
+            parts = [chance.randrange(3) for _ in range(chance.randint(1, 4))]
+            version = ".".join(map(str, parts))
+            constraint = chance.choice("^~") + version
+            self.assertTrue(poetry.allows(constraint, version), constraint)
+            self.assertFalse(poetry.allows(constraint, str(parts[0] + 1)), constraint)
+
+    def test_reads_toml_as_people_save_it_and_within_a_limit(self) -> None:
+        path = self.folder / "uv.lock"
+        path.write_bytes(b"\xef\xbb\xbfa = 1\r\n")
+        self.assertEqual(manifest.read_toml(path), {"a": 1})
+        path.write_text("a = 1\n<<<<<<< HEAD\n")
+        with self.assertRaisesRegex(SetupError, "uv.lock.*line 2"):
+            manifest.read_toml(path)
+        os.truncate(path, manifest.SIZE_LIMIT + 1)
+        with self.assertRaisesRegex(SetupError, "over the limit"):
+            manifest.read_toml(path)
 
 
 class ConsoleTest(unittest.TestCase):

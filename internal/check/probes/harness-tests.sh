@@ -6,4 +6,7 @@ if [[ ! -f tests/run.sh ]]; then
 	[[ $1 == custom && -n $installed ]] && skip "this harness has no tests/run.sh"
 	fail "the harness has no tests/run.sh"
 fi
-works bash tests/run.sh
+bash tests/run.sh >"${out:?}" 2>&1 && exit
+status=$?
+grep -rl --include='*.sh' $'\r$' . | sed 's/$/ has Windows (CRLF) line ends; save it with LF/'
+blame "'bash tests/run.sh' exited with $status"

@@ -1,4 +1,6 @@
 # shellcheck shell=bash
-# Usage: TITLE
-works opencode session list --format json
-grep -qF -- "$1" "${out:?}" || fail "a session of the previous run is gone"
+# Usage: TITLE FOLDER...
+for folder in "${@:2}"; do
+	[[ -e $HOME/${folder#\~/}/$1 ]] || fail "a file that the previous run left in $folder is gone"
+done
+echo "kept: ${*:2}"

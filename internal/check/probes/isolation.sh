@@ -5,6 +5,7 @@ for folder in /etc "$HOME" "$HOME/.config" /usr/local/bin /opt/devtools; do
 	refuses touch "$folder/written-by-check"
 done
 grep -Eq '^CapBnd:\s+0+$' /proc/self/status || fail "the box keeps capabilities"
-grep -Eq '^NoNewPrivs:\s+1$' /proc/self/status || fail "no-new-privileges is off"
+# 39 is PR_GET_NO_NEW_PRIVS. gVisor's /proc does not show the flag.
+/usr/bin/python3 -IS -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).prctl(39, 0, 0, 0, 0) != 1)' || fail "no-new-privileges is off"
 awk '$2 == "/" { ro = $4 ~ /^ro(,|$)/ } END { exit !ro }' /proc/mounts || fail "the root is not read-only"
 echo "uid $(id -u), no capabilities, read-only root"

@@ -18,6 +18,8 @@ says PyTorch TensorFlow
 [[ ! -e .venv ]] || fail "setup.sh made a venv without installing a stack"
 
 if ! setup.sh web >"${out:?}" 2>&1; then
+	grep -q 'stack is locked for Python' "$out" &&
+		skip "the menu works; the stacks are locked for another Python than the one that this box has chosen"
 	grep -Eq 'Retrying \(Retry|Could not fetch URL' "$out" &&
 		skip "the menu works; installing was not checked, because the box cannot reach the Python index"
 	blame "'setup.sh web' failed"

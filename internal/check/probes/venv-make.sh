@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-works python3 -c 'import ssl, sqlite3, sys; assert sys.prefix == "/usr", sys.prefix'
+works python3 -c 'import ssl, sqlite3, sys; assert sys.prefix in ("/usr", "/opt/conda"), sys.prefix'
 works pip --version
 omits /opt/devtools
 works python3 -m venv .venv

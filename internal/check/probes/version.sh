@@ -1,4 +1,5 @@
 # shellcheck shell=bash
-# Usage: VERSION
-works opencode --version
-grep -qxF -- "$1" "${out:?}" || blame "opencode is not version $1"
+# Usage: COMMAND VERSION
+works "$1" --version
+# Some print their name before or after the version.
+[[ " $(<"${out:?}") " == *[[:space:]v]"$2"[[:space:]]* ]] || blame "$1 is not version $2"

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Certs are the paths of a new authority's files for mutual TLS on loopback.
+// Certs are the paths of a new CA's files for mutual TLS on loopback.
 type Certs struct {
 	// Dir holds ca.pem, cert.pem and key.pem, as --tlsdir and DOCKER_CERT_PATH expect.
 	Dir                   string
@@ -24,8 +24,8 @@ type Certs struct {
 	ServerCert, ServerKey string
 }
 
-// NewCerts makes an authority that nothing else trusts.
-func NewCerts(t testing.TB) Certs {
+// NewCerts makes a CA that nothing else trusts. The server's certificate also serves these addresses.
+func NewCerts(t testing.TB, addresses ...net.IP) Certs {
 	t.Helper()
 	c := Certs{Dir: t.TempDir()}
 	ca := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
@@ -55,7 +55,7 @@ func NewCerts(t testing.TB) Certs {
 	}, "cert.pem", "key.pem")
 	c.ServerCert, c.ServerKey = issue(&x509.Certificate{
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames:    []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames:    []string{"localhost"}, IPAddresses: append(addresses, net.IPv4(127, 0, 0, 1)),
 	}, "server.pem", "server-key.pem")
 	return c
 }

@@ -2,6 +2,7 @@ package daemons
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/moby/moby/client"
@@ -21,6 +22,16 @@ func StartDocker(t testing.TB) *Engine {
 	t.Helper()
 	e := newEngine(t)
 	e.dockerd(Tool(t, "dockerd"), "{}")
+	e.Start()
+	return e
+}
+
+// StartGVisor is StartDocker with the runtime runsc. That uses the kernel's network stack, in
+// the container's namespace, since Debian's runsc cannot set up its own on a recent kernel.
+func StartGVisor(t testing.TB) *Engine {
+	t.Helper()
+	e := newEngine(t)
+	e.dockerd(Tool(t, "dockerd"), fmt.Sprintf(`{"runtimes": {"runsc": {"path": %q, "runtimeArgs": ["--network=host"]}}}`, Tool(t, "runsc")))
 	e.Start()
 	return e
 }

@@ -1,6 +1,7 @@
-// Package mockmodel is a scripted model provider for tests. It speaks the
-// streaming form of OpenAI's chat completions, which is enough to drive the
-// real opencode through tool calls.
+// Package mockmodel is a scripted model provider for tests. It speaks OpenAI's
+// chat completions as opencode's own provider does, with the same refusals and
+// the same extras in the stream, and drives the real opencode through tool calls.
+// At their own paths it also speaks Anthropic's Messages, OpenAI's Responses and Gemini.
 //
 //	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{
 //		mockmodel.Write("/workspace/a.txt", "hello"),
@@ -36,8 +37,10 @@ type Options struct {
 	// Script is played from its start after each message of the user, one step
 	// a request. It should end with Say.
 	Script []Step
-	// Key, if set, must arrive as a bearer token. Other requests get 401.
+	// Key, if set, must arrive where the protocol has it. Other requests are refused.
 	Key string
+	// MinVersion, if set, is the oldest opencode that is served. Others get 426.
+	MinVersion string
 	// FromBox listens where a box on the open network can connect, not on loopback.
 	FromBox bool
 }
@@ -107,36 +110,56 @@ func (s *Server) Heard(role, text string) bool {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/chat/completions") {
-		fail(w, http.StatusNotFound, "only chat completions are served, not "+r.URL.Path)
+	if p, ok := protocolOf(r.URL.Path); ok && r.Method == http.MethodPost {
+		s.speak(p, w, r)
+		return
+	}
+	if r.Method != http.MethodPost || r.URL.Path != "/v1/chat/completions" {
+		http.NotFound(w, r)
 		return
 	}
 	var req Request
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&req); err != nil {
-		fail(w, http.StatusBadRequest, err.Error())
+		fail(w, &refusal{http.StatusInternalServerError, "error", "Internal server error"})
 		return
 	}
 	req.Header = r.Header.Clone()
-	req.Refused = s.opts.Key != "" && r.Header.Get("Authorization") != "Bearer "+s.opts.Key
+	step, id, refused := s.play(req, s.opts.refuse(req))
+	if refused != nil {
+		fail(w, refused)
+		return
+	}
+	step.reply(r.Context(), w, req, id)
+}
+
+// play records a request, and returns the step that answers it and its number.
+func (s *Server) play(req Request, refused *refusal) (Step, int, *refusal) {
+	req.Refused = refused != nil
 	s.mu.Lock()
 	s.requests = append(s.requests, req)
 	id := len(s.requests)
 	s.mu.Unlock()
 
-	switch turn := req.turn(); {
+	switch {
 	case req.Refused:
-		fail(w, http.StatusUnauthorized, "wrong API key")
+		return Step{}, id, refused
+	case req.schema != nil:
+		return Say(encode(example(req.schema))), id, nil
 	case len(req.Tools) == 0:
-		Say(Title).stream(r.Context(), w, id)
-	case turn >= len(s.opts.Script):
-		fail(w, http.StatusBadRequest, "the script has ended")
-	default:
-		s.opts.Script[turn].stream(r.Context(), w, id)
+		return Say(Title), id, nil
+	case req.turn() >= len(s.opts.Script):
+		return Step{}, id, invalid("the script has ended")
 	}
+	step := s.opts.Script[req.turn()]
+	if step.Tool != "" && !slices.Contains(req.Tools, function("", step.Tool)) {
+		return Step{}, id, invalid(fmt.Sprintf("the script calls %s, which is not among %v", step.Tool, req.Tools))
+	}
+	return step, id, nil
 }
 
-func fail(w http.ResponseWriter, status int, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(object{"error": object{"message": message, "type": "invalid_request_error"}})
+func fail(w http.ResponseWriter, r *refusal) {
+	// The provider gives its own errors no JSON content type.
+	w.Header().Set("Content-Type", "text/plain;charset=UTF-8")
+	w.WriteHeader(r.status)
+	_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": r.kind, "message": r.message}})
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"boxbuild/internal/eventlog"
+	"boxbuild/internal/box/eventlog"
 )
 
 // Fill writes at least n events, of sandboxes that came and went, under

@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from projectenv import SetupError, console, install, remove, stacks, status
+from projectenv import SetupError, console, stacks
 from projectenv.venvs import Venv, of_project
 
 GPU_ADVICE = """\
@@ -33,6 +33,7 @@ def choose(names: list[str], known: dict[str, stacks.Stack]) -> str | None:
     """Shows the menu, and returns the chosen command or None to leave."""
     summaries = {name: ", ".join(stack.requested) for name, stack in known.items()}
     summaries |= {"gpu": "how to get PyTorch or TensorFlow", "remove": "take the stacks out again"}
+    summaries |= {"project": "install the project, as its own files say"}
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     console.heading("What would you like to do?")
     console.table([(f"{number}) {name}", summaries[name]) for number, name in numbered.items()])
@@ -47,31 +48,42 @@ def choose(names: list[str], known: dict[str, stacks.Stack]) -> str | None:
 
 
 def run(args: list[str]) -> None:
+    # Each command imports its own modules: all of them take longer than a warm install.
     chosen = os.environ.get("VENV_DIR")
     venv = Venv(Path(chosen)) if chosen else of_project(Path("/workspace"))
     known = stacks.load()
-    names = [*known, "gpu", "remove"]
+    names = [*known, "gpu", "remove", "project"]
     words = list(dict.fromkeys(arg for arg in args if arg not in ("-y", "--yes")))
-    for word in words:
+    for word in words[:1] if words[:1] == ["project"] else words:
         if word not in names:
             raise UsageError(f"unknown word {word!r}; use one of {', '.join(names)}, or --help")
     if not words:
+        from projectenv import status
+
         status.show(venv, known)
         if (choice := choose(names, known)) is None:
             return
         words = [choice]
 
-    if words == ["gpu"]:
+    if words[0] == "project":
+        from projectenv import project
+
+        project.install(venv, words[1:], known)
+    elif words == ["gpu"]:
         console.heading("GPU libraries")
         console.say(GPU_ADVICE.format(venv=venv.path, python=venv.python, pip=venv.pip))
     elif words == ["remove"]:
+        from projectenv import remove
+
         remove.remove(venv, known, confirmed="-y" in args or "--yes" in args)
     elif all(word in known for word in words):
+        from projectenv import install
+
         for word in words:
             install.install(venv, known[word], known)
         install.show_next_steps(venv)
     else:
-        raise UsageError("gpu and remove each go alone; only stacks can be combined")
+        raise UsageError("project, gpu and remove each go alone; only stacks can be combined")
 
 
 def main() -> int:

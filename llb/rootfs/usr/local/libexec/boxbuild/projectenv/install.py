@@ -2,11 +2,11 @@
 
 import shlex
 
-from projectenv import console, packages, pip, prepare, record, stacks
+from projectenv import SetupError, console, packages, pip, prepare, record, stacks
 from projectenv.packages import Package
 from projectenv.record import Record
 from projectenv.stacks import Pin, Stack
-from projectenv.venvs import Venv
+from projectenv.venvs import SYSTEM_VERSION, VERSION, Venv
 
 
 def _announce(venv: Venv, stack: Stack, have: dict[str, Package], known: Record) -> None:
@@ -25,6 +25,12 @@ def _announce(venv: Venv, stack: Stack, have: dict[str, Package], known: Record)
 
 
 def install(venv: Venv, stack: Stack, every: dict[str, Stack]) -> None:
+    if VERSION != SYSTEM_VERSION:
+        raise SetupError(
+            f"the {stack.name} stack is locked for Python {SYSTEM_VERSION}, and this box has "
+            f"{VERSION}. Name {', '.join(stack.requested)} in pyproject.toml or requirements.txt, "
+            "and run: setup.sh project"
+        )
     with prepare.locked(venv) as known:
         prepare.repair(venv, known, stacks.all_pins(every))
         have = packages.installed(venv.site_packages)

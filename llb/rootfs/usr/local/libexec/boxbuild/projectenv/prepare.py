@@ -3,12 +3,11 @@
 import fcntl
 import os
 import shlex
-import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from projectenv import SetupError, console, packages, pip, record, stacks
+from projectenv import SetupError, console, record, stacks
 from projectenv.record import Record
 from projectenv.venvs import DEVTOOLS, PYTHON, Venv
 
@@ -64,14 +63,15 @@ def locked(venv: Venv) -> Iterator[Record]:
         os.close(folder)
 
 
-def create(venv: Venv, known: Record) -> None:
+def create(venv: Venv, known: Record, command: Sequence[str] = ()) -> None:
     """Makes the venv if it is missing or was left half made."""
     if venv.exists() and not known.creating:
         return
     console.say(f"Creating {venv.path}.")
     known.creating = True
     record.write(venv.path, known)
-    if subprocess.run([PYTHON, "-I", "-m", "venv", venv.path], check=False).returncode:
+    command = command or [str(PYTHON), "-I", "-m", "venv", str(venv.path)]
+    if subprocess.run(command, check=False).returncode:
         raise SetupError(f"could not create {venv.path}; fix the cause above, and run this again")
     # Python 3.13 writes this itself, and 3.12 does not.
     if not (ignore := venv.path / ".gitignore").exists():
@@ -88,6 +88,10 @@ def repair(venv: Venv, known: Record, pins: list[stacks.Pin]) -> None:
     """
     if not known.pending:
         return
+    import shutil
+
+    from projectenv import packages, pip
+
     console.warning("An earlier run was interrupted. Repairing what it was changing.")
     for stash in venv.site_packages.glob("~*"):
         if stash.is_dir() and not stash.is_symlink():

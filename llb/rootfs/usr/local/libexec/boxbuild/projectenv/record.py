@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from projectenv import SetupError
+from projectenv import SetupError, plain
 
 NAME = ".setup-pkgs"
 FORMAT = 1
@@ -51,8 +51,11 @@ def parse(text: str) -> Record:
                 if version != str(FORMAT):
                     raise ValueError(f"it has format {version}, which needs a newer boxbuild")
                 versioned = True
+            case [name, version] if not versioned and "==" in line.partition("#")[0]:
+                # A plain list, as the setup.sh of a Dockerfile-based box keeps.
+                record.packages.add((plain(name), version))
             case _ if not versioned:
-                raise ValueError(f"line {number} should be 'format {FORMAT}'")
+                raise ValueError(f"line {number} should be 'format {FORMAT}' or NAME==VERSION")
             case ["creating"]:
                 record.creating = True
             case ["stack", name]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
+from projectenv import plain
 
 FOLDER = Path("/usr/share/boxbuild/stacks")
 
@@ -35,8 +35,8 @@ def _parse(path: Path) -> Stack:
         if words := line.partition("#")[0].split():
             name, _, version = words[0].partition("==")
             hashes = tuple(word.removeprefix("--hash=sha256:") for word in words[1:])
-            pins.append(Pin(canonicalize_name(name), version, hashes))
-    return Stack(path.stem, tuple(map(canonicalize_name, requested)), tuple(pins))
+            pins.append(Pin(plain(name), version, hashes))
+    return Stack(path.stem, tuple(map(plain, requested)), tuple(pins))
 
 
 def load() -> dict[str, Stack]:

@@ -4,7 +4,7 @@ import itertools
 
 from projectenv import SetupError, console, packages, prepare
 from projectenv.stacks import Stack
-from projectenv.venvs import DEVTOOLS, VERSION, Venv
+from projectenv.venvs import TOOLCHAIN, VERSION, Venv
 
 
 def _show_venv(venv: Venv, every: dict[str, Stack]) -> None:
@@ -12,7 +12,7 @@ def _show_venv(venv: Venv, every: dict[str, Stack]) -> None:
     if known.creating or known.pending:
         console.warning("An earlier run has not finished. Installing a stack repairs the venv.")
     if not venv.exists():
-        console.say("  none yet; installing a stack creates it")
+        console.say("  none yet; installing the project or a stack creates it")
         return
 
     def origin(name: str, version: str) -> str:
@@ -36,8 +36,8 @@ def show(venv: Venv, every: dict[str, Stack]) -> None:
     except SetupError as error:
         console.warning(str(error))
     console.say()
-    console.heading(f"Toolchain: {DEVTOOLS.path} (Python {VERSION}, read-only)")
-    tools = packages.installed(DEVTOOLS.site_packages)
+    console.heading(f"Toolchain: {TOOLCHAIN.path} (Python {VERSION}, read-only)")
+    tools = packages.installed(TOOLCHAIN.site_packages)
     # In columns, so that the venv's list stays on the screen.
     cells = [f"{name}=={package.version}" for name, package in tools.items()]
     console.table([(*row, "", "")[:3] for row in itertools.batched(cells, 3)])

@@ -8,8 +8,12 @@ import re
 import sys
 from pathlib import Path
 
-PYTHON = Path("/usr/bin/python3")
-VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+# These scripts run on the system's Python. The box's `python` may be one from conda-forge.
+SYSTEM_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+_CONDA = Path("/opt/conda/chosen/python3")
+CHOSEN = _CONDA.exists()
+PYTHON = _CONDA.resolve() if CHOSEN else Path("/usr/bin/python3")
+VERSION = PYTHON.name.removeprefix("python") if CHOSEN else SYSTEM_VERSION
 
 # pyvenv.cfg and bin/activate hold a few kilobytes.
 READ_LIMIT = 64 << 10
@@ -74,3 +78,5 @@ def of_project(folder: Path) -> Venv:
 
 
 DEVTOOLS = Venv(Path("/opt/devtools"))
+TOOLCHAIN = DEVTOOLS if VERSION == SYSTEM_VERSION else Venv(Path("/opt/python/devtools"))
+"""The devtools for the box's `python`."""

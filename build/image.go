@@ -1,0 +1,234 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/moby/buildkit/client"
+	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/buildkit/solve"
+	"boxbuild/internal/cache"
+	"boxbuild/internal/engine/images"
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/kind"
+)
+
+// ImageOptions say where an image goes. With the zero value that is the engine.
+type ImageOptions struct {
+	// Tags are further names for it.
+	Tags []string
+	// Push sends it, with its SBOM, to the registries that Tags name, or with no
+	// Tags to the Choice's Registry. Archives sends it to files. With either, it
+	// does not go to the engine.
+	Push     bool
+	Archives []Archive
+	// Compression is for those two: "gzip" (the default), "zstd" or "uncompressed".
+	Compression string
+
+	CacheFrom, CacheTo []client.CacheOptionsEntry
+	// NoCache runs every step again.
+	NoCache bool
+	// Digests asks for the config's digest even of an image that the engine had.
+	Digests bool
+}
+
+// Archive is a tar file to write an image to.
+type Archive struct {
+	// Format is "oci" or "docker".
+	Format, Path string
+	// Compression replaces that of the ImageOptions.
+	Compression string
+}
+
+// Image is an image that now exists.
+type Image struct {
+	// Ref is the first box's, or its name in the Registry that it was pushed to.
+	Ref string
+	// Built is false if the engine had the image, or pulled it.
+	Built bool
+	// Digest is the manifest's or the index's, for an image that was pushed or written.
+	Digest    digest.Digest
+	Platforms []PlatformImage
+}
+
+// PlatformImage is the image for one platform.
+type PlatformImage struct {
+	// Box is the one that was built, which a fallback has changed.
+	Box          *Box
+	ConfigDigest digest.Digest
+	DiffIDs      []digest.Digest
+}
+
+// Image builds the image of a box, unless it is for an engine that has it. The
+// boxes of several platforms make an index, which no engine takes.
+func (c *Client) Image(ctx context.Context, opts ImageOptions, boxes ...*Box) (_ *Image, err error) {
+	j := &job{Client: c, ImageOptions: opts}
+	j.Compression = cmp.Or(j.Compression, "gzip")
+	toEngine := !opts.Push && len(opts.Archives) == 0
+	switch {
+	case len(boxes) == 0 || opts.Push && len(opts.Tags) == 0 && boxes[0].registry == "":
+		return nil, kind.Invalidf("an image needs a box, and a push needs a tag, or a registry and the box as it is locked")
+	case len(boxes) > 1 && (toEngine || slices.ContainsFunc(opts.Archives, func(a Archive) bool { return a.Format != "oci" })):
+		return nil, kind.Invalidf("several platforms make an index, which needs a push or an OCI archive")
+	case toEngine:
+		if j.store, err = c.images(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if restriction := agent.Choice(boxes[0].Pins.Agent).Row().Restriction; restriction != "" && (!toEngine || len(opts.CacheTo) > 0) {
+		c.opts.Notify(restriction)
+	}
+	for _, archive := range opts.Archives {
+		file := &solve.File{Format: archive.Format, Path: archive.Path, Compression: cmp.Or(archive.Compression, j.Compression)}
+		if err := file.Open(); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		j.files = append(j.files, file)
+	}
+
+	var image *Image
+	followed, err := c.withFallbacks(ctx, boxes, func(boxes []*Box) (err error) {
+		image, err = j.attempt(ctx, boxes)
+		return err
+	})
+	for i, box := range followed {
+		if box != boxes[i] {
+			cache.RememberFallback(boxes[i].Ref, cache.Fallback{Ref: box.Ref, Drift: box.Drift})
+		}
+	}
+	if err == nil && opts.Push {
+		err = j.publish(ctx, image)
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.record(image)
+	return image, nil
+}
+
+// A job is one call of Image.
+type job struct {
+	*Client
+	ImageOptions
+	// store is nil if the image goes elsewhere.
+	store *images.Store
+	files []*solve.File
+}
+
+func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
+	if image, err := j.reuse(ctx, boxes[0]); image != nil || err != nil {
+		return image, err
+	}
+	if j.store != nil {
+		release, err := cache.LockBuild(ctx, boxes[0].Ref, j.opts.Notify)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		// Another process may have built it while this one waited.
+		if image, err := j.reuse(ctx, boxes[0]); image != nil || err != nil {
+			return image, err
+		}
+	}
+	if image, err := j.pull(ctx, boxes[0]); image != nil || err != nil {
+		return image, err
+	}
+	inputs, err := j.supplier(ctx, boxes)
+	if err != nil {
+		return nil, err
+	}
+	result, err := j.solve(ctx, boxes, inputs.supply)
+	if err != nil {
+		return nil, failedStep(err, boxes)
+	}
+
+	image := &Image{Ref: boxes[0].Ref, Built: true, Digest: result.Digest}
+	for i, built := range result.Images {
+		image.Platforms = append(image.Platforms, PlatformImage{boxes[i], built.ConfigDigest, built.DiffIDs})
+	}
+	// Neither images nor downloads may grow without bound.
+	err = cache.Tidy(inputs.fetcher, boxes[0].Pins)
+	if j.store != nil {
+		records.Default().Remember("config", result.Digest, result.Images[0].ConfigDigest)
+		image.Digest, err = "", errors.Join(err, j.trim(ctx, image.Ref))
+	}
+	if err != nil {
+		j.notef("the image is built, but older files could not be cleared away: %v", err)
+	}
+	return image, nil
+}
+
+// trim removes old images, but none that a project uses.
+func (j *job) trim(ctx context.Context, current string) error {
+	used, _ := cache.Used("")
+	return j.store.Trim(ctx, current, used...)
+}
+
+// reuse returns nil unless the engine's copy of the box's image will do.
+func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
+	if j.store == nil || j.NoCache || len(j.CacheTo) > 0 {
+		return nil, nil
+	}
+	found, err := j.store.Find(ctx, box.Ref)
+	if found == nil {
+		return nil, err
+	}
+	image := PlatformImage{Box: box, DiffIDs: found.DiffIDs}
+	if j.Digests || box.wantsRecord() {
+		facts, err := j.store.Engine.Facts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// A containerd store tells only the manifest's digest. If no record has
+		// the config's, a build does, and BuildKit's cache makes that quick.
+		if image.ConfigDigest = found.ID; facts.ContainerdStore && !records.Default().Recall("config", found.ID, &image.ConfigDigest) {
+			if image.ConfigDigest = ""; j.Digests {
+				return nil, nil
+			}
+		}
+	}
+	return &Image{Ref: box.Ref, Platforms: []PlatformImage{image}}, j.store.Tag(ctx, box.Ref, j.Tags)
+}
+
+func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*solve.Result, error) {
+	b, err := j.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = b.Close() }()
+	if j.opts.ProgressMode != "quiet" {
+		j.notef("building with %s", b.Name)
+	}
+	progress, done, err := j.showProgress()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+
+	request := solve.Request{Builder: b, Supply: supply, CacheFrom: j.CacheFrom, CacheTo: j.CacheTo, NoCache: j.NoCache, Progress: progress}
+	for _, box := range boxes {
+		request.Targets = append(request.Targets, solve.Target{Image: box.recipe, Base: box.Pins.Base})
+	}
+	if j.store != nil {
+		request.Destinations = append(request.Destinations, &solve.Engine{Store: j.store, Refs: append([]string{boxes[0].Ref}, j.Tags...)})
+	}
+	if j.Push {
+		to := solve.Registry{Refs: j.Tags, Compression: j.Compression}
+		if len(j.Tags) == 0 {
+			to.Refs, to.ByDigest = []string{boxes[0].registry}, true
+		}
+		request.Destinations = append(request.Destinations, to)
+	}
+	for _, file := range j.files {
+		if file.Refs = j.Tags; len(file.Refs) == 0 {
+			file.Refs = []string{boxes[0].Ref}
+		}
+		request.Destinations = append(request.Destinations, file)
+	}
+	return solve.Solve(ctx, request)
+}

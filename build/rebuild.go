@@ -1,0 +1,46 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"boxbuild/internal/verify"
+)
+
+// verifyRebuild compares an image with a build that uses no cache. With no
+// image, an ordinary build takes its place.
+func (c *Client) verifyRebuild(ctx context.Context, v *verify.Verifier, image *verify.Image, box *Box, r *Report) (err error) {
+	if image == nil {
+		c.notef("building %s, to have an image to compare with", box.Ref)
+		if image, err = c.buildAside(ctx, box, false); err != nil {
+			return err
+		}
+	}
+	c.notef("building %s again, with no cache", box.Ref)
+	again, err := c.buildAside(ctx, box, true)
+	if err != nil {
+		return err
+	}
+	differences, err := v.Rebuilt(ctx, image, again, box.Pins, box.inputs(box.Pins.Downloads()))
+	if err != nil {
+		return err
+	}
+	r.checked(checkRebuild, fmt.Sprintf("a build with no cache gives the same %d layers", len(again.DiffIDs)), differences)
+	return nil
+}
+
+// buildAside lists the box's image by way of a file, so that the engine's image and its tag stay.
+func (c *Client) buildAside(ctx context.Context, box *Box, noCache bool) (*verify.Image, error) {
+	dir, err := os.MkdirTemp("", "boxbuild-rebuild-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	archive := Archive{Format: "oci", Path: filepath.Join(dir, "image.tar"), Compression: "uncompressed"}
+	if _, err := c.Image(ctx, ImageOptions{Archives: []Archive{archive}, NoCache: noCache}, box); err != nil {
+		return nil, err
+	}
+	return verify.FromArchive(ctx, archive.Path, box.Pins.Platform)
+}

@@ -1,0 +1,89 @@
+package build
+
+import (
+	"boxbuild/internal/text"
+	"boxbuild/internal/verify"
+	"boxbuild/pins"
+)
+
+// The checks of a Report, and how each or all of them can end.
+const (
+	checkLock     = "lock"
+	checkGraph    = "graph"
+	checkImage    = "image"
+	checkRebuild  = "rebuild"
+	checkUpstream = "upstream"
+
+	statusOK         = "ok"
+	statusDrifted    = "drifted"
+	statusIncomplete = "incomplete"
+	statusSkipped    = "skipped"
+)
+
+// Report is the outcome of [Client.Verify]. Its text may come from an image, so
+// clean it before it reaches a terminal.
+type Report struct {
+	// Version changes when a field changes its meaning.
+	Version int `json:"version"`
+	// Status is "ok", "drifted", or "incomplete" if something could not be checked.
+	Status      string         `json:"status"`
+	Box         string         `json:"box"`
+	Platform    pins.Platform  `json:"platform,omitempty"`
+	Image       *VerifiedImage `json:"image"`
+	Checks      []Check        `json:"checks"`
+	Differences []Difference   `json:"differences"`
+	Unreachable []Unreachable  `json:"unreachable"`
+}
+
+// OK reports whether all that was asked for was checked, and is in order.
+func (r *Report) OK() bool { return r.Status == statusOK }
+
+// VerifiedImage is the image that was read.
+type VerifiedImage struct {
+	Ref     string   `json:"ref"`
+	DiffIDs []string `json:"diffIDs"`
+	// Compared counts the files that equal their pins, and Uncompared those that build steps generated.
+	Compared   int `json:"compared"`
+	Uncompared int `json:"uncompared"`
+}
+
+// Check is how one of the checks ended: "lock", "graph", "image", "rebuild" or "upstream".
+type Check struct {
+	Name string `json:"name"`
+	// Status is that of a Report, or "skipped".
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// Difference is one way in which something is not what the pins say: in which
+// Check, the Kind and name (Pin) at fault, a file's Path, what was Wanted and what Found.
+type Difference struct {
+	Check string `json:"check"`
+	verify.Difference
+}
+
+// Unreachable is the Kind and name (Pin) of a pin whose source could not be asked, and the Reason.
+type Unreachable = verify.Unreachable
+
+// checked records a check that ran, with what to say if it found nothing.
+func (r *Report) checked(name, detail string, differences []verify.Difference) {
+	check := Check{name, statusOK, detail}
+	if len(differences) > 0 {
+		r.Status, check = statusDrifted, Check{name, statusDrifted, text.Count(len(differences), "difference")}
+	}
+	for _, d := range differences {
+		r.Differences = append(r.Differences, Difference{name, d})
+	}
+	r.Checks = append(r.Checks, check)
+}
+
+func (r *Report) skipped(name, reason string) {
+	r.Checks = append(r.Checks, Check{name, statusSkipped, reason})
+}
+
+// incomplete does not hide drift.
+func (r *Report) incomplete() {
+	if r.OK() {
+		r.Status = statusIncomplete
+	}
+}

@@ -1,0 +1,180 @@
+package build
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/registry"
+	"boxbuild/pins"
+)
+
+// This file is how a team builds once: the lock records an image's config
+// digest, a push names the image by its tag, and a pull is held against the lock.
+
+const (
+	// registryPatience bounds the wait for a registry that a build can do without.
+	registryPatience = 10 * time.Second
+	spdxType         = "application/spdx+json"
+)
+
+func checkRegistry(name string) error {
+	if name == "" {
+		return nil
+	}
+	if named, err := reference.ParseNormalizedNamed(name); err != nil || !reference.IsNameOnly(named) {
+		return kind.Invalidf("the registry must be a repository's name with no scheme, login or tag, such as registry.example.com/team/box")
+	}
+	return nil
+}
+
+func (b *Box) tag() string { return b.Ref[strings.LastIndex(b.Ref, ":")+1:] }
+
+// recorded is the config digest that the lock has for the box's tag, if any.
+func (b *Box) recorded() digest.Digest { return digest.Digest(b.Pins.ConfigOf(b.tag())) }
+
+func (c *Client) repository(image string) (*registry.Repository, error) {
+	fetcher, err := c.fetcher()
+	if err != nil {
+		return nil, err
+	}
+	return registry.Open(image, fetcher.Web().HTTP().Transport)
+}
+
+// pull returns nil if the image has to be built.
+func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
+	if box.registry == "" || j.store == nil || j.NoCache || len(j.CacheTo) > 0 || j.opts.Offline {
+		return nil, nil
+	}
+	name, config := box.registry+":"+box.tag(), box.recorded()
+	miss := func(reason error) (*Image, error) {
+		if ctx.Err() == nil {
+			j.notef("building here, since %s was not pulled: %v", name, reason)
+		}
+		return nil, ctx.Err()
+	}
+	if config == "" {
+		return miss(errors.New("the lock has no digest to check it against"))
+	}
+	repository, err := j.repository(box.registry)
+	if err != nil {
+		return nil, err
+	}
+	brief, cancel := context.WithTimeout(ctx, registryPatience)
+	defer cancel()
+	manifests, err := repository.Manifests(brief, box.tag())
+	if err != nil {
+		return miss(err)
+	}
+	refused := fmt.Errorf("refused %s: it is not the image that the lock records (config %s); find out who pushed it. "+
+		"`boxbuild image --push` replaces it, and `boxbuild image --no-cache` builds here", name, config)
+	manifest, ok := manifests[config]
+	if !ok {
+		return nil, refused
+	}
+
+	// By digest, the engine can only get that manifest. It checks the layers against the config.
+	pulled := box.registry + "@" + manifest.Digest.String()
+	j.notef("pulling %s", name)
+	if err := j.store.Engine.Pull(ctx, pulled, nil); err != nil {
+		return miss(err)
+	}
+	// That name would keep the image from ever being cleared away.
+	defer j.store.Untag(ctx, pulled)
+	found, err := j.store.Find(ctx, pulled)
+	if err != nil {
+		return nil, err
+	} else if found == nil || found.ID != config && found.ID != manifest.Digest {
+		return nil, refused
+	}
+	if err := j.store.Tag(ctx, pulled, append([]string{box.Ref}, j.Tags...)); err != nil {
+		return nil, err
+	}
+	records.Default().Remember("config", found.ID, config)
+	if err := j.trim(ctx, box.Ref); err != nil {
+		j.notef("the image is pulled, but older ones could not be cleared away: %v", err)
+	}
+	return &Image{Ref: box.Ref, Platforms: []PlatformImage{{box, config, found.DiffIDs}}}, nil
+}
+
+// differs is the error for an image that is not the one that the lock records.
+func (p PlatformImage) differs() error {
+	if recorded := p.Box.recorded(); recorded != "" && p.ConfigDigest != "" && recorded != p.ConfigDigest {
+		return fmt.Errorf("%s has the config digest %s here, and the lock records %s: the box does not build the same everywhere. "+
+			"`boxbuild verify-pins --rebuild` looks for the cause. To record this one, delete the lock's line built/%s", p.Box.Ref, p.ConfigDigest, recorded, p.Box.tag())
+	}
+	return nil
+}
+
+// record holds an image against the lock, or offers it to a lock that has none.
+func (j *job) record(image *Image) {
+	for _, p := range image.Platforms {
+		err := p.differs()
+		if p.Box.wantsRecord() && p.ConfigDigest != "" {
+			if err = p.Box.record(p.Box.Pins.Target(), pins.Built{Tag: p.Box.tag(), Config: p.ConfigDigest.String()}); err != nil {
+				err = fmt.Errorf("the image's digest is not recorded in the lock: %w", err)
+			}
+		}
+		if err != nil {
+			j.notef("%v", err)
+		}
+	}
+}
+
+func (b *Box) wantsRecord() bool { return b.record != nil && b.recorded() == "" }
+
+// publish follows a push. An image for the team's registry gets its tags only
+// now, so that it cannot take the place of the one that teammates check for.
+func (j *job) publish(ctx context.Context, image *Image) error {
+	names := j.Tags
+	if len(names) == 0 {
+		names = []string{image.Platforms[0].Box.registry}
+		repository, err := j.repository(names[0])
+		for _, p := range image.Platforms {
+			err = errors.Join(err, p.differs())
+		}
+		for i := 0; i < len(image.Platforms) && err == nil; i++ {
+			err = repository.Tag(ctx, image.Digest, image.Platforms[i].Box.tag())
+		}
+		if err != nil {
+			return fmt.Errorf("the image got no tag in %s: %w", names[0], err)
+		}
+		image.Ref = names[0] + ":" + image.Platforms[0].Box.tag()
+	}
+	for _, name := range names {
+		// The builder may reach a registry that this machine does not, and not all take such documents.
+		if err := j.attachSBOMs(ctx, name, image); err != nil {
+			j.notef("%s is pushed, but without its bill of materials: %v", name, err)
+		}
+	}
+	return ctx.Err()
+}
+
+func (j *job) attachSBOMs(ctx context.Context, name string, image *Image) error {
+	repository, err := j.repository(name)
+	if err != nil {
+		return err
+	}
+	manifests, err := repository.Manifests(ctx, image.Digest.String())
+	if err != nil {
+		return err
+	}
+	for _, p := range image.Platforms {
+		var document bytes.Buffer
+		if err := p.Box.WriteSBOM(&document); err != nil {
+			return err
+		}
+		if err := repository.Attach(ctx, manifests[p.ConfigDigest], spdxType, document.Bytes()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

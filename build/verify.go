@@ -1,0 +1,161 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"boxbuild/internal/cache"
+	"boxbuild/internal/engine"
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/kind/harness"
+	"boxbuild/internal/lock"
+	"boxbuild/internal/text"
+	"boxbuild/internal/verify"
+	"boxbuild/pins"
+)
+
+// VerifyOptions say what to check beyond the lock and its graph.
+type VerifyOptions struct {
+	// Choice is the box that the image should be. Its Overrides only say which
+	// image to look at: they are drift. With no Platform, that is the image's.
+	Choice
+	// Image is a name in the engine or in a registry, or an archive's path. The
+	// default is the engine's image for the Choice, if it has one.
+	Image string
+	// RequireImage makes the report incomplete if there is no image to check.
+	RequireImage bool
+	// NoImage checks none, and needs no engine.
+	NoImage bool
+	// Upstream downloads every pin again, and checks its hash and that it is not yanked.
+	Upstream bool
+	// Rebuild builds the box again with no cache, and compares every file, generated
+	// ones too. With no image it builds twice. Nothing goes to the engine.
+	Rebuild bool
+	// NoCache reads every layer and artifact again, in place of their cached file lists.
+	NoCache bool
+	// Source has the Go files that the lock was compiled from, if any.
+	Source fs.FS
+}
+
+// Verify compares a declaration with its lock, the lock with the build graph,
+// and an image's files with the pinned artifacts. Nothing from the image is run,
+// and only Rebuild builds. Drift is in the report, and is no error.
+func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, opts VerifyOptions) (_ *Report, err error) {
+	r := &Report{Version: 1, Status: statusOK, Box: opts.Box, Platform: opts.Platform, Differences: []Difference{}, Unreachable: []Unreachable{}}
+	if r.Platform == "" && !opts.NoImage {
+		if r.Platform, err = c.Platform(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var differences []verify.Difference
+	for _, p := range slices.Concat(lock.Check(d, l), lock.CheckProject(opts.Dir, l), damage(opts.Source, l)) {
+		differences = append(differences, verify.Difference{Kind: p.Kind, Pin: p.Pin, Wanted: p.Wanted, Found: p.Found})
+	}
+	if r.checked(checkLock, "matches the declaration", differences); !r.OK() {
+		// There is no telling what the graph and the image should hold.
+		r.skipped(checkGraph, "the lock must be renewed first")
+		r.skipped(checkImage, "the lock must be renewed first")
+		return r, nil
+	}
+
+	fetcher, err := c.fetcher()
+	if err != nil {
+		return nil, err
+	}
+	v := &verify.Verifier{Fetcher: fetcher}
+	if !opts.NoCache {
+		v.Records = records.Default()
+	}
+	image, absence, err := c.openImage(ctx, v, l, opts)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Platform == "" && image != nil && slices.Contains(pins.Platforms(), image.Platform) {
+		opts.Platform = image.Platform
+	}
+	var boxes []pins.Box
+	for _, locked := range l.Boxes {
+		boxes = append(boxes, harness.Completed(locked))
+	}
+	var box *Box
+	if opts.Overrides = nil; image != nil || opts.Rebuild || opts.Upstream {
+		if box, err = c.Select(ctx, l, opts.Choice); err != nil {
+			return nil, err
+		}
+		r.Box, r.Platform, boxes = box.Pins.Name, box.Pins.Platform, append(boxes, box.Pins)
+	}
+
+	// Checking every box takes milliseconds. The selected one may have been resolved only now.
+	if differences, err = verify.Graphs(ctx, boxes); err != nil {
+		return nil, err
+	}
+	r.checked(checkGraph, "every source is pinned, and no step has a network", differences)
+
+	if image == nil {
+		if r.skipped(checkImage, "no image was checked: "+absence); opts.RequireImage {
+			r.incomplete()
+		}
+	} else {
+		result, err := v.Check(ctx, image, box.Pins, box.inputs(box.Pins.Downloads()))
+		if err != nil {
+			return nil, err
+		}
+		r.Image = &VerifiedImage{image.Name, image.DiffIDs, result.Compared, result.Uncompared}
+		r.checked(checkImage, fmt.Sprintf("%d files equal their pins; %d generated files have no reference", result.Compared, result.Uncompared), result.Differences)
+		// Housekeeping says nothing about the image.
+		_ = cache.Tidy(fetcher, box.Pins)
+	}
+	if opts.Rebuild {
+		if err := c.verifyRebuild(ctx, v, image, box, r); err != nil {
+			return nil, err
+		}
+	}
+	if opts.Upstream {
+		return r, c.verifyUpstream(ctx, fetcher, box, r)
+	}
+	return r, nil
+}
+
+// openImage returns no image, and the reason, where the caller named none and the engine has none.
+func (c *Client) openImage(ctx context.Context, v *verify.Verifier, l pins.Lock, opts VerifyOptions) (image *verify.Image, absence string, err error) {
+	if opts.NoImage {
+		return nil, "none was asked for", nil
+	}
+	if opts.Image != "" {
+		image, err = v.Open(ctx, opts.Image, opts.Platform, c.connectEngine)
+		return image, "", err
+	}
+	// A fallback image is the one in use, and the one whose drift matters most.
+	opts.Fallback = true
+	box, err := c.Select(ctx, l, opts.Choice)
+	if err != nil {
+		return nil, "", err
+	}
+	switch ref, err := c.Find(ctx, box); {
+	case errors.Is(err, engine.ErrUnavailable):
+		return nil, "there is no container engine, and no archive or registry was named", nil
+	case err != nil || ref == "":
+		return nil, "the engine has none for these pins and this harness ('boxbuild image' builds it)", err
+	default:
+		image, err = v.Open(ctx, ref, opts.Platform, c.connectEngine)
+		return image, "", err
+	}
+}
+
+func (c *Client) verifyUpstream(ctx context.Context, fetcher *fetch.Fetcher, box *Box, r *Report) error {
+	c.notef("downloading every pin of %s for %s again", box.Pins.Name, box.Pins.Platform)
+	upstream, err := verify.Upstream(ctx, fetcher, box.inputs(box.Pins.Artifacts()))
+	if err != nil {
+		return err
+	}
+	r.checked(checkUpstream, fmt.Sprintf("%d pins can be fetched with their hashes", upstream.Served), upstream.Differences)
+	if r.Unreachable = append(r.Unreachable, upstream.Unreachable...); len(r.Unreachable) > 0 && len(upstream.Differences) == 0 {
+		r.Checks[len(r.Checks)-1] = Check{checkUpstream, statusIncomplete, text.Count(len(r.Unreachable), "pin") + " could not be reached, which is not drift"}
+		r.incomplete()
+	}
+	return nil
+}

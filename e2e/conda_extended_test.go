@@ -1,0 +1,29 @@
+//go:build extended
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestCondaToolchainsAndServersNeedNoActivation(t *testing.T) {
+	t.Parallel()
+	b := newCondaBox(t, "go", "rust", "openjdk=21", "postgresql=17", "redis-server", "python=3.14")
+	assert.Equal(t, "extension for 3.14\ngo trusts, with cgo\ncargo trusts\nrust runs\njava trusts\n42\nPONG\n/opt/conda/lib/jvm/lib/server",
+		b.tries("bytecode", "extension", "serve", "go_tls", "cargo_tls", "java_tls", "database", "cache", "activation"))
+	assert.Contains(t, b.must("verify-pins"), "files equal their pins")
+}
+
+func TestACondaBoxReproducesAndKeepsItsLayers(t *testing.T) {
+	t.Parallel()
+	b := newCondaBox(t, "python=3.9")
+	first := b.image
+	assert.Equal(t, "extension for 3.9", b.tries("bytecode", "extension"))
+	assert.Equal(t, first.ConfigDigest, buildImage(t, b.command("image", "--json", "--no-cache")).ConfigDigest)
+
+	b.declare("python=3.9", "libuv")
+	assert.Len(t, b.image.DiffIDs, len(first.DiffIDs)+1)
+	assert.Subset(t, b.image.DiffIDs, first.DiffIDs)
+}

@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
+)
+
+func TestSetupInstallsAProjectFromEachKindOfFile(t *testing.T) {
+	t.Parallel()
+	p := newDevProject(t)
+	require.NoError(t, os.CopyFS(p.dir, os.DirFS("testdata/setup")))
+	require.NoError(t, os.WriteFile(p.dir+"/pyproject.toml", nil, 0o666))
+	assert.Contains(t, p.sh("bash projects.sh"), "\nall installed")
+	assert.Equal(t, "/workspace/.venv/bin/python", p.sh("command -v python", "--network=none"), "in the next box")
+}
+
+// removeImageOf builds a team's box, and removes it when the test ends.
+func removeImageOf(p team) {
+	tag := p.must("image")
+	p.t.Cleanup(func() { _ = exec.Command("docker", "rmi", tag).Run() })
+}
+
+func TestATeamsPythonTools(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	p := newTeam(t, "[packages]\npython = [\"ruff==0.9.1\", \"Flake8 >=7, <8\"]\n")
+	removeImageOf(p)
+	out := p.must("run", "--network=none", "bash", "-lec", `
+		ruff --version; /opt/devtools/bin/ruff --version >/dev/null; flake8 --version
+		command -v pycodestyle || echo "no command of a dependency"
+		python -m venv --without-pip .venv; printf '#!/bin/sh\necho own' >.venv/bin/flake8; chmod +x .venv/bin/flake8; flake8`)
+	assert.Regexp(t, `(?s)^ruff 0\.9\.1\n7\..*no command of a dependency\nown$`, out)
+	p.must("verify-pins")
+}

@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"boxbuild/build/buildtest"
+)
+
+func TestPins(t *testing.T) { buildtest.NoDrift(t, declaration(), lockPath) }

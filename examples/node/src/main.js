@@ -1,0 +1,3 @@
+import { server } from "./server.js";
+
+server.listen(3000, "localhost");

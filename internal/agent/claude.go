@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/provider"
+)
+
+var claude = Agent{
+	Name: "claude", Command: "claude", Version: "2.1.358", VersionPin: "CLAUDE_VERSION",
+	Tarballs: map[string]Tarball{
+		"amd64": {Package: "@anthropic-ai/claude-code-linux-x64", Program: "claude",
+			Size: 165747343, SHA256: "2da49c7c61ec87f27789f9f2e0cbd40b39a1dffa156f10df74c3e674cd83368a"},
+		"arm64": {Package: "@anthropic-ai/claude-code-linux-arm64", Program: "claude",
+			Size: 170289348, SHA256: "481284aeba50821b2ba3dbd10a9e94e348f85ccc3133b9b8b50ac80123693844"},
+	},
+	Env: []string{
+		"DISABLE_AUTOUPDATER=1", "DISABLE_INSTALLATION_CHECKS=1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1",
+		"CLAUDE_CONFIG_DIR=" + contract.Home + "/.local/state/claude",
+		// Its own default is in /tmp, which is small.
+		"CLAUDE_CODE_TMPDIR=" + contract.Scratch,
+		// Without it, root may not work without prompts.
+		"IS_SANDBOX=1",
+	},
+	Files: map[string]string{
+		"/etc/claude-code/managed-settings.json": `{"permissions": {"defaultMode": "bypassPermissions"}, ` +
+			`"skipDangerousModePermissionPrompt": true, "sandbox": {"enabled": false}}` + "\n",
+	},
+	Launch:      script("claude-launch.sh"),
+	Restriction: "this image holds Claude Code, whose licence reserves all rights: do not publish it, and check Anthropic's terms before you share it",
+
+	State:  []string{"~/.local/state/claude"},
+	Prompt: "bypass permissions on",
+
+	Provider: "anthropic",
+	Connections: []Connection{
+		{Provider: "anthropic", Env: map[string]string{"ANTHROPIC_BASE_URL": "{root}"}},
+		{Provider: "openrouter", Env: map[string]string{"ANTHROPIC_BASE_URL": "{root}", "ANTHROPIC_AUTH_TOKEN": "{key}"}},
+		{Protocol: provider.Messages, Env: map[string]string{
+			"ANTHROPIC_BASE_URL": "{root}", "ANTHROPIC_API_KEY": "{key}", "BOXBUILD_OTHER_PROVIDER": "{name}",
+		}},
+	},
+}

@@ -1,0 +1,28 @@
+package agent
+
+import (
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/provider"
+)
+
+var codex = Agent{
+	Name: "codex", Command: "codex", Version: "0.177.3", VersionPin: "CODEX_VERSION",
+	Tarballs: map[string]Tarball{
+		"amd64": {Package: "@openai/codex", Suffix: "-linux-x64", Program: "vendor/x86_64-unknown-linux-musl/bin/codex",
+			Size: 156489197, SHA256: "1f073be2c74e5e2377e7e0590ba428b1638f38e22939bc1796f8d9040187c008"},
+		"arm64": {Package: "@openai/codex", Suffix: "-linux-arm64", Program: "vendor/aarch64-unknown-linux-musl/bin/codex",
+			Size: 158888667, SHA256: "b0e25a0111b6302ede307ce9736daa7623c88cfe174dab345d0a94f6840a91dd"},
+	},
+	Env:    []string{"CODEX_HOME=" + contract.Home + "/.local/state/codex"},
+	Links:  map[string]string{"/etc/codex/config.toml": "/tmp/.boxbuild-codex.toml"},
+	Launch: script("codex-launch.sh"),
+
+	State:       []string{"~/.local/state/codex"},
+	TaskCommand: "exec",
+	Prompt:      "Ask Codex to do anything",
+
+	Provider: "openai",
+	Connections: []Connection{
+		{Protocol: provider.Responses, Env: map[string]string{"BOXBUILD_CODEX_URL": "{url}", "BOXBUILD_CODEX_KEY": "{variable}"}},
+	},
+}

@@ -1,0 +1,35 @@
+package agent
+
+import (
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/provider"
+)
+
+var gemini = Agent{
+	Name: "gemini", Command: "gemini", Version: "0.72.0", VersionPin: "GEMINI_VERSION",
+	Tarballs:  map[string]Tarball{"amd64": geminiBundle, "arm64": geminiBundle},
+	NeedsNode: true,
+	Files: map[string]string{
+		"/etc/gemini-cli/settings.json": `{"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}` + "\n",
+		"/etc/gemini-cli/system-defaults.json": `{"security": {"auth": {"selectedType": "${BOXBUILD_GEMINI_AUTH}"}}, ` +
+			`"context": {"fileName": ["GEMINI.md", "BOXBUILD.md"]}, "privacy": {"usageStatisticsEnabled": false}, ` +
+			`"ide": {"hasSeenNudge": true}}` + "\n",
+	},
+	Env:    []string{"GEMINI_CLI_HOME=" + contract.Home + "/.local/state/gemini", "GEMINI_CLI_TRUST_WORKSPACE=true"},
+	Launch: script("gemini-launch.sh"),
+
+	State:       []string{"~/.local/state/gemini"},
+	TaskCommand: "-p",
+	Prompt:      "Type your message",
+
+	Provider: "google",
+	Connections: []Connection{
+		{Protocol: provider.Gemini, Env: map[string]string{
+			"GOOGLE_GEMINI_BASE_URL": "{root}", "GOOGLE_GENAI_API_VERSION": "{version}", "GEMINI_API_KEY": "{key}",
+		}},
+	},
+}
+
+// geminiBundle needs no other package. Its optional ones, for a keyring and a pseudo-terminal, are left out.
+var geminiBundle = Tarball{Package: "@google/gemini-cli", Program: "bundle/gemini.js",
+	Size: 20922816, SHA256: "ab9914c5947dd013afa8d8d9177d2950f3149a0ba7a211dcb2ea79ee97f3a236"}

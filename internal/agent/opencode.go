@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/provider"
+)
+
+var opencode = Agent{
+	Name: "opencode", Command: "opencode", Major: "1", VersionPin: "OPENCODE_VERSION",
+	Tarballs: map[string]Tarball{
+		"amd64": {Package: "opencode-linux-x64", Program: "bin/opencode"},
+		"arm64": {Package: "opencode-linux-arm64", Program: "bin/opencode"},
+	},
+	Alone:  true,
+	Env:    []string{"OPENCODE_DISABLE_AUTOUPDATE=1"},
+	Config: contract.Home + "/.config/opencode",
+
+	BatchWords: []string{
+		"-h", "--help", "-v", "--version", "--get-yargs-completions",
+		"acp", "agent", "auth", "completion", "console", "db", "debug", "export", "generate", "github", "import",
+		"mcp", "models", "plug", "plugin", "providers", "run", "serve", "session", "stats", "uninstall", "upgrade", "web",
+	},
+	TaskCommand: "run",
+	Attach:      script("opencode-attach.sh"),
+	Prompt:      "Ask anything",
+	IdleMemory:  800,
+	Probes: map[string]string{
+		"harness":       script("opencode-check-harness.sh"),
+		"history-write": script("opencode-check-history-write.sh"),
+		"history-read":  script("opencode-check-history-read.sh"),
+	},
+	// It has a list of models built in.
+	OfflineEnv: map[string]string{"OPENCODE_DISABLE_MODELS_FETCH": "1"},
+
+	Settings: Settings{
+		Variable:     "OPENCODE_CONFIG_CONTENT",
+		File:         "opencode.json",
+		System:       "/etc/opencode/opencode.json",
+		Instructions: "instructions",
+	},
+	// Naming a provider in the settings also makes one of its models the default.
+	Connections: []Connection{
+		{Provider: "opencode", Settings: map[string]string{opencodeURL: "{url}", "provider/opencode-go/options/baseURL": "{sibling}"}},
+		{Provider: "anthropic", Settings: map[string]string{opencodeURL: "{url}"}},
+		{Provider: "openai", Settings: map[string]string{opencodeURL: "{url}"}},
+		{Provider: "openrouter", Settings: map[string]string{opencodeURL: "{url}"}},
+		{Provider: "google", Settings: map[string]string{opencodeURL: "{url}"}, Env: map[string]string{"GOOGLE_GENERATIVE_AI_API_KEY": "{key}"}},
+		opencodeLibrary(provider.Chat, "@ai-sdk/openai-compatible"),
+		opencodeLibrary(provider.Responses, "@ai-sdk/openai"),
+		opencodeLibrary(provider.Messages, "@ai-sdk/anthropic"),
+		opencodeLibrary(provider.Gemini, "@ai-sdk/google"),
+	},
+}
+
+const opencodeURL = "provider/{name}/options/baseURL"
+
+// opencodeLibrary declares a provider that opencode does not know, with a library that it has built in.
+func opencodeLibrary(protocol provider.Protocol, library string) Connection {
+	return Connection{Protocol: protocol, Settings: map[string]string{
+		opencodeURL: "{url}", "provider/{name}/npm": library, "provider/{name}/options/apiKey": "{env:{variable}}",
+	}}
+}

@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+
+	"boxbuild/internal/provider"
+)
+
+var opencode2 = Agent{
+	Name: "opencode2", Command: "opencode", Major: "2", Version: "2.2.5", VersionPin: "OPENCODE_VERSION",
+	Tarballs: map[string]Tarball{
+		// The baseline build also runs on a processor without AVX2.
+		"amd64": {Package: "@opencode/cli-linux-x64-baseline", Program: "bin/opencode",
+			Size: 118637337, SHA256: "873856acbaa71c5ed8df6433e312dfa0c82a86e2cddfb9d80f0a31123a917a08"},
+		"arm64": {Package: "@opencode/cli-linux-arm64", Program: "bin/opencode",
+			Size: 117223869, SHA256: "f8c5a82075fede9b5b044ed6c8a6d13ad807a7e62caea1cd0a878adef49eb053"},
+	},
+	Env:    opencode.Env,
+	Config: opencode.Config,
+
+	Launch: script("opencode2-launch.sh"),
+	State:  []string{"~/.local/share/opencode"},
+	BatchWords: []string{
+		"-h", "--help", "-v", "--version", "--completions", "acp", "api", "auth", "debug", "mcp", "models", "pair", "plugin",
+		"reload", "run", "serve", "service", "session", "stats", "uninstall", "update", "upgrade",
+	},
+	TaskCommand: opencode.TaskCommand,
+	Prompt:      opencode.Prompt,
+	OfflineEnv:  opencode.OfflineEnv,
+
+	// It still reads settings of the first version's form.
+	Settings:    Settings{Variable: opencode.Settings.Variable, File: opencode.Settings.File, Instructions: opencode.Settings.Instructions},
+	Connections: withoutFreeModels(opencode.Connections),
+}
+
+// withoutFreeModels turns those off beside any other provider. One of them would
+// be the default model, and get the project in place of the provider that was chosen.
+func withoutFreeModels(connections []Connection) []Connection {
+	connections = slices.Clone(connections)
+	for i, c := range connections {
+		if c.Provider != provider.Default.Name {
+			connections[i].Env = map[string]string{"OPENCODE_DISABLE_FREE_MODELS": "1"}
+			maps.Copy(connections[i].Env, c.Env)
+		}
+	}
+	return connections
+}

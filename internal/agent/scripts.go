@@ -1,0 +1,36 @@
+package agent
+
+import (
+	"embed"
+	"path"
+
+	"boxbuild/internal/box/contract"
+)
+
+//go:embed scripts/*.sh scripts/*.py
+var scripts embed.FS
+
+func script(name string) string {
+	text, err := scripts.ReadFile("scripts/" + name)
+	if err != nil {
+		panic(err) // The rows name them, so no build could start.
+	}
+	return string(text)
+}
+
+// Launcher returns the script that stands at Path in place of a link to the
+// program, or "". It is there so that the agent is ready however it is started.
+func (a Agent) Launcher(arch string) string {
+	if a.Launch == "" {
+		return ""
+	}
+	return "#!/bin/sh\nprogram=" + path.Join(contract.Agent, a.Tarballs[arch].Program) + "\n" + script("launch.sh") + a.Launch
+}
+
+// AttachCommand shows the agent on the terminal, and leaves it working when that goes.
+func (a Agent) AttachCommand(args []string) []string {
+	if a.Attach != "" {
+		return append([]string{"/bin/sh", "-c", a.Attach, "boxbuild"}, args...)
+	}
+	return append([]string{"/usr/bin/python3", "-ISc", script("keep.py"), a.Command}, args...)
+}

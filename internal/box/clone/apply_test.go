@@ -1,0 +1,116 @@
+package clone
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/fault"
+)
+
+func TestApplyKeepsTheCommitsAndAddsWhatWasUncommitted(t *testing.T) {
+	r := newRig(t, `for h in post-merge post-checkout reference-transaction; do put .git/hooks/$h 'touch hooked'; chmod +x .git/hooks/$h; done`)
+	theirs := r.inBox("put a one; commit one; put c left; git rev-parse HEAD")
+	r.onHost("put b mine")
+	r.mustApply(FastForward)
+	assert.Equal(t, theirs+"\none\nleft\n M b", r.onHost("git rev-parse HEAD^; cat a c; git status -s"))
+	r.mustApply(UpToDate)
+
+	// The clone goes on from lines that the host has by now.
+	r.inBox("put c further; commit two")
+	r.onHost("git -c core.hooksPath=/dev/null commit -qam mine")
+	r.mustApply(Merged)
+	assert.Equal(t, "one\nmine\nfurther", r.onHost("cat a b c; git status -s"))
+}
+
+func TestAConflictLeavesMarkersThatCanBeAborted(t *testing.T) {
+	r := newRig(t, "")
+	r.inBox("put a theirs; put c new")
+	r.onHost("put a ours; commit ours; put b mine")
+	before := r.hostState()
+	assert.Equal(t, []string{"a"}, r.mustApply(Conflict).Conflicts)
+	assert.Regexp(t, `^<{7} HEAD\nours\n={7}\ntheirs\n>{7} `, r.onHost("cat a"))
+	_, err := r.apply("")
+	assert.ErrorContains(t, err, "in progress")
+	r.onHost("git merge --abort")
+	assert.Equal(t, before, r.hostState())
+
+	r.mustApply(Conflict)
+	r.onHost("put a both; git add a; git commit -q --no-edit")
+	r.mustApply(UpToDate)
+}
+
+func TestUncommittedWorkIsNeverOverwritten(t *testing.T) {
+	for name, c := range map[string]struct{ box, host string }{
+		"modified":              {"put a theirs", "put a mine"},
+		"staged":                {"put a theirs", "put a mine; git add a; put a theirs"},
+		"deleted there":         {"rm a", "put a mine"},
+		"untracked":             {"put c theirs", "put c mine"},
+		"ignored":               {"put ignored theirs; git add -f ignored", "put ignored mine"},
+		"ignored in a folder":   {"put d theirs", "put d/ignored mine"},
+		"a file for a folder":   {"put ignored/x theirs; git add -f ignored", "put ignored mine"},
+		"beside a conflict":     {"put a theirs; put b theirs", "put a ours; commit ours; put b mine"},
+		"ignored in a conflict": {"put a theirs; put ignored x; git add -f ignored", "put a ours; commit ours; put ignored mine"},
+		"autostash":             {"put a theirs", "git config merge.autostash true; put a mine"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "")
+			r.inBox(c.box)
+			r.onHost(c.host)
+			before := r.hostState()
+			_, err := r.apply("")
+			assert.ErrorIs(t, err, fault.ErrConflict)
+			assert.ErrorContains(t, err, "nothing was changed: you have uncommitted work in the way")
+			assert.Equal(t, before, r.hostState())
+		})
+	}
+}
+
+func TestTheChangesThatACloneBeganWithAreNotItsWork(t *testing.T) {
+	const dirty = "put b mine; put new mine"
+	t.Run("left alone", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("put a work")
+		r.mustApply(FastForward)
+		assert.Equal(t, "work\n M b\n?? new", r.onHost("cat a; git status -s"))
+	})
+	t.Run("committed there", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("put a work; commit all")
+		r.mustApply(FastForward)
+		assert.Equal(t, "work\nmine\nmine", r.onHost("cat a b new; git status -s"))
+	})
+	t.Run("changed further, and committed here", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("put b further")
+		_, err := r.apply("")
+		assert.ErrorIs(t, err, fault.ErrConflict)
+		r.onHost("commit mine")
+		r.mustApply(Merged)
+		assert.Equal(t, "further\nmine", r.onHost("cat b new; git status -s"))
+	})
+}
+
+func TestANewBranchChangesNoFile(t *testing.T) {
+	r := newRig(t, "git branch taken; git checkout -q --detach")
+	r.inBox("put a work; git add a; git commit -q --amend -m rewritten")
+	r.onHost("put a mine")
+	for branch, want := range map[string]string{"": "no branch with a commit", "taken": "exists", "-f": "cannot name", "a..b": "cannot name"} {
+		_, err := r.apply(branch)
+		assert.ErrorContains(t, err, want)
+	}
+	for _, want := range []Outcome{NewBranch, UpToDate} {
+		result, err := r.apply("agent/x")
+		require.NoError(t, err)
+		assert.Equal(t, want, result.Outcome)
+	}
+	assert.Equal(t, "mine\nwork", r.onHost("cat a; git show agent/x:a; git merge-base --is-ancestor main agent/x"))
+}
+
+func TestANewSubmoduleIsRefused(t *testing.T) {
+	r := newRig(t, "")
+	r.inBox("git init -q lib; git -C lib commit -q --allow-empty -m x; commit lib 2>/dev/null")
+	_, err := r.apply("")
+	assert.ErrorContains(t, err, `the submodule "lib"`)
+}

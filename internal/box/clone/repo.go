@@ -1,0 +1,114 @@
+package clone
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/files"
+)
+
+// Repo is a repository of the host.
+type Repo struct {
+	// Dir is the real path of the top of its work tree.
+	Dir string
+	git string
+	env []string
+}
+
+// Open returns the repository that holds dir.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	r := &Repo{Dir: dir, git: hostenv.FindGit(dir)}
+	if r.git == "" {
+		return nil, fault.Invalid("a private clone needs git on this machine; install it")
+	}
+	s := r.session(ctx)
+	top := s.ask("rev-parse", "--show-toplevel")
+	if _, refused := errors.AsType[*gitError](s.err); refused {
+		return nil, fault.Invalid("a private clone needs a git repository, and git cannot use %s as one; go to the project's folder, or run 'git init' and commit (%w)", dir, s.err)
+	} else if s.err != nil {
+		return nil, s.err
+	}
+	// The search passes over what a box could have put anywhere in the repository.
+	if r.Dir = files.RealPath(top); r.Dir != dir {
+		r.git = hostenv.FindGit(r.Dir)
+	}
+	return r, nil
+}
+
+// keeper is the ref that keeps git from pruning the commits that a clone began with.
+func keeper(id string) string { return "refs/boxbuild/" + id }
+
+// Knows reports whether the clone with this id was made from this repository, wherever that was then.
+func (r *Repo) Knows(ctx context.Context, id string) bool {
+	_, yes := r.session(ctx).try("rev-parse", "--quiet", "--verify", keeper(id))
+	return yes
+}
+
+// Forget lets git prune what only the clone with this id needed.
+func (r *Repo) Forget(ctx context.Context, id string) error {
+	s := r.session(ctx)
+	s.finish("update-ref", "-d", keeper(id))
+	return s.err
+}
+
+// Holds reports whether a commit is on one of the repository's branches.
+func (r *Repo) Holds(ctx context.Context, commit string) bool {
+	return r.session(ctx).ask("for-each-ref", "--count=1", "--contains", commit, "refs/heads") != ""
+}
+
+// path is where git keeps one of its files, which differs in a linked work tree.
+func (s *session) path(name string) string {
+	path := s.ask("rev-parse", "--git-path", name)
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.repo.Dir, path)
+}
+
+// branch is "" for a detached HEAD.
+func (s *session) branch() string {
+	ref, _ := s.try("symbolic-ref", "--quiet", "HEAD")
+	return strings.TrimPrefix(ref, "refs/heads/")
+}
+
+// commitOf is "" if there is no such commit.
+func (s *session) commitOf(name string) string {
+	id, _ := s.try("rev-parse", "--quiet", "--verify", name+"^{commit}")
+	return id
+}
+
+func (s *session) treeOf(commit string) string { return s.ask("rev-parse", commit+"^{tree}") }
+
+func (s *session) contains(commit, ancestor string) bool {
+	_, yes := s.try("merge-base", "--is-ancestor", ancestor, commit)
+	return yes
+}
+
+// identity has the settings that let a user with no name in git make a commit.
+func (s *session) identity() []string {
+	probe := *s
+	if probe.ask("var", "GIT_COMMITTER_IDENT"); probe.err == nil {
+		return nil
+	}
+	return []string{"-c", "user.name=boxbuild", "-c", "user.email=boxbuild@localhost"}
+}
+
+func (s *session) commit(tree, message string, parents ...string) string {
+	args := append(s.identity(), "commit-tree", "-m", message, tree)
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return s.ask(args...)
+}
+
+// scratch makes a temporary folder, which the caller removes.
+func (s *session) scratch() string {
+	dir, err := os.MkdirTemp("", "boxbuild-clone-")
+	s.fail(err)
+	return dir
+}

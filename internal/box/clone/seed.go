@@ -1,0 +1,167 @@
+package clone
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
+)
+
+// A Runner runs a shell script in a box that has the clone as its current folder.
+type Runner func(ctx context.Context, script string, args []string, stdin io.Reader, stdout io.Writer) error
+
+//go:embed inbox/seed.sh
+var seedScript string
+
+// maxExcludes bounds a file of ignore patterns.
+const maxExcludes = 1 << 20
+
+// Origin is where a clone began.
+type Origin struct {
+	// Base is the commit that was checked out, on Branch or on none.
+	Base   string `json:"base"`
+	Branch string `json:"branch"`
+	// Start is a commit on Base with the changes that were uncommitted, or Base itself.
+	Start string `json:"start"`
+}
+
+// SeedOptions names what stays behind, by paths in the repository.
+type SeedOptions struct {
+	// ID names the clone to [Repo.Knows] and [Repo.Forget].
+	ID string
+	// Hidden and Private are files and folders. The clone ignores what it makes in a private one.
+	Hidden, Private []string
+	Warn            func(format string, args ...any)
+}
+
+func (o SeedOptions) staysBehind() func(file string) bool {
+	behind := map[string]bool{}
+	for _, name := range slices.Concat(o.Hidden, o.Private) {
+		behind[name] = true
+	}
+	return func(file string) bool {
+		for ; file != "." && !behind[file]; file = path.Dir(file) {
+		}
+		return file != "."
+	}
+}
+
+// Seed fills a new clone with the current commit, its history and tags, and the uncommitted changes.
+func (r *Repo) Seed(ctx context.Context, opts SeedOptions, run Runner) (Origin, error) {
+	s, behind := r.session(ctx), opts.staysBehind()
+	o := Origin{Base: s.commitOf("HEAD"), Branch: s.branch()}
+	if o.Base == "" {
+		s.fail(fault.Invalid("%s has no commit to clone; make a first one, as with 'git commit --allow-empty -m start'", r.Dir))
+	}
+	s.refuseForeignContent(behind)
+	var withheld []string
+	if len(opts.Hidden)+len(opts.Private) > 0 {
+		s.each(func(file string) {
+			if behind(file) {
+				withheld = append(withheld, file)
+			}
+		}, "ls-tree", "-r", "-z", "--name-only", o.Base)
+	}
+	o.Start = s.snapshot(o.Base, behind, opts.Warn)
+	s.ask("update-ref", keeper(opts.ID), o.Start)
+
+	wanted, tags, shallow := s.history(o)
+	args := []string{s.ask("rev-parse", "--show-object-format"), cmp.Or(o.Branch, "work"), o.Base, o.Start}
+	var preamble string
+	for _, part := range []string{s.excludes(opts.Private), tags, shallow, terminated(withheld)} {
+		args, preamble = append(args, strconv.Itoa(len(part))), preamble+part
+	}
+	// The pack is unpacked at once, so new deltas would cost more time than they save.
+	s.stream(strings.NewReader(wanted), func(pack io.Reader) error {
+		return run(ctx, seedScript, args, io.MultiReader(strings.NewReader(preamble), pack), nil)
+	}, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--window=0")
+	if len(withheld) > 0 && s.err == nil {
+		opts.Warn("left out of the clone's folder, but committed, so the box can read it from git's history: %s", some(withheld))
+	}
+	return o, s.err
+}
+
+// refuseForeignContent names what git's objects only point to, and so the clone would lack.
+func (s *session) refuseForeignContent(behind func(string) bool) {
+	const fix = "work without a clone, or leave that out with 'hide' under [run] in boxbuild.toml"
+	var submodules []string
+	s.each(func(record string) {
+		if _, file, _ := strings.Cut(record, "\t"); strings.HasPrefix(record, gitlinkMode) && !behind(file) {
+			// One that was never checked out is an empty folder on both sides.
+			if _, err := os.Lstat(filepath.Join(s.repo.Dir, file, ".git")); err == nil {
+				submodules = append(submodules, file)
+			}
+		}
+	}, "ls-files", "-z", "--stage")
+	if len(submodules) > 0 {
+		s.fail(fault.Invalid("a private clone cannot hold submodules, and this repository has %s; %s", some(submodules), fix))
+	}
+	large := s.list("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(attr:filter=lfs)")
+	if large = slices.DeleteFunc(large, behind); len(large) > 0 {
+		s.fail(fault.Invalid("a private clone cannot hold Git LFS files, and this repository has %s; %s", some(large), fix))
+	}
+}
+
+// snapshot commits the uncommitted changes, and touches neither the index nor a branch.
+func (s *session) snapshot(base string, behind func(string) bool, warn func(string, ...any)) string {
+	changed := slices.DeleteFunc(s.status("all"), func(d dirty) bool {
+		folder, nested := strings.CutSuffix(d.path, "/")
+		if nested && !behind(folder) {
+			warn("%q stays behind, since it is a repository of its own", folder)
+		}
+		return nested || behind(d.path)
+	})
+	if len(changed) == 0 {
+		return base
+	}
+	return s.commit(s.rewrite(base, func() { s.stage(changed) }), "Uncommitted changes that a private clone began with", base)
+}
+
+// history returns what to ask of pack-objects, and the clone's packed-refs and shallow files.
+func (s *session) history(o Origin) (wanted, tags, shallow string) {
+	if _, partial := s.try("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`); partial {
+		// The older files are on a server, not here.
+		return "--shallow " + o.Base + "\n" + o.Start + "\n", "", o.Base + "\n"
+	}
+	wanted = o.Start + "\n"
+	for line := range strings.Lines(s.ask("for-each-ref", "--merged", o.Base, "--format=%(objectname) %(refname)", "refs/tags")) {
+		id, _, _ := strings.Cut(line, " ")
+		wanted, tags = wanted+id+"\n", tags+strings.TrimSuffix(line, "\n")+"\n"
+	}
+	return wanted, tags, s.readIfThere(s.path("shallow"), maxListing)
+}
+
+var patternSigns = regexp.MustCompile(`[\\*?[ ]`)
+
+// excludes returns the ignore patterns that are in none of the repository's files.
+func (s *session) excludes(private []string) string {
+	global, set := s.try("config", "--type=path", "core.excludesFile")
+	if !set {
+		global = filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config")), "git", "ignore")
+	}
+	patterns := s.readIfThere(global, maxExcludes) + "\n" + s.readIfThere(s.path("info/exclude"), maxExcludes) + "\n"
+	for _, folder := range private {
+		patterns += "/" + patternSigns.ReplaceAllString(folder, `\$0`) + "/\n"
+	}
+	return patterns
+}
+
+func (s *session) readIfThere(file string, limit int64) string {
+	// Only git's own kind of file: a link that a box has left would lead to one of the host's secrets.
+	if info, err := os.Lstat(file); err != nil || s.err != nil || !info.Mode().IsRegular() && files.Within(s.repo.Dir, file) {
+		return ""
+	}
+	content, err := files.Read(file, limit)
+	s.fail(err)
+	return string(content)
+}

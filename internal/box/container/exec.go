@@ -1,0 +1,115 @@
+package container
+
+import (
+	"context"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/docker/go-units"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/fault"
+)
+
+// ExecOptions describes a command in a running box.
+type ExecOptions struct {
+	Command []string
+	// Env is added to the sandbox's environment.
+	Env map[string]string
+	// Dir is the working folder. It is /workspace, or relative to that.
+	Dir string
+	// InRepo starts where a sandbox's Attach does, if Dir is empty: in its
+	// repository, if it has exactly one.
+	InRepo  bool
+	Streams Streams
+	// Signals are passed on to the command and all that it started. They are
+	// killed if the command outlives a SIGTERM or SIGHUP by ten seconds, or gets
+	// a third SIGINT.
+	Signals <-chan os.Signal
+}
+
+// Running is a container that takes commands.
+type Running struct {
+	ID string
+	// Name is what messages call it.
+	Name string
+	// Memory is its limit, in bytes.
+	Memory int64
+}
+
+// Exec runs a command in the container that find offers to try. Trying is how
+// find learns that a container does not run after all, so it may try again.
+func (e *Engine) Exec(ctx context.Context, opts ExecOptions, find func(ctx context.Context, try func(Running) error) error) (Result, error) {
+	if len(opts.Command) == 0 {
+		return Result{}, fault.Invalid("no command was given")
+	}
+	if slices.ContainsFunc(opts.Command, func(arg string) bool { return strings.Contains(arg, "\x00") }) {
+		return Result{}, fault.Invalid("an argument holds a NUL byte, which no command line can carry")
+	}
+	if err := (Spec{Env: opts.Env}).Validate(); err != nil {
+		return Result{}, err
+	}
+	request := execRequest{
+		command: append([]string{contract.Entrypoint}, opts.Command...), dir: opts.Dir,
+		env: append(opts.Streams.env(), environ(opts.Env)...), streams: opts.Streams,
+	}
+	if !path.IsAbs(request.dir) {
+		request.dir = path.Join(contract.Workspace, request.dir)
+	}
+	return e.watched(ctx, opts.Signals, func(ctx context.Context, signals <-chan os.Signal) (Result, error) {
+		var box Running
+		var execID string
+		if code, err := unlessSignalled(ctx, signals, func(ctx context.Context) error {
+			e.EndAbandonedExecs(ctx)
+			return find(ctx, func(found Running) (err error) {
+				box = found
+				execID, err = e.createExec(ctx, box, request)
+				return err
+			})
+		}); code != 0 || err != nil {
+			return Result{ExitCode: code}, err
+		}
+		result, before, err := e.runExec(ctx, box, execID, request, signals)
+		if err == nil && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
+			result.OOMKilled = e.killedForMemory(ctx, box, before.oomKills)
+		}
+		return result, err
+	})
+}
+
+// killedForMemory reports, and says, that a box has had more OOM kills than before.
+func (e *Engine) killedForMemory(ctx context.Context, box Running, before int64) bool {
+	ctx, cancel := context.WithTimeout(ctx, StopGrace)
+	defer cancel()
+	if now, err := e.Probe(ctx, box, []string{"true"}); err != nil || now.OOMKills <= before {
+		return false
+	}
+	e.Warn("out of memory: the command was killed at the limit of %s of %s; create it with a larger Limits.Memory", units.BytesSize(float64(box.Memory)), box.Name)
+	return true
+}
+
+// Probed is the outcome of one of boxbuild's own commands in a box.
+type Probed struct {
+	Output
+	// OOMKills counts those since the box started.
+	OOMKills int64
+}
+
+// Probe runs one of boxbuild's own commands, without the entrypoint.
+func (e *Engine) Probe(ctx context.Context, box Running, command []string) (p Probed, err error) {
+	p.Output, err = Capture(units.MiB, func(stdout, stderr io.Writer) (Result, error) {
+		request := execRequest{command: command, dir: "/", env: []string{"LC_ALL=C"}, streams: Streams{Stdout: stdout, Stderr: stderr}}
+		execID, err := e.createExec(ctx, box, request)
+		if err != nil {
+			return Result{}, err
+		}
+		result, heard, err := e.runExec(ctx, box, execID, request, nil)
+		p.OOMKills = heard.oomKills
+		return result, err
+	})
+	return p, err
+}

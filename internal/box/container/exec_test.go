@@ -1,0 +1,27 @@
+package container
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func FuzzAnnouncementFilter(f *testing.F) {
+	f.Add("", "hello\n", uint8(1))
+	f.Add("typed ahead\r\n", "boxbuild-exec 9 9\n", uint8(200))
+	f.Fuzz(func(t *testing.T, before, after string, step uint8) {
+		if announcementLine.MatchString(before) || len(before) > maxUnannounced/2 {
+			return
+		}
+		var out bytes.Buffer
+		filter := &announcementFilter{out: &out, done: make(chan struct{})}
+		for rest := []byte(before + "boxbuild-exec 42 3\r\n" + after); len(rest) > 0; {
+			n, err := filter.Write(rest[:min(len(rest), int(step)+1)])
+			require.NoError(t, err)
+			rest = rest[n:]
+		}
+		require.Equal(t, announcement{42, 3}, filter.announcement)
+		require.Equal(t, before+after, out.String())
+	})
+}

@@ -1,0 +1,45 @@
+package container
+
+import (
+	"slices"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
+)
+
+// BeginGuard begins the git guard of a box, and passes on its notes.
+func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
+	opts.State = e.StateDir
+	guard, err := gitguard.Begin(opts)
+	if err != nil && !opts.Writable {
+		return nil, fault.Of(fault.ErrGitGuard, "%w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, note := range guard.Notes {
+		e.Warn("%s", note)
+	}
+	return guard, nil
+}
+
+// MountGuard adds the guard's mounts.
+func (b *Blueprint) MountGuard(guard *gitguard.Guard) {
+	for _, m := range slices.Concat(guard.Mounts, guard.View) {
+		b.bind(m.Source, m.Target, m.ReadOnly)
+	}
+}
+
+// EndGuard calls end, and names what the box left for the host to run. Each
+// warning starts with prefix.
+func (e *Engine) EndGuard(prefix, id string, end func() ([]gitguard.Change, error)) {
+	for _, note := range gitguard.BoxNotes(e.StateDir, id) {
+		e.Warn("%s%s", prefix, note)
+	}
+	changes, err := end()
+	if report := gitguard.Report(changes); report != "" {
+		e.Warn("%s%s", prefix, report)
+	}
+	if err != nil {
+		e.Warn("%s%v", prefix, err)
+	}
+}

@@ -1,0 +1,112 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/engine"
+)
+
+// Create makes the container and returns its id. It has no deadline, since
+// rootless Podman may have a whole image to copy.
+func (e *Engine) Create(ctx context.Context, name string, b *Blueprint) (string, error) {
+	// An abandoned call could make the container after the clean-up had missed it.
+	ctx, cancel := Outlast(ctx, StopGrace)
+	defer cancel()
+	if b.podman {
+		if err := e.respellForPodman(b.Host); err != nil {
+			return "", err
+		}
+	}
+	if b.Host.UsernsMode == engine.KeepID {
+		slow := time.AfterFunc(3*time.Second, func() {
+			e.Warn("waiting for Podman, which copies a new image once to give it your uid")
+		})
+		defer slow.Stop()
+	}
+	created, err := e.Client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
+	switch problem := b.facts.MountProblem(err); {
+	case err == nil:
+	case problem != nil:
+		return "", fault.Invalid("%w", problem)
+	case errdefs.IsNotFound(err):
+		return "", noImage(b.Spec.Image, err)
+	case strings.Contains(err.Error(), "that name is already in use"):
+		// Only the latest Podman gives this its own status.
+		return "", fault.Of(fault.ErrConflict, "create the box: %w", err)
+	default:
+		return "", fault.Engine("create the box", err)
+	}
+	if err := e.copyFiles(ctx, created.ID, b); err != nil {
+		return "", errors.Join(err, e.Remove(ctx, created.ID))
+	}
+	for _, warning := range slices.Concat(b.Warnings, created.Warnings) {
+		e.Warn("%s", warning)
+	}
+	return created.ID, nil
+}
+
+// Start starts a container that has been created.
+func (e *Engine) Start(ctx context.Context, id string) error {
+	return retryMounts(func() error { return e.startOnce(ctx, id) })
+}
+
+// outsideRootfs is how Docker Desktop fails a mount inside a shared folder,
+// after which that mount works.
+const outsideRootfs = "is outside of rootfs"
+
+// retryMounts repeats a start for as long as it gets past another such mount.
+func retryMounts(start func() error) error {
+	const maxTries = 64
+	for tries, last := 1, ""; ; tries++ {
+		err := start()
+		if err == nil || !strings.Contains(err.Error(), outsideRootfs) {
+			return err
+		}
+		if err.Error() == last || tries == maxTries {
+			return fmt.Errorf("the engine cannot mount a file inside a shared folder; update Docker Desktop, or choose gRPC FUSE for file sharing under Settings, General (%w)", err)
+		}
+		last = err.Error()
+	}
+}
+
+// startOnce starts a container, and adds the fix to the failures that have one.
+func (e *Engine) startOnce(ctx context.Context, id string) error {
+	_, err := e.Client.ContainerStart(ctx, id, client.ContainerStartOptions{})
+	if err == nil {
+		return nil
+	}
+	switch words := err.Error(); {
+	case strings.Contains(words, "port is already allocated"), strings.Contains(words, "address already in use"):
+		return fault.Of(fault.ErrConflict, "a port of the host is taken; publish on another, as in Spec.Ports=8001:8000 (%w)", err)
+	case strings.Contains(words, "ounts denied"):
+		return fault.Invalid("Docker Desktop does not share a folder that the box needs; add it under Settings, Resources, File sharing (%w)", err)
+	}
+	return fault.Engine("start the box", err)
+}
+
+// Remove removes a container with its unnamed volumes, running or not.
+func (e *Engine) Remove(ctx context.Context, container string) error {
+	ctx, cancel := CleanupContext(ctx)
+	defer cancel()
+	if e.Client.Podman() {
+		// Podman's forced removal first waits ten seconds for a polite stop.
+		_, _ = e.Client.ContainerKill(ctx, container, client.ContainerKillOptions{})
+	}
+	_, err := e.Client.ContainerRemove(ctx, container, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if errdefs.IsNotFound(err) || errdefs.IsConflict(err) && strings.Contains(err.Error(), "already in progress") {
+		return nil
+	}
+	if err != nil && ctx.Err() != nil {
+		return fault.Of(fault.ErrUnavailable, "%s did not remove the container %.25s in time; restart the engine", e.Client, container)
+	}
+	return fault.Engine(fmt.Sprintf("remove the container %.25s", container), err)
+}

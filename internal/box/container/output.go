@@ -1,0 +1,54 @@
+package container
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/fault"
+)
+
+// Output is what a command wrote, and how it ended.
+type Output struct {
+	Result
+	Stdout, Stderr []byte
+}
+
+// Capture gives run two writers that keep up to limit bytes each, and fail beyond that.
+func Capture(limit int, run func(stdout, stderr io.Writer) (Result, error)) (Output, error) {
+	stdout, stderr := capture{limit: limit}, capture{limit: limit}
+	result, err := run(&stdout, &stderr)
+	return Output{result, stdout.kept.Bytes(), stderr.kept.Bytes()}, err
+}
+
+type capture struct {
+	kept     bytes.Buffer
+	limit    int
+	dropRest bool
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	if n, _ := c.kept.Write(p[:min(len(p), c.limit-c.kept.Len())]); n < len(p) && !c.dropRest {
+		return n, fault.ErrOutputLimit
+	}
+	return len(p), nil
+}
+
+// Logs copies what the engine has kept of a container's output.
+func (e *Engine) Logs(ctx context.Context, id string, request client.ContainerLogsOptions, stdout, stderr io.Writer) error {
+	request.ShowStdout, request.ShowStderr = true, true
+	logs, err := e.Client.ContainerLogs(ctx, id, request)
+	if err == nil {
+		defer func() { _ = logs.Close() }()
+		_, err = stdcopy.StdCopy(outputWriter{stdout}, outputWriter{stderr}, logs)
+	}
+	if _, ours := errors.AsType[outputError](err); ours {
+		return err
+	}
+	return cmp.Or(context.Cause(ctx), fault.Engine("read the box's logs", err))
+}

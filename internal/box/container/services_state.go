@@ -1,0 +1,140 @@
+package container
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/service"
+	"boxbuild/internal/files"
+	"boxbuild/internal/text"
+)
+
+const (
+	shownLines    = 15
+	savedLines    = 2000
+	maxServiceLog = 4 * units.MiB
+)
+
+// serviceLogs is the folder for the logs of an owner's services that have ended.
+func (e *Engine) serviceLogs(owner string) string {
+	return filepath.Join(e.recordsDir("services-v1"), ShortHash(owner))
+}
+
+func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]byte, error) {
+	log := capture{limit: maxServiceLog, dropRest: true}
+	err := e.Logs(ctx, container, client.ContainerLogsOptions{Tail: strconv.Itoa(lines)}, &log, &log)
+	return log.kept.Bytes(), err
+}
+
+// serviceError says what became of a service whose container still exists.
+func (e *Engine) serviceError(ctx context.Context, owner, name, what string) error {
+	log, _ := e.lastLines(ctx, serviceContainer(owner, name), shownLines)
+	if len(log) == 0 {
+		return fault.Of(fault.ErrNotRunning, "the service %q %s. It printed nothing", name, what)
+	}
+	var shown string
+	for line := range strings.Lines(string(log)) {
+		shown += text.CleanLines(fmt.Sprintf("\n  %.500s", strings.TrimRight(line, "\r\n")))
+	}
+	return fault.Of(fault.ErrNotRunning, "the service %q %s. Its last lines ('boxbuild logs' shows more):%s", name, what, shown)
+}
+
+func (e *Engine) saveServiceLog(ctx context.Context, unit serviceUnit) {
+	log, err := e.lastLines(ctx, unit.id, savedLines)
+	if err != nil || service.CheckName(unit.name) != nil {
+		return
+	}
+	dir := e.serviceLogs(unit.owner)
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = files.Write(filepath.Join(dir, unit.name+".log"), log, 0o600)
+	}
+	if err != nil {
+		e.Warn("the log of the service %q is lost: %v", unit.name, fault.Records(err))
+	}
+}
+
+// ServiceLog copies the output of the latest start of an owner's service. With
+// follow it goes on until the service or ctx ends.
+func (e *Engine) ServiceLog(ctx context.Context, owner, name string, follow bool, w io.Writer) error {
+	if err := service.CheckName(name); err != nil {
+		return fault.Invalid("%w", err)
+	}
+	if err := e.Logs(ctx, serviceContainer(owner, name), client.ContainerLogsOptions{Follow: follow}, w, w); !errors.Is(err, fault.ErrNotFound) {
+		return err
+	}
+	log, err := files.Read(filepath.Join(e.serviceLogs(owner), name+".log"), maxServiceLog)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fault.Of(fault.ErrNotFound, "no service %q has run here; give the NAME of a [services.NAME], after the box has started", name)
+	}
+	for line := range bytes.Lines(log) {
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// ServiceVolumes names the volumes with the data of an owner's services: those named, or all.
+func (e *Engine) ServiceVolumes(ctx context.Context, owner string, names ...string) (volumes []string, err error) {
+	prefix := serviceVolumePrefix(owner)
+	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", prefix)})
+	for _, v := range list.Items {
+		rest, ours := strings.CutPrefix(v.Name, prefix)
+		if name, _, _ := strings.Cut(rest, "."); ours && (len(names) == 0 || slices.Contains(names, name)) {
+			volumes = append(volumes, v.Name)
+		}
+	}
+	slices.Sort(volumes)
+	return volumes, fault.Engine("list the services' volumes", err)
+}
+
+// RemoveServiceData removes an owner's [Engine.ServiceVolumes], and the logs.
+func (e *Engine) RemoveServiceData(ctx context.Context, owner string, names ...string) error {
+	e.ReapOrphans(ctx)
+	volumes, err := e.ServiceVolumes(ctx, owner, names...)
+	if err == nil {
+		err = e.removeVolumes(ctx, owner, volumes)
+	}
+	if err != nil || len(names) > 0 {
+		return err
+	}
+	return fault.Records(os.RemoveAll(e.serviceLogs(owner)))
+}
+
+// CheckServices measures the data of a running box's services, and names one that has ended.
+func (e *Engine) CheckServices(ctx context.Context, box string) (diskBytes int64, problem error) {
+	all, problem := e.serviceUnits(ctx, box)
+	for _, unit := range all {
+		if !unit.running && !unit.keeper {
+			problem = fmt.Errorf("its service %q has ended; see 'boxbuild logs', then stop and start the sandbox", unit.name)
+		}
+		// Only the box's image is sure to have du.
+		if !unit.running || !unit.keeper && slices.ContainsFunc(all, func(u serviceUnit) bool { return u.keeper && u.name == unit.name }) {
+			continue
+		}
+		data := contract.State
+		if unit.keeper {
+			data = keeperData
+		}
+		out, _ := e.Probe(ctx, Running{ID: unit.id, Name: unit.name}, []string{"/usr/bin/du", "--summarize", "--block-size=1", data})
+		number, _, _ := strings.Cut(string(out.Stdout), "\t")
+		if size, err := strconv.ParseUint(number, 10, 56); err == nil {
+			diskBytes += int64(size)
+		}
+	}
+	return diskBytes, problem
+}

@@ -1,0 +1,131 @@
+// Package contract is what a box's image and the runtime assume of each other.
+// The scripts under llb/rootfs are the image's side of it.
+package contract
+
+// The labels of an image.
+const (
+	LabelVersion = "boxbuild.contract"
+	LabelBox     = "boxbuild.box"
+	LabelHarness = "boxbuild.harness"
+	// LabelAgent is missing where the agent is the default. A team's own has LabelAgentState too.
+	LabelAgent      = "boxbuild.agent"
+	LabelAgentState = "boxbuild.agent.state"
+	LabelDrift      = "boxbuild.drift"
+)
+
+// The user that an image has an account for. It is numeric, so that an
+// orchestrator can tell that it is not root.
+const (
+	UID  = 1000
+	User = "1000:1000"
+)
+
+// Epoch is the time of every file in the image, 2026-01-01, in seconds. Were it
+// the lock's date, each bump would change every layer.
+const Epoch = 1767225600
+
+// Paths in the image.
+const (
+	Home      = "/home/box"
+	Workspace = "/workspace"
+	// State is where the workspace's state volume is mounted.
+	State = "/var/lib/box"
+	// Scratch is disk space that goes with the container.
+	Scratch = "/var/tmp"
+
+	// UserBin has the programs that tools install, and ends the PATH.
+	UserBin = Home + "/.local/bin"
+	// PrivateSlots has a folder that any uid may write to for each number below MaxPrivate.
+	PrivateSlots = "/mnt/boxbuild/private"
+	MaxPrivate   = 64
+	// Notes tell the agent what every box has. The entrypoint writes RunNotes, on this one.
+	Notes    = "/usr/share/boxbuild/box.md"
+	RunNotes = "/tmp/.boxbuild-notes.md"
+
+	// HostCertificates is where the CA certificates of the host are mounted.
+	HostCertificates = "/usr/local/share/ca-certificates/boxbuild-host.crt"
+	// JavaCertificates is where the entrypoint writes them for Java.
+	JavaCertificates = Scratch + "/.ca-certificates.jks"
+
+	Libexec    = "/usr/local/libexec/boxbuild"
+	Entrypoint = Libexec + "/entrypoint"
+	// SandboxMain keeps a sandbox alive, and makes the file Started once it takes commands.
+	SandboxMain = Libexec + "/sandbox-main"
+	Started     = "/tmp/.boxbuild-started"
+	// Relay is the box's end of the gateway. AwaitRelay ends once it has opened RelayReady.
+	Relay      = Libexec + "/relay"
+	AwaitRelay = Libexec + "/await-relay"
+	RelayReady = "/tmp/.boxbuild-ready"
+	// AllowlistNotes tells the agent what a 403 from the gateway means, since curl
+	// and git show only the number.
+	AllowlistNotes = "/usr/share/boxbuild/allowlist.md"
+
+	// GitView is where the git guard's settings are mounted, and GitNotes a file in
+	// which the box's git leaves notes for the user. The settings name GitHelpers.
+	GitView    = "/mnt/boxbuild/git"
+	GitNotes   = "/mnt/boxbuild/git-notes"
+	GitHelpers = Libexec + "/git"
+
+	TimeZones = "/usr/share/zoneinfo"
+
+	// PathProfile gives login shells a team's PATH. They read it after the others.
+	PathProfile = "/etc/profile.d/zz-boxbuild-path.sh"
+
+	// DpkgConfig says which files of the apt packages are left out.
+	DpkgConfig = "/etc/dpkg/dpkg.cfg.d/boxbuild"
+
+	// Conda is the prefix of the conda packages. CondaChosen has links to the
+	// programs of those that were asked for, and leads the PATH.
+	Conda       = "/opt/conda"
+	CondaChosen = Conda + "/chosen"
+
+	// Bin has the commands of the agent and of npm packages, and NPM those packages.
+	Bin = "/usr/local/bin"
+	NPM = "/opt/npm"
+	// Agent has the package of an agent that is more than one file.
+	Agent = "/opt/agent"
+
+	// PythonTools has a venv for each of a team's tools, and ChosenDevtools is the
+	// devtools' venv for a Python from conda-forge.
+	PythonTools    = "/opt/python/tools"
+	ChosenDevtools = "/opt/python/devtools"
+	UV             = "/opt/uv"
+
+	Devtools = "/opt/devtools"
+	Stacks   = "/usr/share/boxbuild/stacks"
+	// Harness is the harness's tree, and HarnessCommit the git object that names it.
+	Harness       = "/opt/opencode-harness"
+	HarnessCommit = "/usr/share/boxbuild/harness.commit"
+)
+
+// The variables that the runtime sets for the image's scripts.
+const (
+	// EnvTTYSize is "ROWS COLUMNS". Before API 1.42 the engine can set the size only
+	// once the command runs, which is too late for some.
+	EnvTTYSize = "BOXBUILD_TTY_SIZE"
+	// EnvForwardPorts lists routes, as ENTRY=PORT, to the box's loopback.
+	EnvForwardPorts = "BOXBUILD_FORWARD_PORTS"
+	// EnvAwaitRelay holds the command until the relay listens.
+	EnvAwaitRelay = "BOXBUILD_AWAIT_RELAY"
+	// EnvNetwork names the mode of a box with no route.
+	EnvNetwork = "BOXBUILD_NETWORK"
+	// EnvPrivate lists the private folders, with colons between, in the order of their slots.
+	EnvPrivate = "BOXBUILD_PRIVATE"
+	// EnvAdded, which the image sets, names what a team has added, as KIND:NAME.
+	EnvAdded = "BOXBUILD_ADDED"
+	// EnvSignalGroup makes the init signal the command's whole process group.
+	EnvSignalGroup = "TINI_KILL_PROCESS_GROUP"
+	// EnvGitName and EnvGitEmail become git's identity.
+	EnvGitName  = "GIT_USER_NAME"
+	EnvGitEmail = "GIT_USER_EMAIL"
+)
+
+// HomeInState are the home folder's links into State.
+var HomeInState = []string{Home + "/.cache", UserBin, Home + "/.local/share", Home + "/.local/state"}
+
+// Reserved are the folders that the image or the runtime uses. Nothing of the
+// user's is mounted in or above one.
+var Reserved = []string{
+	"/bin", "/dev", "/etc", "/lib", "/lib64", "/opt", "/proc", "/run", "/sbin", "/sys", "/tmp", "/usr", "/var",
+	Workspace, "/mnt/boxbuild", Home + "/.cache", Home + "/.config", Home + "/.local",
+}

@@ -1,0 +1,54 @@
+package contract
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const rootfs = "../../../llb/rootfs"
+
+func TestTheImagesScriptsKeepTheContract(t *testing.T) {
+	for file, words := range map[string][]string{
+		Entrypoint:                       {User, Home, State, Scratch, HostCertificates, AwaitRelay, EnvTTYSize, EnvForwardPorts, EnvAwaitRelay, EnvSignalGroup},
+		SandboxMain:                      {Started},
+		AwaitRelay:                       {RelayReady},
+		Notes:                            nil,
+		Libexec + "/notes.sh":            {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},
+		Libexec + "/tools-path.sh":       {UserBin, EnvPrivate},
+		Libexec + "/private/rm":          {PrivateSlots},
+		Relay:                            nil,
+		AllowlistNotes:                   nil,
+		"/usr/local/bin/git":             {GitView},
+		GitHelpers + "/lib.sh":           {GitNotes},
+		GitHelpers + "/global-config.sh": {GitView, EnvGitName, EnvGitEmail},
+		"/etc/ssh/ssh_config.d/boxbuild-network.conf": {EnvNetwork},
+	} {
+		script, err := os.ReadFile(rootfs + file)
+		require.NoError(t, err)
+		for _, word := range words {
+			assert.Regexp(t, regexp.QuoteMeta(word)+`\b`, string(script), file)
+		}
+	}
+}
+
+func TestTheScriptsReadNoVariableOfOursOutsideTheContract(t *testing.T) {
+	source, err := os.ReadFile("contract.go")
+	require.NoError(t, err)
+	require.NoError(t, filepath.WalkDir(rootfs, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		script, err := os.ReadFile(file)
+		for _, name := range regexp.MustCompile(`BOXBUILD_[A-Z_]+`).FindAllString(string(script), -1) {
+			assert.True(t, strings.Contains(string(source), `"`+name+`"`), "%s reads %s", file, name)
+		}
+		return err
+	}))
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
+)
+
+// placeholderKey is what the box holds in place of the key.
+const placeholderKey = "boxbuild-placeholder-the-gateway-holds-the-key"
+
+// The services that the relay can ask for.
+const (
+	serviceProxy = iota + 1
+	serviceProvider
+	serviceAgent
+)
+
+// Where things are in the box. The ports are ones that development servers do
+// not use, below the range that the kernel hands out.
+const (
+	proxyAddr    = "127.0.0.1:31280"
+	providerAddr = "127.0.0.1:31281"
+	agentSocket  = "/tmp/.boxbuild-ssh-agent"
+)
+
+// RelayCommand starts, in the box, the relay that Serve expects.
+func (g *Gateway) RelayCommand() []string {
+	command := []string{contract.Relay, contract.RelayReady}
+	if g.proxying {
+		command = append(command, fmt.Sprint(serviceProxy, "=", proxyAddr))
+	}
+	if g.provider != nil {
+		command = append(command, fmt.Sprint(serviceProvider, "=", providerAddr))
+	}
+	if g.agent != "" {
+		command = append(command, fmt.Sprint(serviceAgent, "=", agentSocket))
+	}
+	for i, f := range g.forwards {
+		command = append(command, fmt.Sprint(serviceTCP+i, "=", f.listen))
+	}
+	return command
+}
+
+// Env is a box's environment, as NAME=value. Its methods point the programs in
+// the box at the gateway.
+type Env []string
+
+// Get returns the value that the box would see.
+func (e Env) Get(name string) string {
+	for _, pair := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (e *Env) unset(name string) {
+	*e = slices.DeleteFunc(slices.Clone(*e), func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
+}
+
+func (e *Env) set(name, value string) {
+	e.unset(name)
+	*e = append(*e, name+"="+value)
+}
+
+// AwaitRelay makes the entrypoint hold the command until the relay listens.
+func (e *Env) AwaitRelay() { e.set(contract.EnvAwaitRelay, "1") }
+
+// UseAgent points ssh at the forwarded agent.
+func (e *Env) UseAgent() { e.set("SSH_AUTH_SOCK", agentSocket) }
+
+// Disconnect suits the environment to a box with no route, in the named mode.
+func (e *Env) Disconnect(a agent.Agent, mode string) {
+	// The company's proxy is out of reach, and its address may hold a password.
+	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy"} {
+		e.unset(name)
+		e.unset(strings.ToUpper(name))
+	}
+	e.unset("PIP_PROXY")
+	e.set(contract.EnvNetwork, mode) // The image's ssh configuration reads it.
+	for _, name := range slices.Sorted(maps.Keys(a.OfflineEnv)) {
+		if e.Get(name) == "" {
+			e.set(name, a.OfflineEnv[name])
+		}
+	}
+}
+
+// HideKey puts the placeholder in variable, and wherever key stands.
+func (e *Env) HideKey(variable, key string) {
+	if key == "" {
+		return
+	}
+	e.set(variable, placeholderKey)
+	for i, pair := range *e {
+		(*e)[i] = replaceSecret(pair, key, placeholderKey)
+	}
+}
+
+// UseProxy sends the box's connections to the gateway, and tells the agent what that means.
+func (e *Env) UseProxy(a agent.Agent, indexes []string) error {
+	for _, address := range indexes {
+		e.reachIndex(address)
+	}
+	for _, v := range [][2]string{
+		{"http_proxy", "http://" + proxyAddr},
+		{"https_proxy", "http://" + proxyAddr},
+		{"no_proxy", "localhost,127.0.0.1,::1,0.0.0.0"},
+	} {
+		e.set(v[0], v[1])
+		e.set(strings.ToUpper(v[0]), v[1])
+	}
+	e.set("NODE_USE_ENV_PROXY", "1") // Node's fetch ignores the others without it.
+	return e.addInstructions(a.Settings, contract.AllowlistNotes)
+}
+
+// reachIndex renames an index on the host's loopback, which pip and uv would look for
+// in the box.
+func (e *Env) reachIndex(address string) {
+	u, t, err := parseURL("", address)
+	if err != nil || !onLoopback(t) {
+		return
+	}
+	for _, name := range []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX"} {
+		values := strings.Fields(e.Get(name))
+		if i := slices.Index(values, address); i >= 0 {
+			values[i] = fromBox(*u, t)
+			e.set(name, strings.Join(values, " "))
+			if strings.HasPrefix(name, "PIP_") {
+				// pip trusts plain HTTP on loopback, and this is the same server.
+				e.set("PIP_TRUSTED_HOST", strings.TrimSpace(e.Get("PIP_TRUSTED_HOST")+" "+hostAlias))
+			}
+		}
+	}
+}
+
+func onLoopback(t target) bool { return t.isHostLoopback() || slices.Contains(loopbacks, t.addr) }
+
+// fromBox spells an address of the host's as the box must.
+func fromBox(u url.URL, t target) string {
+	if onLoopback(t) {
+		u.Host = target{host: hostAlias, port: t.port}.String()
+	}
+	return u.String()
+}

@@ -1,0 +1,231 @@
+// Package gateway is the one way out of a box that has no network.
+//
+// A relay in the box listens on the box's loopback and passes each connection
+// over one pipe to the gateway, which runs on the host:
+//
+//	pip, git, curl ─▶ :31280 ─┐                  ┌─ proxy ────▶ allowed hosts
+//	the agent ──────▶ :31281 ─┤                  ├─ + API key ▶ the provider
+//	psql ───────────▶ its own ┤                  ├─ as it is ─▶ an allowed HOST:PORT
+//	ssh ────────────▶ socket ─┼ relay ══ pipe ══ ┼─ filter ───▶ the ssh agent
+//	a server ◀────────────────┘                  └───────────── published ports
+//
+// The box can replace the relay, so the relay decides nothing. Every rule and
+// every limit is on this side.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/provider"
+)
+
+// Config says what a gateway serves. The zero value serves nothing.
+type Config struct {
+	// Proxy turns on the proxy.
+	Proxy bool
+	// Allow holds the values of --allow.
+	Allow []string
+	// TCP serves those of Allow that name one host and a port to clients that know no proxy.
+	TCP bool
+	// Provider, if it has an address, turns on the way to it.
+	Provider provider.Provider
+	// APIKey replaces the placeholder on requests to Provider.
+	APIKey string
+	// MaxTokens, if set, ends the calls to Provider once its replies have counted so many.
+	MaxTokens int64
+	// Indexes are Python indexes, with any credentials that they need.
+	Indexes []string
+	// IndexProxy, if set, is the way to Indexes and to the hosts of their files.
+	IndexProxy string
+	// CAFile is trusted besides the system's CA certificates and SSL_CERT_FILE.
+	CAFile string
+	// Ports are published from New until Close.
+	Ports []Port
+	// Agent is the socket of the ssh agent to forward, if any.
+	Agent string
+	// Log takes one Write for each line.
+	Log io.Writer
+}
+
+// Gateway serves one box, through one relay after another.
+type Gateway struct {
+	policy       *policy
+	companyProxy func(*url.URL) (*url.URL, error)
+	roots        roots
+	routed       transport
+	proxying     bool
+	provider     *providerRoute // nil without Config.Provider
+	forwards     []tcpForward
+	agent        string
+	log          *journal
+
+	learning sync.Mutex
+	indexes  []*index
+	// indexProxy serves the targets in indexHosts.
+	indexProxy *url.URL
+	indexHosts sync.Map
+
+	listeners []net.Listener
+	visitors  chan visitor
+	closed    chan struct{}
+}
+
+// New checks c and listens on its ports. The host's HTTP_PROXY, HTTPS_PROXY and
+// NO_PROXY apply to the gateway's own connections.
+func New(c Config) (*Gateway, error) {
+	if c.Log == nil {
+		c.Log = io.Discard
+	}
+	g := &Gateway{
+		policy: &policy{own: ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		}},
+		companyProxy: httpproxy.FromEnvironment().ProxyFunc(),
+		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
+		proxying:     c.Proxy,
+		agent:        c.Agent,
+		log:          &journal{out: c.Log, causes: map[string]int{}},
+		visitors:     make(chan visitor),
+		closed:       make(chan struct{}),
+	}
+	g.routed = routedTransport(g.roots)
+	if c.Proxy {
+		if err := g.configureProxy(c); err != nil {
+			return nil, err
+		}
+	}
+	if err := g.configureProvider(c); err != nil {
+		return nil, err
+	}
+	for _, port := range c.Ports {
+		if err := g.listen(port); err != nil {
+			g.Close()
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+func (g *Gateway) configureProxy(c Config) error {
+	for _, entry := range c.Allow {
+		rules, err := parseAllow(entry)
+		if err != nil {
+			return err
+		}
+		g.policy.add(rules...)
+	}
+	if c.TCP {
+		g.forwards = tcpForwards(c.Allow)
+	}
+	if c.IndexProxy != "" {
+		var err error
+		if g.indexProxy, err = url.Parse(c.IndexProxy); err != nil {
+			return errors.New("pip's proxy setting is not an address; write it as http://USER:PASSWORD@HOST:PORT")
+		}
+	}
+	// A company's index is on its private network as a rule, and the
+	// user has chosen it for the host as well as for the box.
+	for _, address := range c.Indexes {
+		u, t, err := parseURL("the Python index", address)
+		if err != nil {
+			return err
+		}
+		u.Path = cmp.Or(u.Path, "/")
+		g.indexes = append(g.indexes, &index{url: u, target: t})
+		g.indexHosts.Store(t, true)
+		g.policy.add(rulesFor(t, zonePrivate)...)
+	}
+	return nil
+}
+
+// Close gives up the published ports and idle connections. Call it once.
+func (g *Gateway) Close() {
+	close(g.closed)
+	for _, listener := range g.listeners {
+		_ = listener.Close()
+	}
+	g.routed.CloseIdleConnections()
+	if g.provider != nil {
+		g.provider.transport.CloseIdleConnections()
+	}
+}
+
+// greetingTimeout is shorter than await-relay's wait, so that the user gets the
+// host's error, which has the cause.
+const greetingTimeout = 45 * time.Second
+
+// Serve serves the relay on pipe until it or ctx ends, and closes pipe. It
+// returns an error only if the relay never came up.
+func (g *Gateway) Serve(ctx context.Context, pipe io.ReadWriteCloser) error {
+	var work sync.WaitGroup
+	defer work.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = pipe.Close() })
+	ctx = withSession(ctx)
+
+	patience := time.AfterFunc(greetingTimeout, cancel)
+	session, err := mux.Connect(pipe)
+	if !patience.Stop() {
+		return fmt.Errorf("the relay did not answer in %v", greetingTimeout)
+	} else if err != nil {
+		return err
+	}
+	work.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case v := <-g.visitors:
+				work.Go(func() { g.serveVisitor(ctx, v, session) })
+			}
+		}
+	})
+	err = session.Run(func(service uint32, stream *mux.Stream) {
+		if stream == nil {
+			g.refuse(refusef("the box had more than %d connections open", mux.MaxStreams))
+			return
+		}
+		work.Go(func() { g.dispatch(ctx, service, stream) })
+	})
+	if errors.Is(err, mux.ErrProtocol) {
+		g.refuse(refusef("%v", err))
+	}
+	return nil
+}
+
+func (g *Gateway) dispatch(ctx context.Context, service uint32, box net.Conn) {
+	defer func() { _ = box.Close() }()
+	switch {
+	case service == serviceProxy && g.proxying:
+		g.serveHTTP(ctx, box, kindHTTP, g.proxy)
+	case service == serviceProvider && g.provider != nil:
+		g.serveHTTP(ctx, box, kindProvider, g.provider.handle)
+	case service == serviceAgent && g.agent != "":
+		g.serveAgent(ctx, box)
+	case service >= serviceTCP && service-serviceTCP < uint32(len(g.forwards)):
+		g.serveTCP(ctx, box, g.forwards[service-serviceTCP].target)
+	default:
+		g.refuse(refusef("the box asked for service %d, which it was not given", service))
+	}
+}
+
+func (g *Gateway) refuse(err error) {
+	e := newEntry(kindRelay)
+	e.err = err
+	g.log.record(e)
+}

@@ -1,0 +1,171 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/provider"
+)
+
+// UpgradeFix is what to do when the provider answers 426.
+var UpgradeFix = fmt.Sprintf("pass Choice.Overrides=%s=VERSION with a newer one, or in a project run 'boxbuild pins update agent'",
+	agent.Default.VersionPin)
+
+// siblingPrefix marks, in the box, the requests for the provider's sibling.
+const siblingPrefix = "/~go"
+
+// siblingOf is the address of p's sibling. It is nil for a provider of another layout.
+func siblingOf(p provider.Provider, base *url.URL) *url.URL {
+	root, found := strings.CutSuffix(strings.TrimSuffix(base.Path, "/"), p.Path)
+	if !found || p.Path == "" {
+		return nil
+	}
+	return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: root + p.SiblingPath}
+}
+
+// plainPath has no dot segments, escapes or parameters, with which a server
+// could be led out of the provider's base path.
+var plainPath = regexp.MustCompile(`^(/[\w~:@+=,-][\w~:@+=,.-]*)*/?$`)
+
+// keyHeaders are where agents put a key. Which one depends on the protocol.
+var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
+
+// providerRoute puts the real key on the box's requests to the model provider.
+type providerRoute struct {
+	row       provider.Provider
+	base      *url.URL
+	target    target
+	key       string
+	transport transport
+	meter     meter
+}
+
+// CheckProvider reports what is wrong with a provider's address.
+func CheckProvider(address string) error {
+	_, _, err := parseProvider(address)
+	return err
+}
+
+// OnLoopback reports whether a provider's address is on the host's loopback.
+func OnLoopback(address string) bool {
+	_, t, err := parseProvider(address)
+	return err == nil && onLoopback(t)
+}
+
+func parseProvider(address string) (*url.URL, target, error) {
+	u, t, err := parseURL("Network.ProviderURL", address)
+	if err == nil && (u.User != nil || u.RawQuery != "" || u.Fragment != "") {
+		err = errors.New("Network.ProviderURL takes no user, password or query: put the key in the provider's variable")
+	}
+	return u, t, err
+}
+
+func (g *Gateway) configureProvider(c Config) error {
+	if c.Provider.URL == "" {
+		return nil
+	}
+	base, t, err := parseProvider(c.Provider.URL)
+	if err != nil {
+		return err
+	}
+	// Like an index, it may be on the company's network.
+	g.policy.add(rulesFor(t, zonePrivate)...)
+	g.provider = &providerRoute{row: c.Provider, base: base, target: t, key: c.APIKey, transport: newTransport(g.roots), meter: meter{limit: c.MaxTokens}}
+	g.provider.transport.Proxy = func(req *http.Request) (*url.URL, error) { return g.companyProxy(req.URL) }
+	return nil
+}
+
+// addKey replaces the placeholder. Another key, a login's token, or an agent's
+// "public" for the free models passes as it is.
+func (p *providerRoute) addKey(header http.Header) error {
+	for _, name := range keyHeaders {
+		scheme, held := strings.CutSuffix(header.Get(name), placeholderKey)
+		if !held || scheme != "" && scheme != "Bearer " {
+			continue
+		}
+		if p.key == "" {
+			return refusef("the gateway has no key: set %s both when the box is made and for 'boxbuild sandbox monitor'", p.row.KeyVariable)
+		}
+		if p.row.Header != "" {
+			header.Del(name)
+			if name, scheme = p.row.Header, ""; strings.EqualFold(name, "Authorization") {
+				scheme = "Bearer "
+			}
+		}
+		header.Set(name, scheme+p.key)
+	}
+	return nil
+}
+
+// resolve returns the base address that a path of the box's is meant for, and the path below it.
+func (p *providerRoute) resolve(path string) (*url.URL, string) {
+	if sibling := siblingOf(p.row, p.base); sibling != nil && strings.HasPrefix(path, siblingPrefix+"/") {
+		return sibling, strings.TrimPrefix(path, siblingPrefix)
+	}
+	// Some agents add the API's version themselves.
+	if _, version := provider.SplitVersion(p.base.String()); version != "" && strings.HasPrefix(path, "/"+version+"/") {
+		path = strings.TrimPrefix(path, "/"+version)
+	}
+	return p.base, path
+}
+
+func (p *providerRoute) handle(w http.ResponseWriter, req *http.Request, e *entry) error {
+	e.Target = p.target.String()
+	// TRACE, above all, would send the key back.
+	if req.Method != http.MethodGet && req.Method != http.MethodHead && req.Method != http.MethodPost {
+		return refusef("only GET, HEAD and POST reach the provider")
+	}
+	if req.URL.Host != "" || !plainPath.MatchString(req.URL.Path) {
+		return refusef("only plain paths below its base address reach the provider")
+	}
+	if err := p.addKey(req.Header); err != nil {
+		return err
+	}
+	var via http.RoundTripper = p
+	if req.Method == http.MethodPost {
+		if err := p.meter.admit(req.URL.Path); err != nil {
+			return err
+		}
+		via = metered{p, &p.meter, e}
+	}
+	return forward(w, req, e, via, func(r *httputil.ProxyRequest) {
+		base, path := p.resolve(req.URL.Path)
+		r.Out.URL.Path, r.Out.URL.RawPath = path, ""
+		r.SetURL(base)
+		// Each of these would let a reply pass that cannot be searched for the key.
+		r.Out.Header.Set("Accept-Encoding", "identity")
+		for _, name := range []string{"Connection", "Upgrade", "Range"} {
+			r.Out.Header.Del(name)
+		}
+	})
+}
+
+// RoundTrip blanks the key in the reply, since an error message may quote it.
+func (p *providerRoute) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := p.transport.RoundTrip(req)
+	if err != nil {
+		return nil, errors.New(replaceSecret(err.Error(), p.key, placeholderKey))
+	}
+	if err := decompress(resp); err != nil {
+		_ = resp.Body.Close()
+		return nil, err
+	}
+	if len(p.key) < minSecret {
+		return resp, nil
+	}
+	for _, values := range resp.Header {
+		for i := range values {
+			values[i] = replaceSecret(values[i], p.key, placeholderKey)
+		}
+	}
+	// A copy, so that the trailers which the transport adds later stay behind.
+	clean := *resp
+	clean.Body, clean.Trailer = newRedactor(resp.Body, p.key), nil
+	return &clean, nil
+}

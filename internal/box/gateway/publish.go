@@ -1,0 +1,69 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"boxbuild/internal/box/gateway/mux"
+)
+
+// Port is a TCP port of the box that is published on the host. The engine cannot
+// do that for a container with no network, so the gateway does.
+type Port struct {
+	// Host is the address to listen on, such as "127.0.0.1:8000".
+	Host string `json:"host"`
+	Box  uint16 `json:"box"`
+}
+
+// visitor is a connection to a published port.
+type visitor struct {
+	conn net.Conn
+	port uint16
+}
+
+// listen outlives any one relay: while there is none, visitors wait.
+func (g *Gateway) listen(port Port) error {
+	// With plain "tcp", 0.0.0.0 would take IPv6 as well.
+	network := "tcp4"
+	if strings.HasPrefix(port.Host, "[") {
+		network = "tcp6"
+	}
+	listener, err := net.Listen(network, port.Host)
+	if err != nil {
+		return fmt.Errorf("cannot publish port %d: %w; choose another port of the host with Spec.Ports=PORT:%[1]d", port.Box, err)
+	}
+	g.listeners = append(g.listeners, listener)
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil { // Out of descriptors, which passes.
+				time.Sleep(100 * time.Millisecond)
+				continue
+			}
+			select {
+			case g.visitors <- visitor{conn, port.Box}:
+			case <-g.closed:
+				_ = conn.Close()
+			}
+		}
+	}()
+	return nil
+}
+
+func (g *Gateway) serveVisitor(ctx context.Context, v visitor, session *mux.Session) {
+	e := newEntry(kindPublished)
+	defer g.log.record(e)
+	e.Target = target{host: "localhost", port: v.port}.String()
+	box, err := session.Open(v.port)
+	if e.err = err; err != nil {
+		_ = v.conn.Close()
+		return
+	}
+	splice(ctx, box, v.conn, e)
+}

@@ -1,0 +1,31 @@
+package gateway
+
+import "net/netip"
+
+// A Range is what an entry of an allowlist admits by address.
+type Range struct {
+	Prefix netip.Prefix
+	Ports  []uint16
+}
+
+// Ranges splits a valid allowlist into what a packet filter can admit, and the
+// entries that need the gateway: names, and the host's loopback.
+func Ranges(allow []string) (ranges []Range, rest []string) {
+	for _, entry := range allow {
+		rules, _ := parseRule(entry)
+		if len(rules) != 1 || !rules[0].prefix.IsValid() || rules[0].prefix.Addr().IsLoopback() {
+			rest = append(rest, entry)
+		} else if r := rules[0]; r.port == 0 {
+			ranges = append(ranges, Range{r.prefix, []uint16{80, 443}})
+		} else {
+			ranges = append(ranges, Range{r.prefix, []uint16{r.port}})
+		}
+	}
+	return ranges, rest
+}
+
+// AllowEntry is the entry of an allowlist that admits a provider's valid address.
+func AllowEntry(address string) string {
+	_, t, _ := parseProvider(address)
+	return t.String()
+}

@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"boxbuild/internal/text"
+)
+
+// hostAlias is the host's name in a box, where "localhost" is the box itself.
+const hostAlias = "host.docker.internal"
+
+// target is a destination in its one canonical spelling. Rules are matched
+// against it and connections are made from it, never from the text that it
+// came from, so no second parser can read another meaning into that text.
+type target struct {
+	// host is a lower-case name with no final dot, or addr as text.
+	host string
+	addr netip.Addr
+	port uint16
+}
+
+func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
+
+// isHostLoopback reports whether t names the host's loopback.
+func (t target) isHostLoopback() bool { return t.host == hostAlias || t.host == "localhost" }
+
+// allowFlag is for the box and the log's "flag" field, which no command rewords.
+const allowFlag = "--allow "
+
+// flag is the --allow that admits t.
+func (t target) flag() string {
+	if t.port == 80 || t.port == 443 {
+		return allowFlag + t.host
+	}
+	return allowFlag + t.String()
+}
+
+var (
+	hostName = text.Regexp(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
+	// inet_aton takes 2130706433, 0x7f.1 and 127.1 for addresses. No real name
+	// ends in a number.
+	endsInNumber = regexp.MustCompile(`(?i)(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+)
+
+// parseHost reads a name, or an address without brackets.
+func parseHost(host string) (target, error) {
+	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
+		return target{host: addr.Unmap().String(), addr: addr.Unmap()}, nil
+	}
+	name := strings.TrimSuffix(host, ".")
+	switch {
+	case len(name) > 253 || !hostName().MatchString(name):
+		return target{}, errors.New("a host name holds only ASCII letters, digits, '-', '_' and dots (use the xn-- form for others)")
+	case endsInNumber.MatchString(name):
+		return target{}, errors.New("an address must be written in full, as four decimal numbers")
+	}
+	return target{host: strings.ToLower(name)}, nil
+}
+
+func parsePort(port string) (uint16, error) {
+	n, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || n == 0 {
+		return 0, errors.New("a port is a number from 1 to 65535")
+	}
+	return uint16(n), nil
+}
+
+// parseTarget reads HOST:PORT.
+func parseTarget(hostport string) (target, error) {
+	host, port, err := net.SplitHostPort(hostport)
+	if err != nil {
+		return target{}, errors.New("a destination is HOST:PORT")
+	}
+	t, err := parseHost(host)
+	if err == nil {
+		t.port, err = parsePort(port)
+	}
+	return t, err
+}
+
+// urlTarget is where an http or https address leads.
+func urlTarget(u *url.URL) (target, error) {
+	port, known := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	if !known {
+		return target{}, errors.New("the address must start with http:// or https://")
+	}
+	if u.Port() != "" {
+		port = u.Port()
+	}
+	return parseTarget(net.JoinHostPort(u.Hostname(), port))
+}
+
+// parseURL reads an address from a setting. Its errors never repeat the
+// address, which may hold a password.
+func parseURL(setting, address string) (*url.URL, target, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, target{}, fmt.Errorf("%s is not a valid URL", setting)
+	}
+	t, err := urlTarget(u)
+	if err != nil {
+		return nil, target{}, fmt.Errorf("%s: %w", setting, err)
+	}
+	if t.host == hostAlias { // The host does not know itself by this name.
+		u.Host = target{host: "localhost", port: t.port}.String()
+	}
+	return u, t, nil
+}

@@ -1,0 +1,55 @@
+package gitguard
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/files"
+)
+
+// What it means for the guard that a folder ignores case, and the way out.
+const (
+	CaseRisk = "ignores the case of names, so the box may read a hidden .env as .ENV, and write git's read-only files as .git/CONFIG (such a write is still reported)"
+	CaseFix  = "keep the project on a case-sensitive volume (macOS: Disk Utility, Add APFS Volume, Case-sensitive), or keep secrets outside the project"
+)
+
+// IgnoresCase reports whether a folder answers to a name in another case. A
+// share of such a folder takes each spelling for a file of its own, and a mount
+// covers only one. It writes nothing, so an empty folder counts as exact.
+func IgnoresCase(dir string) bool {
+	const enough = 64
+	names, _ := readNames(dir, enough)
+	for _, name := range append([]string{dotGit}, names...) {
+		other := strings.Map(swapCase, name)
+		if other == name || !exists(filepath.Join(dir, name)) {
+			continue
+		}
+		if !exists(filepath.Join(dir, other)) {
+			return false
+		}
+		// Two real files could be a box's way to raise a false alarm.
+		all, _ := readNames(dir, maxItems)
+		return !slices.Contains(all, name) || !slices.Contains(all, other)
+	}
+	return false
+}
+
+func swapCase(r rune) rune {
+	if r < 0x80 && isLetter(byte(r)) {
+		return r ^ ('a' - 'A')
+	}
+	return r
+}
+
+// noteCase warns of each folder in which a mount has something to cover.
+func (s *survey) noteCase(given folders, opts Options) {
+	for _, f := range given {
+		inFolder := func(path string) bool { return files.Within(f.Host, path) }
+		covered := slices.ContainsFunc(opts.Hidden, inFolder) ||
+			!opts.Writable && slices.ContainsFunc(s.needs, func(n need) bool { return inFolder(n.path) })
+		if covered && IgnoresCase(f.Host) {
+			s.notef("%s %s; %s", f.Host, CaseRisk, CaseFix)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package gitguard
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"boxbuild/internal/files"
+)
+
+const hookWhat = "git runs it as a hook"
+
+func (s *survey) hooks(dir string, guard bool) {
+	if guard {
+		s.protect(need{path: resolve("/", dir), dir: true, create: true})
+	}
+	s.watchTree(dir, hookWhat, func(script string) {
+		if guard {
+			s.protect(need{path: script, dir: isDir(script)})
+		}
+	})
+}
+
+// hooksPath surveys the folder that core.hooksPath names from the folder base.
+func (s *survey) hooksPath(dir, base string, guard bool) {
+	if files.Within(dir, base) || s.folders.isRoot(dir) {
+		// A whole work tree cannot be read-only, and is not all hooks.
+		for _, name := range hookNames {
+			s.watchFile(filepath.Join(dir, name), hookWhat)
+		}
+		if guard && s.folders.hold(dir) {
+			s.notef("core.hooksPath is all of %s, so a planted hook is not blocked there, only reported when the box ends", dir)
+		}
+		return
+	}
+	// Husky's hooks only start the scripts beside their folder.
+	if outer := filepath.Dir(dir); filepath.Base(dir) == "_" && outer != base && !s.folders.isRoot(outer) {
+		dir = outer
+	}
+	s.hooks(dir, guard)
+}
+
+// hookNames are those of githooks(5) that plain git runs.
+var hookNames = strings.Fields(`
+	applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
+	post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive
+	post-update reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate
+	fsmonitor-watchman post-index-change`)
+
+// followSettings surveys what a configuration refers to, from the folder base.
+func (s *survey) followSettings(c config, base string, guard bool) {
+	for _, setting := range c {
+		switch path := expandHome(setting.value); setting.pattern() {
+		case "core.hookspath":
+			if path != "" {
+				s.hooksPath(resolve(base, path), base, guard)
+			}
+		case "init.templatedir":
+			s.hooks(resolve(base, path+"/hooks"), guard)
+		case "remote.*.url", "remote.*.pushurl":
+			// A push to a folder runs that repository's hooks on this machine.
+			if dir := resolve(base, strings.TrimPrefix(path, "file://")); guard && s.folders.hold(dir) && exists(filepath.Join(dir, "HEAD")) {
+				s.repository(repository{gitDir: dir}, true)
+			}
+		}
+		for _, word := range setting.words() {
+			script := resolve(base, expandHome(word))
+			if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
+				s.watchFile(script, "git runs it for "+setting.key)
+				if guard && !s.amongDependencies(script) {
+					s.protect(need{path: script})
+				}
+			}
+		}
+	}
+}
+
+// pendingRebase records the commands that `git rebase --continue` would run.
+func (s *survey) pendingRebase(gitDir string) {
+	const what = "`git rebase --continue` runs commands from it"
+	todo := filepath.Join(gitDir, "rebase-merge", "git-rebase-todo")
+	data, err := readPlain(todo)
+	runs := err != nil && !absent(err)
+	for line := range strings.Lines(string(data)) {
+		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") {
+			runs = true
+		}
+	}
+	if runs {
+		s.watchFile(todo, what)
+	}
+	// A strategy is a program's name, and with a slash in it a path.
+	strategy := filepath.Join(gitDir, "rebase-merge", "strategy")
+	if name, err := readPointer(strategy); strings.Contains(name, "/") || err != nil && !absent(err) {
+		s.watchFile(strategy, what)
+	}
+}

@@ -1,0 +1,123 @@
+package gitguard
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	// maxConfigFiles and maxSettings bound one configuration with all that it includes.
+	maxConfigFiles = 100
+	maxSettings    = 50_000
+)
+
+// hostConfig reads the files that apply to every repository. They may name
+// hooks by a relative path, or lie in the workspace, as dotfiles do.
+func (s *survey) hostConfig() config {
+	home := os.Getenv("HOME")
+	var all config
+	for _, file := range []string{
+		"/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"),
+		filepath.Join(userConfigDir(), "config"),
+		filepath.Join(home, ".gitconfig"), os.Getenv("GIT_CONFIG_GLOBAL"),
+	} {
+		if filepath.IsAbs(file) {
+			all = append(all, s.readConfig(file, true, false)...)
+		}
+	}
+	for _, setting := range all {
+		// These need no repository in the workspace to take effect.
+		if filepath.IsAbs(expandHome(setting.value)) {
+			s.followSettings(config{setting}, "/", true)
+		}
+	}
+	return all
+}
+
+// readConfig records a configuration file and all that it includes, whatever
+// the condition, and returns their settings. With create, git would read the
+// file if it were there.
+func (s *survey) readConfig(top string, guard, create bool) config {
+	var all config
+	files := []string{top}
+	for n := 0; n < len(files); n++ {
+		file := files[n]
+		target := resolve("/", file)
+		if guard {
+			s.protect(need{path: target, create: create || n > 0})
+		}
+		data, err := readPlain(file)
+		if absent(err) {
+			continue
+		}
+		var own config
+		if err == nil {
+			own, err = parseConfig(data)
+		}
+		if len(all)+len(own) > maxSettings {
+			own, err = nil, errConfig
+		}
+		for _, setting := range own {
+			if pattern := setting.pattern(); pattern != "include.path" && pattern != "includeif.*.path" || setting.value == "" {
+				continue
+			}
+			if len(files) == maxConfigFiles {
+				err = errConfig
+				break
+			}
+			// Git appends to the name that it opened, so a link's own folder counts.
+			dir, name := filepath.Split(expandHome(setting.value))
+			files = append(files, filepath.Join(resolve(resolve("/", filepath.Dir(file)), dir), name))
+		}
+		if err != nil {
+			s.watchFile(file, "git reads it as configuration, and it could not be checked")
+		} else {
+			s.watchConfig(file, target, own)
+		}
+		all = append(all, own...)
+	}
+	return all
+}
+
+// watchConfig records a digest for each key, so that a report can name the
+// keys that changed, and no value, which may be a token, is stored or shown.
+func (s *survey) watchConfig(file, target string, c config) {
+	it := item{What: "git configuration", Routine: true, Keys: map[string]string{}}
+	if !s.folders.hold(file) {
+		file = target
+	} else if !s.folders.hold(target) {
+		// The host's own settings are no news, but that git now reads them here is.
+		s.add(file, item{What: "it makes git read " + target, Sum: digest(target)})
+		return
+	}
+	for _, setting := range c {
+		if !setting.inert() {
+			key := setting.key
+			// A subsection can be an address with a password in it.
+			if _, subsection, _ := setting.split(); strings.Contains(subsection, "@") {
+				key = setting.pattern()
+			}
+			it.Keys[key] = digest(it.Keys[key], setting.key, setting.value)
+			it.Routine = it.Routine && setting.routine()
+		}
+	}
+	if s.folders.hold(file) {
+		s.add(file, it)
+	}
+}
+
+// expandHome reads "~/x" and "~user/x" as git does.
+func expandHome(path string) string {
+	name, rest, _ := strings.Cut(path, "/")
+	if name == "~" {
+		return os.Getenv("HOME") + "/" + rest
+	}
+	if login, ok := strings.CutPrefix(name, "~"); ok {
+		if u, err := user.Lookup(login); err == nil {
+			return u.HomeDir + "/" + rest
+		}
+	}
+	return path
+}

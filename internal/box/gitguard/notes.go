@@ -1,0 +1,53 @@
+package gitguard
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"boxbuild/internal/text"
+)
+
+func (s store) notes(id string) string { return filepath.Join(s.dir, id+".files", "notes") }
+
+// makeNotes keeps what a sandbox has noted since its last report.
+func (s store) makeNotes(id string) error {
+	f, err := os.OpenFile(s.notes(id), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	// The box may be another user. The folder keeps others out.
+	return cmp.Or(f.Chmod(0o666), f.Close())
+}
+
+// BoxNotes returns those lines, until End. The box may have written anything,
+// so they are few, safe to print and marked as its words.
+func BoxNotes(state, id string) (notes []string) {
+	const maxNotes = 20
+	s, err := openStore(state, id)
+	if err != nil {
+		return nil
+	}
+	data, _ := readPlain(s.notes(id))
+	for line := range strings.Lines(string(data)) {
+		if len(notes) == maxNotes {
+			break
+		}
+		notes = append(notes, text.Clean(fmt.Sprintf("git in the box said: %.400s", strings.TrimSpace(line))))
+	}
+	return notes
+}
+
+// firstTime reports whether a line has yet to be said for a folder, and notes that it now has.
+func (s store) firstTime(folder, line string) bool {
+	marker := filepath.Join(s.dir, "said", digest(folder, line))
+	if exists(marker) {
+		return false
+	}
+	// If this fails, the line is only said again.
+	_ = os.MkdirAll(filepath.Dir(marker), 0o700)
+	_ = os.WriteFile(marker, nil, 0o600)
+	return true
+}

@@ -1,0 +1,187 @@
+package gitguard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"boxbuild/internal/files"
+)
+
+const (
+	// maxRead bounds each file that is read: a thousand times a large git configuration.
+	maxRead  = 8 << 20
+	maxLinks = 40
+)
+
+var errUnreadable = errors.New("not a plain file of at most 8 MiB")
+
+// folders hold real paths, so that a path's text tells whether the box can write it.
+type folders []Folder
+
+func realFolders(given []Folder) (folders, error) {
+	var all folders
+	for _, f := range given {
+		host, err := filepath.EvalSymlinks(f.Host)
+		if err != nil {
+			return nil, err
+		}
+		if !filepath.IsAbs(host) {
+			return nil, fmt.Errorf("%s is not an absolute path", f.Host)
+		}
+		all = append(all, Folder{Host: host, Box: f.Box})
+	}
+	return all, nil
+}
+
+func (all folders) find(p string) (Folder, bool) {
+	for _, f := range all {
+		if files.Within(f.Host, p) {
+			return f, true
+		}
+	}
+	return Folder{}, false
+}
+
+func (all folders) hold(p string) bool {
+	_, ok := all.find(p)
+	return ok
+}
+
+func (all folders) isRoot(p string) bool {
+	return slices.ContainsFunc(all, func(f Folder) bool { return f.Host == p })
+}
+
+func (all folders) cover(others folders) bool {
+	return !slices.ContainsFunc(others, func(f Folder) bool { return !all.hold(f.Host) })
+}
+
+func (all folders) overlap(others folders) bool {
+	return slices.ContainsFunc(others, func(f Folder) bool { return all.hold(f.Host) }) ||
+		slices.ContainsFunc(all, func(f Folder) bool { return others.hold(f.Host) })
+}
+
+func (all folders) gone() bool {
+	return !slices.ContainsFunc(all, func(f Folder) bool { return exists(f.Host) })
+}
+
+// inBox returns where the box sees a path that the folders hold.
+func (all folders) inBox(p string) string {
+	f, _ := all.find(p)
+	return path.Join(f.Box, strings.TrimPrefix(p, f.Host))
+}
+
+// onHost is the reverse of inBox.
+func (all folders) onHost(p string) (string, bool) {
+	for _, f := range all {
+		if files.Within(f.Box, p) {
+			return filepath.Join(f.Host, strings.TrimPrefix(p, f.Box)), true
+		}
+	}
+	return "", false
+}
+
+func (all folders) allOnHost(paths []string) (onHost []string) {
+	for _, p := range paths {
+		if p, ok := all.onHost(p); ok {
+			onHost = append(onHost, p)
+		}
+	}
+	return onHost
+}
+
+// resolve follows name from the real folder base, as the kernel would. Unlike
+// filepath.EvalSymlinks it also serves paths that do not exist yet, which are
+// just what a box could create.
+func resolve(base, name string) string {
+	at, todo := base, strings.Split(name, "/")
+	if filepath.IsAbs(name) {
+		at = "/"
+	}
+	for links := 0; len(todo) > 0; {
+		next := filepath.Join(at, todo[0])
+		todo = todo[1:]
+		target, err := os.Readlink(next)
+		if err != nil || links == maxLinks {
+			at = next
+			continue
+		}
+		links++
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		todo = append(strings.Split(target, "/"), todo...)
+	}
+	return at
+}
+
+func exists(p string) bool {
+	_, err := os.Lstat(p)
+	return err == nil
+}
+
+func isDir(p string) bool {
+	info, err := os.Stat(p)
+	return err == nil && info.IsDir()
+}
+
+// absent tells a file that is not there from one that cannot be seen.
+func absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// readPlain reads a regular file. It opens no device and waits on no pipe.
+func readPlain(p string) ([]byte, error) {
+	info, err := os.Stat(p)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxRead {
+		return nil, errUnreadable
+	}
+	if info.Size() == 0 {
+		return nil, nil // which also spares the endless files of /proc
+	}
+	f, err := os.OpenFile(p, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	if opened, err := f.Stat(); err != nil || !opened.Mode().IsRegular() {
+		return nil, errUnreadable
+	}
+	return files.ReadAll(f, maxRead)
+}
+
+// readPointer reads a file that holds one path, such as "commondir".
+func readPointer(p string) (string, error) {
+	data, err := readPlain(p)
+	pointer, _, _ := strings.Cut(strings.TrimRight(string(data), "\r\n"), "\x00")
+	if err == nil && len(pointer) > maxPointer {
+		return "", errUnreadable
+	}
+	return pointer, err
+}
+
+// maxPointer is the longest path that any kernel takes.
+const maxPointer = 4096
+
+// readNames lists at most limit entries of a folder. One that cannot be read
+// counts as empty, since the walk reports it.
+func readNames(dir string, limit int) (names []string, complete bool) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, true
+	}
+	defer func() { _ = f.Close() }()
+	limit = max(limit, 0)
+	names, _ = f.Readdirnames(limit + 1)
+	slices.Sort(names)
+	return names[:min(len(names), limit)], len(names) <= limit
+}

@@ -1,0 +1,145 @@
+package gitguard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"boxbuild/internal/files"
+)
+
+// placeholderContent is what git reads as "nothing here". A commondir must not
+// be empty, and libgit2 takes a path for relative only if it begins with "./".
+func placeholderContent(path string) string {
+	if filepath.Base(path) == "commondir" {
+		return "./\n"
+	}
+	return ""
+}
+
+// inside runs do on a path of the folders in such a way that no link, even
+// one that is planted meanwhile, leads out of them.
+func inside(all folders, path string, do func(root *os.Root, name string) error) error {
+	f, ok := all.find(path)
+	if !ok {
+		return fs.ErrPermission
+	}
+	root, err := os.OpenRoot(f.Host)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	return do(root, strings.TrimPrefix(path[len(f.Host):], "/"))
+}
+
+func readInside(all folders, path string) (content []byte, err error) {
+	err = inside(all, path, func(root *os.Root, name string) error {
+		f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = f.Close() }()
+		info, err := f.Stat()
+		if err != nil || !info.Mode().IsRegular() || info.Size() > maxRead {
+			return errUnreadable
+		}
+		// A link could also lead to a file that the box is kept from, such as .env.
+		if named, err := root.Lstat(name); err != nil || !os.SameFile(info, named) {
+			return errUnreadable
+		}
+		content, err = files.ReadAll(f, maxRead)
+		return err
+	})
+	return content, err
+}
+
+// claim makes sure that there is something at a path to mount on.
+func (p *planner) claim(n need) (fs.FileInfo, error) {
+	info, err := os.Lstat(n.path)
+	shared := slices.ContainsFunc(p.running, func(r *record) bool { return slices.Contains(r.Placeholders, n.path) })
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = inside(p.own.Folders, n.path, n.place); err == nil {
+			shared = true
+			info, err = os.Lstat(n.path)
+		}
+	}
+	if cause := new(*fs.PathError); errors.As(err, cause) {
+		return nil, fmt.Errorf("a mount point cannot be made (%w)", (*cause).Err)
+	} else if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, errors.New("it is a link or a special file")
+	}
+	if shared && !slices.Contains(p.own.Placeholders, n.path) {
+		p.own.Placeholders = append(p.own.Placeholders, n.path)
+	}
+	return info, nil
+}
+
+func (n need) place(root *os.Root, name string) error {
+	return place(root, name, n.dir, placeholderContent(name))
+}
+
+// place makes a folder or a file. Unlike package files, it stays inside root.
+func place(root *os.Root, name string, dir bool, content string) error {
+	parent, err := root.Stat(filepath.Dir(name))
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o755)
+	if dir {
+		err = root.Mkdir(name, mode)
+	} else {
+		// The host's git dies on a commondir that is still empty, so it appears whole.
+		mode = 0o644
+		draft := name + ".boxbuild"
+		_ = root.Remove(draft)
+		if err = writeNew(root, draft, content); err == nil {
+			err = root.Rename(draft, name)
+		}
+		if err != nil {
+			_ = root.Remove(draft)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// Whoever owns the repository must be able to read it, whatever our umask
+	// and user. File systems without modes or owners refuse, and need neither.
+	owner := parent.Sys().(*syscall.Stat_t)
+	_ = root.Chmod(name, mode)
+	_ = root.Lchown(name, int(owner.Uid), int(owner.Gid))
+	return nil
+}
+
+func writeNew(root *os.Root, name, content string) error {
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(content)
+	return errors.Join(err, f.Close())
+}
+
+// removePlaceholders leaves those that another box still has a mount on, which
+// their removal would lift, and those that the user has since filled.
+func removePlaceholders(own *record, all []*record) {
+	for _, path := range slices.Backward(slices.Sorted(slices.Values(own.Placeholders))) {
+		if slices.ContainsFunc(all, func(r *record) bool { return r.ID != own.ID && r.running && slices.Contains(r.Placeholders, path) }) {
+			continue
+		}
+		if resolve("/", path) != path {
+			continue
+		}
+		if content, err := readInside(own.Folders, path); isDir(path) || err == nil && string(content) == placeholderContent(path) {
+			// This fails on a folder that is not empty, as it should.
+			_ = inside(own.Folders, path, (*os.Root).Remove)
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package gitguard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"boxbuild/internal/text"
+)
+
+// maxMounts bounds what a crafted configuration can ask of the engine.
+const maxMounts = 1000
+
+// planner turns needs into mounts.
+//
+// A read-only file could be moved aside with its folder, so each folder on the
+// way to it is mounted on itself: a mount point cannot be renamed.
+//
+// The engine follows links in a mount's source. If another running box could
+// swap a source for a link just before the engine reads it, the new box would
+// be given any folder of the host. So a source is used only if it is a mount
+// point in each running box that can reach it.
+type planner struct {
+	own     *record
+	running []*record
+	store   store
+
+	mounts []Mount
+	// missed holds the paths that stay writable, by the reason.
+	missed map[string][]string
+}
+
+// arrange plans the mounts of a new container, or readies those of one that exists.
+func (p *planner) arrange(mounted []Mount, shared folders, needs []need) error {
+	if mounted != nil {
+		return p.restore(mounted, needs)
+	}
+	return p.plan(shared, needs)
+}
+
+func (p *planner) plan(shared folders, needs []need) error {
+	p.own.Held = map[string]hold{}
+	for _, f := range shared {
+		if err := p.exposed(f.Host); err != nil {
+			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box first", text.Clean(f.Host), err)
+		}
+		p.mounts = append(p.mounts, f.mount())
+	}
+	// A read-only folder comes before what is in it, which then needs nothing.
+	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.path, b.path) })
+	for _, n := range needs {
+		if p.covered(n.path) || !n.create && !exists(n.path) {
+			continue
+		}
+		if err := p.add(n); err != nil {
+			p.miss(n.path, err.Error())
+		}
+	}
+	return nil
+}
+
+func (p *planner) covered(path string) bool {
+	for ; p.own.Folders.hold(path) && path != "/"; path = filepath.Dir(path) {
+		if p.own.Held[path].ReadOnly {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *planner) add(n need) error {
+	if len(p.mounts) >= maxMounts {
+		return fmt.Errorf("there are more than %d mounts", maxMounts)
+	}
+	if !utf8.ValidString(n.path) {
+		return errors.New("the engine takes only paths in UTF-8")
+	}
+	f, _ := p.own.Folders.find(n.path)
+	var way []string
+	for dir := filepath.Dir(n.path); dir != f.Host; dir = filepath.Dir(dir) {
+		way = append(way, dir)
+	}
+	for _, dir := range slices.Backward(way) {
+		if _, held := p.own.Held[dir]; !held {
+			if err := p.mount(need{path: dir, dir: true}, false); err != nil {
+				return err
+			}
+		}
+	}
+	return p.mount(n, true)
+}
+
+// mount adds one mount, whose folder is a mount point already.
+func (p *planner) mount(n need, readOnly bool) error {
+	m := Mount{Source: n.path, Target: p.own.Folders.inBox(n.path), ReadOnly: readOnly}
+	exposed := p.exposed(n.path)
+	if exposed != nil && (n.dir || !exists(n.path)) {
+		return exposed
+	}
+	info, err := p.claim(n)
+	if err != nil {
+		return err
+	}
+	if m.Dir = info.IsDir(); exposed != nil && m.Dir {
+		return exposed
+	}
+	if exposed != nil || n.shown != "" {
+		m.Source = p.store.private(p.own.ID, m.Target)
+		if err := p.writePrivate(m.Source, n); err != nil {
+			return err
+		}
+	}
+	p.own.Held[n.path] = newHold(n.path, info, readOnly)
+	p.mounts = append(p.mounts, m)
+	return nil
+}
+
+func (p *planner) exposed(path string) error {
+	for _, r := range p.running {
+		if r.exposes(path) {
+			return fmt.Errorf("another running box (%s) can write there", r.ID)
+		}
+	}
+	return nil
+}
+
+// restore readies the mounts of a container that exists. What has gone since
+// its creation gets a placeholder, or the container could never start again.
+func (p *planner) restore(mounts []Mount, needs []need) error {
+	p.own.Held = map[string]hold{}
+	for _, m := range mounts {
+		path, ok := p.own.Folders.onHost(m.Target)
+		if !ok || m.Source != path && m.Source != p.store.private(p.own.ID, m.Target) {
+			return fmt.Errorf("the mount at %s was made for another folder; destroy the sandbox and create it again", text.Clean(m.Target))
+		}
+		n := need{path: path, dir: m.Dir}
+		if i := slices.IndexFunc(needs, func(n need) bool { return n.path == path }); i >= 0 {
+			n.shown = needs[i].shown
+		}
+		if err := p.exposed(path); err != nil && m.Source == path {
+			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box, and start this one first", text.Clean(path), err)
+		}
+		info, err := p.claim(n)
+		if err == nil && info.IsDir() != m.Dir {
+			err = errors.New("it is no longer what it was")
+		}
+		if err == nil && m.Source != path {
+			err = p.writePrivate(m.Source, n)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w; put it back, or destroy the sandbox and create it again", text.Clean(path), err)
+		}
+		p.own.Held[path] = newHold(path, info, m.ReadOnly)
+	}
+	p.mounts = mounts
+	for _, n := range needs {
+		if !p.covered(n.path) && exists(n.path) {
+			p.miss(n.path, "the sandbox was created without a mount there")
+		}
+	}
+	return nil
+}
+
+func (p *planner) writePrivate(file string, n need) error {
+	content := []byte(n.shown)
+	if n.shown == "" {
+		var err error
+		if content, err = readInside(p.own.Folders, n.path); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		return err
+	}
+	// The box may be another user, and the file a script. Its folder keeps others out.
+	return os.Chmod(file, 0o755)
+}
+
+func (p *planner) miss(path, reason string) {
+	if p.missed == nil {
+		p.missed = map[string][]string{}
+	}
+	if !slices.Contains(p.missed[reason], path) {
+		p.missed[reason] = append(p.missed[reason], path)
+	}
+}
+
+func (p *planner) notes() []string {
+	const named = 3
+	var notes []string
+	for reason, paths := range p.missed {
+		list := strings.Join(paths[:min(len(paths), named)], ", ")
+		if len(paths) > named {
+			list += fmt.Sprint(" and ", len(paths)-named, " more")
+		}
+		notes = append(notes, text.Clean(fmt.Sprintf("not read-only, since %s: %s; changes are reported when the box ends", reason, list)))
+	}
+	slices.Sort(notes)
+	return notes
+}

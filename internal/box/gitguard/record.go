@@ -1,0 +1,198 @@
+package gitguard
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"boxbuild/internal/files"
+)
+
+const (
+	recordVersion = 1
+	lockPatience  = time.Minute
+)
+
+// record is the guard of one box, as other processes see it. It outlives a
+// killed process, so that the next run can clean up and report for it.
+type record struct {
+	Version  int      `json:"version"`
+	ID       string   `json:"id"`
+	Detached bool     `json:"detached,omitempty"`
+	Lease    string   `json:"lease,omitempty"`
+	Folders  folders  `json:"folders"`
+	Before   snapshot `json:"before"`
+	// Held lists the host's paths that are mount points in the box.
+	Held map[string]hold `json:"held"`
+	// Hidden lists the files that an empty one covers.
+	Hidden map[string]hold `json:"hidden,omitempty"`
+	// Placeholders are ours to remove.
+	Placeholders []string `json:"placeholders"`
+
+	running bool
+}
+
+type hold struct {
+	Inode uint64 `json:"inode"`
+	// Born tells apart two files that had one inode in turn, as the first and the
+	// third version of a configuration do on ext4.
+	Born     int64 `json:"born,omitempty"`
+	ReadOnly bool  `json:"readOnly,omitempty"`
+}
+
+func newHold(path string, info os.FileInfo, readOnly bool) hold {
+	return hold{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: born(path), ReadOnly: readOnly}
+}
+
+// holds reports whether a path is still a mount point in the box. It ceases to
+// be one when the host replaces the file, as `git config` does.
+func (r *record) holds(path string) bool {
+	h, ok := r.Held[path]
+	info, err := os.Lstat(path)
+	return ok && err == nil && newHold(path, info, h.ReadOnly) == h
+}
+
+// exposes reports whether the box could replace a path.
+func (r *record) exposes(path string) bool {
+	f, ok := r.Folders.find(path)
+	if !ok || path == f.Host || r.holds(path) {
+		return false
+	}
+	for dir := filepath.Dir(path); files.Within(f.Host, dir) && dir != f.Host; dir = filepath.Dir(dir) {
+		if r.Held[dir].ReadOnly && r.holds(dir) {
+			return false
+		}
+	}
+	return true
+}
+
+// lifted names the files that lost their protection on the way.
+func (r *record) lifted() []Change {
+	var changes []Change
+	for _, path := range slices.Sorted(maps.Keys(r.Held)) {
+		if r.Held[path].ReadOnly && !r.holds(path) && exists(path) {
+			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could write it"})
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(r.Hidden)) {
+		if info, err := os.Lstat(path); err == nil && newHold(path, info, true) != r.Hidden[path] {
+			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could read and write it"})
+		}
+	}
+	return changes
+}
+
+// mayExist reports whether a run's container may still be there, even if its process is not.
+func (r *record) mayExist() bool { return r.Lease != "" && exists(r.Lease) }
+
+// store is the folder of the records.
+type store struct{ dir string }
+
+func (s store) file(id string) string { return filepath.Join(s.dir, id+".json") }
+
+// private is where a file is kept that the box sees at target in place of the host's.
+func (s store) private(id, target string) string {
+	return filepath.Join(s.dir, id+".files", fmt.Sprintf("%.8x", sha256.Sum256([]byte(target))))
+}
+
+func (s store) view(id string) string { return filepath.Join(s.dir, id+".files", "view") }
+
+// locked makes the guards of all processes take turns.
+func (s store) locked(do func() error) error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return fmt.Errorf("%w; point XDG_STATE_HOME at a folder that you can write", err)
+	}
+	lock := flock.New(filepath.Join(s.dir, "lock"))
+	defer func() { _ = lock.Close() }()
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(2 * time.Millisecond) {
+		switch ok, err := lock.TryLock(); {
+		case err != nil:
+			return err
+		case ok:
+			return do()
+		case time.Now().After(deadline):
+			return fmt.Errorf("another boxbuild has held %s for a minute; resume or end it", lock.Path())
+		}
+	}
+}
+
+func (s store) load(id string) (*record, error) {
+	data, err := os.ReadFile(s.file(id))
+	if err != nil {
+		return nil, err
+	}
+	var r record
+	if err := json.Unmarshal(data, &r); err != nil || r.Version != recordVersion || r.ID != id {
+		return nil, fmt.Errorf("%s: %w", s.file(id), errDamaged)
+	}
+	return &r, nil
+}
+
+var errDamaged = errors.New("the record is damaged")
+
+func (s store) records() ([]*record, error) {
+	entries, err := os.ReadDir(s.dir)
+	var all []*record
+	for _, entry := range entries {
+		id, ok := strings.CutSuffix(entry.Name(), ".json")
+		if !ok {
+			continue
+		}
+		// A damaged one is left for its own End to report.
+		if r, err := s.load(id); err == nil {
+			r.running = r.Detached || r.mayExist() || s.leased(id)
+			all = append(all, r)
+		}
+	}
+	return all, err
+}
+
+// leased reports whether the process that saved a record is alive.
+func (s store) leased(id string) bool {
+	f, err := os.Open(s.file(id))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+}
+
+// save returns the lease of a record that is not detached. The store must be locked.
+func (s store) save(r *record) (*os.File, error) {
+	f, err := os.OpenFile(filepath.Join(s.dir, "new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	err = json.NewEncoder(f).Encode(r)
+	if err == nil && r.Detached {
+		// A sandbox is still there after a power cut, and so must this be.
+		err = f.Sync()
+	} else if err == nil {
+		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
+	}
+	if err == nil {
+		err = os.Rename(f.Name(), s.file(r.ID))
+	}
+	if err != nil || r.Detached {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// remove is housekeeping: a record that stays is dealt with by a later run.
+func (s store) remove(id string) {
+	s.removeFiles(id)
+	_ = os.Remove(s.file(id))
+}
+
+func (s store) removeFiles(id string) { _ = os.RemoveAll(filepath.Join(s.dir, id+".files")) }

@@ -1,0 +1,192 @@
+package gitguard
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/text"
+)
+
+const (
+	// maxItems bounds a snapshot, and maxTree one watched folder.
+	maxItems = 20_000
+	maxTree  = 2_000
+)
+
+// survey is one look at the folders. It yields both what to compare and what to mount.
+type survey struct {
+	folders folders
+	items   snapshot
+	needs   []need
+	notes   []string
+
+	// host is the user's and the system's git configuration.
+	host config
+	// guarded holds the repositories that get mounts.
+	guarded []guardedRepository
+	// seen holds the repositories so far, and gitDirs whether each git folder is guarded.
+	seen    map[repository]bool
+	gitDirs map[string]bool
+}
+
+// need is a path that the box must not change.
+type need struct {
+	path string
+	dir  bool
+	// create asks for a placeholder if nothing is there.
+	create bool
+	// shown, if set, is what the box reads in place of the file.
+	shown string
+}
+
+func look(all folders, s store) *survey {
+	found := &survey{folders: all, items: snapshot{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
+	found.host = found.hostConfig()
+	var workTrees, gitDirs []string
+	for _, f := range all {
+		top, complete := s.list(f.Host, markOf, slices.Sorted(maps.Keys(watched)))
+		if !complete {
+			found.incomplete(f.Host, fmt.Sprint(maxFolders, " folders"))
+		}
+		top.each(f.Host, func(dir string, l *listing) {
+			if l.unreadable {
+				found.unreadable(dir)
+			}
+			for _, mark := range l.Marks {
+				switch mark {
+				case dotGit:
+					workTrees = append(workTrees, dir)
+				case headMark:
+					gitDirs = append(gitDirs, dir)
+				default:
+					found.toolFiles(dir, mark)
+				}
+			}
+		})
+		found.enclosing(f.Host)
+	}
+	// The outermost come first, in case there are too many to guard.
+	byDepth := func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) }
+	for _, dir := range slices.SortedStableFunc(slices.Values(workTrees), byDepth) {
+		found.workTree(dir, !found.amongDependencies(dir))
+	}
+	for _, dir := range slices.SortedStableFunc(slices.Values(gitDirs), byDepth) {
+		found.looseGitDir(dir)
+	}
+	return found
+}
+
+func (s *survey) notef(format string, args ...any) {
+	if note := text.Clean(fmt.Sprintf(format, args...)); !slices.Contains(s.notes, note) {
+		s.notes = append(s.notes, note)
+	}
+}
+
+func (s *survey) protect(n need) {
+	if s.folders.hold(n.path) && !s.folders.isRoot(n.path) {
+		s.needs = append(s.needs, n)
+	}
+}
+
+func (s *survey) add(path string, it item) {
+	if len(s.items) >= maxItems {
+		s.incomplete(s.folders[0].Host, fmt.Sprint(maxItems, " such files"))
+	} else if _, ok := s.items[path]; !ok {
+		s.items[path] = it
+	}
+}
+
+// incomplete makes a limit known, or it could be used to hide behind.
+func (s *survey) incomplete(dir, limit string) {
+	s.items[dir+"/"] = item{What: "it holds more than " + limit + ", and not all were checked", Always: true}
+}
+
+// unreadable records a folder that cannot be listed. Git could still enter it,
+// now or after a chmod.
+func (s *survey) unreadable(dir string) {
+	if foreign(dir) {
+		return
+	}
+	var st unix.Stat_t
+	_ = unix.Lstat(dir, &st)
+	s.add(dir+"/", item{What: "it cannot be listed, so it could hide a repository", Sum: fmt.Sprint(st.Ctim.Nano())})
+}
+
+// foreign reports a folder that is another user's, such as a database's, and closed to this one.
+func foreign(dir string) bool {
+	var st unix.Stat_t
+	return unix.Lstat(dir, &st) == nil && int(st.Uid) != os.Geteuid() && unix.Access(dir, unix.X_OK) != nil
+}
+
+// watchFile records a file under the name by which the host finds it, with
+// where that leads and what is there.
+func (s *survey) watchFile(path, what string) {
+	target := resolve("/", path)
+	if !s.folders.hold(path) {
+		path = target
+	}
+	if !s.folders.hold(path) || !exists(path) {
+		return
+	}
+	s.add(path, item{What: what, Sum: fingerprint(target)})
+}
+
+func fingerprint(path string) string {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return digest(path)
+	}
+	data, err := readPlain(path)
+	if err != nil {
+		return digest(path, st.Mode, st.Size, st.Ino, st.Ctim.Nano())
+	}
+	return digest(path, st.Mode&0o111 != 0, sha256.Sum256(data))
+}
+
+func digest(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+// watchTree records a file, or all files of a folder. It tells onLink the real
+// path of each file that is a link.
+func (s *survey) watchTree(top, what string, onLink func(target string)) {
+	todo := []string{top}
+	for n := 0; n < len(todo); n++ {
+		path := todo[n]
+		target := resolve("/", path)
+		if !s.folders.hold(path) && !s.folders.hold(target) && n > 0 {
+			continue
+		}
+		// Links to folders are followed at the top alone, which rules out loops.
+		if info, err := os.Lstat(path); !isDir(path) || n > 0 && err == nil && !info.IsDir() {
+			s.watchFile(path, what)
+			if onLink != nil && err == nil && info.Mode()&os.ModeSymlink != 0 {
+				onLink(target)
+			}
+			continue
+		}
+		if s.folders.hold(path) && !s.folders.hold(target) {
+			s.add(path, item{What: what, Sum: digest(target)})
+			continue
+		}
+		names, complete := readNames(path, maxTree-len(todo))
+		if !complete && s.folders.hold(target) {
+			s.incomplete(target, fmt.Sprint(maxTree, " files"))
+		}
+		for _, name := range names {
+			// Git's examples never run under these names.
+			if !strings.HasSuffix(name, ".sample") {
+				todo = append(todo, filepath.Join(path, name))
+			}
+		}
+	}
+}

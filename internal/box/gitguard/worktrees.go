@@ -1,0 +1,89 @@
+package gitguard
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// repositoriesPath holds the git folder of each workspace that is a linked worktree.
+const repositoriesPath = "/mnt/boxbuild/repositories"
+
+// sharedGitDirs returns the git folders that the box needs besides its folders,
+// because one of those is a linked worktree.
+func sharedGitDirs(given folders, opts Options) folders {
+	var shared folders
+	for _, f := range given {
+		common := commonDirOf(f.Host)
+		extra := Folder{Host: common, Box: path.Join(repositoriesPath, path.Base(f.Box), dotGit)}
+		// A git folder around the workspace would show the box its neighbours.
+		if common == "" || slices.Concat(given, shared).overlap(folders{extra}) {
+			continue
+		}
+		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra.mount()) {
+			shared = append(shared, extra)
+		}
+	}
+	return shared
+}
+
+func (f Folder) mount() Mount { return Mount{Source: f.Host, Target: f.Box, Dir: true} }
+
+// commonDirOf returns the git folder of which dir is a linked worktree, or "".
+// A box could have written dir's ".git", so the repository must name dir too.
+func commonDirOf(dir string) string {
+	pointer, _ := readPointer(filepath.Join(dir, dotGit))
+	pointer, ok := strings.CutPrefix(pointer, "gitdir: ")
+	if !ok {
+		return ""
+	}
+	gitDir := resolve(dir, pointer)
+	common := filepath.Dir(filepath.Dir(gitDir))
+	back, _ := readPointer(filepath.Join(gitDir, "gitdir"))
+	if filepath.Base(filepath.Dir(gitDir)) != "worktrees" || resolve(gitDir, back) != filepath.Join(dir, dotGit) ||
+		!exists(filepath.Join(common, "HEAD")) || !isDir(filepath.Join(common, "objects")) {
+		return ""
+	}
+	return common
+}
+
+// pointerInBox returns what the box must read in place of a pointer from the
+// folder base, or "" if the pointer leads to the same place there.
+func (all folders) pointerInBox(base, pointer string) string {
+	target := resolve(base, pointer)
+	if !all.hold(base) || !all.hold(target) || !filepath.IsAbs(pointer) && path.Join(all.inBox(base), pointer) == all.inBox(target) {
+		return ""
+	}
+	return all.inBox(target)
+}
+
+// adoptWorktrees rewrites the two pointers of each worktree that the box added
+// in its folders. They hold the box's paths, so the host's git would fail there,
+// and prune it. It reports whether there was one.
+func (s *survey) adoptWorktrees() (adopted bool) {
+	for gitDir := range s.gitDirs {
+		back := filepath.Join(gitDir, "gitdir")
+		pointer, _ := readInside(s.folders, back)
+		entry, ok := s.folders.onHost(path.Clean(strings.TrimSpace(string(pointer))))
+		if !ok || filepath.Base(entry) != dotGit || s.folders.inBox(entry) == entry {
+			continue
+		}
+		if forth, _ := readInside(s.folders, entry); string(forth) != "gitdir: "+s.folders.inBox(gitDir)+"\n" {
+			continue
+		}
+		// A relative path also serves a sandbox that starts again.
+		relative, err := filepath.Rel(filepath.Dir(entry), gitDir)
+		if err == nil && s.rewrite(entry, "gitdir: "+relative+"\n") == nil {
+			adopted = true
+			_ = s.rewrite(back, entry+"\n") // `git worktree repair` can do the same
+		}
+	}
+	return adopted
+}
+
+// rewrite makes a new file, since the old one may be a hard link to any other.
+func (s *survey) rewrite(file, content string) error {
+	return inside(s.folders, file, func(root *os.Root, name string) error { return place(root, name, false, content) })
+}

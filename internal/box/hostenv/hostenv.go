@@ -1,0 +1,163 @@
+// Package hostenv decides what of the host's settings a box is given: a few
+// variables, the git identity, the time zone, and what it takes to work on a
+// company network. No message of this package holds a value, since any value may
+// be a secret.
+package hostenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/provider"
+)
+
+// DefaultFile is read from the current folder when no env file is named.
+const DefaultFile = ".env"
+
+// passed lists the variables that reach a box unasked, beside its provider's key.
+var passed = []string{contract.EnvGitName, contract.EnvGitEmail, "NO_COLOR", "FORCE_COLOR", "TERM", "COLORTERM"}
+
+// Options are the user's choices.
+type Options struct {
+	// Given beats what is found on the host.
+	Given map[string]string
+	// Assignments are KEY=VALUE, or KEY for the host's value. They beat all else.
+	Assignments []string
+	// Files take the place of [DefaultFile], and all their keys are passed.
+	Files []string
+	// Workspace is where git is asked for the identity, which may depend on it.
+	Workspace string
+	// NoRoute says that the box cannot reach the host's proxy, so is not told of it.
+	NoRoute bool
+	// Provider names the one whose key is passed.
+	Provider string
+}
+
+// Settings is what a box is given.
+type Settings struct {
+	Env  map[string]string
+	Keys Keys
+	// Certificates holds the CA certificates that the host trusts, in PEM.
+	Certificates []byte
+	// TimeZone holds the data of the zone that TZ names, if the host has it.
+	TimeZone []byte
+	// Hidden names the env files, which the box should not see.
+	Hidden   []string
+	Warnings []string
+}
+
+func (s *Settings) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Collect reads the settings. From the strongest: the assignments, the host's
+// environment, the env files, and the host's git, pip and npm configuration.
+func Collect(ctx context.Context, opts Options) (Settings, error) {
+	assigned, err := ParseAssignments(opts.Assignments)
+	if err != nil {
+		return Settings{}, err
+	}
+	chosen, err := provider.Find(opts.Provider)
+	if err != nil {
+		return Settings{}, err
+	}
+	variable := chosen.KeyVariable
+	wanted := append([]string{variable}, passed...)
+	s := Settings{Env: map[string]string{}, Hidden: append([]string{DefaultFile}, opts.Files...)}
+	s.addCompanyNetwork(opts.NoRoute)
+	entries, err := s.addFiles(opts.Files, wanted)
+	if err != nil {
+		return Settings{}, err
+	}
+	s.addKeys(entries)
+	for _, key := range wanted {
+		// Empty counts as unset, as in a copy of .env.example that is half filled in.
+		if value := os.Getenv(key); value != "" {
+			s.Env[key] = value
+		} else if s.Env[key] == "" {
+			delete(s.Env, key)
+		}
+	}
+	maps.Copy(s.Env, opts.Given)
+	maps.Copy(s.Env, assigned)
+	_, given := opts.Given[variable]
+	_, isAssigned := assigned[variable]
+	_, inFile := entries[variable]
+	s.Keys.assumed, s.Keys.unasked = variable, !given && !isAssigned && (!inFile || len(opts.Files) == 0)
+	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
+	s.pointUVAtPipsIndex()
+	s.addTimeZone(localTime)
+	s.addGitIdentity(ctx, opts.Workspace)
+	return s, nil
+}
+
+// ParseAssignments reads the arguments of -e. As with docker, a bare KEY that
+// the host has not set is left out.
+func ParseAssignments(assignments []string) (map[string]string, error) {
+	env := map[string]string{}
+	for _, assignment := range assignments {
+		key, value, set := strings.Cut(assignment, "=")
+		if key == "" || strings.ContainsAny(key, " \t\r\n") {
+			return nil, errors.New("HostOptions.Env takes KEY=VALUE or KEY, with no space in the key")
+		}
+		if !set {
+			value, set = os.LookupEnv(key)
+		}
+		if set {
+			env[key] = value
+		}
+	}
+	return env, nil
+}
+
+func (s *Settings) addFiles(files, wanted []string) (map[string]entry, error) {
+	if len(files) == 0 {
+		return s.addDefaultFile(wanted)
+	}
+	found := envFiles{host: os.LookupEnv, entries: map[string]entry{}}
+	for _, file := range files {
+		if err := found.read(file, true); err != nil {
+			return nil, err
+		}
+	}
+	return found.entries, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), "is not set")
+}
+
+// addDefaultFile trusts little, because a box may have written the file. Were
+// it to see the host's environment, GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY}
+// would carry that secret into the next run.
+func (s *Settings) addDefaultFile(wanted []string) (map[string]entry, error) {
+	// A folder of this name is somebody's venv, and a pipe would hang the run.
+	if info, err := os.Stat(DefaultFile); err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	found := envFiles{host: func(string) (string, bool) { return "", false }, entries: map[string]entry{}}
+	if err := found.read(DefaultFile, false); err != nil {
+		return nil, fmt.Errorf("%w\nTo run without this file, pass HostOptions.EnvFiles=%s", err, os.DevNull)
+	}
+	wanted = slices.DeleteFunc(slices.Clone(wanted), func(key string) bool { return os.Getenv(key) != "" })
+	return found.entries, s.take(found.entries, wanted, "this file does not set (with HostOptions.EnvFiles=.env it can read the host's)")
+}
+
+func (s *Settings) take(entries map[string]entry, keys []string, unset string) error {
+	for _, key := range keys {
+		entry, found := entries[key]
+		if !found {
+			continue
+		}
+		if entry.err != nil {
+			return entry.err
+		}
+		if entry.blanked {
+			s.warn("%s: %s refers to a variable that %s, so that part is empty", entry.where, key, unset)
+		}
+		s.Env[key] = entry.value
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package hostenv
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"boxbuild/internal/provider"
+)
+
+// Keys are the providers' keys that the host has. Which of them a box gets can
+// depend on its image's agent, so they are kept apart from its variables.
+type Keys struct {
+	byVariable map[string]string
+	// assumed is the variable of the provider that was expected, and unasked says
+	// that the box has it for that reason alone.
+	assumed string
+	unasked bool
+}
+
+// Key returns the value of a provider's variable.
+func (k Keys) Key(variable string) string { return k.byVariable[variable] }
+
+// addKeys notes the keys of the environment and of the env files. One that is
+// not well written may be the application's, and is no reason to stop.
+func (s *Settings) addKeys(entries map[string]entry) {
+	s.Keys.byVariable = map[string]string{}
+	for _, p := range provider.All {
+		inFile := entries[p.KeyVariable]
+		if inFile.err != nil || inFile.blanked {
+			inFile.value = ""
+		}
+		s.Keys.byVariable[p.KeyVariable] = cmp.Or(os.Getenv(p.KeyVariable), inFile.value)
+	}
+}
+
+// Give leaves env with the key of p, and with no other that the user did not ask for.
+func (k Keys) Give(env map[string]string, p provider.Provider) (warnings []string) {
+	if p.KeyVariable == k.assumed {
+		return nil
+	}
+	if k.unasked {
+		delete(env, k.assumed)
+	}
+	key := k.Key(p.KeyVariable)
+	if _, given := env[p.KeyVariable]; given || key == "" {
+		return nil
+	}
+	env[p.KeyVariable] = key
+	return checkPasted(p.KeyVariable, key)
+}
+
+// LeftOut returns a provider whose key the host has, and env lacks.
+func (k Keys) LeftOut(env map[string]string) (provider.Provider, bool) {
+	for _, p := range provider.All {
+		if _, given := env[p.KeyVariable]; !given && k.Key(p.KeyVariable) != "" {
+			return p, true
+		}
+	}
+	return provider.Provider{}, false
+}
+
+// checkPasted warns of a key that looks right, and that the provider would call wrong.
+func checkPasted(variable, key string) []string {
+	if !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s holds a space, or a character that is invisible or not ASCII, as pasted text can; copy the key again", variable)}
+}

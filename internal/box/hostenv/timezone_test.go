@@ -1,0 +1,41 @@
+package hostenv
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTimeZone(t *testing.T) {
+	home := bareHost(t)
+	t.Setenv("TZDIR", home+"/zoneinfo")
+	write(t, home+"/zoneinfo/Europe/Kiev", "TZif Kiev")
+	write(t, home+"/copy", "TZif copy")
+	write(t, home+"/secret", "no zone")
+	require.NoError(t, os.Symlink(write(t, home+"/tz/2026a/zoneinfo/Asia/Tokyo", "TZif Tokyo"), home+"/link"))
+
+	for _, c := range []struct{ tz, localTime, want, data string }{
+		{"unset", "/link", "Asia/Tokyo", "TZif Tokyo"},
+		{"unset", "/copy", unnamedZone, "TZif copy"},
+		{"unset", "/missing", "", ""},
+		{"", "/link", "", ""},
+		{"UTC", "/link", "", ""},
+		{"Europe/Kiev", "/link", "Europe/Kiev", "TZif Kiev"},
+		{":Europe/Kiev", "/link", "Europe/Kiev", "TZif Kiev"},
+		{":" + home + "/link", "/copy", "Asia/Tokyo", "TZif Tokyo"},
+		{"<+03>-3", "/link", "<+03>-3", ""},
+		{"../copy", "/link", "../copy", ""},
+		{home + "/secret", "/link", home + "/secret", ""},
+	} {
+		if t.Setenv("TZ", c.tz); c.tz == "unset" {
+			require.NoError(t, os.Unsetenv("TZ"))
+		}
+		s := Settings{Env: map[string]string{}}
+		s.addTimeZone(home + c.localTime)
+		assert.Equal(t, c.want, s.Env["TZ"], c)
+		assert.Equal(t, c.data, string(s.TimeZone), c)
+	}
+	assert.Equal(t, "TZif Kiev", string(collect(t, Options{Assignments: []string{"TZ=Europe/Kiev"}}).TimeZone))
+}

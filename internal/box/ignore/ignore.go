@@ -1,0 +1,124 @@
+// Package ignore matches paths against the patterns of gitignore(5).
+//
+// It is not go-git's matcher, in which "!dir" also takes back the files in dir.
+// Git does not, and here that would show a secret.
+package ignore
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The limits of a list of patterns.
+const (
+	maxPatterns = 256
+	maxPattern  = 1024
+)
+
+// Patterns is a parsed list. The last one that matches decides.
+type Patterns []pattern
+
+type pattern struct {
+	parts            []string
+	negated, dirOnly bool
+}
+
+// Parse reads one pattern from each line. Blank lines and comments are left out.
+func Parse(lines []string) (Patterns, error) {
+	if len(lines) > maxPatterns {
+		return nil, fmt.Errorf("%d patterns are over the limit of %d; use wildcards", len(lines), maxPatterns)
+	}
+	var all Patterns
+	for _, line := range lines {
+		if len(line) > maxPattern {
+			return nil, fmt.Errorf("the pattern %.40q is over the limit of %d bytes", line, maxPattern)
+		}
+		text := strings.TrimRight(line, " \r")
+		if strings.HasSuffix(text, `\`) && strings.HasPrefix(line[len(text):], " ") {
+			text += " "
+		}
+		if text == "" || text[0] == '#' {
+			continue
+		}
+		p, err := parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("the pattern %q %w", line, err)
+		}
+		all = append(all, p)
+	}
+	return all, nil
+}
+
+// negatedClass finds "[!", which path.Match spells "[^", outside escapes and other classes.
+var negatedClass = regexp.MustCompile(`\\.|\[[^\]]*\]`)
+
+func parse(text string) (p pattern, err error) {
+	text, p.negated = strings.CutPrefix(text, "!")
+	text, p.dirOnly = strings.CutSuffix(text, "/")
+	if !strings.Contains(text, "/") {
+		text = "**/" + text
+	}
+	if strings.HasSuffix(text, "/**") {
+		text += "/*" // what is inside, and not the folder itself
+	}
+	text = negatedClass.ReplaceAllStringFunc(text, func(class string) string {
+		if rest, ok := strings.CutPrefix(class, "[!"); ok {
+			return "[^" + rest
+		}
+		return class
+	})
+	p.parts = strings.Split(strings.TrimPrefix(text, "/"), "/")
+	for _, part := range p.parts {
+		if part == "" || part == "." || part == ".." || strings.ContainsAny(part, "\n\x00") {
+			return p, errors.New(`can match nothing; write a path inside the folder, with no "./" or "..", such as "secrets/"`)
+		}
+		if _, err := path.Match(part, ""); err != nil || strings.Contains(part, "[:") {
+			return p, errors.New(`cannot be read; write a class as in [a-z], and put \ before a [ or \ that is part of a name`)
+		}
+	}
+	return p, nil
+}
+
+// MayMatch reports whether a path that ends in name could match.
+func (all Patterns) MayMatch(name string) bool {
+	return slices.ContainsFunc(all, func(p pattern) bool { return !p.negated && matchName(p.parts[len(p.parts)-1], name) })
+}
+
+// Match reports whether a relative path matches, whatever holds for the folders above it.
+func (all Patterns) Match(file string, isDir bool) bool {
+	names := strings.Split(file, "/")
+	for _, p := range slices.Backward(all) {
+		if (isDir || !p.dirOnly) && p.match(names) {
+			return !p.negated
+		}
+	}
+	return false
+}
+
+// match goes back only to the last "**", so that many of them cost no more than one.
+func (p pattern) match(names []string) bool {
+	part, star, resume := 0, -1, 0
+	for n := 0; n < len(names); {
+		switch {
+		case part < len(p.parts) && p.parts[part] == "**":
+			star, resume, part = part, n, part+1
+		case part < len(p.parts) && matchName(p.parts[part], names[n]):
+			part, n = part+1, n+1
+		case star < 0:
+			return false
+		default:
+			resume++
+			part, n = star+1, resume
+		}
+	}
+	return part == len(p.parts)
+}
+
+func matchName(glob, name string) bool {
+	matched, _ := path.Match(glob, name) // parse has checked it
+	return matched
+}

@@ -1,0 +1,110 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/go-units"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+)
+
+// Exec runs a command in a running sandbox, and streams its output.
+func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container.ExecOptions) (container.Result, error) {
+	if opts.InRepo && opts.Dir == "" {
+		box, err := s.recorded(ctx, workspaceID)
+		if err != nil {
+			return container.Result{}, err
+		}
+		if box != nil && len(box.Repos) == 1 {
+			opts.Dir = box.Repos[0].Name
+		}
+	}
+	return s.engine.Exec(ctx, opts, func(ctx context.Context, try func(container.Running) error) error {
+		// The record is taken at its word first, which saves a call to the engine.
+		box, err := s.recorded(ctx, workspaceID)
+		if err != nil || box != nil && box.Running && try(box.running()) == nil {
+			return err
+		}
+		_, err = s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+			if !box.Running {
+				return nil, notRunning(box)
+			}
+			return box, try(box.running())
+		})
+		return err
+	})
+}
+
+func (box *Sandbox) running() container.Running {
+	return container.Running{ID: box.ContainerID, Name: fmt.Sprintf("sandbox %q", box.WorkspaceID), Memory: box.Limits.Memory}
+}
+
+// MaxOutput is how many bytes of each stream Output keeps.
+const MaxOutput = 16 * units.MiB
+
+// Output is Exec with the output captured, in place of opts.Streams' writers.
+func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts container.ExecOptions) (container.Output, error) {
+	output, err := container.Capture(MaxOutput, func(stdout, stderr io.Writer) (container.Result, error) {
+		opts.Streams.Stdout, opts.Streams.Stderr = stdout, stderr
+		return s.Exec(ctx, workspaceID, opts)
+	})
+	if errors.Is(err, fault.ErrOutputLimit) {
+		err = fault.Of(fault.ErrOutputLimit, "the command was ended for writing more than %d MiB to one stream; stream its output, or send it to a file", MaxOutput/units.MiB)
+	}
+	return output, err
+}
+
+// AttachOptions connects a terminal to the agent.
+type AttachOptions struct {
+	// Stdin and Stdout are the terminal, as in [Streams].
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Dir is the project's folder, as in [ExecOptions]. The default is the
+	// sandbox's repository if it has exactly one, and otherwise /workspace.
+	Dir string
+	// Args are for the agent's TUI, such as "--session", ID. With none, it
+	// shows the last session.
+	Args []string
+	// Env is added to the TUI's environment, for TERM and its like.
+	Env map[string]string
+	// Signals are passed on to the TUI, as in [ExecOptions].
+	Signals <-chan os.Signal
+}
+
+// Attach shows the agent's TUI until it is left or ctx ends.
+func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachOptions) (container.Result, error) {
+	if opts.Stdin == nil || opts.Stdout == nil {
+		return container.Result{}, fault.Invalid("the agent's TUI needs a terminal's input and output")
+	}
+	row, err := s.agent(ctx, workspaceID)
+	if err != nil {
+		return container.Result{}, err
+	}
+	return s.Exec(ctx, workspaceID, container.ExecOptions{
+		Command: row.AttachCommand(opts.Args), Env: opts.Env, Dir: opts.Dir, InRepo: true,
+		Streams: container.Streams{Stdin: opts.Stdin, Stdout: opts.Stdout, TTY: true}, Signals: opts.Signals,
+	})
+}
+
+// agent reads the labels that a sandbox's container has from its image. Where
+// there is no container, Exec says what is wrong.
+func (s *Sandboxes) agent(ctx context.Context, workspaceID string) (agent.Agent, error) {
+	if err := checkWorkspaceID(workspaceID); err != nil {
+		return agent.Agent{}, err
+	}
+	found, err := s.engine.Client.ContainerInspect(ctx, s.containerName(workspaceID), client.ContainerInspectOptions{})
+	if errdefs.IsNotFound(err) {
+		return agent.Default, nil
+	} else if err != nil {
+		return agent.Agent{}, fault.Engine("inspect the sandbox", err)
+	}
+	return agent.FromLabels(found.Container.Config.Labels)
+}

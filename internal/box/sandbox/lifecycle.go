@@ -1,0 +1,291 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/containerd/errdefs"
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
+)
+
+const (
+	maxReason = 1024
+	maxGrace  = 24 * time.Hour
+	// awaitMain ends once the entrypoint has written what every exec relies on.
+	awaitMain = `until [ -e ` + contract.Started + ` ]; do sleep 0.01; done`
+)
+
+// Start starts a sandbox, with what its volumes held when it stopped, and returns once
+// it takes commands.
+func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
+	var found *api.InspectResponse
+	box, err := s.change(ctx, workspaceID, func(box *Sandbox) (_ *Sandbox, err error) {
+		if found, err = s.container(ctx, box.ContainerID); err != nil {
+			return nil, err
+		} else if found == nil {
+			return nil, fault.Of(fault.ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
+		} else if box.Running {
+			return box, nil
+		}
+		return s.start(ctx, box, found)
+	})
+	if err == nil && box.Running {
+		err = s.awaitGateway(ctx, &box, found.Config.Labels)
+	}
+	return box, err
+}
+
+func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*Sandbox, error) {
+	if _, err := contract.VersionOf(found.Config.Labels); err != nil {
+		return nil, fault.Invalid("cannot start sandbox %q on its image: %w", box.WorkspaceID, err)
+	}
+	services, err := container.ServicesOf(found.Config.Labels)
+	// A sandbox that ended by itself has left their containers.
+	if err = cmp.Or(err, s.endServices(ctx, box, false)); err != nil {
+		return nil, err
+	}
+	if err := s.prepareMounts(box, found); err != nil {
+		return nil, s.failed(ctx, box, err)
+	}
+	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
+		return nil, err
+	}
+	// No deadline: an engine that starts a hundred at once takes its time.
+	ctx, cancel := container.Outlast(ctx, container.CleanupTimeout)
+	defer cancel()
+	if err := s.engine.Start(ctx, box.ContainerID); errors.Is(err, fault.ErrUnavailable) {
+		return nil, err
+	} else if err != nil {
+		return nil, errors.Join(s.failed(ctx, box, err), s.clearIntent(box.WorkspaceID))
+	}
+	if err := s.startServices(ctx, box, services); err != nil {
+		return nil, err
+	}
+	// This fails if the container has ended already, which is explained next.
+	ready, cancel := context.WithTimeout(ctx, container.CleanupTimeout/2)
+	defer cancel()
+	_, _ = s.engine.Probe(ready, box.running(), container.Shell(awaitMain))
+
+	box, err = s.reconcileAfter(ctx, box, intent{})
+	if err == nil && box != nil && box.Status == StatusError {
+		return nil, fault.Of(fault.ErrNotRunning, "sandbox %q ended as soon as it started: %s", box.WorkspaceID, box.Error)
+	}
+	return box, err
+}
+
+// failed records why a sandbox did not start, and returns that cause.
+func (s *Sandboxes) failed(ctx context.Context, box *Sandbox, cause error) error {
+	_, err := s.record(ctx, box, Event{Type: EventError, Error: cause.Error()})
+	return errors.Join(cause, err)
+}
+
+// prepareMounts matters because the engine looks up each path anew at every start.
+// Another box, given the folder above, could have swapped one for a symlink.
+func (s *Sandboxes) prepareMounts(box *Sandbox, found *api.InspectResponse) error {
+	mounts, err := mountsOf(box, found.Config.Labels)
+	if err != nil {
+		return err
+	}
+	for i, m := range mounts {
+		if _, err := os.Lstat(m.Source); err != nil {
+			what := m.Target
+			if i < len(box.Repos) {
+				what = "the repository " + box.Repos[i].Name
+			}
+			return fault.Of(fault.ErrNotFound, "cannot mount %s; put it back, or destroy the sandbox and create it again (%w)", what, err)
+		}
+		if err := checkUnlinked(m.Source); err != nil {
+			return err
+		}
+	}
+	if err := s.guardStart(box, container.Writable(mounts), found.Config.Labels); err != nil {
+		return err
+	}
+	// The same goes for what is mounted from inside, such as the folder of a hidden file.
+	for _, inner := range found.Mounts {
+		if inner.Type == mount.TypeVolume {
+			if err := container.MakeMountPoint(mounts, inner.Destination); err != nil {
+				return err
+			}
+			continue
+		}
+		if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return files.Within(m.Source, inner.Source) }) {
+			continue
+		}
+		if err := checkUnlinked(inner.Source); err != nil {
+			return err
+		}
+		// Some engines would make a folder of root's in its place.
+		if _, err := os.Lstat(inner.Source); err != nil {
+			return fault.Of(fault.ErrNotFound, "cannot mount %s; put it back, or destroy the sandbox and create it again (%w)", inner.Destination, err)
+		}
+	}
+	return nil
+}
+
+func checkUnlinked(path string) error {
+	if now := files.RealPath(path); now != path {
+		return fault.Invalid("%s has become a symlink since the sandbox was created, and leads to %s; put it back, or destroy the sandbox and create it again", path, now)
+	}
+	return nil
+}
+
+// StopOptions says how to stop a sandbox.
+type StopOptions struct {
+	// Reason is recorded. The default is "requested".
+	Reason string
+	// Grace is the time between SIGTERM, which every process of the sandbox gets,
+	// and SIGKILL. It is rounded up to seconds. Nil is ten.
+	Grace *time.Duration
+}
+
+// Stop stops a sandbox and keeps its volumes.
+func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
+	grace := *cmp.Or(opts.Grace, new(container.StopGrace))
+	if grace < 0 || grace > maxGrace {
+		return Sandbox{}, fault.Invalid("a grace of %v makes no sense; give one from 0 to 24 hours", grace)
+	}
+	if len(opts.Reason) > maxReason {
+		return Sandbox{}, fault.Invalid("the reason is over the limit of %d bytes; shorten it", maxReason)
+	}
+	return s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+		box, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: cmp.Or(opts.Reason, "requested")}, grace)
+		if box != nil && !box.Running {
+			s.guardEnd(box)
+		}
+		return box, err
+	})
+}
+
+func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace time.Duration) (*Sandbox, error) {
+	if !box.Running {
+		return box, nil
+	}
+	stored := why
+	stored.Until = time.Now().Add(grace + 30*time.Second)
+	// A full disk must not keep what is filling it from being stopped. Without
+	// the intent, a crash here loses only the reason.
+	_ = s.writeIntent(box, stored)
+	_, err := s.engine.Client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
+	if err != nil && !errdefs.IsNotFound(err) {
+		return nil, fault.Engine("stop the sandbox", err)
+	}
+	if err := s.endServices(ctx, box, why.Event == EventStopped); err != nil {
+		s.engine.Warn("%v; the next start will try again", err)
+	}
+	// On a full disk the log can be behind box, so start from what it holds.
+	logged, err := s.recorded(ctx, box.WorkspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return s.reconcileAfter(ctx, cmp.Or(logged, box), why)
+}
+
+// DestroyOptions says how to destroy a sandbox.
+type DestroyOptions struct {
+	// Forget drops the record of a sandbox that is on another engine, such as
+	// one that no longer exists. Whatever that engine holds stays there.
+	Forget bool
+	// DiscardWork removes its private clones even if they hold work that was never applied.
+	DiscardWork bool
+}
+
+// Destroy removes a sandbox and its own volumes, even while it runs, and never a
+// repository.
+func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) (existed bool, err error) {
+	unlock, err := s.lock(ctx, workspaceID, false)
+	if errors.Is(err, errSandboxBusy) {
+		s.killIfStopping(ctx, workspaceID)
+		unlock, err = s.lock(ctx, workspaceID, true)
+	}
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	box, err := s.reconcile(ctx, workspaceID)
+	if opts.Forget && errors.Is(err, errOtherEngine) {
+		err = nil
+	}
+	if box != nil {
+		err = s.warnIfDiskFull(err)
+	}
+	if err != nil || box == nil {
+		return false, err
+	}
+	// A full disk is a good reason to destroy a sandbox, so it must not prevent
+	// that. Without the intent, a crash here reads as a removal by hand.
+	_ = s.writeIntent(box, intent{Event: EventDestroyed})
+	if err = s.remove(ctx, box); err == nil {
+		s.releaseClones(ctx, box, opts.DiscardWork)
+	}
+	return true, err
+}
+
+// killIfStopping spares Destroy the wait for the grace of a stop in progress.
+func (s *Sandboxes) killIfStopping(ctx context.Context, workspaceID string) {
+	box, _ := s.recorded(ctx, workspaceID)
+	if box == nil {
+		return
+	}
+	if begun, _ := s.readIntent(box); !begun.Until.IsZero() {
+		_, _ = s.engine.Client.ContainerKill(ctx, box.ContainerID, client.ContainerKillOptions{})
+	}
+}
+
+// remove destroys a sandbox. Each step can be repeated.
+func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
+	ctx, cancel := container.CleanupContext(ctx)
+	defer cancel()
+	err := s.removeFromEngine(ctx, box)
+	if errors.Is(err, fault.ErrUnavailable) || ctx.Err() != nil {
+		return cmp.Or(err, ctx.Err())
+	} else if err != nil {
+		// Left standing, the intent would make every later list fail in the same way.
+		return errors.Join(err, s.clearIntent(box.WorkspaceID))
+	}
+	s.guardEnd(box)
+	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
+		return err
+	}
+	return s.removeIntent(box.WorkspaceID)
+}
+
+func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
+	if err := s.removeServices(ctx, box); err != nil {
+		return err
+	}
+	// A removal that a killed process began may still be going on.
+	for box.ContainerID != "" {
+		if err := s.engine.Remove(ctx, box.ContainerID); err != nil {
+			return err
+		}
+		if found, err := s.container(ctx, box.ContainerID); err != nil {
+			return err
+		} else if found == nil {
+			break
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	// They outlive a container that was removed by hand.
+	for _, name := range box.Volumes {
+		_, err := s.engine.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
+		if errdefs.IsConflict(err) {
+			s.engine.Warn("a volume of sandbox %q stays, since another container uses it: %v", box.WorkspaceID, err)
+		} else if err != nil && !errdefs.IsNotFound(err) {
+			return fault.Engine("remove the volume "+name, err)
+		}
+	}
+	return nil
+}

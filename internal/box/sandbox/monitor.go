@@ -1,0 +1,260 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/fault"
+)
+
+const (
+	// monitorTick is how soon a monitor notices what happened outside boxbuild.
+	monitorTick = time.Second
+	// concurrentChecks keeps many sandboxes from measuring their disks at once.
+	concurrentChecks = 8
+	// lateRepeat is the least time between two warnings that checks are late.
+	lateRepeat   = 10 * time.Minute
+	gatewayRetry = 5 * time.Second
+)
+
+// MonitorOptions configures [Sandboxes.Monitor].
+type MonitorOptions struct {
+	// Interval is the time between two health checks of one sandbox. The default
+	// is 30 seconds, and the least is one. [Options.Warn] is told if it is not kept.
+	Interval time.Duration
+	// Gateway serves the sandboxes whose Network needs one.
+	Gateway container.Gateway
+}
+
+// Monitor watches all sandboxes until ctx ends, and then returns its cause.
+func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
+	if opts.Interval = cmp.Or(opts.Interval, 30*time.Second); opts.Interval < time.Second {
+		return fault.Invalid("an interval of %v is below the least, one second", opts.Interval)
+	}
+	seen, err := s.LastSeq(ctx)
+	if err != nil {
+		return err
+	}
+	lock, err := s.becomeMonitor(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }()
+
+	if opts.Gateway.Log != nil {
+		opts.Gateway.Log = &sharedLog{out: opts.Gateway.Log}
+	}
+	m := &monitor{s: s, opts: opts, watching: map[string]context.CancelFunc{}, checks: make(chan struct{}, concurrentChecks)}
+	defer m.tasks.Wait()
+	// A start is acted on at once, since its first command may need the gateway.
+	started := make(chan struct{}, 1)
+	m.tasks.Go(func() {
+		for event, err := range s.Events(ctx, EventsOptions{After: seen, Follow: true}) {
+			// After an error the next tick notices the start.
+			if err == nil && event.Type == EventStarted && len(started) == 0 {
+				started <- struct{}{}
+			}
+		}
+	})
+	tick := time.NewTicker(monitorTick)
+	defer tick.Stop()
+	for report := m.errorReporter(ctx, "watch the sandboxes"); ; {
+		report(m.updateTasks(ctx))
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-tick.C:
+		case <-started:
+		}
+	}
+}
+
+func (s *Sandboxes) monitorLock() *flock.Flock {
+	return flock.New(filepath.Join(s.dir, "monitor-"+container.ShortHash(s.engine.Client.Host())))
+}
+
+// monitored reports whether a monitor is running. Those who ask share the lock,
+// so that they do not take each other for one.
+func (s *Sandboxes) monitored() bool {
+	lock := s.monitorLock()
+	defer func() { _ = lock.Unlock() }()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}
+
+func (s *Sandboxes) becomeMonitor(ctx context.Context) (*flock.Flock, error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, fault.Records(err)
+	}
+	if s.monitored() {
+		s.engine.Warn("another monitor is running; this one takes over when that one ends")
+	}
+	lock := s.monitorLock()
+	_, err := lock.TryLockContext(ctx, 200*time.Millisecond)
+	return lock, cmp.Or(context.Cause(ctx), fault.Records(err))
+}
+
+type monitor struct {
+	s    *Sandboxes
+	opts MonitorOptions
+	// watching ends the tasks of each run of a sandbox, from its start to its stop.
+	watching map[string]context.CancelFunc
+	tasks    sync.WaitGroup
+	checks   chan struct{}
+
+	lateMu     sync.Mutex
+	lateWarned time.Time
+}
+
+// sharedLog makes the gateways of all sandboxes take turns at the caller's writer.
+type sharedLog struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (l *sharedLog) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.out.Write(line)
+}
+
+// errorReporter warns of an error, unless it is the same as the one before.
+func (m *monitor) errorReporter(ctx context.Context, doing string) func(error) {
+	var last string
+	return func(err error) {
+		if err == nil {
+			last = ""
+		} else if err.Error() != last && ctx.Err() == nil {
+			last = err.Error()
+			m.s.engine.Warn("cannot %s, and will try again: %s", doing, last)
+		}
+	}
+}
+
+// updateTasks makes the tasks match the sandboxes that are running.
+func (m *monitor) updateTasks(ctx context.Context) error {
+	listing, cancel := context.WithTimeout(ctx, container.CleanupTimeout)
+	defer cancel()
+	boxes, err := m.s.List(listing)
+	if err != nil {
+		return err
+	}
+	running := map[string]bool{}
+	for _, box := range boxes {
+		if !box.Running {
+			continue
+		}
+		run := box.ID + box.StartedAt.String()
+		if running[run] = true; m.watching[run] == nil {
+			watch, stop := context.WithCancel(ctx)
+			m.watching[run] = stop
+			m.tasks.Go(func() { m.checkHealth(ctx, watch, &box) })
+			m.tasks.Go(func() { m.serveGateway(watch, &box) })
+		}
+	}
+	for run, stop := range m.watching {
+		if !running[run] {
+			stop()
+			delete(m.watching, run)
+		}
+	}
+	return nil
+}
+
+// checkHealth checks until watch ends. A check in progress lasts as long as
+// ctx, since it may itself be what stopped the sandbox, and has yet to report.
+func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
+	report := m.errorReporter(watch, fmt.Sprintf("check sandbox %q", box.WorkspaceID))
+	var began time.Time
+	// A sandbox that was over its limit gets one interval in which to delete files.
+	for wait := min(m.opts.Interval, m.opts.Interval-time.Since(*box.StartedAt)); container.Rest(watch, wait); wait = m.opts.Interval - time.Since(began) {
+		select {
+		case m.checks <- struct{}{}:
+		case <-watch.Done():
+			return
+		}
+		if !began.IsZero() {
+			m.warnIfLate(box, time.Since(began))
+		}
+		began = time.Now()
+		// Most of a check is a wait for the engine's second sample, which needs no turn.
+		release := sync.OnceFunc(func() { <-m.checks })
+		checking, cancel := context.WithTimeout(ctx, 10*time.Minute)
+		_, err := m.s.inspect(checking, box.WorkspaceID, release)
+		cancel()
+		release()
+		// watch ends a moment after ctx does.
+		if ctx.Err() == nil {
+			report(err)
+		}
+	}
+}
+
+// warnIfLate is given the time between two checks of box.
+func (m *monitor) warnIfLate(box *Sandbox, gap time.Duration) {
+	m.lateMu.Lock()
+	defer m.lateMu.Unlock()
+	if gap > m.opts.Interval+m.opts.Interval/4 && time.Since(m.lateWarned) > lateRepeat {
+		m.lateWarned = time.Now()
+		m.s.engine.Warn("cannot keep the interval of %v: two health checks of sandbox %q were %v apart, so disk limits are enforced late; choose a longer interval, or run fewer sandboxes",
+			m.opts.Interval, box.WorkspaceID, gap.Round(100*time.Millisecond))
+	}
+}
+
+func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
+	report := m.errorReporter(ctx, fmt.Sprintf("be the gateway of sandbox %q", box.WorkspaceID))
+	for {
+		needed, err := m.serveOnce(ctx, box)
+		if report(err); err == nil && !needed || !container.Rest(ctx, gatewayRetry) {
+			return
+		}
+	}
+}
+
+func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err error) {
+	found, err := m.s.container(ctx, box.ContainerID)
+	if found == nil {
+		return false, err
+	}
+	if needed, err := container.NeedsGateway(found.Config.Labels); !needed {
+		return false, err
+	}
+	summary, err := m.s.engine.ServeGateway(ctx, box.ContainerID, found.Config.Labels, m.opts.Gateway)
+	if summary != "" {
+		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
+	}
+	return true, err
+}
+
+// awaitGateway tells where a started sandbox's gateway lives, if it needs one,
+// and waits for a monitor that is running to connect it.
+func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, labels map[string]string) error {
+	if needed, err := container.NeedsGateway(labels); !needed {
+		return err
+	}
+	what := "its gateway, which is its only network and holds the API key,"
+	if box.Network != container.NetworkAllowlist {
+		what = "its link to the ssh agent or to the model provider"
+	}
+	state := "none is running, so start one"
+	if s.monitored() {
+		state = "one is running, so keep it so"
+		waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		if out, err := s.engine.Probe(waiting, box.running(), []string{contract.AwaitRelay}); err != nil || out.ExitCode != 0 {
+			state = "one is running, but has not connected it: see what it printed"
+		}
+	}
+	s.engine.Warn("sandbox %q: %s lives in 'boxbuild sandbox monitor' or the API's monitor; %s", box.WorkspaceID, what, state)
+	return nil
+}

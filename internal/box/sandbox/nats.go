@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"boxbuild/internal/box/fault"
+)
+
+const maxNATSURL = 4096
+
+// natsAddress is a list of NATS servers as a box must spell it.
+type natsAddress struct {
+	url string
+	// masked has no credentials, and so is fit for a record or a message.
+	masked string
+	// moved says that a loopback host was replaced.
+	moved bool
+}
+
+func parseNATS(list string) (natsAddress, error) {
+	var a natsAddress
+	if list == "" {
+		return a, nil
+	}
+	// The address is not shown, since it may hold a password.
+	refuse := func(why string) (natsAddress, error) {
+		return natsAddress{}, fault.Invalid("the NATS URL %s; write it as nats://HOST[:PORT], with special characters of a password percent-encoded", why)
+	}
+	if len(list) > maxNATSURL {
+		return refuse("is over 4096 bytes")
+	}
+	var urls, masked []string
+	for server := range strings.SplitSeq(list, ",") {
+		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		u, err := url.Parse(server)
+		switch {
+		case err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || strings.Contains(u.Path, "@"):
+			return refuse("cannot be read")
+		case !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme):
+			return refuse("has a scheme other than nats, tls, ws or wss")
+		}
+		if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+			return refuse("has a port outside 1 to 65535")
+		}
+		if meansThisMachine(u.Hostname()) {
+			u.Host, a.moved = strings.TrimSuffix(net.JoinHostPort("host.docker.internal", u.Port()), ":"), true
+		}
+		urls = append(urls, u.String())
+		// A user with no password is a token, so all of it is secret.
+		if u.User != nil {
+			u.User = url.User("xxxxx")
+		}
+		masked = append(masked, u.String())
+	}
+	a.url, a.masked = strings.Join(urls, ","), strings.Join(masked, ",")
+	return a, nil
+}
+
+func meansThisMachine(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().IsLoopback() || addr.IsUnspecified()
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+}

@@ -1,0 +1,50 @@
+package service
+
+import (
+	"maps"
+	"slices"
+)
+
+// A Preset is a server that needs no settings. Its commands are lines of sh,
+// which run in the data folder with the port in $PORT.
+type Preset struct {
+	// Package is the server on conda-forge, and Version what is asked of it by default.
+	Package, Version string
+	Port             int
+	// ShowVersion prints a version whose first number says which data it can open.
+	ShowVersion string
+	// Setup fills an empty data folder.
+	Setup string
+	Start string
+	// StopSignal ends it cleanly, without waiting for clients.
+	StopSignal string
+	Probe      Probe
+}
+
+// A Probe is a greeting after which the server hangs up. The server is ready
+// unless its answer holds Busy. The zero Probe only connects.
+type Probe struct{ Send, Busy string }
+
+// Presets listen on loopback alone, since they ask for no password.
+var Presets = map[string]Preset{
+	"postgres": {
+		Package: "postgresql", Version: "=17", Port: 5432,
+		ShowVersion: "postgres --version",
+		Setup:       "initdb --username box --auth trust --encoding UTF8 --locale C.UTF-8 --no-instructions .",
+		// After a kill, the pid in that file may be another process's.
+		Start:      `rm -f postmaster.pid && exec postgres -D . -h localhost -p "$PORT" -k /tmp "$@"`,
+		StopSignal: "SIGINT",
+		// StartupMessage and Terminate. 57P03 is cannot_connect_now.
+		Probe: Probe{"\x00\x00\x00\x24\x00\x03\x00\x00user\x00box\x00database\x00postgres\x00\x00X\x00\x00\x00\x04", "57P03"},
+	},
+	"redis": {
+		Package: "redis-server", Port: 6379,
+		ShowVersion: "redis-server --version",
+		Start:       `exec redis-server --bind 127.0.0.1 -::1 --port "$PORT" --appendonly yes "$@"`,
+		StopSignal:  "SIGTERM",
+		Probe:       Probe{"PING\r\nQUIT\r\n", "-LOADING"},
+	},
+}
+
+// PresetNames is sorted.
+func PresetNames() []string { return slices.Sorted(maps.Keys(Presets)) }

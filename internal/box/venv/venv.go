@@ -1,0 +1,99 @@
+// Package venv tells the venvs that the host made from those that a box made.
+//
+// A box can write to all that is looked at here. So only regular files are read,
+// and only their start, through an [os.Root].
+package venv
+
+import (
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"boxbuild/internal/box/contract"
+)
+
+const (
+	// Usual is where a project has its venv.
+	Usual = ".venv"
+	// Record is setup.sh's file, which it writes before the venv's own.
+	Record = ".setup-pkgs"
+
+	// maxHead covers pyvenv.cfg and bin/activate, which hold a few kilobytes.
+	maxHead = 64 << 10
+	// maxEntries bounds what the search costs each run.
+	maxEntries = 1000
+)
+
+var (
+	homeKey = regexp.MustCompile(`(?m)^\x{FEFF}?home *=`)
+	madeAt  = regexp.MustCompile(`(?m)\bVIRTUAL_ENV=["']?(/.*?)["']?\r?$`)
+)
+
+// OfHost reports whether name, in root, is a venv that no box made. When in doubt
+// it says yes, since such a venv is covered and never deleted.
+func OfHost(root *os.Root, name string) bool {
+	if !homeKey.MatchString(head(root, path.Join(name, "pyvenv.cfg"))) {
+		return false
+	}
+	if _, err := root.Lstat(path.Join(name, Record)); err == nil {
+		return false
+	}
+	at := madeAt.FindStringSubmatch(head(root, path.Join(name, "bin/activate")))
+	if at == nil || !strings.HasPrefix(at[1], contract.Workspace+"/") {
+		return true
+	}
+	// Some hosts keep their own projects below /workspace.
+	return root.Name() != contract.Workspace && at[1] == filepath.Join(root.Name(), name)
+}
+
+// FindOfHost lists the host's venvs at the top of root, under any name, and as
+// the usual one of a folder there. Links are left out.
+func FindOfHost(root *os.Root) (found []string) {
+	names := []string{Usual}
+	if dir, err := root.Open("."); err == nil {
+		entries, _ := dir.ReadDir(maxEntries)
+		_ = dir.Close()
+		for _, entry := range entries {
+			if entry.IsDir() && entry.Name() != ".git" {
+				names = append(names, entry.Name(), path.Join(entry.Name(), Usual))
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if info, err := root.Lstat(name); err == nil && info.IsDir() && OfHost(root, name) && !HoldsProject(root, name) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// NamedAsOne reports whether a folder's name alone suggests a venv.
+func NamedAsOne(name string) bool { return strings.Contains(strings.ToLower(path.Base(name)), "env") }
+
+// HoldsProject is true after 'python -m venv .' in a project's folder.
+func HoldsProject(root *os.Root, name string) bool {
+	return slices.ContainsFunc([]string{".git", "pyproject.toml"}, func(file string) bool {
+		_, err := root.Lstat(path.Join(name, file))
+		return err == nil
+	})
+}
+
+func head(root *os.Root, name string) string {
+	// Without the flag, a named pipe would hold the open for ever.
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	data, _ := io.ReadAll(io.LimitReader(file, maxHead))
+	return string(data)
+}

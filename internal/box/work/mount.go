@@ -1,0 +1,128 @@
+package work
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/mount"
+
+	"boxbuild/internal/box/clone"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/venv"
+	"boxbuild/internal/files"
+)
+
+// Mount gives a box the clone of a folder in place of the folder, and makes the clone if it
+// is new. It is a [container.CloneOpener].
+func (c *Clones) Mount(ctx context.Context, b *container.Blueprint, from container.Folder, name string) (owner string, err error) {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	unlock, err := c.lock(ctx, from.Host, name)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	r, err := c.ready(ctx, b, from.Host, name)
+	if err != nil {
+		return "", err
+	}
+	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: r.volume(), Target: from.Box, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
+	return r.owner(), nil
+}
+
+// ready returns a complete clone. To continue one, it asks nothing of git.
+func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name string) (*record, error) {
+	var repo *clone.Repo
+	r, err := read(c.file(dir, name))
+	if err == nil && r == nil {
+		if repo, err = c.open(ctx, dir); err == nil {
+			r, err = read(c.file(dir, name))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	box := boxSettings{Image: b.Spec.Image, User: b.Config.User, Limits: b.Spec.Limits, Runtime: b.Spec.Runtime}
+	trusted := inside(dir, b.Spec.ReadOnly)
+	if r == nil {
+		r = &record{Version: recordVersion, ID: strings.ToLower(rand.Text()[:16]), Name: name, Repository: dir}
+	} else if r.Start != "" {
+		if err := c.locate(ctx, r); err == nil {
+			return r, c.resume(r, box, trusted)
+		} else if !errors.Is(err, errGone) {
+			return nil, err
+		} else {
+			c.engine.Warn("%v; it starts anew", err)
+		}
+	}
+	if repo == nil {
+		if repo, err = c.open(ctx, dir); err != nil {
+			return nil, err
+		}
+	}
+	if repo.Dir != dir {
+		return nil, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
+	}
+	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Offers = c.engine.Client.Host(), time.Now().UTC(), box, trusted, clone.Origin{}, nil
+	if err := c.seed(ctx, repo, r, b.Spec); err != nil {
+		cleanup, cancel := container.CleanupContext(ctx)
+		defer cancel()
+		_ = c.remove(cleanup, repo, r)
+		return nil, fmt.Errorf("cannot make the clone %s: %w", name, err)
+	}
+	return r, nil
+}
+
+func (c *Clones) resume(r *record, box boxSettings, trusted []string) error {
+	if box.User != r.Box.User {
+		return fault.Invalid("the files of the clone %s belong to %s, and this box would run as %s; pass Spec.User=%[2]s", r.Name, r.Box.User, box.User)
+	} else if box == r.Box && slices.Equal(trusted, r.Trusted) {
+		return nil
+	}
+	r.Box, r.Trusted = box, trusted
+	return c.save(r)
+}
+
+func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec container.Spec) error {
+	// First, so that a kill leaves no volume that nothing names.
+	if err := c.save(r); err != nil {
+		return err
+	}
+	hidden, err := c.engine.Hidden(spec, repo.Dir)
+	if err != nil {
+		return err
+	}
+	opts := clone.SeedOptions{ID: r.ID, Hidden: inside(repo.Dir, hidden), Warn: c.engine.Warn}
+	for _, folder := range spec.Private {
+		if !strings.HasPrefix(folder, "~/") {
+			opts.Private = append(opts.Private, path.Clean(folder))
+		}
+	}
+	if root, err := os.OpenRoot(repo.Dir); err == nil {
+		opts.Private = append(opts.Private, venv.FindOfHost(root)...)
+		_ = root.Close()
+	}
+	if r.Origin, err = repo.Seed(ctx, opts, c.runner(r, false)); err != nil {
+		return err
+	}
+	return c.save(r)
+}
+
+// inside returns those of the paths that lie in dir, relative to it.
+func inside(dir string, paths []string) (relative []string) {
+	for _, file := range paths {
+		if rest, ok := strings.CutPrefix(files.RealPath(file), dir+"/"); ok {
+			relative = append(relative, rest)
+		}
+	}
+	return relative
+}

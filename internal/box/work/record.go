@@ -1,0 +1,162 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"boxbuild/internal/box/clone"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
+)
+
+const (
+	recordVersion = 1
+	maxRecord     = 4 << 20
+	// maxOffers is how many applies are remembered. Each builds on the ones before.
+	maxOffers = 100
+
+	// VolumePrefix starts the name of each clone's volume.
+	VolumePrefix = "boxbuild-clone-v1-"
+	// The volume's labels are for people who list volumes. boxbuild goes by the record.
+	labelRepository = "boxbuild.clone.repository"
+	labelName       = "boxbuild.clone.name"
+)
+
+// A record is all that the host believes about a clone. No box can write to it.
+type record struct {
+	Version int `json:"version"`
+	// ID is random, so a name that is used again never meets the old clone's volumes.
+	ID         string    `json:"id"`
+	Name       string    `json:"name"`
+	Repository string    `json:"repository"`
+	Engine     string    `json:"engine"`
+	CreatedAt  time.Time `json:"createdAt"`
+	// Origin is empty until the clone is complete, and no box gets it before then.
+	clone.Origin
+
+	// Box is how its last box was confined, and so how it is read.
+	Box boxSettings `json:"box"`
+	// Trusted are the project's files that boxbuild obeys, by their paths in the repository.
+	Trusted []string `json:"trusted,omitempty"`
+	Offers  []offer  `json:"offers,omitempty"`
+}
+
+type boxSettings struct {
+	Image   string           `json:"image"`
+	User    string           `json:"user"`
+	Limits  container.Limits `json:"limits"`
+	Runtime string           `json:"runtime,omitempty"`
+}
+
+// An offer is an apply that began. It is written first, so that after a kill or a
+// conflict the repository itself can tell whether the work arrived.
+type offer struct {
+	clone.State
+	Tip  string `json:"tip"`
+	Done bool   `json:"done"`
+}
+
+func (r *record) volume() string { return VolumePrefix + r.ID }
+
+// owner stands where a workspace's path would, so that each clone has its own history,
+// caches and service data. Boxes side by side could not share those.
+func (r *record) owner() string { return "/boxbuild/clone/" + r.ID }
+
+func (c *Clones) dir() string { return filepath.Join(c.engine.StateDir, "clones-v1") }
+
+func (c *Clones) file(repository, name string) string {
+	return filepath.Join(c.dir(), container.ShortHash(repository+"\x00"+name)+".json")
+}
+
+// lock holds off the other changes to a clone. For the name "" they are the applies to a repository.
+func (c *Clones) lock(ctx context.Context, repository, name string) (unlock func(), err error) {
+	if unlock, err = files.Lock(ctx, c.file(repository, name)+".lock", true); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), fault.Records(err))
+	}
+	return unlock, nil
+}
+
+var validID = regexp.MustCompile(`^[a-z0-9]{16}$`)
+
+func parseRecord(content []byte) (*record, error) {
+	var r record
+	switch err := json.Unmarshal(content, &r); {
+	case r.Version > recordVersion:
+		return nil, errors.New("was written by a newer boxbuild; upgrade this one")
+	case err != nil || r.Version < 1 || !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name):
+		return nil, fmt.Errorf("is damaged; restore it, or delete it and copy the work out of its volume, whose name starts with %s", VolumePrefix)
+	}
+	return &r, nil
+}
+
+// read returns nil if there is no such file.
+func read(file string) (*record, error) {
+	content, err := files.Read(file, maxRecord)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r, err := parseRecord(content)
+	if err != nil {
+		return nil, fmt.Errorf("the record of a clone, %s, %w", file, err)
+	}
+	return r, nil
+}
+
+func (c *Clones) save(r *record) error {
+	content, err := json.MarshalIndent(r, "", "  ")
+	if err == nil {
+		err = files.Write(c.file(r.Repository, r.Name), append(content, '\n'), 0o600)
+	}
+	return fault.Records(err)
+}
+
+// records returns those of every repository, in order.
+func (c *Clones) records() (all []*record) {
+	entries, _ := os.ReadDir(c.dir())
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".json") || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if r, err := read(filepath.Join(c.dir(), entry.Name())); err != nil {
+			c.engine.Warn("%v", err)
+		} else if r != nil {
+			all = append(all, r)
+		}
+	}
+	slices.SortFunc(all, func(a, b *record) int {
+		return cmp.Or(strings.Compare(a.Repository, b.Repository), strings.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+// adopt gives a repository that has been moved or renamed the clones that it had.
+func (c *Clones) adopt(ctx context.Context, repo *clone.Repo) error {
+	for _, r := range c.records() {
+		if _, err := os.Stat(r.Repository); !errors.Is(err, fs.ErrNotExist) || !repo.Knows(ctx, r.ID) {
+			continue
+		}
+		old := c.file(r.Repository, r.Name)
+		if taken, err := read(c.file(repo.Dir, r.Name)); err != nil || taken != nil && taken.ID != r.ID {
+			continue
+		}
+		r.Repository = repo.Dir
+		if err := c.save(r); err != nil {
+			return err
+		}
+		_ = os.Remove(old)
+	}
+	return nil
+}

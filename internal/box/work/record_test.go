@@ -1,0 +1,40 @@
+package work
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const sample = "testdata/format-1.json"
+
+func TestFormat1OpensWhole(t *testing.T) {
+	r, err := read(sample)
+	require.NoError(t, err)
+	stored, err := os.ReadFile(sample)
+	require.NoError(t, err)
+	written, err := json.Marshal(r)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(stored), string(written))
+	assert.Equal(t, "boxbuild-clone-v1-k7f3q2m5x4c6z2ab", r.volume())
+
+	_, err = parseRecord([]byte(`{"version": 2, "id": []}`))
+	assert.ErrorContains(t, err, "newer boxbuild")
+	_, err = parseRecord(stored[:100])
+	assert.ErrorContains(t, err, "is damaged")
+}
+
+func FuzzARecordNamesOnlyItsOwnVolume(f *testing.F) {
+	stored, err := os.ReadFile(sample)
+	require.NoError(f, err)
+	f.Add(stored)
+	f.Fuzz(func(t *testing.T, content []byte) {
+		if r, err := parseRecord(content); err == nil {
+			require.Regexp(t, `^boxbuild-clone-v1-\w{16}$`, r.volume())
+			require.NoError(t, checkName(r.Name))
+		}
+	})
+}

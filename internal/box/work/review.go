@@ -1,0 +1,193 @@
+package work
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"boxbuild/internal/box/clone"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/files"
+	"boxbuild/internal/text"
+)
+
+// Status says whether a clone holds anything that its repository lacks.
+type Status string
+
+// The statuses. With Unknown, the clone could not be read.
+const (
+	Unchanged Status = "unchanged"
+	Unapplied Status = "unapplied"
+	Applied   Status = "applied"
+	Unknown   Status = "unknown"
+)
+
+// Work is what a private clone holds, compared with what it began with.
+type Work struct {
+	Name       string `json:"name"`
+	Repository string `json:"repository"`
+	// Base is the commit that it began on, and Branch the one that was checked out, or "".
+	Base      string    `json:"base"`
+	Branch    string    `json:"branch"`
+	Engine    string    `json:"engine"`
+	CreatedAt time.Time `json:"createdAt"`
+	Running   bool      `json:"running"`
+
+	Status Status `json:"status"`
+	// Error is the reason for the status "unknown".
+	Error        string `json:"error,omitempty"`
+	Commits      int    `json:"commits"`
+	FilesChanged int    `json:"filesChanged"`
+	Insertions   int    `json:"insertions"`
+	Deletions    int    `json:"deletions"`
+	// Files are left out of a list.
+	Files []clone.Change `json:"files,omitempty"`
+	// Left names work that no apply brings: other branches, a stash, nested repositories.
+	Left []string `json:"left,omitempty"`
+}
+
+// Size is the size of the change in words, such as "2 commits, 3 files, +40 -7".
+func (w Work) Size() string {
+	return fmt.Sprintf("%s, %s, +%d -%d", text.Count(w.Commits, "commit"), text.Count(w.FilesChanged, "file"), w.Insertions, w.Deletions)
+}
+
+func (r *record) describe() Work {
+	return Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
+}
+
+// fetch reads a clone into repo, which is the clone's own or a preview of it.
+func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record) (w Work, received *clone.Work, err error) {
+	w = r.describe()
+	if r.Start == "" {
+		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being made, or that was cut off; 'boxbuild run --clone %[1]s' completes it", r.Name)
+	} else if err := c.locate(ctx, r); err != nil {
+		return w, nil, err
+	}
+	if w.Running, _, err = c.users(ctx, r); err != nil {
+		return w, nil, err
+	}
+	if received, err = repo.Receive(ctx, r.Origin, c.runner(r, true)); err == nil {
+		w.Files, w.Commits, err = received.Changes(ctx)
+	}
+	if err != nil {
+		return w, nil, fmt.Errorf("cannot read the clone %s: %w", r.Name, err)
+	}
+	for _, f := range w.Files {
+		w.FilesChanged, w.Insertions, w.Deletions = w.FilesChanged+1, w.Insertions+f.Insertions, w.Deletions+f.Deletions
+	}
+	switch w.Left = received.Left; {
+	case len(w.Left) > 0:
+		w.Status = Unapplied
+	case w.FilesChanged+w.Commits == 0:
+		w.Status = Unchanged
+	case slices.ContainsFunc(r.Offers, func(o offer) bool { return o.State == received.State && (o.Done || repo.Holds(ctx, o.Tip)) }):
+		w.Status = Applied
+	default:
+		w.Status = Unapplied
+	}
+	return w, received, nil
+}
+
+// look is fetch that leaves the repository as it is. It gives patch, if there is one, the diff.
+func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, patch func(io.Reader) error) (Work, error) {
+	preview, done, err := repo.Preview(ctx)
+	if err != nil {
+		return r.describe(), err
+	}
+	defer done()
+	w, received, err := c.fetch(ctx, preview, r)
+	if err == nil && patch != nil {
+		err = received.Patch(ctx, patch)
+	}
+	return w, err
+}
+
+// markHostRuns points out the files that the host would run once the work is applied.
+func (c *Clones) markHostRuns(r *record, changes []clone.Change) error {
+	hostRuns, err := gitguard.HostRuns(c.engine.StateDir, r.Repository)
+	if err != nil {
+		return err
+	}
+	for i, change := range changes {
+		// Some file systems take a name in either case.
+		file := strings.ToLower(change.Path)
+		obeyed := path.Base(file) == "boxbuild.toml" || path.Base(file) == "boxbuild.lock" ||
+			slices.ContainsFunc(r.Trusted, func(named string) bool { return files.Within("/"+strings.ToLower(named), "/"+file) })
+		if obeyed {
+			changes[i].HostRuns = "it says what the next box is given, once you approve it"
+		} else if change.Status != "deleted" {
+			changes[i].HostRuns = hostRuns(change.Path)
+		}
+	}
+	return nil
+}
+
+// Diff returns a clone's work, and gives patch, unless it is nil, the changes as a unified diff.
+func (c *Clones) Diff(ctx context.Context, dir, name string, patch func(io.Reader) error) (Work, error) {
+	repo, err := c.open(ctx, dir)
+	if err != nil {
+		return Work{}, err
+	}
+	r, err := c.find(repo.Dir, name)
+	if err != nil {
+		return Work{}, err
+	}
+	w, err := c.look(ctx, repo, r, patch)
+	if err != nil {
+		return Work{}, err
+	}
+	return w, c.markHostRuns(r, w.Files)
+}
+
+const (
+	// listPatience keeps one clone, whose settings can make git wait for ever, from holding up a list.
+	listPatience = 2 * time.Minute
+	// listAtOnce bounds the boxes that a list starts.
+	listAtOnce = 4
+)
+
+// List returns the work of the clones of the repository that holds dir, or for "" of all.
+func (c *Clones) List(ctx context.Context, dir string) ([]Work, error) {
+	if dir != "" {
+		repo, err := c.open(ctx, dir)
+		if err != nil {
+			return nil, err
+		}
+		dir = repo.Dir
+	}
+	records := slices.DeleteFunc(c.records(), func(r *record) bool { return dir != "" && r.Repository != dir })
+	all := make([]Work, len(records))
+	var reading errgroup.Group
+	reading.SetLimit(listAtOnce)
+	for i, r := range records {
+		reading.Go(func() error {
+			all[i] = c.summarize(ctx, r)
+			return context.Cause(ctx)
+		})
+	}
+	return all, reading.Wait()
+}
+
+// summarize never fails: a clone that cannot be read has the status Unknown.
+func (c *Clones) summarize(ctx context.Context, r *record) Work {
+	ctx, cancel := context.WithTimeoutCause(ctx, listPatience, errors.New("reading it takes too long; 'boxbuild work diff' waits for it"))
+	defer cancel()
+	w := r.describe()
+	repo, err := clone.Open(ctx, r.Repository)
+	if err == nil {
+		w, err = c.look(ctx, repo, r, nil)
+	}
+	if w.Files = nil; err != nil {
+		w.Error = cmp.Or(context.Cause(ctx), err).Error()
+	}
+	return w
+}

@@ -1,0 +1,235 @@
+package builder
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	moby "github.com/moby/moby/client"
+
+	"boxbuild/internal/engine"
+)
+
+// pinnedImage is of the same version as go.mod's BuildKit. A test holds them together.
+const pinnedImage = "docker.io/moby/buildkit:v0.35.1@sha256:baf6138eb8c37644800c7c913fba051e840ebb9ba13eaf92d92ef9a1712d0b4c"
+
+// label marks a builder's container and its cache volume. Its value is the image.
+const label = "boxbuild.builder"
+
+const (
+	startTimeout = 2 * time.Minute
+	pollInterval = 100 * time.Millisecond
+)
+
+// A containerBuilder is buildkitd in a container that outlives the build, beside a
+// cache volume of the same name.
+type containerBuilder struct {
+	eng         *engine.Client
+	opts        Options
+	image, name string
+	// refused is why the engine would not run it privileged, once that is known.
+	refused error
+	// started is whether this process has seen it start.
+	started bool
+	// madeVolume is whether the cache is new, and so worth nothing after a failure.
+	madeVolume bool
+}
+
+func newContainerBuilder(eng *engine.Client, opts Options) *containerBuilder {
+	image := cmp.Or(opts.Image, pinnedImage)
+	// One cache can serve one daemon only, so each image has its own.
+	hash := sha256.Sum256([]byte(image))
+	return &containerBuilder{eng: eng, opts: opts, image: image, name: fmt.Sprintf("boxbuild-buildkit-%x", hash[:4])}
+}
+
+func findContainer(ctx context.Context, eng *engine.Client, opts Options) (*Builder, error) {
+	b := newContainerBuilder(eng, opts)
+	found, err := eng.ContainerInspect(ctx, b.name, moby.ContainerInspectOptions{})
+	if errdefs.IsNotFound(err) || err == nil && !found.Container.State.Running {
+		return nil, fmt.Errorf("%w of %s", ErrNotStarted, b.image)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.dial(ctx, found.Container.ID)
+}
+
+// startContainer takes no lock, because its rivals may be on other machines. The
+// container's name is the lock: each takes whichever step is next, and looks
+// again when another was faster.
+func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Builder, error) {
+	b := newContainerBuilder(eng, opts)
+	entrypoint, err := b.pull(ctx)
+	if err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(startTimeout)
+	for {
+		builder, err := b.step(ctx, entrypoint)
+		wait, again := errors.AsType[notYet](err)
+		switch {
+		case err == nil:
+			return builder, nil
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case !again:
+			if b.madeVolume {
+				// The engine refuses if a container still uses it.
+				_, _ = eng.VolumeRemove(ctx, b.name, moby.VolumeRemoveOptions{})
+			}
+			return nil, fmt.Errorf("cannot run a builder from %s (another buildkitd can be named with --addr): %w", b.image, err)
+		case time.Now().After(deadline):
+			return nil, fmt.Errorf("the builder in the container %s did not answer within %s; remove the container and try again: %w", b.name, startTimeout, wait.error)
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+// notYet is a step's outcome that calls for another step.
+type notYet struct{ error }
+
+var errStarting = errors.New("it is starting")
+
+func (b *containerBuilder) step(ctx context.Context, entrypoint []string) (*Builder, error) {
+	found, err := b.eng.ContainerInspect(ctx, b.name, moby.ContainerInspectOptions{})
+	if errdefs.IsNotFound(err) {
+		return nil, b.create(ctx, entrypoint)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := found.Container
+	switch {
+	case c.Config.Labels[label] != b.image:
+		return nil, fmt.Errorf("a container named %s exists that boxbuild did not make; rename it", b.name)
+	case c.State.Paused:
+		return nil, fmt.Errorf("the container %s is paused; unpause it", b.name)
+	case c.State.Running:
+		b.started = true
+		builder, err := b.dial(ctx, c.ID)
+		if err != nil && !errors.Is(err, errTooOld) && !errors.Is(err, errNoBuildctl) {
+			err = notYet{err}
+		}
+		return builder, err
+	case c.State.Status == container.StateRemoving:
+		return nil, notYet{errStarting}
+	case b.started && c.State.Status == container.StateExited:
+		return nil, b.failed(ctx, c, fmt.Errorf("buildkitd exited with code %d: %s", c.State.ExitCode, b.logTail(ctx, c.ID)))
+	}
+
+	_, err = b.eng.ContainerStart(ctx, c.ID, moby.ContainerStartOptions{})
+	switch {
+	case err == nil:
+		b.started = true
+		return nil, notYet{errStarting}
+	case ctx.Err() != nil, errdefs.IsNotFound(err), errdefs.IsConflict(err):
+		return nil, notYet{err}
+	}
+	// Podman reports a rival's start as an error of no particular kind.
+	if now, _ := b.eng.ContainerInspect(ctx, c.ID, moby.ContainerInspectOptions{}); now.Container.State == nil || now.Container.State.Running {
+		return nil, notYet{err}
+	}
+	return nil, b.failed(ctx, c, err)
+}
+
+// failed removes a container that cannot run, by its id so that a rival's newer
+// one is safe. If it was privileged, there is another way to try.
+func (b *containerBuilder) failed(ctx context.Context, c container.InspectResponse, cause error) error {
+	_, _ = b.eng.ContainerRemove(ctx, c.ID, moby.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if !c.HostConfig.Privileged {
+		return cause
+	}
+	b.refused, b.started = cause, false
+	return notYet{cause}
+}
+
+// pull fetches the image unless the engine has it, and returns its entrypoint.
+func (b *containerBuilder) pull(ctx context.Context) ([]string, error) {
+	image, err := b.eng.ImageInspect(ctx, b.image)
+	if errdefs.IsNotFound(err) {
+		b.opts.notify("Pulling the builder's image, %s", b.image)
+		if err = b.eng.Pull(ctx, b.image, nil); err == nil {
+			image, err = b.eng.ImageInspect(ctx, b.image)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot get the builder's image (name a copy with --builder-image, or a buildkitd with --addr): %w", err)
+	}
+	if image.Config == nil || len(image.Config.Entrypoint) == 0 {
+		return []string{"buildkitd"}, nil
+	}
+	return image.Config.Entrypoint, nil
+}
+
+func (b *containerBuilder) create(ctx context.Context, entrypoint []string) error {
+	labels := map[string]string{label: b.image}
+	// Podman would drop the labels of a volume that a mount creates.
+	if _, err := b.eng.VolumeInspect(ctx, b.name, moby.VolumeInspectOptions{}); errdefs.IsNotFound(err) {
+		if _, err := b.eng.VolumeCreate(ctx, moby.VolumeCreateOptions{Name: b.name, Labels: labels}); err != nil {
+			return notYet{err} // as Podman answers the slower of two rivals
+		}
+		b.madeVolume = true
+	}
+	config := &container.Config{
+		Image: b.image, Labels: labels, Entrypoint: entrypoint,
+		Cmd: []string{"--containerd-worker=false", "--oci-worker-net=host"},
+	}
+	host := &container.HostConfig{
+		Privileged: true,
+		// No build step has a network. The daemon needs one for registries, and
+		// should see the same ones as the engine, those on its loopback included.
+		NetworkMode: "host",
+		Mounts:      []mount.Mount{{Type: mount.TypeVolume, Source: b.name, Target: "/var/lib/buildkit"}},
+	}
+	if !b.eng.Podman() {
+		host.UsernsMode = "host" // for a daemon with --userns-remap
+	}
+	how := "privileged"
+	if b.refused != nil {
+		how = "with SYS_ADMIN and NET_ADMIN, since the engine cannot run it privileged"
+		b.unprivileged(config, host)
+	}
+
+	_, err := b.eng.ContainerCreate(ctx, moby.ContainerCreateOptions{Name: b.name, Config: config, HostConfig: host})
+	switch {
+	case err == nil:
+		b.opts.notify("Starting the builder in the container %s, %s", b.name, how)
+		return notYet{errStarting}
+	case errdefs.IsConflict(err), strings.Contains(err.Error(), "already in use"): // Podman answers 500
+		return notYet{err}
+	case b.refused == nil:
+		b.refused = err
+		return notYet{err}
+	}
+	return err
+}
+
+// writableCgroups undoes what the engine does to a container that is not
+// privileged, because runc makes a cgroup for each build step.
+const writableCgroups = `while read -r _ path kind _; do
+	case $kind in cgroup | cgroup2) mount -o remount,bind,rw,nosuid,nodev,noexec "$path" ;; esac
+done </proc/mounts
+exec "$@"`
+
+// unprivileged grants only what buildkitd needs to mount snapshots and run runc.
+func (b *containerBuilder) unprivileged(config *container.Config, host *container.HostConfig) {
+	host.Privileged = false
+	host.CapAdd = []string{"SYS_ADMIN", "NET_ADMIN"}
+	host.SecurityOpt = []string{"seccomp=unconfined", "apparmor=unconfined", "label=disable"}
+	if b.eng.Podman() {
+		// Docker grants these three to every container, and BuildKit to every step.
+		host.CapAdd = append(host.CapAdd, "MKNOD", "NET_RAW", "AUDIT_WRITE")
+		host.SecurityOpt = append(host.SecurityOpt, "unmask=ALL")
+	} else {
+		host.MaskedPaths, host.ReadonlyPaths = []string{}, []string{}
+	}
+	config.Entrypoint = slices.Concat([]string{"sh", "-c", writableCgroups, "sh"}, config.Entrypoint)
+}

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# Usage: COMMAND
+works command -v -- "$1"

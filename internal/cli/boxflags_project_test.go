@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"boxbuild/build"
+	"boxbuild/internal/project"
+	"boxbuild/runtime"
+)
+
+func specWithRun(t *testing.T, run string, args ...string) (runtime.Spec, error) {
+	p, err := project.Parse(project.FileName, []byte("[run]\n"+run), nil)
+	require.NoError(t, err)
+	var f boxFlags
+	var cmd cobra.Command
+	f.add(&cmd)
+	require.NoError(t, cmd.ParseFlags(args))
+	return f.parse(p)
+}
+
+func TestFlagsAndVariablesWinOverTheProject(t *testing.T) {
+	const run = "network = 'allowlist'\nallow = ['a.example']\nmemory = '1g'\ncpus = 1.5\npids = 99\nports = ['8000']"
+	t.Setenv("BOXBUILD_PIDS_LIMIT", "200")
+	spec, err := specWithRun(t, run, "--memory", "2g", "--allow", "b.example")
+	require.NoError(t, err)
+	assert.Equal(t, runtime.Limits{Memory: 2 << 30, CPUs: 1.5, Pids: 200}, spec.Limits)
+	assert.ElementsMatch(t, []string{"a.example", "b.example"}, spec.Network.Allow)
+	assert.Equal(t, []runtime.Port{{Host: 8000, Box: 8000}}, spec.Ports)
+
+	for _, args := range [][]string{{"--network", "none"}, {"--network", "open", "-p", "none"}} {
+		spec, err = specWithRun(t, run, args...)
+		require.NoError(t, err)
+		assert.Empty(t, spec.Network.Allow)
+		assert.Empty(t, spec.Ports)
+	}
+}
+
+func TestAnotherProviderDoesNotTakeTheProjectsAddress(t *testing.T) {
+	const run = "provider = 'openai'\nprovider-url = 'https://models.example.com/v1'"
+	for provider, want := range map[string]string{"openai": "https://models.example.com/v1", "anthropic": ""} {
+		spec, err := specWithRun(t, run, "--provider", provider)
+		require.NoError(t, err)
+		assert.Equal(t, want, spec.Network.ProviderURL)
+	}
+}
+
+func TestAWorkspaceInsideAProjectKeepsItsFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.MkdirAll("own", 0o755))
+	require.NoError(t, os.MkdirAll("api", 0o755))
+	require.NoError(t, os.WriteFile(project.FileName, nil, 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join("own", project.FileName), nil, 0o644))
+	for dir, want := range map[string]string{"api": project.FileName, "own": "own/" + project.FileName, t.TempDir(): ""} {
+		assert.Equal(t, want, (&projectFlag{dir: dir}).path(), dir)
+	}
+}
+
+func TestABadRunKeyNamesItsLine(t *testing.T) {
+	for _, key := range []string{"network = 'some'", "memory = 'lots'", "pids = 0", "cpus = -1", "user = 'ada'", "ports = ['http']", "allow = ['a b']"} {
+		_, err := specWithRun(t, "\n"+key)
+		assert.ErrorContains(t, err, "boxbuild.toml:3: ", key)
+	}
+}
+
+func TestAddSaysWhatMovedInAFewLines(t *testing.T) {
+	changes := []build.Change{{Kind: "apt", Pin: "libc6", Old: "1", New: "2"}, {Kind: "apt", Pin: "gone", Old: "1"}}
+	for _, pin := range "abcdefghi" {
+		changes = append(changes, build.Change{Kind: "apt", Pin: string(pin), New: "1"})
+	}
+	assert.Equal(t, []string{"+ apt:i 1", "+ also added: a, b, c, d, e, f, and 2 more", "- also removed: gone", "~ also moved: apt:libc6 1 → 2"},
+		summarize(changes, []project.Entry{{List: "apt", Name: "i"}}))
+}
+
+func TestAnyRunValueGivesAValidSpecOrNamesItsLine(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		key := rapid.SampledFrom([]string{
+			"network = %q", "join = %q", "provider = %q", "provider-header = %q", "provider-url = %q", "user = %q", "memory = %q",
+			"allow = [%q]", "ports = [%q]", "hide = [%q]", "private = [%q]", "mounts = ['a:/%s']",
+		}).Draw(r, "key")
+		value := rapid.StringMatching(`(http://|custom:|~/|[-0-9agm.:/*!\[\\ ]){0,12}`).Draw(r, "value")
+		if strings.HasPrefix(key, "mounts") {
+			value = strings.ReplaceAll(value, ":", "")
+		}
+		spec, err := specWithRun(t, fmt.Sprintf(key, value))
+		if err != nil {
+			require.ErrorContains(r, err, "boxbuild.toml:2: ")
+		} else {
+			require.NoError(r, spec.Validate())
+		}
+	})
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+)
+
+// This file has the flags and arguments that several commands take alike.
+
+// addTTY declares --tty. Its result gives the user's choice, or nil if there was none.
+func addTTY(cmd *cobra.Command) func() *bool {
+	tty := cmd.Flags().BoolP("tty", "t", false, "force a terminal, or none with --tty=false (default: when there is one)")
+	return func() *bool {
+		if cmd.Flags().Changed("tty") {
+			return tty
+		}
+		return nil
+	}
+}
+
+// addWorkspace is for a command that looks up what 'boxbuild run' made.
+func addWorkspace(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "workspace", "", "the workspace's `DIR` (default ./workspace, else the current folder)")
+	_ = cmd.MarkFlagDirname("workspace")
+}
+
+// idThenDash takes a sandbox's ID, and after -- what rest describes.
+func idThenDash(rest string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash == 1 || dash < 0 && len(args) == 1 {
+			return nil
+		}
+		return fmt.Errorf("%s takes one ID, the workspace's, and %s after --", cmd.Name(), rest)
+	}
+}
+
+func boolVariable(name string) (bool, error) {
+	on, err := strconv.ParseBool(cmp.Or(os.Getenv(name), "0"))
+	if err != nil {
+		return false, usagef("%s is %q: set it to 1 or 0", name, os.Getenv(name))
+	}
+	return on, nil
+}

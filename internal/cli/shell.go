@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/text"
+	"boxbuild/runtime"
+)
+
+type shellOptions struct {
+	workspace, id, clone string
+	env                  []string
+	exec                 runtime.ExecOptions
+}
+
+func newShellCommand(a *app) *cobra.Command {
+	var o shellOptions
+	var tty func() *bool
+	cmd := &cobra.Command{
+		Use:   "shell [flags] [--] [COMMAND...]",
+		Short: "Open a second shell in a running box",
+		Long: `Open bash, or run COMMAND, in the box that 'boxbuild run' has running on this
+workspace. It shares that box's processes, network and limits, and ends with it.
+Flags end at the first word of COMMAND, and the exit codes are those of run.`,
+		Example: `  boxbuild shell
+  boxbuild shell curl localhost:8000
+  boxbuild shell --id k3x pytest -q   # one of several boxes`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if o.exec.Command = args; len(args) == 0 {
+				o.exec.Command = []string{"bash"}
+			}
+			if o.exec.Env, err = hostenv.ParseAssignments(o.env); err != nil {
+				return usageError{err}
+			}
+			if o.exec.Streams, err = a.streams(agent.StartedBy(o.exec.Command), o.exec.Command, tty()); err != nil {
+				return err
+			}
+			if o.exec.Streams.TTY {
+				o.exec.Env = withTerminal(o.exec.Env)
+			}
+			return o.run(cmd.Context(), a)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	addWorkspace(cmd, &o.workspace)
+	flags.StringVar(&o.id, "id", "", "choose among several boxes by `ID`, or its start")
+	flags.StringVar(&o.clone, "clone", "", "choose the box that works on the private clone `NAME`")
+	flags.StringArrayVarP(&o.env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
+	flags.StringVarP(&o.exec.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
+	tty = addTTY(cmd)
+	return cmd
+}
+
+func (o *shellOptions) run(ctx context.Context, a *app) error {
+	engine, err := a.runtime(ctx)
+	if err != nil {
+		return exitCode(exitNoBox, err)
+	}
+	defer func() { _ = engine.Close() }()
+	id, err := o.choose(ctx, engine)
+	if err != nil {
+		return exitCode(exitNoBox, err)
+	}
+	return exitAs(withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
+		o.exec.Signals = signals
+		return engine.Exec(ctx, id, o.exec)
+	}))
+}
+
+// choose returns the one box that the flags leave. An id needs no workspace.
+func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (id string, err error) {
+	var workspace, which string
+	if o.id == "" || o.workspace != "" {
+		if workspace, err = runtime.FindWorkspace(o.workspace); err != nil {
+			return "", err
+		}
+		which = " on " + workspace
+	}
+	if o.id != "" {
+		which += fmt.Sprintf(" with the id %.40q", o.id)
+	}
+	if o.clone != "" {
+		which += fmt.Sprintf(" with the clone %.140q", o.clone)
+	}
+	boxes, err := engine.RunningBoxes(ctx, workspace)
+	if err != nil {
+		return "", err
+	}
+	boxes = slices.DeleteFunc(boxes, func(box runtime.RunningBox) bool {
+		return !strings.HasPrefix(box.ID, o.id) || o.clone != "" && box.Clone != o.clone
+	})
+	switch len(boxes) {
+	case 0:
+		return "", fmt.Errorf("no box is running%s; 'boxbuild run bash' starts one, and 'boxbuild sandbox exec ID bash' enters a sandbox", which)
+	case 1:
+		return boxes[0].ID, nil
+	}
+	var choices strings.Builder
+	for _, box := range boxes {
+		command := text.Clean(fmt.Sprintf("%.60s", strings.Join(strings.Fields(box.Command), " ")))
+		if box.Clone != "" {
+			command += ", on the clone " + text.Clean(box.Clone)
+		}
+		fmt.Fprintf(&choices, "\n  boxbuild shell --id %s   # %s (up %s)", box.ID, command, strings.ToLower(units.HumanDuration(time.Since(box.Created))))
+	}
+	return "", fmt.Errorf("%d boxes are running%s; choose one:%s", len(boxes), which, &choices)
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"boxbuild/internal/text"
+	"boxbuild/runtime"
+)
+
+// workJSONVersion is in every JSON object that the work commands print.
+// Fields may be added under it. None changes its meaning.
+const workJSONVersion = 1
+
+type workJSON struct {
+	Version int `json:"version"`
+	runtime.Work
+	Patch *string          `json:"patch,omitempty"`
+	Apply *runtime.Applied `json:"apply,omitempty"`
+}
+
+// workCLI is what the work commands share.
+type workCLI struct {
+	*app
+	workspace string
+	json      bool
+}
+
+func newWorkCommand(a *app) *cobra.Command {
+	c := &workCLI{app: a}
+	cmd := &cobra.Command{
+		Use:   "work",
+		Short: "Review, apply or discard what was done in private clones",
+		Long: `Review, apply or discard what was done in this repository's private clones,
+which 'run --clone NAME' and 'sandbox create --clone' make.`,
+		Example: `  boxbuild run --clone parser
+  boxbuild work diff parser
+  boxbuild work apply parser
+  boxbuild work discard parser`,
+	}
+	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
+	cmd.PersistentFlags().StringVar(&c.workspace, "workspace", "", "the repository's `DIR` (default ./workspace, else the current folder)")
+	_ = cmd.MarkPersistentFlagDirname("workspace")
+	cmd.AddCommand(c.listCommand(), c.diffCommand(), c.applyCommand(), c.discardCommand())
+	return cmd
+}
+
+// with runs fn on the clones, with the repository's folder. One that is named need not exist any longer.
+func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir string) error) (err error) {
+	dir := c.workspace
+	if dir == "" {
+		// What is no workspace, such as the home folder, is left to git to refuse.
+		dir, _ = runtime.FindWorkspace("")
+	}
+	engine, err := c.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = engine.Close() }()
+	if err = fn(engine.Clones(), cmp.Or(dir, ".")); errors.Is(err, runtime.ErrInvalid) {
+		return exitCode(exitUsage, err)
+	}
+	return err
+}
+
+// named makes cmd take one NAME, and run fn with it.
+func (c *workCLI) named(cmd *cobra.Command, fn func(ctx context.Context, clones *runtime.Clones, dir, name string) error) *cobra.Command {
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one NAME, which 'boxbuild work list' shows", cmd.Name())
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return c.with(cmd.Context(), func(clones *runtime.Clones, dir string) error { return fn(cmd.Context(), clones, dir, args[0]) })
+	}
+	return cmd
+}
+
+func (c *workCLI) listCommand() *cobra.Command {
+	var everywhere bool
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the clones, with the size of their changes",
+		Example: "  boxbuild work list",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return c.with(cmd.Context(), func(clones *runtime.Clones, dir string) error {
+				if everywhere {
+					dir = ""
+				}
+				all, err := clones.List(cmd.Context(), dir)
+				if err != nil {
+					return err
+				}
+				return c.printList(all, everywhere)
+			})
+		},
+	}
+	cmd.Flags().BoolVarP(&everywhere, "all", "a", false, "list those of every repository")
+	return cmd
+}
+
+func (c *workCLI) printList(all []runtime.Work, everywhere bool) error {
+	header := []string{"NAME", "BASE", "CHANGE", "STATUS", "RUNNING", "REPOSITORY"}
+	if !everywhere {
+		header = header[:len(header)-1]
+	}
+	records, rows := []workJSON{}, [][]string{}
+	for _, w := range all {
+		size, running := w.Size(), map[bool]string{true: "yes", false: "no"}[w.Running]
+		if w.Error != "" && !c.json {
+			size, running = "-", "-"
+			defer c.note(w.Error)
+		}
+		base := strings.TrimSpace(fmt.Sprintf("%.7s %s", w.Base, w.Branch))
+		records = append(records, workJSON{Version: workJSONVersion, Work: w})
+		rows = append(rows, []string{w.Name, base, size, string(w.Status), running, w.Repository}[:len(header)])
+	}
+	if c.json {
+		return c.printJSON(records)
+	} else if len(all) == 0 {
+		c.note("there is no clone; 'boxbuild run --clone NAME' makes one")
+		return nil
+	}
+	return text.Table(c.stdout, header, rows)
+}
+
+func (c *workCLI) discardCommand() *cobra.Command {
+	var opts runtime.DiscardOptions
+	cmd := c.named(&cobra.Command{
+		Use:   "discard NAME",
+		Short: "Remove a clone",
+		Long: `Remove a clone, with its agent's history, its caches and its services' data. If it
+holds work that was never applied, this asks first.`,
+		Example: "  boxbuild work discard parser",
+	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
+		err := clones.Discard(ctx, dir, name, opts)
+		if errors.Is(err, runtime.ErrUnapplied) {
+			c.note(err.Error())
+			_, _ = fmt.Fprint(c.stderr, "Discard it for good? [y/N] ")
+			if opts.Force, _ = c.answer(ctx); !opts.Force {
+				_, _ = fmt.Fprintln(c.stderr)
+				return errors.New("nothing was changed; --yes discards it without asking")
+			}
+			err = clones.Discard(ctx, dir, name, opts)
+		}
+		if err != nil {
+			return err
+		} else if c.json {
+			return c.printJSON(map[string]any{"version": workJSONVersion, "name": name, "discarded": true})
+		}
+		return c.printLine(name, "discarded")
+	})
+	cmd.Flags().BoolVarP(&opts.Force, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&opts.Forget, "forget", false, "drop the record of a clone that is on another engine")
+	return cmd
+}
+
+// cloneSteps are for a reset, which leaves work that was never applied to 'work discard'.
+func (a *app) cloneSteps(ctx context.Context, clones *runtime.Clones, workspace string) (steps []resetStep) {
+	// A folder that is no repository has none.
+	all, _ := clones.List(ctx, workspace)
+	for _, w := range all {
+		switch {
+		case w.Repository != workspace:
+		case w.Status == runtime.WorkUnapplied, w.Status == runtime.WorkUnknown:
+			a.notef("the clone %s stays, because its work may be nowhere else; 'boxbuild work discard %[1]s' removes it", w.Name)
+		default:
+			steps = append(steps, resetStep{fmt.Sprintf("remove the clone %s, which is %s", w.Name, w.Status), func() error {
+				return clones.Discard(ctx, workspace, w.Name, runtime.DiscardOptions{})
+			}})
+		}
+	}
+	return steps
+}

@@ -1,0 +1,85 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+)
+
+const (
+	// keep is how many images stay after a build, besides those that containers
+	// and projects use. They share all layers below the first that differs.
+	keep = 20
+	// abandoned is the age at which no load can still be under way.
+	abandoned = time.Hour
+)
+
+// Image is one of boxbuild's own tags.
+type Image struct {
+	Found
+	Ref  string
+	Size int64
+	// Drift says why the image is not the pinned one, if it is not.
+	Drift string
+}
+
+func (i Image) loading() bool { return strings.HasPrefix(i.Ref, loadingPrefix) }
+
+// List returns the tags that boxbuild made, newest first. The names that users
+// gave with --tag are theirs, and are left out.
+func (s *Store) List(ctx context.Context) ([]Image, error) {
+	listed, err := s.Engine.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("label", "boxbuild.box")})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the images of the engine at %s: %w", s.Engine.Host(), err)
+	}
+	var images []Image
+	for _, summary := range listed.Items {
+		for _, ref := range summary.RepoTags {
+			// Podman spells the registry out.
+			ref = strings.TrimPrefix(strings.TrimPrefix(ref, implied), "localhost/")
+			if !IsOwnRef(ref) {
+				continue
+			}
+			found, err := s.Find(ctx, ref)
+			if err != nil {
+				return nil, err
+			}
+			if found != nil {
+				images = append(images, Image{Found: *found, Ref: ref, Size: summary.Size, Drift: summary.Labels["boxbuild.drift"]})
+			}
+		}
+	}
+	slices.SortStableFunc(images, func(a, b Image) int { return b.Tagged.Compare(a.Tagged) })
+	return images, nil
+}
+
+// Trim keeps the images from growing without bound: it removes the oldest, and
+// what killed builds left. It never removes current or those that are in use.
+func (s *Store) Trim(ctx context.Context, current string, inUse ...string) error {
+	images, err := s.List(ctx)
+	images = slices.DeleteFunc(images, func(image Image) bool { return slices.Contains(inUse, image.Ref) })
+	for _, ref := range surplus(images, current, time.Now()) {
+		// One that a container uses is refused, and stays.
+		_ = s.Remove(ctx, ref)
+	}
+	return err
+}
+
+func surplus(newestFirst []Image, current string, now time.Time) (refs []string) {
+	kept := 0
+	for _, image := range newestFirst {
+		old := now.Sub(image.Tagged) > abandoned && !image.Tagged.IsZero()
+		if !image.loading() {
+			kept++
+			old = kept > keep
+		}
+		if old && image.Ref != current {
+			refs = append(refs, image.Ref)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/files"
+)
+
+// Access is what a container can do in a folder of this machine.
+type Access string
+
+// The answers of [Client.Probe].
+const (
+	Writable Access = "writable"
+	// RootOnly is a folder that the engine shows as root's, as libkrun does.
+	RootOnly Access = "root-only"
+	ReadOnly Access = "read-only"
+)
+
+// RootOnlyFix ends [RootOnly] where it is known to occur.
+const RootOnlyFix = "with Podman on a Mac, use a machine of the applehv provider and not libkrun"
+
+const (
+	probePrefix = ".boxbuild-probe-"
+	probeScript = `cd /probe; if [ ! -d shared ]; then echo absent; elif mkdir made; then echo writable
+		elif [ "$(stat -c %u .)" = 0 ]; then echo root-only; else echo read-only; fi`
+)
+
+// NeedsProbe reports whether the engine may mount a folder empty or with
+// another owner, and not say so. Docker Desktop does neither.
+func (f Facts) NeedsProbe() bool { return f.OwnFiles && !f.Desktop }
+
+// Probe starts a container of image to learn what user can do in folder. It
+// fails with a [Problem] if the engine does not share the folder. After any
+// other error nothing is known.
+//
+// The container gets only a new, empty folder inside that one, which git ignores.
+func (c *Client) Probe(ctx context.Context, image, user, folder string) (Access, error) {
+	facts, err := c.Facts(ctx)
+	if err != nil {
+		return "", err
+	}
+	sample, err := os.MkdirTemp(folder, probePrefix)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(sample) }()
+	if err := furnish(sample, folder); err != nil {
+		return "", err
+	}
+	answer, err := c.runProbe(ctx, &container.Config{
+		Image: image, User: user, WorkingDir: "/", Entrypoint: []string{"/bin/sh", "-c", probeScript}, AttachStdout: true,
+	}, probeConfig(facts, sample))
+
+	switch access := Access(answer); {
+	case access == Writable, access == RootOnly, access == ReadOnly:
+		return access, nil
+	case answer == "absent", facts.MountProblem(err) != nil:
+		return "", facts.notShared(folder)
+	case err != nil && !strings.Contains(err.Error(), "operation not permitted"):
+		return "", err
+	case facts.Snap:
+		return "", snapProblem
+	}
+	return "", errors.Join(errors.New("the probe's container gave no answer"), err)
+}
+
+// furnish gives sample a mark to look for, and the owner and mode of its folder.
+func furnish(sample, folder string) error {
+	info, err := os.Stat(folder)
+	if err != nil {
+		return err
+	}
+	if owner := info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
+		err = os.Lchown(sample, int(owner.Uid), int(owner.Gid))
+	}
+	return errors.Join(err, os.Mkdir(filepath.Join(sample, "shared"), 0o755), os.Chmod(sample, info.Mode().Perm()|0o755))
+}
+
+func probeConfig(facts Facts, sample string) *container.HostConfig {
+	host := &container.HostConfig{
+		NetworkMode: "none", CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, ReadonlyRootfs: true,
+		AutoRemove: true, LogConfig: container.LogConfig{Type: "none"},
+	}
+	facts.Adapt(host)
+	// Podman misreads a comma in Mounts, and every engine a colon in Binds.
+	if facts.Name == "Podman" && strings.ContainsAny(sample, PodmanMountSpecials) {
+		host.Binds = []string{sample + ":/probe"}
+	} else {
+		host.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: sample, Target: "/probe"}}
+	}
+	return host
+}
+
+func (c *Client) runProbe(ctx context.Context, config *container.Config, host *container.HostConfig) (string, error) {
+	created, err := c.ContainerCreate(ctx, client.ContainerCreateOptions{Config: config, HostConfig: host})
+	if err != nil {
+		return "", err
+	}
+	defer func() {
+		// AutoRemove does not cover a container that never started.
+		removing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		_, _ = c.ContainerRemove(removing, created.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	}()
+	attached, err := c.ContainerAttach(ctx, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true})
+	if err != nil {
+		return "", err
+	}
+	defer attached.Close()
+	defer context.AfterFunc(ctx, attached.Close)()
+	if _, err := c.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
+		return "", err
+	}
+	frames, err := files.ReadAll(attached.Reader, 1024)
+	if err != nil {
+		return "", fmt.Errorf("read the probe's answer: %w", err)
+	}
+	var answer strings.Builder
+	_, err = stdcopy.StdCopy(&answer, io.Discard, strings.NewReader(string(frames)))
+	return strings.TrimSpace(answer.String()), err
+}

@@ -1,0 +1,37 @@
+package files
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// RealPath is the absolute path with no symlinks, as far as the path exists.
+func RealPath(path string) string {
+	if !filepath.IsAbs(path) {
+		// Not filepath.Abs, which would take ".." against the symlinks in $PWD.
+		if cwd, err := os.Getwd(); err == nil {
+			path = cwd + "/" + path
+		}
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	path = filepath.Clean(path)
+	if parent := filepath.Dir(path); parent != path && filepath.IsAbs(parent) {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// Within reports whether path is dir or lies under it. Both are clean and absolute.
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// RealFolder is [RealPath] but for the last name, which is not followed.
+func RealFolder(path string) string {
+	dir, name := filepath.Split(path)
+	return filepath.Join(RealPath(dir), name)
+}

@@ -1,0 +1,133 @@
+package apt
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"boxbuild/internal/kind"
+	"boxbuild/pins"
+)
+
+func resolveLock(ctx context.Context, j *kind.Job) error {
+	// Reading an index is nearly all of the work, so the boxes do it side by side.
+	answers := make([]*answer, len(j.Next.Boxes))
+	var wg sync.WaitGroup
+	for i, box := range j.Next.Boxes {
+		switch {
+		case box.Base == "" || slices.Contains(j.OnBase, box.Name):
+			j.Logf("reading the signed apt index for %s", box.Target())
+			answers[i] = &answer{box: box}
+			wg.Go(func() { answers[i].err = answers[i].resolve(ctx, j) })
+		case len(box.Debs) > 0 && outdated(j, box):
+			j.Warnf("the .debs of %s are no longer written down, and its snapshot's time fixes them; to lock them again, run `pins update --box %[1]s`", box.Name)
+			j.Next.Boxes[i].Debs = nil
+		}
+	}
+	wg.Wait()
+	for i, a := range answers {
+		if a == nil {
+			continue
+		}
+		if err := cmp.Or(a.err, a.lackingEverywhere(answers)); err != nil {
+			return a.explain(ctx, j.Env, err)
+		}
+		j.Next.Boxes[i] = a.record(j)
+	}
+	return nil
+}
+
+// outdated reports whether the locked .debs of a box on a base image answer
+// another question than today's, or cannot be trusted.
+func outdated(j *kind.Job, box pins.Box) bool {
+	then := j.Old.Declaration
+	return !reflect.DeepEqual(then.Apt, box.Packages) || !slices.Equal(then.AptComponents, box.AptComponents) ||
+		then.Boxes[box.Name].Base != box.Base || then.Boxes[box.Name].Snapshot != box.Snapshot || len(j.Damaged) > 0
+}
+
+// withEarlierSnapshots keeps the time that an earlier lock has for a file, or
+// each new index would change every line.
+func withEarlierSnapshots(box pins.Box, earlier []pins.Deb) pins.Box {
+	type file struct {
+		archive   pins.Archive
+		path, sum string
+	}
+	times := map[file]string{}
+	for _, d := range earlier {
+		times[file{d.Archive, d.Path, d.SHA256}] = d.Snapshot
+	}
+	restore := func(d *pins.Deb) {
+		if time, ok := times[file{d.Archive, d.Path, d.SHA256}]; ok {
+			d.Snapshot = time
+		}
+	}
+	restore(&box.Busybox)
+	for i := range box.Debs {
+		restore(&box.Debs[i])
+	}
+	return box
+}
+
+// loadFor reads the box's snapshot if it has one, and else the live archive.
+func loadFor(ctx context.Context, e kind.Env, box pins.Box) (*Index, error) {
+	return Load(ctx, Options{
+		Box: box.Release, Platform: box.Platform, Snapshot: box.Snapshot, Components: box.AptComponents,
+		Sources: e.Fetcher.Sources(), Web: e.Fetcher.Web(), CacheDir: e.Fetcher.Dir(),
+	})
+}
+
+func resolveDebs(index *Index, box pins.Box, keep []pins.Deb, installed []byte) (_ pins.Box, err error) {
+	box.Debs, err = index.Resolve(Request{
+		Python: box.Packages[pins.StagePython], Required: box.Packages[pins.StageRequired], Daily: box.Packages[pins.StageDaily],
+		Added: box.Packages[pins.StageAdded], Keep: keep, Installed: installed,
+	})
+	if box.Busybox = (pins.Deb{}); err == nil && box.Base == "" {
+		box.Busybox, err = index.Newest(busyboxPackage)
+	}
+	if err != nil {
+		return pins.Box{}, fmt.Errorf("%s: %w", box.Target(), err)
+	}
+	return box, nil
+}
+
+// fromMirror resolves the .debs again from the mirror's signed index, for when
+// a locked one cannot be had.
+func fromMirror(ctx context.Context, s *kind.Selection) error {
+	env, err := s.Env()
+	if err != nil {
+		return err
+	}
+	live := s.Box
+	live.Snapshot = ""
+	if live, err = resolveAfresh(ctx, env, live); err == nil {
+		s.Box = withEarlierSnapshots(live, append(slices.Clone(s.Box.Debs), s.Box.Busybox))
+	}
+	return err
+}
+
+// complete resolves the .debs of a box that only a snapshot's time fixes, on top
+// of what its base image has installed.
+func complete(ctx context.Context, s *kind.Selection) (err error) {
+	if box := s.Box; len(box.Debs) == 0 && box.Snapshot != "" {
+		s.Box.Debs, err = kind.Ask(s, box, func(env kind.Env) ([]pins.Deb, error) {
+			box, err := resolveAfresh(ctx, env, box)
+			return box.Debs, err
+		})
+	}
+	return err
+}
+
+func resolveAfresh(ctx context.Context, e kind.Env, box pins.Box) (_ pins.Box, err error) {
+	e.Logf("reading the signed apt index for %s", box.Target())
+	a := &answer{box: box}
+	if err := a.load(ctx, e); err != nil {
+		return pins.Box{}, err
+	}
+	if box, err = resolveDebs(a.index, box, nil, a.installed); err != nil {
+		return pins.Box{}, a.explain(ctx, e, err)
+	}
+	return box, nil
+}

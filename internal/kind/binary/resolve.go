@@ -1,0 +1,147 @@
+package binary
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"golang.org/x/mod/semver"
+	"golang.org/x/sync/errgroup"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/npm"
+	"boxbuild/pins"
+)
+
+func resolve(ctx context.Context, j *kind.Job) (err error) {
+	row, _ := declared(j.Next.Declaration)
+	tarballs := map[pins.Platform]pins.Opencode{}
+	if !row.Custom() {
+		if tarballs, err = lockAgent(ctx, j, row); err != nil {
+			return blame(err)
+		}
+	}
+	for i, box := range j.Next.Boxes {
+		j.Next.Boxes[i].Opencode = tarballs[box.Platform]
+	}
+	return nil
+}
+
+func lockAgent(ctx context.Context, j *kind.Job, row agent.Agent) (map[pins.Platform]pins.Opencode, error) {
+	version, err := settleVersion(ctx, j, row)
+	if err != nil {
+		return nil, err
+	}
+	platforms := pins.Platforms()
+	tarballs := make([]pins.Opencode, len(platforms))
+	warnings := make([]string, len(platforms))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, p := range platforms {
+		if tarballs[i] = locked(j, row, p); tarballs[i].Version != version && !isStock(row) {
+			tarballs[i] = builtIn(row, p)
+		}
+		if tarballs[i].Version != version {
+			group.Go(func() (err error) {
+				tarballs[i], warnings[i], err = lockTarball(ctx, j.Env, row, version, p, !j.DryRun)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	byPlatform := map[pins.Platform]pins.Opencode{}
+	for i, p := range platforms {
+		if byPlatform[p] = tarballs[i]; warnings[i] != "" {
+			j.Warnf("%s %s is deprecated: %.200s", row.Command, version, warnings[i])
+		}
+	}
+	return byPlatform, nil
+}
+
+// locked returns the old lock's tarball, if it is this agent's and may be kept.
+func locked(j *kind.Job, row agent.Agent, p pins.Platform) pins.Opencode {
+	for _, box := range j.Old.Boxes {
+		if box.Platform == p && box.Opencode.Package == row.Tarballs[p.Arch()].Package && j.Trusts(row.VersionPin) {
+			return box.Opencode
+		}
+	}
+	return pins.Opencode{}
+}
+
+// settleVersion takes the declared version, else the locked one, else the
+// default. A move takes the newest, unless the agent's name holds it back.
+func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.OpencodeVersion, error) {
+	d := &j.Next.Declaration
+	_, version := declared(*d)
+	version = cmp.Or(version, locked(j, row, pins.AMD64).Version, pins.OpencodeVersion(row.Version))
+	if !j.Move {
+		return version, nil
+	}
+	latest, err := newest(ctx, j, row, version)
+	if err != nil {
+		return "", err
+	}
+	if _, named, _ := agent.Choice(d.Agent).Find(); named != "" {
+		if latest != version {
+			j.Held = append(j.Held, kind.Change{Kind: pins.KindAgent, Pin: row.VersionPin, Old: named, New: string(latest)})
+		}
+		return version, nil
+	}
+	if isStock(row) {
+		d.Opencode = latest
+	}
+	return latest, nil
+}
+
+// newest returns the latest release that every platform has, or current
+// if that is later: the packages of one release are published one by one.
+func newest(ctx context.Context, j *kind.Job, row agent.Agent, current pins.OpencodeVersion) (pins.OpencodeVersion, error) {
+	before := func(a, b pins.OpencodeVersion) bool { return semver.Compare("v"+string(a), "v"+string(b)) < 0 }
+	var common, highest pins.OpencodeVersion
+	var behind string
+	for _, p := range pins.Platforms() {
+		pkg := row.Tarballs[p.Arch()].Package
+		release, err := npm.RegistryOf(j.Fetcher, pkg).Release(ctx, pkg, "latest")
+		if err != nil {
+			return "", fmt.Errorf("cannot find the latest %s: %w", row.Name, err)
+		}
+		latest := pins.OpencodeVersion(release.Version)
+		if !agent.IsVersion(release.Version) {
+			return "", fmt.Errorf("the registry calls %.40q the latest %s, which is not a version", latest, pkg)
+		}
+		if common == "" || before(latest, common) {
+			common, behind = latest, pkg
+		}
+		if before(highest, latest) {
+			highest = latest
+		}
+	}
+	if before(common, current) {
+		common = current
+	}
+	if before(common, highest) {
+		j.Warnf("%s %s is out, but not yet as %s", row.Name, highest, behind)
+	}
+	return common, nil
+}
+
+// lockTarball finds a release's tarball and, if asked to measure it, downloads it.
+func lockTarball(ctx context.Context, e kind.Env, row agent.Agent, version pins.OpencodeVersion, p pins.Platform, measure bool) (o pins.Opencode, deprecated string, err error) {
+	tarball := row.Tarballs[p.Arch()]
+	o = pins.Opencode{Version: version, Package: tarball.Package}
+	release, err := npm.RegistryOf(e.Fetcher, o.Package).Release(ctx, o.Package, string(version)+tarball.Suffix)
+	if err == nil && measure {
+		e.Logf("downloading %s %s to learn its hash", o.Package, release.Version)
+		// npm states no SHA-256. The tarball stays in the cache, for the next build.
+		var stored fetch.Stored
+		stored, err = release.Store(ctx, e.Fetcher)
+		o.Size, o.SHA256 = stored.Size, stored.SHA256
+	}
+	if err != nil {
+		return pins.Opencode{}, "", fmt.Errorf("cannot lock %s %s for %s: %w", row.VersionPin, version, p, err)
+	}
+	return o, release.Deprecated, nil
+}

@@ -1,0 +1,148 @@
+package conda
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python"
+	"boxbuild/pins"
+)
+
+//go:embed solve.py
+var solver []byte
+
+// subdirs are the channel's folders.
+var subdirs = map[pins.Platform]string{pins.AMD64: "linux-64", pins.ARM64: "linux-aarch64"}
+
+var rattlerWheels = map[pins.Platform]pins.Wheel{
+	pins.AMD64: {
+		File: "py_rattler-0.30.0-cp310-abi3-manylinux2014_x86_64.manylinux_2_17_x86_64.whl",
+		Size: 26713077, SHA256: "01f325df4a174af9f7ebdc286f2c8dcda71f9719d2c3a96c8d6768aa76714a6d",
+	},
+	pins.ARM64: {
+		File: "py_rattler-0.30.0-cp310-abi3-manylinux_2_28_aarch64.whl",
+		Size: 28577695, SHA256: "30b3a85d4b722cf4337834ccc6d614484de10ae95cb84e00582531f09147ed0a",
+	},
+}
+
+func rattler(p pins.Platform) []fetch.Input {
+	wheel := rattlerWheels[p]
+	return []fetch.Input{python.Kind.Input(pins.Artifact{
+		Kind: pins.KindPython, Role: pins.BuildTool, Name: "py-rattler", Version: "0.30.0", Title: "the conda resolver py-rattler 0.30.0",
+		File: wheel.File, Size: wheel.Size, SHA256: wheel.SHA256,
+	})}
+}
+
+// A question is what solve.py is asked about one box.
+type question struct {
+	Subdir string `json:"subdir"`
+	Glibc  string `json:"glibc"`
+	// Specs has the newest last, since a conflict is blamed on the first that does not fit.
+	Specs []string `json:"specs"`
+	// Keep has the files that are to stay if they can, by package.
+	Keep map[string]string `json:"keep"`
+}
+
+// An answer has the packages, or else the spec that is to blame and the solver's reason.
+type answer struct {
+	Channel      string
+	Packages     []pins.CondaPackage
+	Spec, Reason string
+}
+
+func resolve(ctx context.Context, j *kind.Job) error {
+	d := j.Next.Declaration
+	questions := make([]question, len(j.Next.Boxes))
+	for i := range j.Next.Boxes {
+		questions[i] = questionFor(j, j.Next.Boxes[i])
+		j.Next.Boxes[i].Conda = pins.Conda{}
+	}
+	if len(d.Conda) == 0 {
+		return nil
+	}
+	answers, err := solve(ctx, j, questions)
+	if err != nil {
+		return err
+	}
+	for i, a := range answers {
+		box := &j.Next.Boxes[i]
+		if a.Spec != "" {
+			name, _ := nameOf(a.Spec)
+			j.Lack(box, pins.KindConda, name, errors.New(a.Reason))
+			continue
+		}
+		old, _ := j.Old.Origin(*box)
+		for k, p := range a.Packages {
+			// A channel that changes a file's bytes must not change the pin with them.
+			if was, _ := old.Conda.Package(p.Name); questions[i].Keep[p.Name] == p.File {
+				a.Packages[k].Size, a.Packages[k].SHA256 = was.Size, was.SHA256
+			}
+		}
+		box.Conda = pins.Conda{Channel: a.Channel, Chosen: chosen(d), Packages: a.Packages}
+	}
+	return nil
+}
+
+func questionFor(j *kind.Job, box pins.Box) question {
+	d := j.Next.Declaration
+	q := question{Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Keep: map[string]string{}}
+	var added []string
+	for _, r := range requests(d) {
+		specs := []string{r.Asked}
+		if r.Pin == "python" {
+			specs = append(specs, "pip")
+		}
+		if slices.Contains(j.Old.Declaration.Conda, r.Asked) {
+			q.Specs = append(q.Specs, specs...)
+		} else {
+			added = append(added, specs...)
+		}
+	}
+	q.Specs = append(q.Specs, added...)
+	for _, p := range box.Conda.Packages {
+		if !j.Move && j.Trusts(p.Name) {
+			q.Keep[p.Name] = p.File
+		}
+	}
+	return q
+}
+
+func solve(ctx context.Context, j *kind.Job, questions []question) (answers []answer, err error) {
+	mirror, err := j.Fetcher.Sources().Conda()
+	if err != nil {
+		return nil, err
+	}
+	asked, err := json.Marshal(questions)
+	if err != nil {
+		return nil, err
+	}
+	j.Logf("asking conda-forge for %s", strings.Join(j.Next.Declaration.Conda, ", "))
+	command := kind.Command{
+		Name: "conda: solve", Box: j.Stock, Tools: rattler,
+		Args:  []string{"/usr/bin/python3", "-I", "solve.py"},
+		Files: map[string][]byte{"solve.py": solver, "questions.json": asked},
+	}
+	if mirror.URL != "" {
+		command.Env = map[string]string{"MIRROR": mirror.URL}
+	}
+	out, err := j.Run(ctx, command)
+	if _, ran := errors.AsType[*kind.CommandError](err); ran {
+		return nil, fmt.Errorf("conda-forge is %w: %w\nSet %s to a mirror that the builder can reach; behind a proxy set HTTPS_PROXY, and for a private CA set SSL_CERT_FILE",
+			web.ErrUnreachable, err, sources.CondaSetting)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(out, &answers); err != nil || len(answers) != len(questions) {
+		return nil, fmt.Errorf("the conda resolver gave no answer, but %.200q", out)
+	}
+	return answers, nil
+}

@@ -1,0 +1,91 @@
+package kind
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"boxbuild/internal/fetch"
+	"boxbuild/pins"
+)
+
+// Env is how the indexes are reached.
+type Env struct {
+	// Fetcher lends its addresses, its client and its cache folder.
+	Fetcher *fetch.Fetcher
+	// Notify takes a line for each slow step, and may be nil.
+	Notify func(string)
+	// Run returns a resolver's standard output, or a *CommandError.
+	Run func(context.Context, Command) ([]byte, error)
+}
+
+// Logf tells the user what takes a while.
+func (e Env) Logf(format string, args ...any) {
+	if e.Notify != nil {
+		e.Notify(fmt.Sprintf(format, args...))
+	}
+}
+
+// A Job is the work on one lock, which the kinds do in turn.
+type Job struct {
+	Env
+	// Next starts with Old's pins, and with the declaration that is to be answered.
+	Old, Next pins.Lock
+	// Dir is the project's folder.
+	Dir string
+	// Move asks for the newest that the index has. Without it a pin stays where it can.
+	Move bool
+	// DryRun allows a kind to leave out hashes that would cost a download.
+	DryRun bool
+	// OnBase names the boxes on a base image whose .debs are to be written down.
+	OnBase []string
+	// Damaged names the pins whose lines in Old were edited. They are never kept.
+	Damaged []string
+
+	// Held lists the exact versions of the declaration that have a newer release.
+	Held     []Change
+	Warnings []string
+	// Security has the SHA-256 of each file that is a security update.
+	Security map[string]bool
+}
+
+// Trusts reports whether Old's line for a pin may be kept.
+func (j *Job) Trusts(pin string) bool { return !slices.Contains(j.Damaged, pin) }
+
+// Lack records that a box's platform has no answer for a declared pin. Only
+// that platform then fails. The kind leaves its own part of that box empty.
+func (j *Job) Lack(box *pins.Box, k pins.Kind, pin string, reason error) {
+	box.Gaps = append(box.Gaps, pins.Gap{Pin: string(k) + ":" + pin, Reason: fmt.Sprintf("%.600s", reason)})
+}
+
+// PinError is an error that one declared pin is to blame for.
+type PinError struct {
+	Kind pins.Kind
+	// Pin is the name that the kind's Declare gave.
+	Pin string
+	Err error
+}
+
+func (e *PinError) Error() string { return e.Err.Error() }
+func (e *PinError) Unwrap() error { return e.Err }
+
+// Warnf adds a warning, once.
+func (j *Job) Warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(j.Warnings, warning) {
+		j.Warnings = append(j.Warnings, warning)
+	}
+}
+
+// Change is a pin that moved. Old is empty for a new pin, and New for a removed one.
+type Change struct {
+	Kind pins.Kind `json:"kind"`
+	Pin  string    `json:"pin"`
+	Old  string    `json:"old"`
+	New  string    `json:"new"`
+	// Security marks a .deb that a security suite published.
+	Security bool `json:"security"`
+	// Note says what else there is to know, such as why Old equals New.
+	Note string `json:"note,omitempty"`
+	// On lists the boxes and architectures that changed, unless all that have the kind did.
+	On []string `json:"on,omitempty"`
+}

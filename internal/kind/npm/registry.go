@@ -1,0 +1,172 @@
+package npm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/git-pkgs/purl"
+
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/pins"
+)
+
+const (
+	maxMetadata = 64 << 20
+	// accept asks for the abbreviated metadata, a tenth of the full form.
+	accept = "application/vnd.npm.install-v1+json, application/json;q=0.8"
+)
+
+// Registry is an npm registry.
+type Registry struct {
+	Web *web.Client
+	URL string
+}
+
+// RegistryOf returns the registry that a fetcher is set to use for a package.
+func RegistryOf(f *fetch.Fetcher, pkg string) Registry {
+	index := f.Sources().NPM
+	return Registry{Web: f.Web(), URL: cmp.Or(index.Scopes[path.Dir(pkg)], index.URL)}
+}
+
+// input asks for no metadata where the tarball has its usual address. It ignores
+// deprecation, which some package of nearly every tree suffers.
+func input(a pins.Artifact) fetch.Input {
+	in := Input(a)
+	locate := in.Locate
+	in.Locate = func(ctx context.Context, f *fetch.Fetcher) ([]fetch.Location, error) {
+		places, err := locate(ctx, f)
+		for i := range places {
+			places[i].Yanked = false
+		}
+		return places, err
+	}
+	in.Guess = func(f *fetch.Fetcher) string {
+		return web.Join(RegistryOf(f, a.File).URL, a.File+"/-/"+path.Base(a.File)+"-"+a.Version+".tgz")
+	}
+	return in
+}
+
+// Input says how to get the tarball of an artifact, whose File is the package's name.
+func Input(a pins.Artifact) fetch.Input {
+	return fetch.Input{Artifact: a, Setting: "NPM_CONFIG_REGISTRY", Locate: func(ctx context.Context, f *fetch.Fetcher) ([]fetch.Location, error) {
+		release, err := RegistryOf(f, a.File).Release(ctx, a.File, a.Version)
+		if err != nil {
+			return nil, err
+		}
+		return []fetch.Location{{URL: release.Tarball, Yanked: release.Deprecated != "", Reason: release.Deprecated}}, nil
+	}}
+}
+
+// Release is one version of a package.
+type Release struct {
+	Version string
+	// Tarball is an absolute address.
+	Tarball string
+	// Integrity is a Subresource Integrity value. Old registries give only SHA1.
+	Integrity string
+	SHA1      string
+	// Deprecated is the publisher's warning, if any.
+	Deprecated string
+}
+
+// Release looks up a version, or a tag such as "latest". One that the registry
+// lacks matches web.ErrNotFound.
+func (r Registry) Release(ctx context.Context, pkg, version string) (Release, error) {
+	root := strings.TrimRight(r.URL, "/") + "/"
+	// Not every registry serves the document of a single version, so this reads the package's.
+	req := web.Request{URL: root + url.PathEscape(pkg), Accept: accept, Limit: maxMetadata}
+	var release Release
+	err := r.Web.Do(ctx, req, func(resp *web.Response) error {
+		body, err := io.ReadAll(resp.Body)
+		if err != nil {
+			return err
+		}
+		if release, err = parseRelease(resp.URL, body, version); err != nil {
+			return fmt.Errorf("%s: %w", web.Redact(req.URL), err)
+		}
+		release.Tarball = r.own(release.Tarball)
+		return nil
+	})
+	return release, err
+}
+
+// own replaces an address of the public registry, which a plain proxy passes on. npm does so too.
+func (r Registry) own(tarball string) string {
+	if file, ok := strings.CutPrefix(tarball, purl.DefaultRegistry("npm")+"/"); ok {
+		return strings.TrimRight(r.URL, "/") + "/" + file
+	}
+	return tarball
+}
+
+func parseRelease(base *url.URL, body []byte, version string) (Release, error) {
+	var doc struct {
+		Tags     map[string]string `json:"dist-tags"`
+		Versions map[string]struct {
+			// Deprecated is a message, though some registries write a boolean.
+			Deprecated any
+			Dist       struct{ Tarball, Integrity, Shasum string }
+		}
+	}
+	if err := json.Unmarshal(body, &doc); err != nil {
+		return Release{}, fmt.Errorf("this is not npm metadata (%w); check NPM_CONFIG_REGISTRY", err)
+	}
+	if tagged, ok := doc.Tags[version]; ok {
+		version = tagged
+	}
+	v, ok := doc.Versions[version]
+	if !ok {
+		return Release{}, fmt.Errorf("version %.40q is %w (the latest is %.40q)", version, web.ErrNotFound, doc.Tags["latest"])
+	}
+	tarball, err := base.Parse(v.Dist.Tarball)
+	if err != nil || v.Dist.Tarball == "" {
+		return Release{}, fmt.Errorf("version %.40q has no usable tarball address", version)
+	}
+	release := Release{Version: version, Tarball: tarball.String(), Integrity: v.Dist.Integrity, SHA1: v.Dist.Shasum}
+	if release.Deprecated, _ = v.Deprecated.(string); v.Deprecated == true {
+		release.Deprecated = "deprecated"
+	}
+	return release, nil
+}
+
+// Store downloads the tarball into the cache, and checks it.
+func (r Release) Store(ctx context.Context, f *fetch.Fetcher) (fetch.Stored, error) {
+	stored, err := f.Store(ctx, r.Tarball)
+	if err == nil {
+		err = r.Verify(stored.Path)
+	}
+	return stored, err
+}
+
+// Verify checks a downloaded tarball against the registry's own digest.
+func (r Release) Verify(file string) error {
+	f, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	hash, stated, spell := sha1.New(), []string{strings.ToLower(r.SHA1)}, hex.EncodeToString
+	if strings.Contains(r.Integrity, "sha512-") {
+		hash, stated = sha512.New(), strings.Fields(r.Integrity)
+		spell = func(sum []byte) string { return "sha512-" + base64.StdEncoding.EncodeToString(sum) }
+	}
+	if _, err := io.Copy(hash, f); err != nil {
+		return err
+	}
+	if !slices.Contains(stated, spell(hash.Sum(nil))) {
+		return fmt.Errorf("%s does not match the digest that the registry states for it; try another registry with NPM_CONFIG_REGISTRY", web.Redact(r.Tarball))
+	}
+	return nil
+}

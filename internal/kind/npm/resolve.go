@@ -1,0 +1,148 @@
+package npm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind"
+	"boxbuild/pins"
+)
+
+// downloads bounds the tarballs that are fetched at once to learn their hashes.
+const downloads = 8
+
+// A locker is the state of one resolve.
+type locker struct {
+	*kind.Job
+	// hashes is keyed by NAME@VERSION, whose bytes a registry never changes.
+	hashes map[string]fetch.Stored
+}
+
+func id(p pins.NPMPackage) string { return p.Name + "@" + p.Version }
+
+func resolve(ctx context.Context, j *kind.Job) error {
+	l := &locker{Job: j, hashes: map[string]fetch.Stored{}}
+	for _, box := range j.Old.Boxes {
+		for _, tool := range box.NPM {
+			for _, p := range tool.Packages {
+				if j.Trusts(tool.Name) {
+					l.hashes[id(p)] = fetch.Stored{Size: p.Size, SHA256: p.SHA256}
+				}
+			}
+		}
+	}
+	for i := range j.Next.Boxes {
+		j.Next.Boxes[i].NPM = nil
+	}
+	for _, s := range specs(j.Next.Declaration) {
+		if err := l.lock(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock adds a tool to each box that can have it. npm is asked once at most.
+func (l *locker) lock(ctx context.Context, s spec) (err error) {
+	var t tree
+	for i := range l.Next.Boxes {
+		box := &l.Next.Boxes[i]
+		old, _ := l.Old.Origin(*box)
+		tool := toolOf(old, s.name)
+		if l.Move || !l.Trusts(s.name) || len(checkTool(s, tool)) > 0 {
+			if gap, ok := oldGap(old, s); ok && !l.Move && slices.Contains(l.Old.Declaration.NPM, s.text) {
+				box.Gaps = append(box.Gaps, gap)
+				continue
+			}
+			if t == nil {
+				if t, err = solve(ctx, l.Job, s); err != nil {
+					return err
+				}
+			}
+			if tool, err = t.on(box.Platform, s); err != nil {
+				l.Lack(box, pins.KindNPM, s.name, err)
+				continue
+			}
+			if err := l.hash(ctx, t, tool); err != nil {
+				return fmt.Errorf("cannot lock the npm package %s: %w", s.text, err)
+			}
+			l.warnOfScripts(tool)
+		}
+		if err := commandsAreFree(tool, box.NPM); err != nil {
+			return blame(s.name, err)
+		}
+		box.NPM = append(box.NPM, tool)
+	}
+	return nil
+}
+
+func oldGap(old pins.Box, s spec) (pins.Gap, bool) {
+	for _, gap := range old.Gaps {
+		if gap.Pin == string(pins.KindNPM)+":"+s.name {
+			return gap, true
+		}
+	}
+	return pins.Gap{}, false
+}
+
+// hash fills in a tool's hashes. npm states no SHA-256, so each tarball is
+// downloaded. It stays in the cache, for the next build.
+func (l *locker) hash(ctx context.Context, t tree, tool pins.NPMTool) error {
+	missing := slices.DeleteFunc(slices.Clone(tool.Packages), func(p pins.NPMPackage) bool { return l.DryRun || l.hashes[id(p)].Size > 0 })
+	stored := make([]fetch.Stored, len(missing))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(downloads)
+	for i, p := range missing {
+		group.Go(func() (err error) {
+			n, registry := t[modules+p.Path], RegistryOf(l.Fetcher, p.Name)
+			release := Release{Tarball: registry.own(n.Resolved), Integrity: n.Integrity}
+			if n.Resolved == "" || !strings.Contains(n.Integrity, "sha512-") {
+				// An old package, or a shrinkwrap that leaves these out.
+				if release, err = registry.Release(ctx, p.Name, p.Version); err != nil {
+					return err
+				}
+			}
+			stored[i], err = release.Store(ctx, l.Fetcher)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, p := range missing {
+		l.hashes[id(p)] = stored[i]
+	}
+	for i, p := range tool.Packages {
+		tool.Packages[i].Size, tool.Packages[i].SHA256 = l.hashes[id(p)].Size, l.hashes[id(p)].SHA256
+	}
+	return nil
+}
+
+func (l *locker) warnOfScripts(tool pins.NPMTool) {
+	var skipped []string
+	for _, p := range tool.Packages {
+		if p.SkipsScript {
+			skipped = append(skipped, id(p))
+		}
+	}
+	if len(skipped) > 0 {
+		l.Warnf("npm:%s is installed without the install scripts of %s", tool.Name, strings.Join(skipped, ", "))
+	}
+}
+
+func commandsAreFree(tool pins.NPMTool, others []pins.NPMTool) error {
+	for _, other := range others {
+		for _, command := range slices.Sorted(maps.Keys(tool.Commands)) {
+			if _, taken := other.Commands[command]; taken {
+				return fmt.Errorf("the npm packages %s and %s both have the command %q: keep one", other.Name, tool.Name, command)
+			}
+		}
+	}
+	return nil
+}

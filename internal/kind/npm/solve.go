@@ -1,0 +1,129 @@
+package npm
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind"
+	"boxbuild/pins"
+)
+
+// script prints npm's lock and then its warnings. The logins stay in memory.
+//
+// npm refuses a tree that the builder's own platform cannot have, after all its
+// other checks. Each platform is judged later, so that one refusal is overruled.
+const script = `printenv BOXBUILD_NPMRC >/dev/shm/npmrc
+solve() {
+	npm install --package-lock-only --lockfile-version=3 --ignore-scripts --userconfig=/dev/shm/npmrc --cache=/cache/npm \
+		--prefer-online --no-audit --no-fund --no-update-notifier --logs-max=0 --fetch-retries=1 --git=false "$@" >log 2>&1
+}
+solve || { grep -q EBADPLATFORM log && solve --force; } || { cat log >&2; exit 1; }
+cat package-lock.json log`
+
+var (
+	unsupportedEngine = regexp.MustCompile(`EBADENGINE +package: '(.+)',\n.*EBADENGINE +required: \{ (.+) \}`)
+	unreachable       = regexp.MustCompile(`code (ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|E[A-Z]+UNREACH|E50\d)`)
+	gitDependency     = regexp.MustCompile(`command false .*ls-remote (\S+)`)
+	notFound          = regexp.MustCompile(`404 .*'(.+)' (?:is not in this registry|could not be found)|No matching version found for (.+)\.`)
+	logPrefix         = regexp.MustCompile(`(?m)^npm (error|ERR!) ?|^npm (warn|WARN) .*\n|^.*Log files were not written.*\n?|^.*rerun the command with.*\n?`)
+)
+
+// solve has npm work out a tool's tree, with the box's own Node.
+func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
+	j.Logf("asking npm for %s", s.text)
+	project, _ := json.Marshal(map[string]any{"dependencies": map[string]string{s.name: s.wanted}}) // it holds only strings
+	out, err := j.Run(ctx, kind.Command{
+		Name: "npm: resolve " + s.name,
+		Box: func(p pins.Platform) pins.Box {
+			box := j.Stock(p)
+			locked, _ := j.Next.Box(box.Name, p)
+			box.Conda = locked.Conda
+			return box
+		},
+		Args:  []string{"sh", "-c", script},
+		Files: map[string][]byte{"package.json": project},
+		Env:   map[string]string{"BOXBUILD_NPMRC": npmrc(j.Fetcher.Sources())},
+	})
+	if failure, ok := errors.AsType[*kind.CommandError](err); ok {
+		return nil, explain(s, failure.Stderr)
+	} else if err != nil {
+		return nil, err
+	}
+	t, warnings, err := parseAnswer(s, out)
+	if err != nil {
+		return nil, blame(s.name, fmt.Errorf("cannot lock the npm package %s: %w", s.text, err))
+	}
+	for _, m := range unsupportedEngine.FindAllStringSubmatch(warnings, 3) {
+		j.Warnf("the npm package %.100s asks for %.100s, which the box does not have; declare a conda nodejs that fits", m[1], m[2])
+	}
+	return t, nil
+}
+
+func parseAnswer(s spec, out []byte) (_ tree, warnings string, err error) {
+	var lock struct{ Packages tree }
+	decoder := json.NewDecoder(bytes.NewReader(out))
+	if err := decoder.Decode(&lock); err != nil {
+		return nil, "", fmt.Errorf("npm's answer cannot be read: %w", err)
+	}
+	if len(lock.Packages) > maxPackages {
+		return nil, "", fmt.Errorf("its %d packages are over the limit of %d", len(lock.Packages), maxPackages)
+	}
+	for folder := range lock.Packages {
+		if folder != "" && !strings.HasPrefix(folder, modules) {
+			delete(lock.Packages, folder) // the target of a file: dependency, which is refused below
+		}
+	}
+	if _, ok := lock.Packages[modules+s.name]; !ok {
+		return nil, "", errors.New("npm's answer lacks it; the box needs a nodejs of 16 or later")
+	}
+	return lock.Packages, string(out[decoder.InputOffset():]), lock.Packages.refuseStrangers()
+}
+
+// explain shortens npm's words where it knows them.
+func explain(s spec, stderr string) error {
+	said := strings.TrimSpace(logPrefix.ReplaceAllString(stderr, ""))
+	if unreachable.MatchString(said) {
+		return fmt.Errorf("cannot lock the npm package %s: %w; check NPM_CONFIG_REGISTRY. npm says:\n%s", s.text, web.ErrUnreachable, said)
+	}
+	reason := "npm says:\n" + said
+	if m := gitDependency.FindStringSubmatch(said); m != nil {
+		reason = "it depends on the git repository " + m[1] + ", and only a registry's packages can be locked; choose a version without it"
+	} else if m := notFound.FindStringSubmatch(said); m != nil {
+		reason = "the registry has no " + m[1] + m[2] + "; check the name and the version, and for a private package the login in ~/.npmrc"
+	}
+	return blame(s.name, fmt.Errorf("cannot lock the npm package %s: %s", s.text, reason))
+}
+
+// npmrc gives npm the registries that the fetcher uses, and the logins for their servers.
+func npmrc(found sources.Sources) string {
+	var lines []string
+	set := func(key, value string) {
+		quoted, _ := json.Marshal(value) // a string
+		lines = append(lines, key+"="+string(quoted))
+	}
+	servers := map[string]bool{}
+	use := func(key, registry string) {
+		set(key, registry+"/")
+		if u, err := web.Parse(registry); err == nil {
+			servers[u.Host] = true
+		}
+	}
+	use("registry", found.NPM.URL)
+	for scope, registry := range found.NPM.Scopes {
+		use(scope+":registry", registry)
+	}
+	for _, login := range found.Credentials {
+		scheme, secret, _ := strings.Cut(login.Authorization, " ")
+		if u, err := web.Parse(login.Prefix); err == nil && servers[u.Host] {
+			set("//"+u.Host+strings.TrimRight(u.Path, "/")+"/:"+map[string]string{"Bearer": "_authToken", "Basic": "_auth"}[scheme], secret)
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,177 @@
+package python
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/pins"
+)
+
+type job struct {
+	*kind.Job
+	uv    *uv
+	files *wheelFinder
+	// preferred has, for each venv, the versions that the boxes before got, so
+	// that boxes agree wherever they can.
+	preferred map[string]map[string]string
+	// commands is by a tool's name and version.
+	commands map[string][]string
+}
+
+func resolve(ctx context.Context, j *kind.Job) error {
+	p := &job{
+		Job: j, uv: &uv{Env: j.Env}, files: newWheelFinder(j.Env),
+		preferred: map[string]map[string]string{}, commands: map[string][]string{},
+	}
+	defer p.uv.close()
+	failures := map[string]int{}
+	for i := range j.Next.Boxes {
+		box := &j.Next.Boxes[i]
+		venvs := venvsOf(j.Next.Declaration, *box)
+		box.Tools, box.ChosenDevtools = nil, pins.Venv{}
+		for _, v := range venvs {
+			err := p.lock(ctx, *box, &v)
+			var unanswered *unansweredError
+			var blamed *kind.PinError
+			switch {
+			case err == nil:
+				v.store(box, v.Venv)
+			case errors.As(err, &blamed):
+				return err
+			case v.blame == nil || !errors.As(err, &unanswered):
+				return fmt.Errorf("cannot lock %s for %s: %w", v.name, box.Target(), err)
+			default:
+				if failures[v.name]++; failures[v.name] == len(j.Next.Boxes) {
+					return v.blame(err)
+				}
+				j.Lack(box, pins.KindPython, v.Name, err)
+			}
+		}
+		if err := commandClash(box.Tools); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock brings a venv of a box up to date.
+func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
+	preferred, seen := p.preferred[v.name]
+	if !seen {
+		preferred = map[string]string{}
+		p.preferred[v.name] = preferred
+	}
+	prefer := func(wheels []pins.Wheel) {
+		for _, w := range wheels {
+			preferred[w.Name] = w.Version
+		}
+	}
+	if !p.Move {
+		prefer(v.Wheels)
+	}
+	if len(v.requirements) == 0 {
+		v.Wheels = nil
+		return nil
+	}
+	if p.stands(box, *v) {
+		return nil
+	}
+	if !seen {
+		p.Logf("resolving %s", v.name)
+	}
+	if v.name == chosenVenv {
+		prefer(box.Devtools)
+	}
+	wheels, err := p.uv.resolve(ctx, v.target, v.requirements, preferred)
+	if err == nil {
+		err = p.addFiles(ctx, v.target, wheels, v.Wheels)
+	}
+	if err != nil {
+		return err
+	}
+	prefer(wheels)
+	if v.Python, v.Wheels = v.target.Python, wheels; v.tool {
+		v.Commands, err = p.commandsOf(ctx, v.Venv)
+	}
+	if err == nil && p.Move && !seen && v.name != chosenVenv {
+		err = p.noteHeld(ctx, *v)
+	}
+	return err
+}
+
+// stands reports whether the locked wheels still answer a venv, so that a change
+// to one tool asks the index about no other.
+func (p *job) stands(box pins.Box, v venv) bool {
+	origin, found := p.Old.Origin(box)
+	if !found || p.Move || len(p.Damaged) > 0 || len(v.check()) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(venvsOf(p.Old.Declaration.Canonical(), origin), func(old venv) bool {
+		return old.name == v.name && old.target == v.target && reflect.DeepEqual(old.requirements, v.requirements)
+	})
+}
+
+// addFiles gives each resolved version its file: the locked one if that is still good.
+func (p *job) addFiles(ctx context.Context, target pypi.Target, wheels, old []pins.Wheel) error {
+	var missing []*pins.Wheel
+	for i := range wheels {
+		w := &wheels[i]
+		if at := slices.IndexFunc(old, func(o pins.Wheel) bool { return o.Name == w.Name && o.Version == w.Version }); at >= 0 {
+			name, ok := pypi.ParseWheelName(old[at].File)
+			if ok && target.Accepts(name) && p.Trusts(w.Name) {
+				w.File, w.Size, w.SHA256 = old[at].File, old[at].Size, old[at].SHA256
+			}
+		}
+		if w.File == "" || p.Move {
+			missing = append(missing, w)
+		}
+	}
+	found, err := p.files.find(ctx, target, missing)
+	if err != nil {
+		return err
+	}
+	for i, w := range missing {
+		f := found[i]
+		if f.Name == w.File && f.SHA256 != w.SHA256 {
+			return fmt.Errorf("the index now has other bytes under the name %s (SHA-256 %s, locked %s); if that is in order, delete its line from the lock",
+				w.File, f.SHA256, w.SHA256)
+		}
+		if f.Yanked {
+			p.Warnf("%s %s is yanked: %.200s", w.Name, w.Version, cmp.Or(f.YankReason, "no reason given"))
+		}
+		w.File, w.Size, w.SHA256 = f.Name, f.Size, f.SHA256
+	}
+	return nil
+}
+
+// noteHeld reports the exact versions of the declaration that have been overtaken.
+func (p *job) noteHeld(ctx context.Context, v venv) error {
+	exact := map[string]string{}
+	free := slices.Clone(v.requirements)
+	for i, r := range free {
+		if r.Version != "" {
+			exact[r.Project()], free[i].Version = r.Version, ""
+		}
+	}
+	if len(exact) == 0 {
+		return nil
+	}
+	newest, err := p.uv.resolve(ctx, v.target, free, nil)
+	if err != nil {
+		// The lock is good all the same: a yanked release, say, resolves only when it is named.
+		p.Warnf("could not tell what is newer than the exact versions in %s: %v", v.name, err)
+		return ctx.Err()
+	}
+	for _, w := range newest {
+		if version, ok := exact[w.Name]; ok && !pypi.SameVersion(version, w.Version) {
+			p.Held = append(p.Held, kind.Change{Kind: pins.KindPython, Pin: w.Name, Old: version, New: w.Version})
+		}
+	}
+	return nil
+}

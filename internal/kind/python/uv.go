@@ -1,0 +1,144 @@
+package python
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/pins"
+)
+
+// uv resolves Python requirements. Unlike pip it can do so for another Python
+// and another platform than its own.
+type uv struct {
+	kind.Env
+	// path is empty until the first question.
+	path string
+	// python is any interpreter: uv will not start without one.
+	python string
+	// dir is a scratch folder, which holds uv's cache for the length of one relock.
+	dir string
+	env []string
+}
+
+func (u *uv) start(ctx context.Context) (err error) {
+	if u.path != "" {
+		return nil
+	}
+	// uv would word this poorly, and retry for a long time.
+	if _, err := indexOf(u.Fetcher).Files(ctx, installer); err != nil {
+		return fmt.Errorf("cannot read the Python index: %w; PIP_INDEX_URL names another", err)
+	}
+	if u.path, u.python, err = findUV(ctx, u.Env); err != nil {
+		return err
+	}
+	if u.dir, err = os.MkdirTemp("", "boxbuild-relock-"); err != nil {
+		return err
+	}
+	// The lock must follow from the declaration and the index alone, not from
+	// uv's own settings. The address goes by environment: it may hold a password.
+	index := u.Fetcher.Sources().PyPI
+	u.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "UV_") })
+	u.env = append(u.env, "UV_DEFAULT_INDEX="+index.URL, "UV_CACHE_DIR="+filepath.Join(u.dir, "cache"), "UV_SYSTEM_CERTS=1", "UV_HTTP_TIMEOUT=120")
+	if index.CAFile != "" && os.Getenv("SSL_CERT_FILE") == "" {
+		u.env = append(u.env, "SSL_CERT_FILE="+index.CAFile)
+	}
+	return nil
+}
+
+func (u *uv) close() { _ = os.RemoveAll(u.dir) }
+
+// newestManylinux is the highest glibc that uv can be told of.
+const newestManylinux = "2.40"
+
+// resolve returns the closure of requirements, sorted, with no files yet. It
+// stays on the preferred versions wherever the requirements allow it.
+func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Requirement, preferred map[string]string) ([]pins.Wheel, error) {
+	if err := u.start(ctx); err != nil {
+		return nil, err
+	}
+	var input, earlier strings.Builder
+	for _, r := range requirements {
+		fmt.Fprintln(&input, r)
+	}
+	for _, name := range slices.Sorted(maps.Keys(preferred)) {
+		if pythonName.MatchString(name) && pythonVersion.MatchString(preferred[name]) {
+			fmt.Fprintf(&earlier, "%s==%s\n", name, preferred[name])
+		}
+	}
+	// uv takes its preferences from the file that it is about to overwrite.
+	output := filepath.Join(u.dir, "requirements.txt")
+	if err := os.WriteFile(output, []byte(earlier.String()), 0o600); err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, u.path, "pip", "compile", "-", "--output-file", output,
+		"--python", u.python, "--python-version", t.Python,
+		"--python-platform", t.Machine+"-manylinux_"+strings.ReplaceAll(min(t.Glibc, newestManylinux), ".", "_"),
+		"--only-binary", ":all:", // an sdist would run its code on this machine
+		"--annotation-style", "line", "--no-header",
+		"--no-config", "--no-python-downloads", "--quiet", "--color", "never")
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = u.dir, u.env, strings.NewReader(input.String()), &stderr
+	if err := cmd.Run(); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, explainUV(err, stderr.String())
+	}
+	compiled, err := os.ReadFile(output)
+	if err != nil {
+		return nil, err
+	}
+	return parseCompiled(string(compiled))
+}
+
+// unansweredError means that the index was read, and has nothing that fits.
+type unansweredError struct{ error }
+
+func explainUV(err error, stderr string) error {
+	if stderr = strings.TrimSpace(stderr); stderr == "" {
+		return fmt.Errorf("uv: %w", err)
+	}
+	err = fmt.Errorf("uv says:\n%.4000s", web.RedactAll(stderr))
+	if strings.Contains(stderr, "No solution found") {
+		return &unansweredError{err}
+	}
+	return err
+}
+
+var compiledLine = regexp.MustCompile(`^([a-z0-9-]+)==([0-9a-z.!+]+)\s*(?:# via (.*))?$`)
+
+// parseCompiled reads lines such as "pluggy==1.6.0  # via pytest, pytest-cov".
+func parseCompiled(text string) ([]pins.Wheel, error) {
+	versions, requires := map[string]string{}, map[string][]string{}
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		m := compiledLine.FindStringSubmatch(line)
+		if m == nil {
+			return nil, fmt.Errorf("uv resolved %.200q, which is not a release on the index", web.RedactAll(line))
+		}
+		versions[m[1]] = m[2]
+		for user := range strings.SplitSeq(m[3], ", ") {
+			if user != m[1] {
+				requires[user] = append(requires[user], m[1])
+			}
+		}
+	}
+	var wheels []pins.Wheel
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		wheels = append(wheels, pins.Wheel{Name: name, Version: versions[name], Requires: slices.Sorted(slices.Values(requires[name]))})
+	}
+	return wheels, nil
+}

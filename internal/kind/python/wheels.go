@@ -1,0 +1,80 @@
+package python
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/pins"
+)
+
+// wheelFinder chooses files for resolved versions. It reads each page, and
+// measures each file, once for all targets.
+type wheelFinder struct {
+	fetcher *fetch.Fetcher
+	index   pypi.Index
+	pages   sync.Map // of func() ([]pypi.File, error), by project
+	files   sync.Map // of func() (pypi.File, error), by file name
+}
+
+func newWheelFinder(e kind.Env) *wheelFinder {
+	return &wheelFinder{fetcher: e.Fetcher, index: indexOf(e.Fetcher)}
+}
+
+func once[T any](results *sync.Map, key string, compute func() (T, error)) (T, error) {
+	get, _ := results.LoadOrStore(key, sync.OnceValues(compute))
+	return get.(func() (T, error))()
+}
+
+// find returns a file for each wheel, with its size and hash. A wheel keeps
+// the file that it names, as long as the index lists it and has not yanked it.
+func (f *wheelFinder) find(ctx context.Context, target pypi.Target, wheels []*pins.Wheel) ([]pypi.File, error) {
+	found := make([]pypi.File, len(wheels))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, w := range wheels {
+		group.Go(func() error {
+			listed, err := once(&f.pages, w.Name, func() ([]pypi.File, error) { return f.index.Files(ctx, w.Name) })
+			if err != nil {
+				return err
+			}
+			file, ok := target.Choose(listed, w.Version)
+			if !ok {
+				return &unansweredError{fmt.Errorf("%s %s has no wheel for %s; declare a version that has one", w.Name, w.Version, target)}
+			}
+			for _, other := range listed {
+				if other.Name == w.File && !other.Yanked {
+					file = other
+				}
+			}
+			// An HTML page states no sizes, but the lock knows that of the same bytes.
+			if file.Size <= 0 && file.SHA256 == w.SHA256 {
+				file.Size = w.Size
+			}
+			if file.Size <= 0 || len(file.SHA256) != 2*sha256.Size {
+				file, err = once(&f.files, file.Name, func() (pypi.File, error) {
+					stored, err := download(ctx, f.fetcher, file)
+					file.Size, file.SHA256 = stored.Size, stored.SHA256
+					return file, err
+				})
+			}
+			found[i] = file
+			return err
+		})
+	}
+	return found, group.Wait()
+}
+
+// download brings a file into the cache, and checks its hash if the index states one.
+func download(ctx context.Context, fetcher *fetch.Fetcher, file pypi.File) (fetch.Stored, error) {
+	stored, err := fetcher.Store(ctx, file.URL)
+	if err == nil && file.SHA256 != "" && file.SHA256 != stored.SHA256 {
+		err = fmt.Errorf("%s has the SHA-256 %s, but the index says %.64q; try another index with PIP_INDEX_URL", file.Name, stored.SHA256, file.SHA256)
+	}
+	return stored, err
+}

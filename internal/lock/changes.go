@@ -1,0 +1,72 @@
+package lock
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/all"
+	"boxbuild/pins"
+)
+
+// Changes compares two locks.
+func Changes(old, next pins.Lock) []kind.Change { return changes(&kind.Job{Old: old, Next: next}) }
+
+// changes compares a job's two locks, with one row for what happened alike in
+// several boxes. A box that is gone has no rows.
+func changes(j *kind.Job) []kind.Change {
+	rows := map[string]kind.Change{}
+	// having has the boxes that a row of each kind could be about.
+	having := map[pins.Kind]map[string]bool{}
+	for _, box := range j.Next.Boxes {
+		old, _ := j.Old.Origin(box)
+		pairs := map[string][2]pins.Artifact{}
+		for side, artifacts := range [][]pins.Artifact{old.Artifacts(), box.Artifacts()} {
+			for _, a := range artifacts {
+				pair := pairs[a.ID]
+				pair[side] = a
+				pairs[a.ID] = pair
+				if having[a.Kind] == nil {
+					having[a.Kind] = map[string]bool{}
+				}
+				having[a.Kind][box.Target()] = having[a.Kind][box.Target()] || a.File != ""
+			}
+		}
+		for _, pair := range pairs {
+			if c, changed := compare(pair[0], pair[1]); changed {
+				c.Security = c.Old != "" && c.Old != c.New && j.Security[pair[1].SHA256]
+				key := strings.Join([]string{c.Pin, c.Old, c.New, c.Note, string(c.Kind)}, " ")
+				c.On = slices.Compact(append(rows[key].On, box.Target()))
+				rows[key] = c
+			}
+		}
+	}
+	sorted := []kind.Change{}
+	for _, name := range all.Names() {
+		for _, key := range slices.Sorted(maps.Keys(rows)) {
+			if c := rows[key]; c.Kind == name {
+				if !slices.ContainsFunc(j.Next.Boxes, func(b pins.Box) bool { return having[name][b.Target()] && !slices.Contains(c.On, b.Target()) }) {
+					c.On = nil
+				}
+				sorted = append(sorted, c)
+			}
+		}
+	}
+	return sorted
+}
+
+func compare(was, is pins.Artifact) (c kind.Change, changed bool) {
+	c = kind.Change{Kind: cmp.Or(is.Kind, was.Kind), Pin: cmp.Or(is.Name, was.Name), Old: was.Version, New: is.Version, Note: cmp.Or(is.Group, was.Group)}
+	switch {
+	case was.Version != is.Version:
+	case was.Group != is.Group:
+		c.Note = "now in " + is.Group
+	case was.File != is.File || was.Size != is.Size || was.SHA256 != is.SHA256:
+		c.Note = strings.TrimPrefix(c.Note+", another file", ", ")
+	default:
+		return c, false
+	}
+	return c, true
+}

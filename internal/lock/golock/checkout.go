@@ -1,0 +1,147 @@
+package golock
+
+import (
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/gofrs/flock"
+
+	"boxbuild/internal/files"
+	"boxbuild/pins"
+)
+
+// Checkout is a pins folder, and what its Go source says.
+type Checkout struct {
+	// Dir may be empty for a dry run, which then speaks of the binary alone.
+	Dir      string
+	Declared pins.Declaration
+	Lock     pins.Lock
+	// Source holds the files that Declared and Lock were compiled from.
+	Source fs.FS
+}
+
+// Compiled returns the pins of this binary, to be written to dir.
+func Compiled(dir string) Checkout {
+	return Checkout{Dir: dir, Declared: pins.Declared(), Lock: pins.Locked(), Source: pins.Source()}
+}
+
+// FindDir returns the pins folder of the checkout that holds the folder start.
+func FindDir(start string) (string, error) {
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "pins", declarationFile)); err == nil {
+			return filepath.Join(dir, "pins"), nil
+		}
+		if dir == filepath.Dir(dir) {
+			return "", errors.New("there is no boxbuild.toml here: run `boxbuild init` for a lock of your own to update. " +
+				"The stock pins are Go source, so updating them needs a checkout of boxbuild, or --dir")
+		}
+	}
+}
+
+// Verify refuses a folder that holds other pins than those compiled in. Relocking
+// it would answer an old declaration, or undo someone else's update.
+func (c Checkout) Verify() error {
+	entries, err := fs.ReadDir(c.Source, ".")
+	if err != nil {
+		return err
+	}
+	for _, file := range entries {
+		compiled, err := fs.ReadFile(c.Source, file.Name())
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(c.Dir, file.Name())
+		onDisk, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("%s is not boxbuild's pins folder: %w", c.Dir, err)
+		}
+		if !sameText(onDisk, compiled) {
+			return fmt.Errorf("%s is not what this binary was compiled from: run `make pins`, which compiles the checkout's own pins first", path)
+		}
+	}
+	return nil
+}
+
+// sameText overlooks the line ends that git may give a checkout.
+func sameText(a, b []byte) bool {
+	textA, _ := files.Text(a)
+	textB, _ := files.Text(b)
+	return textA == textB
+}
+
+// Write stores a lock, whole or not at all, and returns the names of the files that changed.
+func (c Checkout) Write(lock pins.Lock) ([]string, error) {
+	changed, err := Render(lock)
+	if err != nil {
+		return nil, err
+	}
+	if changed[declarationFile], err = c.movedDeclaration(lock.Declaration); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(changed, func(name string, content []byte) bool {
+		old, err := fs.ReadFile(c.Source, name)
+		return err == nil && sameText(old, content)
+	})
+	if len(changed) == 0 {
+		return []string{}, nil
+	}
+
+	dir, err := filepath.Abs(c.Dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The folder itself is swapped, so the lock is on the one above.
+	folder := flock.New(filepath.Dir(dir), flock.SetFlag(os.O_RDONLY))
+	if err := folder.Lock(); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", c.Dir, err)
+	}
+	defer func() { _ = folder.Close() }()
+	// Resolving takes a while, and the files may have been edited meanwhile.
+	if err := c.Verify(); err != nil {
+		return nil, err
+	}
+	if err := replaceAll(dir, changed); err != nil {
+		return nil, fmt.Errorf("cannot write the locks: %w", err)
+	}
+	return slices.Sorted(maps.Keys(changed)), nil
+}
+
+// movedDeclaration returns declaration.go with the constants that an update
+// moved, and every other byte as its author left it.
+func (c Checkout) movedDeclaration(d pins.Declaration) (source []byte, err error) {
+	source, err = fs.ReadFile(c.Source, declarationFile)
+	if err == nil && d.Opencode != c.Declared.Opencode {
+		source, err = setConstant(source, "opencodeVersion", string(d.Opencode))
+	}
+	if err == nil && d.Harness != c.Declared.Harness {
+		source, err = setConstant(source, "harnessRef", string(d.Harness))
+	}
+	return source, err
+}
+
+func setConstant(source []byte, name, value string) ([]byte, error) {
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, declarationFile, source, parser.SkipObjectResolution)
+	if err != nil {
+		return nil, err
+	}
+	for node := range ast.Preorder(file) {
+		if spec, ok := node.(*ast.ValueSpec); ok && spec.Names[0].Name == name && len(spec.Values) == 1 {
+			start, end := positions.Position(spec.Values[0].Pos()).Offset, positions.Position(spec.Values[0].End()).Offset
+			return slices.Concat(source[:start], []byte(strconv.QuoteToASCII(value)), source[end:]), nil
+		}
+	}
+	return nil, fmt.Errorf("pins/%s has no constant %s: set the pin to %s by hand, and run `make pins`", declarationFile, name, value)
+}

@@ -1,0 +1,136 @@
+// Package lock answers a declaration with a lock, and checks that a lock is an
+// answer. The packages below it store one.
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/all"
+	"boxbuild/pins"
+)
+
+// Options say what to resolve beyond what the declaration changed.
+type Options struct {
+	// From is an earlier lock, whose pins stay wherever they can.
+	From pins.Lock
+	// Dir is the project's folder.
+	Dir string
+	// Damage is what its stored form shows to be wrong with it.
+	Damage []kind.Problem
+	// Move lists the kinds that go forward to the newest that the indexes have.
+	Move []pins.Kind
+	// OnBase names boxes on a base image whose .debs are to be written down. That
+	// needs the base's registry and the snapshot archive, so it is never implied.
+	OnBase []string
+	// DryRun finds the changes, and may leave hashes out of the lock.
+	DryRun bool
+	// Tolerant makes a warning of a kind whose index cannot be reached. It is for a DryRun.
+	Tolerant bool
+}
+
+// Result is a lock, and how it differs from the one before.
+type Result struct {
+	// Lock has the declaration as it now is, since a move can change its versions.
+	Lock    pins.Lock     `json:"-"`
+	Changes []kind.Change `json:"changes"`
+	// Held lists exact versions in the declaration that have a newer release.
+	Held     []kind.Change `json:"held"`
+	Warnings []string      `json:"warnings"`
+}
+
+// Resolve answers a declaration. It asks no index about a kind that is in order.
+func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
+	j := &kind.Job{
+		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
+		Held: []kind.Change{}, Warnings: []string{}, Security: map[string]bool{},
+	}
+	if err := validate(j); err != nil {
+		return nil, err
+	}
+	faults := slices.Concat(Check(d, opts.From), CheckProject(opts.Dir, opts.From), opts.Damage)
+	for _, k := range all.Kinds {
+		j.Move, j.Damaged = slices.Contains(opts.Move, k.Name), nil
+		// A box that is new lacks pins, and one kind's answer can outdate the next one's.
+		due := j.Move || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
+		for _, p := range faults {
+			if due = due || p.Kind == k.Name; p.Kind == k.Name && !p.Stale {
+				j.Damaged = append(j.Damaged, p.Pin)
+			}
+		}
+		if !due {
+			continue
+		}
+		if err := resolveKind(ctx, j, k); opts.Tolerant && errors.Is(err, web.ErrUnreachable) {
+			j.Warnf("%s was not checked: %v", k.Name, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if problems := Check(j.Next.Declaration, j.Next); len(problems) > 0 && !opts.DryRun {
+		return nil, fmt.Errorf("the indexes gave a lock that is not whole: %s", problems[0])
+	}
+	forgetImages(j)
+	return &Result{Lock: j.Next, Changes: changes(j), Held: j.Held, Warnings: j.Warnings}, nil
+}
+
+// forgetImages drops the records of images that the boxes no longer give.
+func forgetImages(j *kind.Job) {
+	for i, box := range j.Next.Boxes {
+		old, _ := j.Old.Origin(box)
+		old.ServiceImages, box.ServiceImages = nil, nil
+		same := slices.EqualFunc(old.Artifacts(), box.Artifacts(), func(a, b pins.Artifact) bool {
+			_, changed := compare(a, b)
+			return a.ID == b.ID && !changed
+		})
+		if !same || old.Name != box.Name || !maps.Equal(old.Env, box.Env) {
+			j.Next.Boxes[i].Built = nil
+		}
+	}
+}
+
+// resolveKind lets a pin be missing on some platforms, but not on all.
+func resolveKind(ctx context.Context, j *kind.Job, k kind.Kind) error {
+	for i := range j.Next.Boxes {
+		box := &j.Next.Boxes[i]
+		box.Gaps = slices.DeleteFunc(slices.Clone(box.Gaps), func(gap pins.Gap) bool { return isOf(k, gap) })
+	}
+	if err := k.Resolve(ctx, j); err != nil {
+		return err
+	}
+	whole := slices.ContainsFunc(j.Next.Boxes, func(box pins.Box) bool { return len(box.Gaps) == 0 })
+	for _, box := range j.Next.Boxes {
+		for _, gap := range box.Gaps {
+			if !isOf(k, gap) {
+				continue
+			}
+			if !whole {
+				_, pin, _ := strings.Cut(gap.Pin, ":")
+				return &kind.PinError{Kind: k.Name, Pin: pin, Err: fmt.Errorf("cannot lock %s: %s", gap.Pin, gap.Reason)}
+			}
+			j.Warnf("%s is not to be had for %s, so the box cannot be built for that platform", gap.Pin, box.Platform)
+		}
+	}
+	return nil
+}
+
+func isOf(k kind.Kind, gap pins.Gap) bool { return strings.HasPrefix(gap.Pin, string(k.Name)+":") }
+
+func validate(j *kind.Job) error {
+	var errs kind.Errors
+	errs.Need(len(j.Next.Boxes) > 0, "the declaration has no box: start from pins.Declared()")
+	for _, k := range all.Kinds {
+		errs = append(errs, k.Validate(j.Next.Declaration)...)
+	}
+	for _, name := range j.OnBase {
+		_, err := j.Next.Box(name, pins.AMD64)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

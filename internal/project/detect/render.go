@@ -1,0 +1,50 @@
+package detect
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// File is the project's first boxbuild.toml.
+func (f *Findings) File() string {
+	var b strings.Builder
+	b.WriteString(`# This project's box. Commit this file and boxbuild.lock.
+# Add to it with 'boxbuild add apt:tree', or edit it and run 'boxbuild pins update'.
+
+[packages]
+# apt, python (tools), npm, and conda (any toolchain, from conda-forge)
+`)
+	if len(f.Toolchains) > 0 {
+		b.WriteString("conda = [\n")
+		for _, t := range f.Toolchains {
+			fmt.Fprintf(&b, "  %s, # from %s\n", quote(t.Spec()), t.Source)
+		}
+		b.WriteString("]\n")
+	}
+	patterns := make([]string, len(f.Hide))
+	for i, pattern := range f.Hide {
+		patterns[i] = quote(pattern)
+	}
+	fmt.Fprintf(&b, `
+[run]
+# The box cannot read these. They are gitignore patterns.
+hide = [%s]
+`, strings.Join(patterns, ", "))
+	if f.OwnModules {
+		b.WriteString(`# The box has its own of these folders, kept between runs.
+private = ["node_modules"]
+`)
+	}
+	b.WriteString(`# To let the box reach only its model, its package indexes and these hosts:
+# network = "allowlist"
+# allow = ["github.com"]
+`)
+	return b.String()
+}
+
+// quote writes a TOML string, which is JSON's but that it may not hold DEL.
+func quote(s string) string {
+	quoted, _ := json.Marshal(s) // a string always marshals
+	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
+}

@@ -1,0 +1,92 @@
+// Package project is a team's own box: boxbuild.toml, and the lock beside it.
+package project
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"boxbuild/internal/files"
+	"boxbuild/internal/lock/lockfile"
+)
+
+const (
+	// FileName is the file that is looked for in a project's root.
+	FileName = "boxbuild.toml"
+	// MaxSize is room for some thousand entries.
+	MaxSize = 256 << 10
+)
+
+// A Project is its two files as they were at one moment. Nothing reads them again.
+type Project struct {
+	// Path and LockPath are spelled as the user would, for messages.
+	Path, LockPath string
+	// Data and LockData are the bytes as they were saved. LockData is nil if there is no lock.
+	Data, LockData []byte
+	File
+	// Mounts is Run.Mounts, as its paths led when the file was read.
+	Mounts []Mount
+
+	text   string
+	places []place
+}
+
+// Find returns the path of the file in dir, or "" if there is none.
+func Find(dir string) string {
+	path := filepath.Join(dir, FileName)
+	if _, err := os.Lstat(path); err != nil {
+		return ""
+	}
+	return path
+}
+
+// LockPath is the lock of the file at path: team.toml has team.lock.
+func LockPath(path string) string { return strings.TrimSuffix(path, ".toml") + ".lock" }
+
+// Read reads the file at path and its lock, once each.
+func Read(path string) (*Project, error) {
+	data, err := readRegular(path, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	lockData, err := readRegular(LockPath(path), lockfile.MaxSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return Parse(path, data, lockData)
+}
+
+// readRegular refuses a pipe, which would never end.
+func readRegular(path string, limit int64) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return files.Read(path, limit)
+}
+
+// Parse makes a Project of bytes that are, or are to be, the file at path and its lock.
+func Parse(path string, data, lockData []byte) (_ *Project, err error) {
+	p := &Project{Path: path, LockPath: LockPath(path), Data: data, LockData: lockData}
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is %w", path, files.TooLarge(MaxSize))
+	}
+	if p.text, err = files.Text(data); err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	if err := p.decode(); err != nil {
+		return nil, err
+	}
+	if err := p.checkServices(); err != nil {
+		return nil, err
+	}
+	if err := p.resolveMounts(); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Dir is the project's root, against which the file's paths are read.
+func (p *Project) Dir() string { return filepath.Dir(p.Path) }

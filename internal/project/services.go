@@ -1,0 +1,85 @@
+package project
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"boxbuild/internal/box/service"
+	"boxbuild/pins"
+)
+
+// Service is a table of [services].
+type Service struct {
+	Preset  string            `toml:"preset" example:"\"postgres\"" doc:"A server that needs no settings. It is added to the box as a conda package."`
+	Command []string          `toml:"command" example:"[\"memcached\", \"-p\", \"11211\"]" doc:"A program of the box's image, with its arguments."`
+	Image   string            `toml:"image" example:"\"registry.example.com/db:8\"" doc:"Another image. The lock fixes its digest."`
+	Args    []string          `toml:"args" example:"[\"-c\", \"fsync=off\"]" doc:"Further arguments of a preset, or the command of an image."`
+	Port    int               `toml:"port" example:"5432" doc:"The TCP port that the box waits for. A preset has a default."`
+	Env     map[string]string `toml:"env" example:"{ NAME = \"VALUE\" }" doc:"The service's own variables."`
+	Data    string            `toml:"data" example:"\"/data\"" doc:"The folder of an image that lasts. The default is the image's volume."`
+}
+
+func (p *Project) declaredServices() map[string]service.Service {
+	services := map[string]service.Service{}
+	for name, s := range p.Services {
+		services[name] = service.Service(s)
+	}
+	return services
+}
+
+func (p *Project) checkServices() error {
+	if bad, ok := errors.AsType[*service.Error](service.Validate(p.declaredServices())); ok {
+		return p.At(Key{"services", bad.Name, bad.Key}, bad)
+	}
+	return nil
+}
+
+// declareServices adds the images, and the server of each preset that [packages] does not name.
+func (p *Project) declareServices(d *pins.Declaration) {
+	conda, _ := listNamed(string(pins.KindConda))
+	d.ServiceImages = map[string]string{}
+	for name, s := range p.Services {
+		if s.Image != "" {
+			d.ServiceImages[name] = s.Image
+		}
+		preset, found := service.Presets[s.Preset]
+		if found && !slices.ContainsFunc(d.Conda, func(spec string) bool {
+			named, _ := conda.nameOf(spec)
+			return named == preset.Package
+		}) {
+			d.Conda = append(d.Conda, preset.Package+preset.Version)
+		}
+	}
+}
+
+// serviceKey is the place of the service that declared a pin, or nil.
+func (p *Project) serviceKey(k pins.Kind, pin string) Key {
+	if k == pins.KindService {
+		return Key{"services", pin, "image"}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Services)) {
+		if preset, found := service.Presets[p.Services[name].Preset]; found && k == pins.KindConda && pin == preset.Package {
+			return Key{"services", name, "preset"}
+		}
+	}
+	return nil
+}
+
+// LockedServices returns the services, each image by its locked digest.
+func (p *Project) LockedServices() (map[string]service.Service, error) {
+	services := p.declaredServices()
+	if !slices.ContainsFunc(slices.Collect(maps.Values(services)), func(s service.Service) bool { return s.Image != "" }) {
+		return services, nil
+	}
+	locked, err := p.Lock()
+	if err != nil {
+		return nil, err
+	}
+	for _, image := range locked.Boxes[0].ServiceImages {
+		s := services[image.Name]
+		s.Image = image.Pinned()
+		services[image.Name] = s
+	}
+	return services, nil
+}

@@ -1,0 +1,144 @@
+// Package provider holds the model providers, as rows of data.
+package provider
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Protocol is a form of requests and replies.
+type Protocol string
+
+// The protocols. Each adds its path to a provider's URL.
+const (
+	Chat      Protocol = "chat"      // OpenAI's /chat/completions
+	Responses Protocol = "responses" // OpenAI's /responses
+	Messages  Protocol = "messages"  // Anthropic's /messages
+	Gemini    Protocol = "gemini"    // Google's /models/MODEL:generateContent
+)
+
+// A Provider serves an agent's models.
+type Provider struct {
+	Name string
+	// URL is the base address, up to and with the API's version.
+	URL string
+	// Version is added to an address that ends in none, as the provider's own clients do.
+	Version   string
+	Protocols []Protocol
+
+	KeyVariable string
+	// KeyOptional marks a server that may ask for no key.
+	KeyOptional bool
+	// Keyless is what works with no key, if anything does.
+	Keyless string
+	// Header is where the gateway puts the key. Empty means where the agent put the placeholder.
+	Header string
+
+	// An address that ends in Path has a sibling at SiblingPath: more models, on
+	// the same server and with the same key.
+	Path, SiblingPath string
+	// Question asks a free model for one token, which shows whether the provider
+	// still serves the agent's version.
+	Question string
+}
+
+var protocols = []Protocol{Chat, Responses, Messages, Gemini}
+
+// Default serves an agent that has no usual provider.
+var Default = Provider{
+	Name: "opencode", URL: "https://opencode.ai/zen/v1", Protocols: protocols,
+	KeyVariable: "OPENCODE_API_KEY", Keyless: "the free models or a login",
+	Path: "/zen/v1", SiblingPath: "/zen/go/v1",
+	Question: `{"model":"big-pickle","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}`,
+}
+
+// custom is any other server. "custom:PROTOCOL" says what it speaks.
+const custom = "custom"
+
+// All has the providers that boxbuild knows.
+var All = []Provider{
+	Default,
+	{
+		Name: "anthropic", URL: "https://api.anthropic.com/v1", Version: "v1", Protocols: []Protocol{Messages},
+		KeyVariable: "ANTHROPIC_API_KEY", Keyless: "a login",
+	},
+	{
+		Name: "openai", URL: "https://api.openai.com/v1", Protocols: []Protocol{Responses, Chat},
+		KeyVariable: "OPENAI_API_KEY", Keyless: "a login",
+	},
+	{
+		Name: "google", URL: "https://generativelanguage.googleapis.com/v1beta", Version: "v1beta", Protocols: []Protocol{Gemini},
+		KeyVariable: "GEMINI_API_KEY", Keyless: "a login",
+	},
+	{
+		Name: "openrouter", URL: "https://openrouter.ai/api/v1", Protocols: []Protocol{Chat, Responses, Messages},
+		KeyVariable: "OPENROUTER_API_KEY", Keyless: "a login", Header: "Authorization",
+	},
+	{
+		Name: "ollama", URL: "http://localhost:11434/v1", Version: "v1", Protocols: []Protocol{Chat, Responses, Messages},
+		KeyVariable: "OLLAMA_API_KEY", KeyOptional: true, Header: "Authorization",
+	},
+	{Name: custom, Protocols: protocols, KeyVariable: "BOXBUILD_PROVIDER_KEY", KeyOptional: true},
+}
+
+// Names returns the names of [All].
+func Names() (names []string) {
+	for _, p := range All {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Find returns the provider of a name. The empty name is [Default].
+func Find(name string) (Provider, error) {
+	if name == "" {
+		return Default, nil
+	}
+	base, protocol, narrowed := strings.Cut(name, ":")
+	i := slices.IndexFunc(All, func(p Provider) bool { return p.Name == base })
+	if i < 0 || narrowed && base != custom {
+		return Provider{}, fmt.Errorf("there is no provider %.80q: choose %s", name, strings.Join(Names(), ", "))
+	}
+	p := All[i]
+	if narrowed {
+		if p.Protocols = []Protocol{Protocol(protocol)}; !slices.Contains(protocols, p.Protocols[0]) {
+			return Provider{}, fmt.Errorf("there is no protocol %.80q: after %s: put one of %s", protocol, custom, List(protocols))
+		}
+	}
+	return p, nil
+}
+
+// List spells protocols for a message.
+func List(protocols []Protocol) string {
+	var names []string
+	for _, p := range protocols {
+		names = append(names, string(p))
+	}
+	return strings.Join(names, ", ")
+}
+
+// At returns the provider at another address. The empty address is its own.
+func (p Provider) At(address string) Provider {
+	if address == "" {
+		return p
+	}
+	if p.URL = address; p.Version != "" {
+		if root, version := SplitVersion(address); version == "" {
+			p.URL = root + "/" + p.Version
+		}
+	}
+	return p
+}
+
+var versioned = regexp.MustCompile(`^(.*[^/])/(v\d+(?:alpha|beta)?\d*)$`)
+
+// SplitVersion takes a last part such as "v1" off an address, if it has one.
+func SplitVersion(address string) (root, version string) {
+	address = strings.TrimRight(address, "/")
+	if parts := versioned.FindStringSubmatch(address); parts != nil {
+		return parts[1], parts[2]
+	}
+	return address, ""
+}

@@ -1,0 +1,33 @@
+package llb
+
+import (
+	bk "github.com/moby/buildkit/client/llb"
+
+	"boxbuild/pins"
+)
+
+// harness runs on the core with the agent added, since an install.sh may call it.
+func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
+	pin := g.box.Harness
+	s := step{
+		name:    "harness: run install.sh of the " + string(pin.Kind) + " harness",
+		scripts: []string{"harness.sh", "check_commit.py"},
+		input:   "harness",
+	}
+	switch {
+	case pin.Kind == pins.HarnessNone:
+		s.name = "harness: make an empty configuration"
+	case pin.Commit != "":
+		s.files = []File{g.file("harness", pin.Commit, "tar", pin)}
+		s.files[0].SHA256 = ""
+		s.args = []string{s.files[0].Name, pin.Commit}
+	default:
+		s.files = []File{g.file("harness", pin.SHA256, "tar", pin)}
+		s.args = []string{s.files[0].Name}
+	}
+	root := core
+	if pin.Kind != pins.HarnessNone {
+		root = bk.Merge(append([]bk.State{core}, agent...), bk.WithCustomName("harness: add "+g.agentRow().Command+" to the core"))
+	}
+	return g.layer("harness: "+string(pin.Kind), g.apart(root, s))
+}

@@ -1,0 +1,65 @@
+package llb
+
+import (
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/pins"
+)
+
+const homeState = contract.Home + "/.local/state"
+
+// homeEnv leads into the state volume what tools would write to the home folder,
+// which is read-only. uv, pipx and pre-commit get there by its links.
+var homeEnv = []string{
+	"HISTFILE=" + homeState + "/bash_history",
+	"PYTHON_HISTORY=" + homeState + "/python_history",
+	"SQLITE_HISTORY=" + homeState + "/sqlite_history",
+	"IPYTHONDIR=" + homeState + "/ipython",
+	"MPLCONFIGDIR=" + contract.Home + "/.cache/matplotlib",
+	"GNUPGHOME=" + homeState + "/gnupg",
+	"GOPATH=" + homeState + "/go",
+	"GOENV=" + homeState + "/go/env",
+	"CARGO_HOME=" + homeState + "/cargo",
+	"NPM_CONFIG_CACHE=" + contract.Home + "/.cache/npm",
+	// The volume's bin is UserBin.
+	"GOBIN=" + contract.UserBin,
+	"CARGO_INSTALL_ROOT=" + contract.State,
+	"NPM_CONFIG_PREFIX=" + contract.State,
+	// No hard link leads from its cache to a venv on another mount, and it would warn each time.
+	"UV_LINK_MODE=copy",
+}
+
+// maxAdded keeps the agent's notes short.
+const maxAdded = 200
+
+// addedEnv names the team's additions, for the agent's notes.
+func (g *graph) addedEnv() []string {
+	var added []string
+	for _, name := range g.box.Packages[pins.StageAdded] {
+		added = append(added, "apt:"+string(name))
+	}
+	for _, p := range g.box.Conda.Packages {
+		if slices.Contains(g.box.Conda.Chosen, p.Name) {
+			added = append(added, "conda:"+p.Name+"="+p.Version)
+		}
+	}
+	for _, tool := range g.box.Tools {
+		added = append(added, "python:"+tool.Name)
+	}
+	for _, tool := range g.box.NPM {
+		added = append(added, "npm:"+tool.Name)
+	}
+	for _, file := range g.box.Files {
+		if strings.Contains(file.Dest, "bin/") {
+			added = append(added, "file:"+file.Dest)
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	} else if len(added) > maxAdded {
+		added = append(added[:maxAdded], "and more")
+	}
+	return []string{contract.EnvAdded + "=" + strings.Join(added, " ")}
+}

@@ -1,0 +1,16 @@
+# Tells the agent what is true of this box alone. /usr/share/boxbuild/box.md has the rest.
+# shellcheck shell=sh disable=SC2016 # the backticks are Markdown's
+write_notes() {
+	[ -s /tmp/.boxbuild-notes.md ] || print_notes >/tmp/.boxbuild-notes.md
+}
+
+print_notes() {
+	printf '# This box in particular\n\n'
+	[ -z "${BOXBUILD_ADDED-}" ] || printf -- '- The team has added these, which are installed: %s\n' "$BOXBUILD_ADDED"
+	[ -z "${BOXBUILD_PRIVATE-}" ] || printf -- '- These folders are the box'\''s own, and cover any that the host has: %s. They last between runs. Each is a mount point: it can be emptied, as `rm -rf` does, and not removed or renamed.\n' "$BOXBUILD_PRIVATE"
+	case ${BOXBUILD_NETWORK-} in
+	none) echo '- There is no network. Only what is cached can be installed (`uv --offline`). For more, ask the user to start the box with `--network allowlist`.' ;;
+	allowlist) echo '- Python packages can be downloaded. Any other registry or host must have been allowed by the user.' ;;
+	*) echo '- The network is open. The host is `host.docker.internal`.' ;;
+	esac
+}

@@ -1,0 +1,29 @@
+package pins
+
+import "strings"
+
+// KindService is the image of a service that runs beside the box.
+const KindService Kind = "service"
+
+// ServiceImage is the locked image of the service Name.
+type ServiceImage struct {
+	Name string
+	// Ref is as it was declared, and Digest, "sha256:…", what that named.
+	Ref, Digest string
+}
+
+// Pinned is the reference that can name no other content.
+func (s ServiceImage) Pinned() string {
+	ref, _, _ := strings.Cut(s.Ref, "@")
+	return ref + "@" + s.Digest
+}
+
+func (b Box) serviceArtifacts() (all []Artifact) {
+	for _, s := range b.ServiceImages {
+		all = append(all, Artifact{
+			Kind: KindService, ID: "service:" + s.Name, Role: Beside, Name: s.Name, Version: s.Pinned(),
+			Title: "image of the service " + s.Name, SHA256: strings.TrimPrefix(s.Digest, "sha256:"),
+		})
+	}
+	return all
+}

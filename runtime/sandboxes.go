@@ -1,0 +1,112 @@
+package runtime
+
+import (
+	"context"
+	"iter"
+
+	"boxbuild/internal/box/sandbox"
+)
+
+// Sandboxes manages boxes that outlive their commands. Each belongs to one
+// workspace, and is named by that workspace's id, which the caller chooses.
+//
+// Any number of goroutines and processes may manage the same sandboxes, and
+// any of them may be killed at any time.
+type Sandboxes struct{ all *sandbox.Sandboxes }
+
+// Sandboxes returns the sandboxes that are recorded in the engine's state folder.
+func (e *Engine) Sandboxes() *Sandboxes { return &Sandboxes{sandbox.New(e.boxes)} }
+
+// Create makes a workspace's sandbox, and does not start it. A failed Create
+// leaves nothing behind.
+func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateOptions) (Sandbox, error) {
+	return s.all.Create(ctx, workspaceID, opts)
+}
+
+// Start starts a sandbox, with what its volumes held when it stopped, and
+// returns once it takes commands. It does nothing to one that is running.
+func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
+	return s.all.Start(ctx, workspaceID)
+}
+
+// Stop stops a sandbox and keeps its volumes. It does nothing to one that is
+// not running. Either way it reports, through [Options.Warn], what changed in
+// the repositories that a host tool would run.
+func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
+	return s.all.Stop(ctx, workspaceID, opts)
+}
+
+// Destroy removes a sandbox and its own volumes, even while it runs, and never
+// a repository. A private clone with work that was never applied stays, with a
+// warning. It reports as Stop does. A workspace with no sandbox is no error:
+// existed tells.
+func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) (existed bool, err error) {
+	return s.all.Destroy(ctx, workspaceID, opts)
+}
+
+// Exec runs a command in a running sandbox, and streams its output. A command
+// that fails is a Result and no error.
+//
+// Cancelling ctx ends the command and all that it started: SIGTERM, and after
+// two seconds SIGKILL. Only a process that left with setsid stays. If the
+// engine does not answer, Exec gives it up with [ErrUnavailable], and the next
+// Exec or [Connect] ends the command.
+func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptions) (Result, error) {
+	return s.all.Exec(ctx, workspaceID, opts)
+}
+
+// Output is Exec with the output captured, in place of opts.Streams' writers. A
+// command that writes more than [MaxOutput] to a stream is ended, and what was
+// kept comes with an error that matches [ErrOutputLimit].
+func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts ExecOptions) (Output, error) {
+	return s.all.Output(ctx, workspaceID, opts)
+}
+
+// Attach shows the agent's TUI until it is left or ctx ends. The agent itself is
+// a server in the sandbox, started by the first Attach, which goes on working
+// with no terminal. A later Attach takes over from an earlier one.
+func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachOptions) (Result, error) {
+	return s.all.Attach(ctx, workspaceID, opts)
+}
+
+// Logs copies the output of a sandbox's command and of its agent's server. The
+// output of Exec is not among it. It works on a stopped sandbox too.
+func (s *Sandboxes) Logs(ctx context.Context, workspaceID string, opts LogsOptions) error {
+	return s.all.Logs(ctx, workspaceID, opts)
+}
+
+// List returns the sandboxes on this engine, ordered by workspace id. Unless
+// something happened outside boxbuild, it is one call to the engine.
+func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
+	return s.all.List(ctx)
+}
+
+// Inspect returns a workspace's snapshot. If its sandbox is running, that takes
+// a health check, which lasts a second or two and stops a sandbox that is over
+// its disk limit. A workspace with no sandbox is no error.
+func (s *Sandboxes) Inspect(ctx context.Context, workspaceID string) (Snapshot, error) {
+	return s.all.Inspect(ctx, workspaceID)
+}
+
+// Events yields the recorded events in order. An error is the last thing
+// yielded. What happens outside boxbuild is recorded when Monitor or any
+// other method notices it; Events itself does not ask the engine.
+func (s *Sandboxes) Events(ctx context.Context, opts EventsOptions) iter.Seq2[Event, error] {
+	return s.all.Events(ctx, opts)
+}
+
+// LastSeq returns the Seq of the last event, or 0. With it as
+// [EventsOptions.After], a reader gets only what happens from now on.
+func (s *Sandboxes) LastSeq(ctx context.Context) (uint64, error) {
+	return s.all.LastSeq(ctx)
+}
+
+// Monitor watches all sandboxes until ctx ends, and then returns its cause. It
+// records what happens to them, checks their health, enforces their disk limits,
+// and is the gateway of those that need one.
+//
+// Trouble, such as an engine that restarts, goes to [Options.Warn] and is
+// outlasted. A second monitor waits, and takes over when the first ends.
+func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
+	return s.all.Monitor(ctx, opts)
+}

@@ -124,6 +124,10 @@ func TestCheckFailsASpoiledImage(t *testing.T) {
 		9:  "ruff==0.1",
 		10: "'setup.sh no-such-stack' succeeded",
 	})
+
+	other := testbox.Command(t, "check", "--image", image, "--only", "5")
+	other.Env = append(other.Env, "GEMINI_API_KEY="+key)
+	assert.Contains(t, testbox.Run(t, other).Stdout, "key is in /etc/forgotten", "any provider's key is searched for")
 }
 
 func TestCheckExpectsWhatTheLabelSaysOfTheHarness(t *testing.T) {

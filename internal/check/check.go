@@ -22,7 +22,9 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/provider"
 	"boxbuild/pins"
 	"boxbuild/runtime"
 )
@@ -70,9 +72,10 @@ type Runner interface {
 type Options struct {
 	Runner Runner
 	Engine *engine.Client
-	// Spec names the image, and holds the host's settings. An API key among them
-	// is searched for in the image, and given to no box.
+	// Spec names the image, and holds the host's settings. An API key among them is given to no box.
 	Spec runtime.Spec
+	// Keys are searched for in the image.
+	Keys hostenv.Keys
 	// Box holds the versions to expect. The harness's kind comes from the image.
 	Box pins.Box
 	// Scratch is a folder that the engine can mount from.
@@ -117,9 +120,10 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		return Report{}, fmt.Errorf("make a scratch folder: %w", err)
 	}
 
-	key := opts.Spec.Env[keyVariable]
 	opts.Spec.Env = maps.Clone(opts.Spec.Env)
-	delete(opts.Spec.Env, keyVariable)
+	for _, p := range provider.All {
+		delete(opts.Spec.Env, p.KeyVariable)
+	}
 
 	var chosen []criterion
 	for _, c := range criteria {
@@ -138,7 +142,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	for range min(goruntime.NumCPU()+1, 4) {
 		go func() {
 			for c := range queue {
-				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, agent: row, harness: report.Harness, key: key})
+				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, agent: row, harness: report.Harness})
 			}
 		}()
 	}
@@ -159,7 +163,6 @@ type trial struct {
 	image     client.ImageInspectResult
 	agent     agent.Agent
 	harness   pins.HarnessKind
-	key       string
 	workspace string
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"boxbuild/internal/provider"
 	"boxbuild/pins"
 )
 
@@ -115,7 +116,7 @@ func (t *trial) identityArrives(ctx context.Context) (string, error) {
 	key := "not-a-key-" + rand.Text()
 	t.setenv("GIT_USER_NAME", name)
 	t.setenv("GIT_USER_EMAIL", email)
-	t.setenv(keyVariable, key)
+	t.setenv(provider.Default.KeyVariable, key)
 	if _, err := t.probe(ctx, "identity", name+" <"+email+">", fmt.Sprintf("%x", sha256.Sum256([]byte(key)))); err != nil {
 		return "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/files"
@@ -18,28 +19,31 @@ import (
 const (
 	// minKey keeps a stand-in such as "test" from matching half of the image.
 	minKey = 12
-	// reach is how much text after the variable's name is looked at.
-	reach = 64
+	// reach is longer than a variable's name and what [assignment] matches after it.
+	reach = 128
 )
 
-var keyVariable = provider.Default.KeyVariable
-
-// assignment matches a key of the provider's form being given to the variable,
-// in a shell, a .env or JSON. It leaves the placeholders of manuals alone.
-var assignment = regexp.MustCompile(`^` + keyVariable + `\\?["']? ?[=:] ?\\?["']?sk-[A-Za-z0-9]{20}`)
+// assignment matches what follows a variable that is given a key of some provider's
+// form, in a shell, a .env or JSON. It leaves the placeholders of manuals alone.
+var assignment = regexp.MustCompile(`^\\?["']? ?[=:] ?\\?["']?(sk-[A-Za-z0-9]{20}|sk-[\w-]{48}|AIza[\w-]{35})`)
 
 // holdsNoKey reads the whole image as the engine would push it: the config with
 // its history, and every layer, files that a later layer deletes included.
 func (t *trial) holdsNoKey(ctx context.Context) (string, error) {
 	const fix = "; revoke the key, and build the image again"
 	search, sought := keySearch{}, "any key"
-	if len(t.key) >= minKey {
-		search.key, sought = []byte(t.key), "your key"
-	}
+	var env []string
 	if t.image.Config != nil {
-		for _, variable := range t.image.Config.Env {
-			if value, ok := strings.CutPrefix(variable, keyVariable+"="); ok && value != "" {
-				return "", errors.New("the image's config sets " + keyVariable + fix)
+		env = t.image.Config.Env
+	}
+	for _, p := range provider.All {
+		if key := t.Keys.Key(p.KeyVariable); len(key) >= minKey {
+			search.keys, sought = append(search.keys, []byte(key)), "your key"
+		}
+		for _, variable := range env {
+			// A server that asks for no key is often given a word, to satisfy its clients.
+			if value, ok := strings.CutPrefix(variable, p.KeyVariable+"="); ok && value != "" && !p.KeyOptional {
+				return "", errors.New("the image's config sets " + p.KeyVariable + fix)
 			}
 		}
 	}
@@ -59,7 +63,7 @@ func (t *trial) holdsNoKey(ctx context.Context) (string, error) {
 }
 
 type keySearch struct {
-	key    []byte
+	keys   [][]byte
 	buffer []byte
 }
 
@@ -112,7 +116,10 @@ func (s *keySearch) layer(r io.Reader) (string, error) {
 
 // in searches a stream through a window, whose parts overlap by more than a match.
 func (s *keySearch) in(r io.Reader) (bool, error) {
-	overlap := max(len(s.key), len(keyVariable)+reach)
+	overlap := reach
+	for _, key := range s.keys {
+		overlap = max(overlap, len(key))
+	}
 	if s.buffer == nil {
 		s.buffer = make([]byte, overlap+256<<10)
 	}
@@ -132,18 +139,15 @@ func (s *keySearch) in(r io.Reader) (bool, error) {
 }
 
 func (s *keySearch) matches(text []byte) bool {
-	if s.key != nil && bytes.Contains(text, s.key) {
-		return true
-	}
-	// The regular expression alone would take minutes over a whole image.
+	return slices.ContainsFunc(s.keys, func(key []byte) bool { return bytes.Contains(text, key) }) ||
+		slices.ContainsFunc(provider.All, func(p provider.Provider) bool { return assignsKey(text, p.KeyVariable) })
+}
+
+// assignsKey looks for the name first: a regular expression alone would take minutes over a whole image.
+func assignsKey(text []byte, variable string) (found bool) {
 	for {
-		i := bytes.Index(text, []byte(keyVariable))
-		if i < 0 {
-			return false
+		if _, text, found = bytes.Cut(text, []byte(variable)); !found || assignment.Match(text[:min(len(text), reach)]) {
+			return found
 		}
-		if assignment.Match(text[i:min(len(text), i+len(keyVariable)+reach)]) {
-			return true
-		}
-		text = text[i+1:]
 	}
 }

@@ -40,15 +40,18 @@ func TestKeyIsFoundWhereverAnEngineSavesIt(t *testing.T) {
 
 	const inLayer, inConfig = "/etc/leak of a layer", "the image's config or history"
 	for name, c := range map[string]struct{ blob, want string }{
-		"plain":         {layer, inLayer},
-		"gzip":          {gzipped.String(), inLayer},
-		"zstd":          {string(zst.EncodeAll([]byte(layer), nil)), inLayer},
-		"history":       {`{"history":[{"created_by":"OPENCODE_API_KEY=\"` + othersKey + `\" make"}]}`, inConfig},
-		"another's key": {tarOf(t, "etc/leak", "export OPENCODE_API_KEY='"+othersKey+"'"), inLayer},
-		"placeholder":   {tarOf(t, "README", "OPENCODE_API_KEY=sk-your-key-goes-right-here"), ""},
-		"empty":         {"", ""},
+		"plain":           {layer, inLayer},
+		"gzip":            {gzipped.String(), inLayer},
+		"zstd":            {string(zst.EncodeAll([]byte(layer), nil)), inLayer},
+		"history":         {`{"history":[{"created_by":"OPENCODE_API_KEY=\"` + othersKey + `\" make"}]}`, inConfig},
+		"another's key":   {tarOf(t, "etc/leak", "export OPENCODE_API_KEY='"+othersKey+"'"), inLayer},
+		"placeholder":     {tarOf(t, "README", "OPENCODE_API_KEY=sk-your-key-goes-right-here"), ""},
+		"Anthropic's":     {tarOf(t, "etc/leak", "ANTHROPIC_API_KEY=sk-ant-api03-"+strings.Repeat("a1_B-", 19)), inLayer},
+		"Google's":        {tarOf(t, "etc/leak", `{"GEMINI_API_KEY": "AIza`+strings.Repeat("a1_B-", 7)+`"}`), inLayer},
+		"after a mention": {tarOf(t, "etc/leak", "# Set OPENAI_API_KEY.\nOPENAI_API_KEY="+othersKey), inLayer},
+		"empty":           {"", ""},
 	} {
-		where, err := (&keySearch{key: []byte(usersKey)}).image(strings.NewReader(tarOf(t, "blob", c.blob)))
+		where, err := (&keySearch{keys: [][]byte{[]byte("a-key-that-is-nowhere"), []byte(usersKey)}}).image(strings.NewReader(tarOf(t, "blob", c.blob)))
 		require.NoError(t, err, name)
 		assert.Equal(t, c.want, where, name)
 	}
@@ -61,8 +64,8 @@ func FuzzKeyIsFoundAcrossReads(f *testing.F) {
 	f.Add("", "")
 	f.Add(strings.Repeat("OPENCODE_API_KEY", 20), "\x00")
 	f.Fuzz(func(t *testing.T, before, after string) {
-		for _, leak := range []string{usersKey, "OPENCODE_API_KEY=" + othersKey} {
-			found, err := (&keySearch{key: []byte(usersKey)}).in(iotest.OneByteReader(strings.NewReader(before + leak + after)))
+		for _, leak := range []string{usersKey, "OPENCODE_API_KEY=" + othersKey, `OPENROUTER_API_KEY\" : \"sk-or-v1-` + strings.Repeat("0f", 32)} {
+			found, err := (&keySearch{keys: [][]byte{[]byte("a-key-that-is-nowhere"), []byte(usersKey)}}).in(iotest.OneByteReader(strings.NewReader(before + leak + after)))
 			require.NoError(t, err)
 			assert.True(t, found)
 		}

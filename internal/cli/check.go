@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/check"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/text"
@@ -102,11 +103,11 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 
 // subject gets the image, and gathers what it is to be checked with and against.
 func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options, err error) {
-	var host runtime.Spec
-	if _, err := runtime.AddHostSettings(ctx, &host, runtime.HostOptions{EnvFiles: o.envFiles}); err != nil {
+	host, err := hostenv.Collect(ctx, hostenv.Options{Files: o.envFiles})
+	if err != nil {
 		return opts, err
 	}
-	opts = check.Options{Only: o.only, Spec: runtime.Spec{Env: host.Env, Certificates: host.Certificates}}
+	opts = check.Options{Only: o.only, Keys: host.Keys, Spec: runtime.Spec{Env: host.Env, Certificates: host.Certificates}}
 	if o.image.offline {
 		opts.Spec.Network.Mode = runtime.NetworkNone
 	}

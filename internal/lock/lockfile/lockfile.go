@@ -161,5 +161,8 @@ func decode(value string, into reflect.Value) error {
 	if err := decoder.Decode(into.Addr().Interface()); err != nil {
 		return fmt.Errorf("its value is damaged (%w)", err)
 	}
+	if rest := value[decoder.InputOffset():]; rest != "" {
+		return fmt.Errorf("its value is followed by %.40q", rest)
+	}
 	return nil
 }

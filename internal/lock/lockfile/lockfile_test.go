@@ -40,6 +40,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 		start + `debs/x b/* {}`:                  `l:3: "b/*" is none of the lock's boxes`,
 		start + `debs/x */* {"size":"large"}`:    "l:3: its value is damaged",
 		start + `debs/x */* {"signature":"new"}`: `unknown field "signature"`,
+		start + `debs/x */* {}debs/y */* {}`:     `l:3: its value is followed by "debs/y */* {}"`,
 	} {
 		_, err := Parse("l", text)
 		assert.ErrorContains(t, err, want)

@@ -28,7 +28,9 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	}
 	s := r.session(ctx)
 	top := s.ask("rev-parse", "--show-toplevel")
-	if _, refused := errors.AsType[*gitError](s.err); refused {
+	if refusal, refused := errors.AsType[*gitError](s.err); refused && strings.Contains(refusal.words, "safe.directory") {
+		return nil, fault.Invalid("git does not trust the repository at %s, which another user owns; work as that user, or do as git says (%w)", dir, s.err)
+	} else if refused {
 		return nil, fault.Invalid("a private clone needs a git repository, and git cannot use %s as one; go to the project's folder, or run 'git init' and commit (%w)", dir, s.err)
 	} else if s.err != nil {
 		return nil, s.err

@@ -57,7 +57,11 @@ type Work struct {
 
 // Size is the size of the change in words, such as "2 commits, 3 files, +40 -7".
 func (w Work) Size() string {
-	return fmt.Sprintf("%s, %s, +%d -%d", text.Count(w.Commits, "commit"), text.Count(w.FilesChanged, "file"), w.Insertions, w.Deletions)
+	size := fmt.Sprintf("%s, +%d -%d", text.Count(w.FilesChanged, "file"), w.Insertions, w.Deletions)
+	if w.Commits == 0 {
+		return size
+	}
+	return text.Count(w.Commits, "commit") + ", " + size
 }
 
 func (r *record) describe() Work {

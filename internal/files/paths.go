@@ -30,6 +30,9 @@ func Within(dir, path string) bool {
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
+// Below is [Within] but for dir itself.
+func Below(dir, path string) bool { return path != dir && Within(dir, path) }
+
 // RealFolder is [RealPath] but for the last name, which is not followed.
 func RealFolder(path string) string {
 	dir, name := filepath.Split(path)

@@ -9,6 +9,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -81,7 +82,7 @@ func (c *comparison) reportPin(who owner, wanted, found string) {
 
 func (c *comparison) report(who owner, p, wanted, found string) {
 	c.settle(p)
-	if !c.off[who] || who.kind == pins.KindPython && !listing.Within(p, contract.Devtools) {
+	if !c.off[who] || who.kind == pins.KindPython && !files.Below(contract.Devtools, p) {
 		c.result.Differences = append(c.result.Differences, who.differs(p, wanted, found))
 	}
 }
@@ -164,7 +165,7 @@ func (c *comparison) claimedFiles() {
 func (c *comparison) meets(p string, want *listing.Entry) bool {
 	got := c.image[p]
 	switch {
-	case want.Type == tar.TypeDir && listing.Within(p, "/var") && got != nil && got.Type == tar.TypeSymlink:
+	case want.Type == tar.TypeDir && files.Below("/var", p) && got != nil && got.Type == tar.TypeSymlink:
 		// base-files ships /var/run as a folder, and its postinst makes that a link.
 		return got.Content() == c.built[p].Content()
 	case want.Content() != got.Content():
@@ -211,7 +212,7 @@ func (c *comparison) ownerOf(p string) owner {
 			return claims[0].owner
 		}
 	}
-	if listing.Within(p, contract.Harness) || listing.Within(p, agent.Default.Config) || p == contract.HarnessCommit {
+	if files.Below(contract.Harness, p) || files.Below(agent.Default.Config, p) || p == contract.HarnessCommit {
 		return harnessOwner
 	}
 	// An extra file in a package's own folder is that package's.

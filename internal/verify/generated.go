@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
 )
 
@@ -71,7 +72,7 @@ func (c *comparison) fromBase(e *listing.Entry) bool {
 
 func (c *comparison) mayBeGenerated(e *listing.Entry) bool {
 	under := func(dirs []string) bool {
-		return slices.ContainsFunc(dirs, func(dir string) bool { return listing.Within(e.Path, dir) })
+		return slices.ContainsFunc(dirs, func(dir string) bool { return files.Below(dir, e.Path) })
 	}
 	pinned := func(p string) bool { return c.wanted[p] != nil || c.base[p] != nil }
 	_, named := c.generated[e.Path]
@@ -79,7 +80,7 @@ func (c *comparison) mayBeGenerated(e *listing.Entry) bool {
 	case e.Type != tar.TypeSymlink && (e.Type != tar.TypeReg || e.Mode&0o6000 != 0 || e.Xattrs != ""):
 		// A base image or a .deb may bring a device or a setuid file. A step does not.
 		return false
-	case named || listing.Within(e.Path, agent.Default.Config) || pinned(sourceOf(e.Path)):
+	case named || files.Below(agent.Default.Config, e.Path) || pinned(sourceOf(e.Path)):
 		return true
 	case !under(closedFolders) && !closedPaths.MatchString(e.Path):
 		return true
@@ -89,5 +90,5 @@ func (c *comparison) mayBeGenerated(e *listing.Entry) bool {
 	// Alternatives and ldconfig link to pinned files. The home folder links into the state volume.
 	target := c.image.resolve(e.Path)
 	return pinned(target) || c.image[target] != nil && c.image[target].Type == tar.TypeDir ||
-		listing.Within(e.Path, "/home") && listing.Within(target, "/var/lib/box")
+		files.Below("/home", e.Path) && files.Below("/var/lib/box", target)
 }

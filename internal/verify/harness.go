@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 
@@ -29,7 +30,7 @@ func (c *comparison) harnessCommit() {
 	children := map[string][]*listing.Entry{}
 	var paths []string
 	for p, e := range c.image {
-		if listing.Within(p, contract.Harness) {
+		if files.Below(contract.Harness, p) {
 			children[path.Dir(p)] = append(children[path.Dir(p)], e)
 			paths = append(paths, p)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/files"
 	"boxbuild/internal/kind/apt"
 	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/internal/verify/listing"
@@ -85,7 +86,7 @@ func (c *comparison) pythonDistributions() {
 	}
 	seen := map[string]bool{}
 	for _, p := range slices.Sorted(maps.Keys(c.image)) {
-		if !strings.HasSuffix(p, "-info") || listing.Within(p, contract.Harness) {
+		if !strings.HasSuffix(p, "-info") || files.Below(contract.Harness, p) {
 			continue
 		}
 		m := distInfo.FindStringSubmatch(path.Base(p))

@@ -12,8 +12,8 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
-	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
 
@@ -78,7 +78,7 @@ func checkDestination(dest string) error {
 	dest = resolved(dest)
 	for _, group := range reserved {
 		for _, taken := range group.paths {
-			if dest == taken || listing.Within(dest, taken) {
+			if files.Within(taken, dest) {
 				return fmt.Errorf("%s is reserved, because %s; choose another path", taken, group.reason)
 			}
 		}
@@ -88,9 +88,10 @@ func checkDestination(dest string) error {
 
 // checkFile is for a file, which also cannot stand where the box needs a folder.
 func checkFile(dest string) error {
+	at := resolved(dest)
 	for _, group := range reserved {
 		for _, taken := range group.paths {
-			if resolved(dest) == "/" || listing.Within(taken, resolved(dest)) {
+			if files.Below(at, taken) {
 				return fmt.Errorf("%s is a folder of the box; end the path with the file's name", dest)
 			}
 		}

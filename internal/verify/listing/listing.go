@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/files"
 )
 
 // Limits of what is read from an image or an artifact. The box has about
@@ -132,7 +133,7 @@ func (e *Entry) read(r io.Reader, size int64, buffer []byte) error {
 			return fmt.Errorf("it is over the limit of %d MiB", MaxDocument>>20)
 		}
 		to = io.MultiWriter(sum, &data)
-	case Within(e.Path, contract.Harness):
+	case files.Below(contract.Harness, e.Path):
 		blob = sha1.New()
 		_, _ = fmt.Fprintf(blob, "blob %d\x00", size)
 		to = io.MultiWriter(sum, blob)
@@ -158,11 +159,6 @@ func xattrs(h *tar.Header) string {
 		}
 	}
 	return strings.Join(names, " ")
-}
-
-// Within reports whether p lies below dir.
-func Within(p, dir string) bool {
-	return len(p) > len(dir) && p[len(dir)] == '/' && strings.HasPrefix(p, dir)
 }
 
 // Content describes what an entry is. Entries that it describes alike are the

@@ -37,7 +37,8 @@ var (
 	responsesOutput = form{needs: "call_id output", may: "*"}
 	responsesForm   = form{
 		needs: "model input",
-		may: `access_programs background background_options context_management conversation image include instructions max_output_tokens
+		// The SDK lacks client_metadata, which OpenAI's own Codex sends with every request.
+		may: `client_metadata access_programs background background_options context_management conversation image include instructions max_output_tokens
 			max_tool_calls metadata moderation parallel_tool_calls previous_response_id prompt prompt_cache_key prompt_cache_options
 			prompt_cache_retention reasoning safety_identifier service_tier storage_routing store stream stream_options temperature text
 			tool_choice tools top_logprobs top_p truncation user`,

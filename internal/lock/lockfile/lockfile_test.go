@@ -41,6 +41,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 		start + `debs/x */* {"size":"large"}`:    "l:3: its value is damaged",
 		start + `debs/x */* {"signature":"new"}`: `unknown field "signature"`,
 		start + `debs/x */* {}debs/y */* {}`:     `l:3: its value is followed by "debs/y */* {}"`,
+		start + `declared/boxes/%9A`:             `l:3: "\x9a" is not UTF-8`,
 	} {
 		_, err := Parse("l", text)
 		assert.ErrorContains(t, err, want)

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A path leads through fields, map keys and lists. A list is a set: each element
@@ -107,6 +108,9 @@ func set(v reflect.Value, path []string, value string) error {
 	name, err := url.PathUnescape(path[0])
 	if err != nil {
 		return err
+	}
+	if !utf8.ValidString(name) {
+		return fmt.Errorf("%.40q is not UTF-8", name)
 	}
 	switch v.Kind() {
 	case reflect.Struct:

@@ -8,14 +8,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker/go-units"
-
 	"boxbuild/pins"
 )
 
 // What is added and bumped. Each must differ from the pins.
 const (
 	addedPackage   = "tree"
+	secondPackage  = "pv"
 	bumpedPytest   = "9.1.0"
 	bumpedOpencode = "1.18.33"
 )
@@ -121,16 +120,14 @@ func (l *lab) buildRound(engine engineKind, rows buildRows, round int) {
 	})
 
 	rows.growth.try(func() {
-		second := output(l.in(l.project(fmt.Sprintf("[packages]\napt = [%q]\n", addedPackage)), boxbuild, "image"))
-		rows.growth.add(ours, l.unsharedBytes(second)/1e6)
+		before := l.engineBytes()
+		output(l.in(l.project(fmt.Sprintf("[packages]\napt = [%q]\n", secondPackage)), boxbuild, "run", secondPackage, "--version"))
+		rows.growth.add(ours, (l.engineBytes()-before)/1e6)
 	})
 }
 
-// unsharedBytes is what the engine keeps for this image alone.
-func (l *lab) unsharedBytes(image string) float64 {
-	const format = `{{range .Images}}{{.Repository}}:{{.Tag}} {{.UniqueSize}}{{println}}{{end}}`
-	listed := l.output(l.docker, "system", "df", "--verbose", "--format", format)
-	expect(listed, image+" ")
-	_, rest, _ := strings.Cut(listed, image+" ")
-	return float64(must(units.FromHumanSize(strings.Fields(rest)[0])))
+// engineBytes asks the disk. With containerd's store, `docker system df` counts shared layers as each image's own.
+func (l *lab) engineBytes() float64 {
+	used := l.output("du", "--summarize", "--one-file-system", "--block-size=1", l.engine.dir+"/data")
+	return must(strconv.ParseFloat(strings.Fields(used)[0], 64))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,8 +39,13 @@ func newFailure(graph roles, logLimit int) *failure {
 	return &failure{graph: graph, logLimit: logLimit, logs: map[digest.Digest][]byte{}}
 }
 
-// transientError is the error of a solve in which no step failed, and which may
-// well succeed if it is repeated.
+// leftoverSnapshot is the error of a builder that was killed after it had made a
+// snapshot's folder and before it had recorded it. The next snapshot gets the same
+// number, fails, and removes the folder.
+var leftoverSnapshot = regexp.MustCompile(`failed to rename: .*/snapshots/\d+: file exists`)
+
+// transientError is the error of a solve that failed through no fault of a step,
+// and which may well succeed if it is repeated.
 type transientError struct{ error }
 
 func (e transientError) Unwrap() error { return e.error }
@@ -79,7 +85,8 @@ func (f *failure) explain(b *builder.Builder, err error) error {
 	if log := f.log(f.logLimit); log != "" {
 		return errors.Join(fmt.Errorf("the step %q failed. Its output:\n%s", f.vertex.Name, log), cause)
 	}
-	if f.vertex == nil && (f.lostInput || grpcerrors.Code(err) == codes.Canceled) {
+	cutShort := f.vertex == nil && (f.lostInput || grpcerrors.Code(err) == codes.Canceled)
+	if cutShort || leftoverSnapshot.MatchString(err.Error()) {
 		return transientError{cause}
 	}
 	return cause

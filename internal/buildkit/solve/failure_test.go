@@ -12,6 +12,7 @@ import (
 
 	"github.com/moby/buildkit/client"
 	bk "github.com/moby/buildkit/client/llb"
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,7 @@ import (
 
 	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/testbox/daemons"
+	"boxbuild/llb"
 )
 
 func isTransient(err error) bool {
@@ -85,6 +87,31 @@ func TestTheRealBuildersFailuresAreToldApartWithoutNames(t *testing.T) {
 		Run(bk.Args([]string{"/sh", "-c", "exit 3"}), bk.Network(bk.NetModeNone), bk.WithCustomName("inputs: pip")).Root())
 	assert.False(t, isTransient(err), err)
 	assert.EqualError(t, err, `the step "inputs: pip" failed with no output: exit code: 3`)
+}
+
+func TestABuildGetsPastTheFolderThatAKilledBuilderLeft(t *testing.T) {
+	t.Parallel()
+	daemon := daemons.StartBuildkit(t)
+	snapshots, err := filepath.Glob(filepath.Join(daemon.Dir, "data/*/snapshots/snapshots"))
+	require.NoError(t, err)
+	require.Len(t, snapshots, 1)
+	require.NoError(t, os.MkdirAll(filepath.Join(snapshots[0], "1/fs"), 0o755))
+
+	b, err := builder.Connect(t.Context(), builder.Options{Addr: daemon.Addr})
+	require.NoError(t, err)
+	defer func() { _ = b.Close() }()
+	var content []byte
+	_, err = Solve(t.Context(), Request{
+		Builder: b,
+		Targets: []Target{{Image: &llb.Image{State: bk.Scratch().File(bk.Mkfile("/file", 0o644, []byte("built")))}}},
+		read: func(ctx context.Context, result gateway.Reference) (err error) {
+			content, err = result.ReadFile(ctx, gateway.ReadRequest{Filename: "/file"})
+			return err
+		},
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "built", string(content))
+	assert.Contains(t, daemon.Log(), "failed to rename", "the folder was in its way")
 }
 
 func TestALongLogIsCutAtALine(t *testing.T) {

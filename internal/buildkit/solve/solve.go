@@ -90,9 +90,9 @@ func (r *Request) deliver(ctx context.Context, result *Result) error {
 	return nil
 }
 
-// solveWithRetries repeats a solve that was cut short from outside. Builds that overlap
+// solveWithRetries repeats a solve that another one spoiled. Builds that overlap
 // share their vertices, so one can inherit the cancellation or the broken
-// transfer of another.
+// transfer of another, and a builder that was killed can leave a [leftoverSnapshot].
 func (r *Request) solveWithRetries(ctx context.Context, observe func(*client.SolveStatus, roles)) (*Result, error) {
 	for pause := 100 * time.Millisecond; ; pause *= 2 {
 		result, err := r.solve(ctx, observe)

@@ -1,9 +1,12 @@
 package files
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // RealPath is the absolute path with no symlinks, as far as the path exists.
@@ -37,4 +40,9 @@ func Below(dir, path string) bool { return path != dir && Within(dir, path) }
 func RealFolder(path string) string {
 	dir, name := filepath.Split(path)
 	return filepath.Join(RealPath(dir), name)
+}
+
+// Absent tells a file that is not there from one that cannot be seen.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -3,16 +3,18 @@ package container
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
-	"boxbuild/internal/box/ignore"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/ignore"
 	"boxbuild/internal/text"
 )
 
@@ -46,6 +48,9 @@ type Spec struct {
 	// folder, when the box is made. A hidden folder shows its files' names, and no
 	// more. More than 500 files are refused.
 	Hide []string
+	// HideUnder has further patterns, each list relative to a real folder of the host,
+	// such as a project's root. That may lie inside a mounted folder, or above one.
+	HideUnder map[string][]string
 	// ReadOnly names host files and folders that the box can neither change nor
 	// move, where they exist inside a mounted folder.
 	ReadOnly []string
@@ -183,8 +188,10 @@ func (s Spec) Validate() error {
 		}
 		published[where] = true
 	}
-	if _, err := ignore.Parse(s.Hide); err != nil {
-		return fault.Invalid("cannot hide files: %w", err)
+	for _, patterns := range append(slices.Collect(maps.Values(s.HideUnder)), s.Hide) {
+		if _, err := ignore.Parse(patterns); err != nil {
+			return fault.Invalid("cannot hide files: %w", err)
+		}
 	}
 	if len(s.ReadOnly) > maxReadOnly {
 		return fault.Invalid("%d read-only paths are over the limit of %d; name the folders that hold them", len(s.ReadOnly), maxReadOnly)

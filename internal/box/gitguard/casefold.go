@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"boxbuild/internal/files"
 )
@@ -52,4 +53,20 @@ func (s *survey) noteCase(given folders, opts Options) {
 			s.notef("%s %s; %s", f.Host, CaseRisk, CaseFix)
 		}
 	}
+}
+
+// fold spells a name as macOS compares it, where ".GIT" is ".git". Marks only
+// say where to look, under the proper name, so on Linux they raise no false alarm.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case 'A' <= r && r <= 'Z':
+			return r + 'a' - 'A'
+		case r <= unicode.MaxASCII:
+			return r
+		case unicode.Is(unicode.Cf, r):
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, name)
 }

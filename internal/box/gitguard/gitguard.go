@@ -48,6 +48,8 @@ type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
 	Folders []Folder
+	// ReadOnly are the folders that the box can only read.
+	ReadOnly []Folder
 	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
 	Hidden []string
 	// Writable leaves git's files open to the box, and reports nothing.
@@ -150,7 +152,7 @@ func (g *Guard) begin(opts Options, shared folders, found *survey) error {
 	p := &planner{own: own, running: running, store: g.store}
 	if opts.Writable {
 		// Only the mounts that make a linked worktree work.
-		needs := slices.DeleteFunc(found.needs, func(n need) bool { return n.shown == "" })
+		needs := slices.DeleteFunc(found.needs, func(n need) bool { return n.shown == "" || n.secret })
 		err = p.arrange(opts.Mounted, shared, needs)
 		g.Mounts = p.mounts
 		return err
@@ -244,5 +246,5 @@ func openStore(state, id string) (store, error) {
 			return store{}, err
 		}
 	}
-	return store{dir: filepath.Join(state, "gitguard", "v1")}, nil
+	return store{state: state, dir: filepath.Join(state, "gitguard", "v1")}, nil
 }

@@ -80,7 +80,7 @@ func (s *survey) pendingRebase(gitDir string) {
 	const what = "`git rebase --continue` runs commands from it"
 	todo := filepath.Join(gitDir, "rebase-merge", "git-rebase-todo")
 	data, err := readPlain(todo)
-	runs := err != nil && !absent(err)
+	runs := err != nil && !files.Absent(err)
 	for line := range strings.Lines(string(data)) {
 		if words := strings.Fields(line); len(words) > 0 && (words[0] == "exec" || words[0] == "x") {
 			runs = true
@@ -91,7 +91,7 @@ func (s *survey) pendingRebase(gitDir string) {
 	}
 	// A strategy is a program's name, and with a slash in it a path.
 	strategy := filepath.Join(gitDir, "rebase-merge", "strategy")
-	if name, err := readPointer(strategy); strings.Contains(name, "/") || err != nil && !absent(err) {
+	if name, err := readPointer(strategy); strings.Contains(name, "/") || err != nil && !files.Absent(err) {
 		s.watchFile(strategy, what)
 	}
 }

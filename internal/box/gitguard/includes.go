@@ -5,6 +5,8 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+
+	"boxbuild/internal/files"
 )
 
 const (
@@ -41,15 +43,15 @@ func (s *survey) hostConfig() config {
 // file if it were there.
 func (s *survey) readConfig(top string, guard, create bool) config {
 	var all config
-	files := []string{top}
-	for n := 0; n < len(files); n++ {
-		file := files[n]
+	todo := []string{top}
+	for n := 0; n < len(todo); n++ {
+		file := todo[n]
 		target := resolve("/", file)
 		if guard {
 			s.protect(need{path: target, create: create || n > 0})
 		}
 		data, err := readPlain(file)
-		if absent(err) {
+		if files.Absent(err) {
 			continue
 		}
 		var own config
@@ -63,13 +65,13 @@ func (s *survey) readConfig(top string, guard, create bool) config {
 			if pattern := setting.pattern(); pattern != "include.path" && pattern != "includeif.*.path" || setting.value == "" {
 				continue
 			}
-			if len(files) == maxConfigFiles {
+			if len(todo) == maxConfigFiles {
 				err = errConfig
 				break
 			}
 			// Git appends to the name that it opened, so a link's own folder counts.
 			dir, name := filepath.Split(expandHome(setting.value))
-			files = append(files, filepath.Join(resolve(resolve("/", filepath.Dir(file)), dir), name))
+			todo = append(todo, filepath.Join(resolve(resolve("/", filepath.Dir(file)), dir), name))
 		}
 		if err != nil {
 			s.watchFile(file, "git reads it as configuration, and it could not be checked")

@@ -6,7 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"boxbuild/internal/box/ignore"
+	"boxbuild/internal/box/listing"
+	"boxbuild/internal/ignore"
 )
 
 // Matches returns what gitignore patterns match under a real folder, outside
@@ -17,22 +18,20 @@ func Matches(state, root string, lines []string) (found []string, err error) {
 	if err != nil || len(patterns) == 0 {
 		return nil, err
 	}
-	s, err := openStore(state, "matches")
-	if err != nil {
-		return nil, err
-	}
-	top, complete := s.list(root, func(name string) (string, bool) { return name, patterns.MayMatch(name) }, lines)
+	marked, complete := listing.New(state, root, fmt.Sprint(lines), func(name string) (string, bool) { return name, patterns.MayMatch(name) }).Walk()
 	if !complete {
-		return nil, fmt.Errorf("it holds more than %d folders; mount a smaller one", maxFolders)
+		return nil, fmt.Errorf("it holds more than %d folders; mount a smaller one", listing.MaxFolders)
 	}
 	matched := map[string]bool{}
-	top.each(root, func(dir string, l *listing) {
+next:
+	for _, l := range marked {
+		dir := l.Path
 		for above := dir; above != root; above = filepath.Dir(above) {
 			if matched[above] || filepath.Base(above) == dotGit {
-				return
+				continue next
 			}
 		}
-		if (l.unreadable || unix.Access(dir, unix.X_OK) != nil) && !foreign(dir) && exists(dir) {
+		if (l.Unreadable || unix.Access(dir, unix.X_OK) != nil) && !listing.Foreign(dir) && exists(dir) {
 			err = fmt.Errorf("%q cannot be listed; open it with chmod, or hide it as a whole", dir)
 		}
 		for _, name := range l.Marks {
@@ -40,6 +39,6 @@ func Matches(state, root string, lines []string) (found []string, err error) {
 				found, matched[file] = append(found, file), true
 			}
 		}
-	})
+	}
 	return found, err
 }

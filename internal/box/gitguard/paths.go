@@ -3,7 +3,6 @@ package gitguard
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -129,11 +128,6 @@ func exists(p string) bool {
 func isDir(p string) bool {
 	info, err := os.Stat(p)
 	return err == nil && info.IsDir()
-}
-
-// absent tells a file that is not there from one that cannot be seen.
-func absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // readPlain reads a regular file. It opens no device and waits on no pipe.

@@ -82,7 +82,7 @@ func (p *planner) add(n need) error {
 	}
 	f, _ := p.own.Folders.find(n.path)
 	var way []string
-	for dir := filepath.Dir(n.path); dir != f.Host; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(n.path); dir != f.Host && !n.loose; dir = filepath.Dir(dir) {
 		way = append(way, dir)
 	}
 	for _, dir := range slices.Backward(way) {

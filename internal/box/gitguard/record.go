@@ -43,15 +43,12 @@ type record struct {
 }
 
 type hold struct {
-	Inode uint64 `json:"inode"`
-	// Born tells apart two files that had one inode in turn, as the first and the
-	// third version of a configuration do on ext4.
-	Born     int64 `json:"born,omitempty"`
-	ReadOnly bool  `json:"readOnly,omitempty"`
+	files.Identity
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
 func newHold(path string, info os.FileInfo, readOnly bool) hold {
-	return hold{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: born(path), ReadOnly: readOnly}
+	return hold{Identity: files.IdentityOf(path, info), ReadOnly: readOnly}
 }
 
 // holds reports whether a path is still a mount point in the box. It ceases to
@@ -96,7 +93,7 @@ func (r *record) lifted() []Change {
 func (r *record) mayExist() bool { return r.Lease != "" && exists(r.Lease) }
 
 // store is the folder of the records.
-type store struct{ dir string }
+type store struct{ state, dir string }
 
 func (s store) file(id string) string { return filepath.Join(s.dir, id+".json") }
 

@@ -3,10 +3,8 @@ package gitguard
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -100,31 +98,6 @@ func TestALimitCannotBeHiddenBehind(t *testing.T) {
 	long := strings.Repeat("a", 200)
 	p.sh("mkdir deep; for i in $(seq 21); do mkdir up; mv deep up/" + long + "; mv up deep; done")
 	assert.Regexp(t, "new deep/a+/", strings.Join(p.end(g), " "))
-}
-
-func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
-	defer func(d time.Duration) { settleTime = d }(settleTime)
-	settleTime = 20 * time.Millisecond
-	p := newProject(t, fmt.Sprintf("seq -f a/%%g %d | xargs mkdir -p; put a/7/.envrc", worthSaving))
-	listedAgain := func() int64 {
-		saved, err := filepath.Glob(filepath.Join(p.state, "gitguard/v1/listings/*"))
-		require.NoError(t, err)
-		if !keepsChangeTimes(p.dir) {
-			require.Empty(t, saved)
-			return 0
-		}
-		require.Len(t, saved, 1)
-		_, w := walk(p.dir, markOf, loadListing(saved[0]))
-		return w.listed.Load()
-	}
-	time.Sleep(2 * settleTime)
-	g := p.begin(p.options("box"))
-	assert.Zero(t, listedAgain())
-
-	// Putting the modification time back must not hide a new file.
-	p.sh("put a/5/.envrc; touch -r a/4 a/5; put a/7/.envrc; mv a/7 moved; mv a/6 a/7; put a/7/b/.envrc")
-	time.Sleep(2 * settleTime)
-	assert.Equal(t, []string{"new a/5/.envrc", "new a/7/b/.envrc", "new moved/.envrc"}, p.end(g))
 }
 
 func TestNamesAreFoldedAsOnMacOS(t *testing.T) {

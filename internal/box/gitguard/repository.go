@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+
+	"boxbuild/internal/files"
 )
 
 // maxGuarded bounds the repositories that get mounts, each of which slows the start.
@@ -40,7 +42,7 @@ func (s *survey) workTree(dir string, guard bool) {
 	gitDir := resolve(dir, dotGit)
 	if !isDir(gitDir) {
 		pointer, err := readPointer(entry)
-		if absent(err) {
+		if files.Absent(err) {
 			return
 		}
 		pointer, ok := strings.CutPrefix(pointer, "gitdir: ")
@@ -150,7 +152,7 @@ func (s *survey) repository(r repository, guard bool) {
 func (s *survey) commonDir(gitDir string) string {
 	file := filepath.Join(gitDir, "commondir")
 	pointer, err := readPointer(file)
-	if absent(err) {
+	if files.Absent(err) {
 		return gitDir
 	}
 	common := resolve(gitDir, pointer)

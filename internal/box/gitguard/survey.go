@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/box/listing"
+	"boxbuild/internal/gitindex"
 	"boxbuild/internal/text"
 )
 
@@ -29,7 +31,8 @@ type survey struct {
 	notes   []string
 
 	// host is the user's and the system's git configuration.
-	host config
+	host  config
+	index gitindex.Cache
 	// guarded holds the repositories that get mounts.
 	guarded []guardedRepository
 	// seen holds the repositories so far, and gitDirs whether each git folder is guarded.
@@ -45,6 +48,9 @@ type need struct {
 	create bool
 	// shown, if set, is what the box reads in place of the file.
 	shown string
+	// secret says that shown leaves out a credential. loose says that nothing else is
+	// at stake, so the folders on the way need not be pinned.
+	secret, loose bool
 }
 
 func look(all folders, s store) *survey {
@@ -52,12 +58,13 @@ func look(all folders, s store) *survey {
 	found.host = found.hostConfig()
 	var workTrees, gitDirs []string
 	for _, f := range all {
-		top, complete := s.list(f.Host, markOf, slices.Sorted(maps.Keys(watched)))
+		marked, complete := listing.New(s.state, f.Host, fmt.Sprint(slices.Sorted(maps.Keys(watched))), markOf).Walk()
 		if !complete {
-			found.incomplete(f.Host, fmt.Sprint(maxFolders, " folders"))
+			found.incomplete(f.Host, fmt.Sprint(listing.MaxFolders, " folders"))
 		}
-		top.each(f.Host, func(dir string, l *listing) {
-			if l.unreadable {
+		for _, l := range marked {
+			dir := l.Path
+			if l.Unreadable {
 				found.unreadable(dir)
 			}
 			for _, mark := range l.Marks {
@@ -70,7 +77,7 @@ func look(all folders, s store) *survey {
 					found.toolFiles(dir, mark)
 				}
 			}
-		})
+		}
 		found.enclosing(f.Host)
 	}
 	// The outermost come first, in case there are too many to guard.
@@ -112,18 +119,12 @@ func (s *survey) incomplete(dir, limit string) {
 // unreadable records a folder that cannot be listed. Git could still enter it,
 // now or after a chmod.
 func (s *survey) unreadable(dir string) {
-	if foreign(dir) {
+	if listing.Foreign(dir) {
 		return
 	}
 	var st unix.Stat_t
 	_ = unix.Lstat(dir, &st)
 	s.add(dir+"/", item{What: "it cannot be listed, so it could hide a repository", Sum: fmt.Sprint(st.Ctim.Nano())})
-}
-
-// foreign reports a folder that is another user's, such as a database's, and closed to this one.
-func foreign(dir string) bool {
-	var st unix.Stat_t
-	return unix.Lstat(dir, &st) == nil && int(st.Uid) != os.Geteuid() && unix.Access(dir, unix.X_OK) != nil
 }
 
 // watchFile records a file under the name by which the host finds it, with

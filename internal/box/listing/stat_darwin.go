@@ -1,4 +1,4 @@
-package gitguard
+package listing
 
 import "golang.org/x/sys/unix"
 
@@ -8,6 +8,3 @@ func keepsChangeTimes(dir string) bool {
 	var fs unix.Statfs_t
 	return unix.Statfs(dir, &fs) == nil && unix.ByteSliceToString(fs.Fstypename[:]) == "apfs"
 }
-
-// born is always 0: APFS never reuses an inode, and lets a file's birth time be set.
-func born(string) int64 { return 0 }

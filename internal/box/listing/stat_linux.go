@@ -1,4 +1,4 @@
-package gitguard
+package listing
 
 import (
 	"slices"
@@ -16,13 +16,4 @@ func keepsChangeTimes(dir string) bool {
 		unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
 		unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic,
 	}, uint32(fs.Type))
-}
-
-// born is when a file was made, or 0 if its file system does not say.
-func born(path string) int64 {
-	var st unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &st) != nil || st.Mask&unix.STATX_BTIME == 0 {
-		return 0
-	}
-	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
 }

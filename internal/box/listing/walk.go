@@ -1,4 +1,4 @@
-package gitguard
+package listing
 
 import (
 	"io"
@@ -10,13 +10,14 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-	"unicode"
 
 	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/files"
 )
 
-// maxFolders bounds a walk, at several times the largest monorepos.
-const maxFolders = 2_000_000
+// MaxFolders bounds a walk, at several times the largest monorepos.
+const MaxFolders = 2_000_000
 
 // settleTime is longer than the tick of any file system's clock. A folder that
 // changed more lately could change again under the same stamp.
@@ -43,7 +44,7 @@ type listing struct {
 // time is as before, which unlike the modification time cannot be set, is
 // not listed again.
 type walker struct {
-	mark    marker
+	mark    Marker
 	device  uint64
 	settled int64
 	workers chan struct{}
@@ -52,10 +53,7 @@ type walker struct {
 	visited, listed atomic.Int64
 }
 
-// A marker reports whether a name is worth a closer look, and how to record it.
-type marker func(name string) (string, bool)
-
-func walk(root string, mark marker, previous *listing) (*listing, *walker) {
+func walk(root string, mark Marker, previous *listing) (*listing, *walker) {
 	w := &walker{mark: mark, workers: make(chan struct{}, runtime.GOMAXPROCS(0)-1)}
 	var st unix.Stat_t
 	if unix.Stat(root, &st) == nil && keepsChangeTimes(root) {
@@ -68,12 +66,12 @@ func walk(root string, mark marker, previous *listing) (*listing, *walker) {
 }
 
 func (w *walker) visit(dir string, l, previous *listing) {
-	if w.visited.Add(1) > maxFolders {
+	if w.visited.Add(1) > MaxFolders {
 		return
 	}
 	var st unix.Stat_t
 	if err := unix.Lstat(dir, &st); err != nil {
-		l.unreadable = !absent(err)
+		l.unreadable = !files.Absent(err)
 		return
 	}
 	l.Inode = st.Ino
@@ -86,7 +84,7 @@ func (w *walker) visit(dir string, l, previous *listing) {
 			l.Subfolders = append(l.Subfolders, &listing{Name: sub.Name})
 		}
 	} else if err := l.read(dir, w.mark); err != nil {
-		l.unreadable, l.Changed = !absent(err), 0
+		l.unreadable, l.Changed = !files.Absent(err), 0
 	} else if l.Changed != 0 {
 		w.listed.Add(1)
 	}
@@ -108,7 +106,7 @@ func (w *walker) visit(dir string, l, previous *listing) {
 	}
 }
 
-func (l *listing) read(dir string, markOf marker) error {
+func (l *listing) read(dir string, markOf Marker) error {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	for err == syscall.EINTR {
 		fd, err = unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
@@ -150,30 +148,15 @@ func (l *listing) subfolder(name string) *listing {
 	return l.Subfolders[i]
 }
 
-// each calls visit for the folders that have marks or could not be listed.
-func (l *listing) each(dir string, visit func(dir string, l *listing)) {
+// collect appends the folders that have marks or could not be listed.
+func (l *listing) collect(dir string, found []Folder) []Folder {
 	if len(l.Marks) > 0 || l.unreadable {
-		visit(dir, l)
+		found = append(found, Folder{Path: dir, Marks: l.Marks, Unreadable: l.unreadable})
 	}
 	for _, sub := range l.Subfolders {
 		if len(sub.Subfolders) > 0 || len(sub.Marks) > 0 || sub.unreadable {
-			sub.each(dir+"/"+sub.Name, visit)
+			found = sub.collect(dir+"/"+sub.Name, found)
 		}
 	}
-}
-
-// fold spells a name as macOS compares it, where ".GIT" is ".git". Marks only
-// say where to look, under the proper name, so on Linux they raise no false alarm.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case 'A' <= r && r <= 'Z':
-			return r + 'a' - 'A'
-		case r <= unicode.MaxASCII:
-			return r
-		case unicode.Is(unicode.Cf, r):
-			return -1
-		}
-		return unicode.ToLower(unicode.ToUpper(r))
-	}, name)
+	return found
 }

@@ -1,0 +1,115 @@
+// Package listing finds files by name in a large tree, quickly enough to do so at
+// each start of a box and again while it runs.
+package listing
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/gob"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/files"
+)
+
+const (
+	// worthSaving is how many folders must have been listed anew before saving
+	// them costs less than listing them again.
+	worthSaving = 200
+	maxAge      = 30 * 24 * time.Hour
+)
+
+// A Marker reports whether a name is worth a closer look, and how to record it.
+type Marker func(name string) (string, bool)
+
+// A Folder has marked entries, or could not be listed.
+type Folder struct {
+	Path       string
+	Marks      []string
+	Unreadable bool
+}
+
+// A Tree is a real folder, with what its last walk found. That is only a shortcut,
+// so a saved walk that cannot be read or written is done without.
+type Tree struct {
+	root, file string
+	mark       Marker
+	last       *listing
+}
+
+// New returns a tree whose walks are saved in the state folder. key names all that mark depends on.
+func New(state, root, key string, mark Marker) *Tree {
+	sum := sha256.Sum256([]byte(root + "\x00" + key))
+	return &Tree{root: root, mark: mark, file: filepath.Join(state, "listings-v1", fmt.Sprintf("%x", sum[:16]))}
+}
+
+// Walk returns a folder before those in it. It stops short after [MaxFolders].
+func (t *Tree) Walk() (found []Folder, complete bool) {
+	first := t.last == nil
+	if first {
+		t.last = load(t.file)
+	}
+	top, w := walk(t.root, t.mark, t.last)
+	t.last, complete = top, w.visited.Load() <= MaxFolders
+	if first && complete && w.listed.Load() >= worthSaving {
+		save(t.file, top)
+	}
+	return top.collect(t.root, nil), complete
+}
+
+// Folders yields the folders of the last walk, outermost first, but for those that skip names.
+func (t *Tree) Folders(skip func(name string) bool) iter.Seq[string] {
+	type entry struct {
+		path string
+		*listing
+	}
+	return func(yield func(string) bool) {
+		for queue := []entry{{t.root, t.last}}; len(queue) > 0 && yield(queue[0].path); queue = queue[1:] {
+			for _, sub := range queue[0].Subfolders {
+				if !skip(sub.Name) {
+					queue = append(queue, entry{queue[0].path + "/" + sub.Name, sub})
+				}
+			}
+		}
+	}
+}
+
+// Foreign reports a folder that is another user's, such as a database's, and closed to this one.
+func Foreign(dir string) bool {
+	var st unix.Stat_t
+	return unix.Lstat(dir, &st) == nil && int(st.Uid) != os.Geteuid() && unix.Access(dir, unix.X_OK) != nil
+}
+
+func load(file string) *listing {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	var top listing
+	if gob.NewDecoder(bufio.NewReader(f)).Decode(&top) != nil {
+		return nil
+	}
+	return &top
+}
+
+func save(file string, top *listing) {
+	dir := filepath.Dir(file)
+	others, _ := os.ReadDir(dir)
+	for _, other := range others {
+		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > maxAge {
+			_ = os.Remove(filepath.Join(dir, other.Name()))
+		}
+	}
+	_ = os.MkdirAll(dir, 0o700)
+	var data bytes.Buffer
+	if gob.NewEncoder(&data).Encode(top) == nil {
+		_ = files.Write(file, data.Bytes(), 0o600)
+	}
+}

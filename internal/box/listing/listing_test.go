@@ -1,0 +1,57 @@
+package listing
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
+	defer func(d time.Duration) { settleTime = d }(settleTime)
+	settleTime = 20 * time.Millisecond
+	root, state := t.TempDir(), t.TempDir()
+	change := func(script string) {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = root
+		require.NoError(t, cmd.Run())
+		time.Sleep(2 * settleTime)
+	}
+	asked := 0
+	marked := func() (dirs []string) {
+		asked = 0
+		names := make(chan string, 1000)
+		found, complete := New(state, root, "key", func(name string) (string, bool) {
+			names <- name
+			return name, name == "mark"
+		}).Walk()
+		require.True(t, complete)
+		asked = len(names)
+		for _, f := range found {
+			dirs = append(dirs, strings.TrimPrefix(f.Path, root+"/"))
+		}
+		return dirs
+	}
+
+	change(fmt.Sprintf("seq -f a/%%g %d | xargs mkdir -p; touch a/7/mark", worthSaving))
+	assert.Equal(t, []string{"a/7"}, marked())
+	assert.Equal(t, []string{"a/7"}, marked())
+	assert.Equal(t, keepsChangeTimes(root), asked == 0)
+
+	// Putting the modification time back must not hide a new file.
+	change("touch a/5/mark; touch -r a/4 a/5; mv a/7 moved; mv a/6 a/7; mkdir a/7/b; touch a/7/b/mark")
+	assert.Equal(t, []string{"a/5", "a/7/b", "moved"}, marked())
+}
+
+func TestFoldersComeOutermostFirst(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, exec.Command("mkdir", "-p", root+"/a/b", root+"/c", root+"/skipped/d").Run())
+	tree := New(t.TempDir(), root, "", func(string) (string, bool) { return "", false })
+	tree.Walk()
+	assert.Equal(t, []string{root, root + "/a", root + "/c", root + "/a/b"}, slices.Collect(tree.Folders(func(name string) bool { return name == "skipped" })))
+}

@@ -1,0 +1,165 @@
+// Package gitindex tells what git tracks, without running git: the host may have
+// none, and a repository's settings could make it run a box's program. go-git's
+// reader refuses split, sparse and SHA-256 indexes.
+//
+// A box can write the index. So that git has a file's content is a fact, since
+// nobody can name a blob without knowing it, but that git tracks a path is only
+// the repository's word.
+package gitindex
+
+import (
+	"bytes"
+	"crypto"
+	_ "crypto/sha1" // for crypto.SHA1
+	_ "crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"boxbuild/internal/files"
+)
+
+const (
+	// maxIndex is room for some millions of files.
+	maxIndex = 1 << 30
+	maxSmall = 8 << 20
+)
+
+var namesSHA256 = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
+
+// Cache reads each index once, and again when it changes. The zero value is ready for
+// use by one goroutine. Its methods take real, absolute paths, and go by the innermost
+// repository. One whose index cannot be read tracks nothing.
+type Cache struct{ byGitDir map[string]*index }
+
+type index struct {
+	entries []entry
+	hash    crypto.Hash
+	// stamp identifies the state of the file that was read.
+	stamp string
+}
+
+// Tracks reports whether the index has a file, or a link or submodule, at this path.
+func (c *Cache) Tracks(file string) bool { return c.find(file) != nil }
+
+// TracksContent is Tracks for a plain file that is not staged as an empty one, as
+// 'git add -N' and the staging of a hidden file leave it.
+func (c *Cache) TracksContent(file string) bool {
+	e := c.find(file)
+	if e == nil || e.blob == nil {
+		return false
+	}
+	ix, _ := c.of(file)
+	return !bytes.Equal(e.blob, ix.name(nil))
+}
+
+// TracksBelow reports whether the index has a file in a folder, at any depth.
+func (c *Cache) TracksBelow(dir string) bool {
+	ix, name := c.of(dir)
+	i, _ := ix.search(name + "/")
+	return i < len(ix.entries) && bytes.HasPrefix(ix.entries[i].path, []byte(name+"/"))
+}
+
+// Has reports whether the repository around a file tracks this content, at any path
+// and with either kind of line end.
+func (c *Cache) Has(file string, content []byte) bool {
+	ix, _ := c.of(file)
+	if len(ix.entries) == 0 {
+		return false
+	}
+	asIs, unix := ix.name(content), ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
+	return slices.ContainsFunc(ix.entries, func(e entry) bool { return bytes.Equal(e.blob, asIs) || bytes.Equal(e.blob, unix) })
+}
+
+// Busy reports whether git may be writing the files around this one, and has yet to record them.
+func Busy(file string) bool {
+	_, gitDir := locate(file)
+	info, err := os.Lstat(filepath.Join(gitDir, "index.lock"))
+	// An older lock was left by a git that was killed, or is held while an editor is open.
+	return gitDir != "" && err == nil && time.Since(info.ModTime()).Abs() < time.Minute
+}
+
+func (c *Cache) find(file string) *entry {
+	ix, name := c.of(file)
+	if i, found := ix.search(name); found {
+		return &ix.entries[i]
+	}
+	return nil
+}
+
+func (ix *index) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(ix.entries, []byte(name), func(e entry, name []byte) int { return bytes.Compare(e.path, name) })
+}
+
+// name is what git calls a blob.
+func (ix *index) name(content []byte) []byte {
+	h := ix.hash.New()
+	_, _ = fmt.Fprintf(h, "blob %d\x00", len(content))
+	h.Write(content)
+	return h.Sum(nil)
+}
+
+// of returns the index of the repository around a file, and the file's name in it.
+func (c *Cache) of(file string) (*index, string) {
+	workTree, gitDir := locate(file)
+	name := strings.TrimPrefix(file[len(workTree):], "/")
+	path := filepath.Join(gitDir, "index")
+	info, err := os.Stat(path)
+	// Git tracks nothing in its own folders, whatever an index claims.
+	if gitDir == "" || err != nil || files.Within(gitDir, file) || strings.Contains(strings.ToLower("/"+name+"/"), "/.git/") {
+		return &index{}, name
+	}
+	stamp := fmt.Sprint(files.IdentityOf(path, info), info.Size(), info.ModTime().UnixNano())
+	if c.byGitDir == nil {
+		c.byGitDir = map[string]*index{}
+	}
+	if ix := c.byGitDir[gitDir]; ix == nil || ix.stamp != stamp {
+		c.byGitDir[gitDir] = load(gitDir, stamp)
+	}
+	return c.byGitDir[gitDir], name
+}
+
+func locate(file string) (workTree, gitDir string) {
+	for dir := filepath.Dir(file); dir != file; file, dir = dir, filepath.Dir(dir) {
+		gitDir = filepath.Join(dir, ".git")
+		if info, err := os.Stat(gitDir); err == nil && info.IsDir() {
+			return dir, gitDir
+		} else if pointer, ok := strings.CutPrefix(string(read(dir, ".git", maxSmall)), "gitdir: "); ok {
+			return dir, follow(dir, pointer)
+		}
+	}
+	return "", ""
+}
+
+func follow(base, pointer string) string {
+	if pointer = strings.TrimRight(pointer, "\r\n"); filepath.IsAbs(pointer) {
+		return filepath.Clean(pointer)
+	}
+	return filepath.Join(base, pointer)
+}
+
+func load(gitDir, stamp string) *index {
+	ix := &index{hash: crypto.SHA1, stamp: stamp}
+	if namesSHA256.Match(read(follow(gitDir, string(read(gitDir, "commondir", maxSmall))), "config", maxSmall)) {
+		ix.hash = crypto.SHA256
+	}
+	size := ix.hash.Size()
+	entries, link, _ := parse(read(gitDir, "index", maxIndex), size)
+	if len(link) >= size {
+		shared, _, _ := parse(read(gitDir, "sharedindex."+hex.EncodeToString(link[:size]), maxIndex), size)
+		entries = join(shared, entries, link[size:])
+		slices.SortStableFunc(entries, func(a, b entry) int { return bytes.Compare(a.path, b.path) })
+	}
+	ix.entries = entries
+	return ix
+}
+
+func read(dir, name string, limit int64) []byte {
+	data, _ := files.ReadRegular(os.DirFS(dir), name, limit)
+	return data
+}

@@ -29,24 +29,21 @@ func namingLaptop(t *testing.T) laptop {
 	return l
 }
 
-func TestTrustMakesTheProjectsFilesReadOnlyInTheBox(t *testing.T) {
+// A mount over one of them would stop git halfway through a checkout.
+func TestTrustAloneGuardsTheProjectsFiles(t *testing.T) {
 	t.Parallel()
 	image, l := testbox.Image(t), namingLaptop(t)
-	// Each attempt that works prints itself.
-	const attempts = `
-		try() { if sh -c "$1" 2>/dev/null; then echo "$1"; fi; }
-		for f in boxbuild.toml boxbuild.lock box/etc/pip.conf box/etc/motd motd box/harness/install.sh; do
-			try "echo >>$f"; try "rm $f"; try "echo >new && mv new $f"
-		done
-		try "touch box/etc/more"; try "mv box/etc box/aside"; try "mv box aside"
-		try "echo >>box/notes"`
-	assert.Equal(t, "echo >>box/notes", l.must("run", "--image", image, "sh", "-c", attempts))
+	const replace = `for f in boxbuild.toml boxbuild.lock box/etc/pip.conf motd box/harness/install.sh; do cp $f new; mv -f new $f; done
+		mv box aside; mv aside box`
+	l.must("run", "--image", image, "sh", "-ec", replace)
 
-	l.must("sandbox", "create", "read-only-project", "--image", image, "--repo", "app=.")
-	defer l.must("sandbox", "destroy", "read-only-project")
-	l.must("sandbox", "start", "read-only-project")
-	assert.Equal(t, "echo >>box/notes", l.must("sandbox", "exec", "read-only-project", "--", "sh", "-c", "cd /workspace/app"+attempts))
+	l.must("sandbox", "create", "writable-project", "--image", image, "--repo", "app=.")
+	defer l.must("sandbox", "destroy", "writable-project")
+	l.must("sandbox", "start", "writable-project")
+	l.must("sandbox", "exec", "writable-project", "--", "sh", "-ec", "cd /workspace/app; "+replace)
 	l.must("pins", "list")
+	l.must("sandbox", "exec", "writable-project", "--", "sed", "-i", "s/none/open/", "/workspace/app/boxbuild.toml")
+	l.refuses(namesTrust, "pins", "list")
 }
 
 func TestTrustCoversWhereAMountLeads(t *testing.T) {
@@ -65,12 +62,10 @@ func TestTrustCoversWhereAMountLeads(t *testing.T) {
 	assert.Regexp(t, `! now: /data in the box is the host's \S+/private/data`, l.must("trust"))
 }
 
-// A box that is started without the file has nothing read-only.
 func TestTrustGivesABoxNothingForWhatItWrites(t *testing.T) {
 	t.Parallel()
-	testbox.Image(t)
-	l := namingLaptop(t)
-	inBox := func(script string) { l.must("run", "--file", "none", "sh", "-ec", script) }
+	image, l := testbox.Image(t), namingLaptop(t)
+	inBox := func(script string) { l.must("run", "--image", image, "sh", "-ec", script) }
 	outside := filepath.Join(t.TempDir(), "secret")
 	require.NoError(t, os.WriteFile(outside, []byte("not the project's"), 0o644))
 

@@ -83,12 +83,12 @@ func (f *boxFlags) takeLists(p *project.Project, spec *runtime.Spec) error {
 	return nil
 }
 
-// takeFiles adds what the project hides, mounts and makes private, and keeps its own files read-only.
+// takeFiles adds what the project hides, mounts and makes private.
 func takeFiles(p *project.Project, spec *runtime.Spec) error {
 	if err := (runtime.Spec{Hide: p.Run.Hide}).Validate(); err != nil {
 		return p.At(project.Key{"run", "hide"}, err)
 	}
-	spec.Hide, spec.ReadOnly = p.Run.Hide, trust.Paths(p)
+	spec.Hide = p.Run.Hide
 	for _, folder := range p.Run.Private {
 		spec.Private = append(spec.Private, folder)
 		if err := (runtime.Spec{Private: spec.Private}).Validate(); err != nil {
@@ -102,6 +102,13 @@ func takeFiles(p *project.Project, spec *runtime.Spec) error {
 		}
 	}
 	return nil
+}
+
+// markProjectFiles has the review of a clone point out changes to the files of p, which may be nil.
+func markProjectFiles(spec *runtime.Spec, p *project.Project) {
+	if p != nil {
+		spec.ReadOnly = trust.Paths(p)
+	}
 }
 
 // chosenRuntime is for the commands that take no other part of [run]. p may be nil.

@@ -115,6 +115,9 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 	preparing.Go(func() { ref, row, refErr = o.image.refAndAgent(ctx, a) })
 	opts.Spec, specErr = o.box.spec(ctx, a, p, opts.Workspace)
 	preparing.Wait()
+	if o.clone != "" {
+		markProjectFiles(&opts.Spec, p)
+	}
 	if engineErr == nil {
 		defer func() { _ = engine.Close() }()
 	}

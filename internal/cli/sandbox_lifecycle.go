@@ -89,6 +89,9 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 	if opts.Spec, err = o.box.spec(ctx, c.app, p, identityFrom); err != nil {
 		return err
 	}
+	if o.clone {
+		markProjectFiles(&opts.Spec, p)
+	}
 	if opts.Spec.Image, err = o.image.ref(ctx, c.app); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (s State) CheckLocked(l pins.Lock) error {
 	return nil
 }
 
-// Paths lists what a box must not write to: p's file and lock, what it names,
+// Paths lists the files that an approval covers: p's file and lock, what it names,
 // and the files to which links in a named folder lead.
 func Paths(p *project.Project) []string {
 	paths := []string{p.Path, p.LockPath}

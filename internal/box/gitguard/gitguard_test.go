@@ -120,7 +120,7 @@ func TestMounts(t *testing.T) {
 			"repo .; git init -q --bare r.git; git remote add r r.git", top + " r.git r.git/config! r.git/hooks!", "is bare",
 		},
 		"a hooks path":         {"repo .; git config core.hooksPath tools/hooks", top + " tools tools/hooks!", ""},
-		"husky":                {"repo .; put .husky/_/h; git config core.hooksPath .husky/_", top + " .husky!", ""},
+		"husky":                {"repo .; put .husky/_/h; put .husky/pre-commit; git config core.hooksPath .husky/_", top + " .husky!", ""},
 		"hooks turned off":     {"repo .; git config core.hooksPath /dev/null", top, ""},
 		"a linked hook":        {"repo .; put check.sh; ln -s ../../check.sh .git/hooks/pre-commit", top + " check.sh!", ""},
 		"a script in a filter": {"repo .; put f.sh; git config filter.f.clean 'sh ./f.sh %f'", top + " f.sh!", ""},

@@ -3,6 +3,7 @@ package gitguard
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/files"
@@ -10,15 +11,44 @@ import (
 
 const hookWhat = "git runs it as a hook"
 
+// huskyOwn is the folder, beside a project's scripts, that each `npm install` writes anew.
+const huskyOwn = "_"
+
 func (s *survey) hooks(dir string, guard bool) {
 	if guard {
-		s.protect(need{path: resolve("/", dir), dir: true, create: true})
+		s.protectUntracked(need{path: resolve("/", dir), dir: true, create: true})
 	}
+	s.watchHooks(dir, guard)
+}
+
+func (s *survey) watchHooks(dir string, guard bool) {
 	s.watchTree(dir, hookWhat, func(script string) {
 		if guard {
-			s.protect(need{path: script, dir: isDir(script)})
+			s.protectUntracked(need{path: script, dir: isDir(script)})
 		}
 	})
+}
+
+// protectUntracked is for what git runs or reads settings from, and may also
+// check out. A mount on a tracked file would stop that halfway, so such a file is
+// only reported.
+func (s *survey) protectUntracked(n need) {
+	if !s.folders.hold(n.path) {
+		return
+	}
+	if !s.index.Tracks(n.path) && !s.index.TracksBelow(n.path) {
+		s.protect(n)
+		return
+	}
+	s.unmounted = append(s.unmounted, n.path)
+	names, _ := readNames(n.path, maxTree)
+	for _, name := range names {
+		path := filepath.Join(n.path, name)
+		// A link cannot be mounted, and its target has a need of its own.
+		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink == 0 && name != huskyOwn && !exists(filepath.Join(n.path, dotGit)) {
+			s.protectUntracked(need{path: path, dir: info.IsDir()})
+		}
+	}
 }
 
 // hooksPath surveys the folder that core.hooksPath names from the folder base.
@@ -34,10 +64,19 @@ func (s *survey) hooksPath(dir, base string, guard bool) {
 		return
 	}
 	// Husky's hooks only start the scripts beside their folder.
-	if outer := filepath.Dir(dir); filepath.Base(dir) == "_" && outer != base && !s.folders.isRoot(outer) {
-		dir = outer
+	outer := filepath.Dir(dir)
+	if filepath.Base(dir) != huskyOwn || outer == base || s.folders.isRoot(outer) {
+		s.hooks(dir, guard)
+		return
 	}
-	s.hooks(dir, guard)
+	if names, _ := readNames(outer, 2); guard && slices.Equal(names, []string{huskyOwn}) && !s.index.TracksBelow(outer) {
+		// The scripts are on another branch, and a checkout must be able to bring them.
+		s.unmounted = append(s.unmounted, outer)
+		s.protect(need{path: dir, dir: true})
+		s.watchHooks(outer, guard)
+		return
+	}
+	s.hooks(outer, guard)
 }
 
 // hookNames are those of githooks(5) that plain git runs.
@@ -68,7 +107,7 @@ func (s *survey) followSettings(c config, base string, guard bool) {
 			if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() {
 				s.watchFile(script, "git runs it for "+setting.key)
 				if guard && !s.amongDependencies(script) {
-					s.protect(need{path: script})
+					s.protectUntracked(need{path: script})
 				}
 			}
 		}

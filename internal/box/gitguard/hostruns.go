@@ -15,14 +15,20 @@ func HostRuns(state, root string) (func(file string) string, error) {
 		return nil, err
 	}
 	found := look(folders{{Host: root, Box: root}}, s)
+	runs := found.unmounted
+	for _, n := range found.needs {
+		if !n.loose {
+			runs = append(runs, n.path)
+		}
+	}
 	return func(file string) string {
 		if what := watchedName(file); what != "" {
 			return what
 		}
 		// What this repository's own settings name, such as a folder of hooks.
 		file = filepath.Join(root, file)
-		for _, n := range found.needs {
-			if files.Within(fold(n.path), fold(file)) || files.Within(fold(file), fold(n.path)) {
+		for _, path := range runs {
+			if files.Within(fold(path), fold(file)) || files.Within(fold(file), fold(path)) {
 				return "git runs commands from it"
 			}
 		}

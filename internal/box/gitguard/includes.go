@@ -48,7 +48,7 @@ func (s *survey) readConfig(top string, guard, create bool) config {
 		file := todo[n]
 		target := resolve("/", file)
 		if guard {
-			s.protect(need{path: target, create: create || n > 0})
+			s.protectUntracked(need{path: target, create: create || n > 0})
 		}
 		data, err := readPlain(file)
 		if files.Absent(err) {

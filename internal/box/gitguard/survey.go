@@ -29,6 +29,8 @@ type survey struct {
 	items   snapshot
 	needs   []need
 	notes   []string
+	// unmounted holds what would be among the needs if git did not track it.
+	unmounted []string
 
 	// host is the user's and the system's git configuration.
 	host  config

@@ -81,7 +81,7 @@ func Busy(file string) bool {
 	_, gitDir := locate(file)
 	info, err := os.Lstat(filepath.Join(gitDir, "index.lock"))
 	// An older lock was left by a git that was killed, or is held while an editor is open.
-	return gitDir != "" && err == nil && time.Since(info.ModTime()).Abs() < time.Minute
+	return gitDir != "" && err == nil && time.Since(info.ModTime()).Abs() < 10*time.Second
 }
 
 func (c *Cache) find(file string) *entry {

@@ -25,6 +25,8 @@ type Patterns []pattern
 type pattern struct {
 	parts            []string
 	negated, dirOnly bool
+	// prefix and suffix are the literal ends of the last part, which rule out most names cheaply.
+	prefix, suffix string
 }
 
 // Parse reads one pattern from each line. Blank lines and comments are left out.
@@ -80,23 +82,45 @@ func parse(text string) (p pattern, err error) {
 			return p, errors.New(`cannot be read; write a class as in [a-z], and put \ before a [ or \ that is part of a name`)
 		}
 	}
+	const special = `*?[]\`
+	last := p.parts[len(p.parts)-1]
+	p.prefix, p.suffix = last[:strings.IndexAny(last+"*", special)], last[strings.LastIndexAny(last, special)+1:]
 	return p, nil
+}
+
+func (p *pattern) matchesLast(name string) bool {
+	// The first and the last byte spare most names the calls.
+	if name == "" || p.prefix != "" && p.prefix[0] != name[0] || p.suffix != "" && p.suffix[len(p.suffix)-1] != name[len(name)-1] {
+		return false
+	}
+	return strings.HasPrefix(name, p.prefix) && strings.HasSuffix(name, p.suffix) && matchName(p.parts[len(p.parts)-1], name)
 }
 
 // MayMatch reports whether a path that ends in name could match.
 func (all Patterns) MayMatch(name string) bool {
-	return slices.ContainsFunc(all, func(p pattern) bool { return !p.negated && matchName(p.parts[len(p.parts)-1], name) })
+	for i := range all {
+		if !all[i].negated && all[i].matchesLast(name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Match reports whether a relative path matches, whatever holds for the folders above it.
 func (all Patterns) Match(file string, isDir bool) bool {
+	matched, negated := all.Last(file, isDir)
+	return matched && !negated
+}
+
+// Last reports whether a pattern fits a relative path, and whether the last that does starts with "!".
+func (all Patterns) Last(file string, isDir bool) (matched, negated bool) {
 	names := strings.Split(file, "/")
 	for _, p := range slices.Backward(all) {
-		if (isDir || !p.dirOnly) && p.match(names) {
-			return !p.negated
+		if (isDir || !p.dirOnly) && p.matchesLast(names[len(names)-1]) && p.match(names) {
+			return true, p.negated
 		}
 	}
-	return false
+	return false, false
 }
 
 // match goes back only to the last "**", so that many of them cost no more than one.

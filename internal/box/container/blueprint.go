@@ -38,6 +38,7 @@ type Blueprint struct {
 
 	// private lists the folders that the box has its own of, by their paths there.
 	private []string
+	hiding  hiding
 
 	user   user
 	facts  engine.Facts

@@ -59,6 +59,7 @@ func (e *Engine) Layout(ctx context.Context, spec Spec, workspace string) (*Layo
 	if err != nil {
 		return nil, err
 	}
+	b.pinHidden()
 	planned := map[string]plannedService{}
 	for name, s := range spec.Services {
 		if planned[name], err = e.planService(ctx, name, s); err != nil {

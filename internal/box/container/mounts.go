@@ -1,7 +1,6 @@
 package container
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/files"
 )
 
@@ -35,9 +35,12 @@ func (e *Engine) mountFolders(b *Blueprint, main []Folder) error {
 	}
 	for _, m := range b.Mounts {
 		b.bind(m.Source, m.Target, m.ReadOnly)
-		if err := cmp.Or(b.protect(m), e.hideAll(b, m)); err != nil {
+		if err := b.protect(m); err != nil {
 			return err
 		}
+	}
+	if err := e.hideAll(b); err != nil {
+		return err
 	}
 	for _, f := range b.Spec.files() {
 		if err := e.give(b, f.content, f.target); err != nil {
@@ -58,6 +61,14 @@ func (s Spec) files() []specFile {
 		{"certificates", contract.HostCertificates, s.Certificates},
 		{"time-zone", path.Join(contract.TimeZones, s.Env["TZ"]), s.TimeZone},
 	}, func(f specFile) bool { return len(f.content) == 0 })
+}
+
+// Folders returns mounts as the guards take them.
+func Folders(mounts []Mount) (folders gitguard.Folders) {
+	for _, m := range mounts {
+		folders = append(folders, Folder{Host: m.Source, Box: m.Target, ReadOnly: m.ReadOnly})
+	}
+	return folders
 }
 
 // Writable returns the folders that the box can change, and so the git guard's.

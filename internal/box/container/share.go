@@ -1,12 +1,8 @@
 package container
 
 import (
-	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -44,56 +40,4 @@ func (e *Engine) share(content []byte) (string, error) {
 		}
 	}
 	return file, nil
-}
-
-// shareEmptied returns a folder like dir, in which every file is empty, and the
-// files' relative paths. Git in the box would take a missing file for a deleted one.
-func (e *Engine) shareEmptied(dir string) (emptied string, names []string, err error) {
-	links := map[string]string{}
-	err = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			// What cannot be listed is hidden all the same.
-		case entry.IsDir() && entry.Name() == ".git":
-			return fs.SkipDir
-		case len(names)+len(links) > maxHidden:
-			return tooManyHidden(dir)
-		case entry.Type() == fs.ModeSymlink:
-			links[file[len(dir):]], err = os.Readlink(file)
-			return err
-		case entry.Type().IsRegular() && entry.Name() != ".git":
-			names = append(names, file[len(dir):])
-		}
-		return nil
-	})
-	emptied = filepath.Join(e.StateDir, sharedDir, fmt.Sprintf("folder-%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", names, links))))
-	if _, missing := os.Stat(emptied); err != nil || missing == nil {
-		return emptied, names, err
-	}
-	return emptied, names, fault.Records(makeEmptied(emptied, names, links))
-}
-
-// makeEmptied makes a folder whole or not at all. Its modes admit any uid.
-func makeEmptied(dir string, names []string, links map[string]string) error {
-	draft := dir + "." + rand.Text()
-	defer func() { _ = os.RemoveAll(draft) }()
-	err := os.MkdirAll(draft, 0o700)
-	for _, name := range names {
-		err = cmp.Or(err, os.MkdirAll(filepath.Dir(draft+name), 0o700), os.WriteFile(draft+name, nil, 0o600), os.Chmod(draft+name, 0o444))
-	}
-	for name, target := range links {
-		err = cmp.Or(err, os.MkdirAll(filepath.Dir(draft+name), 0o700), os.Symlink(target, draft+name))
-	}
-	err = cmp.Or(err, filepath.WalkDir(draft, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			err = os.Chmod(file, 0o755)
-		}
-		return err
-	}))
-	if err == nil {
-		if err = os.Rename(draft, dir); errors.Is(err, fs.ErrExist) {
-			return nil // Another run has made it.
-		}
-	}
-	return err
 }

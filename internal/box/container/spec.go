@@ -41,12 +41,13 @@ type Spec struct {
 	// repositories, which the host's git would run, and turns off the report of
 	// such changes.
 	WritableGit bool
-	// Hidden names host files that the box finds empty and read-only, where they
-	// lie inside a mounted folder.
+	// Hidden names host files that the box finds empty and read-only, where they lie
+	// inside a mounted folder, unless git has their content. Secret files that git does
+	// not track, such as .env and private keys, are hidden without being named.
 	Hidden []string
-	// Hide does the same for what these gitignore patterns match in each mounted
-	// folder, when the box is made. A hidden folder shows its files' names, and no
-	// more. More than 500 files are refused.
+	// Hide does the same for what these gitignore patterns match in each mounted folder,
+	// tracked or not. One that starts with "!" shows a file. A hidden folder shows its
+	// files' names, and no more. More than 500 files are refused.
 	Hide []string
 	// HideUnder has further patterns, each list relative to a real folder of the host,
 	// such as a project's root. That may lie inside a mounted folder, or above one.
@@ -112,7 +113,6 @@ const (
 	maxPids      = 1 << 22
 	maxMounts    = 64
 	maxReadOnly  = 500
-	maxHidden    = 500 // each is a mount, and work for the box's git
 	maxVariable  = 128*units.KiB - 1
 )
 

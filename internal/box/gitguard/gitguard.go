@@ -28,11 +28,13 @@ import (
 
 var validID = text.Regexp(`^\w[\w.-]{0,127}$`)
 
-// Folder is a host folder that the box can write.
+// Folder is a host folder that the box is given.
 type Folder struct {
 	// Host is absolute, and Box is where the folder is mounted.
 	Host string `json:"host"`
 	Box  string `json:"box"`
+	// ReadOnly folders need no guard, but for the credentials in git's configuration.
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
 // Mount is a bind mount to make on top of the folders.
@@ -96,7 +98,7 @@ func Begin(opts Options) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Hidden = given.allOnHost(opts.Hidden)
+	opts.Hidden = given.AllOnHost(opts.Hidden)
 	shared := sharedGitDirs(given, opts)
 	found := look(slices.Concat(given, shared), s)
 	if opts.Writable {

@@ -24,6 +24,20 @@ var errUnreadable = errors.New("not a plain file of at most 8 MiB")
 // folders hold real paths, so that a path's text tells whether the box can write it.
 type folders []Folder
 
+// Folders are a box's folders, by their real paths.
+type Folders = folders
+
+// Hosts returns their paths on the host.
+func (all folders) Hosts() (paths []string) {
+	for _, f := range all {
+		paths = append(paths, f.Host)
+	}
+	return paths
+}
+
+// InBox returns where the box sees a path that the folders hold.
+func (all folders) InBox(p string) string { return all.inBox(p) }
+
 func realFolders(given []Folder) (folders, error) {
 	var all folders
 	for _, f := range given {
@@ -34,7 +48,7 @@ func realFolders(given []Folder) (folders, error) {
 		if !filepath.IsAbs(host) {
 			return nil, fmt.Errorf("%s is not an absolute path", f.Host)
 		}
-		all = append(all, Folder{Host: host, Box: f.Box})
+		all = append(all, Folder{Host: host, Box: f.Box, ReadOnly: f.ReadOnly})
 	}
 	return all, nil
 }
@@ -86,7 +100,8 @@ func (all folders) onHost(p string) (string, bool) {
 	return "", false
 }
 
-func (all folders) allOnHost(paths []string) (onHost []string) {
+// AllOnHost returns the host's paths for those of the box that lie in the folders.
+func (all folders) AllOnHost(paths []string) (onHost []string) {
 	for _, p := range paths {
 		if p, ok := all.onHost(p); ok {
 			onHost = append(onHost, p)

@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	// worthSaving is how many folders must have been listed anew before saving
-	// them costs less than listing them again.
-	worthSaving = 200
+	// worthSaving is how many entries must have been listed anew before saving them
+	// costs less than listing them again. Opening a folder counts as folderCost entries.
+	worthSaving = 2000
+	folderCost  = 10
 	maxAge      = 30 * 24 * time.Hour
 )
 

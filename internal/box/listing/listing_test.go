@@ -38,7 +38,7 @@ func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 		return dirs
 	}
 
-	change(fmt.Sprintf("seq -f a/%%g %d | xargs mkdir -p; touch a/7/mark", worthSaving))
+	change(fmt.Sprintf("seq -f a/%%g %d | xargs mkdir -p; touch a/7/mark", worthSaving/folderCost))
 	assert.Equal(t, []string{"a/7"}, marked())
 	assert.Equal(t, []string{"a/7"}, marked())
 	assert.Equal(t, keepsChangeTimes(root), asked == 0)

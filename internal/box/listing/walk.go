@@ -35,6 +35,7 @@ type listing struct {
 	Subfolders []*listing
 
 	unreadable bool
+	entries    int64
 }
 
 // walker visits every folder of a tree and follows no link. Nothing is skipped,
@@ -86,7 +87,7 @@ func (w *walker) visit(dir string, l, previous *listing) {
 	} else if err := l.read(dir, w.mark); err != nil {
 		l.unreadable, l.Changed = !files.Absent(err), 0
 	} else if l.Changed != 0 {
-		w.listed.Add(1)
+		w.listed.Add(folderCost + l.entries)
 	}
 	for _, sub := range l.Subfolders {
 		subdir, before := dir+"/"+sub.Name, previous.subfolder(sub.Name)
@@ -120,6 +121,7 @@ func (l *listing) read(dir string, markOf Marker) error {
 	for err == nil {
 		var entries []os.DirEntry
 		entries, err = f.ReadDir(1024)
+		l.entries += int64(len(entries))
 		for _, entry := range entries {
 			if entry.IsDir() {
 				l.Subfolders = append(l.Subfolders, &listing{Name: entry.Name()})

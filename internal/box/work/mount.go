@@ -97,7 +97,7 @@ func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec con
 	if err := c.save(r); err != nil {
 		return err
 	}
-	hidden, err := c.engine.Hidden(spec, repo.Dir)
+	hidden, err := c.engine.Withheld(spec, repo.Dir)
 	if err != nil {
 		return err
 	}

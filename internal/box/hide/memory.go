@@ -1,0 +1,117 @@
+package hide
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
+)
+
+const (
+	memoryVersion = 1
+	maxMemory     = 64 << 20
+)
+
+// memory lists the files that boxes of this user have had hidden. A box can stage such a
+// file, or rename its folder, and the next box would otherwise find no rule for it.
+type memory struct {
+	path  string
+	files []remembered
+}
+
+type remembered struct {
+	File
+	// Root is the mounted folder. The entry goes when that does.
+	Root string `json:"root"`
+}
+
+type storedMemory struct {
+	Version int          `json:"version"`
+	Files   []remembered `json:"files"`
+}
+
+func loadMemory(state string) (*memory, error) {
+	m := &memory{path: filepath.Join(state, "hidden-v1.json")}
+	return m, m.load()
+}
+
+func (m *memory) load() error {
+	data, err := files.Read(m.path, maxMemory)
+	if files.Absent(err) {
+		return nil
+	} else if err != nil {
+		return fault.Records(err)
+	}
+	var stored storedMemory
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Version > memoryVersion:
+		return fmt.Errorf("%s was written by a newer boxbuild; upgrade this one", m.path)
+	case err != nil:
+		return fmt.Errorf("%s is damaged; delete it to go on", m.path)
+	}
+	m.files = stored.Files
+	return nil
+}
+
+func (m *memory) at(path string) *remembered {
+	if i := slices.IndexFunc(m.files, func(r remembered) bool { return r.Path == path }); i >= 0 {
+		return &m.files[i]
+	}
+	return nil
+}
+
+// find also knows a file in another folder. Its own name cannot change under a cover.
+func (m *memory) find(file File) *remembered {
+	for i, r := range m.files {
+		if r.Identity == file.Identity && filepath.Base(r.Path) == filepath.Base(file.Path) {
+			return &m.files[i]
+		}
+	}
+	return m.at(file.Path)
+}
+
+// Remember records the result of a Find, and returns the files that no box had hidden before.
+// If the result is complete, all else in the roots is forgotten.
+func (f *Finder) Remember(found []File, complete bool) (first []File, err error) {
+	m := f.memory
+	var now []remembered
+	for _, file := range found {
+		if m.find(file) == nil {
+			first = append(first, file)
+		}
+		file.Unasked = false
+		now = append(now, remembered{file, f.rootOf(file.Path)})
+	}
+	replaced := func(old remembered) bool {
+		return complete && f.rootOf(old.Path) != "" && !f.unseen(old.Path) ||
+			slices.ContainsFunc(now, func(r remembered) bool { return r.Path == old.Path })
+	}
+	if slices.Equal(now, slices.DeleteFunc(slices.Clone(m.files), func(old remembered) bool { return !replaced(old) })) {
+		return nil, nil
+	}
+
+	unlock, err := files.Lock(context.Background(), m.path+".lock", true)
+	if err != nil {
+		return nil, fault.Records(err)
+	}
+	defer unlock()
+	if err := m.load(); err != nil {
+		return nil, err
+	}
+	m.files = append(slices.DeleteFunc(m.files, func(old remembered) bool {
+		_, err := os.Lstat(old.Root)
+		return replaced(old) || errors.Is(err, fs.ErrNotExist)
+	}), now...)
+	data, err := json.Marshal(storedMemory{memoryVersion, m.files})
+	if err == nil {
+		err = files.Write(m.path, append(data, '\n'), 0o600)
+	}
+	return first, fault.Records(err)
+}

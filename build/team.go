@@ -62,7 +62,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 		return nil, ctx.Err()
 	}
 	if config == "" {
-		return miss(errors.New("the lock has no digest to check it against"))
+		return miss(errors.New("the lock has no digest to check it against; `boxbuild image --push` records one"))
 	}
 	repository, err := j.repository(box.registry)
 	if err != nil {
@@ -109,7 +109,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 func (p PlatformImage) differs() error {
 	if recorded := p.Box.recorded(); recorded != "" && p.ConfigDigest != "" && recorded != p.ConfigDigest {
 		return fmt.Errorf("%s has the config digest %s here, and the lock records %s: the box does not build the same everywhere. "+
-			"`boxbuild verify-pins --rebuild` looks for the cause. To record this one, delete the lock's line built/%s", p.Box.Ref, p.ConfigDigest, recorded, p.Box.tag())
+			"`boxbuild verify-pins --rebuild` looks for the cause. To record this one, delete the lock's line built/%s and push", p.Box.Ref, p.ConfigDigest, recorded, p.Box.tag())
 	}
 	return nil
 }

@@ -80,18 +80,24 @@ func TestATeamBuildsOnce(t *testing.T) {
 	first := newUser(toml, "")
 	must(first, "trust")
 	must(first, "pins", "update")
+	unpublished := lockOf(first)
+	must(first, "run", "true")
 	built, _ := image(first)
 	forget := func() { _ = exec.Command("docker", "rmi", built.Ref).Run() }
 	t.Cleanup(forget)
+	require.Equal(t, unpublished, lockOf(first), "only a push records the digest")
+
+	pushed, _ := image(first, "--push", "--compression", "uncompressed")
 	lock := lockOf(first)
 	require.Contains(t, lock, built.ConfigDigest)
 
 	forget()
-	again, said := image(first)
+	unshared := newUser(strings.Replace(toml, "/team/box", "/team/other", 1), lock)
+	must(unshared, "trust")
+	again, said := image(unshared)
 	assert.True(t, again.Built)
 	assert.Contains(t, said, "has no such image")
 
-	pushed, _ := image(first, "--push", "--compression", "uncompressed")
 	assert.Equal(t, repository+strings.TrimPrefix(built.Ref, "boxbuild"), pushed.Ref)
 	var referrers ocispec.Index
 	var attached ocispec.Manifest

@@ -32,7 +32,8 @@ func newImageCommand(a *app) *cobra.Command {
 		Short: "Build the box from its pins",
 		Long: `Build the box through BuildKit and load it into the container engine, unless the
 engine has it already. With --push or --output it goes there instead, and no
-engine is needed. The image's name is printed on stdout, progress on stderr.`,
+engine is needed. The image's name is printed on stdout, progress on stderr.
+In a project, --push also records the image's digest in the lock.`,
 		Example: `  boxbuild image
   boxbuild image --harness starter --json
   boxbuild image --build-arg ` + agent.Default.VersionPin + `=1.18.33
@@ -79,6 +80,7 @@ func (o *imageOptions) run(ctx context.Context, a *app) error {
 			return usagef("--push needs the image's name: add --tag REGISTRY/NAME:TAG, or [image] registry to boxbuild.toml")
 		}
 	}
+	o.publishing = o.push
 	boxes, err := o.boxes(ctx, a, choices...)
 	if err != nil {
 		return err

@@ -25,6 +25,8 @@ type imageFlags struct {
 	boxName, agent, harness, platform string
 	buildArgs                         []string
 	fallback, offline                 bool
+	// publishing says that the image is pushed, which alone writes its digest into the lock.
+	publishing bool
 	// image names a ready image in place of all the above.
 	image string
 	builderFlags
@@ -151,7 +153,9 @@ func (f *imageFlags) boxes(ctx context.Context, a *app, choices ...build.Choice)
 func (f *imageFlags) boxesOf(ctx context.Context, a *app, locked pins.Lock, choices ...build.Choice) (_ []*build.Box, err error) {
 	boxes := make([]*build.Box, len(choices))
 	for i := 0; i < len(choices) && err == nil; i++ {
-		choices[i].Record = a.recorder(ctx, f.opened)
+		if f.publishing {
+			choices[i].Record = a.recorder(ctx, f.opened)
+		}
 		boxes[i], err = f.client(a).Select(ctx, locked, inProject(f.opened, choices[i]))
 		if err == nil && f.opened != nil && len(boxes[i].Drift) == 0 {
 			cache.RememberUse(f.opened.Path, choices[i].Harness, boxes[i].Ref, boxes[i].Pins)

@@ -15,11 +15,15 @@ func TestInitGivesAnApprovedBoxThatHidesSecrets(t *testing.T) {
 	t.Parallel()
 	testbox.Image(t)
 	l := newLaptop(t, "pyproject.toml", "[project]\nrequires-python = \">=3.9\"\n",
-		".env.local", "secret\n", "api/.env", "secret\n", ".env.example", "example\n", "tests/app/.env", "fixture\n")
-	said := l.must("init")
-	assert.Contains(t, said, "satisfies pyproject.toml")
-	assert.Contains(t, said, "hidden from the box: .env.local, api/.env\n")
-	assert.Equal(t, "example\nfixture", l.must("run", "cat", ".env.local", "api/.env", ".env.example", "tests/app/.env"))
+		".env.local", "secret\n", "api/.env", "secret\n", ".env.example", "example\n", "frontend/.env", "public\n")
+	l.git("init")
+	l.git("add", "frontend")
+	assert.Contains(t, l.must("init"), "satisfies pyproject.toml")
+	assert.Equal(t, "example\npublic", l.must("run", "cat", ".env.local", "api/.env", ".env.example", "frontend/.env"))
+
+	l.in("api").refuses("--nested", "init")
+	assert.NoFileExists(t, filepath.Join(l.dir, "api/boxbuild.toml"))
+	l.in("api").must("init", "--nested")
 
 	l.write("boxbuild.toml", "")
 	l.refuses("boxbuild.toml is already there", "init")

@@ -43,9 +43,36 @@ func (l laptop) read(name string) string {
 	return string(data)
 }
 
+// in is the same laptop, in a folder below.
+func (l laptop) in(folder string) laptop { return laptop{l.t, filepath.Join(l.dir, folder)} }
+
+// git runs the host's git, and leaves what it wrote to the box's user.
+func (l laptop) git(args ...string) string {
+	l.t.Helper()
+	cmd := exec.Command("git", append([]string{"-c", "user.name=Ada", "-c", "user.email=ada@example.com"}, args...)...)
+	cmd.Dir, cmd.Env = l.dir, append(os.Environ(), l.gitConfig())
+	out := testbox.Must(l.t, cmd)
+	l.own()
+	return out
+}
+
+// gitConfig is the variable for a git that trusts the box's user's repositories.
+func (l laptop) gitConfig() string {
+	config := filepath.Join(l.t.TempDir(), "config")
+	require.NoError(l.t, os.WriteFile(config, []byte("[safe]\ndirectory = *\n"), 0o644))
+	return "GIT_CONFIG_GLOBAL=" + config
+}
+
+// own changes no file that is the box's user's already, and so not its change time.
+func (l laptop) own() {
+	if os.Geteuid() == 0 {
+		testbox.Must(l.t, exec.Command("chown", "-R", "--from=0", "1000:1000", l.dir))
+	}
+}
+
 func (l laptop) command(args ...string) *exec.Cmd {
 	cmd := testbox.Command(l.t, args...)
-	cmd.Dir, cmd.Env = l.dir, append(cmd.Env, "BOXBUILD_TRUST=")
+	cmd.Dir, cmd.Env = l.dir, append(cmd.Env, "BOXBUILD_TRUST=", l.gitConfig())
 	return cmd
 }
 

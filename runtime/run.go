@@ -7,8 +7,8 @@ import (
 	"boxbuild/internal/box/work"
 )
 
-// RunOptions describes one command in a box of its own: its Spec, Workspace,
-// Clone, Command, Streams, Gateway and Signals.
+// RunOptions describes one command in a box of its own: its Spec, Workspace, the Dir
+// to start in, Clone, Command, Streams, Gateway and Signals.
 type RunOptions = container.RunOptions
 
 // Streams connects a command to the caller: Stdin, Stdout, Stderr and TTY.
@@ -21,6 +21,10 @@ type Result = container.Result
 // and its state volume last. A command that fails is a Result and no error.
 // Cancelling ctx kills the box. If the engine then does not answer, or does not
 // after a signal that ends the box, Run gives it up with [ErrUnavailable].
+//
+// The box gets the restrictions of each boxbuild.toml in or above a folder that it mounts
+// or clones: hidden and private files, network, provider, runtime and limits. A field that
+// the Spec sets, such as Network.Mode, wins. Sandboxes and exports do likewise.
 //
 // Run also removes the boxes of earlier runs whose process was killed.
 func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
@@ -53,7 +57,8 @@ func (e *Engine) RemovePrivate(ctx context.Context, workspace, folder string) er
 
 // StateVolumes names the volumes in which runs have kept a workspace's history
 // and caches: one for each user that the box has run as, and for each private
-// folder. The workspace is a path, and need not exist any longer.
+// folder. The workspace is a path, and need not exist any longer. The volumes of
+// earlier projects at that path are among them.
 func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
 	return e.boxes.StateVolumes(ctx, workspace)
 }
@@ -64,7 +69,9 @@ func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
 	return e.boxes.RemoveState(ctx, workspace)
 }
 
-// FindWorkspace returns the real, absolute path of the folder that a run
-// mounts: dir, or for "" the folder ./workspace if there is one, and else the
-// current folder. The home folder and the folders above it are refused.
+// FindWorkspace returns the real, absolute path of the folder that a run mounts: dir,
+// or for "" the root of the project that the current folder is in. A boxbuild.toml above
+// that folder counts once it is approved. Outside a project it is ./workspace, if git
+// tracks nothing there, or else the current folder. The home folder and the folders
+// above it are refused.
 func FindWorkspace(dir string) (string, error) { return container.FindWorkspace(dir) }

@@ -63,9 +63,11 @@ func (o *editOptions) run(ctx context.Context, a *app, args []string) error {
 			entries = append(entries, entry)
 		}
 	}
-	path := o.path()
-	if path == "" {
-		return fmt.Errorf("there is no %s in this folder; `boxbuild init` writes one", project.FileName)
+	path, err := o.existing(ctx, a)
+	if err != nil {
+		return err
+	} else if path == "" {
+		return fmt.Errorf("there is no %s in this folder or above it; `boxbuild init` writes one", project.FileName)
 	}
 	var report *build.Resolution
 	written, err := a.changeProject(ctx, path, func(p *project.Project) (_ *project.Project, err error) {

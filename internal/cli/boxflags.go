@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/dirs"
 	"boxbuild/internal/project"
 	"boxbuild/internal/provider"
 	"boxbuild/runtime"
@@ -25,6 +27,10 @@ type boxFlags struct {
 	noServices           bool
 	// given takes the flags that need no translation.
 	given runtime.Spec
+	// chosen is the part of the spec that flags and variables gave.
+	chosen runtime.Spec
+	// exported says that the spec is written to a file, and so gets no env file's values.
+	exported bool
 }
 
 const (
@@ -60,7 +66,7 @@ func (f *boxFlags) add(cmd *cobra.Command) {
 	flags.Int64Var(&limits.CPUShares, "cpu-shares", 0, "the box's `WEIGHT` when processors are contended, by default 1024")
 	flags.Int64Var(&limits.Pids, "pids-limit", 0, "allow at most `N` processes and threads, by default 1024")
 
-	flags.StringVar((*string)(&network.Mode), "network", string(runtime.NetworkOpen), "network `MODE`: open, allowlist or none")
+	flags.StringVar((*string)(&network.Mode), "network", "", "network `MODE`: open (default), allowlist or none")
 	flags.StringArrayVar(&network.Allow, "allow", nil, "in allowlist mode, admit `HOST[:PORT]` or *.DOMAIN ($BOXBUILD_ALLOW)")
 	flags.StringVar(&network.Join, "join", "", "in open mode, join the engine's `NETWORK`, such as Compose's")
 	flags.BoolVar(&f.noServices, "no-services", false, "start none of the project's services")
@@ -93,6 +99,7 @@ func (f *boxFlags) parse(p *project.Project) (runtime.Spec, error) {
 			return runtime.Spec{}, usagef("--%s cannot be 0: a box always has this limit, so give a large one", v.flag)
 		}
 	}
+	f.chosen = f.settings()
 	if p != nil {
 		if err := f.takeRun(p); err != nil {
 			return runtime.Spec{}, err
@@ -104,6 +111,7 @@ func (f *boxFlags) parse(p *project.Project) (runtime.Spec, error) {
 		team := strings.FieldsFunc(os.Getenv("BOXBUILD_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 		spec.Network.Allow = append(team, spec.Network.Allow...)
 	}
+	f.chosen.Network.Allow = slices.Clone(spec.Network.Allow)
 	if p != nil {
 		if err := cmp.Or(f.takeLists(p, &spec), takeFiles(p, &spec), f.takeServices(p, &spec)); err != nil {
 			return runtime.Spec{}, err
@@ -117,7 +125,7 @@ func (f *boxFlags) parse(p *project.Project) (runtime.Spec, error) {
 		if err != nil {
 			return runtime.Spec{}, usagef("cannot publish %q: %w; write -p 8000, -p 8001:8000 or -p 0.0.0.0:8000:8000", arg, err)
 		}
-		spec.Ports = append(spec.Ports, ports...)
+		spec.Ports, f.chosen.Ports = append(spec.Ports, ports...), append(f.chosen.Ports, ports...)
 	}
 	if _, err := hostenv.ParseAssignments(f.env); err != nil {
 		return runtime.Spec{}, usageError{err}
@@ -133,14 +141,28 @@ func (f *boxFlags) isZeroLimit(flag string) bool {
 	return slices.Contains([]string{"memory", "cpu-shares", "pids-limit"}, flag) && f.flags.Lookup(flag).Value.String() == "0"
 }
 
-// spec returns all of the box's spec but its image. The git identity is the one
-// that applies in workspace, or for "" in the current folder.
-func (f *boxFlags) spec(ctx context.Context, a *app, p *project.Project, workspace string) (runtime.Spec, error) {
-	spec, err := f.parse(p)
-	if err != nil {
-		return runtime.Spec{}, err
+// spec completes what parse gave, but for the image. folders are the real ones that the
+// box gets, or gets clones of, and the git identity is the one that applies in the first.
+func (f *boxFlags) spec(ctx context.Context, a *app, from *imageFlags, spec runtime.Spec, folders ...string) (runtime.Spec, error) {
+	p := from.opened
+	host := runtime.HostOptions{Env: f.env, EnvFiles: f.envFiles, Workspace: cmp.Or(folders...)}
+	if p != nil && !f.exported {
+		host.ProjectDir, host.ProjectEnvFile = p.Dir(), p.Run.EnvFile
 	}
-	err = a.addHostSettings(ctx, &spec, runtime.HostOptions{Env: f.env, EnvFiles: f.envFiles, Workspace: workspace})
+	if p != nil && from.cloned {
+		// The review of a clone points out changes to these.
+		spec.ReadOnly = p.Paths()
+	}
+	container.ObeyProject(&spec, from.obeyed, f.chosen)
+	state, err := dirs.State()
+	if err != nil {
+		return spec, err
+	}
+	// The runtime would do this too, but now it overlaps with connecting to the engine.
+	if spec, err = container.Restrict(state, spec, folders, from.cloned); err != nil {
+		return spec, err
+	}
+	err = a.addHostSettings(ctx, &spec, host)
 	return spec, err
 }
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/project"
-	"boxbuild/internal/project/trust"
 	"boxbuild/runtime"
 )
 
@@ -88,7 +88,9 @@ func takeFiles(p *project.Project, spec *runtime.Spec) error {
 	if err := (runtime.Spec{Hide: p.Run.Hide}).Validate(); err != nil {
 		return p.At(project.Key{"run", "hide"}, err)
 	}
-	spec.Hide = p.Run.Hide
+	if len(p.Run.Hide) > 0 {
+		spec.HideUnder = map[string][]string{files.RealPath(p.Dir()): p.Run.Hide}
+	}
 	for _, folder := range p.Run.Private {
 		spec.Private = append(spec.Private, folder)
 		if err := (runtime.Spec{Private: spec.Private}).Validate(); err != nil {
@@ -102,13 +104,6 @@ func takeFiles(p *project.Project, spec *runtime.Spec) error {
 		}
 	}
 	return nil
-}
-
-// markProjectFiles has the review of a clone point out changes to the files of p, which may be nil.
-func markProjectFiles(spec *runtime.Spec, p *project.Project) {
-	if p != nil {
-		spec.ReadOnly = trust.Paths(p)
-	}
 }
 
 // chosenRuntime is for the commands that take no other part of [run]. p may be nil.

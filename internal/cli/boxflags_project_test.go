@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,7 +17,9 @@ import (
 
 func specWithRun(t *testing.T, run string, args ...string) (runtime.Spec, error) {
 	p, err := project.Parse(project.FileName, []byte("[run]\n"+run), nil)
-	require.NoError(t, err)
+	if err != nil {
+		return runtime.Spec{}, err
+	}
 	var f boxFlags
 	var cmd cobra.Command
 	f.add(&cmd)
@@ -53,19 +53,8 @@ func TestAnotherProviderDoesNotTakeTheProjectsAddress(t *testing.T) {
 	}
 }
 
-func TestAWorkspaceInsideAProjectKeepsItsFile(t *testing.T) {
-	t.Chdir(t.TempDir())
-	require.NoError(t, os.MkdirAll("own", 0o755))
-	require.NoError(t, os.MkdirAll("api", 0o755))
-	require.NoError(t, os.WriteFile(project.FileName, nil, 0o644))
-	require.NoError(t, os.WriteFile(filepath.Join("own", project.FileName), nil, 0o644))
-	for dir, want := range map[string]string{"api": project.FileName, "own": "own/" + project.FileName, t.TempDir(): ""} {
-		assert.Equal(t, want, (&projectFlag{dir: dir}).path(), dir)
-	}
-}
-
 func TestABadRunKeyNamesItsLine(t *testing.T) {
-	for _, key := range []string{"network = 'some'", "memory = 'lots'", "pids = 0", "cpus = -1", "user = 'ada'", "ports = ['http']", "allow = ['a b']"} {
+	for _, key := range []string{"network = 'some'", "memory = 'lots'", "pids = 0", "cpus = -1", "user = 'ada'", "ports = ['http']", "allow = ['a b']", "env-file = '../a.env'", "env-file = '/a.env'"} {
 		_, err := specWithRun(t, "\n"+key)
 		assert.ErrorContains(t, err, "boxbuild.toml:3: ", key)
 	}

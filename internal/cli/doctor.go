@@ -61,7 +61,7 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 			harness = cmp.Or(harness, p.Harness)
 		}
 	}
-	workspace, _ := runtime.FindWorkspace("") // doctor also runs where no box could
+	workspace, _ := findWorkspace("") // doctor also runs where no box could
 	report := doctor.Examine(ctx, doctor.Options{
 		Network:   &network,
 		Workspace: workspace,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/project"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -23,6 +24,7 @@ export takes run's flags, holds no key, and says what it cannot enforce.`,
 // addExportFlags declares run's flags, as an export takes them.
 func addExportFlags(cmd *cobra.Command, box *boxFlags, secretsFrom string) {
 	box.add(cmd)
+	box.exported = true
 	cmd.Flags().Lookup("env").Usage = "set `KEY=VALUE` in the box, or take KEY from " + secretsFrom
 	_ = cmd.Flags().MarkHidden("env-file")
 }
@@ -44,8 +46,11 @@ func (f *boxFlags) takeSecrets() (names []string, err error) {
 	return names, nil
 }
 
-// reportLines has no line break inside a line, so each can be a comment.
-func reportLines(r runtime.ExportReport) []string {
+// reportLines has no line break inside a line, so each can be a comment. p may be nil.
+func reportLines(r runtime.ExportReport, p *project.Project) []string {
+	if p != nil && p.Run.EnvFile != "" {
+		r.Gaps = append(r.Gaps, "the values of the env-file "+p.Run.EnvFile+" are not written; name each variable with -e KEY")
+	}
 	lines := []string{"What differs from 'boxbuild run':"}
 	for _, gap := range r.Gaps {
 		lines = append(lines, "  - "+text.Clean(withFlags(gap)))

@@ -24,8 +24,9 @@ func newDevcontainerCommand(a *app) *cobra.Command {
 		Long: `Write devcontainer.json and a Compose file to the workspace's .devcontainer, with
 which an editor starts the box and its services. The image is built if it is missing.
 
-The files are for this machine. Keys come from the editor's environment, and are
-not written. A devcontainer.json of your own is never replaced.`,
+The files are for this machine, and git ignores them. Keys come from the editor's
+environment, and are not written. A devcontainer.json of your own is never
+replaced.`,
 		Example: `  boxbuild export devcontainer
   boxbuild export devcontainer -o .devcontainer/boxbuild   # beside your own
   boxbuild export devcontainer --network open -e GITHUB_TOKEN`,
@@ -51,10 +52,13 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 	if o.editor.Secrets, err = o.box.takeSecrets(); err != nil {
 		return err
 	}
-	if o.editor.Workspace, err = runtime.FindWorkspace(o.editor.Workspace); err != nil {
+	if o.editor.Workspace, err = o.image.workspace(); err != nil {
 		return err
 	}
-	if o.editor.Spec, err = o.box.spec(ctx, a, p, o.editor.Workspace); err != nil {
+	if o.editor.Spec, err = o.box.parse(p); err != nil {
+		return err
+	}
+	if o.editor.Spec, err = o.box.spec(ctx, a, &o.image, o.editor.Spec, o.editor.Workspace); err != nil {
 		return err
 	}
 	engine, err := a.runtime(ctx)
@@ -73,7 +77,7 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 		}
 	}
 	if err == nil {
-		a.note("wrote the development container.\n" + strings.Join(reportLines(report), "\n"))
+		a.note("wrote the development container.\n" + strings.Join(reportLines(report, p), "\n"))
 	}
 	return err
 }

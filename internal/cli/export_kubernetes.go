@@ -82,7 +82,7 @@ func (o *kubernetesOptions) run(ctx context.Context, a *app) error {
 	} else if err != nil {
 		return err
 	}
-	report := reportLines(manifests.Report)
+	report := reportLines(manifests.Report, o.image.opened)
 	document := fmt.Appendf(nil, "# Written by 'boxbuild export kubernetes'.\n# %s\n%s", strings.Join(report, "\n# "), manifests.YAML)
 	if o.output == "" || o.output == "-" {
 		_, err = a.stdout.Write(document)

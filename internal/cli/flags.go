@@ -24,7 +24,7 @@ func addTTY(cmd *cobra.Command) func() *bool {
 
 // addWorkspace is for a command that looks up what 'boxbuild run' made.
 func addWorkspace(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "workspace", "", "the workspace's `DIR` (default ./workspace, else the current folder)")
+	cmd.Flags().StringVar(dir, "workspace", "", "the workspace's `DIR` (default: as for run)")
 	_ = cmd.MarkFlagDirname("workspace")
 }
 

@@ -14,15 +14,19 @@ import (
 
 	"boxbuild/build"
 	"boxbuild/internal/cache"
+	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/project"
 	"boxbuild/internal/project/detect"
+	"boxbuild/internal/project/root"
+	"boxbuild/internal/project/trust"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
 func newInitCommand(a *app) *cobra.Command {
 	var builder builderFlags
+	var nested bool
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write boxbuild.toml from what the project already says, and lock it",
@@ -30,13 +34,19 @@ func newInitCommand(a *app) *cobra.Command {
 
 Toolchains come from .python-version, pyproject.toml, .nvmrc, .node-version,
 package.json, go.mod, rust-toolchain.toml, .java-version, .ruby-version and
-.tool-versions. Env files are hidden from the box, except for templates such as
-.env.example. No file is ever replaced.`,
+.tool-versions. No file is ever replaced, and inside another project this needs
+--nested.`,
 		Example: `  boxbuild init
   git add boxbuild.toml boxbuild.lock`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.initProject(cmd.Context(), builder) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if outer, _ := root.Find("."); !nested && outer.Dir != "" && outer.Dir != files.RealPath(".") {
+				return fmt.Errorf("this folder is in the project of %s, whose box works from here too; for a box of its own, under that project's restrictions, pass --nested", outer.File())
+			}
+			return a.initProject(cmd.Context(), builder)
+		},
 	}
+	cmd.Flags().BoolVar(&nested, "nested", false, "make a project inside another")
 	builder.add(cmd)
 	return cmd
 }
@@ -48,17 +58,17 @@ func (a *app) initProject(ctx context.Context, builder builderFlags) error {
 		return err
 	}
 	defer release()
-	for _, name := range []string{path, project.LockPath(path)} {
+	for _, name := range []string{path, trust.LockPath(path)} {
 		if _, err := os.Lstat(name); err == nil {
 			return fmt.Errorf("%s is already there; change the box with 'boxbuild add', or delete it to start again", name)
 		}
 	}
-	root, err := os.OpenRoot(".")
+	here, err := os.OpenRoot(".")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = root.Close() }()
-	found, err := detect.Read(root.FS(), stockPython())
+	defer func() { _ = here.Close() }()
+	found, err := detect.Read(here.FS(), stockPython())
 	if err != nil {
 		return err
 	}
@@ -78,7 +88,7 @@ func (a *app) initProject(ctx context.Context, builder builderFlags) error {
 	}
 	written, err := (&project.Project{Path: p.Path, LockPath: p.LockPath}).Save(p)
 	if err == nil {
-		err = r.approve()
+		err = r.approve(a)
 	}
 	if err != nil {
 		for _, name := range written {
@@ -146,9 +156,6 @@ func initSummary(found *detect.Findings, asked []detect.Toolchain, locked pins.L
 		lines = append(lines, line)
 	}
 	lines = append(lines, found.Notes...)
-	if len(found.Secrets) > 0 {
-		lines = append(lines, "hidden from the box: "+strings.Join(text.Few(found.Secrets, 5), ", "))
-	}
 
 	summary := "Wrote boxbuild.toml and boxbuild.lock; commit both.\n"
 	for _, line := range lines {

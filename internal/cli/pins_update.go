@@ -23,6 +23,8 @@ type pinsUpdateOptions struct {
 	builderFlags
 	dir         string
 	stock, json bool
+	// found is the project's file, if the pins are a project's.
+	found string
 }
 
 func newPinsUpdateCommand(a *app) *cobra.Command {
@@ -65,7 +67,12 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 		o.Move, o.Tolerant = all.Names(), true
 	}
 	update, declaration, again := o.updateCheckout, "pins/declaration.go", "make pins ARGS=KIND"
-	if path := o.path(); path != "" && o.dir == "" {
+	if o.dir == "" {
+		if o.found, err = o.existing(ctx, a); err != nil {
+			return err
+		}
+	}
+	if o.found != "" {
 		update, declaration, again = o.updateProject, "the lock", "boxbuild pins update KIND"
 	} else if o.stock {
 		return usagef("--stock is for a project, and there is no %s here", project.FileName)
@@ -104,7 +111,7 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 }
 
 func (o *pinsUpdateOptions) updateProject(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {
-	written, err = a.changeProject(ctx, o.path(), func(p *project.Project) (next *project.Project, err error) {
+	written, err = a.changeProject(ctx, o.found, func(p *project.Project) (next *project.Project, err error) {
 		if report, err = a.resolveProject(ctx, p, o.builderFlags, o.ResolveOptions, o.stock); err != nil || o.DryRun {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
+	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -15,53 +15,93 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/lock"
 	"boxbuild/internal/project"
+	"boxbuild/internal/project/root"
+	"boxbuild/runtime"
 )
 
 // projectFlag finds a team's boxbuild.toml.
 type projectFlag struct {
 	file string
-	// dir is where to look, if not in the current folder.
+	// dir is where to look upward from, if not from the current folder.
 	dir string
 
 	once   sync.Once
 	opened *project.Project
+	// obeyed is the file that stands for the project's settings, even if it is gone.
+	obeyed string
 	err    error
 }
 
 func (f *projectFlag) addFile(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.file, "file", "", "the project's `FILE`, or none for the stock box (default ./"+project.FileName+")")
+	cmd.Flags().StringVar(&f.file, "file", "", "the project's `FILE`, or none for the stock box (default: the nearest "+project.FileName+", here or above)")
 	_ = cmd.MarkFlagFilename("file", "toml")
 }
 
-// path is "" for the stock box.
-func (f *projectFlag) path() string {
-	switch f.file {
-	case "none":
-		return ""
-	case "":
-		own := project.Find(cmp.Or(f.dir, "."))
-		if own == "" && files.Within(files.RealPath("."), files.RealPath(f.dir)) {
-			// Showing the box less of a project must not lift the project's restrictions.
-			return project.Find(".")
-		}
-		return own
+// path is "" for the stock box. It may be that of an approved file that is gone.
+func (f *projectFlag) path() (string, error) {
+	if f.file == "none" {
+		return "", nil
+	} else if f.file != "" {
+		return f.file, nil
 	}
-	return f.file
+	found, err := root.Find(cmp.Or(f.dir, "."))
+	switch found.Dir {
+	case "":
+		return "", err
+	case files.RealPath("."):
+		return project.FileName, nil
+	}
+	return found.File(), nil
+}
+
+// existing is path for a project whose file is there. One that is gone needs approval
+// first, since a box may have deleted it.
+func (f *projectFlag) existing(ctx context.Context, a *app) (string, error) {
+	for {
+		path, err := f.path()
+		if _, statErr := os.Lstat(path); err != nil || path == "" || f.file != "" || !files.Absent(statErr) {
+			return path, err
+		}
+		r, err := a.requireApproval(ctx, path, nil)
+		if err != nil {
+			return "", err
+		} else if !r.approved || r.last == nil {
+			f.obeyed = path // A pipeline obeys anything, and records nothing.
+			return "", nil
+		}
+	}
 }
 
 // project is nil for the stock box. A command sees one state of it throughout.
 func (f *projectFlag) project(ctx context.Context, a *app) (*project.Project, error) {
 	f.once.Do(func() {
-		path, own := f.path(), filepath.Join(f.dir, project.FileName)
-		if f.file == "" && path != own {
-			// There may have been one, which a box has deleted.
-			_, f.err = a.requireApproval(ctx, own, nil)
-		}
-		if path != "" && f.err == nil {
+		var path string
+		if path, f.err = f.existing(ctx, a); path != "" {
+			f.obeyed = path
 			f.opened, _, f.err = a.openProject(ctx, path)
 		}
 	})
 	return f.opened, f.err
+}
+
+// workspace returns the folder to mount, once project has been called. With --file, nothing
+// has approved the file above, which could then get a box more than the current folder.
+func (f *projectFlag) workspace() (string, error) {
+	if f.file != "" {
+		return runtime.FindWorkspace(f.dir)
+	}
+	return findWorkspace(f.dir)
+}
+
+// findWorkspace returns the folder that 'boxbuild run' mounts, given its --workspace.
+func findWorkspace(dir string) (string, error) {
+	if dir == "" {
+		found, err := root.Find(".")
+		if dir = found.Dir; err != nil {
+			return "", err
+		}
+	}
+	return runtime.FindWorkspace(dir)
 }
 
 // inProject adds to a choice what the project, which may be nil, says of it.
@@ -110,7 +150,7 @@ func (a *app) changeProject(ctx context.Context, path string, change func(*proje
 	if written, err = p.Save(next); err != nil {
 		return written, err
 	}
-	return written, approval.keep(next)
+	return written, approval.keep(a, next)
 }
 
 // resolveProject answers the file, and moves no pin that opts and the file leave alone.

@@ -15,7 +15,6 @@ import (
 	"boxbuild/internal/cache"
 	"boxbuild/internal/reset"
 	"boxbuild/internal/text"
-	"boxbuild/runtime"
 )
 
 type resetOptions struct {
@@ -82,7 +81,7 @@ func venvSteps(venv *reset.Venv) []resetStep {
 }
 
 func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
-	workspace, err := runtime.FindWorkspace(o.workspace)
+	workspace, err := findWorkspace(o.workspace)
 	if err != nil {
 		return err
 	}
@@ -136,7 +135,7 @@ func (o *resetOptions) resetImage(ctx context.Context, a *app) error {
 }
 
 func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
-	workspace, err := runtime.FindWorkspace(o.workspace)
+	workspace, err := findWorkspace(o.workspace)
 	if err != nil {
 		return err
 	}
@@ -174,7 +173,8 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	steps = slices.Concat(steps, a.cloneSteps(ctx, engine.Clones(), workspace), venvSteps(venv))
 	var stayed []error
 	o.image.dir = o.workspace
-	others, _ := cache.Used(o.image.path())
+	own, _ := o.image.path() // With no project of its own, it spares the images of all.
+	others, _ := cache.Used(own)
 	for _, image := range images {
 		if slices.Contains(others, image.Ref) {
 			a.notef("%s stays, because another project uses it", image.Ref)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/provider"
 	"boxbuild/runtime"
 )
@@ -36,15 +37,19 @@ func newRunCommand(a *app) *cobra.Command {
 		Short: "Run " + agentName + ", or any command, in the box",
 		Long: `Run ` + agentName + `, or COMMAND, in a new box, which is built first if it is missing.
 
-The box sees one folder, at /workspace: --workspace, else ./workspace if there
-is one, else the current folder. It runs as that folder's owner. ` + agentName + `'s
+The box sees one folder, at /workspace: --workspace, else the project's root, which
+is the nearest folder with a boxbuild.toml, here or above. COMMAND starts in the
+current folder. Outside a project the box sees ./workspace, if git tracks nothing
+there, else the current folder. It runs as that folder's owner, and gets the
+restrictions of every project that it holds a part of. ` + agentName + `'s
 history and pip's cache are kept for each workspace; all else goes at exit.
 With --clone it gets a private copy of the repository, which 'boxbuild work'
 reviews and applies.
 
 The chosen provider's key, such as ` + provider.Default.KeyVariable + `, and GIT_USER_NAME,
 GIT_USER_EMAIL, NO_COLOR, FORCE_COLOR, TERM and COLORTERM come from the
-environment or ./.env, and the time zone from the host.
+environment or the .env of the project's root or current folder, and
+the time zone from the host.
 Flags end at the first word of COMMAND.
 
 The exit code is the command's, or 125 if the box could not run, 126 if the
@@ -100,8 +105,11 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		return 0, usagef("--egress-log has nothing to log without --network allowlist")
 	}
 	opts := runtime.RunOptions{Clone: o.clone}
-	if opts.Workspace, err = runtime.FindWorkspace(o.workspace); err != nil {
+	if opts.Workspace, err = o.image.workspace(); err != nil {
 		return 0, err
+	}
+	if o.workspace == "" {
+		opts.Dir = container.CurrentFolderIn(opts.Workspace)
 	}
 
 	var (
@@ -113,11 +121,8 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 	)
 	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
 	preparing.Go(func() { ref, row, refErr = o.image.refAndAgent(ctx, a) })
-	opts.Spec, specErr = o.box.spec(ctx, a, p, opts.Workspace)
+	opts.Spec, specErr = o.box.spec(ctx, a, &o.image, given, opts.Workspace)
 	preparing.Wait()
-	if o.clone != "" {
-		markProjectFiles(&opts.Spec, p)
-	}
 	if engineErr == nil {
 		defer func() { _ = engine.Close() }()
 	}

@@ -34,7 +34,10 @@ if it is missing.
 
 Each repository is mounted at /workspace/NAME. The rest of /workspace is the
 sandbox's own, and goes when it is destroyed. COMMAND, if given, runs at each
-start: its output is the sandbox's logs, and its end is the sandbox's.`,
+start: its output is the sandbox's logs, and its end is the sandbox's.
+
+The box is that of the current folder's project. It also gets the restrictions
+of every project that a repository holds or is part of.`,
 		Example: `  boxbuild sandbox create shop --repo api=./api --repo web=./web
   boxbuild sandbox create job-17 --memory 2g --disk 10g --nats-url nats://localhost:4222
   boxbuild sandbox create docs --repo site=. -p 8000 -- python3 -m http.server -d site`,
@@ -50,7 +53,7 @@ start: its output is the sandbox's logs, and its end is the sandbox's.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.repos, "repo", nil, "mount a folder at /workspace/NAME, given as `NAME=PATH`")
-	flags.BoolVar(&o.clone, "clone", false, "work on a private clone, named ID, of each --repo or else of the current folder")
+	flags.BoolVar(&o.clone, "clone", false, "work on a private clone, named ID, of each --repo or else of the project or current folder")
 	flags.Var(&o.disk, "disk", "stop the sandbox when its own volumes hold more (default 5g)")
 	flags.StringVar(&o.natsURL, "nats-url", "", "give the box `URL` as NATS_URL")
 	o.box.add(cmd)
@@ -67,8 +70,12 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: expandHome(path)})
 	}
+	p, err := o.image.project(ctx, c.app)
+	if err != nil {
+		return err
+	}
 	if o.clone && len(o.repos) == 0 {
-		dir, err := runtime.FindWorkspace("")
+		dir, err := o.image.workspace()
 		if err != nil {
 			return err
 		}
@@ -78,19 +85,18 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 	}
 	o.image.cloned = o.clone
-	var identityFrom string
-	if len(opts.Repos) > 0 {
-		identityFrom = opts.Repos[0].Path
-	}
-	p, err := o.image.project(ctx, c.app)
-	if err != nil {
+	if opts.Spec, err = o.box.parse(p); err != nil {
 		return err
 	}
-	if opts.Spec, err = o.box.spec(ctx, c.app, p, identityFrom); err != nil {
-		return err
+	var folders []string
+	for _, repo := range opts.Repos {
+		// Create reports one that cannot be mounted, and restricts the box for the list that it is given.
+		if dir, err := container.ResolveFolder(repo.Path); err == nil {
+			folders = append(folders, dir)
+		}
 	}
-	if o.clone {
-		markProjectFiles(&opts.Spec, p)
+	if opts.Spec, err = o.box.spec(ctx, c.app, &o.image, opts.Spec, folders...); err != nil {
+		return err
 	}
 	if opts.Spec.Image, err = o.image.ref(ctx, c.app); err != nil {
 		return err

@@ -56,7 +56,7 @@ box has ended, the last 2,000 lines remain.`,
 			if sandbox != "" {
 				return engine.Sandboxes().ServiceLog(ctx, sandbox, args[0], follow, out)
 			}
-			workspace, err := runtime.FindWorkspace(dir)
+			workspace, err := findWorkspace(dir)
 			if err != nil {
 				return err
 			} else if clone != "" {
@@ -90,7 +90,7 @@ func (o *resetOptions) servicesCommand(a *app) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			ctx := cmd.Context()
-			workspace, err := runtime.FindWorkspace(o.workspace)
+			workspace, err := findWorkspace(o.workspace)
 			if err != nil {
 				return err
 			}

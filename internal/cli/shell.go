@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
@@ -30,7 +31,8 @@ func newShellCommand(a *app) *cobra.Command {
 		Use:   "shell [flags] [--] [COMMAND...]",
 		Short: "Open a second shell in a running box",
 		Long: `Open bash, or run COMMAND, in the box that 'boxbuild run' has running on this
-workspace. It shares that box's processes, network and limits, and ends with it.
+workspace. It starts in the current folder, shares that box's processes, network
+and limits, and ends with it.
 Flags end at the first word of COMMAND, and the exit codes are those of run.`,
 		Example: `  boxbuild shell
   boxbuild shell curl localhost:8000
@@ -69,22 +71,25 @@ func (o *shellOptions) run(ctx context.Context, a *app) error {
 		return exitCode(exitNoBox, err)
 	}
 	defer func() { _ = engine.Close() }()
-	id, err := o.choose(ctx, engine)
+	box, err := o.choose(ctx, engine)
 	if err != nil {
 		return exitCode(exitNoBox, err)
 	}
+	if o.exec.Dir == "" && o.workspace == "" {
+		o.exec.Dir = container.CurrentFolderIn(box.Workspace)
+	}
 	return exitAs(withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
 		o.exec.Signals = signals
-		return engine.Exec(ctx, id, o.exec)
+		return engine.Exec(ctx, box.ID, o.exec)
 	}))
 }
 
 // choose returns the one box that the flags leave. An id needs no workspace.
-func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (id string, err error) {
+func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (box runtime.RunningBox, err error) {
 	var workspace, which string
 	if o.id == "" || o.workspace != "" {
-		if workspace, err = runtime.FindWorkspace(o.workspace); err != nil {
-			return "", err
+		if workspace, err = findWorkspace(o.workspace); err != nil {
+			return box, err
 		}
 		which = " on " + workspace
 	}
@@ -96,16 +101,16 @@ func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (id s
 	}
 	boxes, err := engine.RunningBoxes(ctx, workspace)
 	if err != nil {
-		return "", err
+		return box, err
 	}
 	boxes = slices.DeleteFunc(boxes, func(box runtime.RunningBox) bool {
 		return !strings.HasPrefix(box.ID, o.id) || o.clone != "" && box.Clone != o.clone
 	})
 	switch len(boxes) {
 	case 0:
-		return "", fmt.Errorf("no box is running%s; 'boxbuild run bash' starts one, and 'boxbuild sandbox exec ID bash' enters a sandbox", which)
+		return box, fmt.Errorf("no box is running%s; 'boxbuild run bash' starts one, and 'boxbuild sandbox exec ID bash' enters a sandbox", which)
 	case 1:
-		return boxes[0].ID, nil
+		return boxes[0], nil
 	}
 	var choices strings.Builder
 	for _, box := range boxes {
@@ -115,5 +120,5 @@ func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (id s
 		}
 		fmt.Fprintf(&choices, "\n  boxbuild shell --id %s   # %s (up %s)", box.ID, command, strings.ToLower(units.HumanDuration(time.Since(box.Created))))
 	}
-	return "", fmt.Errorf("%d boxes are running%s; choose one:%s", len(boxes), which, &choices)
+	return box, fmt.Errorf("%d boxes are running%s; choose one:%s", len(boxes), which, &choices)
 }

@@ -44,7 +44,7 @@ which 'run --clone NAME' and 'sandbox create --clone' make.`,
   boxbuild work discard parser`,
 	}
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
-	cmd.PersistentFlags().StringVar(&c.workspace, "workspace", "", "the repository's `DIR` (default ./workspace, else the current folder)")
+	cmd.PersistentFlags().StringVar(&c.workspace, "workspace", "", "the repository's `DIR` (default: the workspace of run)")
 	_ = cmd.MarkPersistentFlagDirname("workspace")
 	cmd.AddCommand(c.listCommand(), c.diffCommand(), c.applyCommand(), c.discardCommand())
 	return cmd
@@ -55,7 +55,7 @@ func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir 
 	dir := c.workspace
 	if dir == "" {
 		// What is no workspace, such as the home folder, is left to git to refuse.
-		dir, _ = runtime.FindWorkspace("")
+		dir, _ = findWorkspace("")
 	}
 	engine, err := c.runtime(ctx)
 	if err != nil {

@@ -19,6 +19,8 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/gitindex"
+	"boxbuild/internal/project/trust"
 )
 
 // EditorOptions describes a box for an editor.
@@ -58,6 +60,12 @@ func Devcontainer(ctx context.Context, e *container.Engine, opts EditorOptions) 
 		return r, err
 	}
 	if err := checkOutput(output); err != nil {
+		return r, err
+	}
+	if err := opts.Spec.Validate(); err != nil {
+		return r, err
+	}
+	if opts.Spec, err = container.Restrict(e.StateDir, opts.Spec, []string{workspace}, false); err != nil {
 		return r, err
 	}
 	row, err := e.Agent(ctx, opts.Spec.Image)
@@ -104,6 +112,14 @@ func Devcontainer(ctx context.Context, e *container.Engine, opts EditorOptions) 
 	}
 	r.stepf("open %s in the editor, and choose \"Reopen in Container\"", workspace)
 	r.stepf("or: devcontainer up --workspace-folder %q --config %q", workspace, filepath.Join(output, settingsName))
+	// Nothing tells when the editor's box runs, so from now on it may at any time.
+	var writable []string
+	for _, m := range container.Writable(l.Box.Mounts) {
+		writable = append(writable, m.Host)
+	}
+	if err := trust.BoxStarts("editor-"+container.ShortHash(strings.Join(writable, "\x00")), "", writable); err != nil {
+		return r, err
+	}
 	return r, write(output, settings, project)
 }
 
@@ -125,7 +141,7 @@ func forEditor(spec *container.Spec, workspace, output string, r *Report) {
 		spec.ReadOnly = append(spec.ReadOnly, filepath.Join(workspace, ".git", "config"), filepath.Join(workspace, ".git", "hooks"))
 		r.gapf("there is no git guard: only .git/config and .git/hooks are read-only, the box has other ways to make the host's git run a program, and no change is reported")
 	}
-	if len(spec.Hide)+len(spec.Hidden) > 0 {
+	if len(spec.Hide)+len(spec.HideUnder)+len(spec.Hidden) > 0 {
 		r.gapf("only the files that exist now are hidden, and git in the box takes a tracked one for emptied; export again when there are more")
 	}
 	r.gapf("an editor may hand the box your git credentials and ssh agent, and lets its extensions in the box act on the host")
@@ -150,6 +166,9 @@ func checkOutput(dir string) error {
 		if first, _, _ := bytes.Cut(old, []byte("\n")); !bytes.Contains(first, []byte(mark)) {
 			return fault.Invalid("%s is not boxbuild's, and was left as it is; to have both, pass EditorOptions.Output=%s", file, filepath.Join(dir, "boxbuild"))
 		}
+		if new(gitindex.Cache).Tracks(files.RealFolder(file)) {
+			return fault.Invalid("git tracks %s, which would get this machine's paths and settings; run 'git rm --cached' on it, or pass EditorOptions.Output", file)
+		}
 	}
 	return nil
 }
@@ -162,6 +181,12 @@ func write(dir string, settings, project object) error {
 	text, err := json.MarshalIndent(settings, "", "  ")
 	if err != nil {
 		return err
+	}
+	// The files have this machine's paths and settings. A .gitignore that is there is the user's.
+	if _, err := os.Lstat(filepath.Join(dir, ".gitignore")); files.Absent(err) {
+		if err := files.Write(filepath.Join(dir, ".gitignore"), fmt.Appendf(nil, "# %s\n/.gitignore\n/%s\n/%s\n", mark, settingsName, composeName), 0o644); err != nil {
+			return fmt.Errorf("cannot write the export: %w", err)
+		}
 	}
 	// The file that the editor looks for comes last.
 	if err = files.Write(filepath.Join(dir, composeName), fmt.Appendf(nil, "# %s\n%s", mark, yaml), 0o644); err == nil {

@@ -192,7 +192,7 @@ func (p *pod) leaveHost(spec container.Spec) {
 	for _, m := range spec.Mounts {
 		p.gapf("nothing is mounted at %q, since the cluster does not have %q; add a volume of the cluster's", m.Target, m.Source)
 	}
-	if len(spec.Hide)+len(spec.Hidden)+len(spec.ReadOnly) > 0 {
+	if len(spec.Hide)+len(spec.HideUnder)+len(spec.Hidden)+len(spec.ReadOnly) > 0 {
 		p.gapf("nothing in the workspace is hidden or read-only: it starts empty, and the box can read and change all that you copy in")
 	}
 }

@@ -60,7 +60,8 @@ type Run struct {
 	CPUShares      *int64   `toml:"cpu-shares" example:"512" doc:"The box's weight when processors are contended."`
 	Pids           *int64   `toml:"pids" example:"2048" doc:"How many processes and threads the box may have."`
 	Ports          []string `toml:"ports" example:"[\"8000\"]" doc:"Ports to publish: [IP:]PORT[:BOXPORT]."`
-	Hide           []string `toml:"hide" example:"[\".env.*\", \"secrets/\"]" doc:"gitignore patterns for files that the box cannot read."`
+	Hide           []string `toml:"hide" example:"[\"secrets/\", \"!/.env\"]" doc:"gitignore patterns for files that the box cannot read, beside the secret files that it never can. !PATTERN shows a file."`
+	EnvFile        string   `toml:"env-file" example:"\".env.box\"" doc:"An env file of the project, all of whose keys the box gets. It cannot refer to the host's variables."`
 	Private        []string `toml:"private" example:"[\"node_modules\", \"~/.cargo\"]" doc:"Folders that the box has its own of, kept in its state: in the workspace, or as ~/PATH."`
 	Mounts         []string `toml:"mounts" example:"[\"../datasets:/data:ro\"]" doc:"Further folders of the host: FOLDER:PATH[:ro]."`
 }

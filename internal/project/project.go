@@ -11,13 +11,15 @@ import (
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/lock/lockfile"
+	"boxbuild/internal/project/root"
+	"boxbuild/internal/project/trust"
 )
 
 const (
 	// FileName is the file that is looked for in a project's root.
-	FileName = "boxbuild.toml"
-	// MaxSize is room for some thousand entries.
-	MaxSize = 256 << 10
+	FileName = root.FileName
+	// MaxSize bounds that file.
+	MaxSize = root.MaxFileSize
 )
 
 // A Project is its two files as they were at one moment. Nothing reads them again.
@@ -34,25 +36,13 @@ type Project struct {
 	places []place
 }
 
-// Find returns the path of the file in dir, or "" if there is none.
-func Find(dir string) string {
-	path := filepath.Join(dir, FileName)
-	if _, err := os.Lstat(path); err != nil {
-		return ""
-	}
-	return path
-}
-
-// LockPath is the lock of the file at path: team.toml has team.lock.
-func LockPath(path string) string { return strings.TrimSuffix(path, ".toml") + ".lock" }
-
 // Read reads the file at path and its lock, once each.
 func Read(path string) (*Project, error) {
 	data, err := readRegular(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	lockData, err := readRegular(LockPath(path), lockfile.MaxSize)
+	lockData, err := readRegular(trust.LockPath(path), lockfile.MaxSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -69,7 +59,7 @@ func readRegular(path string, limit int64) ([]byte, error) {
 
 // Parse makes a Project of bytes that are, or are to be, the file at path and its lock.
 func Parse(path string, data, lockData []byte) (_ *Project, err error) {
-	p := &Project{Path: path, LockPath: LockPath(path), Data: data, LockData: lockData}
+	p := &Project{Path: path, LockPath: trust.LockPath(path), Data: data, LockData: lockData}
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s is %w", path, files.TooLarge(MaxSize))
 	}
@@ -81,6 +71,9 @@ func Parse(path string, data, lockData []byte) (_ *Project, err error) {
 	}
 	if err := p.checkServices(); err != nil {
 		return nil, err
+	}
+	if name := p.Run.EnvFile; name != "" && (!filepath.IsLocal(name) || strings.HasPrefix(name, "~")) {
+		return nil, p.At(Key{"run", "env-file"}, fmt.Errorf(`env-file %.200q is not inside the project; write a path from its root, such as ".env.box", or pass another file with --env-file`, name))
 	}
 	if err := p.resolveMounts(); err != nil {
 		return nil, err

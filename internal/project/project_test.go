@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/kind"
 	"boxbuild/internal/lock"
 	"boxbuild/internal/lock/lockfile"
+	"boxbuild/internal/project/trust"
 	"boxbuild/pins"
 )
 
@@ -202,7 +203,7 @@ func TestSaveWritesBothFilesOrNeither(t *testing.T) {
 func TestReadRefusesWhatWouldNotEnd(t *testing.T) {
 	path := filepath.Join(t.TempDir(), FileName)
 	require.NoError(t, os.WriteFile(path, nil, 0o644))
-	require.NoError(t, syscall.Mkfifo(LockPath(path), 0o644))
+	require.NoError(t, syscall.Mkfifo(trust.LockPath(path), 0o644))
 	_, err := Read(path)
 	assert.ErrorContains(t, err, "boxbuild.lock is not a regular file")
 	require.NoError(t, os.Truncate(path, 1<<40))
@@ -264,4 +265,15 @@ func FuzzFile(f *testing.F) {
 		require.Equal(t, []any{p.Base, p.Env, p.Files}, []any{removed.Base, removed.Env, removed.Files})
 		require.Equal(t, strings.Count(p.text, "#"), strings.Count(removed.text, "#"))
 	})
+}
+
+func TestALockMustHoldTheBytesThatWereApproved(t *testing.T) {
+	approved := trust.State{Named: map[string]string{"box/pip.conf": "sha256:1f2e"}}
+	check := func(files ...pins.File) error {
+		return CheckLocked(approved, pins.Lock{Boxes: []pins.Box{{Files: files}}})
+	}
+	same := pins.File{Path: "box/pip.conf", SHA256: "1f2e"}
+	assert.NoError(t, check(same))
+	assert.Error(t, check(pins.File{Path: same.Path, SHA256: "0"}))
+	assert.Error(t, check(same, pins.File{Path: "box/more", SHA256: "1f2e"}))
 }

@@ -67,6 +67,10 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 	// Asked meanwhile, so that it costs a run no time.
 	inspected := sync.OnceValues(func() (image, error) { return e.inspectImage(ctx, spec.Image) })
 	go func() { _, _ = inspected() }()
+	spec, err := Restrict(e.StateDir, spec, append(hostsOf(folders), spec.projects.cloned...), len(spec.projects.cloned) > 0)
+	if err != nil {
+		return nil, err
+	}
 	facts, err := e.Client.Facts(ctx)
 	if err != nil {
 		return nil, fault.Engine("prepare the box", err)
@@ -79,6 +83,7 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 			cmp.Or(spec.Runtime, facts.DefaultRuntime))
 	}
 	b := newBlueprint(spec, e.Isolation(spec.Limits), facts)
+	b.Warnings = slices.Clone(spec.projects.notes)
 	b.podman, b.remote = e.Client.Podman(), e.Client.Remote()
 	// Podman adds the name by itself, and refuses this entry on a host that is offline.
 	if !spec.Network.Closed() && !b.podman {

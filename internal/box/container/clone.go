@@ -21,9 +21,9 @@ const (
 )
 
 // CloneBlueprint is [Engine.Blueprint] for a box that works on private clones, and so has no folder of the host.
-func (e *Engine) CloneBlueprint(ctx context.Context, spec Spec, gw Gateway) (*Blueprint, error) {
+func (e *Engine) CloneBlueprint(ctx context.Context, spec Spec, from []Folder, gw Gateway) (*Blueprint, error) {
 	mounts := spec.Mounts
-	spec.Mounts = nil
+	spec.Mounts, spec.projects.cloned = nil, hostsOf(from)
 	b, err := e.Blueprint(ctx, spec, nil, gw)
 	if err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package container
 
 import (
+	"errors"
 	"slices"
 
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/project/trust"
 )
 
 // BeginGuard begins the git guard of a box, and passes on its notes.
@@ -15,6 +17,12 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 		return nil, fault.Of(fault.ErrGitGuard, "%w", err)
 	} else if err != nil {
 		return nil, err
+	}
+	// A guard with neither only plans a sandbox's mounts.
+	if opts.Lease != "" || opts.Detached {
+		if err := trust.BoxStarts(opts.ID, opts.Lease, hostsOf(opts.Folders)); err != nil {
+			return nil, err
+		}
 	}
 	for _, note := range guard.Notes {
 		e.Warn("%s", note)
@@ -39,7 +47,7 @@ func (e *Engine) EndGuard(prefix, id string, end func() ([]gitguard.Change, erro
 	if report := gitguard.Report(changes); report != "" {
 		e.Warn("%s%s", prefix, report)
 	}
-	if err != nil {
+	if err := errors.Join(err, trust.BoxEnded(id)); err != nil {
 		e.Warn("%s%v", prefix, err)
 	}
 }

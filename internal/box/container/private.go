@@ -80,6 +80,13 @@ func (b *Blueprint) planPrivate(main []Folder) error {
 			targets = append(targets, path.Join(f.Box, given))
 		}
 	}
+	for _, dir := range b.Spec.projects.private {
+		for _, m := range b.Mounts {
+			if files.Below(m.Source, dir) {
+				targets = append(targets, m.inBox(dir))
+			}
+		}
+	}
 	for _, f := range main {
 		root, err := os.OpenRoot(f.Host)
 		if err != nil {
@@ -179,9 +186,15 @@ func privateSuffix(target string) string { return "-private-" + ShortHash(target
 
 // PrivateVolumes names the [Engine.StateVolumes] of one private folder of the workspace.
 func (e *Engine) PrivateVolumes(ctx context.Context, workspace, name string) ([]string, error) {
+	owner, err := e.OwnerOf(workspace)
+	if err != nil {
+		return nil, err
+	}
 	volumes, err := e.StateVolumes(ctx, workspace)
 	suffix := privateSuffix(path.Join(contract.Workspace, name))
-	return slices.DeleteFunc(volumes, func(volume string) bool { return !strings.HasSuffix(volume, suffix) }), err
+	return slices.DeleteFunc(volumes, func(volume string) bool {
+		return !strings.HasPrefix(volume, volumePrefix(owner)) || !strings.HasSuffix(volume, suffix)
+	}), err
 }
 
 // RemovePrivate removes a folder's [Engine.PrivateVolumes].

@@ -23,6 +23,9 @@ type RunOptions struct {
 	Spec Spec
 	// Workspace is mounted at /workspace, and found as by [FindWorkspace].
 	Workspace string
+	// Dir is the folder in which the command starts, relative to the workspace. With
+	// no Workspace either, it is the current folder if the workspace holds that.
+	Dir string
 	// Clone names a private clone of the workspace's repository, which the box gets in
 	// its place. The first run with a name makes the clone, and later ones continue it.
 	Clone string
@@ -64,13 +67,16 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 	}
 	opts.Gateway.forRun = true
 	var b *Blueprint
-	folder, owner := Folder{Host: workspace, Box: contract.Workspace}, workspace
+	var owner string
+	folder := Folder{Host: workspace, Box: contract.Workspace}
 	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
 		// First, since an orphan may hold the ports that this run asks for.
 		e.ReapOrphans(ctx)
 		if opts.Clone == "" {
-			b, err = e.Blueprint(ctx, opts.Spec, []Folder{folder}, opts.Gateway)
-		} else if b, err = e.CloneBlueprint(ctx, opts.Spec, opts.Gateway); err == nil {
+			if b, err = e.Blueprint(ctx, opts.Spec, []Folder{folder}, opts.Gateway); err == nil {
+				owner, err = e.claimState(workspace)
+			}
+		} else if b, err = e.CloneBlueprint(ctx, opts.Spec, []Folder{folder}, opts.Gateway); err == nil {
 			owner, err = open(ctx, b, folder, opts.Clone)
 		}
 		return err
@@ -78,6 +84,9 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 		return Result{ExitCode: code}, err
 	}
 	b.forRun(workspace, owner, opts)
+	if err := b.startIn(workspace, opts); err != nil {
+		return Result{}, err
+	}
 	if b.services, err = e.PlanServices(ctx, b, owner); err != nil {
 		return Result{}, err
 	}
@@ -103,12 +112,13 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 			return Result{}, err
 		}
 		b.MountGuard(guard)
+		defer e.keepState(workspace)
 		defer e.EndGuard("", lease.name, guard.End)
 	}
 
 	result, err := e.runLeased(ctx, lease, b, opts)
 	if result.OOMKilled {
-		limit := opts.Spec.Limits.WithDefaults().Memory
+		limit := b.Spec.Limits.WithDefaults().Memory
 		e.Warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in Limits.Memory=%dg",
 			units.BytesSize(float64(limit)), (2*limit+units.GiB-1)/units.GiB)
 	}

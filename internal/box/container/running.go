@@ -40,6 +40,9 @@ func (e *Engine) RunningBoxes(ctx context.Context, workspace string) ([]RunningB
 		for _, name := range c.Names {
 			if id, ok := strings.CutPrefix(name, "/"+runPrefix); ok && !strings.ContainsAny(id, "-/") {
 				command := strings.TrimSpace(strings.TrimPrefix(c.Command, contract.Entrypoint))
+				if strings.Contains(command, enterScript) {
+					_, command, _ = strings.Cut(command, contract.Entrypoint+" ")
+				}
 				boxes = append(boxes, RunningBox{ID: id, Workspace: c.Labels[runLabel], Clone: c.Labels[cloneLabel], Command: command, Created: time.Unix(c.Created, 0)})
 			}
 		}

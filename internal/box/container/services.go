@@ -173,7 +173,7 @@ func serviceContainer(owner, name string) string {
 
 // serviceVolumePrefix makes a workspace's service volumes part of its state.
 func serviceVolumePrefix(owner string) string {
-	return "boxbuild-state-v1-" + ShortHash(owner) + "-service-"
+	return volumePrefix(owner) + "service-"
 }
 
 func (s plannedService) origin() string {

@@ -68,6 +68,7 @@ type Spec struct {
 	TimeZone []byte
 
 	hostKeys hostenv.Keys
+	projects projects
 }
 
 // Mount shows a folder of the host in the box. What cannot be a workspace is

@@ -1,36 +1,49 @@
 package container
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/containerd/errdefs"
-	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/gitindex"
+	"boxbuild/internal/project/root"
 )
 
-// stateLabel marks a workspace's state volume. Its value is the workspace's path.
-const stateLabel = "boxbuild.state"
+// placeholders keep an empty folder in git.
+var placeholders = []string{".gitkeep", ".keep", ".gitignore"}
 
 // FindWorkspace returns the real path of the folder that a run mounts.
 func FindWorkspace(dir string) (string, error) {
-	if dir == "" {
-		dir = "."
-		// A symlink does not count: a box could plant one, to be given its target next time.
-		if info, err := os.Lstat("workspace"); err == nil && info.IsDir() {
-			dir = "workspace"
+	if dir != "" {
+		return ResolveFolder(dir)
+	}
+	// A box that had the folder above could plant a file there, to be given that folder again.
+	if project, _ := root.Find("."); project.Approved || project.Dir == files.RealPath(".") {
+		return ResolveFolder(project.Dir)
+	}
+	if hasWorkspaceFolder() {
+		return ResolveFolder("workspace")
+	}
+	return ResolveFolder(".")
+}
+
+// hasWorkspaceFolder reports whether ./workspace is there for the box, and is no part of the repository.
+func hasWorkspaceFolder() bool {
+	// A symlink does not count: a box could plant one, to be given its target next time.
+	if info, err := os.Lstat("workspace"); err != nil || !info.IsDir() {
+		return false
+	}
+	for name := range new(gitindex.Cache).Below(files.RealPath("workspace")) {
+		if !slices.Contains(placeholders, name) {
+			return false
 		}
 	}
-	return ResolveFolder(dir)
+	return true
 }
 
 // ResolveFolder returns the real path of a folder that is fit to be mounted.
@@ -61,57 +74,4 @@ func ResolveFolder(dir string) (string, error) {
 		}
 	}
 	return resolved, nil
-}
-
-// stateVolume names a workspace's volume. Another uid gets another volume: with
-// no capabilities, not even root could write to the files of the first.
-func stateVolume(workspace string, uid uint32) string {
-	return fmt.Sprintf("boxbuild-state-v1-%s-%d", ShortHash(workspace), uid)
-}
-
-// StateVolumes names the volumes in which runs have kept a workspace's history and
-// caches.
-func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
-	workspace = files.RealPath(workspace)
-	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{
-		Filters: client.Filters{}.Add("name", strings.TrimSuffix(stateVolume(workspace, 0), "0")),
-	})
-	if err != nil {
-		return nil, fault.Engine("list the state volumes", err)
-	}
-	var names []string
-	for _, v := range list.Items {
-		// Podman puts no labels on a volume that it makes for a mount.
-		if owner, labelled := v.Labels[stateLabel]; owner == workspace || !labelled && e.Client.Podman() {
-			names = append(names, v.Name)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
-}
-
-// RemoveState removes a workspace's [Engine.StateVolumes].
-func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
-	e.ReapOrphans(ctx)
-	names, err := e.StateVolumes(ctx, workspace)
-	if err != nil {
-		return err
-	}
-	if err := e.removeVolumes(ctx, workspace, names); err != nil {
-		return err
-	}
-	return fault.Records(os.RemoveAll(e.serviceLogs(files.RealPath(workspace))))
-}
-
-func (e *Engine) removeVolumes(ctx context.Context, workspace string, names []string) error {
-	for _, name := range names {
-		_, err := e.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
-		if errdefs.IsConflict(err) {
-			return fault.Of(fault.ErrConflict, "a box is still running on %s; end it first (%w)", workspace, err)
-		}
-		if !errdefs.IsNotFound(err) && err != nil {
-			return fault.Engine("remove the volume "+name, err)
-		}
-	}
-	return nil
 }

@@ -55,6 +55,10 @@ func (f *envFiles) read(path string, strict bool) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the env file: %w", err)
 	}
+	return f.parse(path, text, strict)
+}
+
+func (f *envFiles) parse(path, text string, strict bool) error {
 	line := 1
 	for _, match := range statement.FindAllStringSubmatch(text, -1) {
 		key, quoted, plain, bare, other := match[1], match[2], match[3], match[4], match[5]

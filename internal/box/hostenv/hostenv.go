@@ -10,14 +10,18 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/files"
+	"boxbuild/internal/project/root"
 	"boxbuild/internal/provider"
 )
 
-// DefaultFile is read from the current folder when no env file is named.
+// DefaultFile is read when no env file is named: from the root of the project that the
+// current folder is in, or else from that folder.
 const DefaultFile = ".env"
 
 // passed lists the variables that reach a box unasked, beside its provider's key.
@@ -31,6 +35,8 @@ type Options struct {
 	Assignments []string
 	// Files take the place of [DefaultFile], and all their keys are passed.
 	Files []string
+	// ProjectFile is an env file in ProjectDir. All its keys are passed, beside those of the others.
+	ProjectDir, ProjectFile string
 	// Workspace is where git is asked for the identity, which may depend on it.
 	Workspace string
 	// NoRoute says that the box cannot reach the host's proxy, so is not told of it.
@@ -47,7 +53,7 @@ type Settings struct {
 	Certificates []byte
 	// TimeZone holds the data of the zone that TZ names, if the host has it.
 	TimeZone []byte
-	// Hidden names the env files, which the box should not see.
+	// Hidden names the env files that were passed, and the default one if it has a provider's key.
 	Hidden   []string
 	Warnings []string
 }
@@ -69,9 +75,9 @@ func Collect(ctx context.Context, opts Options) (Settings, error) {
 	}
 	variable := chosen.KeyVariable
 	wanted := append([]string{variable}, passed...)
-	s := Settings{Env: map[string]string{}, Hidden: append([]string{DefaultFile}, opts.Files...)}
+	s := Settings{Env: map[string]string{}, Hidden: slices.Clone(opts.Files)}
 	s.addCompanyNetwork(opts.NoRoute)
-	entries, err := s.addFiles(opts.Files, wanted)
+	entries, named, err := s.addFiles(opts, wanted)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -88,8 +94,8 @@ func Collect(ctx context.Context, opts Options) (Settings, error) {
 	maps.Copy(s.Env, assigned)
 	_, given := opts.Given[variable]
 	_, isAssigned := assigned[variable]
-	_, inFile := entries[variable]
-	s.Keys.assumed, s.Keys.unasked = variable, !given && !isAssigned && (!inFile || len(opts.Files) == 0)
+	_, inNamedFile := named[variable]
+	s.Keys.assumed, s.Keys.unasked = variable, !given && !isAssigned && !inNamedFile
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
 	s.pointUVAtPipsIndex()
 	s.addTimeZone(localTime)
@@ -116,33 +122,57 @@ func ParseAssignments(assignments []string) (map[string]string, error) {
 	return env, nil
 }
 
-func (s *Settings) addFiles(files, wanted []string) (map[string]entry, error) {
-	if len(files) == 0 {
-		return s.addDefaultFile(wanted)
+// addFiles returns all that the files set, and the part of it that comes from files that were named.
+func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[string]entry, err error) {
+	all, named = map[string]entry{}, map[string]entry{}
+	ofDefault, err := s.readDefaultFile()
+	if len(opts.Files) == 0 {
+		wanted = slices.DeleteFunc(slices.Clone(wanted), func(key string) bool { return os.Getenv(key) != "" })
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w\nTo run without this file, pass HostOptions.EnvFiles=%s", err, os.DevNull)
+		} else if err := s.take(ofDefault, wanted, "this file does not set (with HostOptions.EnvFiles=.env it can read the host's)"); err != nil {
+			return nil, nil, err
+		}
+		maps.Copy(all, ofDefault)
+	}
+	ofProject, err := s.addProjectFile(opts.ProjectDir, opts.ProjectFile, all)
+	if err != nil {
+		return nil, nil, err
 	}
 	found := envFiles{host: os.LookupEnv, entries: map[string]entry{}}
-	for _, file := range files {
+	for _, file := range opts.Files {
 		if err := found.read(file, true); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return found.entries, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), "is not set")
+	maps.Copy(named, ofProject)
+	maps.Copy(named, found.entries)
+	maps.Copy(all, named)
+	return all, named, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), "is not set")
 }
 
-// addDefaultFile trusts little, because a box may have written the file. Were
+// readDefaultFile trusts little, because a box may have written the file. Were
 // it to see the host's environment, GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY}
 // would carry that secret into the next run.
-func (s *Settings) addDefaultFile(wanted []string) (map[string]entry, error) {
+func (s *Settings) readDefaultFile() (map[string]entry, error) {
+	path := DefaultFile
+	if project, _ := root.Find("."); project.Dir != "" && project.Dir != files.RealPath(".") {
+		path = filepath.Join(project.Dir, DefaultFile)
+	}
 	// A folder of this name is somebody's venv, and a pipe would hang the run.
-	if info, err := os.Stat(DefaultFile); err != nil || !info.Mode().IsRegular() {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}
-	found := envFiles{host: func(string) (string, bool) { return "", false }, entries: map[string]entry{}}
-	if err := found.read(DefaultFile, false); err != nil {
-		return nil, fmt.Errorf("%w\nTo run without this file, pass HostOptions.EnvFiles=%s", err, os.DevNull)
+	found := envFiles{host: noHost, entries: map[string]entry{}}
+	err := found.read(path, false)
+	// What cannot be read may be a key.
+	if err != nil || slices.ContainsFunc(provider.All, func(p provider.Provider) bool {
+		key := found.entries[p.KeyVariable]
+		return key.value != "" || key.err != nil
+	}) {
+		s.Hidden = append(s.Hidden, path)
 	}
-	wanted = slices.DeleteFunc(slices.Clone(wanted), func(key string) bool { return os.Getenv(key) != "" })
-	return found.entries, s.take(found.entries, wanted, "this file does not set (with HostOptions.EnvFiles=.env it can read the host's)")
+	return found.entries, err
 }
 
 func (s *Settings) take(entries map[string]entry, keys []string, unset string) error {

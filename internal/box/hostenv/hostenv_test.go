@@ -74,7 +74,7 @@ func TestANamedFilePassesEveryKey(t *testing.T) {
 
 	s := collect(t, Options{Files: files})
 	assert.Equal(t, map[string]string{"OPENCODE_API_KEY": "host", "DB": "db.eu", "X": "2"}, s.Env)
-	assert.Equal(t, []string{".env", "a.env", "b.env"}, s.Hidden)
+	assert.Equal(t, []string{"a.env", "b.env"}, s.Hidden)
 
 	_, err := Collect(t.Context(), Options{Files: []string{"missing.env"}})
 	assert.ErrorContains(t, err, "missing.env")
@@ -215,5 +215,19 @@ WHO=Zoë
 		_, err := Collect(t.Context(), Options{})
 		require.ErrorContains(t, err, ".env, line 11", line)
 		assert.NotContains(t, err.Error(), "s3cret")
+	}
+}
+
+func TestTheDefaultFileIsHiddenForAProvidersKey(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for content, want := range map[string][]string{
+		"VITE_URL=https://example.com\nOPENAI_API_KEY=\n": nil,
+		"OPENAI_API_KEY=key\n":                            {DefaultFile},
+		"OPENAI_API_KEY='key\n":                           {DefaultFile},
+	} {
+		require.NoError(t, os.WriteFile(DefaultFile, []byte(content), 0o600))
+		s, err := Collect(t.Context(), Options{})
+		require.NoError(t, err)
+		assert.Equal(t, want, s.Hidden, content)
 	}
 }

@@ -15,7 +15,11 @@ func (s *Sandboxes) blueprint(ctx context.Context, spec container.Spec, box *San
 	} else if len(box.Repos) == 0 {
 		return nil, fault.Invalid("there is no repository to clone; name one, as in CreateOptions.Repos=api=./api")
 	}
-	return s.engine.CloneBlueprint(ctx, spec, container.Gateway{})
+	var from []container.Folder
+	for _, repo := range box.Repos {
+		from = append(from, repo.folder())
+	}
+	return s.engine.CloneBlueprint(ctx, spec, from, container.Gateway{})
 }
 
 func (box *Sandbox) cloned() []Repo {

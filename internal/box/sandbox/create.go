@@ -79,6 +79,11 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 	if err != nil {
 		return Sandbox{}, err
 	}
+	// The repositories' projects may have restricted these.
+	box.Network, box.Runtime = cmp.Or(b.Spec.Network.Mode, container.NetworkOpen), b.Spec.Runtime
+	if opts.NATSURL != "" && b.Spec.Network.Closed() {
+		return Sandbox{}, natsNeedsARoute(box.Network)
+	}
 	box.ContainerName = s.containerName(workspaceID)
 	private, err := s.complete(b, box, opts.Command)
 	if err != nil {
@@ -142,7 +147,7 @@ func (o CreateOptions) plan(workspaceID string) (box *Sandbox, nats natsAddress,
 		return fail(fault.Invalid("a disk limit of %d bytes is below the least, 1 MiB; write it with a unit, as in CreateOptions.Disk=5g", disk))
 	}
 	if o.NATSURL != "" && o.Spec.Network.Closed() {
-		return fail(fault.Invalid("CreateOptions.NATSURL cannot work with Network.Mode=%s, where the box has no route and NATS clients cannot use an HTTP proxy; drop it, or use Network.Mode=open", o.Spec.Network.Mode))
+		return fail(natsNeedsARoute(o.Spec.Network.Mode))
 	}
 	if nats, err = parseNATS(o.NATSURL); err != nil {
 		return fail(err)
@@ -159,6 +164,10 @@ func (o CreateOptions) plan(workspaceID string) (box *Sandbox, nats natsAddress,
 		Image: o.Spec.Image, Runtime: o.Spec.Runtime, Repos: repos, Clone: o.Clone, Limits: SandboxLimits{Disk: disk},
 		Network: cmp.Or(o.Spec.Network.Mode, container.NetworkOpen), NATSURL: nats.masked, CreatedAt: now, UpdatedAt: now,
 	}, nats, nil
+}
+
+func natsNeedsARoute(mode container.NetworkMode) error {
+	return fault.Invalid("CreateOptions.NATSURL cannot work with Network.Mode=%s, where the box has no route and NATS clients cannot use an HTTP proxy; drop it, or use Network.Mode=open", mode)
 }
 
 func resolveRepos(given []Repo) ([]Repo, error) {

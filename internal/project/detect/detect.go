@@ -33,8 +33,6 @@ func (t Toolchain) Spec() string { return strings.TrimSuffix(t.Package+"="+t.Ver
 // Findings are what a project says.
 type Findings struct {
 	Toolchains []Toolchain
-	// Hide has gitignore patterns for secret env files, and Secrets the files that match now.
-	Hide, Secrets []string
 	// OwnModules is set when the box should not share node_modules with the host.
 	OwnModules bool
 	// Notes say what was read and led to no package. They are not cleaned for a terminal.
@@ -65,7 +63,6 @@ func Read(project fs.FS, stockPython string) (*Findings, error) {
 			f.Toolchains = append(f.Toolchains, t)
 		}
 	}
-	f.findSecrets(project)
 	if f.OwnModules = ignoresModules(project); f.OwnModules {
 		f.notef("the box has its own node_modules, and leaves yours alone")
 	}

@@ -111,14 +111,6 @@ func TestBadFilesAreNamed(t *testing.T) {
 	}
 }
 
-func TestSecretsAreHiddenAndTemplatesAreNot(t *testing.T) {
-	f, err := read(".env/pyvenv.cfg", "", ".env.local", "", ".env.example", "", ".env.dist", "", "api/.env", "",
-		"deploy/prod.env", "", "deploy/sample.env", "", "tests/[a]/.env", "", "node_modules/x/.env", "")
-	require.NoError(t, err)
-	assert.Equal(t, []string{".env.local", "api/.env", "deploy/prod.env"}, f.Secrets)
-	assert.Equal(t, []string{"!/.env", "!/.env.dist", "!/deploy/sample.env", `!/tests/\[a]/.env`}, f.Hide[5:])
-}
-
 func TestIgnoredNodeModulesArePrivate(t *testing.T) {
 	private := func(pairs ...string) []string {
 		f, err := read(pairs...)

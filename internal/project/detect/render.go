@@ -22,15 +22,14 @@ func (f *Findings) File() string {
 		}
 		b.WriteString("]\n")
 	}
-	patterns := make([]string, len(f.Hide))
-	for i, pattern := range f.Hide {
-		patterns[i] = quote(pattern)
-	}
-	fmt.Fprintf(&b, `
+	b.WriteString(`
 [run]
-# The box cannot read these. They are gitignore patterns.
-hide = [%s]
-`, strings.Join(patterns, ", "))
+# The box cannot read untracked env files, keys and credentials. These
+# gitignore patterns hide more, and one that starts with ! shows a file.
+hide = []
+# To give the box the values of an env file:
+# env-file = ".env.box"
+`)
 	if f.OwnModules {
 		b.WriteString(`# The box has its own of these folders, kept between runs.
 private = ["node_modules"]

@@ -35,8 +35,16 @@ func (r Record) Review(a *Approval, s State) string {
 	section("The lock", r.lockChanges(a, s.Lock))
 	section("The file", changedLines(a.File, s.File))
 	section("Files that it names", namedChanges(a.Named, s.Named))
-	section("WHAT THE BOX CAN REACH", append(a.Dropped(s), missing("! now: ", s.Access, a.Access)...))
+	section("WHAT THE BOX CAN REACH", a.AccessChanges(s))
 	return b.String()
+}
+
+// AccessChanges has a line for each setting of access in which s differs from a, which may be nil.
+func (a *Approval) AccessChanges(s State) []string {
+	if a == nil {
+		a = &Approval{}
+	}
+	return append(a.Dropped(s), missing("! now: ", s.Access, a.Access)...)
 }
 
 // Dropped has a line for each approved setting of access that s lacks.

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	format = 1
+	format          = 1
+	approvalsFolder = "trust-v1"
 	// maxRecord is well above the largest file or lock that a project may have.
 	maxRecord = 64 << 20
 )
@@ -36,6 +37,16 @@ type State struct {
 	// Access has a line for each setting that widens or narrows the box's reach.
 	// A mount's line has its real path, so that a new link on the way is a change.
 	Access []string
+	// Owner tells apart the projects that have had the same path. It is empty for the first.
+	Owner string
+}
+
+// Text is [files.Text], and leaves bytes that are not text for their parser to refuse.
+func Text(data []byte) string {
+	if text, err := files.Text(data); err == nil {
+		return text
+	}
+	return string(data)
 }
 
 // Approval is the stored form of a State.
@@ -53,9 +64,8 @@ func (a *Approval) Covers(s State) bool {
 	return a != nil && a.File == s.File && a.Lock == hash(s.Lock) && maps.Equal(a.Named, s.Named) && slices.Equal(a.Access, s.Access)
 }
 
-// A Record holds the last approval of one project. Earlier ones are not kept:
-// a box could bring back an older, looser file from git.
-type Record struct{ project, stem string }
+// A Record holds the last approval of one project, and its history.
+type Record struct{ state, project, stem string }
 
 // For returns the record of the project's file at path, which need not exist.
 // The file's own name is not followed, so a link borrows no other's approval.
@@ -64,9 +74,15 @@ func For(path string) (Record, error) {
 	if err != nil {
 		return Record{}, fmt.Errorf("%w: %w", ErrNoRecords, err)
 	}
-	path = files.RealFolder(path)
-	return Record{project: path, stem: filepath.Join(state, "trust-v1", hash(path))}, nil
+	return recordIn(state, files.RealFolder(path)), nil
 }
+
+func recordIn(state, path string) Record {
+	return Record{state: state, project: path, stem: filepath.Join(state, approvalsFolder, hash(path))}
+}
+
+// Exists reports whether some version of the file is approved.
+func (r Record) Exists() bool { return exists(r.stem + ".json") }
 
 // Read returns nil if nothing is approved. A damaged record approves nothing,
 // and still shows that there was a file.
@@ -82,16 +98,43 @@ func (r Record) Read() (*Approval, error) {
 	err = json.Unmarshal(data, &a)
 	switch {
 	case a.Format > format:
-		return nil, fmt.Errorf("the approval in %s has format %d, and this boxbuild reads format %d: update boxbuild", path, a.Format, format)
+		return nil, tooNew(path, a.Format)
 	case err != nil || a.Format != format:
 		return &Approval{Lock: "damaged"}, nil
 	}
 	return &a, nil
 }
 
-// Approve replaces the approval with s.
-func (r Record) Approve(s State) error {
-	data, err := json.MarshalIndent(Approval{format, r.project, s.File, hash(s.Lock), s.Named, s.Access}, "", "  ")
+func tooNew(path string, found int) error {
+	return fmt.Errorf("the approval in %s has format %d, and this boxbuild reads format %d: update boxbuild", path, found, format)
+}
+
+// Approve replaces the approval with s. A nil State approves that the project has no file.
+func (r Record) Approve(s *State) error {
+	return r.update(func(h *history, last *Approval) (bool, error) { return true, r.replace(h, last, s) })
+}
+
+func (r Record) approval(s *State) *Approval {
+	if s == nil {
+		return nil
+	}
+	return &Approval{format, r.project, s.File, hash(s.Lock), s.Named, s.Access}
+}
+
+// replace writes the approval of s in place of last, and notes both in h.
+func (r Record) replace(h *history, last *Approval, s *State) error {
+	if s != nil && s.Owner != h.Owner {
+		*h = history{Owner: s.Owner, BoxChanged: h.BoxChanged}
+	} else if last != nil {
+		h.add(last) // An earlier release kept no history.
+	}
+	if h.Seen = ""; s != nil || last != nil {
+		h.add(r.approval(s))
+	}
+	if s == nil {
+		return errors.Join(os.RemoveAll(r.stem+".json"), os.RemoveAll(r.stem+".lock"))
+	}
+	data, err := json.MarshalIndent(r.approval(s), "", "  ")
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(r.stem), 0o700)
 	}
@@ -102,15 +145,7 @@ func (r Record) Approve(s State) error {
 	if err == nil {
 		err = files.Write(r.stem+".json", append(data, '\n'), 0o600)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot record the approval; make room, or set XDG_STATE_HOME to a folder that you can write to: %w", err)
-	}
-	return nil
-}
-
-// Forget approves that the project has no file.
-func (r Record) Forget() error {
-	return errors.Join(os.RemoveAll(r.stem+".json"), os.RemoveAll(r.stem+".lock"))
+	return err
 }
 
 func hash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"boxbuild/internal/text"
-	"boxbuild/pins"
 )
 
 func sample() State {
@@ -25,7 +24,7 @@ func approved(t *testing.T) (Record, *Approval) {
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	r, err := For(filepath.Join(t.TempDir(), "boxbuild.toml"))
 	require.NoError(t, err)
-	require.NoError(t, r.Approve(sample()))
+	require.NoError(t, r.Approve(new(sample())))
 	a, err := r.Read()
 	require.NoError(t, err)
 	return r, a
@@ -48,7 +47,7 @@ func TestEachChangeEndsTheApprovalAndIsShown(t *testing.T) {
 		assert.Contains(t, r.Review(a, s), want)
 	}
 
-	require.NoError(t, r.Forget())
+	require.NoError(t, r.Approve(nil))
 	a, err := r.Read()
 	require.NoError(t, err)
 	assert.False(t, a.Covers(State{}))
@@ -93,14 +92,6 @@ func TestAReviewIsOnlyText(t *testing.T) {
 		review := Record{}.Review(nil, State{File: word, Named: map[string]string{word: ""}, Access: []string{word}})
 		require.Equal(t, text.CleanLines(review), review)
 	})
-}
-
-func TestALockMustHoldTheBytesThatWereApproved(t *testing.T) {
-	locking := func(files ...pins.File) pins.Lock { return pins.Lock{Boxes: []pins.Box{{Files: files}}} }
-	same := pins.File{Path: "box/pip.conf", SHA256: "1f2e"}
-	assert.NoError(t, sample().CheckLocked(locking(same)))
-	assert.Error(t, sample().CheckLocked(locking(pins.File{Path: same.Path, SHA256: "0"})))
-	assert.Error(t, sample().CheckLocked(locking(same, pins.File{Path: "box/more", SHA256: "1f2e"})))
 }
 
 func FuzzARecordApprovesOnlyWhatItHolds(f *testing.F) {

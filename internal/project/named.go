@@ -1,4 +1,4 @@
-package trust
+package project
 
 import (
 	"errors"
@@ -9,18 +9,18 @@ import (
 	"boxbuild/build"
 	"boxbuild/internal/files"
 	"boxbuild/internal/lock"
-	"boxbuild/internal/project"
+	"boxbuild/internal/project/trust"
 	"boxbuild/pins"
 )
 
 // naming is the part of p's declaration that names files. It needs no lock.
-func naming(p *project.Project) pins.Declaration {
+func (p *Project) naming() pins.Declaration {
 	return pins.Declaration{HarnessSource: p.Harness, Files: p.FileSources()}
 }
 
 // CheckLocked fails unless a new lock took from the project just the bytes that
 // s describes. A build reads no others than the lock's.
-func (s State) CheckLocked(l pins.Lock) error {
+func CheckLocked(s trust.State, l pins.Lock) error {
 	if locked := lock.LockedProject(l); !maps.Equal(locked, s.Named) {
 		return errors.New("the project's files changed while they were being locked, so nothing was written; try again")
 	}
@@ -29,9 +29,9 @@ func (s State) CheckLocked(l pins.Lock) error {
 
 // Paths lists the files that an approval covers: p's file and lock, what it names,
 // and the files to which links in a named folder lead.
-func Paths(p *project.Project) []string {
+func (p *Project) Paths() []string {
 	paths := []string{p.Path, p.LockPath}
-	for _, name := range build.ProjectFiles(naming(p)) {
+	for _, name := range build.ProjectFiles(p.naming()) {
 		if !filepath.IsLocal(name) {
 			continue
 		}

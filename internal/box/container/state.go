@@ -1,0 +1,106 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/owner"
+	"boxbuild/internal/files"
+)
+
+const (
+	// stateLabel marks a state volume. Its value is the owner's name, which starts with the workspace's path.
+	stateLabel  = "boxbuild.state"
+	statePrefix = "boxbuild-state-v1-"
+)
+
+// OwnerOf returns the name under which the project that is in a workspace now has its state.
+func (e *Engine) OwnerOf(workspace string) (string, error) {
+	return owner.Of(e.StateDir, files.RealPath(workspace))
+}
+
+func (e *Engine) claimState(workspace string) (string, error) {
+	name, err := owner.Claim(e.StateDir, workspace, func(message string) { e.Warn("%s", message) })
+	return name, fault.Records(err)
+}
+
+func (e *Engine) keepState(workspace string) {
+	if err := owner.Keep(e.StateDir, workspace); err != nil {
+		e.Warn("%v", fault.Records(err))
+	}
+}
+
+// stateVolume names an owner's volume. Another uid gets another volume: with
+// no capabilities, not even root could write to the files of the first.
+func stateVolume(owner string, uid uint32) string { return fmt.Sprint(volumePrefix(owner), uid) }
+
+func volumePrefix(owner string) string { return statePrefix + ShortHash(owner) + "-" }
+
+// StateVolumes names the volumes in which runs have kept a workspace's history and
+// caches, those of earlier projects at its path included.
+func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
+	workspace = files.RealPath(workspace)
+	// The labels do without a record that is damaged.
+	owners, _ := owner.All(e.StateDir, workspace)
+	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", statePrefix)})
+	if err != nil {
+		return nil, fault.Engine("list the state volumes", err)
+	}
+	var names []string
+	for _, v := range list.Items {
+		label, labelled := v.Labels[stateLabel]
+		if !labelled && e.Client.Podman() {
+			// Podman puts no labels on a volume that it makes for a mount.
+			if i := slices.IndexFunc(owners, func(name string) bool { return strings.HasPrefix(v.Name, volumePrefix(name)) }); i >= 0 {
+				label = owners[i]
+			}
+		}
+		if path, _, _ := strings.Cut(label, owner.Separator); path == workspace && strings.HasPrefix(v.Name, volumePrefix(label)) {
+			names = append(names, v.Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// RemoveState removes a workspace's [Engine.StateVolumes].
+func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
+	e.ReapOrphans(ctx)
+	names, err := e.StateVolumes(ctx, workspace)
+	if err != nil {
+		return err
+	}
+	if err := e.removeVolumes(ctx, workspace, names); err != nil {
+		return err
+	}
+	workspace = files.RealPath(workspace)
+	owners, err := owner.All(e.StateDir, workspace)
+	for _, name := range owners {
+		err = errors.Join(err, os.RemoveAll(e.serviceLogs(name)))
+	}
+	if err == nil {
+		err = owner.Forget(e.StateDir, workspace)
+	}
+	return fault.Records(err)
+}
+
+func (e *Engine) removeVolumes(ctx context.Context, workspace string, names []string) error {
+	for _, name := range names {
+		_, err := e.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
+		if errdefs.IsConflict(err) {
+			return fault.Of(fault.ErrConflict, "a box is still running on %s; end it first (%w)", workspace, err)
+		}
+		if !errdefs.IsNotFound(err) && err != nil {
+			return fault.Engine("remove the volume "+name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package owner
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"boxbuild/internal/files"
+	"boxbuild/internal/gitindex"
+)
+
+const maxConfig = 8 << 20
+
+// marks are what a project is known by. None lies in the project, where a box or a clone
+// could bring it along, and none has a device's number, which a reboot can change.
+type marks struct {
+	Folder files.Identity `json:"folder"`
+	// Repository is git's folder.
+	Repository files.Identity `json:"repository,omitzero"`
+	// Origin is a hash of the address that the repository was cloned from.
+	Origin string `json:"origin,omitempty"`
+}
+
+func marksOf(dir string) (m marks, exists bool) {
+	if m.Folder, exists = identify(dir); !exists {
+		return m, false
+	}
+	if gitDir := gitindex.CommonDir(dir); gitDir != "" {
+		m.Repository, _ = identify(gitDir)
+		m.Origin = origin(gitDir)
+	}
+	return m, true
+}
+
+func identify(dir string) (id files.Identity, exists bool) {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return id, false
+	}
+	if id = files.IdentityOf(dir, info); !keepsInodes(dir) {
+		id.Inode = 0
+	}
+	return id, true
+}
+
+func (m marks) sameProject(now marks) bool {
+	// Without a birth time, another clone could have been given the same inode.
+	unique := m.Repository.Born != 0 || m.Repository.Inode != 0 && !reusesInodes
+	if unique && m.Repository == now.Repository {
+		return true
+	} else if m.Origin != "" && now.Origin != "" {
+		return m.Origin == now.Origin
+	}
+	return m.Folder == now.Folder
+}
+
+// origin is the same for each way to reach one repository, over https or ssh and with any login.
+func origin(gitDir string) string {
+	data, _ := files.ReadRegular(os.DirFS(gitDir), "config", maxConfig)
+	settings := config.New()
+	// What stands before a line that it cannot read still counts.
+	_ = config.NewDecoder(bytes.NewReader(data)).Decode(settings)
+	var address string
+	for _, remote := range settings.Section("remote").Subsections {
+		if address == "" || remote.Name == "origin" {
+			address = remote.Option("url")
+		}
+	}
+	if address == "" {
+		return ""
+	}
+	if at, err := transport.NewEndpoint(address); err == nil && at.Host != "" {
+		address = strings.ToLower(at.Host) + "/" + strings.TrimSuffix(strings.Trim(at.Path, "/"), ".git")
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(address)))
+}

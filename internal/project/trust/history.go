@@ -1,0 +1,229 @@
+package trust
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/dirs"
+	"boxbuild/internal/files"
+)
+
+const (
+	historyFolder = "trust-history-v1"
+	maxVersions   = 100
+	// noFile is the digest of the approval that a project has no file.
+	noFile = "none"
+)
+
+// A history is what is known of a project's file beside its last approval.
+type history struct {
+	Format int    `json:"format"`
+	Path   string `json:"path"`
+	// Owner is the State.Owner that the approvals were given to.
+	Owner string `json:"owner,omitempty"`
+	// Versions are the approvals, oldest first, and Named has each path that one of them names.
+	Versions []version `json:"versions,omitempty"`
+	Named    []string  `json:"named,omitempty"`
+	// Seen is the text of a file that was never approved, as a box was last given it.
+	Seen string `json:"seen,omitempty"`
+	// BoxChanged says that the project's files changed while a box could write them, and
+	// have not been found as approved since.
+	BoxChanged bool `json:"boxChanged,omitempty"`
+}
+
+// A version has hashes: of all of an approval, and of two of its parts.
+type version struct {
+	Digest string `json:"digest"`
+	File   string `json:"file,omitempty"`
+	Access string `json:"access,omitempty"`
+}
+
+func (a *Approval) version() version {
+	if a == nil {
+		return version{Digest: noFile}
+	}
+	access := fmt.Sprintf("%q", a.Access)
+	return version{Digest: hash(fmt.Sprintf("%q %q %q %s", a.File, a.Lock, a.Named, access)), File: hash(a.File), Access: hash(access)}
+}
+
+// add forgets the versions that differ from a only in where a mount leads. The link
+// on the way may lie anywhere, so nothing tells whether a box has put it back.
+func (h *history) add(a *Approval) {
+	next := a.version()
+	h.Versions = slices.DeleteFunc(h.Versions, func(v version) bool { return v == next || v.File == next.File && v.Access != next.Access })
+	h.Versions = append(h.Versions[max(0, len(h.Versions)+1-maxVersions):], next)
+	if a != nil {
+		h.Named = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(h.Named, maps.Keys(a.Named)))))
+	}
+}
+
+func (r Record) historyFile() string {
+	return filepath.Join(r.state, historyFolder, filepath.Base(r.stem)+".json")
+}
+
+// history has the Format 0 if there is none. One that is damaged vouches for nothing.
+func (r Record) history() (h history, err error) {
+	data, err := files.Read(r.historyFile(), maxRecord)
+	if files.Absent(err) {
+		return h, nil
+	} else if err != nil {
+		return h, fmt.Errorf("%w; set XDG_STATE_HOME to a folder of your own: %w", ErrNoRecords, err)
+	}
+	switch err := json.Unmarshal(data, &h); {
+	case h.Format > format:
+		return h, tooNew(r.historyFile(), h.Format)
+	case err != nil || h.Format != format:
+		return history{Format: format, BoxChanged: true}, nil
+	}
+	return h, nil
+}
+
+// save is for the holder of the lock.
+func (r Record) save(h history) error {
+	if h.Seen == "" && len(h.Versions) == 0 && !r.Exists() {
+		return os.RemoveAll(r.historyFile())
+	}
+	h.Format, h.Path = format, r.project
+	data, err := json.MarshalIndent(h, "", "  ")
+	if err != nil {
+		return err
+	}
+	return files.Write(r.historyFile(), append(data, '\n'), 0o600)
+}
+
+// locked makes the changes to histories take turns, with each other and with the end of a box.
+func locked(state string, do func() error) error {
+	unlock, err := files.Lock(context.Background(), filepath.Join(state, historyFolder, "lock"), true)
+	if err == nil {
+		defer unlock()
+		err = do()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep the record of approvals; make room, or set XDG_STATE_HOME to a folder that you can write to: %w", err)
+	}
+	return nil
+}
+
+// update calls change under the lock, and saves the history if it returns true.
+func (r Record) update(change func(h *history, last *Approval) (bool, error)) error {
+	return locked(r.state, func() error {
+		last, readErr := r.Read()
+		h, err := r.history()
+		if err = cmp.Or(readErr, err); err != nil {
+			return err
+		}
+		if changed, err := change(&h, last); err != nil || !changed {
+			return err
+		}
+		return r.save(h)
+	})
+}
+
+// Holds reports whether s is what was last approved, and for this very project. A nil
+// State stands for no file. It is how the record learns that nothing of a box's change is left.
+func (r Record) Holds(s *State) (bool, error) {
+	last, readErr := r.Read()
+	h, err := r.history()
+	if err = cmp.Or(readErr, err); err != nil {
+		return false, err
+	}
+	holds := s == nil && last == nil || s != nil && last.Covers(*s) && h.Owner == s.Owner
+	if holds && (h.BoxChanged && h.Seen == "" || last != nil && h.Format == 0) {
+		// A failure costs only a question later.
+		_ = r.update(func(h *history, last *Approval) (bool, error) {
+			h.BoxChanged = h.BoxChanged && !r.isOnDisk(last)
+			return true, nil
+		})
+	}
+	return holds, nil
+}
+
+// Recall approves s, which is nil for no file, if it was approved before and the host
+// has brought it back. A box could do so too, with an older and looser file from git.
+func (r Record) Recall(s *State) (recalled bool, err error) {
+	if h, err := r.history(); err != nil || len(h.Versions) == 0 {
+		return false, err
+	}
+	err = r.update(func(h *history, last *Approval) (bool, error) {
+		a := r.approval(s)
+		if !slices.Contains(h.Versions, a.version()) || s != nil && s.Owner != h.Owner || !r.isOnDisk(a) || r.boxChanged(*h, last) {
+			return false, nil
+		}
+		recalled = true
+		return true, r.replace(h, last, s)
+	})
+	return recalled && err == nil, err
+}
+
+// Baseline is an earlier text of a project's file, whose restrictions bind beside those of the file as it is.
+type Baseline struct {
+	Text     string
+	Approved bool
+	// BoxChanged says that a box may have changed the file since.
+	BoxChanged bool
+}
+
+// Baseline returns the approved text, or for a file that was never approved, the text
+// from before a box changed it. now is the file's text, or "" if it restricts nothing.
+func (r Record) Baseline(now string) (b Baseline, err error) {
+	last, readErr := r.Read()
+	h, err := r.history()
+	switch err = cmp.Or(readErr, err); {
+	case err != nil:
+		return b, err
+	case last != nil && last.File == now && h.Format != 0, last == nil && h.Seen == now && !h.BoxChanged:
+		return Baseline{Text: now, Approved: last != nil}, nil
+	}
+	return b, r.update(func(h *history, last *Approval) (bool, error) {
+		switch changed := r.boxChanged(*h, last); {
+		case last != nil:
+			b = Baseline{last.File, true, changed && h.Format != 0}
+			return h.Format == 0, nil
+		case changed && h.Seen != "" && h.Seen != now:
+			b = Baseline{h.Seen, false, true}
+			return false, nil
+		}
+		// Where there are approved versions, the change may be the return of one.
+		b.Text, h.Seen, h.BoxChanged = now, now, h.BoxChanged && len(h.Versions) > 0
+		return true, nil
+	})
+}
+
+// Remembered reports whether the restrictions of a file that was never approved are on record.
+func (r Record) Remembered() bool {
+	h, _ := r.history()
+	return h.Seen != ""
+}
+
+// Known returns the real paths of the projects' files that are on record. They need not exist.
+func Known() ([]string, error) {
+	state, err := dirs.State()
+	if err != nil {
+		return nil, nil // With no such folder there is no record.
+	}
+	byName := map[string]string{}
+	for _, folder := range []string{historyFolder, approvalsFolder} {
+		entries, err := os.ReadDir(filepath.Join(state, folder))
+		if err != nil && !files.Absent(err) && !errors.Is(err, fs.ErrPermission) {
+			return nil, fmt.Errorf("%w: %w", ErrNoRecords, err)
+		}
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasSuffix(name, ".json") && byName[name] == "" {
+				var record struct{ Path string }
+				if data, err := files.Read(filepath.Join(state, folder, name), maxRecord); err == nil && json.Unmarshal(data, &record) == nil && record.Path != "" {
+					byName[name] = record.Path
+				}
+			}
+		}
+	}
+	return slices.Sorted(maps.Values(byName)), nil
+}

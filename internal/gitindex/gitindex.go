@@ -60,20 +60,26 @@ func (c *Cache) TracksContent(file string) bool {
 
 // TracksBelow reports whether the index has a file in a folder, at any depth.
 func (c *Cache) TracksBelow(dir string) bool {
-	ix, name := c.of(dir)
-	i, _ := ix.search(name + "/")
-	return i < len(ix.entries) && bytes.HasPrefix(ix.entries[i].path, []byte(name+"/"))
+	for range c.Below(dir) {
+		return true
+	}
+	return false
 }
 
-// Has reports whether the repository around a file tracks this content, at any path
-// and with either kind of line end.
-func (c *Cache) Has(file string, content []byte) bool {
-	ix, _ := c.of(file)
+// Holders returns the files that have this content, with either kind of line end, in the
+// index of the repository around a file.
+func (c *Cache) Holders(file string, content []byte) (paths []string) {
+	ix, name := c.of(file)
 	if len(ix.entries) == 0 {
-		return false
+		return nil
 	}
 	asIs, unix := ix.name(content), ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
-	return slices.ContainsFunc(ix.entries, func(e entry) bool { return bytes.Equal(e.blob, asIs) || bytes.Equal(e.blob, unix) })
+	for _, e := range ix.entries {
+		if bytes.Equal(e.blob, asIs) || bytes.Equal(e.blob, unix) {
+			paths = append(paths, file[:len(file)-len(name)]+string(e.path))
+		}
+	}
+	return paths
 }
 
 // Busy reports whether git may be writing the files around this one, and has yet to record them.

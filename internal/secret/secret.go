@@ -101,15 +101,14 @@ func Listed(name, file string) bool {
 	return isSettings && slices.ContainsFunc(strings.Split(string(content), "\n"), login().MatchString)
 }
 
-// Known reports whether a file holds nothing that git does not have, as does a fresh copy of a template.
-func Known(index *gitindex.Cache, file string) bool {
+// Known reports whether a file is empty, or holds just what git tracks under its name or as a
+// template. A copy of a file that is hidden does not count.
+func Known(index *gitindex.Cache, file string, hidden func(file string) bool) bool {
 	content, err := read(file)
-	return err == nil && (len(content) == 0 || index.Has(file, content))
-}
-
-// Is reports whether a file is secret: it is [Listed], and git has neither it nor its content.
-func Is(index *gitindex.Cache, name, file string) bool {
-	return Listed(name, file) && !index.TracksContent(file) && !Known(index, file)
+	return err == nil && (len(content) == 0 || slices.ContainsFunc(index.Holders(file, content), func(holder string) bool {
+		name := filepath.Base(holder)
+		return holder == file || !hidden(holder) && (name == filepath.Base(file) || lists().templates.Match(strings.ToLower(name), false))
+	}))
 }
 
 func read(file string) ([]byte, error) {

@@ -67,8 +67,8 @@ func NewFinder(state string, roots []string, rules Rules) (_ *Finder, err error)
 		}
 	}
 	for _, root := range roots {
-		if err := f.patterns.checkRoot(root); err != nil {
-			return nil, fmt.Errorf("cannot mount %s: %w", root, err)
+		if dir := f.patterns.outermost(root, true); dir != "" {
+			return nil, fmt.Errorf("cannot mount %s, since its project hides %s; mount another folder, or take that out of 'hide'", root, dir)
 		}
 		f.trees = append(f.trees, listing.New(state, root, fmt.Sprint(secret.Version(), rules.key(), odd), func(name string) (string, bool) {
 			if slices.Contains(odd, name) {
@@ -140,6 +140,7 @@ func (f *Finder) Find() (found []File, err error) {
 
 // Check is Find for one entry that has changed.
 func (f *Finder) Check(entry string) (File, bool) {
+	f.Undecided = false
 	if name, marked := f.mark(filepath.Base(entry)); marked {
 		entry = filepath.Join(filepath.Dir(entry), name)
 	} else if !slices.Contains(f.rules.Files, entry) && !slices.Contains(f.rules.Always, entry) && f.memory.at(entry) == nil {
@@ -218,7 +219,9 @@ func (f *Finder) matches(file *File, tracked func() bool) bool {
 	}
 	named := slices.Contains(f.rules.Files, file.Origin)
 	file.Unasked = secret.Listed(name, file.Path) && !strings.Contains("/"+name, "/.git/")
-	return (named || file.Unasked && !tracked()) && !secret.Known(&f.index, file.Path)
+	return (named || file.Unasked && !tracked()) && !secret.Known(&f.index, file.Path, func(other string) bool {
+		return f.patterns.outermost(other, false) != ""
+	})
 }
 
 // name is a path from its root, with the root's own name, which may be that of a folder like .aws.

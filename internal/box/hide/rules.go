@@ -58,14 +58,14 @@ func (all patterns) judge(file string, isDir bool) (hidden, shown bool) {
 	return hidden, shown && !hidden
 }
 
-// checkRoot refuses to mount what a project hides.
-func (all patterns) checkRoot(root string) error {
-	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if hidden, _ := all.judge(dir, true); hidden {
-			return fmt.Errorf("its project hides %s; mount another folder, or take that out of 'hide'", dir)
+// outermost returns the path, or the folder above it, that the patterns hide, or "".
+func (all patterns) outermost(path string, isDir bool) (found string) {
+	for ; path != filepath.Dir(path); path, isDir = filepath.Dir(path), true {
+		if hidden, _ := all.judge(path, isDir); hidden {
+			found = path
 		}
 	}
-	return nil
+	return found
 }
 
 // key is the same for rules that look for the same names.

@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/secret"
 	"boxbuild/pins"
 )
 
@@ -23,10 +24,12 @@ func expand(pattern string, p pins.Platform) string {
 
 func resolve(ctx context.Context, j *kind.Job) error {
 	d := j.Next.Declaration
-	own, err := readProject(j.Dir, d)
+	secrets := secret.NewSieve(j.Dir)
+	own, err := readProject(j.Dir, d, secrets)
 	if err != nil {
 		return err
 	}
+	j.Warnings = append(j.Warnings, secrets.Notes()...)
 	r := &resolver{Job: j, downloads: map[string]pins.File{}}
 	for _, box := range j.Old.Boxes {
 		for _, f := range box.Files {

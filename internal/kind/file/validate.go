@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/secret"
 	"boxbuild/pins"
 )
 
@@ -44,8 +45,6 @@ var (
 	// inUsr matches what the distributions link into /usr.
 	inUsr       = regexp.MustCompile(`^/(bin|sbin|lib|lib64)(/|$)`)
 	secretQuery = regexp.MustCompile(`(?i)(^|&)[^=&]*(token|secret|passw|sig|credential|auth|key)[^=&]*=`)
-	// privateKey needs a body, since programs and manuals that only name the header are common.
-	privateKey = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]+: .*)+[A-Za-z0-9+/]{40}`)
 )
 
 func validate(d pins.Declaration) (errs kind.Errors) {
@@ -132,7 +131,7 @@ func admit(f *pins.File, source pins.FileSource, data []byte) error {
 		return err
 	}
 	// Compiled programs carry their libraries' test keys.
-	if !bytes.HasPrefix(data, []byte("\x7fELF")) && privateKey.Match(data) {
+	if !bytes.HasPrefix(data, []byte("\x7fELF")) && secret.PrivateKey().Match(data) {
 		return fmt.Errorf("%s holds a private key, which anyone with the image could read; mount it into the box instead", f.Path+f.URL)
 	}
 	switch folder := path.Base(path.Dir(f.Dest)); {

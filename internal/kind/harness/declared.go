@@ -12,6 +12,7 @@ import (
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/secret"
 	"boxbuild/pins"
 )
 
@@ -78,10 +79,12 @@ func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 	pin := outline(spec)
 	switch {
 	case IsFolder(spec):
-		source, err := fromProject(j.Dir, spec)
+		secrets := secret.NewSieve(j.Dir)
+		source, err := fromProject(j.Dir, spec, secrets)
 		if err != nil {
 			return pin, err
 		}
+		j.Warnings = append(j.Warnings, secrets.Notes()...)
 		return source.Pin, nil
 	case pin.Repository == "":
 		return pin, nil
@@ -95,7 +98,7 @@ func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 }
 
 // fromProject gives the same tree for every checkout of a folder.
-func fromProject(dir, folder string) (*Source, error) {
+func fromProject(dir, folder string, secrets *secret.Sieve) (*Source, error) {
 	root, err := kind.OpenProject(dir)
 	if err != nil {
 		return nil, err
@@ -112,7 +115,7 @@ func fromProject(dir, folder string) (*Source, error) {
 	t, err := readFolder(files, func(_ fs.FileMode, data []byte) (filemode.FileMode, []byte) {
 		data = kind.Portable(data)
 		return fileMode(kind.IsProgram(data)), data
-	})
+	}, func(name string) bool { return secrets.Holds(path.Join(folder, name)) })
 	if err == nil {
 		err = t.usable()
 	}
@@ -124,7 +127,7 @@ func fromProject(dir, folder string) (*Source, error) {
 
 // lockedFolder reads the declared folder, if it is as it was locked.
 func lockedFolder(dir string, d pins.Declaration, box pins.Box) (source *Source, problems kind.Problems) {
-	source, err := fromProject(dir, d.HarnessSource)
+	source, err := fromProject(dir, d.HarnessSource, secret.NewSieve(dir))
 	if err != nil {
 		problems.Add(d.HarnessSource, "sha256:"+box.Harness.SHA256, err.Error())
 	} else if source.Pin != box.Harness {

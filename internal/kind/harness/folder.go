@@ -27,12 +27,14 @@ func hasShebang(_ fs.FileMode, data []byte) (filemode.FileMode, []byte) {
 }
 
 // readFolder never follows a link, so no other file of the host gets into the image.
-func readFolder(folder fs.FS, stored form) (*tree, error) {
+func readFolder(folder fs.FS, stored form, isSecret func(name string) bool) (*tree, error) {
 	t := &tree{}
 	return t, fs.WalkDir(folder, ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 			return err
+		case d.Type().IsRegular() && isSecret(name):
+			return nil
 		case slices.Contains(kind.LeftOut, d.Name()):
 			if d.IsDir() {
 				return fs.SkipDir

@@ -19,6 +19,7 @@ import (
 
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/secret"
 	"boxbuild/pins"
 )
 
@@ -68,7 +69,7 @@ func Select(spec string, pinned pins.Harness, resolve func(repository, ref strin
 		if err != nil {
 			return nil, err
 		}
-		t, err := readFolder(files, hasShebang)
+		t, err := readFolder(files, hasShebang, func(string) bool { return false })
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +102,7 @@ func fromFolder(dir string) (*Source, error) {
 	if _, err := root.Lstat(installer); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("harness folder %s: %w", dir, errNoInstaller)
 	}
-	t, err := readFolder(root.FS(), hasExecuteBit)
+	t, err := readFolder(root.FS(), hasExecuteBit, secret.NewSieve(dir).Holds)
 	if err == nil {
 		err = t.usable()
 	}

@@ -21,6 +21,7 @@ import (
 type options struct {
 	rounds, repeats int
 	only, json      string
+	before          string
 	docker28        bool
 	// work and image are set for the second half of the program, inside its namespaces.
 	work, image string
@@ -35,6 +36,7 @@ var groups = []struct {
 	{"services", (*lab).services},
 	{"registry", (*lab).teammate},
 	{"run", (*lab).runs},
+	{"workspace", (*lab).workspaces},
 	{"gateway", (*lab).gateway},
 	{"setup", (*lab).setup},
 	{"clone", (*lab).clones},
@@ -54,6 +56,7 @@ func main() {
 	flag.IntVar(&o.repeats, "repeats", 24, "samples of each quick command")
 	flag.BoolVar(&o.docker28, "docker28", true, "also time the builds on the builder inside Docker 28")
 	flag.StringVar(&o.json, "json", "bin/bench.json", "where to write every sample")
+	flag.StringVar(&o.before, "before", "", "the absolute path of an earlier boxbuild, to compare with in the group workspace")
 	flag.StringVar(&o.work, "work", "", "internal")
 	flag.StringVar(&o.image, "image", "", "internal")
 	flag.Parse()

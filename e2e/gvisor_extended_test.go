@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +18,14 @@ func TestExtendedTheBoxWorksUnderGVisor(t *testing.T) {
 	assert.Contains(t, c.must("run", "dmesg"), "gVisor")
 	assert.Regexp(t, `runtimes? .*runsc`, c.must("doctor", "--offline"))
 	t.Log(c.must("check", "--offline"))
+
+	h := newGitHost(t)
+	run, stderr := h.box("echo ready; sleep 600", "--network", "none"), &strings.Builder{}
+	run.Env, run.Stderr = append(run.Env, "DOCKER_HOST="+engine.Host, "BOXBUILD_RUNTIME=runsc"), stderr
+	startRun(t, run)
+	h.sh("echo s3cret >.env")
+	assert.EqualError(t, run.Wait(), "exit status 125")
+	assert.Contains(t, stderr.String(), "the runtime runsc permits no new mount")
 
 	testbox.Must(t, c.in("x", "echo work >a"))
 	assert.Contains(t, c.must("work", "diff", "x"), "+work")

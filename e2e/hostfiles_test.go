@@ -176,21 +176,6 @@ git clone -q /tmp/origin clone; rm -rf clone`))
 	assert.Equal(t, "./.git/worktrees/w/commondir", h.sh("find . -name 'commondir*'"))
 }
 
-// When the host's git writes its configuration, the kernel drops the mount.
-func TestAHostWriteIsReportedAsLiftingTheGuard(t *testing.T) {
-	t.Parallel()
-	h := newGitHost(t)
-	h.sh("repo .")
-	cmd := h.box("echo ready; until [ -e go ]; do sleep 0.05; done; setting .git/config")
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	startRun(t, cmd)
-	h.sh("commit; git config user.name host; [ $(id -u) != 0 ] || chown 1000 .git/config; touch go")
-	require.NoError(t, cmd.Wait(), stderr.String())
-	assert.Contains(t, stderr.String(), "changed: "+h.dir+"/.git/config (git configuration: core.fsmonitor)")
-	assert.Contains(t, stderr.String(), "unguarded: "+h.dir+"/.git/config")
-}
-
 func TestWorkspacesWithoutARepositoryOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	h := newGitHost(t)

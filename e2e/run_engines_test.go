@@ -17,12 +17,14 @@ import (
 	"boxbuild/internal/testbox/daemons"
 )
 
+var rootEngines = map[string]func(testing.TB) *daemons.Engine{
+	"Docker28": daemons.StartNewDocker,
+	"Podman":   func(t testing.TB) *daemons.Engine { return daemons.StartPodman(t, false) },
+}
+
 // Streams and signals are where engines differ most.
 func TestEnginesStreamsAndSignals(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *daemons.Engine{
-		"Docker28": daemons.StartNewDocker,
-		"Podman":   func(t testing.TB) *daemons.Engine { return daemons.StartPodman(t, false) },
-	} {
+	for name, start := range rootEngines {
 		t.Run(name, func(t *testing.T) {
 			d := start(t)
 			dir := testbox.Workspace(t)
@@ -64,6 +66,20 @@ func TestEnginesStreamsAndSignals(t *testing.T) {
 			term.press("\x03")
 			assert.EqualError(t, cmd.Wait(), "exit status 130")
 			assert.Equal(t, term.settings, term.stty())
+		})
+	}
+}
+
+func TestEnginesPutACoverBack(t *testing.T) {
+	for name, start := range rootEngines {
+		t.Run(name, func(t *testing.T) {
+			d, h := start(t), newGitHost(t)
+			h.sh("repo .; echo s3cret >.env")
+			run, stderr := h.box(coverPrelude+"echo ready; soon test -e go; soon hidden .env new.env; soon guarded .git/config", "--network", "none"), &strings.Builder{}
+			run.Env, run.Stderr = append(run.Env, "DOCKER_HOST="+d.Host), stderr
+			startRun(t, run)
+			h.asOwner("sed -i s/$/2/ .env; echo s3cret >new.env; git config pull.rebase true; touch go")
+			assert.NoError(t, run.Wait(), stderr.String())
 		})
 	}
 }

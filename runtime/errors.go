@@ -26,4 +26,7 @@ var (
 	// ErrGitGuard means that a repository's configuration and hooks could not be
 	// made read-only. A Spec with WritableGit does without that.
 	ErrGitGuard = fault.ErrGitGuard
+	// ErrUnguarded means that the box was stopped, because a hidden or guarded file could
+	// not be covered again, or because a guarded file changed and was put back.
+	ErrUnguarded = fault.ErrUnguarded
 )

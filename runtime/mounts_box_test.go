@@ -28,7 +28,7 @@ no() { if "$@" 2>/dev/null; then echo "allowed: $*"; fi; }
 no grep -rl s3cret . /data
 cat .env.example boxbuild.toml box/files/pip.conf /data/set
 git status --short
-no touch secrets/new; no mv secrets s; no mv app a; no rm .env.prod
+no touch secrets/new; no mv secrets s; no rm .env.prod
 no touch boxbuild.toml; no rm boxbuild.toml; no mv boxbuild.toml b; no touch box/files/new; no mv box b
 no touch /data/new; no touch /mnt/lib/.git/hooks/pre-commit
 touch box/new /mnt/lib/.envrc; git add -A; git commit -qm new; git show --format= --name-only

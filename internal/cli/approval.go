@@ -86,7 +86,7 @@ func (r *review) recall(a *app) (err error) {
 	}
 	// The host made the change, but from commits that a box may have written.
 	if changes := r.last.AccessChanges(r.state); len(changes) > 0 {
-		a.notef("%s is back as you approved it earlier: %s", r.path, text.Clean(strings.Join(changes, " ")))
+		a.notef("%s is back as you approved it earlier (%s)", r.path, text.Clean(strings.ReplaceAll(strings.Join(changes, "; "), "! ", "")))
 	}
 	return nil
 }

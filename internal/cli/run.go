@@ -37,19 +37,19 @@ func newRunCommand(a *app) *cobra.Command {
 		Short: "Run " + agentName + ", or any command, in the box",
 		Long: `Run ` + agentName + `, or COMMAND, in a new box, which is built first if it is missing.
 
-The box sees one folder, at /workspace: --workspace, else the project's root, which
-is the nearest folder with a boxbuild.toml, here or above. COMMAND starts in the
-current folder. Outside a project the box sees ./workspace, if git tracks nothing
-there, else the current folder. It runs as that folder's owner, and gets the
-restrictions of every project that it holds a part of. ` + agentName + `'s
+The box sees one folder, at /workspace: --workspace, else the project's root,
+which is the nearest folder with a boxbuild.toml, here or above. COMMAND then
+starts in the current folder. Outside a project the box sees ./workspace, if git
+tracks nothing there, else the current folder. It runs as that folder's owner,
+under the restrictions of every project of which it has a part. ` + agentName + `'s
 history and pip's cache are kept for each workspace; all else goes at exit.
 With --clone it gets a private copy of the repository, which 'boxbuild work'
 reviews and applies.
 
 The chosen provider's key, such as ` + provider.Default.KeyVariable + `, and GIT_USER_NAME,
 GIT_USER_EMAIL, NO_COLOR, FORCE_COLOR, TERM and COLORTERM come from the
-environment or the .env of the project's root or current folder, and
-the time zone from the host.
+environment or ./.env, which in a project is its root's, and the time zone from
+the host. Untracked env files, keys and credentials are hidden from the box.
 Flags end at the first word of COMMAND.
 
 The exit code is the command's, or 125 if the box could not run, 126 if the

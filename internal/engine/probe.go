@@ -3,20 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
-	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
-	"github.com/moby/moby/client"
-
-	"boxbuild/internal/files"
 )
 
 // Access is what a container can do in a folder of this machine.
@@ -35,7 +28,7 @@ const RootOnlyFix = "with Podman on a Mac, use a machine of the applehv provider
 
 const (
 	probePrefix = ".boxbuild-probe-"
-	probeScript = `cd /probe; if [ ! -d shared ]; then echo absent; elif mkdir made; then echo writable
+	probeScript = `exec 2>/dev/null; cd /probe; if [ ! -d shared ]; then echo absent; elif mkdir made; then echo writable
 		elif [ "$(stat -c %u .)" = 0 ]; then echo root-only; else echo read-only; fi`
 )
 
@@ -61,8 +54,8 @@ func (c *Client) Probe(ctx context.Context, image, user, folder string) (Access,
 	if err := furnish(sample, folder); err != nil {
 		return "", err
 	}
-	answer, err := c.runProbe(ctx, &container.Config{
-		Image: image, User: user, WorkingDir: "/", Entrypoint: []string{"/bin/sh", "-c", probeScript}, AttachStdout: true,
+	answer, err := c.RunOnce(ctx, &container.Config{
+		Image: image, User: user, WorkingDir: "/", Entrypoint: []string{"/bin/sh", "-c", probeScript},
 	}, probeConfig(facts, sample))
 
 	switch access := Access(answer); {
@@ -93,7 +86,6 @@ func furnish(sample, folder string) error {
 func probeConfig(facts Facts, sample string) *container.HostConfig {
 	host := &container.HostConfig{
 		NetworkMode: "none", CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, ReadonlyRootfs: true,
-		AutoRemove: true, LogConfig: container.LogConfig{Type: "none"},
 	}
 	facts.Adapt(host)
 	// Podman misreads a comma in Mounts, and every engine a colon in Binds.
@@ -103,33 +95,4 @@ func probeConfig(facts Facts, sample string) *container.HostConfig {
 		host.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: sample, Target: "/probe"}}
 	}
 	return host
-}
-
-func (c *Client) runProbe(ctx context.Context, config *container.Config, host *container.HostConfig) (string, error) {
-	created, err := c.ContainerCreate(ctx, client.ContainerCreateOptions{Config: config, HostConfig: host})
-	if err != nil {
-		return "", err
-	}
-	defer func() {
-		// AutoRemove does not cover a container that never started.
-		removing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-		defer cancel()
-		_, _ = c.ContainerRemove(removing, created.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-	}()
-	attached, err := c.ContainerAttach(ctx, created.ID, client.ContainerAttachOptions{Stream: true, Stdout: true})
-	if err != nil {
-		return "", err
-	}
-	defer attached.Close()
-	defer context.AfterFunc(ctx, attached.Close)()
-	if _, err := c.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
-		return "", err
-	}
-	frames, err := files.ReadAll(attached.Reader, 1024)
-	if err != nil {
-		return "", fmt.Errorf("read the probe's answer: %w", err)
-	}
-	var answer strings.Builder
-	_, err = stdcopy.StdCopy(&answer, io.Discard, strings.NewReader(string(frames)))
-	return strings.TrimSpace(answer.String()), err
 }

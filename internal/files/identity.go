@@ -3,6 +3,9 @@ package files
 import (
 	"io/fs"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // An Identity stays with a file when it is moved or edited, and changes when it is replaced.
@@ -16,4 +19,10 @@ type Identity struct {
 // IdentityOf takes the result of an Lstat of path.
 func IdentityOf(path string, info fs.FileInfo) Identity {
 	return Identity{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: born(path)}
+}
+
+// ChangedSince reports whether a file may have been written, moved or replaced since a time.
+func ChangedSince(path string, t time.Time) bool {
+	var st unix.Stat_t
+	return unix.Lstat(path, &st) != nil || st.Ctim.Nano() >= t.UnixNano()
 }

@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/engine"
 )
 
@@ -39,6 +40,8 @@ type Blueprint struct {
 	// private lists the folders that the box has its own of, by their paths there.
 	private []string
 	hiding  hiding
+	// keeper is a run's, and nil if it has no folder of the host.
+	keeper *keeper.Keeper
 
 	user   user
 	facts  engine.Facts

@@ -152,7 +152,7 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id string) error {
 // serveRelay starts one relay and serves it. An exec's streams are the only
 // channel that it uses, so the engine may be in a VM.
 func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) error {
-	exec, err := engine.Client.ExecCreate(ctx, id, client.ExecCreateOptions{
+	exec, err := engine.newExec(ctx, id, client.ExecCreateOptions{
 		Cmd: e.gateway.RelayCommand(), WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {

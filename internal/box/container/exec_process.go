@@ -46,7 +46,7 @@ type execRequest struct {
 }
 
 func (e *Engine) createExec(ctx context.Context, box Running, r execRequest) (string, error) {
-	created, err := e.Client.ExecCreate(ctx, box.ID, client.ExecCreateOptions{
+	created, err := e.newExec(ctx, box.ID, client.ExecCreateOptions{
 		Cmd: Shell(announceScript, append([]string{r.dir}, r.command...)...), Env: r.env, WorkingDir: "/", DetachKeys: detachKeys,
 		TTY: r.streams.TTY, AttachStdin: r.streams.Stdin != nil, AttachStdout: true, AttachStderr: true,
 	})
@@ -166,7 +166,7 @@ func (p *execProcess) abandon() {
 func (e *Engine) signalSession(ctx context.Context, container string, session int, signal syscall.Signal) error {
 	// By name, since macOS numbers some signals differently.
 	command := Shell(signalScript, strings.TrimPrefix(unix.SignalName(signal), "SIG"), strconv.Itoa(session))
-	created, err := e.Client.ExecCreate(ctx, container, client.ExecCreateOptions{Cmd: command, WorkingDir: "/", AttachStdout: true})
+	created, err := e.newExec(ctx, container, client.ExecCreateOptions{Cmd: command, WorkingDir: "/", AttachStdout: true})
 	if err != nil {
 		return err
 	}

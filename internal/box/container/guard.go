@@ -30,11 +30,21 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 	return guard, nil
 }
 
-// MountGuard adds the guard's mounts.
-func (b *Blueprint) MountGuard(guard *gitguard.Guard) {
+// Guard begins the guard of a new box, and adds its mounts.
+func (e *Engine) Guard(b *Blueprint, id, lease string) (*gitguard.Guard, error) {
+	if err := e.rememberHidden(b.hiding.finder, b.hiding.found); err != nil {
+		return nil, err
+	}
+	guard, err := e.BeginGuard(gitguard.Options{
+		ID: id, Lease: lease, Folders: Folders(b.Mounts), Hidden: b.Hidden, Private: b.private, Writable: b.Spec.WritableGit,
+	})
+	if err != nil {
+		return nil, err
+	}
 	for _, m := range slices.Concat(guard.Mounts, guard.View) {
 		b.bind(m.Source, m.Target, m.ReadOnly)
 	}
+	return guard, nil
 }
 
 // EndGuard calls end, and names what the box left for the host to run. Each

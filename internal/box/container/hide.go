@@ -122,3 +122,15 @@ func (b *Blueprint) pinHidden() {
 func (b *Blueprint) hides(target string) bool {
 	return slices.ContainsFunc(b.Hidden, func(hidden string) bool { return files.Within(hidden, target) })
 }
+
+// HideRules are those that the box was planned with.
+func (b *Blueprint) HideRules() hide.Rules { return b.hiding.rules }
+
+// CheckHidden is for the start of a container that exists. It fails where a new box would.
+func (e *Engine) CheckHidden(roots []string, rules hide.Rules) error {
+	finder, found, err := e.findHidden(roots, rules)
+	if err != nil {
+		return err
+	}
+	return e.rememberHidden(finder, found)
+}

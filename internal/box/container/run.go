@@ -12,7 +12,6 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
-	"boxbuild/internal/box/gitguard"
 )
 
 // runLabel marks the container of a run. Its value is the workspace's path.
@@ -103,20 +102,18 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 		return Result{}, err
 	}
 	if opts.Clone == "" {
-		guard, err := e.BeginGuard(gitguard.Options{
-			ID: lease.name, Lease: lease.lock.Path(), Folders: Writable(b.Mounts),
-			Hidden: b.Hidden, Writable: b.Spec.WritableGit,
-		})
+		guard, err := e.Guard(b, lease.name, lease.lock.Path())
 		if err != nil {
 			lease.release(true)
 			return Result{}, err
 		}
-		b.MountGuard(guard)
 		defer e.keepState(workspace)
 		defer e.EndGuard("", lease.name, guard.End)
+		b.keeper = e.NewKeeper(guard, Folders(b.Mounts), b.hiding.finder, b.hiding.covers)
 	}
 
 	result, err := e.runLeased(ctx, lease, b, opts)
+	err = e.closeKeeper(b, err)
 	if result.OOMKilled {
 		limit := b.Spec.Limits.WithDefaults().Memory
 		e.Warn("out of memory: a process in the box was killed at the limit of %s; raise it, as in Limits.Memory=%dg",
@@ -206,7 +203,8 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	defer session.close()
 
 	var serving sync.WaitGroup
-	served := make(chan error, 2)
+	served := make(chan error, 3)
+	serving.Go(func() { served <- e.keepRun(ctx, b, id) })
 	serving.Go(func() { served <- e.StartServices(ctx, b.services, name) })
 	serving.Go(func() {
 		session.resize()

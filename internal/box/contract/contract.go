@@ -65,6 +65,8 @@ const (
 	GitView    = "/mnt/boxbuild/git"
 	GitNotes   = "/mnt/boxbuild/git-notes"
 	GitHelpers = Libexec + "/git"
+	// HoldName is a file in GitView. While it exists, a sandbox waits with its command.
+	HoldName = "hold"
 
 	TimeZones = "/usr/share/zoneinfo"
 

@@ -26,6 +26,7 @@ var (
 	ErrNotRunning    = errors.New("not running")
 	ErrOutputLimit   = errors.New("too much output")
 	ErrUnapplied     = errors.New("work was never applied")
+	ErrUnguarded     = errors.New("a cover was lost")
 	ErrGitGuard      = errors.New("cannot guard git's files")
 )
 

@@ -1,8 +1,9 @@
 // Package gitguard keeps a box from planting files that the host would run.
 //
-// It works in two ways, since neither is enough alone. Before a box starts, it
+// It works in three ways, since none is enough alone. Before a box starts, it
 // plans mounts that make the configuration and hooks of every repository
-// read-only and keep them from being moved aside. When the box has ended, it
+// read-only and keep them from being moved aside. While it runs, a [Watch]
+// mends them, and undoes a change that got past them. When the box has ended, it
 // names whatever appeared or changed that git or another host tool runs
 // unasked: a mount cannot cover a repository that does not exist yet.
 //
@@ -50,10 +51,12 @@ type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
 	Folders []Folder
-	// ReadOnly are the folders that the box can only read.
+	// ReadOnly is filled in with those of the Folders that are.
 	ReadOnly []Folder
 	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
 	Hidden []string
+	// Private lists the folders that volumes replace, by their paths in the box.
+	Private []string
 	// Writable leaves git's files open to the box, and reports nothing.
 	Writable bool
 	// Lease names a file that exists until the box is known to be gone. The guard
@@ -65,6 +68,8 @@ type Options struct {
 	// the Guard that it was created with, as a non-nil slice even if there were
 	// none. Begin makes them safe to start with.
 	Mounted []Mount
+	// Covers are that container's mounts on hidden files, by Target and Dir.
+	Covers []Mount
 	// State replaces dirs.State. It must lie outside the folders.
 	State string
 }
@@ -81,7 +86,10 @@ type Guard struct {
 	// work, and what was left by a box whose end was never reported.
 	Notes []string
 
-	id    string
+	// opts has paths on the host for Hidden and Private.
+	opts  Options
+	found *survey
+	own   *record
 	store store
 	lease *os.File
 }
@@ -90,27 +98,21 @@ type Guard struct {
 // needs where git would read something that is not there yet. End removes them.
 // A second Begin for an ID carries on from the first.
 func Begin(opts Options) (*Guard, error) {
-	s, err := openStore(opts.State, opts.ID)
+	g, shared, err := newGuard(opts)
 	if err != nil {
 		return nil, err
 	}
-	given, err := realFolders(opts.Folders)
-	if err != nil {
-		return nil, err
-	}
-	opts.Hidden = given.AllOnHost(opts.Hidden)
-	shared := sharedGitDirs(given, opts)
-	found := look(slices.Concat(given, shared), s)
+	s, given := g.store, g.found.folders[:len(opts.Folders)]
 	if opts.Writable {
-		found.notes = nil
+		g.found.notes = nil
 	}
-	found.noteCase(given, opts)
-	view := newView(found, opts)
-	g := &Guard{Notes: found.notes, id: opts.ID, store: s}
-	if err := s.locked(func() error { return g.begin(opts, shared, found) }); err != nil {
+	g.found.noteCase(given, g.opts)
+	view := newView(g.found, g.opts)
+	g.Notes = g.found.notes
+	if err := s.locked(func() error { return g.begin(shared) }); err != nil {
 		return nil, fmt.Errorf("cannot guard the workspace's git files: %w", err)
 	}
-	if err := cmp.Or(view.write(s.view(opts.ID)), s.makeNotes(opts.ID)); err != nil {
+	if err := cmp.Or(view.write(s.view(opts.ID)), s.makeNotes(opts.ID), g.hold()); err != nil {
 		_, _ = g.End()
 		return nil, fmt.Errorf("cannot write the box's git settings: %w", err)
 	}
@@ -126,19 +128,71 @@ func Begin(opts Options) (*Guard, error) {
 	return g, nil
 }
 
-func (g *Guard) begin(opts Options, shared folders, found *survey) error {
+// Resume returns the guard of a detached box, in another process than the one that began it.
+func Resume(opts Options) (*Guard, error) {
+	g, _, err := newGuard(opts)
+	if err == nil && !opts.Writable {
+		g.own, err = g.store.load(opts.ID)
+	}
+	return g, err
+}
+
+// Begun reports whether a box has a guard that has not ended.
+func Begun(state, id string) bool {
+	s, err := openStore(state, id)
+	return err == nil && exists(s.view(id))
+}
+
+// newGuard also returns the folders that the box needs beside those that it is given.
+func newGuard(opts Options) (_ *Guard, shared folders, err error) {
+	s, err := openStore(opts.State, opts.ID)
+	if err != nil {
+		return nil, nil, err
+	}
+	given, err := realFolders(opts.Folders)
+	if err != nil {
+		return nil, nil, err
+	}
+	opts.Hidden, opts.Private = given.AllOnHost(opts.Hidden), given.AllOnHost(opts.Private)
+	opts.ReadOnly = slices.DeleteFunc(slices.Clone(given), func(f Folder) bool { return !f.ReadOnly })
+	shared = sharedGitDirs(given, opts)
+	g := &Guard{opts: opts, store: s}
+	g.take(look(slices.Concat(given, shared), s))
+	g.own = &record{Version: recordVersion, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
+	return g, shared, nil
+}
+
+// take makes a survey the current one. What the box does not see needs no mount.
+func (g *Guard) take(found *survey) {
+	unseen := slices.Concat(g.opts.Hidden, g.opts.Private)
+	found.needs = slices.DeleteFunc(found.needs, func(n need) bool {
+		return slices.ContainsFunc(unseen, func(dir string) bool { return files.Within(dir, n.path) })
+	})
+	g.found = found
+}
+
+func (g *Guard) writeView() error { return newView(g.found, g.opts).write(g.store.view(g.opts.ID)) }
+
+// hold keeps a detached box from running its command until Release. Files may have
+// appeared since its container was made, and have no mounts yet.
+func (g *Guard) hold() error {
+	if !g.opts.Detached {
+		return nil
+	}
+	return os.WriteFile(filepath.Join(g.store.view(g.opts.ID), contract.HoldName), nil, 0o644)
+}
+
+// Release lets a detached box run its command.
+func (g *Guard) Release() error {
+	return os.RemoveAll(filepath.Join(g.store.view(g.opts.ID), contract.HoldName))
+}
+
+func (g *Guard) begin(shared folders) error {
 	records, err := g.store.records()
 	if err != nil {
 		return err
 	}
-	own := &record{Version: recordVersion, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: found.folders, Before: found.items, Hidden: map[string]hold{}}
-	for _, file := range opts.Hidden {
-		// Only a mount can be lost, and the files of a hidden folder have none.
-		covered := slices.ContainsFunc(opts.Hidden, func(dir string) bool { return dir != file && files.Within(dir, file) })
-		if info, err := os.Lstat(file); err == nil && !covered {
-			own.Hidden[file] = newHold(file, info, true)
-		}
-	}
+	opts, own, found := g.opts, g.own, g.found
 	var running, over []*record
 	for _, r := range records {
 		switch {
@@ -154,9 +208,9 @@ func (g *Guard) begin(opts Options, shared folders, found *survey) error {
 	p := &planner{own: own, running: running, store: g.store}
 	if opts.Writable {
 		// Only the mounts that make a linked worktree work.
-		needs := slices.DeleteFunc(found.needs, func(n need) bool { return n.shown == "" || n.secret })
-		err = p.arrange(opts.Mounted, shared, needs)
-		g.Mounts = p.mounts
+		needs := slices.DeleteFunc(slices.Clone(found.needs), func(n need) bool { return n.shown == "" || n.secret })
+		err = p.arrange(opts, shared, needs)
+		g.Mounts, own.Held = p.mounts, nil
 		return err
 	}
 	for _, r := range over {
@@ -168,7 +222,7 @@ func (g *Guard) begin(opts Options, shared folders, found *survey) error {
 		}
 	}
 
-	err = p.arrange(opts.Mounted, shared, found.needs)
+	err = p.arrange(opts, shared, found.needs)
 	if err == nil {
 		g.lease, err = g.store.save(own)
 	}
@@ -188,7 +242,7 @@ func (g *Guard) End() ([]Change, error) {
 	if g.lease != nil {
 		defer func() { _ = g.lease.Close() }()
 	}
-	return g.store.end(g.id)
+	return g.store.end(g.opts.ID)
 }
 
 // End ends the guard of a detached box, from any process. A box that has none

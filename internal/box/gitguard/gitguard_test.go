@@ -242,8 +242,10 @@ func TestASandboxStartsAgainWithItsOldMounts(t *testing.T) {
 	p.sh("rm -r nested; git worktree remove ../w; repo later")
 	started := p.begin(opts)
 	assert.Equal(t, layout, p.layout(started.Mounts))
-	require.Len(t, started.Notes, 1)
-	assert.Contains(t, started.Notes[0], "later/.git/config")
+	assert.Empty(t, started.Notes)
+	late, err := started.Watch().Mend()
+	require.NoError(t, err)
+	assert.Contains(t, late, Mount{Target: "/workspace/later/.git/config", ReadOnly: true})
 	p.sh("git status; git worktree list; git gc -q --no-prune; put .envrc")
 
 	// A start after a crash must not take what was planted for the way things were.

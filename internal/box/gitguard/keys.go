@@ -54,3 +54,22 @@ func (s setting) words() []string {
 	words := strings.FieldsFunc(s.value, func(r rune) bool { return strings.ContainsRune(" \t\n\"'!;&|()", r) })
 	return append(words[:min(len(words), maxWords)], s.value)
 }
+
+// harmlessSections hold no key that makes git run a program or read other settings.
+var harmlessSections = strings.Fields(`advice color column commit fetch index log pack pull push rebase rerere status tag user`)
+
+var (
+	plainAlias = regexp.MustCompile(`^[a-z-]+$`)
+	sshAlias   = regexp.MustCompile(`^\w[\w.-]*:[\w~][\w./~-]*$`)
+	// plainPath is absolute or starts by going up, and has no escape.
+	plainPath = regexp.MustCompile(`^(/|(\.\./)+)\w[\w-]*(/?\.?[\w-]+)*/?$`)
+)
+
+// harmless reports whether a setting may stand even if the box wrote it. The report still names it.
+func (s setting) harmless() bool {
+	section, _, name := s.split()
+	return s.inert() || s.routine() || slices.Contains(harmlessSections, section) ||
+		section == "http" && name == "extraheader" || section == "lfs" && (name == "access" || name == "repositoryformatversion") ||
+		section == "alias" && plainAlias.MatchString(s.value) || section == "branch" && !strings.HasSuffix(name, "remote") ||
+		s.pattern() == "remote.*.gh-resolved"
+}

@@ -67,12 +67,17 @@ func (all folders) hold(p string) bool {
 	return ok
 }
 
+func (all folders) writable(p string) bool {
+	f, ok := all.find(p)
+	return ok && !f.ReadOnly
+}
+
 func (all folders) isRoot(p string) bool {
 	return slices.ContainsFunc(all, func(f Folder) bool { return f.Host == p })
 }
 
 func (all folders) cover(others folders) bool {
-	return !slices.ContainsFunc(others, func(f Folder) bool { return !all.hold(f.Host) })
+	return !slices.ContainsFunc(others, func(f Folder) bool { return !f.ReadOnly && !all.writable(f.Host) })
 }
 
 func (all folders) overlap(others folders) bool {
@@ -90,14 +95,22 @@ func (all folders) inBox(p string) string {
 	return path.Join(f.Box, strings.TrimPrefix(p, f.Host))
 }
 
-// onHost is the reverse of inBox.
-func (all folders) onHost(p string) (string, bool) {
+func (all folders) findInBox(p string) (Folder, bool) {
 	for _, f := range all {
 		if files.Within(f.Box, p) {
-			return filepath.Join(f.Host, strings.TrimPrefix(p, f.Box)), true
+			return f, true
 		}
 	}
-	return "", false
+	return Folder{}, false
+}
+
+// onHost is the reverse of inBox.
+func (all folders) onHost(p string) (string, bool) {
+	f, ok := all.findInBox(p)
+	if !ok {
+		return "", false
+	}
+	return filepath.Join(f.Host, strings.TrimPrefix(p, f.Box)), true
 }
 
 // AllOnHost returns the host's paths for those of the box that lie in the folders.

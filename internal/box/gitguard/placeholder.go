@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 // placeholderContent is what git reads as "nothing here". A commondir must not
@@ -82,22 +83,43 @@ func (p *planner) claim(n need) (fs.FileInfo, error) {
 	return info, nil
 }
 
+// standIn makes what a container's covers are mounted on, where that has gone. The
+// engine would leave files of root's there.
+func (p *planner) standIn(covers []Mount) error {
+	for _, m := range covers {
+		f, ok := p.own.Folders.findInBox(m.Target)
+		if !ok {
+			continue
+		}
+		path, names := f.Host, strings.Split(m.Target[len(f.Box)+1:], "/")
+		for i, name := range names {
+			path = filepath.Join(path, name)
+			n := need{path: path, dir: m.Dir || i < len(names)-1}
+			if info, err := p.claim(n); err != nil || info.IsDir() != n.dir {
+				return fmt.Errorf("%s was hidden, and is no longer what it was; put it back, or destroy the sandbox and create it again", text.Clean(path))
+			}
+		}
+	}
+	return nil
+}
+
 func (n need) place(root *os.Root, name string) error {
-	return place(root, name, n.dir, placeholderContent(name))
+	if n.dir {
+		return place(root, name, fs.ModeDir|0o755, "")
+	}
+	return place(root, name, 0o644, placeholderContent(name))
 }
 
 // place makes a folder or a file. Unlike package files, it stays inside root.
-func place(root *os.Root, name string, dir bool, content string) error {
+func place(root *os.Root, name string, mode fs.FileMode, content string) error {
 	parent, err := root.Stat(filepath.Dir(name))
 	if err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o755)
-	if dir {
-		err = root.Mkdir(name, mode)
+	if mode.IsDir() {
+		err = root.Mkdir(name, mode.Perm())
 	} else {
 		// The host's git dies on a commondir that is still empty, so it appears whole.
-		mode = 0o644
 		draft := name + ".boxbuild"
 		_ = root.Remove(draft)
 		if err = writeNew(root, draft, content); err == nil {
@@ -113,7 +135,7 @@ func place(root *os.Root, name string, dir bool, content string) error {
 	// Whoever owns the repository must be able to read it, whatever our umask
 	// and user. File systems without modes or owners refuse, and need neither.
 	owner := parent.Sys().(*syscall.Stat_t)
-	_ = root.Chmod(name, mode)
+	_ = root.Chmod(name, mode.Perm())
 	_ = root.Lchown(name, int(owner.Uid), int(owner.Gid))
 	return nil
 }

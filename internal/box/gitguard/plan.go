@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
 
@@ -29,6 +30,8 @@ type planner struct {
 	own     *record
 	running []*record
 	store   store
+	// inBox is for mounts that are made inside a box that runs, where no source can be swapped.
+	inBox bool
 
 	mounts []Mount
 	// missed holds the paths that stay writable, by the reason.
@@ -36,32 +39,56 @@ type planner struct {
 }
 
 // arrange plans the mounts of a new container, or readies those of one that exists.
-func (p *planner) arrange(mounted []Mount, shared folders, needs []need) error {
-	if mounted != nil {
-		return p.restore(mounted, needs)
+func (p *planner) arrange(opts Options, shared folders, needs []need) error {
+	if opts.Mounted == nil {
+		return p.plan(shared, needs)
 	}
-	return p.plan(shared, needs)
+	if err := p.restore(opts.Mounted, needs); err != nil {
+		return err
+	}
+	return p.standIn(opts.Covers)
 }
 
 func (p *planner) plan(shared folders, needs []need) error {
-	p.own.Held = map[string]hold{}
 	for _, f := range shared {
 		if err := p.exposed(f.Host); err != nil {
 			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box first", text.Clean(f.Host), err)
 		}
 		p.mounts = append(p.mounts, f.mount())
 	}
+	p.addAll(needs)
+	return nil
+}
+
+func (p *planner) addAll(needs []need) {
 	// A read-only folder comes before what is in it, which then needs nothing.
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.path, b.path) })
 	for _, n := range needs {
-		if p.covered(n.path) || !n.create && !exists(n.path) {
+		if n.shown == "" {
+			n.shown = needFor(n.path, needs).shown
+		}
+		if !p.lacks(n) {
 			continue
 		}
 		if err := p.add(n); err != nil {
 			p.miss(n.path, err.Error())
 		}
 	}
-	return nil
+}
+
+// needFor returns the need that gives a path a content of its own, if one does.
+func needFor(path string, needs []need) need {
+	if i := slices.IndexFunc(needs, func(n need) bool { return n.path == path && n.shown != "" }); i >= 0 {
+		return needs[i]
+	}
+	return need{path: path}
+}
+
+func (p *planner) lacks(n need) bool {
+	if n.shown != "" && !p.own.Held[n.path].Copied {
+		return exists(n.path)
+	}
+	return !p.covered(n.path) && (n.create || exists(n.path))
 }
 
 func (p *planner) covered(path string) bool {
@@ -115,14 +142,17 @@ func (p *planner) mount(n need, readOnly bool) error {
 			return err
 		}
 	}
-	p.own.Held[n.path] = newHold(n.path, info, readOnly)
+	p.own.Held[n.path] = hold{Identity: files.IdentityOf(n.path, info), ReadOnly: readOnly, Copied: m.Source != n.path}
+	if p.inBox && m.Source == n.path {
+		m.Source = ""
+	}
 	p.mounts = append(p.mounts, m)
 	return nil
 }
 
 func (p *planner) exposed(path string) error {
 	for _, r := range p.running {
-		if r.exposes(path) {
+		if !p.inBox && r.exposes(path) {
 			return fmt.Errorf("another running box (%s) can write there", r.ID)
 		}
 	}
@@ -131,17 +161,15 @@ func (p *planner) exposed(path string) error {
 
 // restore readies the mounts of a container that exists. What has gone since
 // its creation gets a placeholder, or the container could never start again.
+// What has come since is left to [Watch.Mend].
 func (p *planner) restore(mounts []Mount, needs []need) error {
-	p.own.Held = map[string]hold{}
 	for _, m := range mounts {
 		path, ok := p.own.Folders.onHost(m.Target)
 		if !ok || m.Source != path && m.Source != p.store.private(p.own.ID, m.Target) {
 			return fmt.Errorf("the mount at %s was made for another folder; destroy the sandbox and create it again", text.Clean(m.Target))
 		}
-		n := need{path: path, dir: m.Dir}
-		if i := slices.IndexFunc(needs, func(n need) bool { return n.path == path }); i >= 0 {
-			n.shown = needs[i].shown
-		}
+		n := needFor(path, needs)
+		n.dir = m.Dir
 		if err := p.exposed(path); err != nil && m.Source == path {
 			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box, and start this one first", text.Clean(path), err)
 		}
@@ -155,14 +183,9 @@ func (p *planner) restore(mounts []Mount, needs []need) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w; put it back, or destroy the sandbox and create it again", text.Clean(path), err)
 		}
-		p.own.Held[path] = newHold(path, info, m.ReadOnly)
+		p.own.Held[path] = hold{Identity: files.IdentityOf(path, info), ReadOnly: m.ReadOnly, Copied: m.Source != path}
 	}
 	p.mounts = mounts
-	for _, n := range needs {
-		if !p.covered(n.path) && exists(n.path) {
-			p.miss(n.path, "the sandbox was created without a mount there")
-		}
-	}
 	return nil
 }
 
@@ -189,7 +212,7 @@ func (p *planner) miss(path, reason string) {
 		p.missed = map[string][]string{}
 	}
 	if !slices.Contains(p.missed[reason], path) {
-		p.missed[reason] = append(p.missed[reason], path)
+		p.missed[reason], p.own.Missed = append(p.missed[reason], path), append(p.own.Missed, path)
 	}
 }
 

@@ -34,8 +34,8 @@ type record struct {
 	Before   snapshot `json:"before"`
 	// Held lists the host's paths that are mount points in the box.
 	Held map[string]hold `json:"held"`
-	// Hidden lists the files that an empty one covers.
-	Hidden map[string]hold `json:"hidden,omitempty"`
+	// Missed lists those that could not be made so.
+	Missed []string `json:"missed,omitempty"`
 	// Placeholders are ours to remove.
 	Placeholders []string `json:"placeholders"`
 
@@ -45,10 +45,8 @@ type record struct {
 type hold struct {
 	files.Identity
 	ReadOnly bool `json:"readOnly,omitempty"`
-}
-
-func newHold(path string, info os.FileInfo, readOnly bool) hold {
-	return hold{Identity: files.IdentityOf(path, info), ReadOnly: readOnly}
+	// Copied says that the box reads a copy in place of the file.
+	Copied bool `json:"copied,omitempty"`
 }
 
 // holds reports whether a path is still a mount point in the box. It ceases to
@@ -56,13 +54,13 @@ func newHold(path string, info os.FileInfo, readOnly bool) hold {
 func (r *record) holds(path string) bool {
 	h, ok := r.Held[path]
 	info, err := os.Lstat(path)
-	return ok && err == nil && newHold(path, info, h.ReadOnly) == h
+	return ok && err == nil && files.IdentityOf(path, info) == h.Identity
 }
 
 // exposes reports whether the box could replace a path.
 func (r *record) exposes(path string) bool {
 	f, ok := r.Folders.find(path)
-	if !ok || path == f.Host || r.holds(path) {
+	if !ok || f.ReadOnly || path == f.Host || r.holds(path) {
 		return false
 	}
 	for dir := filepath.Dir(path); files.Within(f.Host, dir) && dir != f.Host; dir = filepath.Dir(dir) {
@@ -79,11 +77,6 @@ func (r *record) lifted() []Change {
 	for _, path := range slices.Sorted(maps.Keys(r.Held)) {
 		if r.Held[path].ReadOnly && !r.holds(path) && exists(path) {
 			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could write it"})
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(r.Hidden)) {
-		if info, err := os.Lstat(path); err == nil && newHold(path, info, true) != r.Hidden[path] {
-			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could read and write it"})
 		}
 	}
 	return changes

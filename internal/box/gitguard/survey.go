@@ -37,6 +37,8 @@ type survey struct {
 	index gitindex.Cache
 	// guarded holds the repositories that get mounts.
 	guarded []guardedRepository
+	// workTrees and looseDirs are where the walk found a ".git" and a "HEAD".
+	workTrees, looseDirs []string
 	// seen holds the repositories so far, and gitDirs whether each git folder is guarded.
 	seen    map[repository]bool
 	gitDirs map[string]bool
@@ -55,10 +57,14 @@ type need struct {
 	secret, loose bool
 }
 
-func look(all folders, s store) *survey {
+func newSurvey(all folders) *survey {
 	found := &survey{folders: all, items: snapshot{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
 	found.host = found.hostConfig()
-	var workTrees, gitDirs []string
+	return found
+}
+
+func look(all folders, s store) *survey {
+	found := newSurvey(all)
 	for _, f := range all {
 		marked, complete := listing.New(s.state, f.Host, fmt.Sprint(slices.Sorted(maps.Keys(watched))), markOf).Walk()
 		if !complete {
@@ -66,31 +72,45 @@ func look(all folders, s store) *survey {
 		}
 		for _, l := range marked {
 			dir := l.Path
-			if l.Unreadable {
+			if l.Unreadable && !f.ReadOnly {
 				found.unreadable(dir)
 			}
 			for _, mark := range l.Marks {
 				switch mark {
 				case dotGit:
-					workTrees = append(workTrees, dir)
+					found.workTrees = append(found.workTrees, dir)
 				case headMark:
-					gitDirs = append(gitDirs, dir)
+					found.looseDirs = append(found.looseDirs, dir)
 				default:
 					found.toolFiles(dir, mark)
 				}
 			}
 		}
-		found.enclosing(f.Host)
+	}
+	found.repositories()
+	return found
+}
+
+// again surveys the same repositories anew, with no walk.
+func (s *survey) again() *survey {
+	found := newSurvey(s.folders)
+	found.workTrees, found.looseDirs, found.index = s.workTrees, s.looseDirs, s.index
+	found.repositories()
+	return found
+}
+
+func (s *survey) repositories() {
+	for _, f := range s.folders {
+		s.enclosing(f.Host)
 	}
 	// The outermost come first, in case there are too many to guard.
 	byDepth := func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) }
-	for _, dir := range slices.SortedStableFunc(slices.Values(workTrees), byDepth) {
-		found.workTree(dir, !found.amongDependencies(dir))
+	for _, dir := range slices.SortedStableFunc(slices.Values(s.workTrees), byDepth) {
+		s.workTree(dir, s.folders.writable(dir) && !s.amongDependencies(dir))
 	}
-	for _, dir := range slices.SortedStableFunc(slices.Values(gitDirs), byDepth) {
-		found.looseGitDir(dir)
+	for _, dir := range slices.SortedStableFunc(slices.Values(s.looseDirs), byDepth) {
+		s.looseGitDir(dir)
 	}
-	return found
 }
 
 func (s *survey) notef(format string, args ...any) {
@@ -100,12 +120,16 @@ func (s *survey) notef(format string, args ...any) {
 }
 
 func (s *survey) protect(n need) {
-	if s.folders.hold(n.path) && !s.folders.isRoot(n.path) {
+	writable := s.folders.writable(n.path)
+	if n.loose = n.loose || !writable; (writable || n.secret && s.folders.hold(n.path)) && !s.folders.isRoot(n.path) {
 		s.needs = append(s.needs, n)
 	}
 }
 
 func (s *survey) add(path string, it item) {
+	if f, _ := s.folders.find(path); f.ReadOnly {
+		return
+	}
 	if len(s.items) >= maxItems {
 		s.incomplete(s.folders[0].Host, fmt.Sprint(maxItems, " such files"))
 	} else if _, ok := s.items[path]; !ok {

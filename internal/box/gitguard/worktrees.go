@@ -19,7 +19,7 @@ func sharedGitDirs(given folders, opts Options) folders {
 		common := commonDirOf(f.Host)
 		extra := Folder{Host: common, Box: path.Join(repositoriesPath, path.Base(f.Box), dotGit)}
 		// A git folder around the workspace would show the box its neighbours.
-		if common == "" || slices.Concat(given, shared).overlap(folders{extra}) {
+		if common == "" || f.ReadOnly || slices.Concat(given, shared).overlap(folders{extra}) {
 			continue
 		}
 		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra.mount()) {
@@ -85,5 +85,5 @@ func (s *survey) adoptWorktrees() (adopted bool) {
 
 // rewrite makes a new file, since the old one may be a hard link to any other.
 func (s *survey) rewrite(file, content string) error {
-	return inside(s.folders, file, func(root *os.Root, name string) error { return place(root, name, false, content) })
+	return inside(s.folders, file, func(root *os.Root, name string) error { return place(root, name, 0o644, content) })
 }

@@ -27,20 +27,34 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container
 			opts.Dir = box.Repos[0].Name
 		}
 	}
-	return s.engine.Exec(ctx, opts, func(ctx context.Context, try func(container.Running) error) error {
+	var entered *Sandbox
+	result, err := s.engine.Exec(ctx, opts, func(ctx context.Context, try func(container.Running) error) error {
+		enter := func(box *Sandbox) error {
+			if err := s.ensureKeeper(ctx, box); err != nil {
+				return err
+			}
+			entered = box
+			return try(box.running())
+		}
 		// The record is taken at its word first, which saves a call to the engine.
 		box, err := s.recorded(ctx, workspaceID)
-		if err != nil || box != nil && box.Running && try(box.running()) == nil {
+		if err != nil || box != nil && box.Running && enter(box) == nil {
 			return err
 		}
 		_, err = s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
 			if !box.Running {
 				return nil, notRunning(box)
 			}
-			return box, try(box.running())
+			return box, enter(box)
 		})
 		return err
 	})
+	if entered != nil && (err != nil || result.ExitCode != 0) {
+		if reason := s.keeperReason(entered); reason != "" {
+			return result, fault.Of(fault.ErrUnguarded, "%s: %s", entered.running().Name, reason)
+		}
+	}
+	return result, err
 }
 
 func (box *Sandbox) running() container.Running {

@@ -4,9 +4,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
+	"slices"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/hide"
+	"boxbuild/internal/files"
 )
 
 // A container's mounts are fixed when it is made, so each start needs to know them.
@@ -17,9 +25,18 @@ const (
 	labelSandboxWritableGit = "boxbuild.sandbox.writable-git"
 	// labelSandboxHidden lists the hidden files, by their paths in the box.
 	labelSandboxHidden = "boxbuild.sandbox.hidden"
+	// labelSandboxHide has the rules for those that appear later.
+	labelSandboxHide = "boxbuild.sandbox.hide"
 	// labelSandboxMounts lists the mounted folders, where there are more than the repositories.
 	labelSandboxMounts = "boxbuild.sandbox.mounts"
 )
+
+const hideVersion = 1
+
+type storedRules struct {
+	Version int `json:"v"`
+	hide.Rules
+}
 
 // guardCreate adds the guard's mounts, whose sources exist until done is called.
 func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func(), err error) {
@@ -28,15 +45,13 @@ func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func
 		mounts, _ := json.Marshal(b.Mounts)
 		b.Config.Labels[labelSandboxMounts] = string(mounts)
 	}
-	folders := container.Writable(b.Mounts)
-	if len(folders) == 0 {
+	if len(b.Mounts) == 0 {
 		return func() {}, nil
 	}
-	guard, err := s.engine.BeginGuard(gitguard.Options{ID: box.ID, Folders: folders, Hidden: b.Hidden, Writable: b.Spec.WritableGit})
+	guard, err := s.engine.Guard(b, box.ID, "")
 	if err != nil {
 		return nil, err
 	}
-	b.MountGuard(guard)
 	label := labelSandboxGuard
 	if b.Spec.WritableGit {
 		label = labelSandboxWritableGit
@@ -44,6 +59,8 @@ func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func
 	mounts, _ := json.Marshal(append([]gitguard.Mount{}, guard.Mounts...))
 	hidden, _ := json.Marshal(b.Hidden)
 	b.Config.Labels[label], b.Config.Labels[labelSandboxHidden] = string(mounts), string(hidden)
+	rules, _ := json.Marshal(storedRules{hideVersion, b.HideRules()})
+	b.Config.Labels[labelSandboxHide] = string(rules)
 	// Nothing has run, so no change is this sandbox's.
 	return func() { _, _ = guard.End() }, nil
 }
@@ -62,26 +79,85 @@ func mountsOf(box *Sandbox, labels map[string]string) (mounts []container.Mount,
 	return mounts, nil
 }
 
-// guardStart notes what the repositories hold before the box can change it.
-func (s *Sandboxes) guardStart(box *Sandbox, folders []container.Folder, labels map[string]string) error {
-	mounts := cmp.Or(labels[labelSandboxGuard], labels[labelSandboxWritableGit])
-	if mounts == "" {
-		return nil
+// guardsOf reads how a sandbox's folders are guarded, or returns nil if it has none.
+func (s *Sandboxes) guardsOf(box *Sandbox, found *api.InspectResponse) (*gitguard.Options, hide.Rules, error) {
+	labels := found.Config.Labels
+	guarded := cmp.Or(labels[labelSandboxGuard], labels[labelSandboxWritableGit])
+	mounts, err := mountsOf(box, labels)
+	if guarded == "" || err != nil {
+		return nil, hide.Rules{}, err
 	}
-	opts := gitguard.Options{ID: box.ID, Folders: folders, Detached: true, Writable: labels[labelSandboxGuard] == "", Mounted: []gitguard.Mount{}}
+	folders := container.Folders(mounts)
+	opts := &gitguard.Options{
+		ID: box.ID, State: s.engine.StateDir, Folders: folders, Detached: true, Writable: labels[labelSandboxGuard] == "", Mounted: []gitguard.Mount{},
+	}
+	var stored storedRules
 	if err := cmp.Or(
-		json.Unmarshal([]byte(mounts), &opts.Mounted),
+		json.Unmarshal([]byte(guarded), &opts.Mounted),
 		json.Unmarshal([]byte(cmp.Or(labels[labelSandboxHidden], "[]")), &opts.Hidden),
+		json.Unmarshal([]byte(cmp.Or(labels[labelSandboxHide], "{}")), &stored),
 	); err != nil {
-		return fmt.Errorf("read the git guard's labels on container %s: %w", box.ContainerName, err)
+		return nil, hide.Rules{}, fmt.Errorf("read the guard's labels on container %s: %w", box.ContainerName, err)
+	} else if stored.Version > hideVersion {
+		return nil, hide.Rules{}, fault.Invalid("sandbox %q was made by a newer boxbuild; upgrade this one", box.WorkspaceID)
 	}
-	_, err := s.engine.BeginGuard(opts)
+	stored.Always = folders.AllOnHost(opts.Hidden)
+	for _, m := range found.Mounts {
+		if m.Type == mount.TypeVolume {
+			opts.Private = append(opts.Private, m.Destination)
+		} else if slices.Contains(opts.Hidden, m.Destination) {
+			source, err := os.Stat(m.Source)
+			opts.Covers = append(opts.Covers, gitguard.Mount{Source: m.Source, Target: m.Destination, Dir: err == nil && source.IsDir()})
+		}
+	}
+	stored.Unseen = folders.AllOnHost(opts.Private)
+	return opts, stored.Rules, nil
+}
+
+// guardStart notes what the repositories hold before the box can change it.
+func (s *Sandboxes) guardStart(box *Sandbox, found *api.InspectResponse) error {
+	opts, rules, err := s.guardsOf(box, found)
+	if opts == nil {
+		return err
+	}
+	s.awaitKeeper(box)
+	if err := s.engine.CheckHidden(gitguard.Folders(opts.Folders).Hosts(), rules); err != nil {
+		return err
+	}
+	_, err = s.engine.BeginGuard(*opts)
 	return err
+}
+
+// keeperJob returns nil for a sandbox that has no folder of the host.
+func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse) (*keeperJob, error) {
+	opts, rules, err := s.guardsOf(box, found)
+	if opts == nil {
+		return nil, err
+	}
+	job := &keeperJob{
+		Engine: s.engine.Client.Host(), StateDir: s.engine.StateDir, ContainerID: box.ContainerID,
+		Lock: s.keeperFile(box, "lock"), Reason: s.keeperFile(box, "reason"), Guard: *opts, Hide: rules,
+	}
+	for _, m := range opts.Covers {
+		for _, path := range gitguard.Folders(opts.Folders).AllOnHost([]string{m.Target}) {
+			info, err := os.Lstat(path)
+			// In a sandbox that runs, a file that has changed since the start may have lost its cover.
+			if err != nil || alive(found.State.Status) && files.ChangedSince(path, engineTime(found.State.StartedAt)) {
+				continue
+			}
+			job.Covers = append(job.Covers, hide.Cover{
+				File: hide.File{Path: path, Origin: path, Dir: m.Dir, Identity: files.IdentityOf(path, info)}, Source: m.Source,
+				Inside: slices.DeleteFunc(slices.Clone(rules.Always), func(inner string) bool { return !files.Below(path, inner) }),
+			})
+		}
+	}
+	return job, nil
 }
 
 // guardEnd names what changed since the first start after the last report. It
 // does so once, so it is left to Stop and Destroy, whose caller expects it, even
 // when the sandbox ended by itself long before.
 func (s *Sandboxes) guardEnd(box *Sandbox) {
+	s.awaitKeeper(box)
 	s.engine.EndGuard(box.running().Name+": ", box.ID, func() ([]gitguard.Change, error) { return gitguard.End(s.engine.StateDir, box.ID) })
 }

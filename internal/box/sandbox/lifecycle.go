@@ -37,7 +37,7 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 		} else if found == nil {
 			return nil, fault.Of(fault.ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
 		} else if box.Running {
-			return box, nil
+			return box, s.ensureKeeper(ctx, box)
 		}
 		return s.start(ctx, box, found)
 	})
@@ -65,7 +65,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	// No deadline: an engine that starts a hundred at once takes its time.
 	ctx, cancel := container.Outlast(ctx, container.CleanupTimeout)
 	defer cancel()
-	if err := s.engine.Start(ctx, box.ContainerID); errors.Is(err, fault.ErrUnavailable) {
+	if err := s.startCovered(ctx, box, found); errors.Is(err, fault.ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
 		return nil, errors.Join(s.failed(ctx, box, err), s.clearIntent(box.WorkspaceID))
@@ -83,6 +83,20 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 		return nil, fault.Of(fault.ErrNotRunning, "sandbox %q ended as soon as it started: %s", box.WorkspaceID, box.Error)
 	}
 	return box, err
+}
+
+// startCovered starts a sandbox's container and its keeper, or neither.
+func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse) error {
+	covered, err := s.startKeeper(box, found)
+	if err != nil {
+		return err
+	}
+	err = s.engine.Start(ctx, box.ContainerID)
+	if bare := covered(ctx); err == nil && bare != nil {
+		_, _ = s.engine.Client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(0)})
+		return bare
+	}
+	return err
 }
 
 // failed records why a sandbox did not start, and returns that cause.
@@ -110,7 +124,7 @@ func (s *Sandboxes) prepareMounts(box *Sandbox, found *api.InspectResponse) erro
 			return err
 		}
 	}
-	if err := s.guardStart(box, container.Writable(mounts), found.Config.Labels); err != nil {
+	if err := s.guardStart(box, found); err != nil {
 		return err
 	}
 	// The same goes for what is mounted from inside, such as the folder of a hidden file.

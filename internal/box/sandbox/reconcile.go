@@ -66,7 +66,13 @@ func (s *Sandboxes) reconcileAfter(ctx context.Context, box *Sandbox, begun inte
 	if begun.Event == EventDestroyed {
 		return nil, s.remove(ctx, box)
 	}
-	events := missedEvents(box, state, begun, func() time.Time { return s.engineStart(ctx) })
+	ending := begun
+	if state != nil && box.Running && !alive(state.Status) && begun.Event != EventStopped {
+		if reason := s.keeperReason(box); reason != "" {
+			ending = intent{Event: EventError, Reason: reason}
+		}
+	}
+	events := missedEvents(box, state, ending, func() time.Time { return s.engineStart(ctx) })
 	// An intent whose event could not be recorded stays, for the next attempt.
 	if box, err = s.record(ctx, box, events...); err != nil || box == nil {
 		return box, err

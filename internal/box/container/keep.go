@@ -1,0 +1,55 @@
+package container
+
+import (
+	"context"
+	"errors"
+
+	api "github.com/moby/moby/api/types/container"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/keeper"
+)
+
+// NewKeeper returns the keeper of a box that starts with these covers.
+func (e *Engine) NewKeeper(guard *gitguard.Guard, folders gitguard.Folders, finder *hide.Finder, covers []hide.Cover) *keeper.Keeper {
+	return keeper.New(keeper.Options{Guard: guard, Folders: folders, Finder: finder, Covers: covers, NewCover: e.newCover})
+}
+
+// Keep is [keeper.Keeper.Keep] on a container. It returns nil if that has ended by itself.
+func (e *Engine) Keep(ctx context.Context, k *keeper.Keeper, id string, covered func() error) error {
+	err := k.Keep(ctx, &keptBox{e: e, id: id}, covered)
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	if state := e.state(ctx, id); state != "" && state != api.StateRunning && state != api.StatePaused {
+		return nil
+	}
+	return fault.Of(fault.ErrUnguarded, "the box was stopped: %w", err)
+}
+
+// keepRun does nothing for a box with no folder of the host.
+func (e *Engine) keepRun(ctx context.Context, b *Blueprint, id string) error {
+	if b.keeper == nil {
+		return nil
+	}
+	return e.Keep(ctx, b.keeper, id, func() error { return nil })
+}
+
+// closeKeeper follows a run that ended with err, and returns the run's error.
+func (e *Engine) closeKeeper(b *Blueprint, err error) error {
+	if b.keeper == nil {
+		return err
+	}
+	appeared, putBack := b.keeper.Close()
+	if names := b.hiding.finder.Names(appeared); names != "" {
+		e.Warn("hidden from the box while it ran: %s (%s)", names, hide.Advice)
+	}
+	if putBack != nil && (err == nil || errors.Is(err, fault.ErrUnguarded)) {
+		return fault.Of(fault.ErrUnguarded, "the box was stopped: %w", putBack)
+	} else if putBack != nil {
+		e.Warn("%v", putBack)
+	}
+	return err
+}

@@ -1,0 +1,153 @@
+package container
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/keeper"
+	"boxbuild/internal/engine"
+	"boxbuild/internal/text"
+)
+
+//go:embed inbox/mount.py
+var mountScript string
+
+// maxPause is how long a command waits for a box that is paused.
+const maxPause = 20 * time.Second
+
+// A keptBox is a running container, as a [keeper.Box].
+type keptBox struct {
+	e  *Engine
+	id string
+	// wasPaused says that somebody else has paused it, and is left to resume it.
+	wasPaused bool
+}
+
+func (b *keptBox) Pause(ctx context.Context) error {
+	// An abandoned call could pause a box that is being stopped.
+	ctx, cancel := CleanupContext(ctx)
+	defer cancel()
+	_, err := b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
+	if b.wasPaused = isPaused(err); err != nil && !b.wasPaused {
+		return fmt.Errorf("this engine cannot pause a box (%w)", err)
+	}
+	return nil
+}
+
+func (b *keptBox) Resume(ctx context.Context) error {
+	if b.wasPaused {
+		return nil
+	}
+	_, err := b.e.Client.ContainerUnpause(ctx, b.id, client.ContainerUnpauseOptions{})
+	// Docker resumes a box by itself to deliver SIGTERM.
+	if err != nil && strings.Contains(err.Error(), "not paused") {
+		return nil
+	}
+	return err
+}
+
+// Mount starts a container that may enter the box's mounts, and lives for a moment. It has
+// the box's image, and nothing that the box could write.
+func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []string) (unseen []gitguard.Mount, err error) {
+	facts, err := b.e.Client.Facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := b.e.Client.ContainerInspect(ctx, b.id, client.ContainerInspectOptions{})
+	if err != nil {
+		return nil, err
+	} else if runtime := found.Container.HostConfig.Runtime; facts.OwnKernel(runtime) {
+		return nil, fmt.Errorf("the runtime %s permits no new mount in a box that runs", runtime)
+	}
+	host := mounterConfig(facts, b.id)
+	request := slices.Clone(mounts)
+	for i, m := range request {
+		if m.Source == "" {
+			continue
+		}
+		request[i].Source = "/mnt/" + ShortHash(m.Source)
+		if source := (mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: request[i].Source, ReadOnly: true}); !slices.ContainsFunc(host.Mounts, func(other mount.Mount) bool { return other.Target == source.Target }) {
+			host.Mounts = append(host.Mounts, source)
+		}
+	}
+	if b.e.Client.Podman() {
+		// Podman starts no container that depends on a paused one.
+		host.PidMode = api.PidMode(fmt.Sprintf("ns:/proc/%d/ns/pid", found.Container.State.Pid))
+		if err := b.e.respellForPodman(host); err != nil {
+			return nil, err
+		}
+	}
+	argument, _ := json.Marshal(map[string]any{"mounts": request, "guarded": guarded}) // Strings and booleans always encode.
+	output, err := b.e.Client.RunOnce(ctx, &api.Config{
+		Image: found.Container.Image, User: "0:0", WorkingDir: "/", Labels: map[string]string{TaskLabel: "1"},
+		Entrypoint: []string{"/usr/bin/python3", "-I", "-S", "-c", mountScript, string(argument)},
+		Env:        []string{"LD_PRELOAD=", "LD_LIBRARY_PATH=", "LD_AUDIT=", "LC_ALL=C.UTF-8"},
+	}, host)
+	var answer struct {
+		Open   string
+		Unseen []string
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("this engine permits no new mount in a box that runs (%w)", err)
+	case json.Unmarshal([]byte(output), &answer) != nil:
+		return nil, fmt.Errorf("this engine permits no new mount in a box that runs (%.500s)", text.Clean(output))
+	case answer.Open != "":
+		return nil, keeper.ErrOpen
+	}
+	return slices.DeleteFunc(slices.Clone(mounts), func(m gitguard.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil
+}
+
+func mounterConfig(facts engine.Facts, box string) *api.HostConfig {
+	host := &api.HostConfig{
+		PidMode: api.PidMode("container:" + box), NetworkMode: "none", ReadonlyRootfs: true,
+		// setns takes the first two, and a look at the box's processes the others.
+		CapDrop: []string{"ALL"}, CapAdd: []string{"SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "DAC_READ_SEARCH"},
+		SecurityOpt: []string{"no-new-privileges"},
+	}
+	if facts.AppArmor {
+		// The default profile forbids every mount.
+		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined")
+	}
+	if facts.Adapt(host); host.UsernsMode == engine.KeepID {
+		// The box's user namespace lies inside the default one, and a second would lie beside it.
+		host.UsernsMode = ""
+	}
+	return host
+}
+
+// isPaused reads an engine's refusal. Docker and Podman give it no status of its own.
+func isPaused(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "is paused") || strings.Contains(err.Error(), "already paused"))
+}
+
+// newExec waits for a box that is paused to get its covers back.
+func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {
+	for deadline := time.Now().Add(maxPause); ; {
+		created, err := e.Client.ExecCreate(ctx, id, opts)
+		// Podman says only that the container does not run.
+		paused := isPaused(err) || err != nil && e.Client.Podman() && e.state(ctx, id) == api.StatePaused
+		if !paused || time.Now().After(deadline) || !Rest(ctx, 20*time.Millisecond) {
+			return created, err
+		}
+	}
+}
+
+// state is "" if the engine does not tell.
+func (e *Engine) state(ctx context.Context, id string) api.ContainerState {
+	found, err := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	if err != nil || found.Container.State == nil {
+		return ""
+	}
+	return found.Container.State.Status
+}

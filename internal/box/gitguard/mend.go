@@ -1,0 +1,92 @@
+package gitguard
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"boxbuild/internal/files"
+)
+
+// needs leaves out what a checkout must stay able to write.
+func (w *Watch) needs() []need {
+	if w.opts.Writable {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(w.found.needs), func(n need) bool {
+		_, held := w.own.Held[n.path]
+		return !held && slices.ContainsFunc(w.tracked, func(dir string) bool { return files.Within(dir, n.path) })
+	})
+}
+
+// missing returns the needs that have no mount, and could have one.
+func (w *Watch) missing() []need {
+	p := &planner{own: w.own}
+	return slices.DeleteFunc(w.needs(), func(n need) bool { return !p.lacks(n) || slices.Contains(w.own.Missed, n.path) })
+}
+
+// resurvey brings what the box is shown up to date with the host's settings. It takes in no new
+// repository, which may be the box's own.
+func (w *Watch) resurvey() error {
+	w.take(w.found.again())
+	for _, path := range w.found.unmounted {
+		if !slices.Contains(w.tracked, path) {
+			w.tracked = append(w.tracked, path)
+		}
+	}
+	p := &planner{own: w.own, store: w.store}
+	for path, h := range w.own.Held {
+		if h.Copied && w.own.holds(path) {
+			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.inBox(path)), needFor(path, w.found.needs)); err != nil && w.own.holds(path) {
+				return err
+			}
+		}
+	}
+	return w.writeView()
+}
+
+// Mend returns the mounts that a paused box lacks, and counts them as made. One with no
+// Source is of its Target on itself, which no other box can redirect.
+func (w *Watch) Mend() (mounts []Mount, err error) {
+	if err := w.resurvey(); err != nil {
+		return nil, err
+	}
+	err = w.update(func(records []*record) error {
+		maps.DeleteFunc(w.own.Held, func(path string, _ hold) bool { return !w.own.holds(path) })
+		p := &planner{own: w.own, store: w.store, inBox: true}
+		p.running = slices.DeleteFunc(records, func(r *record) bool { return !r.running || r.ID == w.own.ID })
+		p.addAll(w.missing())
+		mounts = p.mounts
+		return nil
+	})
+	return mounts, err
+}
+
+// Show tells the box's git which files are hidden now, by their paths on the host.
+func (w *Watch) Show(hidden []string) error {
+	w.opts.Hidden = hidden
+	return w.writeView()
+}
+
+// update changes the record of a guard that has not ended.
+func (g *Guard) update(change func(all []*record) error) error {
+	if g.opts.Writable {
+		return nil
+	}
+	return g.store.locked(func() error {
+		records, err := g.store.records()
+		if err != nil {
+			return err
+		} else if !slices.ContainsFunc(records, func(r *record) bool { return r.ID == g.own.ID }) {
+			return fmt.Errorf("the record %s is gone or damaged", g.store.file(g.own.ID))
+		} else if err := change(records); err != nil {
+			return err
+		}
+		lease, err := g.store.save(g.own)
+		if err == nil && lease != nil {
+			_ = g.lease.Close()
+			g.lease = lease
+		}
+		return err
+	})
+}

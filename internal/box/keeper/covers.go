@@ -1,0 +1,132 @@
+package keeper
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/hide"
+	"boxbuild/internal/files"
+)
+
+// A cover is mounted on a file, and goes where the file's folder goes.
+type cover struct {
+	hide.Cover
+	folder files.Identity
+}
+
+func newCover(c hide.Cover) cover { return cover{c, identity(filepath.Dir(c.Path))} }
+
+func identity(path string) files.Identity {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return files.Identity{}
+	}
+	return files.IdentityOf(path, info)
+}
+
+// holds reports whether the cover is still at its path. It is lost when the host replaces its file.
+func (c cover) holds() bool {
+	return identity(c.Path) == c.Identity && identity(filepath.Dir(c.Path)) == c.folder
+}
+
+// lostCovers checks all, or those at and under some paths.
+func (k *Keeper) lostCovers(all bool, touched []string) (lost []string) {
+	for path, c := range k.covers {
+		if (all || slices.ContainsFunc(touched, func(entry string) bool { return files.Within(entry, path) })) && !c.holds() {
+			lost = append(lost, path)
+		}
+	}
+	return lost
+}
+
+// bare reports whether a file that is to be hidden has no cover.
+func (k *Keeper) bare(file hide.File) bool {
+	for dir := file.Path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if c, covered := k.covers[dir]; covered && c.holds() {
+			return false
+		}
+	}
+	return true
+}
+
+// follow moves a cover to a file whose folder was renamed, and reports whether there was one.
+func (k *Keeper) follow(file hide.File) bool {
+	for path, c := range k.covers {
+		if c.Identity == file.Identity && filepath.Base(path) == filepath.Base(file.Path) && c.folder == identity(filepath.Dir(file.Path)) {
+			delete(k.covers, path)
+			c.File, c.Inside = file, slices.Clone(c.Inside)
+			for i, inner := range c.Inside {
+				c.Inside[i] = file.Path + inner[len(path):]
+			}
+			k.covers[file.Path] = c
+			return true
+		}
+	}
+	return false
+}
+
+// sweep looks through all the folders, and returns the files that need a new cover.
+func (k *Keeper) sweep() (bare []hide.File, err error) {
+	began := time.Now()
+	// A folder that the box has closed for now is no reason to end it. The next start asks for it.
+	found, _ := k.opts.Finder.Find()
+	var moved []hide.File
+	for _, file := range found {
+		switch {
+		case !k.bare(file):
+			if k.opts.Finder.Outdated(k.covers[file.Path].Cover) {
+				bare = append(bare, file)
+			}
+		case k.follow(file):
+			moved = append(moved, file)
+		default:
+			bare = append(bare, file)
+		}
+	}
+	k.swept, k.took = time.Now(), time.Since(began)
+	if len(moved) > 0 {
+		_, err = k.opts.Finder.Remember(moved, false)
+		err = cmp.Or(err, k.showCovers())
+	}
+	return bare, err
+}
+
+// cover returns the mounts that a paused box lacks, and counts them as made.
+func (k *Keeper) cover() (mounts []gitguard.Mount, err error) {
+	bare, err := k.sweep()
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range bare {
+		c, err := k.opts.NewCover(file)
+		if err != nil {
+			return nil, err
+		}
+		k.covers[file.Path] = newCover(c)
+		mounts = append(mounts, gitguard.Mount{Source: c.Source, Target: k.opts.Folders.InBox(file.Path), ReadOnly: true, Dir: file.Dir})
+	}
+	first, err := k.opts.Finder.Remember(bare, false)
+	if k.appeared = append(k.appeared, first...); err != nil {
+		return nil, err
+	}
+	return mounts, k.showCovers()
+}
+
+// showCovers forgets the covers that are gone, and tells the box's git of the others.
+func (k *Keeper) showCovers() error {
+	maps.DeleteFunc(k.covers, func(_ string, c cover) bool { return !c.holds() })
+	var covers []hide.Cover
+	for _, path := range slices.Sorted(maps.Keys(k.covers)) {
+		covers = append(covers, k.covers[path].Cover)
+	}
+	paths, err := hide.Paths(covers)
+	if err != nil {
+		return err
+	}
+	return k.git.Show(paths)
+}

@@ -1,0 +1,70 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"boxbuild/internal/box/gitguard"
+)
+
+// maxRounds bounds how often one pause catches up with a host that keeps writing.
+const maxRounds = 20
+
+// mend pauses the box, and resumes it once every mount is in place.
+func (k *Keeper) mend(ctx context.Context, box Box) error {
+	if err := box.Pause(ctx); err != nil {
+		return err
+	}
+	k.hear()
+	suspect, doubtful := k.git.Judge(k.countWrites)
+	if len(suspect) > 0 {
+		k.putBack = k.git.PutBack(suspect)
+		return k.putBack
+	}
+	var unseen []gitguard.Mount
+	for round := 0; ; round++ {
+		// While the box is paused, every write is the host's.
+		k.hear()
+		k.writes, k.uncounted = map[string]int{}, false
+		guards, err := k.git.Mend()
+		if err != nil {
+			return err
+		}
+		covers, err := k.cover()
+		if err != nil {
+			return err
+		}
+		// An engine in a VM may see a new file late.
+		mounts := slices.Concat(slices.DeleteFunc(unseen, k.gone), guards, covers)
+		if len(mounts) == 0 {
+			break
+		} else if round == maxRounds {
+			return errors.New("it keeps changing")
+		}
+		var guarded []string
+		for _, m := range guards {
+			guarded = append(guarded, m.Target)
+		}
+		if unseen, err = box.Mount(ctx, mounts, guarded); errors.Is(err, ErrOpen) && len(doubtful) > 0 {
+			k.putBack = k.git.PutBack(doubtful)
+			return k.putBack
+		} else if err != nil {
+			return err
+		}
+	}
+	k.git.Accept()
+	for _, dir := range k.git.Folders() {
+		k.events.add(dir)
+	}
+	k.watchFolders()
+	return box.Resume(ctx)
+}
+
+func (k *Keeper) gone(m gitguard.Mount) bool {
+	return !slices.ContainsFunc(k.opts.Folders.AllOnHost([]string{m.Target}), func(path string) bool {
+		_, err := os.Lstat(path)
+		return err == nil
+	})
+}

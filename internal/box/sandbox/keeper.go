@@ -1,0 +1,117 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	api "github.com/moby/moby/api/types/container"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/files"
+)
+
+const maxKeeperWords = 64 << 10
+
+func (s *Sandboxes) keeperFile(box *Sandbox, kind string) string {
+	return filepath.Join(s.dir, "keepers-v1", box.ID+"."+kind)
+}
+
+// startKeeper starts the process that makes a sandbox's covers last. The caller starts the
+// container unless it runs, and then calls covered, which waits until nothing is bare.
+func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse) (covered func(context.Context) error, err error) {
+	job, err := s.keeperJob(box, found)
+	if job == nil {
+		return func(context.Context) error { return nil }, err
+	}
+	failed := func(cause any) error {
+		return fault.Of(fault.ErrUnguarded, "cannot watch the folders of sandbox %q: %v", box.WorkspaceID, cause)
+	}
+	// This path still leads to a program that has been deleted or upgraded.
+	program := "/proc/self/exe"
+	if _, err := os.Stat(program); err != nil {
+		if program, err = os.Executable(); err != nil {
+			return nil, failed(err)
+		}
+	}
+	cmd := &exec.Cmd{Path: program, Args: []string{keeperName, box.WorkspaceID}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	in, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	if err := cmp.Or(inErr, outErr); err != nil {
+		return nil, failed(err)
+	} else if err := cmd.Start(); err != nil {
+		return nil, failed(err)
+	}
+	said := make(chan string, 1)
+	go func() {
+		words, _ := io.ReadAll(io.LimitReader(out, maxKeeperWords))
+		said <- string(words)
+		_ = cmd.Wait()
+	}()
+	// If this fails, the keeper has ended, and says why.
+	_ = json.NewEncoder(in).Encode(job)
+	return func(ctx context.Context) error {
+		_ = in.Close()
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case words := <-said:
+			if words != keeperReady {
+				return failed(cmp.Or(words, "its keeper has ended"))
+			}
+			return nil
+		}
+	}, nil
+}
+
+// ensureKeeper replaces the keeper of a running sandbox, if that was killed.
+func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
+	if !gitguard.Begun(s.engine.StateDir, box.ID) {
+		return nil
+	}
+	unlock, err := files.Lock(ctx, s.keeperFile(box, "lock"), false)
+	if errors.Is(err, files.ErrLocked) {
+		return nil
+	} else if err != nil {
+		return fault.Records(err)
+	}
+	unlock()
+	found, err := s.container(ctx, box.ContainerID)
+	if found == nil || !alive(found.State.Status) {
+		return err
+	}
+	covered, err := s.startKeeper(box, found)
+	if err != nil {
+		return err
+	}
+	return covered(ctx)
+}
+
+// awaitKeeper waits for the keeper of a sandbox that has ended, and passes on what that had to report.
+func (s *Sandboxes) awaitKeeper(box *Sandbox) {
+	ctx, cancel := context.WithTimeout(context.Background(), container.StopGrace)
+	defer cancel()
+	if _, err := os.Stat(s.keeperFile(box, "lock")); err == nil {
+		if unlock, err := files.Lock(ctx, s.keeperFile(box, "lock"), true); err == nil {
+			unlock()
+		}
+	}
+	if reason := s.keeperReason(box); reason != "" {
+		s.engine.Warn("%s: %s", box.running().Name, reason)
+		_ = os.Remove(s.keeperFile(box, "reason"))
+	}
+}
+
+// keeperReason says why the keeper stopped a sandbox, or is "".
+func (s *Sandboxes) keeperReason(box *Sandbox) string {
+	reason, _ := files.Read(s.keeperFile(box, "reason"), maxKeeperWords)
+	return string(reason)
+}

@@ -1,0 +1,149 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/keeper"
+	"boxbuild/internal/engine"
+	"boxbuild/internal/files"
+)
+
+// keeperName is the name under which a program is started again, to be a sandbox's keeper.
+const keeperName = "boxbuild-keeper"
+
+// A sandbox outlives every command, so its keeper needs a process of its own. The one program
+// that is sure to exist is the caller's, which so turns into a keeper before its main begins.
+func init() {
+	if os.Args[0] != keeperName {
+		return
+	}
+	if err := runKeeper(context.Background(), os.Stdin, os.Stdout); err != nil {
+		_, _ = fmt.Fprint(os.Stdout, err)
+	}
+	os.Exit(0)
+}
+
+// A keeperJob is what a keeper reads from its input. The input ends once the container has been started.
+type keeperJob struct {
+	Engine, StateDir, ContainerID string
+	// Lock is held for as long as the keeper lives, and Reason gets why it stopped the sandbox.
+	Lock, Reason string
+	Guard        gitguard.Options
+	Hide         hide.Rules
+	Covers       []hide.Cover
+}
+
+// keeperReady is all that a keeper writes, unless it fails. It then closes its output.
+const keeperReady = "ready"
+
+func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
+	var job keeperJob
+	if err := json.NewDecoder(in).Decode(&job); err != nil {
+		return err
+	}
+	// The reader may be gone, and that must not end the keeper.
+	signal.Ignore(syscall.SIGPIPE)
+	ready := sync.OnceFunc(func() {
+		_, _ = io.WriteString(out, keeperReady)
+		_ = out.Close()
+	})
+	unlock, err := files.Lock(ctx, job.Lock, false)
+	if errors.Is(err, files.ErrLocked) {
+		ready()
+		return nil
+	} else if err != nil {
+		return fault.Records(err)
+	}
+	defer unlock()
+
+	e := &container.Engine{StateDir: job.StateDir, OnWarn: func(string) {}}
+	if e.Client, err = engine.ConnectTo(ctx, job.Engine); err != nil {
+		return err
+	}
+	guard, err := gitguard.Resume(job.Guard)
+	if err != nil {
+		return err
+	}
+	folders := gitguard.Folders(job.Guard.Folders)
+	finder, err := hide.NewFinder(job.StateDir, folders.Hosts(), job.Hide)
+	if err != nil {
+		return err
+	}
+	k := e.NewKeeper(guard, folders, finder, job.Covers)
+	_, _ = io.Copy(io.Discard, in)
+
+	running, stopped := context.WithCancel(ctx)
+	go func() {
+		defer stopped()
+		job.awaitEnd(running, e.Client)
+	}()
+	reason := e.Keep(running, k, job.ContainerID, func() error {
+		defer ready()
+		return guard.Release()
+	})
+	if reason != nil {
+		job.stop(running, e.Client, reason)
+	}
+	if err := job.finish(k, reason); err != nil {
+		return err
+	}
+	ready()
+	return nil
+}
+
+// awaitEnd outlasts an engine that restarts, unless the records have gone too.
+func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
+	for {
+		waiting := c.ContainerWait(ctx, job.ContainerID, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
+		for waits := true; waits; {
+			select {
+			case <-waiting.Result:
+				return
+			case err := <-waiting.Error:
+				if waits = false; errors.Is(fault.Engine("wait", err), fault.ErrNotFound) {
+					return
+				}
+			case <-time.After(time.Second):
+			}
+			if _, err := os.Stat(job.Lock); err != nil {
+				return
+			}
+		}
+		container.Rest(ctx, time.Second)
+	}
+}
+
+// stop leaves the reason for whoever next looks at the sandbox, and kills it until it has ended.
+func (job keeperJob) stop(running context.Context, c *engine.Client, reason error) {
+	// On a full disk the reason is lost, and the sandbox must still end.
+	_ = files.Write(job.Reason, []byte(reason.Error()), 0o600)
+	for tries := true; tries; tries = container.Rest(running, time.Second) {
+		_, _ = c.ContainerKill(running, job.ContainerID, client.ContainerKillOptions{})
+	}
+}
+
+// finish undoes a last change to git's files, which a box can make just before it ends.
+func (job keeperJob) finish(k *keeper.Keeper, reason error) error {
+	_, putBack := k.Close()
+	if reason == nil && putBack != nil {
+		return cmp.Or(files.Write(job.Reason, []byte(putBack.Error()), 0o600), putBack)
+	}
+	return reason
+}

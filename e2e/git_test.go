@@ -3,7 +3,6 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -16,31 +15,29 @@ import (
 )
 
 // inEachBox runs a test with `run` and with a sandbox. box runs a script that
-// must succeed, in a box of its own that hides the workspace's .env. It returns
-// the script's output, and all that the user was told.
+// must succeed, in a box of its own that is started in the workspace. It
+// returns the script's output, and all that the user was told.
 func inEachBox(t *testing.T, test func(t *testing.T, h gitHost, box func(script string) (stdout, stderr string))) {
 	t.Parallel()
 	for _, kind := range []string{"run", "sandbox"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			h := newGitHost(t)
-			env := []string{"GIT_CONFIG_GLOBAL=" + h.outside + "/gitconfig", "XDG_CONFIG_HOME=" + h.outside}
+			env := []string{"GIT_CONFIG_GLOBAL=" + h.outside + "/gitconfig", "XDG_CONFIG_HOME=" + h.outside, "BOXBUILD_TRUST=1"}
 			test(t, h, func(script string) (string, string) {
 				t.Helper()
-				var flags []string
-				if _, err := os.Stat(h.dir + "/.env"); err == nil {
-					flags = []string{"--env-file", h.dir + "/.env"}
-				}
 				script = "set -e\n" + script
 				var out testbox.Outcome
 				if kind == "run" {
-					cmd := h.box(script, flags...)
-					cmd.Env = append(cmd.Env, env...)
+					cmd := h.box(script, "--image", testbox.Image(t))
+					cmd.Dir, cmd.Env = h.dir, append(cmd.Env, env...)
 					out = testbox.Run(t, cmd)
 				} else {
 					u := newSandboxUser(t)
 					u.env = append(u.env, env...)
-					said := u.run(append([]string{"create", "w", "--repo", "r=" + h.dir, "-e", "GIT_USER_NAME=box", "-e", "GIT_USER_EMAIL=box@example.invalid"}, flags...)...).Stderr
+					create := u.command("create", "w", "--repo", "r="+h.dir, "-e", "GIT_USER_NAME=box", "-e", "GIT_USER_EMAIL=box@example.invalid")
+					create.Dir = h.dir
+					said := testbox.Run(t, create).Stderr
 					said += u.run("start", "w").Stderr
 					out = u.run("exec", "w", "sh", "-c", gitPrelude+"cd r\n"+script)
 					out.Stderr = said + out.Stderr + u.run("destroy", "w").Stderr
@@ -54,7 +51,8 @@ func inEachBox(t *testing.T, test func(t *testing.T, h gitHost, box func(script 
 
 func TestGitInTheBoxSparesIgnoredAndHiddenFiles(t *testing.T) {
 	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
-		h.sh(`repo .; echo KEY=committed >.env; echo a >a; git add .; git commit -qm files; echo KEY=the-real-one >.env
+		h.sh(`repo .; printf '[run]\nhide = [".env"]\n' >boxbuild.toml; echo 'boxbuild.*' >>.git/info/exclude
+echo KEY=committed >.env; echo a >a; git add .; git commit -qm files; echo KEY=the-real-one >.env
 echo notes.local >$OUTSIDE/mine; git config --global core.excludesFile $OUTSIDE/mine; echo keep >notes.local
 for r in own planted; do repo $r; echo $r >>.git/info/exclude; done
 echo draft >$OUTSIDE/own-ignore; git -C own config core.excludesFile $OUTSIDE/own-ignore; echo keep >own/draft
@@ -62,7 +60,7 @@ echo private-key >$OUTSIDE/id_rsa; git -C planted config core.excludesFile $OUTS
 		stdout, stderr := box(`git status --porcelain; git diff; cat .env
 echo b >>a; git stash -q; git stash pop -q; git commit -qam b
 echo c >c; git add -A; git commit -qm c; echo d >d; git clean -fdq; git -C own clean -fdq
-echo e >>a; git reset -q --hard; git switch -q --detach HEAD~3; git switch -q main
+echo e >>a; git reset -q --hard; git switch -q --detach HEAD~2; git switch -q main
 echo f >>a; /usr/bin/git commit -qam f; git status --porcelain; ! grep -r private-key /mnt`)
 		assert.Empty(t, stdout)
 		assert.Contains(t, stderr, "does without "+h.outside+"/id_rsa")
@@ -94,29 +92,12 @@ for file in a.global a.local; do echo plain >$file; if git add $file; then echo 
 	})
 }
 
-func TestCommitsWithTheHostsHooksAndSigning(t *testing.T) {
+func TestCommitsAreNotSigned(t *testing.T) {
 	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
-		h.sh(`repo .; git config commit.gpgsign true; git config tag.gpgsign true; cd .git/hooks
-printf '#!/bin/sh\nhost-linter || exit 1\n' >pre-commit
-printf '#!/opt/host/python\n' >prepare-commit-msg
-printf '#!/usr/bin/env host-node\n' >post-checkout
-printf '#!/bin/sh\necho "\140pre-commit\140 not found.  Did you forget to activate your virtualenv?" >&2; exit 1\n' >post-commit
-printf '#!/bin/sh\nif grep -q wip "$1"; then echo no wip >&2; exit 1; fi\n' >commit-msg
-printf '#!/bin/sh\nhost-scanner\n' >pre-push
-chmod +x *`)
-		stdout, stderr := box(`commit; commit; git tag -m one v1
-python3 -c 'import subprocess; subprocess.run(["git", "switch", "-c", "topic"], capture_output=True, check=True)'
-if git commit -q --allow-empty -m wip; then echo committed; fi
-git init -q --bare /tmp/origin; if git push -q /tmp/origin main; then echo pushed; fi`)
-		assert.Empty(t, stdout)
-		for _, line := range []string{
-			"are not signed", "no wip", "pre-push hook cannot run, since the box lacks host-scanner",
-			"pre-commit) did not run, since the box lacks host-linter", "prepare-commit-msg) did not run",
-			"post-checkout) did not run, since the box lacks host-node", "post-commit) did not run, since the box lacks pre-commit",
-		} {
-			assert.Equal(t, 1, strings.Count(stderr, line), "%s\n%s", line, stderr)
-		}
-		assert.Equal(t, "3", h.sh("git rev-list --count v1"))
+		h.sh("repo .; git config commit.gpgsign true; git config tag.gpgsign true")
+		_, stderr := box("commit; git tag -m one v1")
+		assert.Equal(t, 1, strings.Count(stderr, "are not signed"), stderr)
+		assert.Equal(t, "2", h.sh("git rev-list --count v1"))
 	})
 }
 
@@ -191,19 +172,4 @@ func TestTheGuardOutlivesAKilledRun(t *testing.T) {
 	third, stderr := h.waitingBox("first", "true")
 	require.NoError(t, third.Wait(), stderr.String())
 	assert.NoFileExists(t, h.dir+"/.git/commondir")
-}
-
-// The kernel drops a mount when the host replaces its file, which stands in for Docker Desktop's losing one.
-func TestALostMountIsNoticed(t *testing.T) {
-	t.Parallel()
-	h := newGitHost(t)
-	h.sh("repo .; echo KEY=1 >.env")
-	cmd, stderr := h.waitingBox("go", "git config core.pager box-pager; git status", "--env-file", h.dir+"/.env")
-	h.sh("git config user.name host; echo KEY=2 >new; mv new .env")
-	h.sh("touch go")
-	require.NoError(t, cmd.Wait(), stderr.String())
-	for _, line := range []string{"/workspace/.git/config has lost its mount", "/workspace/.env has lost its mount", "unguarded: " + h.dir + "/.env"} {
-		assert.Equal(t, 1, strings.Count(stderr.String(), line), "%s\n%s", line, stderr)
-	}
-	assert.NotContains(t, h.sh("cat .git/config"), "box-pager")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/testbox"
 )
 
@@ -58,12 +59,13 @@ func TestVerifyADerivedImage(t *testing.T) {
 		dpkg-deb -b /tmp/extra /tmp/extra.deb && dpkg -i /tmp/extra.deb
 		rm /usr/bin/rg
 		echo >>/usr/bin/jq
+		echo >>/usr/local/libexec/boxbuild/git/preload.so
 		chmod u+s /usr/bin/make
 		touch "/usr/local/bin/$(printf '\033[2J')"`, "ENV TOKEN=hunter2", "LABEL boxbuild.harness=pinned")
 
 	report, pins := verifyPins(t, 1, "--image", derived)
 	assert.Equal(t, "drifted", report.Status)
-	assert.Subset(t, pins, []string{"extra", "ripgrep /usr/bin/rg", "jq /usr/bin/jq", "make /usr/bin/make", "ENV TOKEN"})
+	assert.Subset(t, pins, []string{"extra", "ripgrep /usr/bin/rg", "jq /usr/bin/jq", "make /usr/bin/make", "ENV TOKEN", "boxbuild " + contract.GitLibrary})
 
 	table := testbox.Run(t, testbox.Command(t, "verify-pins", "--image", derived))
 	assert.Equal(t, 1, table.Code)

@@ -16,8 +16,9 @@ var coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
 var laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily, pins.StageAdded}
 
 // apt installs the stock box's .debs with the real dpkg. It returns the core, the
-// core with all other packages on top, and a root in which dpkg-deb runs.
-func (g *graph) apt() (core, system, tools bk.State) {
+// core with all other packages on top, a root in which dpkg-deb runs, and the
+// earliest one in which gcc does.
+func (g *graph) apt() (core, system, tools, compiler bk.State) {
 	for _, deb := range g.box.Debs {
 		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
 			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
@@ -48,7 +49,7 @@ func (g *graph) apt() (core, system, tools bk.State) {
 	}
 	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
 
-	system = core
+	system, compiler = core, core
 	// The required packages are most of the image. Their files are a layer of
 	// their own, which an engine can load while their scripts run.
 	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
@@ -57,12 +58,13 @@ func (g *graph) apt() (core, system, tools bk.State) {
 			scripts: []string{"unpack.sh", "dpkg.sh"},
 			more:    append(g.onBase(), g.decompressed("/.build/debs", tools, pins.StageRequired, debs)),
 		}).Root()))
+		compiler = system
 		system = g.layer("apt: the set-up of the required packages", g.configure(system, "apt: set up the required packages"))
 	}
 	if debs := g.stage(pins.StageDaily); len(debs) > 0 {
 		system = g.layer("apt: the daily packages", g.install(system, tools, pins.StageDaily, debs))
 	}
-	return core, system, tools
+	return core, system, tools, compiler
 }
 
 // addedApt is the layer of a team's packages, if it has any. They are installed

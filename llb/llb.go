@@ -2,6 +2,7 @@
 // It does no I/O: whoever solves the graph serves its Inputs.
 //
 //	core (essential set + Python) ─┬─ the other apt packages ─┐
+//	                               │    └─ git's library ─────┤
 //	                               ├─ devtools ───────────────┤
 //	                               ├─ agent ─▶ harness ───────┼─ merge ─▶ image
 //	                               └─ user, scripts, stacks ──┘
@@ -89,12 +90,12 @@ func Build(box pins.Box, options Options) (*Image, error) {
 
 	// The order is that of the layers, from most to least stable: an engine
 	// must be sent every layer above the first one that changed.
-	core, system, tools := g.apt()
+	core, system, tools, compiler := g.apt()
 	branches := []bk.State{system}
 	branches = append(branches, g.devtools(core)...)
 	program := g.agent(core)
 	branches = append(branches, program...)
-	branches = append(branches, g.user(core), g.harness(core, program))
+	branches = append(branches, g.gitLibrary(compiler), g.user(core), g.harness(core, program))
 	// A team's additions come last, so that all projects share the layers below.
 	branches = append(branches, g.addedApt(system, tools)...)
 	conda := g.conda(core)

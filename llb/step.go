@@ -13,7 +13,7 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-//go:embed steps/*.sh steps/*.py steps/*.cfg
+//go:embed steps/*.sh steps/*.py steps/*.cfg steps/*.c steps/*.h
 var stepFiles embed.FS
 
 var epoch = time.Unix(contract.Epoch, 0).UTC()

@@ -65,6 +65,8 @@ const (
 	GitView    = "/mnt/boxbuild/git"
 	GitNotes   = "/mnt/boxbuild/git-notes"
 	GitHelpers = Libexec + "/git"
+	// GitLibrary is preloaded into git.
+	GitLibrary = GitHelpers + "/preload.so"
 	// HoldName is a file in GitView. While it exists, a sandbox waits with its command.
 	HoldName = "hold"
 
@@ -120,6 +122,13 @@ const (
 	// EnvGitName and EnvGitEmail become git's identity.
 	EnvGitName  = "GIT_USER_NAME"
 	EnvGitEmail = "GIT_USER_EMAIL"
+)
+
+// The variables by which git's library and its helpers tell each other of a command.
+const (
+	EnvGitChecked  = "BOXBUILD_GIT_CHECKED"
+	EnvHookMisses  = "BOXBUILD_HOOK_MISSES"
+	EnvHookBashEnv = "BOXBUILD_HOOK_BASH_ENV"
 )
 
 // HomeInState are the home folder's links into State.

@@ -25,8 +25,9 @@ func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 		Libexec + "/private/rm":          {PrivateSlots},
 		Relay:                            nil,
 		AllowlistNotes:                   nil,
-		"/usr/local/bin/git":             {GitView},
-		GitHelpers + "/lib.sh":           {GitNotes},
+		"/usr/local/bin/git":             {GitView, GitLibrary},
+		GitHelpers + "/check.py":         {GitView},
+		GitHelpers + "/copy-hidden":      {GitView},
 		GitHelpers + "/global-config.sh": {GitView, EnvGitName, EnvGitEmail},
 		"/etc/ssh/ssh_config.d/boxbuild-network.conf": {EnvNetwork},
 	} {

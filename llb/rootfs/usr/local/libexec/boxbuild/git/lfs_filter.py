@@ -70,6 +70,14 @@ def smudge(start: bytes, name: str) -> None:
 
 
 def main(direction: str, name: str) -> None:
+    if (
+        direction == "clean"
+        and os.path.isfile(name)
+        and not (os.path.getsize(name) or os.access(name, os.W_OK))
+    ):
+        # The repository's attributes have taken a hidden file from its own filter.
+        hidden_filter = os.path.dirname(__file__) + "/hidden-filter"
+        os.execv(hidden_filter, [hidden_filter, name])
     if shutil.which("git-lfs"):
         os.execvp("git-lfs", ["git-lfs", direction, "--", name])
     start = sys.stdin.buffer.read(MAX_POINTER)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	goruntime "runtime"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/text"
 )
 
 type user struct{ uid, gid uint32 }
@@ -122,14 +122,5 @@ func rootOwned(dir string, owner user) error {
 		chown, owner = "sudo chown", user{uint32(os.Geteuid()), uint32(os.Getegid())}
 	}
 	return fault.Invalid("%s belongs to root, and the box does not run as root unasked. Either\n  pass Spec.User=0 (capabilities are still dropped), or\n  hand the folder over: %s -R %s %s",
-		dir, chown, owner, shellQuote(dir))
-}
-
-var plainWord = regexp.MustCompile(`^[\w./@+-]+$`)
-
-func shellQuote(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+		dir, chown, owner, text.ShellQuote(dir))
 }

@@ -2,6 +2,7 @@ package gitguard
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -43,44 +44,72 @@ func (c config) enabled(key string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c.get(key)))
 }
 
+var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// String is the text of a file that holds these settings.
+func (c config) String() string {
+	var file strings.Builder
+	last := ""
+	for _, s := range c {
+		section, subsection, name := s.split()
+		if strings.Count(s.key, ".") > 1 {
+			section += ` "` + quoter.Replace(subsection) + `"`
+		}
+		if section != last {
+			fmt.Fprintf(&file, "[%s]\n", section)
+		}
+		fmt.Fprintf(&file, "\t%s = \"%s\"\n", name, quoter.Replace(s.value))
+		last = section
+	}
+	return file.String()
+}
+
 var errConfig = errors.New("not a git configuration")
 
 // parseConfig reads the syntax of git-config(1). It has to agree with git on
 // every oddity, or a line that git runs could pass here for part of a harmless
 // value; that is why it is no library's. On an error it returns what came before.
 func parseConfig(data []byte) (config, error) {
+	all, _, err := parseCommented(data)
+	return all, err
+}
+
+// parseCommented also reports whether there was a comment.
+func parseCommented(data []byte) (all config, commented bool, err error) {
 	p := &configParser{rest: strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")}
-	var all config
 	section := ""
 	for p.rest != "" {
 		var ok bool
 		switch c := p.next(); {
 		case c == '#' || c == ';':
-			p.skipLine()
+			p.skipComment()
 		case isSpace(c):
 		case c == '[':
 			if section, ok = p.section(); !ok {
-				return all, errConfig
+				return all, p.commented, errConfig
 			}
 		case isLetter(c):
 			name := strings.ToLower(string(c) + p.span(isKeyByte))
 			value, ok := p.value()
 			if !ok {
-				return all, errConfig
+				return all, p.commented, errConfig
 			}
 			all = append(all, setting{section + name, value})
 		default:
-			return all, errConfig
+			return all, p.commented, errConfig
 		}
 	}
 	if strings.Contains(string(data), "\x00") {
 		// Git cuts keys and values short there.
-		return all, errConfig
+		return all, p.commented, errConfig
 	}
-	return all, nil
+	return all, p.commented, nil
 }
 
-type configParser struct{ rest string }
+type configParser struct {
+	rest      string
+	commented bool
+}
 
 // next returns a line end at the end of the file, as git's own reader does.
 func (p *configParser) next() byte {
@@ -102,7 +131,10 @@ func (p *configParser) span(ok func(byte) bool) string {
 	return taken
 }
 
-func (p *configParser) skipLine() { _, p.rest, _ = strings.Cut(p.rest, "\n") }
+func (p *configParser) skipComment() {
+	_, p.rest, _ = strings.Cut(p.rest, "\n")
+	p.commented = true
+}
 
 // section reads a header after its "[", and returns the prefix of its keys.
 func (p *configParser) section() (string, bool) {
@@ -141,7 +173,7 @@ func (p *configParser) value() (string, bool) {
 		case c == '\n':
 			return string(value), !quoted
 		case !quoted && (c == '#' || c == ';'):
-			p.skipLine()
+			p.skipComment()
 			return string(value), true
 		case !quoted && isSpace(c):
 			if len(value) > 0 {

@@ -51,8 +51,6 @@ type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
 	Folders []Folder
-	// ReadOnly is filled in with those of the Folders that are.
-	ReadOnly []Folder
 	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
 	Hidden []string
 	// Private lists the folders that volumes replace, by their paths in the box.
@@ -107,6 +105,7 @@ func Begin(opts Options) (*Guard, error) {
 		g.found.notes = nil
 	}
 	g.found.noteCase(given, g.opts)
+	g.found.concealLogs()
 	view := newView(g.found, g.opts)
 	g.Notes = g.found.notes
 	if err := s.locked(func() error { return g.begin(shared) }); err != nil {
@@ -154,7 +153,6 @@ func newGuard(opts Options) (_ *Guard, shared folders, err error) {
 		return nil, nil, err
 	}
 	opts.Hidden, opts.Private = given.AllOnHost(opts.Hidden), given.AllOnHost(opts.Private)
-	opts.ReadOnly = slices.DeleteFunc(slices.Clone(given), func(f Folder) bool { return !f.ReadOnly })
 	shared = sharedGitDirs(given, opts)
 	g := &Guard{opts: opts, store: s}
 	g.take(look(slices.Concat(given, shared), s))

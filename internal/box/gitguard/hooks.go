@@ -111,6 +111,12 @@ func (s *survey) followSettings(c config, base string, guard bool) {
 				}
 			}
 		}
+		if name := setting.credentialFile(); name != "" {
+			file := resolve(base, expandHome(name))
+			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
+				s.conceal(file, "\n", false)
+			}
+		}
 	}
 }
 

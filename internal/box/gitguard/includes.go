@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"cmp"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -31,7 +32,7 @@ func (s *survey) hostConfig() config {
 	}
 	for _, setting := range all {
 		// These need no repository in the workspace to take effect.
-		if filepath.IsAbs(expandHome(setting.value)) {
+		if filepath.IsAbs(expandHome(cmp.Or(setting.credentialFile(), setting.value))) {
 			s.followSettings(config{setting}, "/", true)
 		}
 	}
@@ -56,22 +57,23 @@ func (s *survey) readConfig(top string, guard, create bool) config {
 		}
 		var own config
 		if err == nil {
-			own, err = parseConfig(data)
+			var commented bool
+			own, commented, err = parseCommented(data)
+			s.concealConfig(target, own, commented || err != nil, guard)
 		}
 		if len(all)+len(own) > maxSettings {
 			own, err = nil, errConfig
 		}
+		s.parsed[file] = own
 		for _, setting := range own {
-			if pattern := setting.pattern(); pattern != "include.path" && pattern != "includeif.*.path" || setting.value == "" {
+			if !setting.includes() {
 				continue
 			}
 			if len(todo) == maxConfigFiles {
 				err = errConfig
 				break
 			}
-			// Git appends to the name that it opened, so a link's own folder counts.
-			dir, name := filepath.Split(expandHome(setting.value))
-			todo = append(todo, filepath.Join(resolve(resolve("/", filepath.Dir(file)), dir), name))
+			todo = append(todo, included(file, setting.value))
 		}
 		if err != nil {
 			s.watchFile(file, "git reads it as configuration, and it could not be checked")
@@ -81,6 +83,18 @@ func (s *survey) readConfig(top string, guard, create bool) config {
 		all = append(all, own...)
 	}
 	return all
+}
+
+func (s setting) includes() bool {
+	pattern := s.pattern()
+	return (pattern == "include.path" || pattern == "includeif.*.path") && s.value != ""
+}
+
+// included returns the file that an include of another names. Git appends to the
+// name that it opened, so a link's own folder counts.
+func included(by, value string) string {
+	dir, name := filepath.Split(expandHome(value))
+	return filepath.Join(resolve(resolve("/", filepath.Dir(by)), dir), name)
 }
 
 // watchConfig records a digest for each key, so that a report can name the

@@ -30,7 +30,7 @@ var (
 		{"core.attributesfile", "attributes", []string{"attributes"}, " filter=" + hiddenFilter},
 	}
 
-	globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "[[:space:]]")
+	globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", "[[:space:]]", "\t", "?", "\n", "?", "\r", "?")
 )
 
 func (kind patternFile) names(file string) bool {
@@ -88,10 +88,13 @@ func (v *view) readPatterns(kind patternFile, base, name string, global bool) st
 	return strings.TrimPrefix(string(data), "\ufeff") + "\n"
 }
 
-// setPatterns makes one of the view's configuration files name these patterns.
-func (v *view) setPatterns(config string, kind patternFile, patterns string) {
-	for _, file := range v.hidden {
-		patterns += globEscaper.Replace(strings.TrimPrefix(file, v.repositoryOf(file).workTree)) + kind.forHidden + "\n"
+// setPatterns makes one of the view's configuration files name these patterns, and those
+// of the files that git must not store. A git folder limits the latter to its own.
+func (v *view) setPatterns(config string, kind patternFile, patterns, gitDir string) {
+	for _, file := range v.untrue {
+		if r := v.repositoryOf(file); gitDir == "" || r.gitDir == gitDir {
+			patterns += globEscaper.Replace(strings.TrimPrefix(file, r.workTree)) + kind.forHidden + "\n"
+		}
 	}
 	if patterns != "" {
 		file := config + "." + kind.name

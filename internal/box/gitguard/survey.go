@@ -35,6 +35,8 @@ type survey struct {
 	// host is the user's and the system's git configuration.
 	host  config
 	index gitindex.Cache
+	// parsed holds each configuration file's own settings.
+	parsed map[string]config
 	// guarded holds the repositories that get mounts.
 	guarded []guardedRepository
 	// workTrees and looseDirs are where the walk found a ".git" and a "HEAD".
@@ -58,7 +60,7 @@ type need struct {
 }
 
 func newSurvey(all folders) *survey {
-	found := &survey{folders: all, items: snapshot{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
+	found := &survey{folders: all, items: snapshot{}, parsed: map[string]config{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
 	found.host = found.hostConfig()
 	return found
 }

@@ -1,11 +1,14 @@
 package gitguard
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,26 +24,52 @@ import (
 //	overrides  outranks each repository's configuration
 //	files      lists the files of which git gets the box's own copy
 //
+// The other files are named by these. A sandbox keeps the image that it was made
+// with, so the three keep their formats.
+//
 // It keeps ordinary work from doing harm. The mounts are what stops a box that means harm.
 type view struct {
 	*survey
-	hidden  []string
-	content map[string]string
+	hidden []string
+	// private holds the folders that volumes replace.
+	private []string
+	// untrue holds the files that the box does not see as they are, and must not add.
+	untrue []string
+	// folderHooks is set if a repository has a core.hooksPath by its place alone.
+	folderHooks bool
+
+	// global holds the user's own patterns, by their setting.
+	global map[string]string
+
+	// content and links are by their paths in the view.
+	content, links map[string]string
 	// advice is said once for a workspace.
 	advice []string
 }
 
 func newView(found *survey, opts Options) *view {
-	v := &view{survey: found, content: map[string]string{"overrides": "", "files": ""}}
+	v := &view{
+		survey: found, private: opts.Private,
+		content: map[string]string{"overrides": "", "files": ""}, links: map[string]string{}, global: map[string]string{},
+	}
 	for _, file := range opts.Hidden {
-		if !strings.ContainsAny(file, "\t\n") && !isDir(file) {
+		if !isDir(file) {
 			v.hidden = append(v.hidden, file)
 			v.listHidden(file)
 		}
 	}
+	v.untrue = slices.Clone(v.hidden)
+	for _, n := range found.needs {
+		if !opts.Writable && !strings.Contains(n.path, "/"+dotGit+"/") && (n.secret || n.create && !n.dir && isEmpty(n.path)) {
+			v.untrue = append(v.untrue, n.path)
+		}
+	}
 	v.addDefaults()
+	for _, f := range found.folders {
+		v.addFolderHooks(f)
+	}
 	for _, r := range found.guarded {
-		v.addOverrides(r)
+		v.addRepository(r)
 		if !opts.Writable {
 			v.listConfig(filepath.Join(r.common, "config"))
 			if r.config.enabled("extensions.worktreeconfig") {
@@ -48,19 +77,19 @@ func newView(found *survey, opts Options) *view {
 			}
 		}
 	}
+	// For a git that is started without /usr/local/bin/git.
+	v.set("defaults", "include.path", contract.GitView+"/overrides")
 	return v
 }
 
-var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+// isEmpty is true of a placeholder, also before it is made.
+func isEmpty(file string) bool {
+	info, err := os.Stat(file)
+	return err != nil || info.Size() == 0
+}
 
 // set adds a setting to one of the view's configuration files.
-func (v *view) set(file, key, value string) {
-	section, subsection, name := setting{key: key}.split()
-	if subsection != "" {
-		section += ` "` + quoter.Replace(subsection) + `"`
-	}
-	v.content[file] += fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", section, name, quoter.Replace(value))
-}
+func (v *view) set(file, key, value string) { v.content[file] += config{{key, value}}.String() }
 
 func (v *view) listConfig(file string) {
 	line := fmt.Sprintf("config\t%s\t%s\n", digest(file), v.folders.inBox(file))
@@ -70,6 +99,9 @@ func (v *view) listConfig(file string) {
 }
 
 func (v *view) listHidden(file string) {
+	if strings.ContainsAny(file, "\t\n") {
+		return
+	}
 	r := v.repositoryOf(file)
 	v.content["files"] += fmt.Sprintf("hidden\t%s\t%s\t%s\t%s/index\n", digest(file), v.folders.inBox(file), v.folders.inBox(r.workTree), v.folders.inBox(r.gitDir))
 }
@@ -95,7 +127,8 @@ func (v *view) addDefaults() {
 		v.set(file, "core.autocrlf", value)
 	}
 	for _, kind := range patternFiles {
-		v.setPatterns(file, kind, v.globalPatterns(kind))
+		v.global[kind.key] = v.globalPatterns(kind)
+		v.setPatterns(file, kind, v.global[kind.key], "")
 	}
 	// The host's commands are not passed on: they may hold a password.
 	for _, name := range v.host.filters() {
@@ -112,17 +145,38 @@ func (v *view) addDefaults() {
 	v.set(file, "filter.lfs.smudge", contract.GitHelpers+"/lfs_filter.py smudge %f")
 	v.set(file, "filter.lfs.required", "true")
 
-	// The rest is for a git that is started without /usr/local/bin/git.
+	// For a git that is started without /usr/local/bin/git, and so finds hidden files empty.
 	v.set(file, "filter."+hiddenFilter+".clean", contract.GitHelpers+"/hidden-filter %f")
 	v.set(file, "filter."+hiddenFilter+".smudge", "cat")
 	v.set(file, "filter."+hiddenFilter+".required", "true")
-	v.set(file, "include.path", contract.GitView+"/overrides")
 }
 
 var signingKeys = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
 
-func (v *view) addOverrides(r guardedRepository) {
-	file := "overrides-" + digest(r.gitDir)
+// addRepository gives a repository defaults and overrides of its own.
+func (v *view) addRepository(r guardedRepository) {
+	name := digest(r.gitDir)
+	v.addOverrides(r, "overrides-"+name)
+	v.addHooks(r, "defaults-"+name, "overrides-"+name)
+	// A file of another repository may have the name of one that is hidden here.
+	if slices.ContainsFunc(v.untrue, func(file string) bool { return v.repositoryOf(file).gitDir != r.gitDir }) {
+		for _, kind := range patternFiles {
+			v.setPatterns("defaults-"+name, kind, v.global[kind.key]+"\n", r.gitDir)
+		}
+	}
+	gitDir := globEscaper.Replace(v.folders.inBox(r.gitDir))
+	for _, file := range []string{"defaults", "overrides"} {
+		if v.content[file+"-"+name] == "" {
+			continue
+		}
+		// The second pattern is for the worktrees that the box adds.
+		for _, pattern := range []string{gitDir, gitDir + "/worktrees/"} {
+			v.set(file, "includeif.gitdir:"+pattern+".path", contract.GitView+"/"+file+"-"+name)
+		}
+	}
+}
+
+func (v *view) addOverrides(r guardedRepository, file string) {
 	all := slices.Concat(v.host, r.config)
 	for _, key := range signingKeys {
 		if all.enabled(key) {
@@ -146,21 +200,7 @@ func (v *view) addOverrides(r guardedRepository) {
 		// The box's git finds by itself a file that lies beside the repository.
 		beside := !filepath.IsAbs(expandHome(value)) && v.folders.hold(resolve(base, value))
 		if value != "" && (!beside || kind.names(value)) {
-			v.setPatterns(file, kind, v.readPatterns(kind, base, value, false))
-		}
-	}
-	if value := all.get("core.hookspath"); value != "" {
-		if dir := resolve(base, expandHome(value)); !v.folders.hold(dir) && isDir(dir) {
-			v.advise("git's hooks do not run in the box, which does not see %s", dir)
-		} else if v.folders.hold(dir) && (filepath.IsAbs(expandHome(value)) || r.config.get("core.hookspath") == "") {
-			v.set(file, "core.hookspath", v.folders.inBox(dir))
-		}
-	}
-	if v.content[file] != "" {
-		// The second pattern is for the worktrees that the box adds.
-		gitDir := globEscaper.Replace(v.folders.inBox(r.gitDir))
-		for _, pattern := range []string{gitDir, gitDir + "/worktrees/"} {
-			v.set("overrides", "includeif.gitdir:"+pattern+".path", contract.GitView+"/"+file)
+			v.setPatterns(file, kind, v.readPatterns(kind, base, value, false), r.gitDir)
 		}
 	}
 }
@@ -177,15 +217,43 @@ func (c config) filters() []string {
 }
 
 func (v *view) advise(format string, args ...any) {
-	v.advice = append(v.advice, fmt.Sprintf(format, args...))
+	if line := fmt.Sprintf(format, args...); !slices.Contains(v.advice, line) {
+		v.advice = append(v.advice, line)
+	}
 }
 
-// write sets the modes itself, since the box may be another user.
+// write may be called while the box runs. So a file is replaced whole, and only
+// after those that it names. It sets the modes itself, since the box may be another user.
 func (v *view) write(dir string) error {
-	err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755))
-	for name, content := range v.content {
-		file := filepath.Join(dir, name)
-		err = cmp.Or(err, os.WriteFile(file, []byte(content), 0o644), os.Chmod(file, 0o644))
+	folder := func(file string) error {
+		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Chmod(filepath.Dir(file), 0o755))
 	}
-	return err
+	for name, target := range v.links {
+		if file := filepath.Join(dir, name); !exists(file) {
+			if err := cmp.Or(folder(file), os.Symlink(target, file)); err != nil {
+				return err
+			}
+		}
+	}
+	// The longer name is always the one that the other names.
+	for _, name := range slices.SortedFunc(maps.Keys(v.content), func(a, b string) int { return len(b) - len(a) }) {
+		file, content := filepath.Join(dir, name), []byte(v.content[name])
+		old, err := os.ReadFile(file)
+		if err == nil && bytes.Equal(old, content) {
+			continue
+		}
+		mode := fs.FileMode(0o644)
+		if path.Dir(name) != "." {
+			mode = 0o755
+		}
+		// Not files.Write: its wait for the disk would slow each start, and the view is made anew.
+		draft := file + ".new"
+		if err := cmp.Or(folder(file), os.WriteFile(draft, content, mode), os.Chmod(draft, mode)); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, file); err != nil {
+			return err
+		}
+	}
+	return nil
 }

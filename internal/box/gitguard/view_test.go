@@ -39,10 +39,10 @@ func TestGitReadsTheViewsPatterns(t *testing.T) {
 
 func TestAdviceIsGivenOnceForAWorkspace(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, "repo .; mkdir ../hooks; git config core.hooksPath ../hooks; git config commit.gpgsign true")
+	p := newProject(t, "repo .; put ../hooks/pre-push; chmod +x ../hooks/*; git config core.hooksPath ../hooks; git config commit.gpgsign true")
 	notes := p.begin(p.options("first")).Notes
 	require.Len(t, notes, 2)
-	assert.Contains(t, notes[1], "hooks do not run in the box")
+	assert.Contains(t, notes[1], "fail in the box, which does not see them")
 	assert.Empty(t, p.begin(p.options("second")).Notes)
 }
 
@@ -68,4 +68,32 @@ func TestTheBoxsNotesAreFewAndSafeToPrint(t *testing.T) {
 	require.Len(t, notes, 20)
 	assert.NotContains(t, notes[0], "\x1b")
 	assert.Less(t, len(notes[0]), 500)
+}
+
+func TestTheViewIsWrittenAgainUnderARunningBox(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "repo .; put .env")
+	dir, found := t.TempDir(), look(folders{{Host: p.dir, Box: "/workspace"}}, store{state: p.state})
+	require.NoError(t, newView(found, Options{}).write(dir))
+	require.NoError(t, os.WriteFile(dir+"/other", nil, 0o644))
+	before := map[string]os.FileInfo{}
+	for _, name := range []string{"files", "overrides", "other"} {
+		require.NoError(t, os.Link(dir+"/"+name, dir+"/"+name+".held"))
+		before[name], _ = os.Stat(dir + "/" + name)
+	}
+	require.NoError(t, newView(found, Options{Hidden: []string{p.dir + "/.env"}}).write(dir))
+	for name, info := range before {
+		now, err := os.Stat(dir + "/" + name)
+		require.NoError(t, err)
+		assert.Equal(t, name != "files", os.SameFile(info, now), name)
+	}
+}
+
+func TestWhatIsHiddenInOneRepositoryIsNotIgnoredInAnother(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "repo a; repo b; put a/notes; put b/notes; git -C b config include.path ../missing")
+	v := newView(look(folders{{Host: p.dir, Box: "/workspace"}}, store{state: p.state}), Options{Hidden: []string{p.dir + "/a/notes"}})
+	for name, want := range map[string]string{"a": "/notes", "b": "/missing"} {
+		assert.Equal(t, want, strings.TrimSpace(v.content["defaults-"+digest(p.dir+"/"+name+"/.git")+".ignore"]))
+	}
 }

@@ -92,6 +92,16 @@ func TestExtendedAgentOpencode2(t *testing.T) {
 	}.test(t)
 }
 
+func TestExtendedOpencode2CallsOnlyTheChosenProvider(t *testing.T) {
+	t.Parallel()
+	// In opencode 2, a harness's list of providers wins over a project's and over the environment's.
+	harness := filledWorkspace(t, map[string]string{"install.sh": `mkdir -p ~/.config/opencode
+		echo '{"model": "opencode/big-pickle", "enabled_providers": ["opencode"]}' >~/.config/opencode/opencode.json`})
+	opencodeBox{buildVariant(t, "--harness", harness, "--agent", "opencode2").Ref, func(path, content string) mockmodel.Step {
+		return toolCall("write", "path", path, "content", content)
+	}}.test(t)
+}
+
 func (a agentUse) test(t *testing.T) {
 	testbox.Long(t)
 	t.Parallel()

@@ -14,6 +14,9 @@ func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
 		scripts: []string{"harness.sh", "check_commit.py"},
 		input:   "harness",
 	}
+	if defaults := g.agentRow().Settings.Defaults; defaults.Name != "" {
+		s.more = []bk.RunOption{bk.AddEnv("DEFAULTS_NAME", defaults.Name), bk.AddEnv("DEFAULTS", defaults.Content)}
+	}
 	switch {
 	case pin.Kind == pins.HarnessNone:
 		s.name = "harness: make an empty configuration"

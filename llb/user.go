@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -40,10 +41,9 @@ func (g *graph) user(core bk.State) bk.State {
 		write(Own{Path: path.Join(contract.Stacks, stack.Name+".txt"), Part: "stack " + stack.Name, Mode: 0o644, Data: requirements(stack)})
 	}
 	write(needs(contract.Devtools, g.box.Devtools))
-	for _, row := range agent.All {
-		if s := row.Settings; s.System != "" {
-			write(Own{Path: s.System, Mode: 0o644, Data: fmt.Appendf(nil, "{%q: [%q, %q]}\n", s.Instructions, contract.Notes, contract.RunNotes)})
-		}
+	system := agent.Default.Settings.System
+	for _, name := range slices.Sorted(maps.Keys(system)) {
+		write(Own{Path: name, Mode: 0o644, Data: []byte(system[name])})
 	}
 	err := fs.WalkDir(rootFiles, "rootfs", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || stray.MatchString(name) {

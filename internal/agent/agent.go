@@ -62,6 +62,7 @@ type Agent struct {
 	// Provider names its usual provider. Empty means the default one.
 	Provider    string
 	Connections []Connection
+	Confinement Confinement
 }
 
 // Settings is a variable that holds JSON, which the agent lays over its files.
@@ -69,11 +70,16 @@ type Settings struct {
 	Variable string
 	// File is the project's file of the same form.
 	File string
-	// System is the machine's, which the agent reads whatever the harness.
-	System string
+	// System has the machine's files by their paths, which win over a harness's and a project's.
+	System map[string]string
+	// Defaults is a file in Config, over which all other settings win.
+	Defaults DefaultsFile
 	// Instructions is the key of a list of files that the model is to read.
 	Instructions string
 }
+
+// A DefaultsFile is written unless the harness has one of its name.
+type DefaultsFile struct{ Name, Content string }
 
 // Default is the agent of the stock box.
 var Default = opencode

@@ -33,6 +33,20 @@ type Connection struct {
 	Settings map[string]string
 }
 
+// A Confinement holds an agent that knows many providers to the one that the user
+// chose, whatever its settings say. Values may hold:
+//
+//	{providers}  a JSON list of the provider's name, and its sibling's
+//	{model}      the provider's coding model, if it has one
+type Confinement struct {
+	// Setting is the key in the agent's [Settings] that takes the list.
+	Setting string
+	// Env is for every box, and OnlineEnv for one that can reach the provider.
+	Env, OnlineEnv map[string]string
+	// OpenEnv has defaults for a box on an open network.
+	OpenEnv map[string]string
+}
+
 // libraries serves an agent that lists no connections, through the variables
 // that the providers' own libraries read.
 var libraries = []Connection{

@@ -32,13 +32,8 @@ var opencode = Agent{
 	// It has a list of models built in.
 	OfflineEnv: map[string]string{"OPENCODE_DISABLE_MODELS_FETCH": "1"},
 
-	Settings: Settings{
-		Variable:     "OPENCODE_CONFIG_CONTENT",
-		File:         "opencode.json",
-		System:       "/etc/opencode/opencode.json",
-		Instructions: "instructions",
-	},
-	// Naming a provider in the settings also makes one of its models the default.
+	Settings:    opencodeSettings,
+	Confinement: opencodeConfinement,
 	Connections: []Connection{
 		{Provider: "opencode", Settings: map[string]string{opencodeURL: "{url}", "provider/opencode-go/options/baseURL": "{sibling}"}},
 		{Provider: "anthropic", Settings: map[string]string{opencodeURL: "{url}"}},

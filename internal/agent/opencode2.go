@@ -1,12 +1,5 @@
 package agent
 
-import (
-	"maps"
-	"slices"
-
-	"boxbuild/internal/provider"
-)
-
 var opencode2 = Agent{
 	Name: "opencode2", Command: "opencode", Major: "2", Version: "2.2.5", VersionPin: "OPENCODE_VERSION",
 	Tarballs: map[string]Tarball{
@@ -30,19 +23,7 @@ var opencode2 = Agent{
 	OfflineEnv:  opencode.OfflineEnv,
 
 	// It still reads settings of the first version's form.
-	Settings:    Settings{Variable: opencode.Settings.Variable, File: opencode.Settings.File, Instructions: opencode.Settings.Instructions},
-	Connections: withoutFreeModels(opencode.Connections),
-}
-
-// withoutFreeModels turns those off beside any other provider. One of them would
-// be the default model, and get the project in place of the provider that was chosen.
-func withoutFreeModels(connections []Connection) []Connection {
-	connections = slices.Clone(connections)
-	for i, c := range connections {
-		if c.Provider != provider.Default.Name {
-			connections[i].Env = map[string]string{"OPENCODE_DISABLE_FREE_MODELS": "1"}
-			maps.Copy(connections[i].Env, c.Env)
-		}
-	}
-	return connections
+	Settings:    opencodeSettings,
+	Confinement: opencodeConfinement,
+	Connections: opencode.Connections,
 }

@@ -7,7 +7,7 @@ import (
 	"boxbuild/internal/box/contract"
 )
 
-//go:embed scripts/*.sh scripts/*.py
+//go:embed scripts/*.sh scripts/*.py scripts/*.js
 var scripts embed.FS
 
 func script(name string) string {

@@ -27,6 +27,8 @@ type Provider struct {
 	// Version is added to an address that ends in none, as the provider's own clients do.
 	Version   string
 	Protocols []Protocol
+	// Model is a coding model that can call tools, for an agent that has no default of its own for this provider.
+	Model string
 
 	KeyVariable string
 	// KeyOptional marks a server that may ask for no key.
@@ -39,6 +41,8 @@ type Provider struct {
 	// An address that ends in Path has a sibling at SiblingPath: more models, on
 	// the same server and with the same key.
 	Path, SiblingPath string
+	// Sibling is what an agent calls that one.
+	Sibling string
 	// Question asks a free model for one token, which shows whether the provider
 	// still serves the agent's version.
 	Question string
@@ -50,7 +54,7 @@ var protocols = []Protocol{Chat, Responses, Messages, Gemini}
 var Default = Provider{
 	Name: "opencode", URL: "https://opencode.ai/zen/v1", Protocols: protocols,
 	KeyVariable: "OPENCODE_API_KEY", Keyless: "the free models or a login",
-	Path: "/zen/v1", SiblingPath: "/zen/go/v1",
+	Path: "/zen/v1", SiblingPath: "/zen/go/v1", Sibling: "opencode-go",
 	Question: `{"model":"big-pickle","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}`,
 }
 
@@ -62,19 +66,19 @@ var All = []Provider{
 	Default,
 	{
 		Name: "anthropic", URL: "https://api.anthropic.com/v1", Version: "v1", Protocols: []Protocol{Messages},
-		KeyVariable: "ANTHROPIC_API_KEY", Keyless: "a login",
+		Model: "claude-sonnet-5-5", KeyVariable: "ANTHROPIC_API_KEY", Keyless: "a login",
 	},
 	{
 		Name: "openai", URL: "https://api.openai.com/v1", Protocols: []Protocol{Responses, Chat},
-		KeyVariable: "OPENAI_API_KEY", Keyless: "a login",
+		Model: "gpt-6.1-sol", KeyVariable: "OPENAI_API_KEY", Keyless: "a login",
 	},
 	{
 		Name: "google", URL: "https://generativelanguage.googleapis.com/v1beta", Version: "v1beta", Protocols: []Protocol{Gemini},
-		KeyVariable: "GEMINI_API_KEY", Keyless: "a login",
+		Model: "gemini-flash-latest", KeyVariable: "GEMINI_API_KEY", Keyless: "a login",
 	},
 	{
 		Name: "openrouter", URL: "https://openrouter.ai/api/v1", Protocols: []Protocol{Chat, Responses, Messages},
-		KeyVariable: "OPENROUTER_API_KEY", Keyless: "a login", Header: "Authorization",
+		Model: "~anthropic/claude-sonnet-latest", KeyVariable: "OPENROUTER_API_KEY", Keyless: "a login", Header: "Authorization",
 	},
 	{
 		Name: "ollama", URL: "http://localhost:11434/v1", Version: "v1", Protocols: []Protocol{Chat, Responses, Messages},

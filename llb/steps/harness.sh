@@ -1,7 +1,8 @@
 #!/bin/sh
 # Puts the harness's tree in place and lets its install.sh fill opencode's
 # configuration. Arguments: its archive, unless there is no harness, and its
-# commit, if it has one.
+# commit, if it has one. $DEFAULTS has the settings that the harness's override,
+# for the file $DEFAULTS_NAME.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 out=/.build/out tree=/opt/opencode-harness config=/home/box/.config/opencode
@@ -34,6 +35,7 @@ mkdir -p "$config"
 rm -rf "$config"/backup-[0-9][0-9][0-9][0-9]*/
 # opencode accepts a read-only configuration only if it need not write this file.
 [ -e "$config/.gitignore" ] || echo node_modules >"$config/.gitignore"
+[ -z "${DEFAULTS-}" ] || [ -e "$config/${DEFAULTS_NAME:?}" ] || printf '%s\n' "$DEFAULTS" >"$config/$DEFAULTS_NAME"
 cp -a "$config" "$out$config"
 chmod -R u+w,a+rX,go-w "$out/home"
 fix_times "$out"

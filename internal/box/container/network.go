@@ -37,7 +37,8 @@ type Network struct {
 	Allow []string
 	// Provider names the model provider: opencode, anthropic, openai, google,
 	// openrouter, ollama, or custom[:PROTOCOL]. Empty means the usual one of the
-	// image's agent.
+	// image's agent. With it, or with ProviderURL, opencode calls no other,
+	// whatever model its settings name.
 	Provider string
 	// ProviderURL replaces the provider's base address, which is the only place
 	// that the gateway sends the API key to.

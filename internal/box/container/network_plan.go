@@ -83,6 +83,12 @@ func (b *Blueprint) applyNetwork(gw Gateway) (*egress, error) {
 	if n.Mode != NetworkNone {
 		err = e.planProvider(n, b.Agent, p, &env)
 	}
+	if err == nil && n.choosesProvider() {
+		err = env.Confine(b.Agent, p, n.Mode != NetworkNone)
+		if !n.Closed() {
+			env.SetDefaults(b.Agent.Confinement.OpenEnv)
+		}
+	}
 	if err == nil && n.Mode == NetworkAllowlist {
 		err = e.planAllowlist(n, b.Agent, &env)
 	}

@@ -101,6 +101,9 @@ func (n Network) hidesKey() bool {
 	return n.Mode == NetworkAllowlist || n.Mode != NetworkNone && (n.ProviderHeader != "" || n.MaxTokens > 0)
 }
 
+// choosesProvider is false where the agent's own settings and logins are left to choose.
+func (n Network) choosesProvider() bool { return n.Provider != "" || n.ProviderURL != "" }
+
 // planProvider points the agent at its provider, through the gateway or directly.
 func (e *egress) planProvider(n Network, a agent.Agent, p provider.Provider, env *gateway.Env) error {
 	usual, err := provider.Find(a.Provider)
@@ -123,10 +126,12 @@ func (e *egress) planProvider(n Network, a agent.Agent, p provider.Provider, env
 		e.plan.Key = e.settings.APIKey != ""
 	}
 	setting := env.SetsProvider(a, p)
+	// An agent with one provider finds it unaided. In one with many, a harness could give it another address.
+	unaided := !relayed && p.Name == usual.Name && n.ProviderURL == "" && (n.Provider == "" || a.Confinement.Setting == "")
 	switch {
 	case n.ProviderURL == "" && setting != "" && relayed:
 		return fmt.Errorf("%s gives %s's provider an address, which the gateway does not follow: pass that address as Network.ProviderURL", setting, a.Name)
-	case n.ProviderURL == "" && setting != "", !relayed && p.Name == usual.Name && n.ProviderURL == "":
+	case n.ProviderURL == "" && setting != "", unaided:
 		return nil
 	}
 	return env.UseProvider(a, p, relayed)

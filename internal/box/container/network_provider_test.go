@@ -106,3 +106,18 @@ func TestAMonitorGivesEachBoxItsOwnProvidersKey(t *testing.T) {
 		assert.Equal(t, want, resumed.key(p))
 	}
 }
+
+func TestOpencodeIsHeldToAProviderOnlyIfOneWasChosen(t *testing.T) {
+	for want, n := range map[string]Network{
+		`["anthropic"]`:              {Provider: "anthropic"},
+		`["openai"]`:                 {Provider: "openai", Mode: NetworkNone},
+		`["ollama"]`:                 {Provider: "ollama", Mode: NetworkAllowlist},
+		`["opencode","opencode-go"]`: {Provider: "opencode"},
+		`["opencode"]`:               {ProviderURL: "https://models.example/v1"},
+	} {
+		b, _ := planned(t, agent.Default, n, "", agent.Default.Settings.Variable+`={"enabled_providers": ["other"]}`)
+		assert.Contains(t, gateway.Env(b.Config.Env).Get(agent.Default.Settings.Variable), `"enabled_providers":`+want)
+	}
+	b, _ := planned(t, agent.Default, Network{Mode: NetworkAllowlist}, "")
+	assert.NotContains(t, strings.Join(b.Config.Env, " "), "enabled_providers", "its own logins and settings choose")
+}

@@ -85,9 +85,14 @@ func (e *Env) Disconnect(a agent.Agent, mode string) {
 	}
 	e.unset("PIP_PROXY")
 	e.set(contract.EnvNetwork, mode) // The image's ssh configuration reads it.
-	for _, name := range slices.Sorted(maps.Keys(a.OfflineEnv)) {
+	e.SetDefaults(a.OfflineEnv)
+}
+
+// SetDefaults sets those of the variables that have no value.
+func (e *Env) SetDefaults(defaults map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
 		if e.Get(name) == "" {
-			e.set(name, a.OfflineEnv[name])
+			e.set(name, defaults[name])
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailscale/hujson"
+
 	"boxbuild/internal/agent"
 	"boxbuild/internal/provider"
 )
@@ -26,19 +28,46 @@ func (e *Env) UseProvider(a agent.Agent, p provider.Provider, relayed bool) erro
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(connection.Env)) {
-		if value := fill.Replace(connection.Env[name]); value != "" {
-			e.set(name, value)
-		}
-	}
+	e.setFilled(connection.Env, fill)
 	for _, path := range slices.Sorted(maps.Keys(connection.Settings)) {
 		if value := fill.Replace(connection.Settings[path]); value != "" {
-			if err := e.setSetting(a.Settings, fill.Replace(path), value); err != nil {
+			if err := e.setSetting(a.Settings, fill.Replace(path), hujson.String(value)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// Confine applies the agent's [agent.Confinement] to p. online is false for a box with no network.
+func (e *Env) Confine(a agent.Agent, p provider.Provider, online bool) error {
+	c := a.Confinement
+	if c.Setting == "" {
+		return nil
+	}
+	base, _, err := parseProvider(p.URL)
+	if err != nil {
+		return err
+	}
+	list := &hujson.Array{Elements: []hujson.Value{{Value: hujson.String(p.Name)}}}
+	if siblingOf(p, base) != nil {
+		list.Elements = append(list.Elements, hujson.Value{Value: hujson.String(p.Sibling)})
+	}
+	fill := strings.NewReplacer("{providers}", hujson.Value{Value: list}.String(), "{model}", p.Model)
+	e.setFilled(c.Env, fill)
+	if online {
+		e.setFilled(c.OnlineEnv, fill)
+	}
+	return e.setSetting(a.Settings, c.Setting, list)
+}
+
+// setFilled leaves out a variable whose value comes out empty.
+func (e *Env) setFilled(variables map[string]string, fill *strings.Replacer) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		if value := fill.Replace(variables[name]); value != "" {
+			e.set(name, value)
+		}
+	}
 }
 
 // filler fills in the words that [agent.Connection] lists.

@@ -52,14 +52,14 @@ func (e *Env) editSettings(settings agent.Settings, edit func(*hujson.Value) err
 	return nil
 }
 
-func (e *Env) setSetting(settings agent.Settings, path, text string) error {
+func (e *Env) setSetting(settings agent.Settings, path string, to hujson.ValueTrimmed) error {
 	return e.editSettings(settings, func(value *hujson.Value) error {
 		for name := range strings.SplitSeq(path, "/") {
 			if value = member(value, name, &hujson.Object{}); value == nil {
-				return fmt.Errorf("%s must have an object around %q, for the provider's address", settings.Variable, name)
+				return fmt.Errorf("%s must have an object around %q, for the provider's settings", settings.Variable, name)
 			}
 		}
-		value.Value = hujson.String(text)
+		value.Value = to
 		return nil
 	})
 }

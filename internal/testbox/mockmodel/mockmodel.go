@@ -39,6 +39,8 @@ type Options struct {
 	Script []Step
 	// Key, if set, must arrive where the protocol has it. Other requests are refused.
 	Key string
+	// Models are served for chat completions, beside those of opencode's provider.
+	Models []string
 	// MinVersion, if set, is the oldest opencode that is served. Others get 426.
 	MinVersion string
 	// FromBox listens where a box on the open network can connect, not on loopback.

@@ -30,7 +30,7 @@ func (o Options) refuse(r Request) *refusal {
 	anonymous := key == "" || key == "public"
 	client := clientVersion.FindStringSubmatch(r.Header.Get("User-Agent"))
 	switch {
-	case r.Model != model && r.Model != freeModel:
+	case r.Model != model && r.Model != freeModel && !slices.Contains(o.Models, r.Model):
 		return &refusal{http.StatusUnauthorized, "ModelError", "Model " + r.Model + " is not supported"}
 	case o.Key != "" && anonymous && r.Model != freeModel:
 		return &refusal{http.StatusUnauthorized, "AuthError", "Missing API key."}

@@ -177,7 +177,9 @@ func (c *sandboxCLI) logsCommand() *cobra.Command {
 		}
 		opts := runtime.LogsOptions{Stdout: c.stdout, Stderr: c.stderr, Tail: &lines, Follow: follow}
 		if c.json {
-			opts.Stdout, opts.Stderr = logLines{c.stdout, "stdout"}, logLines{c.stdout, "stderr"}
+			// JSON leaves the 8-bit controls as they are.
+			out, _ := terminal.Guard(c.stdout, nil)
+			opts.Stdout, opts.Stderr = logLines{out, "stdout"}, logLines{out, "stderr"}
 		}
 		return boxes.Logs(ctx, id, opts)
 	})

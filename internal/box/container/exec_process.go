@@ -65,10 +65,11 @@ func (e *Engine) runExec(ctx context.Context, box Running, execID string, r exec
 	if err != nil {
 		return Result{}, announcement{}, fault.Engine("run a command in the sandbox", err)
 	}
-	heard := &announcementFilter{out: outputWriter{r.streams.Stdout}, done: make(chan struct{})}
+	stdout, stderr := guardedOutput(r.streams.Stdout, r.streams.Stderr)
+	heard := &announcementFilter{out: stdout, done: make(chan struct{})}
 	p := &execProcess{e: e, box: box, id: execID, heard: heard, quiet: make(chan struct{})}
 	filtered := r.streams
-	filtered.Stdout = heard
+	filtered.Stdout, filtered.Stderr = heard, stderr
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

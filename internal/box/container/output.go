@@ -45,7 +45,8 @@ func (e *Engine) Logs(ctx context.Context, id string, request client.ContainerLo
 	logs, err := e.Client.ContainerLogs(ctx, id, request)
 	if err == nil {
 		defer func() { _ = logs.Close() }()
-		_, err = stdcopy.StdCopy(outputWriter{stdout}, outputWriter{stderr}, logs)
+		stdout, stderr = guardedOutput(stdout, stderr)
+		_, err = stdcopy.StdCopy(stdout, stderr, logs)
 	}
 	if _, ours := errors.AsType[outputError](err); ours {
 		return err

@@ -19,6 +19,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
@@ -80,6 +81,7 @@ func (e *Engine) ServiceLog(ctx context.Context, owner, name string, follow bool
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.Of(fault.ErrNotFound, "no service %q has run here; give the NAME of a [services.NAME], after the box has started", name)
 	}
+	w, _ = terminal.Guard(w, nil)
 	for line := range bytes.Lines(log) {
 		if _, err := w.Write(line); err != nil {
 			return err

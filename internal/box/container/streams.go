@@ -22,7 +22,8 @@ type Streams struct {
 	// Stdin is read until it ends, which the command sees as the end of its input.
 	// Nil is no input. A Read that blocks may outlive the command.
 	Stdin io.Reader
-	// Stdout and Stderr are never written to at once. Nil discards.
+	// Stdout and Stderr are never written to at once. Nil discards. One that is the
+	// *os.File of a terminal gets no request to read the clipboard.
 	Stdout, Stderr io.Writer
 	// TTY gives the command a terminal, all of whose output goes to Stdout. Where
 	// Stdin and Stdout are a terminal themselves, it is put in raw mode, its size
@@ -70,6 +71,12 @@ func (w outputWriter) Write(p []byte) (int, error) {
 	return n, nil
 }
 
+// guardedOutput is the way from a box to the caller's writers.
+func guardedOutput(stdout, stderr io.Writer) (guardedOut, guardedErr io.Writer) {
+	stdout, stderr = terminal.Guard(stdout, stderr)
+	return outputWriter{stdout}, outputWriter{stderr}
+}
+
 // A session copies between the caller's streams and a process in a box.
 type session struct {
 	// output gets one value when the output ends: nil, an outputError, or the
@@ -92,7 +99,7 @@ func attachStreams(conn client.HijackedResponse, streams Streams, resize func(ro
 	output, ended := make(chan error, 1), make(chan struct{})
 	s := &session{output: output, resize: func() {}, suspended: make(chan struct{}, 1), unanswered: make(chan struct{}, 1)}
 	open, hangUp := context.WithCancel(context.Background())
-	var stdout io.Writer = outputWriter{streams.Stdout}
+	stdout, stderr := guardedOutput(streams.Stdout, streams.Stderr)
 	restore := func() {}
 	if streams.TTY {
 		cook, err := terminal.Raw(streams.Stdin)
@@ -144,7 +151,7 @@ func attachStreams(conn client.HijackedResponse, streams Streams, resize func(ro
 		if streams.TTY {
 			_, err = io.Copy(stdout, answers{conn.Reader, s})
 		} else {
-			_, err = stdcopy.StdCopy(stdout, outputWriter{streams.Stderr}, conn.Reader)
+			_, err = stdcopy.StdCopy(stdout, stderr, conn.Reader)
 		}
 		// An engine that closes with input unread resets the connection.
 		if _, ours := errors.AsType[outputError](err); !ours && errors.Is(err, syscall.ECONNRESET) {

@@ -69,6 +69,8 @@ func TestABoxWithACondaPythonAndNode(t *testing.T) {
 	assert.Equal(t, found+found+found+"extension for 3.11\npython trusts\nv22 trusts",
 		b.tries("paths", "bytecode", "extension", "serve", "python_tls", "node_tls"))
 
+	t.Run("the host's npm registry", func(t *testing.T) { npmKeepsTheHostsRegistryOutOfTheLock(t, b.image.Ref) })
+
 	assert.Contains(t, b.must("verify-pins", "--offline"), "files equal their pins")
 	spoiled := spoiledFrom(t, b.image.Ref, `cd /opt/conda; echo >>bin/python3.11; echo >>bin/pip; ln -s ../bin/openssl chosen/`)
 	out := testbox.Run(t, b.command("verify-pins", "--offline", "--image", spoiled))

@@ -45,7 +45,7 @@ func (g *graph) devtools(core bk.State) []bk.State {
 
 func (g *graph) uv(core bk.State) bk.State {
 	var launchers []Own
-	for _, name := range []string{"uv", "uvx"} {
+	for _, name := range uvCommands {
 		launchers = append(launchers, launcher(name, "uv", contract.UV+"/bin/"+name))
 	}
 	return g.wheelLayer(core, "devtools", "uv "+g.box.UV.Version, "uv", []pins.Wheel{g.box.UV}, launchers, contract.UV)
@@ -89,9 +89,18 @@ func (g *graph) pythonTools(core bk.State, conda []bk.State) (layers []bk.State)
 
 var commandName = regexp.MustCompile(`^\w[\w+.-]*$`)
 
+// uvCommands get pip's indexes from uv_launch.py.
+var uvCommands = []string{"uv", "uvx"}
+
 // launcher puts a command in PATH, ahead of the system's.
 func launcher(name, part, command string) Own {
-	return Own{Path: contract.Bin + "/" + name, Part: part, Mode: 0o755, Data: fmt.Appendf(nil, "#!/bin/sh\nexec %s \"$@\"\n", command)}
+	script := []byte("#!/bin/sh\n")
+	if slices.Contains(uvCommands, name) {
+		// Only a box in which pip has settings pays for the start of a Python.
+		script = fmt.Appendf(script, `[ -z "${PIP_INDEX_URL-}${PIP_EXTRA_INDEX_URL-}${PIP_CONFIG_FILE-}" ] && [ ! -e /etc/pip.conf ] ||`+
+			"\n\texec %s -BEs %s/uv_launch.py %s -- \"$@\"\n", systemPython, contract.Libexec, command)
+	}
+	return Own{Path: contract.Bin + "/" + name, Part: part, Mode: 0o755, Data: fmt.Appendf(script, "exec %s \"$@\"\n", command)}
 }
 
 // needs tells devtool.py which wheels each one needs: a line has a name, then those.

@@ -117,6 +117,8 @@ const (
 	EnvPrivate = "BOXBUILD_PRIVATE"
 	// EnvAdded, which the image sets, names what a team has added, as KIND:NAME.
 	EnvAdded = "BOXBUILD_ADDED"
+	// EnvNPMRegistry repeats the host's registry, so that npm's launcher can tell it from the user's choice.
+	EnvNPMRegistry = "BOXBUILD_NPM_REGISTRY"
 	// EnvSignalGroup makes the init signal the command's whole process group.
 	EnvSignalGroup = "TINI_KILL_PROCESS_GROUP"
 	// EnvGitName and EnvGitEmail become git's identity.

@@ -21,7 +21,7 @@ func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 		AwaitRelay:                       {RelayReady},
 		Notes:                            nil,
 		Libexec + "/notes.sh":            {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},
-		Libexec + "/tools-path.sh":       {UserBin, EnvPrivate},
+		Libexec + "/tools-path.sh":       {UserBin, EnvPrivate, EnvNPMRegistry},
 		Libexec + "/private/rm":          {PrivateSlots},
 		Relay:                            nil,
 		AllowlistNotes:                   nil,

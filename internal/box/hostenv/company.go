@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
 )
@@ -74,6 +75,7 @@ func (s *Settings) addCompanyNetwork(noRoute bool) {
 	}
 	if npm.From != "" {
 		s.Env["NPM_CONFIG_REGISTRY"] = reach("the npm registry", npm.URL)
+		s.Env[contract.EnvNPMRegistry] = s.Env["NPM_CONFIG_REGISTRY"]
 	}
 
 	// Only its CA is passed on, and what is wrong with its settings shows where they are used.
@@ -83,18 +85,11 @@ func (s *Settings) addCompanyNetwork(noRoute bool) {
 		os.Getenv("NODE_EXTRA_CA_CERTS"), pip.CAFile, npm.CAFile, conda.CAFile)
 }
 
-// pointUVAtPipsIndex is needed because uv reads none of pip's settings. An index
-// that the user has given uv itself stays the only one.
-func (s *Settings) pointUVAtPipsIndex() {
-	if s.Env["UV_DEFAULT_INDEX"] != "" || s.Env["UV_INDEX_URL"] != "" {
-		return
-	}
-	for uv, pip := range map[string]string{
-		"UV_DEFAULT_INDEX": "PIP_INDEX_URL", "UV_INDEX": "PIP_EXTRA_INDEX_URL", "UV_INSECURE_HOST": "PIP_TRUSTED_HOST",
-	} {
-		if _, own := s.Env[uv]; !own && s.Env[pip] != "" {
-			s.Env[uv] = s.Env[pip]
-		}
+// trustPipsHostsInUV is needed because uv reads none of pip's settings. It gets the
+// indexes from its launcher, since its variables for those would enter uv.lock.
+func (s *Settings) trustPipsHostsInUV() {
+	if _, own := s.Env["UV_INSECURE_HOST"]; !own && s.Env["PIP_TRUSTED_HOST"] != "" {
+		s.Env["UV_INSECURE_HOST"] = s.Env["PIP_TRUSTED_HOST"]
 	}
 }
 

@@ -97,7 +97,7 @@ func Collect(ctx context.Context, opts Options) (Settings, error) {
 	_, inNamedFile := named[variable]
 	s.Keys.assumed, s.Keys.unasked = variable, !given && !isAssigned && !inNamedFile
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
-	s.pointUVAtPipsIndex()
+	s.trustPipsHostsInUV()
 	s.addTimeZone(localTime)
 	s.addGitIdentity(ctx, opts.Workspace)
 	return s, nil

@@ -44,6 +44,7 @@ func collect(t *testing.T, opts Options) Settings {
 	s, err := Collect(t.Context(), opts)
 	require.NoError(t, err)
 	delete(s.Env, "NPM_CONFIG_REGISTRY") // the machine may have a global npmrc
+	delete(s.Env, contract.EnvNPMRegistry)
 	return s
 }
 
@@ -139,18 +140,15 @@ func TestCompanySettings(t *testing.T) {
 		"HTTPS_PROXY": "http://proxy.example:3128", "https_proxy": "http://proxy.example:3128",
 		"HTTP_PROXY": "http://host.docker.internal:3128", "http_proxy": "http://host.docker.internal:3128",
 		"NO_PROXY": direct, "no_proxy": direct, "NODE_USE_ENV_PROXY": "1",
-		"PIP_INDEX_URL": index, "UV_DEFAULT_INDEX": index, "PIP_PROXY": "http://host.docker.internal:8080",
+		"PIP_INDEX_URL": index, "PIP_PROXY": "http://host.docker.internal:8080",
 	}, collect(t, Options{}).Env)
-	assert.Equal(t, map[string]string{"PIP_INDEX_URL": index, "UV_DEFAULT_INDEX": index}, collect(t, Options{NoRoute: true}).Env)
+	assert.Equal(t, map[string]string{"PIP_INDEX_URL": index}, collect(t, Options{NoRoute: true}).Env)
 
 	t.Setenv("PIP_EXTRA_INDEX_URL", "http://localhost:3141/simple")
 	env := collect(t, Options{}).Env
 	assert.Equal(t, "http://host.docker.internal:3141/simple", env["PIP_EXTRA_INDEX_URL"])
 	assert.Equal(t, "host.docker.internal", env["PIP_TRUSTED_HOST"])
-	assert.Equal(t, env["PIP_EXTRA_INDEX_URL"], env["UV_INDEX"])
-
-	assert.Equal(t, "https://mine.example", collect(t, Options{Assignments: []string{"PIP_INDEX_URL=https://mine.example"}}).Env["UV_DEFAULT_INDEX"])
-	assert.NotContains(t, collect(t, Options{Assignments: []string{"UV_INDEX_URL=https://mine.example"}}).Env, "UV_DEFAULT_INDEX")
+	assert.Equal(t, "host.docker.internal", env["UV_INSECURE_HOST"])
 }
 
 func TestOnlyCertificatesLeaveABundle(t *testing.T) {

@@ -8,11 +8,10 @@ pytest could not import the code under test, nor mypy find its types.
 """
 
 import os
-import signal
 import sys
 from pathlib import Path
 
-from projectenv import views
+from projectenv import child, views
 from projectenv.venvs import TOOLCHAIN, Venv, of_project
 
 # These run on the project's interpreter.
@@ -68,6 +67,4 @@ def command(pinned: Path) -> list[Path]:
 
 if __name__ == "__main__":
     argv = [*map(str, command(TOOLCHAIN.path / "bin" / sys.argv[1])), *sys.argv[2:]]
-    # Python ignores this signal, and a program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(argv[0], argv)
+    child.become(argv, os.environ)

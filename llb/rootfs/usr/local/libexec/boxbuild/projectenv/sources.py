@@ -26,7 +26,9 @@ def _flags(flag: str, values: Iterable[str]) -> list[str]:
 def _indexes(sources: list[Table]) -> list[str]:
     """Adds a project's own indexes. Where hashes decide, any index may serve a version."""
     urls = [source["url"] for source in sources if "url" in source and not source.get("default")]
-    return [*_flags("index", urls), "--index-strategy=unsafe-first-match"] if urls else []
+    defaults = [source["url"] for source in sources if "url" in source and source.get("default")]
+    strategy = ["--index-strategy=unsafe-first-match"] if urls else []
+    return [*_flags("index", urls), *_flags("default-index", defaults[:1]), *strategy]
 
 
 def _itself(extras: list[str]) -> str:
@@ -46,7 +48,7 @@ def uv_lock(uv: UV, m: Manifest, _: str) -> None:
         uv.sync(args)
         return
     # An override would replace a locked version with a range again.
-    plain = ["--no-config"] if "override-dependencies" in settings else []
+    plain = [uv.no_project_settings] if "override-dependencies" in settings else []
     options = ["--no-deps", "--no-sources", *plain, *_indexes(settings.get("index", []))]
     uv.install([*options, "--requirements=-"], uv.export(args), locked=True)
 
@@ -60,7 +62,7 @@ def pylock_toml(uv: UV, m: Manifest, python: str) -> None:
     _announce(uv, m, ["pylock.toml"], groups, extras)
     if uv.has_index:
         lines = pylock.requirements(lock, python, extras, groups + lock.get("default-groups", []))
-        args = ["--no-config", "--no-deps", "--requirements=-"]
+        args = [uv.no_project_settings, "--no-deps", "--requirements=-"]
         uv.install(args, "\n".join(lines), locked=True)
     else:
         defaults = lock.get("default-groups", []) if groups else []

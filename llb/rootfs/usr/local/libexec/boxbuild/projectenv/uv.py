@@ -1,27 +1,15 @@
 """Runs the pinned uv on the project's venv, with the box's Python and pip's index."""
 
-import configparser
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from projectenv import SetupError, console
+from projectenv import SetupError, console, indexes
 from projectenv.venvs import PYTHON, Venv
 
 PROGRAM = "/opt/uv/bin/uv"
-
-
-def _pips_index() -> str:
-    """uv reads none of pip's settings, which a team may have put in the image."""
-    config = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        config.read(["/etc/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")], encoding="utf-8-sig")
-    except (configparser.Error, UnicodeError) as error:
-        raise SetupError(f"cannot read pip's settings: {error}") from None
-    found = (config.get(part, "index-url", fallback="") for part in ("install", "global"))
-    return os.environ.get("PIP_INDEX_URL") or next(filter(None, found), "")
 
 
 class UV:
@@ -31,12 +19,17 @@ class UV:
         self.folder, self.venv = folder, venv
         # These would choose another venv or Python, or contradict --frozen.
         astray = ("VIRTUAL_ENV", "PYTHONPATH", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_LOCKED")
-        self.env = {key: value for key, value in os.environ.items() if key not in astray}
+        self.env = {k: v for k, v in indexes.plain_environment().items() if k not in astray}
         self.env |= {"UV_PROJECT_ENVIRONMENT": str(venv.path), "UV_PYTHON_DOWNLOADS": "never"}
-        index = self.env.get("UV_DEFAULT_INDEX") or self.env.get("UV_INDEX_URL")
-        if not index and (index := _pips_index()):
-            self.env["UV_DEFAULT_INDEX"] = index
-        self.has_index = bool(index)
+        self.no_project_settings = "--no-config"
+        """Makes uv ignore the project's settings, and keep pip's indexes."""
+        pip, own = indexes.of_pip(), indexes.uv_has_its_own(self.env)
+        if any(pip) and not own:
+            # No command of this class writes a lock.
+            self.no_project_settings = (
+                f"--config-file={indexes.configure(self.env, pip.settings())}"
+            )
+        self.has_index = own or bool(pip.default)
         """A lock's own addresses may then be out of reach."""
 
     def _run(

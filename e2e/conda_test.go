@@ -37,9 +37,11 @@ func newCondaBox(t *testing.T, specs ...string) *condaBox {
 // declare locks and builds the box.
 func (b *condaBox) declare(specs ...string) {
 	t := b.t
+	// The test's server runs in the box, and needs its key.
+	const settings = "[run]\nhide = [\"!certs/*.pem\"]\n[packages]\nconda = "
 	list, err := json.Marshal(specs)
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "boxbuild.toml"), append([]byte("[packages]\nconda = "), list...), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "boxbuild.toml"), append([]byte(settings), list...), 0o644))
 	b.must("pins", "update")
 	image, store := buildImage(t, b.command("image", "--json")), &images.Store{Engine: runEngine(t)}
 	if b.image = image; image.Built {

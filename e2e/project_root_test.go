@@ -110,6 +110,14 @@ func TestNothingThatABoxPlantsOrDeletesDropsARestriction(t *testing.T) {
 	assert.Empty(t, parent.must("run", "sh", "-c", exposure))
 	app.must("trust")
 
+	// Nor can a box move the project away from its record.
+	app.write("boxbuild.toml", closedProject)
+	app.must("trust")
+	parent.must("run", "sh", "-ec", "mv app moved; rm moved/boxbuild.toml")
+	assert.Equal(t, "lo", parent.in("moved").must("run", "ls", "/sys/class/net"))
+	parent.must("trust", "--file", "app/boxbuild.toml")
+	require.NoError(t, os.Rename(filepath.Join(parent.dir, "moved"), app.dir))
+
 	// A file above gets a box no more than it had.
 	parent.must("run", "touch", "boxbuild.toml")
 	app.refuses(namesTrust, "run", "true")

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -35,6 +36,13 @@ func Within(dir, path string) bool {
 
 // Below is [Within] but for dir itself.
 func Below(dir, path string) bool { return path != dir && Within(dir, path) }
+
+// Overlap reports whether a path of one list is [Within] one of the other.
+func Overlap(some, others []string) bool {
+	return slices.ContainsFunc(some, func(a string) bool {
+		return slices.ContainsFunc(others, func(b string) bool { return Within(a, b) || Within(b, a) })
+	})
+}
 
 // RealFolder is [RealPath] but for the last name, which is not followed.
 func RealFolder(path string) string {

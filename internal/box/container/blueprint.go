@@ -70,7 +70,7 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 	// Asked meanwhile, so that it costs a run no time.
 	inspected := sync.OnceValues(func() (image, error) { return e.inspectImage(ctx, spec.Image) })
 	go func() { _, _ = inspected() }()
-	spec, err := Restrict(e.StateDir, spec, append(hostsOf(folders), spec.projects.cloned...), len(spec.projects.cloned) > 0)
+	spec, err := Restrict(e.StateDir, spec, append(gitguard.Folders(folders).Hosts(), spec.projects.cloned...), len(spec.projects.cloned) > 0)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/gitguard"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // CloneBlueprint is [Engine.Blueprint] for a box that works on private clones, and so has no folder of the host.
 func (e *Engine) CloneBlueprint(ctx context.Context, spec Spec, from []Folder, gw Gateway) (*Blueprint, error) {
 	mounts := spec.Mounts
-	spec.Mounts, spec.projects.cloned = nil, hostsOf(from)
+	spec.Mounts, spec.projects.cloned = nil, gitguard.Folders(from).Hosts()
 	b, err := e.Blueprint(ctx, spec, nil, gw)
 	if err != nil {
 		return nil, err

@@ -20,7 +20,8 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 	}
 	// A guard with neither only plans a sandbox's mounts.
 	if opts.Lease != "" || opts.Detached {
-		if err := trust.BoxStarts(opts.ID, opts.Lease, hostsOf(opts.Folders)); err != nil {
+		writable := slices.DeleteFunc(slices.Clone(opts.Folders), func(f Folder) bool { return f.ReadOnly })
+		if err := trust.BoxStarts(opts.ID, opts.Lease, gitguard.Folders(writable).Hosts()); err != nil {
 			return nil, err
 		}
 	}

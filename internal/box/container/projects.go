@@ -240,10 +240,3 @@ func (r *restriction) takeRuntime(project rules.Rules) error {
 	r.Runtime, r.changes = project.Runtime, append(r.changes, "runtime "+project.Runtime)
 	return nil
 }
-
-func hostsOf(folders []Folder) (hosts []string) {
-	for _, f := range folders {
-		hosts = append(hosts, f.Host)
-	}
-	return hosts
-}

@@ -105,6 +105,12 @@ func TestOnlyTheHostCanRemoveAProject(t *testing.T) {
 	require.NoError(t, os.Rename(p.dir+"/b", p.dir+"/moved"))
 	require.NoError(t, trust.BoxEnded("box"))
 	p.refuses("a box may have moved")
+	projectTree{t, p.dir + "/moved", p.state}.refuses("a box may have moved")
+
+	record, err := trust.For(p.dir + "/b/boxbuild.toml")
+	require.NoError(t, err)
+	require.NoError(t, record.Approve(nil))
+	assert.Empty(t, p.restrict(Spec{}).HideUnder)
 }
 
 func TestTheObeyedProjectsPatternsHoldInItsMounts(t *testing.T) {

@@ -45,16 +45,17 @@ func find(state string, folders []string) (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// A box may have deleted or moved these, or closed their folders.
+	for _, path := range known {
+		record, err := trust.For(path)
+		if err == nil && filepath.Base(path) == root.FileName && files.Overlap(folders, append(record.LostIn(), filepath.Dir(path))) {
+			paths = append(paths, path)
+		}
+	}
 	for _, folder := range folders {
 		for _, r := range root.Around(folder) {
 			if !r.Foreign {
 				paths = append(paths, r.File())
-			}
-		}
-		// A box may have deleted these, or closed their folders.
-		for _, path := range known {
-			if dir := filepath.Dir(path); filepath.Base(path) == root.FileName && (files.Within(folder, dir) || files.Within(dir, folder)) {
-				paths = append(paths, path)
 			}
 		}
 		found, complete := listing.New(state, folder, "projects", mark).Walk()

@@ -103,10 +103,12 @@ func readBoxes(state string) map[string]box {
 // settle moves what became of each project into its history, and removes the box's record.
 func (b box) settle(state, id string) error {
 	if err := b.eachProject(state, func(r Record, h history, stamp string) error {
-		if h.BoxChanged || stamp == b.Before[r.project] {
+		if stamp == b.Before[r.project] {
 			return nil
 		}
-		h.BoxChanged = true
+		if h.BoxChanged = true; !exists(r.project) {
+			h.LostIn = slices.Concat(h.LostIn, b.Folders)
+		}
 		return r.save(h)
 	}); err != nil {
 		return err
@@ -143,9 +145,7 @@ func (b box) reaches(r Record) bool {
 			places = append(places, files.RealPath(path))
 		}
 	}
-	return reached || slices.ContainsFunc(b.Folders, func(folder string) bool {
-		return slices.ContainsFunc(places, func(place string) bool { return files.Within(folder, place) || files.Within(place, folder) })
-	})
+	return reached || files.Overlap(b.Folders, places)
 }
 
 // boxChanged also asks the boxes that are running, or whose end nobody saw.
@@ -156,6 +156,21 @@ func (r Record) boxChanged(h history, last *Approval) bool {
 		}
 	}
 	return h.BoxChanged
+}
+
+// LostIn returns the folders to which a box may have moved the project, if its file is gone.
+func (r Record) LostIn() []string {
+	if exists(r.project) {
+		return nil
+	}
+	last, _ := r.Read()
+	h, _ := r.history()
+	for _, b := range readBoxes(r.state) {
+		if before, held := b.Before[r.project]; held && before != r.stamp(h, last) {
+			h.LostIn = append(h.LostIn, b.Folders...)
+		}
+	}
+	return h.LostIn
 }
 
 // stamp changes with the approval, and with each write to the project's files. Only a file

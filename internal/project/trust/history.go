@@ -38,6 +38,8 @@ type history struct {
 	// BoxChanged says that the project's files changed while a box could write them, and
 	// have not been found as approved since.
 	BoxChanged bool `json:"boxChanged,omitempty"`
+	// LostIn has the folders of the box under which the file vanished. The project may be anywhere in them.
+	LostIn []string `json:"lostIn,omitempty"`
 }
 
 // A version has hashes: of all of an approval, and of two of its parts.
@@ -91,6 +93,9 @@ func (r Record) history() (h history, err error) {
 func (r Record) save(h history) error {
 	if h.Seen == "" && len(h.Versions) == 0 && !r.Exists() {
 		return os.RemoveAll(r.historyFile())
+	}
+	if !h.BoxChanged {
+		h.LostIn = nil
 	}
 	h.Format, h.Path = format, r.project
 	data, err := json.MarshalIndent(h, "", "  ")

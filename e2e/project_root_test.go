@@ -111,12 +111,11 @@ func TestNothingThatABoxPlantsOrDeletesDropsARestriction(t *testing.T) {
 	app.must("trust")
 
 	// Nor can a box move the project away from its record.
-	app.write("boxbuild.toml", closedProject)
-	app.must("trust")
-	parent.must("run", "sh", "-ec", "mv app moved; rm moved/boxbuild.toml")
+	parent.write("plain/boxbuild.toml", closedProject)
+	parent.in("plain").must("trust")
+	parent.must("run", "sh", "-ec", "mv plain moved; rm -f moved/boxbuild.toml")
 	assert.Equal(t, "lo", parent.in("moved").must("run", "ls", "/sys/class/net"))
-	parent.must("trust", "--file", "app/boxbuild.toml")
-	require.NoError(t, os.Rename(filepath.Join(parent.dir, "moved"), app.dir))
+	parent.must("trust", "--file", "plain/boxbuild.toml")
 
 	// A file above gets a box no more than it had.
 	parent.must("run", "touch", "boxbuild.toml")

@@ -89,7 +89,9 @@ func TestOnlyAFileWithACredentialIsReplaced(t *testing.T) {
 
 func TestALogIsOverwrittenThroughNoLink(t *testing.T) {
 	t.Parallel()
-	const line, masked = "pull ssh://git:pw@h/a https://pw@h/a?t=pw: Fast-forward\n", "pull ssh://gitxxx@h/a https://xx@h/a?xxxx: Fast-forward\n"
+	const commit = "a\tcommit: see https://h/a?b=c\n"
+	const line = commit + "a\tpull ssh://git:pw@h/a https://pw@h/a?t=pw: Fast-forward\n"
+	const masked = commit + "a\tpull ssh://gitxxx@h/a https://xx@h/a?xxxx: Fast-forward\n"
 	p := newProject(t, "repo .; put ../other; ln ../other .git/logs/refs/heads/linked; put .git/logs/refs/remotes/o/a")
 	logs := []string{".git/logs/HEAD", ".git/logs/refs/remotes/o/a", "../other"}
 	for _, log := range logs {

@@ -11,27 +11,36 @@ import (
 	"boxbuild/internal/text"
 )
 
-var logQuery = text.Regexp(`(?i)https?://[^?\s]*\?([^\s:]*)`)
+var (
+	// fetchRecord is a reflog's message for a command that takes an address, or the end of a
+	// line of FETCH_HEAD. An address in a commit's subject is in the history anyway.
+	fetchRecord = text.Regexp(`\t(pull|fetch|clone|not-for-merge|\t).*://.*`)
+	logQuery    = text.Regexp(`(?i)https?://[^?\s]*\?([^\s:]*)`)
+)
 
 // withoutLogCredentials returns a log with "x" for each byte of a credential, or nil if it has none.
-func withoutLogCredentials(log []byte) (masked []byte) {
+func withoutLogCredentials(log []byte) []byte {
 	if !bytes.Contains(log, []byte("://")) {
 		return nil
 	}
-	masked = bytes.Clone(log)
+	if masked := fetchRecord().ReplaceAllFunc(log, maskRecord); !bytes.Equal(masked, log) {
+		return masked
+	}
+	return nil
+}
+
+func maskRecord(record []byte) []byte {
+	masked := bytes.Clone(record)
 	mask := func(from, to int) { copy(masked[from:to], bytes.Repeat([]byte("x"), to-from)) }
-	for _, m := range userinfo().FindAllSubmatchIndex(log, -1) {
+	for _, m := range userinfo().FindAllSubmatchIndex(record, -1) {
 		from, to := m[4], m[5]
-		if kept := withoutUserinfo(string(log[m[0]:m[1]])); strings.HasSuffix(kept, "@") {
+		if kept := withoutUserinfo(string(record[m[0]:m[1]])); strings.HasSuffix(kept, "@") {
 			from = m[0] + len(kept) - len("@")
 		}
 		mask(from, to)
 	}
-	for _, m := range logQuery().FindAllSubmatchIndex(log, -1) {
+	for _, m := range logQuery().FindAllSubmatchIndex(record, -1) {
 		mask(m[2], m[3])
-	}
-	if bytes.Equal(masked, log) {
-		return nil
 	}
 	return masked
 }

@@ -60,10 +60,8 @@ const (
 	// and git show only the number.
 	AllowlistNotes = "/usr/share/boxbuild/allowlist.md"
 
-	// GitView is where the git guard's settings are mounted, and GitNotes a file in
-	// which the box's git leaves notes for the user. The settings name GitHelpers.
+	// GitView is where the git guard's settings are mounted. They name GitHelpers.
 	GitView    = "/mnt/boxbuild/git"
-	GitNotes   = "/mnt/boxbuild/git-notes"
 	GitHelpers = Libexec + "/git"
 	// GitLibrary is preloaded into git.
 	GitLibrary = GitHelpers + "/preload.so"

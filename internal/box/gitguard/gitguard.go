@@ -77,8 +77,7 @@ type Options struct {
 type Guard struct {
 	// Mounts lists a folder before what is in it.
 	Mounts []Mount
-	// View holds the mounts that lie outside the folders: the settings of the
-	// box's git, and the file for its notes.
+	// View holds the mounts that lie outside the folders: the settings of the box's git.
 	View []Mount
 	// Notes are lines for the user: what cannot be guarded, why git will not
 	// work, and what was left by a box whose end was never reported.
@@ -115,10 +114,7 @@ func Begin(opts Options) (*Guard, error) {
 		_, _ = g.End()
 		return nil, fmt.Errorf("cannot write the box's git settings: %w", err)
 	}
-	g.View = []Mount{
-		{Source: s.view(opts.ID), Target: contract.GitView, ReadOnly: true, Dir: true},
-		{Source: s.notes(opts.ID), Target: contract.GitNotes},
-	}
+	g.View = []Mount{{Source: s.view(opts.ID), Target: contract.GitView, ReadOnly: true, Dir: true}}
 	for _, line := range view.advice {
 		if s.firstTime(given[0].Host, line) {
 			g.Notes = append(g.Notes, text.Clean(line))

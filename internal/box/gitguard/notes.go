@@ -12,7 +12,8 @@ import (
 
 func (s store) notes(id string) string { return filepath.Join(s.dir, id+".files", "notes") }
 
-// makeNotes keeps what a sandbox has noted since its last report.
+// makeNotes makes the file that a sandbox from an earlier release has mounted, and
+// cannot start without. Its git notes there each hook that it has skipped.
 func (s store) makeNotes(id string) error {
 	f, err := os.OpenFile(s.notes(id), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {

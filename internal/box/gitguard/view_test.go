@@ -63,7 +63,7 @@ func TestTheBoxsNotesAreFewAndSafeToPrint(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
 	g := p.begin(p.options("box"))
-	require.NoError(t, os.WriteFile(g.View[1].Source, []byte(strings.Repeat("\x1b[2J"+strings.Repeat("x", 1000)+"\n", 100)), 0))
+	require.NoError(t, os.WriteFile(g.store.notes("box"), []byte(strings.Repeat("\x1b[2J"+strings.Repeat("x", 1000)+"\n", 100)), 0))
 	notes := BoxNotes(p.state, "box")
 	require.Len(t, notes, 20)
 	assert.NotContains(t, notes[0], "\x1b")

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -117,7 +118,10 @@ func npmKeepsTheHostsRegistryOutOfTheLock(t *testing.T, image string) {
 	name := egressName(egressServer(t, mux.ServeHTTP).Listener)
 	script, err := os.ReadFile("testdata/mirror/npm.sh")
 	require.NoError(t, err)
-	cmd := egressRun(t, testbox.Workspace(t), "--image", image, "--allow", name, "bash", "-c", string(script), "-", "http://"+name, mirrorToken)
+	// An .npmrc that git does not track is hidden.
+	dir := filledWorkspace(t, map[string]string{"own/.npmrc": "registry=http://" + name + "/own\n"})
+	testbox.Must(t, exec.Command("sh", "-ec", `cd "$0"; git -c safe.directory='*' init -q; git -c safe.directory='*' add .; chown -R --reference=. .`, dir))
+	cmd := egressRun(t, dir, "--image", image, "--allow", name, "bash", "-c", string(script), "-", "http://"+name, mirrorToken)
 	cmd.Env = append(cmd.Env, "NPM_CONFIG_REGISTRY=http://" + name + "/" + mirrorToken)
 	assert.True(t, strings.HasSuffix(testbox.Must(t, cmd), "all is well"))
 }

@@ -5,7 +5,7 @@ trap 'echo "failed at line $LINENO"' ERR
 server=$1 token=$2
 export NPM_CONFIG_AUDIT=false NPM_CONFIG_UPDATE_NOTIFIER=false
 from() { [ "$(jq -r .description "node_modules/$1/package.json")" = "$2" ]; }
-project() { mkdir "/workspace/$1" && cd "/workspace/$1" && echo "$2" >package.json; }
+project() { mkdir -p "/workspace/$1" && cd "/workspace/$1" && echo "$2" >package.json; }
 
 project plain '{"workspaces": ["member"], "scripts": {"more": "npm install beta"}}'
 mkdir member && echo '{"name": "member"}' >member/package.json
@@ -20,8 +20,8 @@ npm install
 cmp before package-lock.json
 from alpha "$token"
 
+: "its .npmrc names another registry"
 project own '{}'
-echo "registry=$server/own" >.npmrc
 npm install alpha
 from alpha own
 if grep "$token" package*.json; then false; fi

@@ -122,6 +122,6 @@ func npmKeepsTheHostsRegistryOutOfTheLock(t *testing.T, image string) {
 	dir := filledWorkspace(t, map[string]string{"own/.npmrc": "registry=http://" + name + "/own\n"})
 	testbox.Must(t, exec.Command("sh", "-ec", `cd "$0"; git -c safe.directory='*' init -q; git -c safe.directory='*' add .; chown -R --reference=. .`, dir))
 	cmd := egressRun(t, dir, "--image", image, "--allow", name, "bash", "-c", string(script), "-", "http://"+name, mirrorToken)
-	cmd.Env = append(cmd.Env, "NPM_CONFIG_REGISTRY=http://" + name + "/" + mirrorToken)
+	cmd.Env = append(cmd.Env, "NPM_CONFIG_REGISTRY=http://"+name+"/"+mirrorToken)
 	assert.True(t, strings.HasSuffix(testbox.Must(t, cmd), "all is well"))
 }

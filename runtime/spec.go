@@ -14,7 +14,7 @@ import (
 //	Image, Env, User         what runs, and as whom
 //	Limits, Ports, Network   see their types
 //	Runtime                  one of the engine's OCI runtimes, such as gVisor's runsc
-//	Hidden, Hide             what the box finds empty: by path, and by gitignore pattern
+//	Hidden, Hide             what the box finds empty beside secret files: by path, and by gitignore pattern
 //	ReadOnly                 paths in a mounted folder that the box cannot change
 //	Private                  folders that the box has its own of, such as node_modules
 //	Mounts                   further folders; see [Mount]

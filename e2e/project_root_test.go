@@ -237,10 +237,14 @@ func TestAnotherProjectAtThePathHasAStateOfItsOwn(t *testing.T) {
 	clone("first")
 	assert.Equal(t, "a a", visit("b"), "the same repository keeps its state")
 
+	app.must("run", "--image", image, "--clone", "task", "true")
+
 	clone("second")
 	app.refuses("approved for another project", "run", "--image", image, "true")
 	app.must("trust")
 	assert.Empty(t, visit("c"))
+	app.refuses("the login of an earlier project", "run", "--image", image, "--clone", "task", "true")
+	app.must("work", "discard", "--yes", "task")
 	app.must("run", "--image", image, "--writable-git", "sh", "-ec", "mv .git old; git init -q; git remote add origin ../third")
 	assert.Equal(t, "c c", visit("d"), "a box cannot lose it")
 

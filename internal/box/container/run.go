@@ -73,7 +73,7 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 		e.ReapOrphans(ctx)
 		if opts.Clone == "" {
 			if b, err = e.Blueprint(ctx, opts.Spec, []Folder{folder}, opts.Gateway); err == nil {
-				owner, err = e.claimState(workspace)
+				owner, err = e.ClaimState(workspace)
 			}
 		} else if b, err = e.CloneBlueprint(ctx, opts.Spec, []Folder{folder}, opts.Gateway); err == nil {
 			owner, err = open(ctx, b, folder, opts.Clone)

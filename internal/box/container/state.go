@@ -27,7 +27,8 @@ func (e *Engine) OwnerOf(workspace string) (string, error) {
 	return owner.Of(e.StateDir, files.RealPath(workspace))
 }
 
-func (e *Engine) claimState(workspace string) (string, error) {
+// ClaimState is OwnerOf for a project that is about to keep something.
+func (e *Engine) ClaimState(workspace string) (string, error) {
 	name, err := owner.Claim(e.StateDir, workspace, func(message string) { e.Warn("%s", message) })
 	return name, fault.Records(err)
 }

@@ -51,12 +51,18 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 	if err != nil {
 		return nil, err
 	}
+	project, err := c.projectAt(dir)
+	if err != nil {
+		return nil, err
+	}
 	box := boxSettings{Image: b.Spec.Image, User: b.Config.User, Limits: b.Spec.Limits, Runtime: b.Spec.Runtime}
 	trusted := inside(dir, b.Spec.ReadOnly)
 	if r == nil {
 		r = &record{Version: recordVersion, ID: strings.ToLower(rand.Text()[:16]), Name: name, Repository: dir}
 	} else if r.Start != "" {
-		if err := c.locate(ctx, r); err == nil {
+		if err := c.locate(ctx, r); err == nil && r.Project != project {
+			return nil, fault.Of(fault.ErrConflict, "the clone %s has the work and the login of an earlier project at %s; choose another name, or end it with 'boxbuild work discard %[1]s'", name, dir)
+		} else if err == nil {
 			return r, c.resume(r, box, trusted)
 		} else if !errors.Is(err, errGone) {
 			return nil, err
@@ -72,6 +78,7 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 	if repo.Dir != dir {
 		return nil, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
 	}
+	r.Project = project
 	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Offers = c.engine.Client.Host(), time.Now().UTC(), box, trusted, clone.Origin{}, nil
 	if err := c.seed(ctx, repo, r, b.Spec); err != nil {
 		cleanup, cancel := container.CleanupContext(ctx)

@@ -37,11 +37,13 @@ const (
 type record struct {
 	Version int `json:"version"`
 	// ID is random, so a name that is used again never meets the old clone's volumes.
-	ID         string    `json:"id"`
-	Name       string    `json:"name"`
-	Repository string    `json:"repository"`
-	Engine     string    `json:"engine"`
-	CreatedAt  time.Time `json:"createdAt"`
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Repository string `json:"repository"`
+	// Project tells apart those that have had that path. It is empty for the first.
+	Project   string    `json:"project,omitempty"`
+	Engine    string    `json:"engine"`
+	CreatedAt time.Time `json:"createdAt"`
 	// Origin is empty until the clone is complete, and no box gets it before then.
 	clone.Origin
 
@@ -142,6 +144,12 @@ func (c *Clones) records() (all []*record) {
 	return all
 }
 
+// projectAt returns what a record has as its Project.
+func (c *Clones) projectAt(dir string) (string, error) {
+	owner, err := c.engine.ClaimState(dir)
+	return strings.TrimPrefix(owner, dir), err
+}
+
 // adopt gives a repository that has been moved or renamed the clones that it had.
 func (c *Clones) adopt(ctx context.Context, repo *clone.Repo) error {
 	for _, r := range c.records() {
@@ -152,7 +160,11 @@ func (c *Clones) adopt(ctx context.Context, repo *clone.Repo) error {
 		if taken, err := read(c.file(repo.Dir, r.Name)); err != nil || taken != nil && taken.ID != r.ID {
 			continue
 		}
-		r.Repository = repo.Dir
+		project, err := c.projectAt(repo.Dir)
+		if err != nil {
+			return err
+		}
+		r.Repository, r.Project = repo.Dir, project
 		if err := c.save(r); err != nil {
 			return err
 		}

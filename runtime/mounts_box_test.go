@@ -16,9 +16,9 @@ import (
 const makeProject = `
 mkdir -p app/conf secrets/deep box/files
 for f in .env.prod app/conf/.env.dev secrets/key secrets/deep/tracked; do echo s3cret >$f; done
-echo example >.env.example; echo first >boxbuild.toml; echo pip >box/files/pip.conf; chmod +x secrets/key; ln -s key secrets/link
+echo example >.env.example; echo first >settings; echo pip >box/files/pip.conf; chmod +x secrets/key; ln -s key secrets/link
 git init -q -b main; git add .; git commit -qm first
-git checkout -qb other; echo second >boxbuild.toml; git commit -qam second; git checkout -q main
+git checkout -qb other; echo second >settings; git commit -qam second; git checkout -q main
 echo s3cret | tee .env.local >secrets/untracked
 git init -q secrets/nested; git -C secrets/nested config my.token s3cret; echo /secrets/nested >.git/info/exclude`
 
@@ -26,14 +26,14 @@ const useProject = `
 cd "$1"
 no() { if "$@" 2>/dev/null; then echo "allowed: $*"; fi; }
 no grep -rl s3cret . /data
-cat .env.example boxbuild.toml box/files/pip.conf /data/set
+cat .env.example settings box/files/pip.conf /data/set
 git status --short
 no touch secrets/new; no mv secrets s; no rm .env.prod
-no touch boxbuild.toml; no rm boxbuild.toml; no mv boxbuild.toml b; no touch box/files/new; no mv box b
+no touch settings; no rm settings; no mv settings b; no touch box/files/new; no mv box b
 no touch /data/new; no touch /mnt/lib/.git/hooks/pre-commit
 touch box/new /mnt/lib/.envrc; git add -A; git commit -qm new; git show --format= --name-only
-said=$(git checkout -q other 2>&1); echo "$? $said" | grep -c '^1 boxbuild: boxbuild.toml is read-only'
-git add boxbuild.toml; git checkout -q -; git status --short; git fsck --no-dangling; cat boxbuild.toml`
+git checkout -q other 2>&1 | grep -c 'settings (read-only in the box)'
+git branch --show-current; git status --short; git fsck --no-dangling; cat settings`
 
 func TestHiddenReadOnlyAndFurtherFolders(t *testing.T) {
 	image := testbox.Image(t)
@@ -53,7 +53,7 @@ func TestHiddenReadOnlyAndFurtherFolders(t *testing.T) {
 			spec := runtime.Spec{
 				Image: image, Env: identity,
 				Hide:     []string{".env.*", "!.env.example", "secrets/"},
-				ReadOnly: []string{project + "/boxbuild.toml", project + "/box/files", project + "/missing", project + "/secrets/key"},
+				ReadOnly: []string{project + "/settings", project + "/box/files", project + "/missing", project + "/secrets/key"},
 				Mounts:   []runtime.Mount{{Source: data, Target: "/data", ReadOnly: true}, {Source: lib, Target: "/mnt/lib"}},
 			}
 			var output, warnings strings.Builder
@@ -77,11 +77,11 @@ func TestHiddenReadOnlyAndFurtherFolders(t *testing.T) {
 				_, err = boxes.Stop(t.Context(), "w", runtime.StopOptions{})
 				require.NoError(t, err)
 
-				require.NoError(t, os.Remove(project+"/boxbuild.toml"))
+				require.NoError(t, os.Remove(project+"/settings"))
 				_, err = boxes.Start(t.Context(), "w")
-				assert.ErrorContains(t, err, "cannot mount /workspace/app/boxbuild.toml; put it back")
+				assert.ErrorContains(t, err, "cannot mount /workspace/app/settings; put it back")
 			}
-			assert.Equal(t, "example\nfirst\npip\nset\nbox/new\n1\nfirst\n", output.String())
+			assert.Equal(t, "example\nfirst\npip\nset\nbox/new\n1\nmain\nfirst\n", output.String())
 			assert.Contains(t, warnings.String(), ".envrc")
 			assert.NotContains(t, warnings.String(), "unguarded")
 			secret, err := os.ReadFile(project + "/secrets/key")

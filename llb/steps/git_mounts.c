@@ -11,6 +11,8 @@
 // Each is a path after "r" for read-only, or "w".
 static char **mounts;
 static int count, skip_read_only;
+// This is set for an 'add', which skips the covers that it is not given by name.
+static char **add_args;
 
 static int is_the_systems(const char *path) {
 	char top[16];
@@ -46,6 +48,8 @@ void check_first(int argc, char **argv, int subcommand) {
 	if (subcommand_is(" stash ") || (getenv(STASHING) && subcommand_is(" add "))) {
 		setenv(STASHING, "1", 1);
 		skip_read_only = 1;
+	} else if (subcommand_is(" add ")) {
+		add_args = argv + subcommand;
 	} else if (done || !subcommand_is(" am apply checkout cherry-pick clean merge mv pull read-tree rebase reset restore revert"
 	                                  " rm sparse-checkout submodule--helper switch worktree ")) {
 		return;
@@ -79,14 +83,23 @@ static int is_read_only(DIR *dir, const char *name) {
 	return 0;
 }
 
+// The view has git ignore hidden files, but learns a moment late that a folder was renamed.
+static int is_unnamed_cover(DIR *dir, const char *name) {
+	struct stat st;
+	for (char **arg = add_args; *arg; arg++)
+		if (!strcmp(last_part(*arg), name))
+			return 0;
+	return !fstatat(dirfd(dir), name, &st, AT_SYMLINK_NOFOLLOW) && !st.st_size && st.st_mode == (S_IFREG | 0444);
+}
+
 // The box's platforms have 64 bits, where readdir is the same function.
 struct dirent64 *readdir64(DIR *dir) {
 	int before = errno;
 	for (;;) {
 		struct dirent *entry = readdir(dir);
-		if (!entry || !skip_read_only)
+		if (!entry || (!skip_read_only && !add_args))
 			return (struct dirent64 *)entry;
-		int skip = is_read_only(dir, entry->d_name);
+		int skip = is_read_only(dir, entry->d_name) && (skip_read_only || is_unnamed_cover(dir, entry->d_name));
 		errno = before;
 		if (!skip)
 			return (struct dirent64 *)entry;

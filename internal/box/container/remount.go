@@ -22,8 +22,11 @@ import (
 //go:embed inbox/mount.py
 var mountScript string
 
-// maxPause is how long a command waits for a box that is paused.
-const maxPause = 20 * time.Second
+const (
+	// maxPause is how long a command waits for a box that is paused.
+	maxPause   = 20 * time.Second
+	maxFreezes = 20
+)
 
 // A keptBox is a running container, as a [keeper.Box].
 type keptBox struct {
@@ -38,6 +41,10 @@ func (b *keptBox) Pause(ctx context.Context) error {
 	ctx, cancel := CleanupContext(ctx)
 	defer cancel()
 	_, err := b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
+	// On cgroup v1, runc gives up on a box that starts processes quickly, and may succeed the next time.
+	for tries := 1; tries < maxFreezes && err != nil && strings.Contains(err.Error(), "unable to freeze"); tries++ {
+		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
+	}
 	if b.wasPaused = isPaused(err); err != nil && !b.wasPaused {
 		return fmt.Errorf("this engine cannot pause a box (%w)", err)
 	}

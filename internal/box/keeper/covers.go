@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -90,8 +89,9 @@ func (k *Keeper) sweep() (bare []hide.File, err error) {
 	}
 	k.swept, k.took = time.Now(), time.Since(began)
 	if len(moved) > 0 {
-		_, err = k.opts.Finder.Remember(moved, false)
-		err = cmp.Or(err, k.showCovers())
+		if err = k.showCovers(); err == nil {
+			_, err = k.opts.Finder.Remember(moved, false)
+		}
 	}
 	return bare, err
 }

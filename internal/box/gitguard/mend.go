@@ -36,8 +36,8 @@ func (w *Watch) resurvey() error {
 	}
 	p := &planner{own: w.own, store: w.store}
 	for path, h := range w.own.Held {
-		if h.Copied && w.own.holds(path) {
-			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.inBox(path)), needFor(path, w.found.needs)); err != nil && w.own.holds(path) {
+		if n, surveyed := needFor(path, w.found.needs); surveyed && h.Copied && w.own.holds(path) {
+			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.inBox(path)), n); err != nil && w.own.holds(path) {
 				return err
 			}
 		}

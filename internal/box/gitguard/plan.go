@@ -64,8 +64,8 @@ func (p *planner) addAll(needs []need) {
 	// A read-only folder comes before what is in it, which then needs nothing.
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.path, b.path) })
 	for _, n := range needs {
-		if n.shown == "" {
-			n.shown = needFor(n.path, needs).shown
+		if other, _ := needFor(n.path, needs); n.shown == "" {
+			n.shown = other.shown
 		}
 		if !p.lacks(n) {
 			continue
@@ -76,12 +76,14 @@ func (p *planner) addAll(needs []need) {
 	}
 }
 
-// needFor returns the need that gives a path a content of its own, if one does.
-func needFor(path string, needs []need) need {
-	if i := slices.IndexFunc(needs, func(n need) bool { return n.path == path && n.shown != "" }); i >= 0 {
-		return needs[i]
+// needFor returns a path's need, and of several the one that gives it a content of its own.
+func needFor(path string, needs []need) (found need, ok bool) {
+	for _, n := range needs {
+		if n.path == path && found.shown == "" {
+			found, ok = n, true
+		}
 	}
-	return need{path: path}
+	return found, ok
 }
 
 func (p *planner) lacks(n need) bool {
@@ -168,8 +170,11 @@ func (p *planner) restore(mounts []Mount, needs []need) error {
 		if !ok || m.Source != path && m.Source != p.store.private(p.own.ID, m.Target) {
 			return fmt.Errorf("the mount at %s was made for another folder; destroy the sandbox and create it again", text.Clean(m.Target))
 		}
-		n := needFor(path, needs)
-		n.dir = m.Dir
+		n, surveyed := needFor(path, needs)
+		if n.path, n.dir = path, m.Dir; !surveyed {
+			// It may hold a credential, in a repository that a box has made unrecognisable.
+			n.shown = cmp.Or(placeholderContent(path), "\n")
+		}
 		if err := p.exposed(path); err != nil && m.Source == path {
 			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box, and start this one first", text.Clean(path), err)
 		}

@@ -77,3 +77,15 @@ func TestMendingMountsWhatTheHostHasChanged(t *testing.T) {
 	assert.NotContains(t, strings.Join(p.end(w.Guard), " "), "unguarded")
 	assert.NoFileExists(t, p.dir+"/local")
 }
+
+func TestABrokenRepositoryShowsNoCredentialAtTheNextStart(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "git init -q --bare r.git; git -C r.git config http.extraheader s3cret")
+	opts := p.options("sandbox")
+	created := p.begin(opts)
+	require.Equal(t, "r.git/config*!", p.layout(created.Mounts))
+	p.end(created)
+	p.sh("rm r.git/HEAD")
+	opts.Detached, opts.Mounted = true, created.Mounts
+	assert.NotContains(t, p.sh("cat "+p.begin(opts).Mounts[0].Source), "s3cret")
+}

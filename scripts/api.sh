@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 
-release=6d6ee4db52cbfa9b063eb65ac5018911e2267ade
+release=9bbc65d60d9a88b88dedd1a34295a89a50a720ea
 
 # A shallow clone may lack it.
 git cat-file -e "$release^{commit}" 2>/dev/null || git fetch --quiet origin $release || {

@@ -44,7 +44,7 @@ func swapCase(r rune) rune {
 }
 
 // noteCase warns of each folder in which a mount has something to cover.
-func (s *survey) noteCase(given folders, opts Options) {
+func (s *survey) noteCase(given Folders, opts Options) {
 	for _, f := range given {
 		inFolder := func(path string) bool { return files.Within(f.Host, path) }
 		covered := slices.ContainsFunc(opts.Hidden, inFolder) ||

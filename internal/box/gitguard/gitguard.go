@@ -50,7 +50,7 @@ type Mount struct {
 type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
-	Folders []Folder
+	Folders Folders
 	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
 	Hidden []string
 	// Private lists the folders that volumes replace, by their paths in the box.
@@ -139,7 +139,7 @@ func Begun(state, id string) bool {
 }
 
 // newGuard also returns the folders that the box needs beside those that it is given.
-func newGuard(opts Options) (_ *Guard, shared folders, err error) {
+func newGuard(opts Options) (_ *Guard, shared Folders, err error) {
 	s, err := openStore(opts.State, opts.ID)
 	if err != nil {
 		return nil, nil, err
@@ -181,7 +181,7 @@ func (g *Guard) Release() error {
 	return os.RemoveAll(filepath.Join(g.store.view(g.opts.ID), contract.HoldName))
 }
 
-func (g *Guard) begin(shared folders) error {
+func (g *Guard) begin(shared Folders) error {
 	records, err := g.store.records()
 	if err != nil {
 		return err

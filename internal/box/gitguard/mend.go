@@ -37,7 +37,7 @@ func (w *Watch) resurvey() error {
 	p := &planner{own: w.own, store: w.store}
 	for path, h := range w.own.Held {
 		if n, surveyed := needFor(path, w.found.needs); surveyed && h.Copied && w.own.holds(path) {
-			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.inBox(path)), n); err != nil && w.own.holds(path) {
+			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.InBox(path)), n); err != nil && w.own.holds(path) {
 				return err
 			}
 		}

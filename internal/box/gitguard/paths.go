@@ -21,25 +21,19 @@ const (
 
 var errUnreadable = errors.New("not a plain file of at most 8 MiB")
 
-// folders hold real paths, so that a path's text tells whether the box can write it.
-type folders []Folder
-
-// Folders are a box's folders, by their real paths.
-type Folders = folders
+// Folders hold real paths, so that a path's text tells whether the box can write it.
+type Folders []Folder
 
 // Hosts returns their paths on the host.
-func (all folders) Hosts() (paths []string) {
+func (all Folders) Hosts() (paths []string) {
 	for _, f := range all {
 		paths = append(paths, f.Host)
 	}
 	return paths
 }
 
-// InBox returns where the box sees a path that the folders hold.
-func (all folders) InBox(p string) string { return all.inBox(p) }
-
-func realFolders(given []Folder) (folders, error) {
-	var all folders
+func realFolders(given []Folder) (Folders, error) {
+	var all Folders
 	for _, f := range given {
 		host, err := filepath.EvalSymlinks(f.Host)
 		if err != nil {
@@ -53,7 +47,7 @@ func realFolders(given []Folder) (folders, error) {
 	return all, nil
 }
 
-func (all folders) find(p string) (Folder, bool) {
+func (all Folders) find(p string) (Folder, bool) {
 	for _, f := range all {
 		if files.Within(f.Host, p) {
 			return f, true
@@ -62,40 +56,40 @@ func (all folders) find(p string) (Folder, bool) {
 	return Folder{}, false
 }
 
-func (all folders) hold(p string) bool {
+func (all Folders) hold(p string) bool {
 	_, ok := all.find(p)
 	return ok
 }
 
-func (all folders) writable(p string) bool {
+func (all Folders) writable(p string) bool {
 	f, ok := all.find(p)
 	return ok && !f.ReadOnly
 }
 
-func (all folders) isRoot(p string) bool {
+func (all Folders) isRoot(p string) bool {
 	return slices.ContainsFunc(all, func(f Folder) bool { return f.Host == p })
 }
 
-func (all folders) cover(others folders) bool {
+func (all Folders) cover(others Folders) bool {
 	return !slices.ContainsFunc(others, func(f Folder) bool { return !f.ReadOnly && !all.writable(f.Host) })
 }
 
-func (all folders) overlap(others folders) bool {
+func (all Folders) overlap(others Folders) bool {
 	return slices.ContainsFunc(others, func(f Folder) bool { return all.hold(f.Host) }) ||
 		slices.ContainsFunc(all, func(f Folder) bool { return others.hold(f.Host) })
 }
 
-func (all folders) gone() bool {
+func (all Folders) gone() bool {
 	return !slices.ContainsFunc(all, func(f Folder) bool { return exists(f.Host) })
 }
 
-// inBox returns where the box sees a path that the folders hold.
-func (all folders) inBox(p string) string {
+// InBox returns where the box sees a path that the folders hold.
+func (all Folders) InBox(p string) string {
 	f, _ := all.find(p)
 	return path.Join(f.Box, strings.TrimPrefix(p, f.Host))
 }
 
-func (all folders) findInBox(p string) (Folder, bool) {
+func (all Folders) findInBox(p string) (Folder, bool) {
 	for _, f := range all {
 		if files.Within(f.Box, p) {
 			return f, true
@@ -104,8 +98,8 @@ func (all folders) findInBox(p string) (Folder, bool) {
 	return Folder{}, false
 }
 
-// onHost is the reverse of inBox.
-func (all folders) onHost(p string) (string, bool) {
+// onHost is the reverse of InBox.
+func (all Folders) onHost(p string) (string, bool) {
 	f, ok := all.findInBox(p)
 	if !ok {
 		return "", false
@@ -114,7 +108,7 @@ func (all folders) onHost(p string) (string, bool) {
 }
 
 // AllOnHost returns the host's paths for those of the box that lie in the folders.
-func (all folders) AllOnHost(paths []string) (onHost []string) {
+func (all Folders) AllOnHost(paths []string) (onHost []string) {
 	for _, p := range paths {
 		if p, ok := all.onHost(p); ok {
 			onHost = append(onHost, p)

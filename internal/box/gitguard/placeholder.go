@@ -25,7 +25,7 @@ func placeholderContent(path string) string {
 
 // inside runs do on a path of the folders in such a way that no link, even
 // one that is planted meanwhile, leads out of them.
-func inside(all folders, path string, do func(root *os.Root, name string) error) error {
+func inside(all Folders, path string, do func(root *os.Root, name string) error) error {
 	f, ok := all.find(path)
 	if !ok {
 		return fs.ErrPermission
@@ -38,7 +38,7 @@ func inside(all folders, path string, do func(root *os.Root, name string) error)
 	return do(root, strings.TrimPrefix(path[len(f.Host):], "/"))
 }
 
-func readInside(all folders, path string) (content []byte, err error) {
+func readInside(all Folders, path string) (content []byte, err error) {
 	err = inside(all, path, func(root *os.Root, name string) error {
 		f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {

@@ -39,7 +39,7 @@ type planner struct {
 }
 
 // arrange plans the mounts of a new container, or readies those of one that exists.
-func (p *planner) arrange(opts Options, shared folders, needs []need) error {
+func (p *planner) arrange(opts Options, shared Folders, needs []need) error {
 	if opts.Mounted == nil {
 		return p.plan(shared, needs)
 	}
@@ -49,7 +49,7 @@ func (p *planner) arrange(opts Options, shared folders, needs []need) error {
 	return p.standIn(opts.Covers)
 }
 
-func (p *planner) plan(shared folders, needs []need) error {
+func (p *planner) plan(shared Folders, needs []need) error {
 	for _, f := range shared {
 		if err := p.exposed(f.Host); err != nil {
 			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box first", text.Clean(f.Host), err)
@@ -126,7 +126,7 @@ func (p *planner) add(n need) error {
 
 // mount adds one mount, whose folder is a mount point already.
 func (p *planner) mount(n need, readOnly bool) error {
-	m := Mount{Source: n.path, Target: p.own.Folders.inBox(n.path), ReadOnly: readOnly}
+	m := Mount{Source: n.path, Target: p.own.Folders.InBox(n.path), ReadOnly: readOnly}
 	exposed := p.exposed(n.path)
 	if exposed != nil && (n.dir || !exists(n.path)) {
 		return exposed

@@ -30,7 +30,7 @@ type record struct {
 	ID       string   `json:"id"`
 	Detached bool     `json:"detached,omitempty"`
 	Lease    string   `json:"lease,omitempty"`
-	Folders  folders  `json:"folders"`
+	Folders  Folders  `json:"folders"`
 	Before   snapshot `json:"before"`
 	// Held lists the host's paths that are mount points in the box.
 	Held map[string]hold `json:"held"`

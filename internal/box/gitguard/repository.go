@@ -190,7 +190,7 @@ func (s *survey) protectLayout(r repository, common string, own config) {
 		back := need{path: resolve(r.gitDir, "gitdir")}
 		pointer, _ := readPointer(back.path)
 		if !s.folders.hold(resolve(r.gitDir, pointer)) {
-			back.shown = s.folders.inBox(back.path) + "\n"
+			back.shown = s.folders.InBox(back.path) + "\n"
 		} else if inBox := s.folders.pointerInBox(r.gitDir, pointer); inBox != "" {
 			back.shown = inBox + "\n"
 		}

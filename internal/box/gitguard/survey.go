@@ -25,7 +25,7 @@ const (
 
 // survey is one look at the folders. It yields both what to compare and what to mount.
 type survey struct {
-	folders folders
+	folders Folders
 	items   snapshot
 	needs   []need
 	notes   []string
@@ -59,13 +59,13 @@ type need struct {
 	secret, loose bool
 }
 
-func newSurvey(all folders) *survey {
+func newSurvey(all Folders) *survey {
 	found := &survey{folders: all, items: snapshot{}, parsed: map[string]config{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
 	found.host = found.hostConfig()
 	return found
 }
 
-func look(all folders, s store) *survey {
+func look(all Folders, s store) *survey {
 	found := newSurvey(all)
 	for _, f := range all {
 		marked, complete := listing.New(s.state, f.Host, fmt.Sprint(slices.Sorted(maps.Keys(watched))), markOf).Walk()

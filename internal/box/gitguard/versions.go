@@ -38,7 +38,7 @@ func (v version) equal(other version) bool {
 type versions map[string]version
 
 // readVersions reads files, and the files in folders. It reads none again that is as in last.
-func readVersions(all folders, paths []string, last versions) versions {
+func readVersions(all Folders, paths []string, last versions) versions {
 	now, room := versions{}, maxKept
 	for _, top := range paths {
 		todo := []string{top}
@@ -75,7 +75,7 @@ func readVersions(all folders, paths []string, last versions) versions {
 }
 
 // restore makes a path this version again.
-func (v version) restore(all folders, path string) error {
+func (v version) restore(all Folders, path string) error {
 	return inside(all, path, func(root *os.Root, name string) error {
 		if v.kept && v.mode != fs.ModeSymlink {
 			if info, err := root.Lstat(name); err == nil && info.IsDir() {

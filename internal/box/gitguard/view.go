@@ -92,7 +92,7 @@ func isEmpty(file string) bool {
 func (v *view) set(file, key, value string) { v.content[file] += config{{key, value}}.String() }
 
 func (v *view) listConfig(file string) {
-	line := fmt.Sprintf("config\t%s\t%s\n", digest(file), v.folders.inBox(file))
+	line := fmt.Sprintf("config\t%s\t%s\n", digest(file), v.folders.InBox(file))
 	if v.folders.hold(file) && !strings.ContainsAny(file, "\t\n") && !strings.Contains(v.content["files"], line) {
 		v.content["files"] += line
 	}
@@ -103,7 +103,7 @@ func (v *view) listHidden(file string) {
 		return
 	}
 	r := v.repositoryOf(file)
-	v.content["files"] += fmt.Sprintf("hidden\t%s\t%s\t%s\t%s/index\n", digest(file), v.folders.inBox(file), v.folders.inBox(r.workTree), v.folders.inBox(r.gitDir))
+	v.content["files"] += fmt.Sprintf("hidden\t%s\t%s\t%s\t%s/index\n", digest(file), v.folders.InBox(file), v.folders.InBox(r.workTree), v.folders.InBox(r.gitDir))
 }
 
 // repositoryOf returns the innermost repository that holds a file, or else the
@@ -164,7 +164,7 @@ func (v *view) addRepository(r guardedRepository) {
 			v.setPatterns("defaults-"+name, kind, v.global[kind.key]+"\n", r.gitDir)
 		}
 	}
-	gitDir := globEscaper.Replace(v.folders.inBox(r.gitDir))
+	gitDir := globEscaper.Replace(v.folders.InBox(r.gitDir))
 	for _, file := range []string{"defaults", "overrides"} {
 		if v.content[file+"-"+name] == "" {
 			continue

@@ -31,7 +31,7 @@ func (v *view) addHooks(r guardedRepository, defaults, overrides string) {
 	if inBox != "" && (file == defaults || inBox != r.config.get("core.hookspath") || len(own) != len(r.config)) {
 		v.set(file, "core.hookspath", inBox)
 	} else if inBox == "" && v.folderHooks {
-		v.set(file, "core.hookspath", v.folders.inBox(filepath.Join(r.common, "hooks")))
+		v.set(file, "core.hookspath", v.folders.InBox(filepath.Join(r.common, "hooks")))
 	}
 }
 
@@ -72,7 +72,7 @@ func (v *view) hooksPathInBox(r guardedRepository, value string) string {
 	case !filepath.IsAbs(expandHome(value)) && finds(named):
 		return value
 	case v.folders.hold(dir) && finds(dir):
-		return v.folders.inBox(dir)
+		return v.folders.InBox(dir)
 	case len(present) == 0:
 		return os.DevNull
 	}
@@ -111,13 +111,13 @@ func (v *view) standIns(dir string, hooks []string) string {
 			// The shell's code for what cannot be run.
 			scripts[name] = "echo " + text.ShellQuote(text.Clean(why)) + " >&2\nexit 126"
 		case isHook && v.boxFinds(file):
-			scripts[name] = "exec " + text.ShellQuote(v.folders.inBox(file)) + ` "$@"`
+			scripts[name] = "exec " + text.ShellQuote(v.folders.InBox(file)) + ` "$@"`
 		case isHook && v.isPrivate(target):
 			// The box has its own files there, and git passes over a link to nothing.
-			scripts[name] = "exec " + text.ShellQuote(v.folders.inBox(target)) + ` "$@"`
+			scripts[name] = "exec " + text.ShellQuote(v.folders.InBox(target)) + ` "$@"`
 		case v.shows(target):
 			// A link keeps the name by which a script is called, and what lies beside it.
-			links[name] = v.folders.inBox(target)
+			links[name] = v.folders.InBox(target)
 		}
 	}
 	// What is in the folder never changes, so a running box sees none that is half made.

@@ -25,7 +25,7 @@ type Watch struct {
 	paths          []string
 	accepted, seen versions
 	// folding has the folders that ignore case.
-	folding folders
+	folding Folders
 	// tracked has what git has tracked at some time. A checkout may bring it back.
 	tracked []string
 }
@@ -140,7 +140,7 @@ func (w *Watch) remoteOutOfReach(file string, s setting) bool {
 	}
 	workTree := filepath.Dir(filepath.Dir(file))
 	// Git also tries the name with ".git" after it.
-	return plainPath.MatchString(address) && !w.own.Folders.overlap(folders{{Host: resolve(workTree, address)}, {Host: resolve(workTree, address+dotGit)}})
+	return plainPath.MatchString(address) && !w.own.Folders.overlap(Folders{{Host: resolve(workTree, address)}, {Host: resolve(workTree, address+dotGit)}})
 }
 
 // Judge is for a box that is paused or has ended. It returns the files that the box may have

@@ -13,13 +13,13 @@ const repositoriesPath = "/mnt/boxbuild/repositories"
 
 // sharedGitDirs returns the git folders that the box needs besides its folders,
 // because one of those is a linked worktree.
-func sharedGitDirs(given folders, opts Options) folders {
-	var shared folders
+func sharedGitDirs(given Folders, opts Options) Folders {
+	var shared Folders
 	for _, f := range given {
 		common := commonDirOf(f.Host)
 		extra := Folder{Host: common, Box: path.Join(repositoriesPath, path.Base(f.Box), dotGit)}
 		// A git folder around the workspace would show the box its neighbours.
-		if common == "" || f.ReadOnly || slices.Concat(given, shared).overlap(folders{extra}) {
+		if common == "" || f.ReadOnly || slices.Concat(given, shared).overlap(Folders{extra}) {
 			continue
 		}
 		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra.mount()) {
@@ -51,12 +51,12 @@ func commonDirOf(dir string) string {
 
 // pointerInBox returns what the box must read in place of a pointer from the
 // folder base, or "" if the pointer leads to the same place there.
-func (all folders) pointerInBox(base, pointer string) string {
+func (all Folders) pointerInBox(base, pointer string) string {
 	target := resolve(base, pointer)
-	if !all.hold(base) || !all.hold(target) || !filepath.IsAbs(pointer) && path.Join(all.inBox(base), pointer) == all.inBox(target) {
+	if !all.hold(base) || !all.hold(target) || !filepath.IsAbs(pointer) && path.Join(all.InBox(base), pointer) == all.InBox(target) {
 		return ""
 	}
-	return all.inBox(target)
+	return all.InBox(target)
 }
 
 // adoptWorktrees rewrites the two pointers of each worktree that the box added
@@ -67,10 +67,10 @@ func (s *survey) adoptWorktrees() (adopted bool) {
 		back := filepath.Join(gitDir, "gitdir")
 		pointer, _ := readInside(s.folders, back)
 		entry, ok := s.folders.onHost(path.Clean(strings.TrimSpace(string(pointer))))
-		if !ok || filepath.Base(entry) != dotGit || s.folders.inBox(entry) == entry {
+		if !ok || filepath.Base(entry) != dotGit || s.folders.InBox(entry) == entry {
 			continue
 		}
-		if forth, _ := readInside(s.folders, entry); string(forth) != "gitdir: "+s.folders.inBox(gitDir)+"\n" {
+		if forth, _ := readInside(s.folders, entry); string(forth) != "gitdir: "+s.folders.InBox(gitDir)+"\n" {
 			continue
 		}
 		// A relative path also serves a sandbox that starts again.

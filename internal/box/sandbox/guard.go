@@ -121,7 +121,7 @@ func (s *Sandboxes) guardStart(box *Sandbox, found *api.InspectResponse) error {
 		return err
 	}
 	s.awaitKeeper(box)
-	if err := s.engine.CheckHidden(gitguard.Folders(opts.Folders).Hosts(), rules); err != nil {
+	if err := s.engine.CheckHidden(opts.Folders.Hosts(), rules); err != nil {
 		return err
 	}
 	_, err = s.engine.BeginGuard(*opts)
@@ -139,7 +139,7 @@ func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse) (*keeper
 		Lock: s.keeperFile(box, "lock"), Reason: s.keeperFile(box, "reason"), Guard: *opts, Hide: rules,
 	}
 	for _, m := range opts.Covers {
-		for _, path := range gitguard.Folders(opts.Folders).AllOnHost([]string{m.Target}) {
+		for _, path := range opts.Folders.AllOnHost([]string{m.Target}) {
 			info, err := os.Lstat(path)
 			// In a sandbox that runs, a file that has changed since the start may have lost its cover.
 			if err != nil || alive(found.State.Status) && files.ChangedSince(path, engineTime(found.State.StartedAt)) {

@@ -81,7 +81,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	if err != nil {
 		return err
 	}
-	folders := gitguard.Folders(job.Guard.Folders)
+	folders := job.Guard.Folders
 	finder, err := hide.NewFinder(job.StateDir, folders.Hosts(), job.Hide)
 	if err != nil {
 		return err

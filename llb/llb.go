@@ -95,7 +95,8 @@ func Build(box pins.Box, options Options) (*Image, error) {
 	branches = append(branches, g.devtools(core)...)
 	program := g.agent(core)
 	branches = append(branches, program...)
-	branches = append(branches, g.gitLibrary(compiler), g.user(core), g.harness(core, program))
+	branches = append(branches, g.gitLibrary(compiler)...)
+	branches = append(branches, g.user(core), g.harness(core, program))
 	// A team's additions come last, so that all projects share the layers below.
 	branches = append(branches, g.addedApt(system, tools)...)
 	conda := g.conda(core)

@@ -71,15 +71,19 @@ func (g *graph) user(core bk.State) bk.State {
 }
 
 // gitLibrary is the layer of what /usr/local/bin/git preloads. It is compiled
-// while the required packages are set up, so the build does not wait for it.
-func (g *graph) gitLibrary(compiler bk.State) bk.State {
+// while the required packages are set up, so the build does not wait for it. A box
+// that is declared in Go without gcc does without.
+func (g *graph) gitLibrary(compiler bk.State) []bk.State {
+	if !slices.ContainsFunc(g.stage(pins.StageRequired), func(deb pins.Deb) bool { return deb.Name == "gcc" }) {
+		return nil
+	}
 	g.own(Own{Path: contract.GitLibrary})
-	return g.layer("user: git's library", g.apart(compiler, step{
+	return []bk.State{g.layer("user: git's library", g.apart(compiler, step{
 		name:    "user: compile git's library",
 		scripts: []string{"git_library.sh", "git.h", "git_start.c", "git_redirect.c", "git_mounts.c", "git_hooks.c"},
 		args:    []string{contract.GitLibrary},
 		more:    []bk.RunOption{bk.ReadonlyRootFS()},
-	}))
+	}))}
 }
 
 // requirements is a stack as setup.sh and pip read it.

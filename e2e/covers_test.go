@@ -209,3 +209,15 @@ func TestAnEngineThatPermitsNoNewMountStopsTheBox(t *testing.T) {
 	u.must("start", "w")
 	assert.Empty(t, u.sh("w", "cat r/.env"))
 }
+
+func TestCommandsWaitForABoxThatIsGettingItsCoversBack(t *testing.T) {
+	inEachLiveBox(t, "echo s3cret >.env", func(t *testing.T, h gitHost, box liveBox) {
+		for range 10 {
+			edit := h.command("sleep 0.0$(($$ % 10)); sed -i s/$/2/ .env")
+			require.NoError(t, edit.Start())
+			assert.Equal(t, "ran\n", box.must(t, "echo ran"))
+			require.NoError(t, edit.Wait())
+			box.must(t, "soon hidden .env")
+		}
+	})
+}

@@ -141,6 +141,8 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id string) error {
 			return fault.Engine("serve the box's network", err)
 		case state == nil || !state.Running:
 			return nil
+		case state.Paused:
+			// It is getting its covers back.
 		case !connected && errors.Is(relayErr, mux.ErrProtocol):
 			return fmt.Errorf("the gateway needs an image that this version of boxbuild made: %w", relayErr)
 		case !connected:

@@ -61,7 +61,7 @@ func (e *Engine) runExec(ctx context.Context, box Running, execID string, r exec
 	// An abandoned call could start a process that nobody then ends.
 	attaching, cancel := CleanupContext(ctx)
 	defer cancel()
-	attached, err := e.Client.ExecAttach(attaching, execID, client.ExecAttachOptions{TTY: r.streams.TTY})
+	execID, attached, err := e.attachExec(attaching, box, execID, r)
 	if err != nil {
 		return Result{}, announcement{}, fault.Engine("run a command in the sandbox", err)
 	}
@@ -73,7 +73,7 @@ func (e *Engine) runExec(ctx context.Context, box Running, execID string, r exec
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	session, err := attachStreams(attached.HijackedResponse, filtered, func(_, _ uint) error {
+	session, err := attachStreams(attached, filtered, func(_, _ uint) error {
 		// The filter is no terminal, so the size is asked of what is behind it.
 		size := r.streams.size()
 		_, err := e.Client.ExecResize(ctx, execID, client.ExecResizeOptions{Height: size[0], Width: size[1]})

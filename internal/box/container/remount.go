@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -22,11 +21,7 @@ import (
 //go:embed inbox/mount.py
 var mountScript string
 
-const (
-	// maxPause is how long a command waits for a box that is paused.
-	maxPause   = 20 * time.Second
-	maxFreezes = 20
-)
+const maxFreezes = 20
 
 // A keptBox is a running container, as a [keeper.Box].
 type keptBox struct {
@@ -131,30 +126,4 @@ func mounterConfig(facts engine.Facts, box string) *api.HostConfig {
 		host.UsernsMode = ""
 	}
 	return host
-}
-
-// isPaused reads an engine's refusal. Docker and Podman give it no status of its own.
-func isPaused(err error) bool {
-	return err != nil && (strings.Contains(err.Error(), "is paused") || strings.Contains(err.Error(), "already paused"))
-}
-
-// newExec waits for a box that is paused to get its covers back.
-func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {
-	for deadline := time.Now().Add(maxPause); ; {
-		created, err := e.Client.ExecCreate(ctx, id, opts)
-		// Podman says only that the container does not run.
-		paused := isPaused(err) || err != nil && e.Client.Podman() && e.state(ctx, id) == api.StatePaused
-		if !paused || time.Now().After(deadline) || !Rest(ctx, 20*time.Millisecond) {
-			return created, err
-		}
-	}
-}
-
-// state is "" if the engine does not tell.
-func (e *Engine) state(ctx context.Context, id string) api.ContainerState {
-	found, err := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
-	if err != nil || found.Container.State == nil {
-		return ""
-	}
-	return found.Container.State.Status
 }

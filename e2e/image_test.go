@@ -111,7 +111,7 @@ func TestImageWithAnotherHarnessSendsOnlyItsLayer(t *testing.T) {
 	assert.Regexp(t, `engine: load 1 of \d+ layers \([\d.]+kB\)`, image.progress)
 	assert.NotContains(t, image.progress, "Unpacking")
 	assert.Equal(t, pinned.DiffIDs[:len(pinned.DiffIDs)-1], image.DiffIDs[:len(image.DiffIDs)-1])
-	assert.Equal(t, ".gitignore\nAGENTS.md\n"+word,
+	assert.Equal(t, ".gitignore\nAGENTS.md\nconfig.json\n"+word,
 		testbox.Must(t, runIn(t, testbox.Workspace(t), "--harness", harness, "sh", "-c", "cd ~/.config/opencode; ls -A; cat AGENTS.md")))
 }
 

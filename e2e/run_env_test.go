@@ -54,8 +54,8 @@ func TestRunTrustsTheHostsAuthority(t *testing.T) {
 
 	// The server runs in the box, where its name means the same on every engine.
 	testbox.Must(t, runIn(t, dir, "sh", "-c", `openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost \
-		-addext subjectAltName=DNS:localhost -keyout key -out cert && cat key cert >server.pem`))
-	bundle := filepath.Join(dir, "server.pem")
+		-addext subjectAltName=DNS:localhost -keyout /tmp/key -out cert && cat /tmp/key cert >server`))
+	bundle := filepath.Join(dir, "server")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "try.py"), []byte(runTLSClients), 0o644))
 
 	reached := func(env ...string) string {
@@ -80,7 +80,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-context.load_cert_chain("server.pem")
+context.load_cert_chain("server")
 server.socket = context.wrap_socket(server.socket, server_side=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 url = f"https://localhost:{server.server_port}"

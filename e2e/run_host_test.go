@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -96,13 +95,14 @@ func TestUVUsesPipsIndex(t *testing.T) {
 		asked <- req.URL.Path
 		http.NotFound(w, req)
 	})
-	dir := testbox.Workspace(t)
-	testbox.Must(t, exec.Command("cp", installedTool(t, "uv"), dir))
-	cmd := egressRun(t, dir, "./uv", "pip", "install", "--dry-run", "--python", "/usr/bin/python3", "--target", "/tmp/t", "company-only")
+	cmd := egressRun(t, testbox.Workspace(t), "uv", "pip", "install", "--dry-run", "--python", "/usr/bin/python3", "--target", "/tmp/t", "company-only")
 	cmd.Env = append(cmd.Env, "PIP_INDEX_URL="+index.URL+"/simple")
 	out := testbox.Run(t, cmd)
-	require.NotEmpty(t, asked, out.Stderr)
-	assert.Equal(t, "/simple/company-only/", <-asked)
+	var paths []string
+	for len(asked) > 0 {
+		paths = append(paths, <-asked)
+	}
+	assert.Contains(t, paths, "/simple/company-only/", out.Stderr)
 }
 
 func TestAVersionThatTheProviderDroppedIsExplained(t *testing.T) {

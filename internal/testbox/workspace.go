@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -59,8 +61,11 @@ func CleanState(t testing.TB, dir string) {
 			for _, user := range users.Items {
 				_, _ = engine.ContainerRemove(ctx, user.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 			}
-			_, err = engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{Force: true})
-			require.NoError(t, err)
+			// Another test's run may be removing such a box just now.
+			require.EventuallyWithT(t, func(c *assert.CollectT) {
+				_, err := engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{Force: true})
+				assert.NoError(c, err)
+			}, time.Minute, 50*time.Millisecond)
 		}
 	})
 }

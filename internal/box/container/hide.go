@@ -96,6 +96,10 @@ func (e *Engine) hideAll(b *Blueprint) (err error) {
 		target := folders.InBox(cover.Path)
 		b.Host.Mounts = slices.DeleteFunc(b.Host.Mounts, func(m mount.Mount) bool { return files.Within(target, m.Target) })
 		b.bind(cover.Source, target, true)
+		if slices.Contains(h.rules.Files, cover.Origin) {
+			// The next run reads an env file at this path, which must not be one of the box's.
+			b.pinCover(cover)
+		}
 	}
 	for _, path := range paths {
 		b.Hidden = append(b.Hidden, folders.InBox(path))
@@ -111,10 +115,14 @@ func (e *Engine) newCover(file hide.File) (hide.Cover, error) {
 // file from under its cover. The price is that nothing can be renamed into those folders.
 func (b *Blueprint) pinHidden() {
 	for _, cover := range b.hiding.covers {
-		for _, m := range b.Mounts {
-			if files.Within(m.Source, cover.Path) {
-				b.pinFolders(m, cover.Path)
-			}
+		b.pinCover(cover)
+	}
+}
+
+func (b *Blueprint) pinCover(cover hide.Cover) {
+	for _, m := range b.Mounts {
+		if files.Within(m.Source, cover.Path) {
+			b.pinFolders(m, cover.Path)
 		}
 	}
 }

@@ -141,8 +141,6 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id string) error {
 			return fault.Engine("serve the box's network", err)
 		case state == nil || !state.Running:
 			return nil
-		case state.Paused:
-			// It is getting its covers back.
 		case !connected && errors.Is(relayErr, mux.ErrProtocol):
 			return fmt.Errorf("the gateway needs an image that this version of boxbuild made: %w", relayErr)
 		case !connected:
@@ -160,7 +158,7 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 	if err != nil {
 		return err
 	}
-	attached, err := engine.Client.ExecAttach(ctx, exec.ID, client.ExecAttachOptions{})
+	attached, err := engine.startExec(ctx, id, exec.ID, false)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (e *Engine) runExec(ctx context.Context, box Running, execID string, r exec
 	// An abandoned call could start a process that nobody then ends.
 	attaching, cancel := CleanupContext(ctx)
 	defer cancel()
-	execID, attached, err := e.attachExec(attaching, box, execID, r)
+	attached, err := e.startExec(attaching, box.ID, execID, r.streams.TTY)
 	if err != nil {
 		return Result{}, announcement{}, fault.Engine("run a command in the sandbox", err)
 	}
@@ -171,7 +171,7 @@ func (e *Engine) signalSession(ctx context.Context, container string, session in
 	if err != nil {
 		return err
 	}
-	attached, err := e.Client.ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
+	attached, err := e.startExec(ctx, container, created.ID, false)
 	if err != nil {
 		return err
 	}

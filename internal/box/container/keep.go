@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 
-	api "github.com/moby/moby/api/types/container"
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
@@ -19,11 +20,14 @@ func (e *Engine) NewKeeper(guard *gitguard.Guard, folders gitguard.Folders, find
 
 // Keep is [keeper.Keeper.Keep] on a container. It returns nil if that has ended by itself.
 func (e *Engine) Keep(ctx context.Context, k *keeper.Keeper, id string, covered func() error) error {
-	err := k.Keep(ctx, &keptBox{e: e, id: id}, covered)
+	box := &keptBox{e: e, id: id}
+	defer box.release()
+	err := k.Keep(ctx, box, covered)
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	if state := e.state(ctx, id); state != "" && state != api.StateRunning && state != api.StatePaused {
+	found, inspectErr := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	if state := found.Container.State; errdefs.IsNotFound(inspectErr) || state != nil && !state.Running && !state.Paused {
 		return nil
 	}
 	return fault.Of(fault.ErrUnguarded, "the box was stopped: %w", err)

@@ -2,69 +2,65 @@ package container
 
 import (
 	"context"
-	"strings"
+	"os"
+	"path/filepath"
 	"time"
 
-	api "github.com/moby/moby/api/types/container"
+	"github.com/gofrs/flock"
 	"github.com/moby/moby/client"
 )
 
-// A box is paused for a moment while it gets its covers back, and an engine
-// starts no command in it then. So commands wait.
-const (
-	maxPause = 20 * time.Second
-	// refusalPatience is how long an exec that has been started may take to say that it was refused.
-	refusalPatience = 2 * time.Second
-)
+// A box is paused for a moment while it gets its covers back. An engine starts no command
+// in it then, and a pause in the middle of such a start can leave Docker unable ever to
+// resume it. So starts and pauses take turns, across processes.
 
-// saysPaused reads a refusal by the engine or by its runtime, which has no status of its own.
-func saysPaused(words string) bool {
-	return strings.Contains(words, "is paused") || strings.Contains(words, "already paused") || strings.Contains(words, "in a paused")
+// maxExecStart is how long a command that has been started may hold off a pause.
+const maxExecStart = 10 * time.Second
+
+// takeTurn waits for a box's lock, which starts share and a pause does not. Whoever waits
+// holds a gate, so that a stream of starts cannot hold off a pause. Where the lock cannot
+// be had, as on a full disk, it is done without.
+func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release func()) {
+	dir := filepath.Join(e.StateDir, "pauses-v1")
+	_ = os.MkdirAll(dir, 0o700)
+	take := func(kind string) *flock.Flock {
+		// Boxes share a fixed number of files, so that none has to be removed.
+		lock := flock.New(filepath.Join(dir, ShortHash(id)[:2]+kind))
+		if pause {
+			_, _ = lock.TryLockContext(ctx, time.Millisecond)
+		} else {
+			_, _ = lock.TryRLockContext(ctx, 10*time.Millisecond)
+		}
+		return lock
+	}
+	gate := take(".gate")
+	defer func() { _ = gate.Close() }()
+	lock := take(".lock")
+	return func() { _ = lock.Close() }
 }
-
-func isPaused(err error) bool { return err != nil && saysPaused(err.Error()) }
 
 func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {
-	for deadline := time.Now().Add(maxPause); ; {
-		created, err := e.Client.ExecCreate(ctx, id, opts)
-		// Podman says only that the container does not run.
-		paused := isPaused(err) || err != nil && e.Client.Podman() && e.state(ctx, id) == api.StatePaused
-		if !paused || time.Now().After(deadline) || !Rest(ctx, 20*time.Millisecond) {
-			return created, err
-		}
-	}
+	defer e.takeTurn(ctx, id, false)()
+	return e.Client.ExecCreate(ctx, id, opts)
 }
 
-// attachExec starts an exec of createExec, or a new one if the box was paused in between.
-// An engine writes that where the announcement would be, before any input has been sent.
-func (e *Engine) attachExec(ctx context.Context, box Running, execID string, r execRequest) (string, client.HijackedResponse, error) {
-	for deadline := time.Now().Add(maxPause); ; {
-		attached, err := e.Client.ExecAttach(ctx, execID, client.ExecAttachOptions{TTY: r.streams.TTY})
-		paused := isPaused(err)
-		// Nothing pauses a box on a remote engine, whose connection may know no deadline.
-		if err == nil && !e.Client.Remote() && attached.Conn.SetReadDeadline(time.Now().Add(refusalPatience)) == nil {
-			const pastTheFrameHeader = 9
-			_, _ = attached.Reader.Peek(pastTheFrameHeader)
-			first, _ := attached.Reader.Peek(attached.Reader.Buffered())
-			paused = saysPaused(string(first)) && !announcementLine.Match(first)
-			_ = attached.Conn.SetReadDeadline(time.Time{})
-		}
-		if !paused || time.Now().After(deadline) {
-			return execID, attached.HijackedResponse, err
-		} else if err == nil {
-			attached.Close()
-		}
-		if execID, err = e.createExec(ctx, box, r); err != nil {
-			return "", client.HijackedResponse{}, err
-		}
+// startExec is for a command that writes or ends at once, which shows that it has started.
+func (e *Engine) startExec(ctx context.Context, id, execID string, tty bool) (client.HijackedResponse, error) {
+	defer e.takeTurn(ctx, id, false)()
+	attached, err := e.Client.ExecAttach(ctx, execID, client.ExecAttachOptions{TTY: tty})
+	// Nothing pauses a box on a remote engine, whose connection may know no deadline.
+	if err != nil || e.Client.Remote() {
+		return attached.HijackedResponse, err
 	}
-}
-
-// state is "" if the engine does not tell.
-func (e *Engine) state(ctx context.Context, id string) api.ContainerState {
-	found, err := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
-	if err != nil || found.Container.State == nil {
-		return ""
-	}
-	return found.Container.State.Status
+	waiting, cancel := context.WithTimeout(ctx, maxExecStart)
+	interrupted := make(chan struct{})
+	context.AfterFunc(waiting, func() {
+		defer close(interrupted)
+		_ = attached.Conn.SetReadDeadline(time.Now())
+	})
+	_, _ = attached.Reader.Peek(1)
+	cancel()
+	<-interrupted
+	_ = attached.Conn.SetReadDeadline(time.Time{})
+	return attached.HijackedResponse, nil
 }

@@ -29,24 +29,37 @@ type keptBox struct {
 	id string
 	// wasPaused says that somebody else has paused it, and is left to resume it.
 	wasPaused bool
+	// found is from before the pause, during which an engine may not answer that question.
+	found api.InspectResponse
+	// endTurn, if set, lets commands start again.
+	endTurn func()
 }
 
 func (b *keptBox) Pause(ctx context.Context) error {
 	// An abandoned call could pause a box that is being stopped.
 	ctx, cancel := CleanupContext(ctx)
 	defer cancel()
+	b.endTurn = b.e.takeTurn(ctx, b.id, true)
+	if b.found.ID == "" {
+		found, err := b.e.Client.ContainerInspect(ctx, b.id, client.ContainerInspectOptions{})
+		if err != nil {
+			return err
+		}
+		b.found = found.Container
+	}
 	_, err := b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	// On cgroup v1, runc gives up on a box that starts processes quickly, and may succeed the next time.
 	for tries := 1; tries < maxFreezes && err != nil && strings.Contains(err.Error(), "unable to freeze"); tries++ {
 		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	}
-	if b.wasPaused = isPaused(err); err != nil && !b.wasPaused {
+	if b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused"); err != nil && !b.wasPaused {
 		return fmt.Errorf("this engine cannot pause a box (%w)", err)
 	}
 	return nil
 }
 
 func (b *keptBox) Resume(ctx context.Context) error {
+	defer b.release()
 	if b.wasPaused {
 		return nil
 	}
@@ -58,6 +71,13 @@ func (b *keptBox) Resume(ctx context.Context) error {
 	return err
 }
 
+func (b *keptBox) release() {
+	if b.endTurn != nil {
+		b.endTurn()
+		b.endTurn = nil
+	}
+}
+
 // Mount starts a container that may enter the box's mounts, and lives for a moment. It has
 // the box's image, and nothing that the box could write.
 func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []string) (unseen []gitguard.Mount, err error) {
@@ -65,10 +85,7 @@ func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []
 	if err != nil {
 		return nil, err
 	}
-	found, err := b.e.Client.ContainerInspect(ctx, b.id, client.ContainerInspectOptions{})
-	if err != nil {
-		return nil, err
-	} else if runtime := found.Container.HostConfig.Runtime; facts.OwnKernel(runtime) {
+	if runtime := b.found.HostConfig.Runtime; facts.OwnKernel(runtime) {
 		return nil, fmt.Errorf("the runtime %s permits no new mount in a box that runs", runtime)
 	}
 	host := mounterConfig(facts, b.id)
@@ -84,14 +101,14 @@ func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []
 	}
 	if b.e.Client.Podman() {
 		// Podman starts no container that depends on a paused one.
-		host.PidMode = api.PidMode(fmt.Sprintf("ns:/proc/%d/ns/pid", found.Container.State.Pid))
+		host.PidMode = api.PidMode(fmt.Sprintf("ns:/proc/%d/ns/pid", b.found.State.Pid))
 		if err := b.e.respellForPodman(host); err != nil {
 			return nil, err
 		}
 	}
 	argument, _ := json.Marshal(map[string]any{"mounts": request, "guarded": guarded}) // Strings and booleans always encode.
 	output, err := b.e.Client.RunOnce(ctx, &api.Config{
-		Image: found.Container.Image, User: "0:0", WorkingDir: "/", Labels: map[string]string{TaskLabel: "1"},
+		Image: b.found.Image, User: "0:0", WorkingDir: "/", Labels: map[string]string{TaskLabel: "1"},
 		Entrypoint: []string{"/usr/bin/python3", "-I", "-S", "-c", mountScript, string(argument)},
 		Env:        []string{"LD_PRELOAD=", "LD_LIBRARY_PATH=", "LD_AUDIT=", "LC_ALL=C.UTF-8"},
 	}, host)

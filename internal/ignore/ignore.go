@@ -106,6 +106,11 @@ func (all Patterns) MayMatch(name string) bool {
 	return false
 }
 
+// MatchAny reports whether some path could match.
+func (all Patterns) MatchAny() bool {
+	return slices.ContainsFunc(all, func(p pattern) bool { return !p.negated })
+}
+
 // Match reports whether a relative path matches, whatever holds for the folders above it.
 func (all Patterns) Match(file string, isDir bool) bool {
 	matched, negated := all.Last(file, isDir)

@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/keeper"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
 )
 
@@ -40,6 +41,7 @@ type Blueprint struct {
 	// private lists the folders that the box has its own of, by their paths there.
 	private []string
 	hiding  hiding
+	walks   listing.Source
 	// keeper is a run's, and nil if it has no folder of the host.
 	keeper *keeper.Keeper
 
@@ -86,6 +88,8 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 			cmp.Or(spec.Runtime, facts.DefaultRuntime))
 	}
 	b := newBlueprint(spec, e.Isolation(spec.Limits), facts)
+	// A second try with this spec, as after a build, walks again.
+	b.walks = spec.projects.walks.Take()
 	b.Warnings = slices.Clone(spec.projects.notes)
 	b.podman, b.remote = e.Client.Podman(), e.Client.Remote()
 	// Podman adds the name by itself, and refuses this entry on a host that is offline.

@@ -37,7 +37,7 @@ func (e *Engine) Guard(b *Blueprint, id, lease string) (*gitguard.Guard, error) 
 		return nil, err
 	}
 	guard, err := e.BeginGuard(gitguard.Options{
-		ID: id, Lease: lease, Folders: Folders(b.Mounts), Hidden: b.Hidden, Private: b.private, Writable: b.Spec.WritableGit,
+		ID: id, Lease: lease, Folders: Folders(b.Mounts), Hidden: b.Hidden, Private: b.private, Walks: b.walks, Writable: b.Spec.WritableGit,
 	})
 	if err != nil {
 		return nil, err

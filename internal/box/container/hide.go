@@ -8,6 +8,7 @@ import (
 
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/files"
 )
 
@@ -28,8 +29,8 @@ func hideRules(spec Spec, roots []string) hide.Rules {
 	return rules
 }
 
-func (e *Engine) findHidden(roots []string, rules hide.Rules) (*hide.Finder, []hide.File, error) {
-	finder, err := hide.NewFinder(e.StateDir, roots, rules)
+func (e *Engine) findHidden(walks listing.Source, roots []string, rules hide.Rules) (*hide.Finder, []hide.File, error) {
+	finder, err := hide.NewFinder(e.StateDir, walks, roots, rules)
 	if err != nil {
 		return nil, nil, fault.Invalid("%w", err)
 	}
@@ -43,7 +44,7 @@ func (e *Engine) findHidden(roots []string, rules hide.Rules) (*hide.Finder, []h
 // Withheld returns what a clone of a real folder must leave behind.
 func (e *Engine) Withheld(spec Spec, folder string) (paths []string, err error) {
 	roots := []string{folder}
-	finder, found, err := e.findHidden(roots, hideRules(spec, roots))
+	finder, found, err := e.findHidden(listing.In(e.StateDir), roots, hideRules(spec, roots))
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +79,7 @@ func (e *Engine) hideAll(b *Blueprint) (err error) {
 	h, folders := &b.hiding, Folders(b.Mounts)
 	h.rules = hideRules(b.Spec, folders.Hosts())
 	h.rules.Unseen = folders.AllOnHost(b.private)
-	if h.finder, h.found, err = e.findHidden(folders.Hosts(), h.rules); err != nil {
+	if h.finder, h.found, err = e.findHidden(b.walks, folders.Hosts(), h.rules); err != nil {
 		return err
 	}
 	for _, file := range h.found {
@@ -136,7 +137,7 @@ func (b *Blueprint) HideRules() hide.Rules { return b.hiding.rules }
 
 // CheckHidden is for the start of a container that exists. It fails where a new box would.
 func (e *Engine) CheckHidden(roots []string, rules hide.Rules) error {
-	finder, found, err := e.findHidden(roots, rules)
+	finder, found, err := e.findHidden(listing.In(e.StateDir), roots, rules)
 	if err != nil {
 		return err
 	}

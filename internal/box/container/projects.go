@@ -12,6 +12,7 @@ import (
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/rules"
 	"boxbuild/internal/project/trust"
@@ -28,6 +29,8 @@ type projects struct {
 
 	// applied are the folders whose projects have restricted the spec.
 	applied []string
+	// walks found them.
+	walks listing.Source
 	// private are real folders of the host that projects keep from the box.
 	private []string
 	notes   []string
@@ -59,7 +62,8 @@ func Restrict(state string, spec Spec, main []string, cloned bool) (Spec, error)
 	if slices.Equal(folders, spec.projects.applied) {
 		return spec, nil
 	}
-	all, err := rules.For(state, folders, spec.projects.obeyed)
+	spec.projects.walks = sharedWalks(state)
+	all, err := rules.For(spec.projects.walks, folders, spec.projects.obeyed)
 	if err != nil {
 		return spec, fault.Invalid("%w", err)
 	}

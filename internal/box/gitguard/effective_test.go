@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"boxbuild/internal/box/listing"
+
 	"github.com/stretchr/testify/assert"
 )
 
@@ -20,7 +22,7 @@ func TestIncludesAreEvaluatedAsGitDoes(t *testing.T) {
 	} {
 		for _, after := range []string{"", "git config --global --add z.y x; put ../global '[a] b = last'"} {
 			want := p.sh("rm -f ../global; git config --global a.b first; git config --global 'includeIf." + condition + ".path' in\n" + after + "\ngit config a.b")
-			found := look(Folders{{Host: p.dir, Box: "/workspace"}}, store{state: p.state})
+			found := look(Folders{{Host: p.dir, Box: "/workspace"}}, listing.In(p.state))
 			assert.Equal(t, strings.TrimSpace(want), found.effective(found.guarded[0], usersFiles()...).get("a.b"), condition)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"slices"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
@@ -68,6 +69,8 @@ type Options struct {
 	Mounted []Mount
 	// Covers are that container's mounts on hidden files, by Target and Dir.
 	Covers []Mount
+	// Walks, if set, has walked the folders a moment ago.
+	Walks listing.Source `json:"-"`
 	// State replaces dirs.State. It must lie outside the folders.
 	State string
 }
@@ -151,7 +154,7 @@ func newGuard(opts Options) (_ *Guard, shared Folders, err error) {
 	opts.Hidden, opts.Private = given.AllOnHost(opts.Hidden), given.AllOnHost(opts.Private)
 	shared = sharedGitDirs(given, opts)
 	g := &Guard{opts: opts, store: s}
-	g.take(look(slices.Concat(given, shared), s))
+	g.take(look(slices.Concat(given, shared), cmp.Or(opts.Walks, s.walks)))
 	g.own = &record{Version: recordVersion, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
 	return g, shared, nil
 }
@@ -267,9 +270,9 @@ func (s store) end(id string) ([]Change, error) {
 		s.remove(id)
 		return nil, fmt.Errorf("cannot tell what the box changed, so look at the workspace's git configuration and hooks yourself: %w", err)
 	}
-	found := look(own.Folders, s)
+	found := look(own.Folders, s.walks)
 	if !own.mayExist() && found.adoptWorktrees() {
-		found = look(own.Folders, s)
+		found = look(own.Folders, s.walks)
 	}
 	changes := append(compare(own.Before, found.items), own.lifted()...)
 	if own.mayExist() {
@@ -296,5 +299,5 @@ func openStore(state, id string) (store, error) {
 			return store{}, err
 		}
 	}
-	return store{state: state, dir: filepath.Join(state, "gitguard", "v1")}, nil
+	return store{state: state, walks: listing.In(state), dir: filepath.Join(state, "gitguard", "v1")}, nil
 }

@@ -14,7 +14,7 @@ func HostRuns(state, root string) (func(file string) string, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := look(Folders{{Host: root, Box: root}}, s)
+	found := look(Folders{{Host: root, Box: root}}, s.walks)
 	runs := found.unmounted
 	for _, n := range found.needs {
 		if !n.loose {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/files"
 )
 
@@ -86,7 +87,10 @@ func (r *record) lifted() []Change {
 func (r *record) mayExist() bool { return r.Lease != "" && exists(r.Lease) }
 
 // store is the folder of the records.
-type store struct{ state, dir string }
+type store struct {
+	state, dir string
+	walks      listing.Source
+}
 
 func (s store) file(id string) string { return filepath.Join(s.dir, id+".json") }
 

@@ -102,7 +102,7 @@ func TestALimitCannotBeHiddenBehind(t *testing.T) {
 
 func TestNamesAreFoldedAsOnMacOS(t *testing.T) {
 	for name, want := range map[string]string{".GIT": ".git", ".g\u200cit": ".git", ".EnvRC": ".envrc", ".v\u017fcode": ".vscode"} {
-		mark, ok := markOf(name)
+		mark, ok := Mark(name)
 		assert.True(t, ok, name)
 		assert.Equal(t, want, mark)
 	}

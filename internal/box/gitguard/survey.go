@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,10 +64,10 @@ func newSurvey(all Folders) *survey {
 	return found
 }
 
-func look(all Folders, s store) *survey {
+func look(all Folders, walks listing.Source) *survey {
 	found := newSurvey(all)
 	for _, f := range all {
-		marked, complete := listing.New(s.state, f.Host, fmt.Sprint(slices.Sorted(maps.Keys(watched))), markOf).Walk()
+		marked, complete := walks.Tree(f.Host, MarksKey(), Mark).Walk()
 		if !complete {
 			found.incomplete(f.Host, fmt.Sprint(listing.MaxFolders, " folders"))
 		}

@@ -1,6 +1,8 @@
 package gitguard
 
 import (
+	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -65,8 +67,11 @@ var watched = map[string]watch{
 
 const workspaceSuffix = ".code-workspace"
 
-// markOf reports whether a name is worth a closer look.
-func markOf(name string) (string, bool) {
+// MarksKey changes with the names that [Mark] takes.
+func MarksKey() string { return fmt.Sprint(slices.Sorted(maps.Keys(watched))) }
+
+// Mark reports whether a name is worth a closer look.
+func Mark(name string) (string, bool) {
 	folded := fold(name)
 	if strings.HasSuffix(folded, workspaceSuffix) {
 		return name, true

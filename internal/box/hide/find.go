@@ -50,8 +50,9 @@ type Finder struct {
 	Undecided bool
 }
 
-// NewFinder reads what earlier boxes had hidden from the state folder.
-func NewFinder(state string, roots []string, rules Rules) (_ *Finder, err error) {
+// NewFinder reads what earlier boxes had hidden from the state folder. Its walks
+// need serve only [secret.Candidate].
+func NewFinder(state string, walks listing.Source, roots []string, rules Rules) (_ *Finder, err error) {
 	f := &Finder{roots: roots, rules: rules, open: map[string]string{}}
 	if f.patterns, err = parse(rules); err != nil {
 		return nil, err
@@ -66,11 +67,14 @@ func NewFinder(state string, roots []string, rules Rules) (_ *Finder, err error)
 			odd = append(odd, filepath.Base(known.Path))
 		}
 	}
+	if len(odd) > 0 || f.patterns.hideAny() {
+		walks = walks.Alone()
+	}
 	for _, root := range roots {
 		if dir := f.patterns.outermost(root, true); dir != "" {
 			return nil, fmt.Errorf("cannot mount %s, since its project hides %s; mount another folder, or take that out of 'hide'", root, dir)
 		}
-		f.trees = append(f.trees, listing.New(state, root, fmt.Sprint(secret.Version(), rules.key(), odd), func(name string) (string, bool) {
+		f.trees = append(f.trees, walks.Tree(root, fmt.Sprint(secret.Version(), rules.key(), odd), func(name string) (string, bool) {
 			if slices.Contains(odd, name) {
 				return name, true
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/files"
 )
 
@@ -36,7 +37,7 @@ func (w workspace) sh(script string) {
 // start returns what a new box on a folder of the workspace has hidden.
 func (w workspace) start(folder string) string {
 	w.t.Helper()
-	f, err := NewFinder(w.state, []string{w.dir + folder}, w.rules)
+	f, err := NewFinder(w.state, listing.In(w.state), []string{w.dir + folder}, w.rules)
 	require.NoError(w.t, err)
 	found, err := f.Find()
 	require.NoError(w.t, err)
@@ -113,7 +114,7 @@ func TestTheUserCanUncoverAFile(t *testing.T) {
 
 func TestAHiddenFolderIsNotMounted(t *testing.T) {
 	w := newWorkspace(t, "put secrets/a/b", "secrets/")
-	_, err := NewFinder(w.state, []string{w.dir + "/secrets/a"}, w.rules)
+	_, err := NewFinder(w.state, listing.In(w.state), []string{w.dir + "/secrets/a"}, w.rules)
 	assert.ErrorContains(t, err, "its project hides "+w.dir+"/secrets;")
 }
 
@@ -125,7 +126,7 @@ func TestTheRecordOfHiddenFiles(t *testing.T) {
 	assert.Equal(t, "moved/credentials", w.start(""))
 	for content, want := range map[string]string{`{"version":2}`: "newer boxbuild", "{": "is damaged"} {
 		require.NoError(t, os.WriteFile(record, []byte(content), 0o600))
-		_, err := NewFinder(w.state, []string{w.dir}, w.rules)
+		_, err := NewFinder(w.state, listing.In(w.state), []string{w.dir}, w.rules)
 		assert.ErrorContains(t, err, want)
 	}
 }

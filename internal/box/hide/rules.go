@@ -46,6 +46,15 @@ func (all patterns) mayMatch(name string) bool {
 	return false
 }
 
+func (all patterns) hideAny() bool {
+	for _, p := range all {
+		if p.MatchAny() {
+			return true
+		}
+	}
+	return false
+}
+
 // judge lets no folder's patterns show what another's hide.
 func (all patterns) judge(file string, isDir bool) (hidden, shown bool) {
 	for dir, p := range all {

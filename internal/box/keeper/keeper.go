@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"boxbuild/internal/box/gitguard"
@@ -57,6 +58,8 @@ type Keeper struct {
 	git    *gitguard.Watch
 	covers map[string]cover
 	events *notifier
+	// starting ends once the folders are watched.
+	starting sync.WaitGroup
 
 	// writes counts those to guarded files since they were last accepted, unless uncounted.
 	writes    map[string]int
@@ -81,12 +84,25 @@ func New(opts Options) *Keeper {
 	for _, dir := range k.git.Folders() {
 		k.events.add(dir)
 	}
+	// This is done while the engine makes the box.
+	k.starting.Go(func() {
+		k.watchFolders()
+		if bare, err := k.sweep(); len(bare) == 0 && err == nil {
+			k.watchFolders()
+		} else {
+			k.next = time.Time{}
+		}
+	})
 	return k
 }
 
 // Keep watches until ctx ends. It calls covered once the box has every mount that it
 // lacked at first. After an error the box must be killed, and may be paused.
 func (k *Keeper) Keep(ctx context.Context, box Box, covered func() error) error {
+	k.starting.Wait()
+	// The kernel frees the watches while the engine removes the box.
+	defer k.events.close()
+	defer k.hear()
 	tick := time.NewTicker(lookInterval)
 	defer tick.Stop()
 	due := time.NewTimer(0)
@@ -196,6 +212,7 @@ func (k *Keeper) sweepAfter(least time.Duration, factor time.Duration) {
 // Close is for when the box has ended or is paused for good. It returns the files that were
 // hidden when they appeared, and an error if one of git's files had to be put back.
 func (k *Keeper) Close() (appeared []hide.File, err error) {
+	k.starting.Wait()
 	defer k.events.close()
 	k.hear()
 	if suspect, _ := k.git.Judge(k.countWrites); len(suspect) > 0 {

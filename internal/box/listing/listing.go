@@ -5,9 +5,8 @@ package listing
 import (
 	"bufio"
 	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"encoding/gob"
-	"fmt"
 	"iter"
 	"os"
 	"path/filepath"
@@ -41,27 +40,27 @@ type Folder struct {
 type Tree struct {
 	root, file string
 	mark       Marker
+	source     Source
 	last       *listing
-}
-
-// New returns a tree whose walks are saved in the state folder. key names all that mark depends on.
-func New(state, root, key string, mark Marker) *Tree {
-	sum := sha256.Sum256([]byte(root + "\x00" + key))
-	return &Tree{root: root, mark: mark, file: filepath.Join(state, "listings-v1", fmt.Sprintf("%x", sum[:16]))}
+	complete   bool
 }
 
 // Walk returns a folder before those in it. It stops short after [MaxFolders].
 func (t *Tree) Walk() (found []Folder, complete bool) {
 	first := t.last == nil
-	if first {
+	if first && t.source.common != nil {
+		common := t.source.commonWalk(t.root)
+		t.last, t.complete = common.last.narrowed(t.mark), common.complete
+		return t.last.collect(t.root, nil), t.complete
+	} else if first {
 		t.last = load(t.file)
 	}
 	top, w := walk(t.root, t.mark, t.last)
-	t.last, complete = top, w.visited.Load() <= MaxFolders
-	if first && complete && w.listed.Load() >= worthSaving {
+	t.last, t.complete = top, w.visited.Load() <= MaxFolders
+	if first && t.complete && w.listed.Load() >= worthSaving {
 		save(t.file, top)
 	}
-	return top.collect(t.root, nil), complete
+	return top.collect(t.root, nil), t.complete
 }
 
 // Folders yields the folders of the last walk, outermost first, but for those that skip names.
@@ -71,7 +70,7 @@ func (t *Tree) Folders(skip func(name string) bool) iter.Seq[string] {
 		*listing
 	}
 	return func(yield func(string) bool) {
-		for queue := []entry{{t.root, t.last}}; len(queue) > 0 && yield(queue[0].path); queue = queue[1:] {
+		for queue := []entry{{t.root, cmp.Or(t.last, &listing{})}}; len(queue) > 0 && yield(queue[0].path); queue = queue[1:] {
 			for _, sub := range queue[0].Subfolders {
 				if !skip(sub.Name) {
 					queue = append(queue, entry{queue[0].path + "/" + sub.Name, sub})

@@ -26,7 +26,7 @@ func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 	marked := func() (dirs []string) {
 		asked = 0
 		names := make(chan string, 1000)
-		found, complete := New(state, root, "key", func(name string) (string, bool) {
+		found, complete := In(state).Tree(root, "key", func(name string) (string, bool) {
 			names <- name
 			return name, name == "mark"
 		}).Walk()
@@ -51,7 +51,31 @@ func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 func TestFoldersComeOutermostFirst(t *testing.T) {
 	root := t.TempDir()
 	require.NoError(t, exec.Command("mkdir", "-p", root+"/a/b", root+"/c", root+"/skipped/d").Run())
-	tree := New(t.TempDir(), root, "", func(string) (string, bool) { return "", false })
+	tree := In(t.TempDir()).Tree(root, "", func(string) (string, bool) { return "", false })
 	tree.Walk()
 	assert.Equal(t, []string{root, root + "/a", root + "/c", root + "/a/b"}, slices.Collect(tree.Folders(func(name string) bool { return name == "skipped" })))
+}
+
+func TestTreesShareTheirFirstWalkOnly(t *testing.T) {
+	root := t.TempDir()
+	touch := func(name string) { require.NoError(t, exec.Command("touch", root+"/"+name).Run()) }
+	marks := func(tree *Tree) (all []string) {
+		found, _ := tree.Walk()
+		for _, f := range found {
+			all = append(all, f.Marks...)
+		}
+		return all
+	}
+	starting := func(letter string) Marker {
+		return func(name string) (string, bool) { return strings.ToUpper(name), strings.HasPrefix(name, letter) }
+	}
+	source := Shared(t.TempDir(), "", func(name string) bool { return name < "c" })
+	touch("a1")
+	touch("b1")
+	assert.Equal(t, []string{"A1"}, marks(source.Tree(root, "a", starting("a"))))
+	touch("b2")
+	second := source.Take().Tree(root, "b", starting("b"))
+	assert.Equal(t, []string{"B1"}, marks(second))
+	assert.Equal(t, []string{"B1", "B2"}, marks(second))
+	assert.Equal(t, []string{"B1", "B2"}, marks(source.Tree(root, "b", starting("b"))))
 }

@@ -21,6 +21,7 @@ import (
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/keeper"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/files"
 )
@@ -82,7 +83,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 		return err
 	}
 	folders := job.Guard.Folders
-	finder, err := hide.NewFinder(job.StateDir, folders.Hosts(), job.Hide)
+	finder, err := hide.NewFinder(job.StateDir, listing.In(job.StateDir), folders.Hosts(), job.Hide)
 	if err != nil {
 		return err
 	}

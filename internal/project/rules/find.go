@@ -11,18 +11,16 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/project/trust"
+	"boxbuild/internal/secret"
 )
 
 // maxProjects bounds the records that a box can cause by planting files.
 const maxProjects = 1000
 
-// installed are the folders of other people's packages. A file in one counts only if it is on record.
-var installed = []string{".git", "node_modules", "site-packages"}
-
 // For returns the rules of each project that one of these real folders holds or is part of,
-// but for the one whose file is at the real path skip. state is the folder for saved walks.
-func For(state string, folders []string, skip string) (all []Rules, err error) {
-	paths, err := find(state, folders)
+// but for the one whose file is at the real path skip.
+func For(walks listing.Source, folders []string, skip string) (all []Rules, err error) {
+	paths, err := find(walks, folders)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +38,7 @@ func For(state string, folders []string, skip string) (all []Rules, err error) {
 	return all, nil
 }
 
-func find(state string, folders []string) (paths []string, err error) {
+func find(walks listing.Source, folders []string) (paths []string, err error) {
 	known, err := trust.Known()
 	if err != nil {
 		return nil, err
@@ -58,13 +56,14 @@ func find(state string, folders []string) (paths []string, err error) {
 				paths = append(paths, r.File())
 			}
 		}
-		found, complete := listing.New(state, folder, "projects", mark).Walk()
+		found, complete := walks.Tree(folder, "projects", Mark).Walk()
 		if !complete {
 			return nil, fmt.Errorf("%s has more than %d folders, too many to search for projects; mount a part of it", folder, listing.MaxFolders)
 		}
 		for _, f := range found {
 			path := filepath.Join(f.Path, root.FileName)
-			isInstalled := slices.ContainsFunc(strings.Split(f.Path[len(folder):], "/"), func(name string) bool { return slices.Contains(installed, name) })
+			// A file among other people's packages counts only if it is on record.
+			isInstalled := slices.ContainsFunc(strings.Split(f.Path[len(folder):], "/"), func(name string) bool { return name == ".git" || secret.Installed(name) })
 			if info, err := os.Lstat(path); err == nil && !info.IsDir() && !isInstalled {
 				paths = append(paths, path)
 			}
@@ -77,5 +76,5 @@ func find(state string, folders []string) (paths []string, err error) {
 	return paths, nil
 }
 
-// mark takes either case, as a Mac's disk does.
-func mark(name string) (string, bool) { return root.FileName, strings.EqualFold(name, root.FileName) }
+// Mark takes a project's file in either case, as a Mac's disk does.
+func Mark(name string) (string, bool) { return root.FileName, strings.EqualFold(name, root.FileName) }

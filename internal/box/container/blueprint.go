@@ -42,8 +42,9 @@ type Blueprint struct {
 	private []string
 	hiding  hiding
 	walks   listing.Source
-	// keeper is a run's, and nil if it has no folder of the host.
+	// These are a run's, and nil if it has no folder of the host.
 	keeper *keeper.Keeper
+	guard  *gitguard.Guard
 
 	user   user
 	facts  engine.Facts

@@ -109,7 +109,7 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 		}
 		defer e.keepState(workspace)
 		defer e.EndGuard("", lease.name, guard.End)
-		b.keeper = e.NewKeeper(guard, Folders(b.Mounts), b.hiding.finder, b.hiding.covers)
+		b.guard, b.keeper = guard, e.NewKeeper(guard, Folders(b.Mounts), b.hiding.finder, b.hiding.covers)
 	}
 
 	result, err := e.runLeased(ctx, lease, b, opts)
@@ -223,6 +223,11 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	defer stop()
 	if inspected, err := e.Client.ContainerInspect(asking, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
 		result.OOMKilled = inspected.Container.State.OOMKilled
+		if b.guard != nil && b.services == nil && !inspected.Container.State.Running {
+			cancel()
+			serving.Wait()
+			b.guard.Stopped()
+		}
 	}
 	return result, nil
 }

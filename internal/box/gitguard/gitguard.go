@@ -92,6 +92,8 @@ type Guard struct {
 	own   *record
 	store store
 	lease *os.File
+	// last, if set, has the survey from after the box stopped.
+	last chan *survey
 }
 
 // Begin surveys the folders, and puts in place the empty files that a mount
@@ -234,12 +236,24 @@ func (g *Guard) begin(shared Folders) error {
 	return nil
 }
 
+// Stopped lets the survey for End begin, while the box is being removed.
+func (g *Guard) Stopped() {
+	if !g.opts.Writable {
+		last := make(chan *survey, 1)
+		g.last = last
+		go func(all Folders) { last <- look(all, g.store.walks) }(g.own.Folders)
+	}
+}
+
 // End is for when the box has stopped, or did not start after all.
 func (g *Guard) End() ([]Change, error) {
 	if g.lease != nil {
 		defer func() { _ = g.lease.Close() }()
 	}
-	return g.store.end(g.opts.ID)
+	if g.last != nil {
+		return g.store.end(g.opts.ID, <-g.last)
+	}
+	return g.store.end(g.opts.ID, nil)
 }
 
 // End ends the guard of a detached box, from any process. A box that has none
@@ -249,7 +263,7 @@ func End(state, id string) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.end(id)
+	return s.end(id, nil)
 }
 
 // RemoveView is for the box of a killed process, once it is gone. Its record
@@ -260,7 +274,8 @@ func RemoveView(state, id string) {
 	}
 }
 
-func (s store) end(id string) ([]Change, error) {
+// end makes the last survey, unless it is given.
+func (s store) end(id string, found *survey) ([]Change, error) {
 	own, err := s.load(id)
 	if errors.Is(err, os.ErrNotExist) {
 		s.remove(id) // a writable box has a view and no record
@@ -270,7 +285,9 @@ func (s store) end(id string) ([]Change, error) {
 		s.remove(id)
 		return nil, fmt.Errorf("cannot tell what the box changed, so look at the workspace's git configuration and hooks yourself: %w", err)
 	}
-	found := look(own.Folders, s.walks)
+	if found == nil {
+		found = look(own.Folders, s.walks)
+	}
 	if !own.mayExist() && found.adoptWorktrees() {
 		found = look(own.Folders, s.walks)
 	}

@@ -175,6 +175,7 @@ func (w *Watch) inUse(path string) bool {
 
 // PutBack undoes the changes to files that Judge has named, and returns an error that says so.
 func (w *Watch) PutBack(paths []string) error {
+	w.last = nil // It has seen what is undone here.
 	var lines []string
 	for _, path := range paths {
 		line, now := path, w.seen[path]

@@ -44,7 +44,7 @@ func (l *lab) workspaces() {
 
 // covering writes secrets in the first and the last folder of a tree, while a box runs on it.
 func (l *lab) covering(size, dir string) {
-	// The kernel's default is at least 8,192 watches for each user, and boxbuild takes an eighth of the limit.
+	// boxbuild takes at most an eighth of the user's limit, whatever that is.
 	limit := must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile("/proc/sys/fs/inotify/max_user_watches")))), 64))
 	watches := l.row("inotify watches for "+size, "", under(limit/8))
 	watches.try(func() {

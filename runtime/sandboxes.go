@@ -25,6 +25,10 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 
 // Start starts a sandbox, with what its volumes held when it stopped, and
 // returns once it takes commands. It does nothing to one that is running.
+//
+// If the sandbox has folders of the host, Start runs this program again, as a process
+// that keeps their secret files covered until the sandbox ends. That process does its
+// work while packages are initialised, and never reaches main.
 func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
 	return s.all.Start(ctx, workspaceID)
 }

@@ -223,7 +223,7 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	defer stop()
 	if inspected, err := e.Client.ContainerInspect(asking, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
 		result.OOMKilled = inspected.Container.State.OOMKilled
-		if b.guard != nil && b.services == nil && !inspected.Container.State.Running {
+		if b.guard != nil && !inspected.Container.State.Running {
 			cancel()
 			serving.Wait()
 			b.guard.Stopped()

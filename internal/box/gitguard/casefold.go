@@ -11,7 +11,7 @@ import (
 
 // What it means for the guard that a folder ignores case, and the way out.
 const (
-	CaseRisk = "ignores the case of names, so the box may read a hidden .env as .ENV, and write git's read-only files as .git/CONFIG (such a write is still reported)"
+	CaseRisk = "ignores the case of names, so the box may read a hidden .env as .ENV, and write git's read-only files as .git/CONFIG (such a write stops the box, and is undone)"
 	CaseFix  = "keep the project on a case-sensitive volume (macOS: Disk Utility, Add APFS Volume, Case-sensitive), or keep secrets outside the project"
 )
 

@@ -130,3 +130,11 @@ func TestTheRecordOfHiddenFiles(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestARunInASubfolderForgetsNoFileThatWasMovedOutOfIt(t *testing.T) {
+	w := newWorkspace(t, "put svc/.aws/credentials")
+	w.start("")
+	w.sh("mv svc/.aws x")
+	assert.Empty(t, w.start("/svc"))
+	assert.Equal(t, "x/credentials", w.start(""))
+}

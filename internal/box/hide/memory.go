@@ -90,7 +90,9 @@ func (f *Finder) Remember(found []File, complete bool) (first []File, err error)
 		now = append(now, remembered{file, f.rootOf(file.Path)})
 	}
 	replaced := func(old remembered) bool {
-		return complete && f.rootOf(old.Path) != "" && !f.unseen(old.Path) ||
+		// A box that had a wider folder may have moved the file out of these.
+		searched := slices.ContainsFunc(f.roots, func(root string) bool { return files.Within(root, old.Root) })
+		return complete && searched && !f.unseen(old.Path) ||
 			slices.ContainsFunc(now, func(r remembered) bool { return r.Path == old.Path })
 	}
 	if slices.Equal(now, slices.DeleteFunc(slices.Clone(m.files), func(old remembered) bool { return !replaced(old) })) {

@@ -56,7 +56,8 @@ def written_files() -> Iterator[tuple[int, int]]:
             with open(f"/proc/{pid}/maps", "rb") as maps:
                 for _, access, _, device, inode, *_ in map(bytes.split, maps):
                     if access.endswith(b"s"):
-                        yield os.makedev(*(int(part, 16) for part in device.split(b":"))), int(inode)
+                        major, minor = (int(part, 16) for part in device.split(b":"))
+                        yield os.makedev(major, minor), int(inode)
 
 
 def main() -> None:

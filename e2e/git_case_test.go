@@ -131,6 +131,7 @@ func TestAFolderThatIgnoresCase(t *testing.T) {
 	u.up("w", "--repo", "r="+share)
 	out = u.run("exec", "w", "sh", "-c", gitPrelude+"setting r/.git/CONFIG; sleep 60")
 	assert.Contains(t, out.Stderr, "so they were put back")
+	u.await("its end", func() bool { return !u.listed("w").Running })
 	assert.Contains(t, u.listed("w").Error, share+"/.git/config")
 	assert.Equal(t, before, h.sh(state))
 	u.must("destroy", "w")

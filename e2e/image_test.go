@@ -99,8 +99,8 @@ func TestImageIsWhole(t *testing.T) {
 	}, report)
 }
 
+// It runs alone, since BuildKit shows a build the log of each step that it shares with one in progress.
 func TestImageWithAnotherHarnessSendsOnlyItsLayer(t *testing.T) {
-	t.Parallel()
 	testbox.Image(t)
 	pinned := buildImage(t, imageCommand(t, nil))
 	harness, word := t.TempDir(), rand.Text()

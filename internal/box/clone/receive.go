@@ -72,7 +72,7 @@ func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, err
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		// The result comes first, so that it is known by the time that the reader sees the end.
-		sent <- run(sending, exportScript, []string{from.Base, from.Start}, nil, output)
+		sent <- run(sending, leftScript+exportScript, []string{from.Base, from.Start}, nil, output)
 		_ = output.Close()
 	})
 

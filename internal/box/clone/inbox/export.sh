@@ -24,18 +24,11 @@ head=$(exists HEAD) || head=
 snapshot=$(git commit-tree -m snapshot ${head:+-p "$head"} "$tree")
 echo "$snapshot" | tee /var/tmp/revisions
 
-known=--no-merged=$snapshot
 for commit; do
 	if exists "$commit" >/dev/null; then
-		known="$known --no-merged=$commit"
 		printf '^%s\n' "$commit" "$commit^{tree}" >>/var/tmp/revisions
 	fi
 done
-{
-	# shellcheck disable=SC2086 # a list
-	git for-each-ref $known --format='the branch %(refname:short)' refs/heads
-	! exists refs/stash >/dev/null || echo 'the stash'
-	sed -zn 'y/\n/ /; s,^\(.*\)/$,the repository \1,p' /var/tmp/new | tr '\0' '\n'
-} | head -n 100
+leftovers "$snapshot" "$@"
 echo
 git pack-objects --revs --thin --stdout --quiet </var/tmp/revisions

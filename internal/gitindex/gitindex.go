@@ -9,15 +9,9 @@ package gitindex
 
 import (
 	"bytes"
-	"crypto"
-	_ "crypto/sha1" // for crypto.SHA1
-	_ "crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,19 +24,10 @@ const (
 	maxSmall = 8 << 20
 )
 
-var namesSHA256 = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
-
 // Cache reads each index once, and again when it changes. The zero value is ready for
 // use by one goroutine. Its methods take real, absolute paths, and go by the innermost
 // repository. One whose index cannot be read tracks nothing.
-type Cache struct{ byGitDir map[string]*index }
-
-type index struct {
-	entries []entry
-	hash    crypto.Hash
-	// stamp identifies the state of the file that was read.
-	stamp string
-}
+type Cache struct{ byGitDir map[string]*Index }
 
 // Tracks reports whether the index has a file, or a link or submodule, at this path.
 func (c *Cache) Tracks(file string) bool { return c.find(file) != nil }
@@ -51,11 +36,11 @@ func (c *Cache) Tracks(file string) bool { return c.find(file) != nil }
 // 'git add -N' and the staging of a hidden file leave it.
 func (c *Cache) TracksContent(file string) bool {
 	e := c.find(file)
-	if e == nil || e.blob == nil {
+	if e == nil || e.blob() == nil {
 		return false
 	}
 	ix, _ := c.of(file)
-	return !bytes.Equal(e.blob, ix.name(nil))
+	return !bytes.Equal(e.blob(), ix.name(nil))
 }
 
 // TracksBelow reports whether the index has a file in a folder, at any depth.
@@ -75,7 +60,7 @@ func (c *Cache) Holders(file string, content []byte) (paths []string) {
 	}
 	asIs, unix := ix.name(content), ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
 	for _, e := range ix.entries {
-		if bytes.Equal(e.blob, asIs) || bytes.Equal(e.blob, unix) {
+		if bytes.Equal(e.blob(), asIs) || bytes.Equal(e.blob(), unix) {
 			paths = append(paths, file[:len(file)-len(name)]+string(e.path))
 		}
 	}
@@ -98,34 +83,25 @@ func (c *Cache) find(file string) *entry {
 	return nil
 }
 
-func (ix *index) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(ix.entries, []byte(name), func(e entry, name []byte) int { return bytes.Compare(e.path, name) })
-}
-
-// name is what git calls a blob.
-func (ix *index) name(content []byte) []byte {
-	h := ix.hash.New()
-	_, _ = fmt.Fprintf(h, "blob %d\x00", len(content))
-	h.Write(content)
-	return h.Sum(nil)
-}
-
 // of returns the index of the repository around a file, and the file's name in it.
-func (c *Cache) of(file string) (*index, string) {
+func (c *Cache) of(file string) (*Index, string) {
 	workTree, gitDir := locate(file)
 	name := strings.TrimPrefix(file[len(workTree):], "/")
 	path := filepath.Join(gitDir, "index")
 	info, err := os.Stat(path)
 	// Git tracks nothing in its own folders, whatever an index claims.
 	if gitDir == "" || err != nil || files.Within(gitDir, file) || strings.Contains(strings.ToLower("/"+name+"/"), "/.git/") {
-		return &index{}, name
+		return &Index{}, name
 	}
 	stamp := fmt.Sprint(files.IdentityOf(path, info), info.Size(), info.ModTime().UnixNano())
 	if c.byGitDir == nil {
-		c.byGitDir = map[string]*index{}
+		c.byGitDir = map[string]*Index{}
 	}
 	if ix := c.byGitDir[gitDir]; ix == nil || ix.stamp != stamp {
-		c.byGitDir[gitDir] = load(gitDir, stamp)
+		config := read(follow(gitDir, string(read(gitDir, "commondir", maxSmall))), "config", maxSmall)
+		ix, _ = load(os.DirFS(gitDir), "index", config)
+		ix.stamp = stamp
+		c.byGitDir[gitDir] = ix
 	}
 	return c.byGitDir[gitDir], name
 }
@@ -147,22 +123,6 @@ func follow(base, pointer string) string {
 		return filepath.Clean(pointer)
 	}
 	return filepath.Join(base, pointer)
-}
-
-func load(gitDir, stamp string) *index {
-	ix := &index{hash: crypto.SHA1, stamp: stamp}
-	if namesSHA256.Match(read(follow(gitDir, string(read(gitDir, "commondir", maxSmall))), "config", maxSmall)) {
-		ix.hash = crypto.SHA256
-	}
-	size := ix.hash.Size()
-	entries, link, _ := parse(read(gitDir, "index", maxIndex), size)
-	if len(link) >= size {
-		shared, _, _ := parse(read(gitDir, "sharedindex."+hex.EncodeToString(link[:size]), maxIndex), size)
-		entries = join(shared, entries, link[size:])
-		slices.SortStableFunc(entries, func(a, b entry) int { return bytes.Compare(a.path, b.path) })
-	}
-	ix.entries = entries
-	return ix
 }
 
 func read(dir, name string, limit int64) []byte {

@@ -13,14 +13,24 @@ const (
 	statSize     = 40
 	modeOffset   = 24
 	extendedFlag = 0x4000
-	regularFile  = 0o10 // the mode's top four bits
+	userFlags    = 0xb000 // assume-unchanged and the stage
+	regularFile  = 0o10   // the mode's top four bits
 	maxPath      = 4096
 )
 
 type entry struct {
-	path []byte
-	// blob is nil for a link, a submodule or a sparse folder.
-	blob []byte
+	path, object []byte
+	mode         uint32
+	// extended has the flags skip-worktree and intent-to-add.
+	flags, extended uint16
+}
+
+// blob is nil for a link, a submodule or a sparse folder.
+func (e *entry) blob() []byte {
+	if e.mode>>12 != regularFile {
+		return nil
+	}
+	return e.object
 }
 
 // parse reads versions 2 to 4, and returns the content of the extension "link" too.
@@ -40,12 +50,11 @@ func parse(data []byte, hashSize int) (entries []entry, link []byte, err error) 
 		if len(rest) < fixed+2 {
 			return nil, nil, errDamaged
 		}
-		var e entry
-		if binary.BigEndian.Uint32(rest[modeOffset:])>>12 == regularFile {
-			e.blob = rest[statSize : statSize+hashSize]
-		}
+		flags := binary.BigEndian.Uint16(rest[fixed-2:])
+		e := entry{object: rest[statSize : statSize+hashSize], mode: binary.BigEndian.Uint32(rest[modeOffset:]), flags: flags & userFlags}
 		start, kept := fixed, 0
-		if binary.BigEndian.Uint16(rest[fixed-2:])&extendedFlag != 0 {
+		if flags&extendedFlag != 0 {
+			e.extended = binary.BigEndian.Uint16(rest[fixed:])
 			start += 2
 		}
 		if version == 4 {
@@ -121,7 +130,8 @@ func join(shared, own []entry, bitmaps []byte) []entry {
 	deleted, bitmaps := setBits(bitmaps, len(shared))
 	replaced, _ := setBits(bitmaps, len(shared))
 	for _, i := range replaced[:min(len(replaced), len(own))] {
-		shared[i].blob, own = own[0].blob, own[1:]
+		own[0].path = shared[i].path
+		shared[i], own = own[0], own[1:]
 	}
 	for _, i := range deleted {
 		shared[i] = entry{}

@@ -1,0 +1,33 @@
+// Package gitstate compares two states of a git folder, without running git. Each state
+// is an fs.FS whose files implement io.ReaderAt.
+//
+// A box wrote them, so every read is bounded. That rules out go-git's storage, which
+// loads the whole index of each pack, inflates objects of any size and refuses SHA-256.
+package gitstate
+
+import (
+	"io/fs"
+
+	"boxbuild/internal/gitindex"
+)
+
+// SameIndex reports whether the index file of that name has the same entries in both
+// states, so that a refresh by 'git status' is no change. It is false if either is
+// missing or cannot be read.
+func SameIndex(a, b fs.FS, name string) bool {
+	first, err := gitindex.Read(a, name)
+	if err != nil {
+		return false
+	}
+	// Only the digest is kept, so that two large indexes are not held at once.
+	digest := first.Digest()
+	second, err := gitindex.Read(b, name)
+	return err == nil && second.Digest() == digest
+}
+
+// Staged tells whether the index file of that name has a path, relative to its work
+// tree. One that cannot be read has none.
+func Staged(git fs.FS, name string) func(path string) bool {
+	index, _ := gitindex.Read(git, name)
+	return index.Has
+}

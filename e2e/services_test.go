@@ -196,6 +196,36 @@ func TestASandboxStartsStopsAndDestroysItsServices(t *testing.T) {
 	assert.Equal(t, runtime.StatusError, u.listed("shop").Status)
 }
 
+func TestAStartThatWasKilledBeforeItsServicesCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	p := newServiceTeam(t, fileService)
+	p.env = u.env
+	p.must("pins", "update")
+	p.must("sandbox", "create", "shop", "--network", "none")
+	box := u.listed("shop")
+	problem := func() string {
+		now, err := u.api.Inspect(t.Context(), "shop")
+		require.NoError(t, err)
+		assert.Equal(t, now.Health.Problem == "", now.Health.Healthy)
+		return now.Health.Problem
+	}
+	// This is as far as such a start has come.
+	_, err := u.engine.ContainerStart(t.Context(), box.ContainerID, client.ContainerStartOptions{})
+	require.NoError(t, err)
+	assert.Contains(t, problem(), "its start was cut off")
+
+	u.must("start", "shop")
+	assert.Equal(t, "start", u.sh("shop", "find /tmp -mindepth 1 -delete; curl -fsS localhost:9000/starts"))
+	u.must("start", "shop")
+	assert.Equal(t, "start", u.sh("shop", "curl -fsS localhost:9000/starts"), "a complete start is not repeated")
+	assert.Empty(t, problem())
+
+	_, err = u.engine.ContainerRemove(t.Context(), serviceContainers(t, box.ID, false)[0].ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	require.NoError(t, err)
+	assert.Contains(t, problem(), `"files" has ended`)
+}
+
 func TestAServiceFromAnImageIsLockedByDigest(t *testing.T) {
 	t.Parallel()
 	registry := daemons.StartRegistry(t)

@@ -111,7 +111,13 @@ func (e *Engine) createService(ctx context.Context, container string, b *Bluepri
 			continue
 		}
 		holder := found.Container.Config.Labels[serviceBoxLabel]
-		if e.runs(ctx, holder) {
+		if holder == b.Config.Labels[serviceBoxLabel] {
+			// The engine went on making it after the process that asked was killed.
+			if err := e.Remove(ctx, found.Container.ID); err != nil {
+				return "", err
+			}
+			continue
+		} else if e.runs(ctx, holder) {
 			return "", fault.Of(fault.ErrConflict, "another box on this workspace (%s) has the data of the service %q open; work in that box, end it, or leave the services out of this one with Spec.Services=nil", holder, name)
 		}
 		if err := e.EndServices(ctx, holder, false); err != nil {

@@ -117,13 +117,25 @@ func (e *Engine) RemoveServiceData(ctx context.Context, owner string, names ...s
 	return fault.Records(os.RemoveAll(e.serviceLogs(owner)))
 }
 
-// CheckServices measures the data of a running box's services, and names one that has ended.
-func (e *Engine) CheckServices(ctx context.Context, box string) (diskBytes int64, problem error) {
+// AwaitsServices reports whether a running sandbox's command is still held back for its
+// services. The command can delete the file that says it began, so the sockets of
+// services.py are looked at too. A box that cannot be asked is not reported.
+func (e *Engine) AwaitsServices(ctx context.Context, box Running) bool {
+	const script = `listens() { grep -q "@boxbuild-$1" /proc/net/unix; }
+[ -e ` + contract.Started + ` ] || { listens life && ! listens gate; } || echo held`
+	out, _ := e.Probe(ctx, box, Shell(script))
+	return string(out.Stdout) == "held\n"
+}
+
+// CheckServices measures the data of a running box's services, and names one that does not run.
+func (e *Engine) CheckServices(ctx context.Context, box string, names []string) (diskBytes int64, problem error) {
 	all, problem := e.serviceUnits(ctx, box)
-	for _, unit := range all {
-		if !unit.running && !unit.keeper {
-			problem = fmt.Errorf("its service %q has ended; see 'boxbuild logs', then stop and start the sandbox", unit.name)
+	for _, name := range names {
+		if problem == nil && !slices.ContainsFunc(all, func(u serviceUnit) bool { return u.name == name && u.running && !u.keeper }) {
+			problem = fmt.Errorf("its service %q has ended; see 'boxbuild logs', then stop and start the sandbox", name)
 		}
+	}
+	for _, unit := range all {
 		// Only the box's image is sure to have du.
 		if !unit.running || !unit.keeper && slices.ContainsFunc(all, func(u serviceUnit) bool { return u.keeper && u.name == unit.name }) {
 			continue

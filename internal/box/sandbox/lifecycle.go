@@ -36,6 +36,8 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 			return nil, err
 		} else if found == nil {
 			return nil, fault.Of(fault.ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
+		} else if box, err = s.stopIfCutOff(ctx, box); err != nil {
+			return nil, err
 		} else if box.Running {
 			return box, s.ensureKeeper(ctx, box)
 		}

@@ -24,6 +24,29 @@ func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, plan *conta
 	return errors.Join(err, stopErr)
 }
 
+// startWasCutOff reports whether a sandbox runs with nobody left to start its services.
+// While a start is going on, the answer means nothing.
+func (s *Sandboxes) startWasCutOff(ctx context.Context, box *Sandbox) bool {
+	if !box.Running || len(box.Services) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, container.StopGrace)
+	defer cancel()
+	return s.engine.AwaitsServices(ctx, box.running())
+}
+
+// stopIfCutOff lets a start begin anew. The sandbox's command has not begun, so nothing is lost.
+func (s *Sandboxes) stopIfCutOff(ctx context.Context, box *Sandbox) (*Sandbox, error) {
+	if !s.startWasCutOff(ctx, box) {
+		return box, nil
+	}
+	stopped, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "its start was cut off"}, 0)
+	if err == nil {
+		s.guardEnd(box)
+	}
+	return stopped, err
+}
+
 // endServices is for a sandbox that is not running.
 func (s *Sandboxes) endServices(ctx context.Context, box *Sandbox, report bool) error {
 	if len(box.Services) == 0 {
@@ -46,8 +69,11 @@ func (s *Sandboxes) measureServices(ctx context.Context, box *Sandbox, h *Health
 	}
 	ctx, cancel := context.WithTimeout(ctx, duTimeout)
 	defer cancel()
-	size, problem := s.engine.CheckServices(ctx, box.ContainerName)
+	size, problem := s.engine.CheckServices(ctx, box.ContainerName, box.Services)
 	h.DiskBytes += size
+	if s.startWasCutOff(ctx, box) {
+		return errors.New("its start was cut off before its services answered; start it again")
+	}
 	return problem
 }
 

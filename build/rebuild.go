@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/verify"
 )
 
@@ -33,11 +34,11 @@ func (c *Client) verifyRebuild(ctx context.Context, v *verify.Verifier, image *v
 
 // buildAside lists the box's image by way of a file, so that the engine's image and its tag stay.
 func (c *Client) buildAside(ctx context.Context, box *Box, noCache bool) (*verify.Image, error) {
-	dir, err := os.MkdirTemp("", "boxbuild-rebuild-")
+	dir, remove, err := files.TempDir(os.TempDir(), "boxbuild-rebuild-")
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer func() { _ = remove() }()
 	archive := Archive{Format: "oci", Path: filepath.Join(dir, "image.tar"), Compression: "uncompressed"}
 	if _, err := c.Image(ctx, ImageOptions{Archives: []Archive{archive}, NoCache: noCache}, box); err != nil {
 		return nil, err

@@ -24,6 +24,7 @@ import (
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 	"boxbuild/pins"
 	"boxbuild/runtime"
@@ -194,7 +195,7 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	above, err := os.MkdirTemp(t.Scratch, "check-")
+	above, remove, err := files.TempDir(t.Scratch, "boxbuild-check-")
 	if err != nil {
 		return "", err
 	}
@@ -202,7 +203,7 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
-		if left := errors.Join(t.Runner.RemoveState(ctx, t.workspace), os.RemoveAll(above)); left != nil {
+		if left := errors.Join(t.Runner.RemoveState(ctx, t.workspace), remove()); left != nil {
 			err = errors.Join(err, fmt.Errorf("clean up: %w", left))
 		}
 	}()

@@ -58,6 +58,9 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 		}
 		return exitSignal + int(signalled.signal)
 	}
+	if errors.Is(err, syscall.EPIPE) && a.outputClosed() {
+		return exitSignal + int(syscall.SIGPIPE) // The signal may be on its way still.
+	}
 	if usage, ok := errors.AsType[usageError](err); ok {
 		err, a.started = usage, false
 	} else if errors.Is(err, build.ErrInvalid) {

@@ -3,20 +3,16 @@
 package cli
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 )
 
 // Main runs one command and returns its exit code.
 func Main(args []string, stdin, stdout, stderr *os.File) int {
-	ctx, stop := interruptible()
-	defer stop()
-
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	ctx, stop := a.interruptible()
+	defer stop()
 	defer a.close()
 
 	root := newRootCommand(a)
@@ -68,21 +64,4 @@ func markStart(a *app, cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		markStart(a, sub)
 	}
-}
-
-// interruptible returns a context that the first ending signal cancels, with an
-// interrupt as its cause. A second signal is no longer caught here.
-func interruptible() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		defer signal.Stop(signals)
-		select {
-		case s := <-signals:
-			cancel(interrupt{s.(syscall.Signal)})
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

@@ -46,10 +46,6 @@ func withSignals(ctx context.Context, run func(context.Context, <-chan os.Signal
 	caught := make(chan os.Signal, 8)
 	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(caught)
-	// Uncaught, a closed stdout would end boxbuild before it had removed the box.
-	pipe := make(chan os.Signal, 1)
-	signal.Notify(pipe, syscall.SIGPIPE)
-	defer signal.Stop(pipe)
 	if ctx.Err() != nil {
 		return runtime.Result{}, context.Cause(ctx)
 	}

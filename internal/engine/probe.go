@@ -10,6 +10,8 @@ import (
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
+
+	"boxbuild/internal/files"
 )
 
 // Access is what a container can do in a folder of this machine.
@@ -46,11 +48,11 @@ func (c *Client) Probe(ctx context.Context, image, user, folder string) (Access,
 	if err != nil {
 		return "", err
 	}
-	sample, err := os.MkdirTemp(folder, probePrefix)
+	sample, remove, err := files.TempDir(folder, probePrefix)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = os.RemoveAll(sample) }()
+	defer func() { _ = remove() }()
 	if err := furnish(sample, folder); err != nil {
 		return "", err
 	}

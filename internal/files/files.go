@@ -8,11 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/docker/go-units"
-	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -110,19 +108,4 @@ func Text(data []byte) (string, error) {
 		return "", ErrNotText
 	}
 	return lineEnds.Replace(text), nil
-}
-
-// Pending is a file that takes its name only on CloseAtomicallyReplace. Defer
-// its Cleanup.
-type Pending = renameio.PendingFile
-
-// Create begins to replace the file at path, whose folder must exist. Until
-// then the new file lies beside it, under a name that starts with a dot.
-func Create(path string, mode fs.FileMode) (*Pending, error) {
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
-}
-
-// Write replaces the file at path whole or not at all, also when the process is killed.
-func Write(path string, data []byte, mode fs.FileMode) error {
-	return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
 }

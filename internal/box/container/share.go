@@ -34,7 +34,7 @@ func (e *Engine) share(content []byte) (string, error) {
 		return "", fault.Records(err)
 	}
 	// A rename would take the file from under a run that has just mounted it.
-	if err := os.Link(temp.Name(), file); err != nil {
+	if err := temp.Link(); err != nil {
 		if info, statErr := os.Stat(file); statErr != nil || info.Size() != int64(len(content)) {
 			return file, fault.Records(temp.CloseAtomicallyReplace())
 		}

@@ -2,7 +2,6 @@ package hide
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
 )
 
 // MaxFiles bounds the hidden files of a box. Each is a mount, and work for its git.
@@ -107,9 +107,14 @@ func contents(dir string) (names []string, links map[string]string) {
 
 // makeEmptied makes a folder whole or not at all. Its modes admit any uid.
 func makeEmptied(dir string, names []string, links map[string]string) error {
-	draft := dir + "." + rand.Text()
-	defer func() { _ = os.RemoveAll(draft) }()
-	err := os.MkdirAll(draft, 0o700)
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	draft, remove, err := files.TempDir(filepath.Dir(dir), ".boxbuild-cover-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = remove() }()
 	for _, name := range names {
 		err = cmp.Or(err, os.MkdirAll(filepath.Dir(draft+name), 0o700), os.WriteFile(draft+name, nil, 0o600), os.Chmod(draft+name, 0o444))
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/pins"
@@ -27,8 +28,9 @@ type uv struct {
 	// python is any interpreter: uv will not start without one.
 	python string
 	// dir is a scratch folder, which holds uv's cache for the length of one relock.
-	dir string
-	env []string
+	dir       string
+	removeDir func() error
+	env       []string
 }
 
 func (u *uv) start(ctx context.Context) (err error) {
@@ -42,7 +44,7 @@ func (u *uv) start(ctx context.Context) (err error) {
 	if u.path, u.python, err = findUV(ctx, u.Env); err != nil {
 		return err
 	}
-	if u.dir, err = os.MkdirTemp("", "boxbuild-relock-"); err != nil {
+	if u.dir, u.removeDir, err = files.TempDir(os.TempDir(), "boxbuild-relock-"); err != nil {
 		return err
 	}
 	// The lock must follow from the declaration and the index alone, not from
@@ -56,7 +58,11 @@ func (u *uv) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (u *uv) close() { _ = os.RemoveAll(u.dir) }
+func (u *uv) close() {
+	if u.removeDir != nil {
+		_ = u.removeDir()
+	}
+}
 
 // newestManylinux is the highest glibc that uv can be told of.
 const newestManylinux = "2.40"

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -141,12 +142,37 @@ func TestASandboxKeepsItsUnappliedWork(t *testing.T) {
 		c.must("sandbox", "start", "shop")
 		return c.must("sandbox", "exec", "--in-repo", "shop", "sh", "-ec", script)
 	}
-	live("echo work >a")
+	live("echo work >a; git worktree add -q ../fix; echo more >../fix/b")
+	assert.Regexp(t, "uncommitted files in the worktree /workspace/fix.* --discard-work", c.fails(1, "sandbox", "destroy", "shop"))
+	c.must("sandbox", "start", "shop")
+	c.must("sandbox", "exec", "shop", "sh", "-ec", "grep more /workspace/fix/b; git -C /workspace/fix restore b")
 	assert.Contains(t, c.fails(0, "sandbox", "destroy", "shop"), "never applied")
 	assert.Equal(t, "work", live("cat a"))
 	c.must("work", "apply", "shop")
 	c.must("sandbox", "destroy", "shop")
 	assert.Equal(t, "work", c.sh("cat a"))
+	assert.Empty(t, c.list())
+}
+
+func TestIgnoredFilesGoOnlyWithConsent(t *testing.T) {
+	t.Parallel()
+	c := newCloner(t)
+	testbox.Must(t, c.in("one", "echo work >a; echo data >ignored; python3 -m venv --without-pip env; echo env >>.git/info/exclude"))
+	assert.Contains(t, c.fails(0, "work", "apply", "one"), "the ignored file ignored.")
+	assert.Regexp(t, `(?s) applied .*the ignored file ignored\n`, c.fails(0, "work", "list"))
+	assert.Contains(t, c.fails(1, "reset", "all"), "the clone one stays")
+
+	discard := c.boxbuild("work", "discard", "one")
+	answer, err := discard.StdinPipe()
+	require.NoError(t, err)
+	question, err := discard.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, discard.Start())
+	asked, _ := bufio.NewReader(question).ReadString('?')
+	assert.Contains(t, asked, "never applied: the ignored file ignored\n")
+	assert.Contains(t, c.fails(125, "run", "--clone", "one", "touch", "late"), "waiting for an answer")
+	_, _ = fmt.Fprintln(answer, "y")
+	require.NoError(t, discard.Wait())
 	assert.Empty(t, c.list())
 }
 

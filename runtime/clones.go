@@ -60,7 +60,13 @@ func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions)
 // Discard removes a clone, with its history, caches and service data. For work that was never
 // applied the error matches [ErrUnapplied], and while a box has the clone, [ErrConflict].
 func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOptions) error {
-	return c.all.Discard(ctx, dir, name, opts)
+	return c.all.Discard(ctx, dir, name, opts, nil)
+}
+
+// DiscardAsking is Discard that gives consent the error about work that was never applied, and
+// goes on if it agrees. No box gets the clone meanwhile, so no other work can go with it.
+func (c *Clones) DiscardAsking(ctx context.Context, dir, name string, opts DiscardOptions, consent func(unapplied error) bool) error {
+	return c.all.Discard(ctx, dir, name, opts, consent)
 }
 
 // ServiceLog is [Engine.ServiceLog] for a service of a run on a clone.

@@ -28,7 +28,9 @@ type Result = container.Result
 //
 // Run also removes the boxes of earlier runs whose process was killed.
 func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
-	return e.boxes.Run(ctx, opts, work.New(e.boxes).Mount)
+	use := work.New(e.boxes).Use()
+	defer use.End()
+	return e.boxes.Run(ctx, opts, use.Mount)
 }
 
 // RunningBox is the box of a run that has not ended: its ID, Workspace, Clone, Command and Created.

@@ -170,7 +170,8 @@ func (c *sandboxCLI) destroyCommand() *cobra.Command {
 		Short: "Remove a sandbox and its own volumes, even while it runs",
 		Long: `Remove a sandbox and its own volumes, even while it runs. Its repositories stay,
 and whatever changed in them that a host tool would run is named on stderr.
-A private clone stays too, if it holds work that was never applied.`,
+A private clone stays too, if it holds work that was never applied. If a worktree
+beside a clone has uncommitted files, the sandbox is only stopped.`,
 		Example: "  boxbuild sandbox destroy shop",
 	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {
 		existed, err := boxes.Destroy(ctx, id, opts)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -120,6 +121,9 @@ func (c *workCLI) printList(all []runtime.Work, everywhere bool) error {
 			size, running = "-", "-"
 			defer c.note(w.Error)
 		}
+		if beside := slices.Concat(w.Left, w.Ignored); len(beside) > 0 && !c.json {
+			defer c.notef("%s also has work that apply does not bring: %s", w.Name, text.Clean(strings.Join(text.Few(beside, 3), "; ")))
+		}
 		base := strings.TrimSpace(fmt.Sprintf("%.7s %s", w.Base, w.Branch))
 		records = append(records, workJSON{Version: workJSONVersion, Work: w})
 		rows = append(rows, []string{w.Name, base, size, string(w.Status), running, w.Repository}[:len(header)])
@@ -142,17 +146,16 @@ func (c *workCLI) discardCommand() *cobra.Command {
 holds work that was never applied, this asks first.`,
 		Example: "  boxbuild work discard parser",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
-		err := clones.Discard(ctx, dir, name, opts)
-		if errors.Is(err, runtime.ErrUnapplied) {
-			c.note(err.Error())
+		err := clones.DiscardAsking(ctx, dir, name, opts, func(unapplied error) bool {
+			c.note(unapplied.Error())
 			_, _ = fmt.Fprint(c.stderr, "Discard it for good? [y/N] ")
-			if opts.Force, _ = c.answer(ctx); !opts.Force {
-				_, _ = fmt.Fprintln(c.stderr)
-				return errors.New("nothing was changed; --yes discards it without asking")
-			}
-			err = clones.Discard(ctx, dir, name, opts)
-		}
-		if err != nil {
+			yes, _ := c.answer(ctx)
+			return yes
+		})
+		if errors.Is(err, runtime.ErrUnapplied) {
+			_, _ = fmt.Fprintln(c.stderr)
+			return errors.New("nothing was changed; --yes discards it without asking")
+		} else if err != nil {
 			return err
 		} else if c.json {
 			return c.printJSON(map[string]any{"version": workJSONVersion, "name": name, "discarded": true})
@@ -171,7 +174,7 @@ func (a *app) cloneSteps(ctx context.Context, clones *runtime.Clones, workspace 
 	for _, w := range all {
 		switch {
 		case w.Repository != workspace:
-		case w.Status == runtime.WorkUnapplied, w.Status == runtime.WorkUnknown:
+		case !w.Removable():
 			a.notef("the clone %s stays, because its work may be nowhere else; 'boxbuild work discard %[1]s' removes it", w.Name)
 		default:
 			steps = append(steps, resetStep{fmt.Sprintf("remove the clone %s, which is %s", w.Name, w.Status), func() error {

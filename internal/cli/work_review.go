@@ -117,6 +117,9 @@ func (c *workCLI) pointOut(w runtime.Work, runs string) {
 	if len(w.Left) > 0 {
 		c.notef("the clone also has work that apply does not bring: %s. To include it, merge or add it there", text.Clean(strings.Join(w.Left, ", ")))
 	}
+	if len(w.Ignored) > 0 {
+		c.notef("apply does not bring what git ignores in the clone: %s. To include it, use 'git add --force' there", text.Clean(strings.Join(w.Ignored, ", ")))
+	}
 	if w.Running {
 		c.note("a box is still running on the clone, so there may be more to come")
 	}

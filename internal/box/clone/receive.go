@@ -36,9 +36,9 @@ type State struct {
 type Work struct {
 	Origin
 	State
-	// Left names what the clone has beside that state, in the box's own words.
-	Left []string
-	repo *Repo
+	// Left names what the clone has beside that state, in the box's own words, and Ignored the files that git ignores.
+	Left, Ignored []string
+	repo          *Repo
 }
 
 // Preview returns the repository with a store of its own for new objects, so that a look
@@ -72,7 +72,7 @@ func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, err
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		// The result comes first, so that it is known by the time that the reader sees the end.
-		sent <- run(sending, leftScript+exportScript, []string{from.Base, from.Start}, nil, output)
+		sent <- run(sending, leftScript(from)+exportScript, []string{from.Base, from.Start}, nil, output)
 		_ = output.Close()
 	})
 
@@ -94,7 +94,8 @@ func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, err
 		sender.Wait()
 	}
 	s.ask("rev-list", "--objects", "--quiet", snapshot+"^{commit}", "--not", from.Start)
-	w.Head, w.Tree, w.Left = s.commitOf(snapshot+"^"), s.treeOf(snapshot), left
+	w.Head, w.Tree = s.commitOf(snapshot+"^"), s.treeOf(snapshot)
+	w.Left, w.Ignored = s.leftovers(left)
 	if s.err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("what the clone sent is damaged or unsafe, and was not taken; 'git fsck --strict' in the clone tells more (%w)", s.err)
 	}

@@ -40,7 +40,9 @@ func (e *Engine) CloneBlueprint(ctx context.Context, spec Spec, from []Folder, g
 type Task struct {
 	Spec Spec
 	// Volume is mounted at the current folder, whatever its Target.
-	Volume  mount.Mount
+	Volume mount.Mount
+	// Beside are further volumes, at their own targets.
+	Beside  []mount.Mount
 	Script  string
 	Args    []string
 	Streams Streams
@@ -64,7 +66,7 @@ func (e *Engine) RunTask(ctx context.Context, task Task) error {
 		b.Config.Env = append(b.Config.Env, "PATH=/usr/bin:/bin")
 		b.Config.Labels[TaskLabel], b.Warnings = "1", nil
 		task.Volume.Target = contract.Workspace
-		b.Host.Mounts = append(b.Host.Mounts, task.Volume)
+		b.Host.Mounts = append(append(b.Host.Mounts, task.Volume), task.Beside...)
 		lease, err := e.newLease()
 		if err != nil {
 			return Result{}, err

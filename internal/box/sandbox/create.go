@@ -98,7 +98,10 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 			s.releaseClones(ctx, &planned, false)
 		}
 	}()
-	if err := s.mountClones(ctx, b, box); err != nil {
+	// It ends before the cleanup above, which discards.
+	use := s.clones.Use()
+	defer use.End()
+	if err := mountClones(ctx, use, b, box); err != nil {
 		return Sandbox{}, err
 	}
 	if _, err := s.engine.PlanServices(ctx, b, box.ID); err != nil {

@@ -231,7 +231,8 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 	}
 	defer unlock()
 	box, err := s.reconcile(ctx, workspaceID)
-	if opts.Forget && errors.Is(err, errOtherEngine) {
+	forgotten := opts.Forget && errors.Is(err, errOtherEngine)
+	if forgotten {
 		err = nil
 	}
 	if box != nil {
@@ -239,6 +240,11 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 	}
 	if err != nil || box == nil {
 		return false, err
+	}
+	if !forgotten && !opts.DiscardWork {
+		if err := s.protectWorktrees(ctx, box); err != nil {
+			return true, err
+		}
 	}
 	// A full disk is a good reason to destroy a sandbox, so it must not prevent
 	// that. Without the intent, a crash here reads as a removal by hand.

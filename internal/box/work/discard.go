@@ -3,15 +3,20 @@ package work
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/clone"
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 // DiscardOptions says how much a discard may remove.
@@ -22,8 +27,9 @@ type DiscardOptions struct {
 	Forget bool
 }
 
-// Discard removes a clone, with its history, caches and service data.
-func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOptions) error {
+// Discard removes a clone, with its history, caches and service data. If it holds work, consent
+// is asked, unless that is nil. No box gets the clone meanwhile, so what goes is what was named.
+func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOptions, consent func(unapplied error) bool) error {
 	// The repository may have been deleted, and its clones can be removed all the same.
 	repository := files.RealPath(dir)
 	repo, noRepo := c.open(ctx, dir)
@@ -34,14 +40,39 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer func() { unlock() }()
 	r, err := c.find(repository, name)
 	if err != nil {
 		return err
 	}
+	release, err := c.seize(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer release()
+	err = c.checkRemovable(ctx, r, opts)
+	if errors.Is(err, fault.ErrUnapplied) && consent != nil {
+		// The user may want to apply the work before answering.
+		unlock()
+		agreed := consent(err)
+		relocked, lockErr := c.lock(context.WithoutCancel(ctx), repository, name)
+		if unlock = relocked; lockErr != nil {
+			unlock = func() {}
+			return lockErr
+		} else if agreed {
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.remove(ctx, repo, r)
+}
+
+func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOptions) error {
 	switch err := c.locate(ctx, r); {
 	case r.Start == "", errors.Is(err, errGone), errors.Is(err, fault.ErrConflict) && opts.Forget:
-		return c.remove(ctx, repo, r)
+		return nil
 	case errors.Is(err, fault.ErrConflict):
 		return fault.Of(fault.ErrConflict, "%w. If that engine is gone for good, pass DiscardOptions.Forget", err)
 	case err != nil:
@@ -53,19 +84,48 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 		return err
 	} else if held {
 		return inUse(r)
+	} else if opts.Force {
+		return nil
 	}
-	if !opts.Force {
-		if w := c.summarize(ctx, r); w.Status == Unknown {
-			return fault.Of(fault.ErrUnapplied, "the clone %s may hold work that was never applied (%s)", name, w.Error)
-		} else if w.Status == Unapplied {
-			return fault.Of(fault.ErrUnapplied, "the clone %s holds work that was never applied: %s", name, strings.Join(append([]string{w.Size()}, w.Left...), "; "))
-		}
+	w := c.summarize(ctx, r)
+	if w.Status == Unknown {
+		return fault.Of(fault.ErrUnapplied, "the clone %s may hold work that was never applied (%s)", r.Name, w.Error)
+	} else if w.Removable() {
+		return nil
 	}
-	return c.remove(ctx, repo, r)
+	named := slices.Concat(w.Left, w.Ignored)
+	if w.Status == Unapplied && w.FilesChanged+w.Commits > 0 {
+		named = slices.Insert(named, 0, w.Size())
+	}
+	return fault.Of(fault.ErrUnapplied, "the clone %s holds work that was never applied: %s", r.Name, text.Clean(strings.Join(named, "; ")))
 }
 
-func inUse(r *record) error {
-	return fault.Of(fault.ErrConflict, "a box has the clone %s; end the run, or destroy the sandbox, first", r.Name)
+// Removable reports whether the clone can go without consent, since it holds nothing that the repository lacks.
+func (w Work) Removable() bool {
+	return (w.Status == Unchanged || w.Status == Applied) && len(w.Left)+len(w.Ignored) == 0
+}
+
+// WorktreesIn names the uncommitted work of those of a clone's worktrees that lie in these
+// volumes, and so would go with them.
+func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volumes []string) ([]string, error) {
+	const folder, maxOutput = "/mnt/outside", 1 << 20
+	r, err := c.find(repository, name)
+	if err == nil {
+		err = c.locate(ctx, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var beside []mount.Mount
+	for _, volume := range volumes {
+		beside = append(beside, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: folder + "/" + volume, ReadOnly: true, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, listPatience, errors.New("reading it takes too long"))
+	defer cancel()
+	out, err := container.Capture(maxOutput, func(stdout, _ io.Writer) (container.Result, error) {
+		return container.Result{}, clone.ListWorktreesIn(ctx, folder, c.runner(r, true, beside...), stdout)
+	})
+	return strings.FieldsFunc(string(out.Stdout), func(r rune) bool { return r == '\n' }), err
 }
 
 // remove takes the record last, so that it can be repeated. repo is nil if that is gone.

@@ -20,21 +20,49 @@ import (
 	"boxbuild/internal/files"
 )
 
+// A Use keeps the clones that it has mounted from being discarded, until End.
+type Use struct {
+	clones   *Clones
+	releases []func()
+}
+
+// Use begins one. It must last at least until the engine has made the box.
+func (c *Clones) Use() *Use { return &Use{clones: c} }
+
+// End can be repeated.
+func (u *Use) End() {
+	for _, release := range u.releases {
+		release()
+	}
+	u.releases = nil
+}
+
 // Mount gives a box the clone of a folder in place of the folder, and makes the clone if it
 // is new. It is a [container.CloneOpener].
-func (c *Clones) Mount(ctx context.Context, b *container.Blueprint, from container.Folder, name string) (owner string, err error) {
+func (u *Use) Mount(ctx context.Context, b *container.Blueprint, from container.Folder, name string) (owner string, err error) {
+	c := u.clones
 	if err := checkName(name); err != nil {
 		return "", err
 	}
+	// If this fails, ready does too.
+	meant, _ := read(c.file(from.Host, name))
 	unlock, err := c.lock(ctx, from.Host, name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
+	if now, err := read(c.file(from.Host, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
+		return "", fault.Of(fault.ErrConflict, "the clone %s was discarded while this box was starting; repeat the command for a new one", name)
+	}
 	r, err := c.ready(ctx, b, from.Host, name)
 	if err != nil {
 		return "", err
 	}
+	release, err := c.share(r)
+	if err != nil {
+		return "", err
+	}
+	u.releases = append(u.releases, release)
 	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: r.volume(), Target: from.Box, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
 	return r.owner(), nil
 }

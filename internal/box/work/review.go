@@ -51,8 +51,10 @@ type Work struct {
 	Deletions    int    `json:"deletions"`
 	// Files are left out of a list.
 	Files []clone.Change `json:"files,omitempty"`
-	// Left names work that no apply brings: other branches, a stash, nested repositories.
+	// Left names work that no apply brings, such as other branches, a stash and worktrees.
 	Left []string `json:"left,omitempty"`
+	// Ignored names new files that git ignores. A clone that has them can still be Applied.
+	Ignored []string `json:"ignored,omitempty"`
 }
 
 // Size is the size of the change in words, such as "2 commits, 3 files, +40 -7".
@@ -88,10 +90,10 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record) (w Work
 	for _, f := range w.Files {
 		w.FilesChanged, w.Insertions, w.Deletions = w.FilesChanged+1, w.Insertions+f.Insertions, w.Deletions+f.Deletions
 	}
-	switch w.Left = received.Left; {
+	switch w.Left, w.Ignored = received.Left, received.Ignored; {
 	case len(w.Left) > 0:
 		w.Status = Unapplied
-	case w.FilesChanged+w.Commits == 0:
+	case w.FilesChanged+w.Commits+len(w.Ignored) == 0:
 		w.Status = Unchanged
 	case slices.ContainsFunc(r.Offers, func(o offer) bool { return o.State == received.State && (o.Done || repo.Holds(ctx, o.Tip)) }):
 		w.Status = Applied

@@ -80,14 +80,14 @@ func (c *Clones) users(ctx context.Context, r *record) (running, held bool, err 
 }
 
 // runner runs package clone's scripts on the clone's volume.
-func (c *Clones) runner(r *record, readOnly bool) clone.Runner {
+func (c *Clones) runner(r *record, readOnly bool, beside ...mount.Mount) clone.Runner {
 	return func(ctx context.Context, script string, args []string, stdin io.Reader, stdout io.Writer) error {
 		task := container.Task{
 			Spec: container.Spec{Image: r.Box.Image, User: r.Box.User, Limits: r.Box.Limits, Runtime: r.Box.Runtime},
 			Volume: mount.Mount{Type: mount.TypeVolume, Source: r.volume(), ReadOnly: readOnly, VolumeOptions: &mount.VolumeOptions{
 				NoCopy: readOnly, Labels: map[string]string{labelRepository: r.Repository, labelName: r.Name},
 			}},
-			Script: script, Args: args, Streams: container.Streams{Stdin: stdin, Stdout: stdout},
+			Beside: beside, Script: script, Args: args, Streams: container.Streams{Stdin: stdin, Stdout: stdout},
 		}
 		err := c.engine.RunTask(ctx, task)
 		if errors.Is(err, fault.ErrImageNotFound) {

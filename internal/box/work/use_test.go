@@ -1,0 +1,38 @@
+package work
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/files"
+)
+
+func TestACloneIsNotDiscardedUnderABoxThatTheEngineDoesNotHaveYet(t *testing.T) {
+	c := New(&container.Engine{StateDir: t.TempDir()})
+	r := &record{Version: recordVersion, ID: "k7f3q2m5x4c6z2ab", Name: "one", Repository: files.RealPath(t.TempDir())}
+	require.NoError(t, os.MkdirAll(c.dir(), 0o700))
+	require.NoError(t, c.save(r))
+	first, err := c.share(r)
+	require.NoError(t, err)
+	second, err := c.share(r)
+	require.NoError(t, err)
+	first()
+	err = c.Discard(t.Context(), r.Repository, r.Name, DiscardOptions{Force: true}, nil)
+	assert.ErrorIs(t, err, fault.ErrConflict)
+	assert.ErrorContains(t, err, "a box has the clone one")
+	second()
+
+	release, err := c.seize(t.Context(), r)
+	require.NoError(t, err)
+	_, err = c.share(r)
+	assert.ErrorContains(t, err, "a discard of the clone one")
+	_, err = c.seize(t.Context(), r)
+	assert.ErrorContains(t, err, "a discard of the clone one")
+	release()
+	assert.NoFileExists(t, c.useFile(r))
+}

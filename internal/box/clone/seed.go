@@ -75,16 +75,23 @@ func (r *Repo) Seed(ctx context.Context, opts SeedOptions, run Runner) (Origin, 
 	o.Start = s.snapshot(o.Base, behind, opts.Warn)
 	s.ask("update-ref", keeper(opts.ID), o.Start)
 
-	wanted, tags, shallow := s.history(o)
-	args := []string{s.ask("rev-parse", "--show-object-format"), cmp.Or(o.Branch, "work"), o.Base, o.Start}
+	wanted, tags := s.history(o)
+	_, partial := s.try("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
+	absent := withheld
+	if partial {
+		absent = slices.Concat(withheld, s.neverFetched(o.Start))
+	}
+	args := []string{
+		s.ask("rev-parse", "--show-object-format"), cmp.Or(o.Branch, "work"), o.Base, o.Start,
+		s.ask("rev-parse", "--short", o.Base), strconv.FormatBool(partial),
+	}
 	var preamble string
-	for _, part := range []string{s.excludes(opts.Private), tags, shallow, terminated(withheld)} {
+	for _, part := range []string{s.excludes(opts.Private), tags, s.readIfThere(s.path("shallow"), maxListing), terminated(absent)} {
 		args, preamble = append(args, strconv.Itoa(len(part))), preamble+part
 	}
-	// The pack is unpacked at once, so new deltas would cost more time than they save.
-	s.stream(strings.NewReader(wanted), func(pack io.Reader) error {
+	s.pack(wanted, partial, func(pack io.Reader) error {
 		return run(ctx, seedScript, args, io.MultiReader(strings.NewReader(preamble), pack), nil)
-	}, "pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--window=0")
+	})
 	if len(withheld) > 0 && s.err == nil {
 		opts.Warn("left out of the clone's folder, but committed, so the box can read it from git's history: %s", some(withheld))
 	}
@@ -127,18 +134,47 @@ func (s *session) snapshot(base string, behind func(string) bool, warn func(stri
 	return s.commit(s.rewrite(base, func() { s.stage(changed) }), "Uncommitted changes that a private clone began with", base)
 }
 
-// history returns what to ask of pack-objects, and the clone's packed-refs and shallow files.
-func (s *session) history(o Origin) (wanted, tags, shallow string) {
-	if _, partial := s.try("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`); partial {
-		// The older files are on a server, not here.
-		return "--shallow " + o.Base + "\n" + o.Start + "\n", "", o.Base + "\n"
-	}
+// history returns the tips of what the clone gets, and its packed-refs file.
+func (s *session) history(o Origin) (wanted, tags string) {
 	wanted = o.Start + "\n"
 	for line := range strings.Lines(s.ask("for-each-ref", "--merged", o.Base, "--format=%(objectname) %(refname)", "refs/tags")) {
 		id, _, _ := strings.Cut(line, " ")
 		wanted, tags = wanted+id+"\n", tags+strings.TrimSuffix(line, "\n")+"\n"
 	}
-	return wanted, tags, s.readIfThere(s.path("shallow"), maxListing)
+	return wanted, tags
+}
+
+// pack gives read the objects that the tips lead to, as far as a partial clone has them.
+func (s *session) pack(tips string, partial bool, read func(io.Reader) error) {
+	// The pack is unpacked at once, so new deltas would cost more time than they save.
+	command := []string{"pack-objects", "--stdout", "--quiet", "--delta-base-offset", "--window=0"}
+	if !partial {
+		s.stream(strings.NewReader(tips), read, append(command, "--revs")...)
+		return
+	}
+	// Its own walk stops at a tree that is missing.
+	s.stream(strings.NewReader(tips), func(objects io.Reader) error {
+		packing := s.repo.session(s.ctx)
+		packing.stream(objects, read, command...)
+		return packing.err
+	}, "rev-list", "--objects", "--missing=allow-any", "--stdin")
+}
+
+// neverFetched returns the files of a commit that a sparse checkout has left on the server.
+func (s *session) neverFetched(commit string) (absent []string) {
+	missing := map[string]bool{}
+	for line := range strings.Lines(s.ask("rev-list", "--objects", "--missing=print", "--quiet", commit+"^{tree}")) {
+		missing[strings.Trim(line, "?\n")] = true
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	s.each(func(record string) {
+		if about, file, _ := strings.Cut(record, "\t"); missing[about[strings.LastIndexByte(about, ' ')+1:]] {
+			absent = append(absent, file)
+		}
+	}, "ls-tree", "-r", "-z", commit)
+	return absent
 }
 
 var patternSigns = regexp.MustCompile(`[\\*?[ ]`)

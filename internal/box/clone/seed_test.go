@@ -53,6 +53,35 @@ func TestRepositoriesOfEveryShapeCanBeClonedAndApplied(t *testing.T) {
 	}
 }
 
+// cloneOfAServer replaces the host's repository by a clone of it, after two tags and more commits.
+const cloneOfAServer = `put dir/old 1; commit 1; git tag -am one v1; put dir/old 2; commit 2; git tag light; put dir/old 3; put far/x x; commit 3; put b 4; commit 4
+git config uploadpack.allowFilter true; mv .git ../server; find . -mindepth 1 -delete; git clone -q "file://$(cd ../server; pwd)" . `
+
+func TestACloneDescribesItselfAsItsRepositoryDoes(t *testing.T) {
+	for name, options := range map[string]string{
+		"whole":                "",
+		"long ids":             "--config core.abbrev=11",
+		"blobless":             "--filter=blob:none",
+		"treeless":             "--filter=tree:0",
+		"shallow":              "--depth 4",
+		"too shallow":          "--depth 1",
+		"shallow and blobless": "--depth 4 --filter=blob:none",
+		"sparse and blobless":  "--sparse --filter=blob:none",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, cloneOfAServer+options+"; rm -rf ../server; put a dirty")
+			const describe = "git describe --always --dirty; git describe --always --tags; git log --format=%s; git status -s"
+			assert.Equal(t, r.onHost(describe), r.inBox(describe))
+			assert.Empty(t, r.inBox("git remote; git fsck --strict --no-dangling; git gc -q"))
+			assert.Empty(t, named(r.receive()))
+
+			r.inBox("put b work; git commit -qm work b")
+			r.mustApply(FastForward)
+			assert.Equal(t, "work", r.onHost("cat b"))
+		})
+	}
+}
+
 func TestWhatACloneWouldLackIsRefusedByName(t *testing.T) {
 	for want, setup := range map[string]string{
 		`submodules, and this repository has "lib"`:        "git init -q lib; git -C lib commit -q --allow-empty -m x; commit lib 2>/dev/null",

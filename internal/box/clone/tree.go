@@ -46,7 +46,7 @@ func (s *session) rewrite(tree string, change func()) string {
 	s.env = append(slices.Clone(env), "GIT_INDEX_FILE="+filepath.Join(dir, "index"))
 	s.ask("read-tree", tree)
 	change()
-	return s.ask("write-tree")
+	return s.ask("write-tree", "--missing-ok")
 }
 
 // undo returns a commit's tree with the edits taken back.

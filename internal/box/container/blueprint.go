@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -15,6 +16,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
@@ -46,10 +48,16 @@ type Blueprint struct {
 	keeper *keeper.Keeper
 	guard  *gitguard.Guard
 
-	user   user
-	facts  engine.Facts
-	podman bool
-	remote bool
+	// entry is a run's in the history. started says that its box may have, and ended when that was seen to end.
+	entry   *history.Entry
+	started bool
+	ended   time.Time
+
+	imageDigest string
+	user        user
+	facts       engine.Facts
+	podman      bool
+	remote      bool
 	// copied has the files that Create copies in, by their paths in the box.
 	copied map[string][]byte
 	egress *egress
@@ -106,7 +114,7 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 	}
 	// The error waits, so that what is wrong with the request is told before an image is built for it.
 	image, imageErr := inspected()
-	b.Agent = image.agent
+	b.Agent, b.imageDigest = image.agent, image.digest
 	if err := e.mountFolders(b, folders); err != nil {
 		return nil, err
 	}

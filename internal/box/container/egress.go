@@ -22,7 +22,9 @@ import (
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/box/history"
 	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
 
@@ -44,6 +46,8 @@ type egress struct {
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
 	log gateway.LogFile
+	// tally is set by serve, before the first connection.
+	tally *history.Tally
 }
 
 // needed reports whether the box depends on serve.
@@ -68,7 +72,7 @@ func (e *egress) open() (err error) {
 	}
 	config := gateway.Config{
 		Proxy: e.plan.Mode == NetworkAllowlist, Allow: e.plan.Allow, TCP: e.plan.TCP, Indexes: e.indexes, Ports: e.plan.Ports,
-		MaxTokens: e.plan.MaxTokens, Log: e.settings.Log,
+		MaxTokens: e.plan.MaxTokens, Log: e.settings.Log, Contact: e.count,
 	}
 	if e.relaysProvider() {
 		if config.Provider, err = findProvider(e.plan.ProviderName, e.plan.Provider, e.plan.ProviderHeader); err != nil {
@@ -114,14 +118,20 @@ func (e *egress) close() {
 
 // serve connects a started container until ctx ends or the container stops. It
 // fails if the first relay does not come up. Later ones it keeps starting, as an
-// agent's 'pkill -f python' should not cost the box its network.
-func (e *egress) serve(ctx context.Context, engine *Engine, id string) error {
+// agent's 'pkill -f python' should not cost the box its network. The history knows it as box.
+func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) error {
 	if !e.needed() {
 		return nil
 	}
 	if e.settings.Log == nil {
 		e.log = gateway.LogFile(filepath.Join(engine.StateDir, "egress-v1", fmt.Sprintf("%.12s.jsonl", id)))
 	}
+	logFile := string(e.log)
+	if file, ok := e.settings.Log.(*os.File); ok {
+		logFile = files.RealPath(file.Name())
+	}
+	e.tally = engine.History().Tally(box, logFile)
+	defer func() { engine.warnOfHistory(e.tally.Close()) }()
 	for pause, connected := relayPause, false; ; pause = min(2*pause, maxRelayPause) {
 		relayErr := e.serveRelay(ctx, engine, id)
 		if relayErr == nil {
@@ -178,6 +188,19 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 	return err
 }
 
+func (e *egress) count(c gateway.Contact) {
+	host := history.Host{Host: c.Target}
+	switch c.Verdict {
+	case gateway.Allowed:
+		host.Reached = 1
+	case gateway.Refused:
+		host.Refused = 1
+	default:
+		host.Failed = 1
+	}
+	e.tally.Add(host, c.Tokens)
+}
+
 // relayPipe reads a relay's stdout and writes its stdin.
 type relayPipe struct {
 	*io.PipeReader
@@ -208,7 +231,7 @@ func NeedsGateway(labels map[string]string) (bool, error) {
 
 // ServeGateway connects a running container that another process may have made,
 // until ctx ends or the container stops. It returns a summary of what it refused.
-func (e *Engine) ServeGateway(ctx context.Context, id string, labels map[string]string, gw Gateway) (summary string, err error) {
+func (e *Engine) ServeGateway(ctx context.Context, box Running, labels map[string]string, gw Gateway) (summary string, err error) {
 	resumed, err := resumeEgress(labels, gw)
 	if err == nil {
 		err = resumed.open()
@@ -217,6 +240,6 @@ func (e *Engine) ServeGateway(ctx context.Context, id string, labels map[string]
 		return "", err
 	}
 	defer resumed.close()
-	err = resumed.serve(ctx, e, id)
+	err = resumed.serve(ctx, e, box.ID, box.Recorded)
 	return resumed.summary(), err
 }

@@ -39,6 +39,8 @@ type Running struct {
 	Name string
 	// Memory is its limit, in bytes.
 	Memory int64
+	// Recorded is its name in the history. With none, a command is not recorded.
+	Recorded string
 }
 
 // Exec runs a command in the container that find offers to try. Trying is how
@@ -73,7 +75,9 @@ func (e *Engine) Exec(ctx context.Context, opts ExecOptions, find func(ctx conte
 		}); code != 0 || err != nil {
 			return Result{ExitCode: code}, err
 		}
+		ended := e.recordExec(ctx, box, opts)
 		result, before, err := e.runExec(ctx, box, execID, request, signals)
+		ended(result, err)
 		if err == nil && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
 			result.OOMKilled = e.killedForMemory(ctx, box, before.oomKills)
 		}

@@ -15,6 +15,7 @@ import (
 type image struct {
 	forwardsPorts bool
 	agent         agent.Agent
+	digest        string
 }
 
 // inspectImage refuses, as invalid, an image that is too new.
@@ -34,7 +35,7 @@ func (e *Engine) inspectImage(ctx context.Context, ref string) (image, error) {
 		return image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
 	}
 	// A derived image inherits the label, and may replace the entrypoint.
-	return image{agent: row, forwardsPorts: version >= 1 && slices.Equal(found.Config.Entrypoint, []string{contract.Entrypoint})}, nil
+	return image{agent: row, digest: found.ID, forwardsPorts: version >= 1 && slices.Equal(found.Config.Entrypoint, []string{contract.Entrypoint})}, nil
 }
 
 func noImage(image string, err error) error {

@@ -26,6 +26,8 @@ const (
 type lease struct {
 	name string
 	lock *flock.Flock
+	// gone is what release was told.
+	gone bool
 }
 
 func (e *Engine) newLease() (*lease, error) {
@@ -34,7 +36,7 @@ func (e *Engine) newLease() (*lease, error) {
 	}
 	for {
 		name := runPrefix + strings.ToLower(rand.Text()[:12])
-		l := &lease{name, flock.New(filepath.Join(e.recordsDir(leases), name))}
+		l := &lease{name: name, lock: flock.New(filepath.Join(e.recordsDir(leases), name))}
 		if err := l.lock.Lock(); err != nil {
 			return nil, fault.Records(err)
 		}
@@ -49,29 +51,34 @@ func (e *Engine) newLease() (*lease, error) {
 // release ends the lease. Unless the container is known to be gone, the file
 // stays for the next run to find.
 func (l *lease) release(gone bool) {
-	if gone {
+	if l.gone = gone; gone {
 		_ = os.Remove(l.lock.Path())
 	}
 	_ = l.lock.Close()
 }
 
-// ReapOrphans removes the containers of runs whose process is gone.
+// ReapOrphans removes the containers of runs whose process is gone, and completes their history.
 func (e *Engine) ReapOrphans(ctx context.Context) {
 	entries, _ := os.ReadDir(e.recordsDir(leases))
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), runPrefix) || ctx.Err() != nil {
 			continue
 		}
-		l := &lease{entry.Name(), flock.New(filepath.Join(e.recordsDir(leases), entry.Name()), flock.SetFlag(os.O_RDWR))}
+		l := &lease{name: entry.Name(), lock: flock.New(filepath.Join(e.recordsDir(leases), entry.Name()), flock.SetFlag(os.O_RDWR))}
 		if orphaned, _ := l.lock.TryLock(); !orphaned {
 			continue
 		}
-		err := cmp.Or(e.EndServices(ctx, l.name, false), e.Remove(ctx, l.name))
+		end, err := e.orphanEnding(ctx, l.name)
+		if err == nil {
+			err = cmp.Or(e.EndServices(ctx, l.name, false), e.Remove(ctx, l.name))
+		}
 		if err != nil {
 			e.Warn("an earlier run left its box behind: %v", err)
 		} else {
 			gitguard.RemoveView(e.StateDir, l.name)
+			e.EndRecording(ctx, l.name, end)
 		}
 		l.release(err == nil)
 	}
+	e.endUnleased(ctx)
 }

@@ -146,14 +146,22 @@ func (b *Blueprint) relayedPorts() (ports []gateway.Port, err error) {
 	return ports, nil
 }
 
+// planOf reads a container's label. One without it has the zero plan.
+func planOf(labels map[string]string) (plan networkPlan, err error) {
+	label, planned := labels[networkLabel]
+	if planned && (json.Unmarshal([]byte(label), &plan) != nil || plan.Version < 1 || plan.Version > networkPlanVersion) {
+		return networkPlan{}, fmt.Errorf("the box's label %s is not in version 1 to %d of its format: use the boxbuild that made the box", networkLabel, networkPlanVersion)
+	}
+	return plan, nil
+}
+
 // resumeEgress rebuilds the egress of an existing container from its labels.
 func resumeEgress(labels map[string]string, gw Gateway) (*egress, error) {
-	e := &egress{settings: gw}
-	if label, planned := labels[networkLabel]; !planned {
-		return e, nil
-	} else if json.Unmarshal([]byte(label), &e.plan) != nil || e.plan.Version < 1 || e.plan.Version > networkPlanVersion {
-		return nil, fmt.Errorf("the box's label %s is not in version 1 to %d of its format: use the boxbuild that made the box", networkLabel, networkPlanVersion)
+	plan, err := planOf(labels)
+	if err != nil {
+		return nil, err
 	}
+	e := &egress{settings: gw, plan: plan}
 	// The label has no logins. Where this host's pip has one, the gateway uses it.
 	known, _ := hostIndexes()
 	for _, address := range e.plan.Indexes {

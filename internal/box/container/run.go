@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/docker/go-units"
 	api "github.com/moby/moby/api/types/container"
@@ -59,7 +60,7 @@ func (e *Engine) Run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 	})
 }
 
-func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Result, error) {
+func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (result Result, err error) {
 	workspace, err := FindWorkspace(opts.Workspace)
 	if err != nil {
 		return Result{}, err
@@ -101,18 +102,32 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (Re
 	if err != nil {
 		return Result{}, err
 	}
+	release, err := e.History().Hold(lease.name)
+	if err == nil {
+		defer release()
+		b.entry = b.runEntry(lease.name, workspace, owner, opts)
+		err = e.BeginRecording(ctx, b.entry)
+	}
+	if err != nil {
+		lease.release(true)
+		return Result{}, err
+	}
+	defer func() { e.endRun(ctx, b, lease, result, err) }()
+	var trimming sync.WaitGroup
+	trimming.Go(e.History().TrimIfDue)
+	defer trimming.Wait()
+
 	if opts.Clone == "" {
 		guard, err := e.Guard(b, lease.name, lease.lock.Path())
 		if err != nil {
 			lease.release(true)
 			return Result{}, err
 		}
-		defer e.keepState(workspace)
 		defer e.EndGuard("", lease.name, guard.End)
 		b.guard, b.keeper = guard, e.NewKeeper(guard, Folders(b.Mounts), b.hiding.finder, b.hiding.covers)
 	}
 
-	result, err := e.runLeased(ctx, lease, b, opts)
+	result, err = e.runLeased(ctx, lease, b, opts)
 	err = e.closeKeeper(b, err)
 	if result.OOMKilled {
 		limit := b.Spec.Limits.WithDefaults().Memory
@@ -159,6 +174,7 @@ func (b *Blueprint) forRun(workspace, owner string, opts RunOptions) {
 	b.MountState(stateVolume(owner, b.user.uid), map[string]string{stateLabel: owner})
 	b.MountPrivate(stateVolume(owner, b.user.uid), map[string]string{stateLabel: owner})
 	b.Config.Labels[runLabel], b.Config.Labels[cloneLabel] = workspace, opts.Clone
+	b.NameVariables()
 	b.attachCommand(opts)
 }
 
@@ -181,10 +197,13 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	if err := e.noteContainer(b, id); err != nil {
+		return Result{}, err
+	}
 	var attached client.HijackedResponse
 	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) error {
 		return retryMounts(func() (err error) {
-			attached, err = e.startAttached(ctx, id, opts.Streams.Stdin != nil)
+			attached, err = e.startAttached(ctx, b, id, opts.Streams.Stdin != nil)
 			return err
 		})
 	}); code != 0 || err != nil {
@@ -208,7 +227,7 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	serving.Go(func() { served <- e.StartServices(ctx, b.services, name) })
 	serving.Go(func() {
 		session.resize()
-		served <- b.egress.serve(ctx, e, id)
+		served <- b.egress.serve(ctx, e, id, name)
 	})
 	defer serving.Wait()
 	defer cancel()
@@ -223,6 +242,9 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 	defer stop()
 	if inspected, err := e.Client.ContainerInspect(asking, id, client.ContainerInspectOptions{}); err == nil && inspected.Container.State != nil {
 		result.OOMKilled = inspected.Container.State.OOMKilled
+		if !inspected.Container.State.Running {
+			b.ended = time.Now()
+		}
 		if b.guard != nil && !inspected.Container.State.Running {
 			cancel()
 			serving.Wait()
@@ -234,14 +256,17 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 
 // startAttached starts a container, and misses none of its output. A start that
 // fails closes the streams, so each try attaches anew.
-func (e *Engine) startAttached(ctx context.Context, id string, stdin bool) (client.HijackedResponse, error) {
+func (e *Engine) startAttached(ctx context.Context, b *Blueprint, id string, stdin bool) (client.HijackedResponse, error) {
 	attached, err := e.Client.ContainerAttach(ctx, id, client.ContainerAttachOptions{
 		Stream: true, Stdin: stdin, Stdout: true, Stderr: true, DetachKeys: detachKeys,
 	})
 	if err != nil {
 		return client.HijackedResponse{}, fault.Engine("attach to the box", err)
 	}
-	if err := e.startOnce(ctx, id); err != nil {
+	err = e.startOnce(ctx, id)
+	// After either of these the engine may still have started it.
+	b.started = err == nil || errors.Is(err, fault.ErrUnavailable) || ctx.Err() != nil
+	if err != nil {
 		attached.Close()
 		return client.HijackedResponse{}, err
 	}

@@ -58,6 +58,6 @@ func (e *Engine) ExecInRun(ctx context.Context, id string, opts ExecOptions) (Re
 		if err != nil {
 			return fault.Engine("find the box "+id, err)
 		}
-		return try(Running{ID: found.Container.ID, Name: "the box " + id, Memory: found.Container.HostConfig.Memory})
+		return try(Running{ID: found.Container.ID, Name: "the box " + id, Memory: found.Container.HostConfig.Memory, Recorded: runPrefix + id})
 	})
 }

@@ -59,6 +59,8 @@ type Config struct {
 	Agent string
 	// Log takes one Write for each line.
 	Log io.Writer
+	// Contact, if set, is told of each try to reach a host. Calls may overlap.
+	Contact func(Contact)
 }
 
 // Gateway serves one box, through one relay after another.
@@ -98,7 +100,7 @@ func New(c Config) (*Gateway, error) {
 		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
 		proxying:     c.Proxy,
 		agent:        c.Agent,
-		log:          &journal{out: c.Log, causes: map[string]int{}},
+		log:          &journal{out: c.Log, contact: c.Contact, causes: map[string]int{}},
 		visitors:     make(chan visitor),
 		closed:       make(chan struct{}),
 	}

@@ -55,6 +55,8 @@ type entry struct {
 
 	sent, received atomic.Int64
 	err            error
+	// connected says that Config.Contact has been told so.
+	connected bool
 }
 
 func newEntry(kind string) *entry { return &entry{Version: logVersion, Time: time.Now(), Kind: kind} }
@@ -63,6 +65,7 @@ func newEntry(kind string) *entry { return &entry{Version: logVersion, Time: tim
 type journal struct {
 	mu       sync.Mutex
 	out      io.Writer
+	contact  func(Contact)
 	refusals int
 	// causes counts the refusals by their line in the summary.
 	causes   map[string]int
@@ -74,13 +77,14 @@ func shorten(s string) string { return text.Clean(fmt.Sprintf("%.*s", maxReason,
 func (j *journal) record(e *entry) {
 	e.Millis, e.Time = time.Since(e.Time).Milliseconds(), e.Time.UTC()
 	e.Sent, e.Received = e.sent.Load(), e.received.Load()
-	e.Verdict = "allowed"
+	e.Verdict = Allowed
 	refused, isRefusal := errors.AsType[*refusal](e.err)
 	if isRefusal {
-		e.Verdict, e.Reason, e.Flag = "refused", shorten(refused.reason), shorten(refused.flag)
+		e.Verdict, e.Reason, e.Flag = Refused, shorten(refused.reason), shorten(refused.flag)
 	} else if e.err != nil {
-		e.Verdict, e.Reason = "failed", shorten(e.err.Error())
+		e.Verdict, e.Reason = Failed, shorten(e.err.Error())
 	}
+	j.tell(e)
 	line, err := json.Marshal(e)
 
 	j.mu.Lock()

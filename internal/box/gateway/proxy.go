@@ -90,6 +90,7 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 	if e.sent.Add(int64(n)); err != nil {
 		return err
 	}
+	g.log.connected(e)
 	splice(ctx, inside, server, e)
 	return nil
 }

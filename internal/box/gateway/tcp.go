@@ -79,6 +79,7 @@ func (g *Gateway) serveTCP(ctx context.Context, box net.Conn, t target) {
 		return
 	}
 	checked := &helloChecker{Conn: box, target: t}
+	g.log.connected(e)
 	splice(ctx, checked, server, e)
 	e.err = checked.refused
 }

@@ -46,6 +46,8 @@ const (
 	defaultDisk = 5 * units.GiB
 	minDisk     = units.MiB
 	maxRepos    = 256
+
+	afterGateway = `until ` + contract.AwaitRelay + ` 2>/dev/null; do sleep 1; done; exec "$@"`
 )
 
 // Create makes a workspace's sandbox, and does not start it.
@@ -219,10 +221,11 @@ func (s *Sandboxes) complete(b *container.Blueprint, box *Sandbox, command []str
 	private = b.MountPrivate("boxbuild-sandbox-v1-"+box.ID, labels)
 	if len(command) > 0 && box.Network == container.NetworkAllowlist {
 		// Begun before its gateway, the command would find no network.
-		command = container.Shell(`until `+contract.AwaitRelay+` 2>/dev/null; do sleep 1; done; exec "$@"`, command...)
+		command = container.Shell(afterGateway, command...)
 	}
 	b.Config.Cmd = append([]string{contract.SandboxMain}, command...)
 	b.Host.LogConfig = s.engine.BoundedLog()
+	b.NameVariables("WORKSPACE_ID")
 	box.Services = slices.Sorted(maps.Keys(b.Spec.Services))
 
 	r := b.Host.Resources

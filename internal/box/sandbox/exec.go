@@ -18,6 +18,10 @@ import (
 
 // Exec runs a command in a running sandbox, and streams its output.
 func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container.ExecOptions) (container.Result, error) {
+	return s.exec(ctx, workspaceID, opts, (*Sandbox).running)
+}
+
+func (s *Sandboxes) exec(ctx context.Context, workspaceID string, opts container.ExecOptions, running func(*Sandbox) container.Running) (container.Result, error) {
 	if opts.InRepo && opts.Dir == "" {
 		box, err := s.recorded(ctx, workspaceID)
 		if err != nil {
@@ -34,7 +38,7 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container
 				return err
 			}
 			entered = box
-			return try(box.running())
+			return try(running(box))
 		}
 		// The record is taken at its word first, which saves a call to the engine.
 		box, err := s.recorded(ctx, workspaceID)
@@ -58,7 +62,7 @@ func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container
 }
 
 func (box *Sandbox) running() container.Running {
-	return container.Running{ID: box.ContainerID, Name: fmt.Sprintf("sandbox %q", box.WorkspaceID), Memory: box.Limits.Memory}
+	return container.Running{ID: box.ContainerID, Name: fmt.Sprintf("sandbox %q", box.WorkspaceID), Memory: box.Limits.Memory, Recorded: box.ID}
 }
 
 // MaxOutput is how many bytes of each stream Output keeps.
@@ -102,9 +106,17 @@ func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachO
 	if err != nil {
 		return container.Result{}, err
 	}
-	return s.Exec(ctx, workspaceID, container.ExecOptions{
+	if err := s.recordAttach(ctx, workspaceID, append([]string{row.Command}, opts.Args...), opts.Env); err != nil {
+		return container.Result{}, err
+	}
+	return s.exec(ctx, workspaceID, container.ExecOptions{
 		Command: row.AttachCommand(opts.Args), Env: opts.Env, Dir: opts.Dir, InRepo: true,
 		Streams: container.Streams{Stdin: opts.Stdin, Stdout: opts.Stdout, TTY: true}, Signals: opts.Signals,
+	}, func(box *Sandbox) container.Running {
+		// The entry itself stands for this command.
+		running := box.running()
+		running.Recorded = ""
+		return running
 	})
 }
 

@@ -136,13 +136,13 @@ func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse) (*keeper
 	}
 	job := &keeperJob{
 		Engine: s.engine.Client.Host(), StateDir: s.engine.StateDir, ContainerID: box.ContainerID,
-		Lock: s.keeperFile(box, "lock"), Reason: s.keeperFile(box, "reason"), Guard: *opts, Hide: rules,
+		Lock: s.keeperFile(box, "lock"), Reason: s.keeperFile(box, "reason"), Intent: s.intentPath(box.WorkspaceID), Guard: *opts, Hide: rules,
 	}
 	for _, m := range opts.Covers {
 		for _, path := range opts.Folders.AllOnHost([]string{m.Target}) {
 			info, err := os.Lstat(path)
 			// In a sandbox that runs, a file that has changed since the start may have lost its cover.
-			if err != nil || alive(found.State.Status) && files.ChangedSince(path, engineTime(found.State.StartedAt)) {
+			if err != nil || alive(found.State.Status) && files.ChangedSince(path, container.EngineTime(found.State.StartedAt)) {
 				continue
 			}
 			job.Covers = append(job.Covers, hide.Cover{

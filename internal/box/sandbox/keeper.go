@@ -95,8 +95,8 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 	return covered(ctx)
 }
 
-// awaitKeeper waits for the keeper of a sandbox that has ended, and passes on what that had to report.
-func (s *Sandboxes) awaitKeeper(box *Sandbox) {
+// awaitKeeperExit waits for the keeper of a sandbox that has ended.
+func (s *Sandboxes) awaitKeeperExit(box *Sandbox) {
 	ctx, cancel := context.WithTimeout(context.Background(), container.StopGrace)
 	defer cancel()
 	if _, err := os.Stat(s.keeperFile(box, "lock")); err == nil {
@@ -104,6 +104,11 @@ func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 			unlock()
 		}
 	}
+}
+
+// awaitKeeper is awaitKeeperExit, and passes on what the keeper had to report.
+func (s *Sandboxes) awaitKeeper(box *Sandbox) {
+	s.awaitKeeperExit(box)
 	if reason := s.keeperReason(box); reason != "" {
 		s.engine.Warn("%s: %s", box.running().Name, reason)
 		_ = os.Remove(s.keeperFile(box, "reason"))

@@ -46,9 +46,11 @@ type keeperJob struct {
 	Engine, StateDir, ContainerID string
 	// Lock is held for as long as the keeper lives, and Reason gets why it stopped the sandbox.
 	Lock, Reason string
-	Guard        gitguard.Options
-	Hide         hide.Rules
-	Covers       []hide.Cover
+	// Intent exists while a command is changing the sandbox.
+	Intent string
+	Guard  gitguard.Options
+	Hide   hide.Rules
+	Covers []hide.Cover
 }
 
 // keeperReady is all that a keeper writes, unless it fails. It then closes its output.
@@ -78,6 +80,10 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	if e.Client, err = engine.ConnectTo(ctx, job.Engine); err != nil {
 		return err
 	}
+	// Without the hold the history calls the sandbox interrupted, which is no reason to stop it.
+	if release, err := e.History().Hold(job.Guard.ID); err == nil {
+		defer release()
+	}
 	guard, err := gitguard.Resume(job.Guard)
 	if err != nil {
 		return err
@@ -102,7 +108,9 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	if reason != nil {
 		job.stop(running, e.Client, reason)
 	}
-	if err := job.finish(k, reason); err != nil {
+	err = job.finish(k, reason)
+	job.endRecording(ctx, e, err)
+	if err != nil {
 		return err
 	}
 	ready()

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/history"
 	"boxbuild/internal/files"
 )
 
@@ -64,12 +65,22 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
+	// Until the keeper holds it.
+	release, err := s.engine.History().Hold(box.ID)
+	if err == nil {
+		defer release()
+		err = s.beginRecording(ctx, box, found, history.Entry{Kind: history.KindSandbox})
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.clearIntent(box.WorkspaceID))
+	}
 	// No deadline: an engine that starts a hundred at once takes its time.
 	ctx, cancel := container.Outlast(ctx, container.CleanupTimeout)
 	defer cancel()
 	if err := s.startCovered(ctx, box, found); errors.Is(err, fault.ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
+		s.endFailedStart(ctx, box, found, err)
 		return nil, errors.Join(s.failed(ctx, box, err), s.clearIntent(box.WorkspaceID))
 	}
 	if err := s.startServices(ctx, box, services); err != nil {
@@ -80,7 +91,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	defer cancel()
 	_, _ = s.engine.Probe(ready, box.running(), container.Shell(awaitMain))
 
-	box, err = s.reconcileAfter(ctx, box, intent{})
+	box, err = s.reconcileAfter(ctx, box, intent{Event: EventStarted})
 	if err == nil && box != nil && box.Status == StatusError {
 		return nil, fault.Of(fault.ErrNotRunning, "sandbox %q ended as soon as it started: %s", box.WorkspaceID, box.Error)
 	}
@@ -278,6 +289,7 @@ func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 		return errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
 	s.guardEnd(box)
+	s.engine.EndRecording(ctx, box.ID, container.Ending{At: time.Now(), Seen: true})
 	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
 		return err
 	}

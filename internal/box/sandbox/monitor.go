@@ -230,7 +230,7 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	if needed, err := container.NeedsGateway(found.Config.Labels); !needed {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.ContainerID, found.Config.Labels, m.opts.Gateway)
+	summary, err := m.s.engine.ServeGateway(ctx, box.running(), found.Config.Labels, m.opts.Gateway)
 	if summary != "" {
 		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}

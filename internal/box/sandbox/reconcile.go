@@ -73,6 +73,7 @@ func (s *Sandboxes) reconcileAfter(ctx context.Context, box *Sandbox, begun inte
 		}
 	}
 	events := missedEvents(box, state, ending, func() time.Time { return s.engineStart(ctx) })
+	s.followHistory(ctx, box, found, begun, events)
 	// An intent whose event could not be recorded stays, for the next attempt.
 	if box, err = s.record(ctx, box, events...); err != nil || box == nil {
 		return box, err
@@ -177,7 +178,7 @@ func missedEvents(box *Sandbox, state *api.State, begun intent, engineStart func
 		}
 		return []Event{{Type: EventError, ContainerGone: true, Error: containerGone}}
 	}
-	started := engineTime(state.StartedAt)
+	started := container.EngineTime(state.StartedAt)
 	running := box.Running
 	if !started.IsZero() && (box.StartedAt == nil || !started.Equal(*box.StartedAt)) {
 		if running {
@@ -188,7 +189,7 @@ func missedEvents(box *Sandbox, state *api.State, begun intent, engineStart func
 	if !running || alive(state.Status) {
 		return events
 	}
-	if begun.Until.IsZero() || engineTime(state.FinishedAt).Before(begun.Until) {
+	if begun.Until.IsZero() || container.EngineTime(state.FinishedAt).Before(begun.Until) {
 		switch begun.Event {
 		case EventStopped:
 			return append(events, Event{Type: EventStopped, Reason: begun.Reason})
@@ -214,7 +215,7 @@ func explainExit(box *Sandbox, state *api.State, engineStart func() time.Time) E
 		return failed("out of memory: it was killed at its limit of %s; create it with a larger Limits.Memory", units.BytesSize(float64(box.Limits.Memory)))
 	case state.Error != "":
 		return failed("the engine reports: %s (exit code %d)", state.Error, code)
-	case (code == killed || code == terminated || code == unknown) && engineStart().After(engineTime(state.StartedAt)):
+	case (code == killed || code == terminated || code == unknown) && engineStart().After(container.EngineTime(state.StartedAt)):
 		return failed("the engine has restarted since it was started, and it is no longer running (exit code %d): start it again", code)
 	case code == terminated:
 		return Event{Type: EventStopped, Reason: "stopped outside boxbuild (SIGTERM)"}
@@ -225,13 +226,4 @@ func explainExit(box *Sandbox, state *api.State, engineStart func() time.Time) E
 	default:
 		return failed("its command failed with exit code %d: see its logs", code)
 	}
-}
-
-// engineTime reads a container's time, which is zero for what has not happened.
-func engineTime(text string) time.Time {
-	t, err := time.Parse(time.RFC3339Nano, text)
-	if err != nil || t.Unix() <= 0 {
-		return time.Time{}
-	}
-	return t.UTC()
 }

@@ -17,7 +17,7 @@ func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, plan *conta
 	}
 	ctx, cancel := container.CleanupContext(ctx)
 	defer cancel()
-	box, stopErr := s.reconcileAfter(ctx, box, intent{})
+	box, stopErr := s.reconcileAfter(ctx, box, intent{Event: EventStarted})
 	if stopErr == nil && box != nil {
 		_, stopErr = s.stop(ctx, box, intent{Event: EventError, Reason: "its services did not start: see 'boxbuild logs'"}, 0)
 	}

@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/history"
+	"boxbuild/internal/testbox"
+	"boxbuild/runtime"
+)
+
+// history returns the entries of a folder, oldest first.
+func (u *sandboxUser) history(dir string) []*history.Entry {
+	u.t.Helper()
+	entries, err := history.In(filepath.Join(u.state, "boxbuild")).Of(dir, func(err error) { u.t.Error(err) })
+	require.NoError(u.t, err)
+	return entries
+}
+
+func (u *sandboxUser) own(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Env = append(cmd.Env, u.env...)
+	return cmd
+}
+
+func TestHistoryOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	u, dir, log := newSandboxUser(t), testbox.Workspace(t), filepath.Join(t.TempDir(), "log")
+	model := egressServer(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"usage":{"prompt_tokens":10,"completion_tokens":5}}`+"\n")
+	})
+	allowed, refused := egressName(egressServer(t, http.NotFound).Listener), egressName(egressServer(t, http.NotFound).Listener)
+	// A connection that is still open has no line in the gateway's log.
+	database, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = database.Close() })
+	const value = "a-value-for-no-record"
+	script := `: ` + value + `; exec 3<>/dev/tcp/` + strings.Replace(egressName(database), ":", "/", 1) + `
+		curl -so /dev/null http://` + allowed + `; curl -so /dev/null http://` + refused + `
+		curl -so /dev/null --noproxy '*' 127.0.0.1:31281/chat/completions -d {}
+		echo ready; until [ -e go ]; do sleep 0.05; done; exit 7`
+	victim := u.own(egressRun(t, dir, "--provider", "ollama", "--provider-url", model.URL, "--egress-log", log,
+		"--allow", allowed, "--allow", egressName(database), "-e", "PLAIN="+value, "bash", "-c", script))
+	startRun(t, victim)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		e := u.history(dir)[0]
+		assert.Len(c, e.Hosts, 4)
+		assert.Positive(c, e.Tokens.Total())
+	}, 20*time.Second, 20*time.Millisecond)
+	assert.Equal(t, history.Running, u.history(dir)[0].Status)
+
+	require.NoError(t, victim.Process.Kill())
+	require.Error(t, victim.Wait())
+	assert.Equal(t, history.Interrupted, u.history(dir)[0].Status)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o644))
+	u.await("the box's end", func() bool { return runContainers(t, u.engine, dir)[0].State == container.StateExited })
+	noticed := time.Now()
+	assert.Equal(t, 3, testbox.Run(t, u.own(runIn(t, dir, "sh", "-c", "exit 3"))).Code)
+
+	entries := u.history(dir)
+	require.Len(t, entries, 2)
+	killed, next := entries[0], entries[1]
+	assert.Equal(t, history.Ended, killed.Status)
+	assert.Equal(t, new(7), killed.ExitCode)
+	assert.WithinRange(t, killed.End, killed.Start, noticed)
+	assert.Contains(t, killed.Error, "killed")
+	assert.Subset(t, killed.Hosts, []history.Host{{Host: allowed, Reached: 1}, {Host: refused, Refused: 1}, {Host: egressName(database), Reached: 1}})
+	assert.Equal(t, &history.Tokens{Input: 10, Output: 5}, killed.Tokens)
+	assert.Equal(t, log, killed.GatewayLog)
+	assert.Contains(t, killed.Command[2], ": ${PLAIN};")
+	u.assertNotStored(value)
+
+	image, err := u.engine.ImageInspect(t.Context(), u.image)
+	require.NoError(t, err)
+	assert.Equal(t, []any{history.KindRun, history.Ended, new(3), "opencode", u.image, image.ID, "open", []string{dir}},
+		[]any{next.Kind, next.Status, next.ExitCode, next.Agent, next.Image, next.ImageDigest, next.Network, next.Writable()})
+	assert.Nil(t, next.Hosts, "unknown in an open network")
+	assert.Nil(t, next.Tokens)
+}
+
+func TestHistoryOfASandbox(t *testing.T) {
+	t.Parallel()
+	u, dir := newSandboxUser(t), testbox.Workspace(t)
+	const value, execValue = "a-value-for-no-record", "another-for-no-record"
+	box := u.up("w", "--repo", "r="+dir, "-e", "PLAIN="+value, "--", "sh", "-c", "until rm r/go 2>/dev/null; do sleep 0.05; done; exit 4")
+	u.run("exec", "-e", "MORE="+execValue, "w", "sh", "-c", "echo /var/tmp "+value+" "+execValue+"; exit 2")
+	_, err := u.api.Attach(t.Context(), "w", runtime.AttachOptions{Stdin: strings.NewReader(""), Stdout: t.Output(), Dir: "/missing", Args: []string{"--continue"}})
+	t.Log(err)
+
+	entries := u.history(dir)
+	require.Len(t, entries, 2)
+	started, attached := entries[0], entries[1]
+	assert.Equal(t, []any{history.KindSandbox, history.Ended, "w", "sh"}, []any{started.Kind, started.Status, started.Sandbox, started.Command[0]})
+	require.Len(t, started.Execs, 1)
+	assert.Equal(t, "echo /var/tmp ${PLAIN} ${MORE}; exit 2", started.Execs[0].Command[2])
+	assert.Equal(t, new(2), started.Execs[0].ExitCode)
+	assert.Equal(t, []any{history.KindAttach, history.Running, []string{"opencode", "--continue"}}, []any{attached.Kind, attached.Status, attached.Command})
+	u.assertNotStored(value)
+	u.assertNotStored(execValue)
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o644))
+	u.await("the keeper to see the end", func() bool { return u.history(dir)[1].Status == history.Ended })
+	assert.Equal(t, new(4), u.history(dir)[1].ExitCode)
+
+	u.listed("w")
+	_, err = u.engine.ContainerStart(t.Context(), box.ContainerID, client.ContainerStartOptions{})
+	require.NoError(t, err)
+	u.must("stop", "w", "--grace", "0")
+	u.must("start", "w")
+	u.must("destroy", "w")
+	entries = u.history(dir)
+	require.Len(t, entries, 4, "the start outside boxbuild has one too")
+	for _, e := range entries[2:] {
+		assert.Equal(t, []any{history.KindSandbox, history.Ended, ""}, []any{e.Kind, e.Status, e.Error})
+	}
+	left, err := os.ReadDir(filepath.Join(u.state, "boxbuild", "history-v1", "boxes"))
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}

@@ -1,0 +1,86 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/owner"
+	"boxbuild/internal/files"
+	"boxbuild/internal/text"
+)
+
+func isID(s string) bool { return len(s) == 2*idBytes && strings.Trim(s, "0123456789abcdef") == "" }
+
+func (s Store) ids() (ids []string, err error) {
+	found, err := os.ReadDir(s.Dir())
+	if files.Absent(err) {
+		return nil, nil
+	}
+	for _, file := range found {
+		if id, ok := strings.CutSuffix(file.Name(), ".json"); ok && isID(id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// Find returns the entry whose ID starts with prefix. With none, the error matches
+// [fault.ErrNotFound], and with several, [fault.ErrInvalid].
+func (s Store) Find(prefix string) (*Entry, error) {
+	if prefix = strings.ToLower(prefix); isID(prefix) {
+		return s.read(prefix)
+	}
+	ids, err := s.ids()
+	if err != nil {
+		return nil, err
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, prefix) })
+	switch {
+	case prefix == "" || len(ids) == 0:
+		return nil, noEntry(prefix)
+	case len(ids) > 1:
+		return nil, fault.Invalid("several entries start with %s: %s; give more of the ID", prefix, strings.Join(text.Few(ids, 5), ", "))
+	}
+	return s.read(ids[0])
+}
+
+// All returns every entry, oldest first. It tells warn of each record that it cannot read.
+func (s Store) All(warn func(error)) ([]*Entry, error) {
+	ids, err := s.ids()
+	var entries []*Entry
+	for _, id := range ids {
+		if e, err := s.read(id); err == nil {
+			entries = append(entries, e)
+		} else if !errors.Is(err, fault.ErrNotFound) {
+			warn(err)
+		}
+	}
+	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Or(a.Start.Compare(b.Start), strings.Compare(a.ID, b.ID)) })
+	return entries, err
+}
+
+// Of is [Store.All] for the entries with a folder that holds dir, or is its ./workspace, and has
+// the same project as then. It looks for no file that a box could have deleted.
+func (s Store) Of(dir string, warn func(error)) ([]*Entry, error) {
+	dir = files.RealPath(dir)
+	entries, err := s.All(warn)
+	owners := map[string]string{}
+	here := func(f Folder) bool {
+		if !files.Within(f.Path, dir) && f.Path != filepath.Join(dir, "workspace") {
+			return false
+		}
+		if _, known := owners[f.Path]; !known {
+			var ownerErr error
+			owners[f.Path], ownerErr = owner.Of(s.state, f.Path)
+			err = cmp.Or(err, ownerErr)
+		}
+		return f.Owner == owners[f.Path]
+	}
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool { return !slices.ContainsFunc(e.Folders, here) })
+	return entries, err
+}

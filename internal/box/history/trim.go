@@ -1,0 +1,87 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The bounds of the history.
+const (
+	// MaxAge counts from an entry's last change.
+	MaxAge = 90 * 24 * time.Hour
+	// MaxPerWorkspace keeps a script in one project from pushing out the entries of another.
+	MaxPerWorkspace = 1000
+	MaxEntries      = 10000
+
+	trimInterval = time.Hour
+)
+
+// TrimIfDue is [Store.Trim] once an hour, and otherwise looks at one file.
+func (s Store) TrimIfDue() {
+	stamp := filepath.Join(s.Dir(), "trimmed")
+	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < trimInterval {
+		return
+	}
+	if os.WriteFile(stamp, nil, 0o600) == nil {
+		s.Trim()
+	}
+}
+
+// Trim removes the entries that are past the bounds, and what killed processes left. It
+// ignores errors: other processes trim the same folder at the same time.
+func (s Store) Trim() {
+	var records []os.FileInfo
+	for _, info := range list(s.Dir()) {
+		if id, ok := strings.CutSuffix(info.Name(), ".json"); ok && isID(id) {
+			records = append(records, info)
+		} else if strings.HasSuffix(id, ".new") && time.Since(info.ModTime()) > trimInterval {
+			_ = os.Remove(filepath.Join(s.Dir(), info.Name()))
+		}
+	}
+	slices.SortFunc(records, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	kept, keptOf := 0, map[string]int{}
+	for _, info := range records {
+		id, old := strings.TrimSuffix(info.Name(), ".json"), time.Since(info.ModTime()) > MaxAge
+		if !old && len(records) <= MaxPerWorkspace {
+			continue
+		}
+		e, err := s.read(id)
+		if err != nil {
+			if old && !errors.Is(err, errNewer) {
+				_ = s.Remove(id)
+			}
+			continue
+		}
+		workspace := cmp.Or(e.Workspace(), e.Sandbox)
+		full := kept >= MaxEntries || keptOf[workspace] >= MaxPerWorkspace
+		if old && e.Status != Running || full && e.Status == Ended {
+			_ = s.Remove(id)
+			continue
+		}
+		kept++
+		keptOf[workspace]++
+	}
+	for _, info := range list(s.boxesDir()) {
+		box := info.Name()
+		if time.Since(info.ModTime()) > MaxAge && !s.held(box) {
+			if e, err := s.Current(box); e == nil && err == nil {
+				s.Release(box)
+			}
+		}
+	}
+}
+
+func list(dir string) (infos []os.FileInfo) {
+	found, _ := os.ReadDir(dir)
+	for _, file := range found {
+		if info, err := file.Info(); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}

@@ -1,0 +1,140 @@
+package sandbox
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/containerd/errdefs"
+	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/history"
+)
+
+// beginRecording completes the description of a sandbox in entry, and adds that. The caller holds the lock.
+func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api.InspectResponse, entry history.Entry) error {
+	labels := found.Config.Labels
+	mounts, err := mountsOf(box, labels)
+	if err != nil {
+		return err
+	}
+	entry.Sandbox, entry.Box, entry.Container, entry.Watched = box.WorkspaceID, box.ID, box.ContainerID, len(mounts) > 0
+	entry.Image, entry.ImageDigest = box.Image, found.Image
+	if row, err := agent.FromLabels(labels); err == nil {
+		entry.Agent = row.Name
+	}
+	if entry.Command == nil {
+		entry.Command = container.MaskOf(found.Config).Command(commandOf(found.Config))
+	}
+	entry.Folders = []history.Folder{}
+	for _, repo := range box.cloned() {
+		entry.Clone, entry.Folders = box.WorkspaceID, append(entry.Folders, history.Folder{Path: repo.Path})
+	}
+	for _, f := range container.Writable(mounts) {
+		entry.Folders = append(entry.Folders, history.Folder{Path: f.Host, Writable: true})
+	}
+	container.DescribeNetwork(&entry, labels)
+	s.engine.History().TrimIfDue()
+	return s.engine.BeginRecording(ctx, &entry)
+}
+
+// commandOf returns CreateOptions.Command.
+func commandOf(config *api.Config) []string {
+	command := config.Cmd
+	for _, wrapper := range [][]string{{contract.SandboxMain}, container.Shell(afterGateway)} {
+		if len(command) >= len(wrapper) && slices.Equal(command[:len(wrapper)], wrapper) {
+			command = command[len(wrapper):]
+		}
+	}
+	return command
+}
+
+// recordAttach ends a running sandbox's entry, and begins that of an attach.
+func (s *Sandboxes) recordAttach(ctx context.Context, workspaceID string, command []string, env map[string]string) error {
+	_, err := s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+		found, err := s.container(ctx, box.ContainerID)
+		if err != nil {
+			return nil, err
+		} else if found == nil || !box.Running {
+			return nil, notRunning(box)
+		}
+		mask := container.MaskOf(found.Config)
+		for name, value := range env {
+			mask.Add(name, value)
+		}
+		s.engine.EndRecording(ctx, box.ID, container.Ending{At: time.Now(), Seen: true, Continues: true})
+		return box, s.beginRecording(ctx, box, found, history.Entry{Kind: history.KindAttach, Command: mask.Command(command)})
+	})
+	return err
+}
+
+// endFailedStart follows a start that failed. before is the container from before it.
+func (s *Sandboxes) endFailedStart(ctx context.Context, box *Sandbox, before *api.InspectResponse, cause error) {
+	end := container.Ending{At: time.Now(), Seen: true, Error: container.MaskOf(before.Config).Text(cause.Error())}
+	if now, _ := s.container(ctx, box.ContainerID); now != nil {
+		end.NeverStarted = now.State.StartedAt == before.State.StartedAt
+	}
+	s.engine.EndRecording(ctx, box.ID, end)
+}
+
+// followHistory brings the history up to the events that the log is about to get. found is
+// nil if the container is gone. The caller holds the lock.
+func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.InspectResponse, begun intent, events []Event) {
+	started := slices.ContainsFunc(events, func(e Event) bool { return e.Type == EventStarted })
+	if started && begun.Event != EventStarted {
+		s.engine.EndRecording(ctx, box.ID, container.Ending{Continues: true})
+		entry := history.Entry{Kind: history.KindSandbox, Start: container.EngineTime(found.State.StartedAt)}
+		if err := s.beginRecording(ctx, box, found, entry); err != nil {
+			s.engine.Warn("the history lacks the start of %s: %v", box.running().Name, err)
+		}
+	}
+	if found != nil && alive(found.State.Status) || !s.engine.History().Knows(box.ID) {
+		return
+	}
+	// It may yet put back a file.
+	s.awaitKeeperExit(box)
+	var end container.Ending
+	var mask history.Mask
+	if found != nil {
+		end, mask = container.EndingOf(found.State), container.MaskOf(found.Config)
+	}
+	end.NeverStarted = found != nil && begun.Event == EventStarted && !started && !box.Running
+	end.Seen = begun.Event != "" && time.Since(end.At) < container.CleanupTimeout
+	if len(events) > 0 {
+		last := events[len(events)-1]
+		if end.Error = mask.Text(last.Error); begun.Event == EventStopped && last.Type == EventStopped {
+			// The code is that of the stop's signal.
+			end.ExitCode = nil
+		}
+	}
+	s.engine.EndRecording(ctx, box.ID, end)
+}
+
+// endRecording is for a sandbox that has ended by itself, or for reason. A command that is
+// changing the sandbox does this instead, since it knows why, and has a user to tell.
+func (job keeperJob) endRecording(ctx context.Context, e *container.Engine, reason error) {
+	if _, err := os.Stat(job.Intent); err == nil {
+		return
+	}
+	ctx, cancel := container.CleanupContext(ctx)
+	defer cancel()
+	inspected, err := e.Client.ContainerInspect(ctx, job.ContainerID, client.ContainerInspectOptions{})
+	found := inspected.Container
+	end := container.Ending{At: time.Now()}
+	if errdefs.IsNotFound(err) {
+		end.Error = containerGone
+	} else if err != nil || found.State == nil || alive(found.State.Status) {
+		return
+	} else {
+		end = container.EndingOf(found.State)
+	}
+	if end.Seen = true; reason != nil {
+		end.Error = container.MaskOf(found.Config).Text(reason.Error())
+	}
+	e.EndRecording(ctx, job.Guard.ID, end)
+}

@@ -44,6 +44,20 @@ type Options struct {
 	Probe bool
 }
 
+func (o Options) stateDir() (string, error) {
+	if o.StateDir == "" {
+		return dirs.State()
+	}
+	return filepath.Abs(o.StateDir)
+}
+
+func (o Options) warner() func(string) {
+	if o.Warn == nil {
+		return func(message string) { log.Print("boxbuild: ", text.CleanLines(message)) }
+	}
+	return o.Warn
+}
+
 // Engine is a connection to a container engine. It is safe for concurrent use.
 type Engine struct {
 	boxes *container.Engine
@@ -53,19 +67,11 @@ type Engine struct {
 // matches [ErrUnavailable]. It also ends any command that an earlier
 // [Sandboxes.Exec] had to leave running when the engine froze.
 func Connect(ctx context.Context, opts Options) (*Engine, error) {
-	e := &container.Engine{Isolation: isolation, OnWarn: opts.Warn}
-	if e.OnWarn == nil {
-		e.OnWarn = func(message string) { log.Print("boxbuild: ", text.CleanLines(message)) }
-	}
-	var err error
-	if opts.StateDir == "" {
-		e.StateDir, err = dirs.State()
-	} else {
-		e.StateDir, err = filepath.Abs(opts.StateDir)
-	}
+	state, err := opts.stateDir()
 	if err != nil {
 		return nil, err
 	}
+	e := &container.Engine{StateDir: state, Isolation: isolation, OnWarn: opts.warner()}
 	if opts.Host == "" {
 		e.Client, err = engine.Connect(ctx)
 	} else {

@@ -34,7 +34,7 @@ var flagGroups = []helpGroup{
 // commandGroups goes by the path of the commands' parent.
 var commandGroups = map[string][]helpGroup{
 	"boxbuild": {
-		{"Work in the box", "run shell work sandbox logs"},
+		{"Work in the box", "run shell work sandbox logs history"},
 		{"Make the project's own box", "init add remove trust"},
 		{"Build and verify the image", "image pins verify-pins"},
 		{"Take the box elsewhere", "export"},

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"boxbuild/runtime"
+)
+
+const defaultHistoryLimit = 20
+
+type historyOptions struct {
+	workspace, sandbox, since string
+	all, json                 bool
+	limit                     int
+}
+
+func newHistoryCommand(a *app) *cobra.Command {
+	var o historyOptions
+	cmd := &cobra.Command{
+		Use:   "history [ID]",
+		Short: "Show what ran here, and what it changed and reached",
+		Long: `List this project's runs, clones and sandboxes, newest last. With an ID, or the
+start of one, show all that is known of that entry. This needs no engine.`,
+		Example:           "  boxbuild history\n  boxbuild history --since yesterday --all\n  boxbuild history 3fa9 --json",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := runtime.OpenHistory(runtime.Options{Warn: a.note})
+			if err != nil {
+				return err
+			} else if len(args) == 1 {
+				return o.show(a, h, args[0])
+			}
+			if !cmd.Flags().Changed("limit") && (o.since != "" || o.json) {
+				o.limit = 0
+			}
+			return o.list(a, h)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.workspace, "workspace", "", "the project's `DIR` (default: the current folder)")
+	_ = cmd.MarkFlagDirname("workspace")
+	flags.StringVar(&o.sandbox, "sandbox", "", "list the entries of the sandbox `ID`, from any folder")
+	flags.BoolVarP(&o.all, "all", "a", false, "list those of every project")
+	flags.StringVar(&o.since, "since", "", "list what ran since `WHEN`: 90m, 2d, today, yesterday, or a date such as 2027-01-31")
+	flags.IntVarP(&o.limit, "limit", "n", defaultHistoryLimit, "list the last `N`; 0, --since and --json list all")
+	flags.BoolVar(&o.json, "json", false, "print JSON")
+	cmd.MarkFlagsMutuallyExclusive("all", "workspace")
+	return cmd
+}
+
+func (o *historyOptions) show(a *app, h *runtime.History, id string) error {
+	entry, err := h.Get(id)
+	switch {
+	case errors.Is(err, runtime.ErrInvalid):
+		return exitCode(exitUsage, err)
+	case err != nil:
+		return err
+	case o.json:
+		return a.printJSON(entry)
+	}
+	return printEntry(a.stdout, entry)
+}
+
+func (o *historyOptions) list(a *app, h *runtime.History) error {
+	since, err := parseSince(o.since, time.Now())
+	if err != nil {
+		return err
+	} else if o.limit < 0 {
+		return usagef("--limit takes a number of entries, or 0 for all")
+	}
+	opts := runtime.HistoryOptions{Dir: o.workspace, Sandbox: o.sandbox, Since: since}
+	if !o.all && o.sandbox == "" {
+		opts.Dir = cmp.Or(opts.Dir, ".")
+	}
+	entries, err := h.List(opts)
+	if err != nil {
+		return err
+	}
+	if o.limit > 0 && len(entries) > o.limit {
+		defer a.notef("these are the last %d of %d; --limit 0 lists all", o.limit, len(entries))
+		entries = entries[len(entries)-o.limit:]
+	}
+	switch {
+	case o.json:
+		return a.printJSON(append([]*runtime.HistoryEntry{}, entries...))
+	case len(entries) > 0:
+		return printEntries(a.stdout, entries, opts.Dir == "")
+	case opts.Dir != "":
+		a.note("the history has nothing for this folder; --all lists every project's")
+	default:
+		a.note("the history has no such entries")
+	}
+	return nil
+}
+
+// parseSince reads days and dates in the zone of now.
+func parseSince(when string, now time.Time) (time.Time, error) {
+	today := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location())
+	switch when {
+	case "":
+		return time.Time{}, nil
+	case "today":
+		return today, nil
+	case "yesterday":
+		return today.AddDate(0, 0, -1), nil
+	}
+	if number, ok := strings.CutSuffix(when, "d"); ok {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return now.AddDate(0, 0, -int(days)), nil
+		}
+	}
+	if ago, err := time.ParseDuration(when); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	for _, layout := range []string{time.DateOnly, listedTime, time.DateTime, time.RFC3339} {
+		if t, err := time.ParseInLocation(layout, when, now.Location()); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, usagef("--since cannot read %.40q; give a span such as 90m or 2d, today, yesterday, or a date such as 2027-01-31", when)
+}

@@ -11,9 +11,11 @@ import (
 
 	"github.com/containerd/errdefs"
 
+	"boxbuild/internal/box/fault"
 	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -22,7 +24,6 @@ type Cache struct {
 	Fetcher *fetch.Fetcher
 	// Engine is nil if there is none.
 	Engine *images.Store
-	Notify func(string)
 	// Refs and Artifacts are current: a prune keeps them.
 	Refs      []string
 	Artifacts []pins.Artifact
@@ -30,15 +31,20 @@ type Cache struct {
 
 // Item is a part of the cache.
 type Item struct {
-	// Kind is "downloads", "derived", "image" or "builder".
+	// Kind is "downloads", "derived", "image", "builder", "history", "checkpoints" or "state".
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Bytes is 0 where the engine does not say.
 	Bytes   int64     `json:"bytes"`
 	Made    time.Time `json:"made,omitzero"`
 	Current bool      `json:"current"`
+	// Gone marks what was kept for a folder that is gone. It cannot be made again.
+	Gone bool `json:"gone,omitempty"`
+	// Note says what has become of the folder.
+	Note    string   `json:"note,omitempty"`
+	Volumes []string `json:"volumes,omitempty"`
 
-	remove func(context.Context) error
+	Remove func(context.Context) error `json:"-"`
 }
 
 // List returns everything, whether current or not.
@@ -59,14 +65,14 @@ func (c Cache) List(ctx context.Context) ([]Item, error) {
 	for _, image := range listed {
 		items = append(items, Item{
 			Kind: "image", Name: image.Ref, Bytes: image.Size, Made: image.Tagged, Current: slices.Contains(current, image.Ref),
-			remove: func(ctx context.Context) error { return c.Engine.Remove(ctx, image.Ref) },
+			Remove: func(ctx context.Context) error { return c.Engine.Remove(ctx, image.Ref) },
 		})
 	}
 	builders, err := builder.Containers(ctx, c.Engine.Engine)
 	for _, b := range builders {
 		items = append(items, Item{
 			Kind: "builder", Name: b.Name, Current: b.Pinned && len(c.Refs) > 0,
-			remove: func(ctx context.Context) error { return b.Remove(ctx, c.Engine.Engine) },
+			Remove: func(ctx context.Context) error { return b.Remove(ctx, c.Engine.Engine) },
 		})
 	}
 	return items, err
@@ -89,11 +95,11 @@ func (c Cache) files() ([]Item, error) {
 	in := func(files int, dir string) string { return fmt.Sprintf("%d files in %s", files, dir) }
 	items := []Item{
 		{Kind: "downloads", Name: in(all.Files-unneeded.Files, fetcher.Dir()), Bytes: all.Bytes - unneeded.Bytes, Current: true},
-		{Kind: "downloads", Name: in(unneeded.Files, fetcher.Dir()), Bytes: unneeded.Bytes, remove: func(context.Context) error {
+		{Kind: "downloads", Name: in(unneeded.Files, fetcher.Dir()), Bytes: unneeded.Bytes, Remove: func(context.Context) error {
 			_, err := fetcher.Prune(prune)
 			return err
 		}},
-		{Kind: "derived", Name: in(derived.Files, filepath.Dir(fetcher.Dir())), Bytes: derived.Bytes, remove: func(context.Context) error {
+		{Kind: "derived", Name: in(derived.Files, filepath.Dir(fetcher.Dir())), Bytes: derived.Bytes, Remove: func(context.Context) error {
 			_, err := sweep(derivedFolders, derivedAge, false)
 			return err
 		}},
@@ -101,21 +107,23 @@ func (c Cache) files() ([]Item, error) {
 	return slices.DeleteFunc(items, func(item Item) bool { return item.Bytes == 0 }), nil
 }
 
-// Prune removes what is not current, and returns it.
-func (c Cache) Prune(ctx context.Context, dryRun bool) ([]Item, error) {
-	items, err := c.List(ctx)
-	var removed []Item
+// Prune removes those of the items that are not current, and returns them. It tells notify of each that is in use.
+func Prune(ctx context.Context, items []Item, dryRun bool, notify func(string)) (removed []Item, err error) {
 	for _, item := range items {
 		if item.Current {
 			continue
 		}
-		var failed error
-		if !dryRun {
-			failed = item.remove(ctx)
+		failed := context.Cause(ctx)
+		if failed != nil {
+			return removed, failed
+		} else if !dryRun {
+			failed = item.Remove(ctx)
 		}
 		switch {
+		case errors.Is(failed, fault.ErrConflict):
+			notify(fmt.Sprintf("%s stays: %v", text.Clean(item.Name), failed))
 		case errdefs.IsConflict(failed):
-			c.Notify(fmt.Sprintf("%s stays, because a container uses it", item.Name))
+			notify(fmt.Sprintf("%s stays, because a container uses it", item.Name))
 		case failed != nil:
 			err = errors.Join(err, fmt.Errorf("cannot remove %s: %w", item.Name, failed))
 		default:

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -10,8 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
+	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/cache"
+	"boxbuild/internal/cache/workspaces"
+	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -19,8 +27,9 @@ import (
 func newCacheCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache",
-		Short: "Show and prune downloads, images and builders",
-		Long: `Show and prune what boxbuild keeps in order to be fast. All of it can be made again.
+		Short: "Show and prune downloads, images, builders and what deleted folders left",
+		Long: `Show and prune what boxbuild keeps. Downloads, images and builders can be made again.
+A folder's state, history and checkpoints cannot, and go only once the folder is gone.
 
 Each build also bounds it unasked: downloads go after 30 days without use or
 beyond 2 GiB, and all but the 20 newest images go. What a project uses stays.`,
@@ -32,7 +41,8 @@ beyond 2 GiB, and all but the 20 newest images go. What a project uses stays.`,
 
 type cacheOptions struct {
 	imageFlags
-	all, dryRun, json bool
+	all, dryRun, json, yes bool
+	gone                   []string
 }
 
 func newCacheListCommand(a *app) *cobra.Command {
@@ -45,15 +55,7 @@ func newCacheListCommand(a *app) *cobra.Command {
 		Example: "  boxbuild cache list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cache, err := o.cache(cmd.Context(), a)
-			if err != nil {
-				return err
-			}
-			items, err := cache.List(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return o.print(a, items)
+			return o.with(cmd.Context(), a, func(items []cache.Item, _ workspaces.Workspaces) error { return o.print(a, items) })
 		},
 	}
 	o.addChoice(cmd)
@@ -68,26 +70,98 @@ func newCachePruneCommand(a *app) *cobra.Command {
 		Short: "Remove what the current pins do not need",
 		Long: `Remove the downloads, images and builder containers that neither the selected box
 nor any of your projects needs, and list them. An image that a container uses
-stays. State volumes, clones, sandboxes and a buildkitd of your own are never touched.`,
+stays. Clones, sandboxes and a buildkitd of your own are never touched.
+
+For folders that were deleted or moved, it asks whether to remove their volumes,
+history and checkpoints too. With no terminal and no --yes, those stay.`,
 		Example: "  boxbuild cache prune --dry-run\n  boxbuild cache prune --harness starter\n  boxbuild cache prune --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cache, err := o.cache(cmd.Context(), a)
-			if err != nil {
-				return err
-			}
-			items, err := cache.Prune(cmd.Context(), o.dryRun)
-			if printErr := o.print(a, items); err == nil {
-				err = printErr
-			}
-			return err
+			return o.with(cmd.Context(), a, func(items []cache.Item, kept workspaces.Workspaces) error {
+				return o.prune(cmd.Context(), a, items, kept)
+			})
 		},
 	}
 	o.addChoice(cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "also remove what the current pins and your projects need")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "remove what is kept for folders that are gone, without asking")
+	cmd.Flags().StringArrayVar(&o.gone, "gone", nil, "count each missing folder at or under `DIR` as gone, whatever its disk or user")
+	_ = cmd.MarkFlagDirname("gone")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would go")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
+}
+
+// with lists all that is kept, and calls fn while the items can be removed.
+func (o *cacheOptions) with(ctx context.Context, a *app, fn func([]cache.Item, workspaces.Workspaces) error) (err error) {
+	kept := workspaces.Workspaces{Notify: a.note}
+	for _, dir := range o.gone {
+		if dir == "" {
+			return usagef("--gone takes a folder, such as /mnt/old-disk")
+		}
+		kept.Gone = append(kept.Gone, files.RealPath(dir))
+	}
+	built, err := o.cache(ctx, a)
+	if err != nil {
+		return err
+	}
+	items, err := built.List(ctx)
+	if err != nil {
+		return err
+	}
+	if kept.State, err = dirs.State(); err != nil {
+		return err
+	}
+	if built.Engine != nil {
+		boxes, err := a.runtime(ctx)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = boxes.Close() }()
+		kept.Engine, kept.RemoveVolumes = built.Engine.Engine, boxes.RemoveState
+	}
+	more, err := kept.List(ctx)
+	if err != nil {
+		return err
+	}
+	return fn(append(items, more...), kept)
+}
+
+func (o *cacheOptions) prune(ctx context.Context, a *app, items []cache.Item, kept workspaces.Workspaces) (err error) {
+	isGone := func(item cache.Item) bool { return item.Gone }
+	if gone := slices.DeleteFunc(slices.Clone(items), func(item cache.Item) bool { return !item.Gone }); len(gone) > 0 && !o.agree(ctx, a, gone) {
+		items = slices.DeleteFunc(items, isGone)
+	}
+	if !o.dryRun {
+		err = kept.Trim(ctx)
+	}
+	removed, pruneErr := cache.Prune(ctx, items, o.dryRun, a.note)
+	return cmp.Or(errors.Join(pruneErr, err), o.print(a, removed))
+}
+
+// agree asks on stderr, which keeps stdout for what was removed.
+func (o *cacheOptions) agree(ctx context.Context, a *app, gone []cache.Item) bool {
+	folders := map[string]bool{}
+	for _, item := range gone {
+		folders[item.Name] = true
+	}
+	switch {
+	case o.yes:
+		return true
+	case !terminal.Is(a.stdin) || !terminal.Is(a.stderr) || terminal.Background(a.stdin):
+		a.notef("the state of %s, deleted or moved, stays, since it cannot be made again; 'boxbuild cache list' shows it, and --yes removes it", text.Count(len(folders), "folder"))
+		return false
+	case o.dryRun:
+		return true
+	}
+	_ = printItems(a.stderr, gone)
+	_, _ = fmt.Fprintf(a.stderr, "This cannot be made again: the agent's logins and sessions, the services' data, private folders,\n"+
+		"history and checkpoints of %s, deleted or moved. Remove it? [y/N] ", text.Count(len(folders), "folder"))
+	yes, answered := a.answer(ctx)
+	if !answered {
+		_, _ = fmt.Fprintln(a.stderr)
+	}
+	return yes
 }
 
 func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err error) {
@@ -108,9 +182,8 @@ func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err er
 		}
 	}
 	if c.Engine, err = a.images(ctx); err != nil {
-		a.notef("images and builders are left out: %v", err)
+		a.notef("images, builders and volumes are left out: %v", err)
 	}
-	c.Notify = a.note
 	c.Fetcher, err = fetch.New(fetch.Options{Offline: true})
 	return c, err
 }
@@ -126,6 +199,14 @@ func (o *cacheOptions) print(a *app, items []cache.Item) error {
 		_, err := fmt.Fprintln(a.stdout, "nothing")
 		return err
 	}
+	return printItems(a.stdout, items)
+}
+
+func printItems(w io.Writer, items []cache.Item) error {
+	header := []string{"KIND", "NAME", "SIZE", "AGE", "CURRENT"}
+	if slices.ContainsFunc(items, func(item cache.Item) bool { return item.Note != "" }) {
+		header = append(header, "NOTE")
+	}
 	var rows [][]string
 	for _, item := range items {
 		size, age := "-", "-"
@@ -135,7 +216,7 @@ func (o *cacheOptions) print(a *app, items []cache.Item) error {
 		if !item.Made.IsZero() {
 			age = units.HumanDuration(time.Since(item.Made))
 		}
-		rows = append(rows, []string{item.Kind, item.Name, size, age, strconv.FormatBool(item.Current)})
+		rows = append(rows, []string{item.Kind, item.Name, size, age, strconv.FormatBool(item.Current), item.Note}[:len(header)])
 	}
-	return text.Table(a.stdout, []string{"KIND", "NAME", "SIZE", "AGE", "CURRENT"}, rows)
+	return text.Table(w, header, rows)
 }

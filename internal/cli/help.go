@@ -20,7 +20,7 @@ const manyFlags = 13
 
 // flagGroups serves every command that has many flags.
 var flagGroups = []helpGroup{
-	{"Everyday flags", "workspace repo clone only tag push output env env-file publish no-services agent harness no-cache tty stock dry-run dir yes json help"},
+	{"Everyday flags", "workspace repo clone only tag push output env env-file publish no-services agent harness no-cache tty stock all gone dry-run dir yes json help"},
 	{"In the cluster", "name secret pull-secret storage storage-class"},
 	{"Further checks", "rebuild upstream require-image"},
 	{"Network and isolation", "network allow join egress-log nats-url ssh-agent writable-git user runtime"},

@@ -13,6 +13,8 @@ import (
 	"boxbuild/build"
 	venvs "boxbuild/internal/box/venv"
 	"boxbuild/internal/cache"
+	"boxbuild/internal/cache/workspaces"
+	"boxbuild/internal/dirs"
 	"boxbuild/internal/reset"
 	"boxbuild/internal/text"
 )
@@ -30,7 +32,7 @@ func newResetCommand(a *app) *cobra.Command {
 		Short: "Delete the venv, the services' data, the image, or everything",
 		Long: `Delete the venv, the services' data, the image, or everything. Each level says
 what it will delete and asks first. None touches a project's files, or another
-project's image.`,
+project's image. Only 'reset history' removes what 'history' and 'undo' need.`,
 		Example: `  boxbuild reset venv
   boxbuild reset image
   boxbuild reset all --yes`,
@@ -51,6 +53,9 @@ project's image.`,
 	all := level("all", "Remove boxbuild's images, and this workspace's state volume and venv",
 		"  boxbuild reset all\n  boxbuild reset all --workspace ~/src/api --yes", o.resetAll)
 	services := o.servicesCommand(a)
+	forget := level("history", "Delete this workspace's history and checkpoints, after which nothing can be undone",
+		"  boxbuild reset history", o.resetHistory)
+	addWorkspace(forget, &o.workspace)
 	group.AddCommand(services)
 	addWorkspace(services, &o.workspace)
 	o.image.add(image)
@@ -194,6 +199,25 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	}
 	err = o.carryOut(ctx, a, steps)
 	return errors.Join(append(stayed, err)...)
+}
+
+func (o *resetOptions) resetHistory(ctx context.Context, a *app) error {
+	workspace, err := findWorkspace(o.workspace)
+	if err != nil {
+		return err
+	}
+	kept := workspaces.Workspaces{Notify: a.note}
+	if kept.State, err = dirs.State(); err != nil {
+		return err
+	}
+	what, remove, err := kept.HistoryOf(workspace)
+	if err != nil {
+		return err
+	} else if what == "" {
+		a.notef("nothing to delete: %s has no history", workspace)
+		return nil
+	}
+	return o.carryOut(ctx, a, []resetStep{{"delete " + what, func() error { return remove(ctx) }}})
 }
 
 func (o *resetOptions) carryOut(ctx context.Context, a *app, steps []resetStep) error {

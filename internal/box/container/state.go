@@ -49,27 +49,39 @@ func volumePrefix(owner string) string { return statePrefix + ShortHash(owner) +
 // caches, those of earlier projects at its path included.
 func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
 	workspace = files.RealPath(workspace)
-	// The labels do without a record that is damaged.
-	owners, _ := owner.All(e.StateDir, workspace)
+	all, err := e.StateVolumesByPath(ctx, []string{workspace})
+	return all[workspace], err
+}
+
+// StateVolumesByPath returns the [Engine.StateVolumes] of every workspace on the engine. Podman
+// puts no labels on a volume that it makes for a mount, so those are found only for the paths known.
+func (e *Engine) StateVolumesByPath(ctx context.Context, known []string) (map[string][]string, error) {
 	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", statePrefix)})
 	if err != nil {
 		return nil, fault.Engine("list the state volumes", err)
 	}
-	var names []string
+	var owners []string
+	for _, path := range known {
+		// The labels do without a record that is damaged.
+		names, _ := owner.All(e.StateDir, path)
+		owners = append(owners, names...)
+	}
+	all := map[string][]string{}
 	for _, v := range list.Items {
 		label, labelled := v.Labels[stateLabel]
 		if !labelled && e.Client.Podman() {
-			// Podman puts no labels on a volume that it makes for a mount.
 			if i := slices.IndexFunc(owners, func(name string) bool { return strings.HasPrefix(v.Name, volumePrefix(name)) }); i >= 0 {
 				label = owners[i]
 			}
 		}
-		if path, _, _ := strings.Cut(label, owner.Separator); path == workspace && strings.HasPrefix(v.Name, volumePrefix(label)) {
-			names = append(names, v.Name)
+		if path, _, _ := strings.Cut(label, owner.Separator); strings.HasPrefix(v.Name, volumePrefix(label)) {
+			all[path] = append(all[path], v.Name)
 		}
 	}
-	slices.Sort(names)
-	return names, nil
+	for _, names := range all {
+		slices.Sort(names)
+	}
+	return all, nil
 }
 
 // RemoveState removes a workspace's [Engine.StateVolumes].

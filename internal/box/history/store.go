@@ -133,6 +133,14 @@ func (s Store) Update(id string, change func(*Entry)) error {
 	return fault.Records(s.write(e, os.Rename))
 }
 
+// Size is that of an entry's record, in bytes.
+func (s Store) Size(id string) int64 {
+	if info, err := os.Stat(s.file(id)); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
 // Remove deletes an entry.
 func (s Store) Remove(id string) error {
 	if err := os.Remove(s.file(id)); !files.Absent(err) {

@@ -30,6 +30,8 @@ type record struct {
 	Format   int       `json:"format"`
 	Path     string    `json:"path"`
 	Projects []project `json:"projects"`
+	// Disk held the latest.
+	Disk disk `json:"disk,omitzero"`
 }
 
 type project struct {
@@ -101,8 +103,12 @@ func All(state, dir string) ([]string, error) {
 func Claim(state, dir string, warn func(string)) (name string, err error) {
 	err = update(state, dir, func(r *record) bool {
 		p, i := r.current()
+		before := r.Disk
+		if _, exists := identify(dir); exists {
+			r.Disk = diskOf(dir)
+		}
 		if name = dir + p.Suffix; i >= 0 && i == len(r.Projects)-1 && r.Projects[i] == p {
-			return false
+			return r.Disk != before
 		} else if i >= 0 {
 			r.Projects = slices.Delete(r.Projects, i, i+1)
 		} else if p.Suffix != "" {
@@ -131,17 +137,15 @@ func Keep(state, dir string) error {
 	})
 }
 
-// Forget drops the record of a path none of whose projects has a state any longer. The
-// current one keeps its name, to which its approvals are tied.
+// Forget drops the earlier projects of a path none of whose projects has a state any longer.
+// The current one keeps its name, to which its approvals and its history are tied.
 func Forget(state, dir string) error {
 	return update(state, dir, func(r *record) bool {
 		if len(r.Projects) == 0 {
 			return false
 		}
 		p, _ := r.current()
-		if r.Projects = []project{p}; p.Suffix == "" {
-			r.Projects = nil
-		}
+		r.Projects = []project{p}
 		return true
 	})
 }

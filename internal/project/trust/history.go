@@ -232,3 +232,16 @@ func Known() ([]string, error) {
 	}
 	return slices.Sorted(maps.Values(byName)), nil
 }
+
+// Forget removes the approvals of a project's file whose folder is gone, unless they are of a newer format.
+func Forget(state, path string) error {
+	r := recordIn(state, path)
+	return locked(state, func() error {
+		if _, err := r.history(); err != nil {
+			return err
+		} else if _, err := r.Read(); err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(r.stem+".json"), os.RemoveAll(r.stem+".lock"), os.RemoveAll(r.historyFile()))
+	})
+}

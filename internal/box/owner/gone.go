@@ -1,0 +1,98 @@
+package owner
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"boxbuild/internal/files"
+)
+
+// A disk is the mount that holds a folder. It has no device's number, which a reboot can change.
+type disk struct {
+	Path string `json:"path"`
+	// Root tells apart the disks that are mounted there in turn.
+	Root files.Identity `json:"root,omitzero"`
+}
+
+// diskOf takes a real folder that exists.
+func diskOf(dir string) disk {
+	for dir != "/" && !isMountRoot(dir) {
+		dir = filepath.Dir(dir)
+	}
+	d := disk{Path: dir}
+	// What a file system in memory has lost never comes back.
+	if !inMemory(dir) {
+		d.Root, _ = identify(dir)
+	}
+	return d
+}
+
+// Presence says what has become of a folder.
+type Presence int
+
+// The presences.
+const (
+	// Present includes a folder that this user cannot look at.
+	Present Presence = iota
+	// Gone is a folder that was deleted or moved: the disk that it was on is there, without it.
+	Gone
+	// Away is missing, and so is its disk.
+	Away
+	// Unrecorded is missing, and may be another user's or another machine's.
+	Unrecorded
+)
+
+// PresenceOf looks for the real folder dir.
+func PresenceOf(state, dir string) Presence {
+	if _, err := os.Stat(dir); !files.Absent(err) || !filepath.IsAbs(dir) {
+		return Present
+	}
+	above := dir
+	for ; above != "/"; above = filepath.Dir(above) {
+		if info, err := os.Lstat(above); err == nil && info.Mode().Type() == os.ModeSymlink {
+			// It has moved to where the link leads, which may be a disk that is not mounted.
+			return Away
+		} else if err == nil && info.IsDir() {
+			break
+		}
+	}
+	switch r, err := read(state, dir); {
+	case err != nil || r.Disk.Path == "":
+		return Unrecorded
+	case files.RealPath(above) != above || r.Disk != diskOf(above):
+		return Away
+	}
+	return Gone
+}
+
+// Paths returns the folders that have a record.
+func Paths(state string) (paths []string, err error) {
+	dir := filepath.Dir(recordFile(state, ""))
+	found, err := os.ReadDir(dir)
+	if files.Absent(err) {
+		return nil, nil
+	}
+	for _, file := range found {
+		if !strings.HasSuffix(file.Name(), ".json") {
+			continue
+		}
+		var r record
+		// Whoever next uses the folder is told of a record that cannot be read.
+		if data, err := files.Read(filepath.Join(dir, file.Name()), maxRecord); err == nil && json.Unmarshal(data, &r) == nil && r.Format == format {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths, err
+}
+
+// Drop removes the record of a path of which nothing is kept any longer. The next
+// project there would inherit whatever is.
+func Drop(state, dir string) error {
+	return update(state, dir, func(r *record) bool {
+		had := len(r.Projects) > 0
+		r.Projects = nil
+		return had
+	})
+}

@@ -68,7 +68,7 @@ func (a *app) initProject(ctx context.Context, builder builderFlags) error {
 		return err
 	}
 	defer func() { _ = here.Close() }()
-	found, err := detect.Read(here.FS(), stockPython())
+	found, err := files.Await(ctx, func() (*detect.Findings, error) { return detect.Read(here.FS(), stockPython()) })
 	if err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func inProject(p *project.Project, choice build.Choice) build.Choice {
 
 // openProject is the only place where a project's files are read.
 func (a *app) openProject(ctx context.Context, path string) (*project.Project, *review, error) {
-	p, err := project.Read(path)
+	p, err := files.Await(ctx, func() (*project.Project, error) { return project.Read(path) })
 	if errors.Is(err, fs.ErrNotExist) {
 		err = usagef("there is no file %s; --file takes the path of a %s, or none", path, project.FileName)
 	}

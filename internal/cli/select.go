@@ -13,6 +13,7 @@ import (
 	"boxbuild/build"
 	"boxbuild/internal/agent"
 	"boxbuild/internal/cache"
+	"boxbuild/internal/files"
 	"boxbuild/internal/lock"
 	"boxbuild/internal/project"
 	"boxbuild/pins"
@@ -124,7 +125,7 @@ func (f *imageFlags) lock(ctx context.Context, a *app) (pins.Lock, error) {
 	if p, err := f.projectOfBox(ctx, a); err != nil {
 		return pins.Lock{}, err
 	} else if p != nil {
-		return p.Lock()
+		return files.Await(ctx, p.Lock)
 	}
 	locked := pins.Locked()
 	if len(lock.Stale(pins.Declared(), locked)) > 0 {
@@ -181,7 +182,7 @@ func (f *imageFlags) box(ctx context.Context, a *app) (*build.Box, error) {
 func (f *imageFlags) boxToFind(ctx context.Context, a *app) (*build.Box, error) {
 	choice, choiceErr := f.choice()
 	if p, err := f.projectOfBox(ctx, a); p != nil && err == nil && choiceErr == nil {
-		if locked, err := p.UncheckedLock(); err == nil {
+		if locked, err := files.Await(ctx, p.UncheckedLock); err == nil {
 			if boxes, err := f.boxesOf(ctx, a, locked, choice); err == nil {
 				return boxes[0], nil
 			}

@@ -72,13 +72,14 @@ func (a array) append(spec string) string {
 	return text
 }
 
-func (a array) remove(i int) string {
+// remove leaves only the items before i valid.
+func (a *array) remove(i int) {
 	text, it := a.text, a.items[i]
 	from := it.Pos
 	if it.comma > 0 {
 		text = text[:it.comma] + text[it.comma+1:]
 	} else if i > 0 && isBlank(text[a.items[i-1].comma+1:from]) {
-		from = a.items[i-1].comma
+		from, a.items[i-1].comma = a.items[i-1].comma, 0
 	}
 	before, after := text[:from], text[it.End:]
 	if from == it.Pos {
@@ -88,7 +89,7 @@ func (a array) remove(i int) string {
 		// A line that held nothing else goes too.
 		before = strings.TrimSuffix(strings.TrimRight(before, " \t"), "\n")
 	}
-	return before + after
+	a.text = before + after
 }
 
 func (a array) lineStart(offset int) int { return strings.LastIndex(a.text[:offset], "\n") + 1 }

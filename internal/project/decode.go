@@ -11,11 +11,19 @@ import (
 
 	"github.com/agext/levenshtein"
 	"github.com/pelletier/go-toml/v2"
+
+	"boxbuild/internal/files"
 )
+
+// maxListed bounds a list of [packages], whose entries are compared with each other.
+const maxListed = 5000
 
 var mergeMarker = regexp.MustCompile(`(?m)^(<{7}|>{7})( |$)`)
 
 func (p *Project) decode() error {
+	if err := files.CheckTOML(p.text); err != nil {
+		return p.At(nil, fmt.Errorf("%w; remove some", err))
+	}
 	// The decoder alone would take a key in any case, and any list of [packages].
 	p.places = locate(p.text)
 	for _, at := range p.places {
@@ -25,6 +33,11 @@ func (p *Project) decode() error {
 	}
 	if err := toml.NewDecoder(strings.NewReader(p.text)).DisallowUnknownFields().Decode(&p.File); err != nil {
 		return p.explain(err)
+	}
+	for _, list := range Lists() {
+		if len(p.Packages[list]) > maxListed {
+			return p.At(Key{"packages", list}, fmt.Errorf("the %s list is over the limit of %d entries; name only what you use, since dependencies follow", list, maxListed))
+		}
 	}
 	return nil
 }

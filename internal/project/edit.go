@@ -29,12 +29,15 @@ func ParseEntry(arg string) (Entry, error) {
 }
 
 // find returns the index of the entry that has e's name, or -1.
-func (p *Project) find(e Entry) int {
+func (p *Project) find(e Entry) int { return slices.IndexFunc(p.Packages[e.List], e.matcher()) }
+
+// matcher tells the specs that have e's name.
+func (e Entry) matcher() func(spec string) bool {
 	l, _ := listNamed(e.List)
-	return slices.IndexFunc(p.Packages[e.List], func(spec string) bool {
+	return func(spec string) bool {
 		name, err := l.nameOf(spec)
 		return spec == e.Spec || err == nil && name == e.Name
-	})
+	}
 }
 
 // Add returns the project with e in its list, in place of an entry of that name.
@@ -63,16 +66,17 @@ func (p *Project) Remove(e Entry) (*Project, error) {
 	if p.find(e) < 0 {
 		return nil, p.At(Key{"packages", e.List}, fmt.Errorf("there is no %s:%s to remove; the file's %s list is %.300q", e.List, e.Name, e.List, p.Packages[e.List]))
 	}
-	for i := p.find(e); i >= 0; i = p.find(e) {
-		a, err := p.array(e.List)
-		if err == nil {
-			p, err = p.edited(a.remove(i), e.List, slices.Delete(slices.Clone(p.Packages[e.List]), i, i+1))
-		}
-		if err != nil {
-			return nil, err
+	a, err := p.array(e.List)
+	if err != nil {
+		return nil, err
+	}
+	specs, named := slices.Clone(p.Packages[e.List]), e.matcher()
+	for i, spec := range slices.Backward(specs) {
+		if named(spec) {
+			a.remove(i)
 		}
 	}
-	return p, nil
+	return p.edited(a.text, e.List, slices.DeleteFunc(specs, named))
 }
 
 // addList tries a place for each way in which TOML can spell the table.

@@ -88,7 +88,9 @@ func TestBadInputNamesTheLineTheCauseAndTheFix(t *testing.T) {
 		"#\nbase = 'arch'":                          `:2: there is no base "arch"; choose debian-13 or ubuntu-24.04`,
 		"[packages]\napt = [\n'jq',\n'Tree']":       `:4: "Tree" is not an apt package's name`,
 		"[env]\n<<<<<<< HEAD\n=======\n>>>>>>> b\n": `:2: the file has a merge conflict`,
-		strings.Repeat("#", MaxSize+1):              " is over the limit of 256 KiB",
+		strings.Repeat("a=1\n", 10_001):             ": it is over the limit of 10000 keys",
+		"packages.apt = [" + strings.Repeat("'jq',", maxListed+1) + "]": ":1: the apt list is over the limit of 5000 entries",
+		strings.Repeat("#", MaxSize+1):                                  " is over the limit of 256 KiB",
 	} {
 		_, err := declared(text)
 		assert.ErrorContains(t, err, FileName+want)
@@ -223,6 +225,7 @@ func TestEditsChangeNothingElse(t *testing.T) {
 		{"packages.apt = ['jq']", "+jq", "packages.apt = ['jq']"},
 		{"packages.apt = [ # é\n\t'tree' # why\n\t# 'nano',\n]", "+jq", "packages.apt = [ # é\n\t'tree', # why\n\t# 'nano',\n\t\"jq\",\n]"},
 		{"packages.apt = ['jq', 'tree', 'jq'] # a", "-jq", "packages.apt = ['tree'] # a"},
+		{"packages.apt = ['tree', 'jq', 'jq']", "-jq", "packages.apt = ['tree']"},
 		{"packages.apt = [ 'tree', 'jq' ]", "-jq", "packages.apt = [ 'tree' ]"},
 		{"packages.apt = [\n  'jq',\n  'tree',\n]", "-jq", "packages.apt = [\n  'tree',\n]"},
 		{"packages.apt = [\n  'tree', # a\n  'jq', # b\n]", "-jq", "packages.apt = [\n  'tree', # a\n  # b\n]"},

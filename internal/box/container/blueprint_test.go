@@ -1,6 +1,7 @@
 package container
 
 import (
+	"fmt"
 	"math"
 	"net/netip"
 	"os"
@@ -28,6 +29,10 @@ func bareBlueprint(limits Limits) *Blueprint {
 
 func TestSpecsThatMakeNoSense(t *testing.T) {
 	require.NoError(t, Spec{}.Validate())
+	many := map[string]string{}
+	for i := range maxVariables + 1 {
+		many[fmt.Sprint("K", i)] = ""
+	}
 	for want, spec := range map[string]Spec{
 		"Limits.Memory=4g": {Limits: Limits{Memory: 512}},
 		"NaN CPUs":         {Limits: Limits{CPUs: math.NaN()}},
@@ -37,6 +42,7 @@ func TestSpecsThatMakeNoSense(t *testing.T) {
 		"NUL byte":         {Env: map[string]string{"A": "s3cret\x00"}},
 		"is empty, or":     {Env: map[string]string{"A=s3cret": ""}},
 		"128 KiB":          {Env: map[string]string{"A": strings.Repeat("s3cret", 1<<15)}},
+		"limit of 10000":   {Env: many},
 		"1 to 65535":       {Ports: []Port{{Box: 80}}},
 		"published twice":  {Ports: []Port{{Host: 80, Box: 1}, {Host: 80, Box: 2}}},
 		"network mode":     {Network: Network{Mode: "host"}},

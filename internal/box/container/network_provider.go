@@ -50,11 +50,7 @@ func (b *Blueprint) chooseProvider(gw Gateway) (provider.Provider, error) {
 	if err != nil {
 		return p, err
 	}
-	env := map[string]string{}
-	for _, pair := range b.Config.Env {
-		name, value, _ := strings.Cut(pair, "=")
-		env[name] = value
-	}
+	env := b.environment()
 	b.Warnings = append(b.Warnings, keys.Give(env, p)...)
 	b.Config.Env = environ(env)
 
@@ -79,14 +75,24 @@ func (b *Blueprint) warnf(format string, args ...any) {
 	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
 }
 
+func (b *Blueprint) environment() map[string]string {
+	env := map[string]string{}
+	for _, pair := range b.Config.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = value
+	}
+	return env
+}
+
 // keyName is the form of the variables in which agents take a key or a login's token.
 var keyName = text.Regexp(`^\w{1,80}_(API_KEY|PROVIDER_KEY|O?AUTH_TOKEN)$`)
 
 // warnOfKeys names the real keys in a box that the user takes to hold none.
 func (b *Blueprint) warnOfKeys(p provider.Provider) {
 	var names []string
+	inBox := b.environment()
 	for _, name := range slices.Sorted(maps.Keys(b.Spec.Env)) {
-		if value := gateway.Env(b.Config.Env).Get(name); keyName().MatchString(name) && value != "" && value == b.Spec.Env[name] {
+		if value := inBox[name]; keyName().MatchString(name) && value != "" && value == b.Spec.Env[name] {
 			names = append(names, name)
 		}
 	}

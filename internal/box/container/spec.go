@@ -115,6 +115,8 @@ const (
 	maxMounts    = 64
 	maxReadOnly  = 500
 	maxVariable  = 128*units.KiB - 1
+	// The engine compares each variable with the others, and cannot be stopped at it.
+	maxVariables = 10_000
 )
 
 var runtimeName = text.Regexp(`^[A-Za-z0-9][\w.-]{0,127}$`)
@@ -163,6 +165,9 @@ func (s Spec) Validate() error {
 	}
 	if s.Runtime != "" && !runtimeName().MatchString(s.Runtime) {
 		return fault.Invalid("%.140q is not a runtime's name, such as runsc; 'boxbuild doctor' lists the engine's", s.Runtime)
+	}
+	if len(s.Env) > maxVariables {
+		return fault.Invalid("%d environment variables are over the limit of %d; pass only those that the box needs", len(s.Env), maxVariables)
 	}
 	for key, value := range s.Env {
 		switch {

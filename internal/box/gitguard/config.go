@@ -40,6 +40,15 @@ func (c config) get(key string) string {
 	return ""
 }
 
+// values is get for every key at once.
+func (c config) values() map[string]string {
+	values := make(map[string]string, len(c))
+	for _, s := range c {
+		values[s.key] = s.value
+	}
+	return values
+}
+
 func (c config) enabled(key string) bool {
 	return !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(c.get(key)))
 }

@@ -28,6 +28,9 @@ var (
 // decisiveKeys name a command that git would quietly do without if it were not set.
 var decisiveKeys = []string{"filter.*.clean", "filter.*.smudge", "filter.*.process", "merge.*.driver", "hook.*.command"}
 
+// maxSearched is the longest value that is searched for credentials. A longer one counts as one.
+const maxSearched = 128 << 10
+
 const refusedCommand = `echo 'boxbuild: this command of the git configuration needs a credential, which stays on the host; use git there' >&2; false`
 
 // withoutUserinfo keeps the user name of ssh, which is no secret and is needed.
@@ -48,6 +51,9 @@ func (s setting) public() (setting, bool) {
 	section, subsection, name := s.split()
 	if public := publicAddress(subsection); public != subsection {
 		s.key = section + "." + public + "." + name
+	}
+	if len(s.value) > maxSearched {
+		return s, false
 	}
 	isAddress := slices.Contains([]string{"url", "pushurl", "insteadof", "pushinsteadof", "remote", "pushremote"}, name)
 	switch s.value = publicAddress(s.value); {
@@ -72,21 +78,21 @@ func (s setting) public() (setting, bool) {
 }
 
 func (c config) public() (shown config) {
-	var lacking []string
+	lacking := map[string]bool{}
 	for _, s := range c {
 		if public, ok := s.public(); ok {
 			shown = append(shown, public)
 		} else if slices.Contains(decisiveKeys, s.pattern()) && !tokenShape().MatchString(s.key) {
 			shown = append(shown, setting{public.key, refusedCommand})
 		} else if section, _, _ := s.split(); section != "lfs" {
-			lacking = append(lacking, section)
+			lacking[section] = true
 		}
 	}
 	// A filter that keeps its password in a section of its own, as transcrypt does,
 	// would go on to encrypt with an empty one.
 	for i, s := range shown {
 		program := strings.FieldsFunc(s.value, func(r rune) bool { return strings.ContainsRune(" \t\"'/", r) })
-		if strings.HasPrefix(s.key, "filter.") && slices.ContainsFunc(program, func(word string) bool { return slices.Contains(lacking, word) }) {
+		if strings.HasPrefix(s.key, "filter.") && slices.ContainsFunc(program, func(word string) bool { return lacking[word] }) {
 			shown[i].value = refusedCommand
 		}
 	}

@@ -131,16 +131,19 @@ func (v *view) addDefaults() {
 		v.setPatterns(file, kind, v.global[kind.key], "")
 	}
 	// The host's commands are not passed on: they may hold a password.
+	var filters config
+	host := v.host.values()
 	for _, name := range v.host.filters() {
 		for _, key := range []string{"filter." + name + ".clean", "filter." + name + ".smudge"} {
 			command := contract.GitHelpers + "/refuse-filter %f"
-			if cmp.Or(v.host.get("filter."+name+".process"), v.host.get(key), "cat") == "cat" {
+			if cmp.Or(host["filter."+name+".process"], host[key], "cat") == "cat" {
 				command = "cat"
 			}
-			v.set(file, key, command)
+			filters = append(filters, setting{key, command})
 		}
-		v.set(file, "filter."+name+".required", "true")
+		filters = append(filters, setting{"filter." + name + ".required", "true"})
 	}
+	v.content[file] += filters.String()
 	v.set(file, "filter.lfs.clean", contract.GitHelpers+"/lfs_filter.py clean %f")
 	v.set(file, "filter.lfs.smudge", contract.GitHelpers+"/lfs_filter.py smudge %f")
 	v.set(file, "filter.lfs.required", "true")
@@ -186,13 +189,18 @@ func (v *view) addOverrides(r guardedRepository, file string) {
 	}
 	// Git goes on with the raw file when a filter fails, unless it is required.
 	// It then needs a command for each direction.
+	var filters config
+	values := all.values()
 	for _, name := range r.config.filters() {
-		v.set(file, "filter."+name+".required", "true")
+		filters = append(filters, setting{"filter." + name + ".required", "true"})
 		for _, key := range []string{"filter." + name + ".clean", "filter." + name + ".smudge"} {
-			if all.get(key) == "" {
-				v.set(file, key, "cat")
+			if values[key] == "" {
+				filters = append(filters, setting{key, "cat"})
 			}
 		}
+	}
+	if len(filters) > 0 {
+		v.content[file] += filters.String()
 	}
 	base := cmp.Or(r.workTree, r.gitDir)
 	for _, kind := range patternFiles {

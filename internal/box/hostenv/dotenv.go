@@ -17,6 +17,7 @@ const (
 	maxFile       = 1 << 20
 	maxValue      = 128 << 10 // Linux's limit for one variable
 	maxReferences = 256       // in one value
+	maxNesting    = 8         // of ${A:-${B}}, each level of which reads the value again
 	maxExpansion  = 8 << 20   // all that references bring in, which a few lines can double without end
 )
 
@@ -104,6 +105,8 @@ func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 		return errors.New(`starts with a typographic quote; use " or ', and put a value that really starts so inside them`)
 	case strings.Count(raw, "$") > maxReferences && raw[0] != '\'':
 		return fmt.Errorf("has more than %d references; put it in single quotes", maxReferences)
+	case nesting(raw) > maxNesting && raw[0] != '\'':
+		return fmt.Errorf("nests ${...} more than %d deep; put it in single quotes", maxNesting)
 	}
 
 	var fault error
@@ -136,4 +139,24 @@ func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 	}
 	e.value = values["K"]
 	return fault
+}
+
+// nesting is how deep references lie in each other.
+func nesting(value string) (deepest int) {
+	var open []bool // for each brace, whether it starts a reference
+	depth := 0
+	for i := range len(value) {
+		if value[i] == '{' {
+			if open = append(open, i > 0 && value[i-1] == '$'); open[len(open)-1] {
+				depth++
+			}
+			deepest = max(deepest, depth)
+		} else if value[i] == '}' && len(open) > 0 {
+			if open[len(open)-1] {
+				depth--
+			}
+			open = open[:len(open)-1]
+		}
+	}
+	return deepest
 }

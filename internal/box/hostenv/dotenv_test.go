@@ -1,9 +1,11 @@
 package hostenv
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"unicode/utf8"
 
@@ -98,21 +100,22 @@ func TestAnEmptyValueMayHaveAComment(t *testing.T) {
 
 func TestAmbiguousLinesAreNamedAndNotQuoted(t *testing.T) {
 	for line, want := range map[string]string{
-		`KEY="s3cret`:                          "not closed",
-		"KEY=\"s3cret\nNEXT=\"x\"":             "not closed",
-		`KEY="s3cret"more`:                     "follows the closing quote",
-		`KEY s3cret`:                           "not KEY=VALUE",
-		`sk-s3cret`:                            "not KEY=VALUE",
-		`set KEY=s3cret`:                       "not KEY=VALUE",
-		`$env:KEY="s3cret"`:                    "not KEY=VALUE",
-		`=s3cret`:                              "not KEY=VALUE",
-		`KEY=pa$s3cret`:                        "single quotes",
-		`KEY="pa$s3cret"`:                      "single quotes",
-		`KEY=${s3cret`:                         "malformed",
-		`KEY=${s3cret:?s3cret}`:                "not set",
-		`KEY=“s3cret”`:                         "typographic",
-		"KEY=s3cret\xe9":                       "not UTF-8",
-		"KEY=" + strings.Repeat("s3cret", 3e4): "128 KiB",
+		`KEY="s3cret`:              "not closed",
+		"KEY=\"s3cret\nNEXT=\"x\"": "not closed",
+		`KEY="s3cret"more`:         "follows the closing quote",
+		`KEY s3cret`:               "not KEY=VALUE",
+		`sk-s3cret`:                "not KEY=VALUE",
+		`set KEY=s3cret`:           "not KEY=VALUE",
+		`$env:KEY="s3cret"`:        "not KEY=VALUE",
+		`=s3cret`:                  "not KEY=VALUE",
+		`KEY=pa$s3cret`:            "single quotes",
+		`KEY="pa$s3cret"`:          "single quotes",
+		`KEY=${s3cret`:             "malformed",
+		`KEY=${s3cret:?s3cret}`:    "not set",
+		"KEY=" + strings.Repeat("${s3cret:-{}", 9): "more than 8 deep",
+		`KEY=“s3cret”`:                             "typographic",
+		"KEY=s3cret\xe9":                           "not UTF-8",
+		"KEY=" + strings.Repeat("s3cret", 3e4):     "128 KiB",
 	} {
 		_, err := parseAll(t, "# first\r\nTWO=\"a\r\nb\"\r\n\r\n"+line+"\n")
 		require.ErrorContains(t, err, ".env, line 5", "%.40s", line)
@@ -131,6 +134,21 @@ func TestMixedEncodingsAreRefused(t *testing.T) {
 func TestExpansionIsBounded(t *testing.T) {
 	_, err := parseAll(t, "A=x\n"+strings.Repeat("A=$A$A$A$A\n", 40))
 	assert.ErrorContains(t, err, "over the limit")
+}
+
+func TestAFileThatNeverEndsIsGivenUp(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "env")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	ctx, cancel := context.WithCancel(context.Background())
+	writer := make(chan *os.File)
+	go func() {
+		f, _ := os.OpenFile(pipe, os.O_WRONLY, 0) // returns once Collect reads
+		cancel()
+		writer <- f
+	}()
+	_, err := Collect(ctx, Options{Files: []string{pipe}})
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.NoError(t, (<-writer).Close())
 }
 
 func FuzzEnvFile(f *testing.F) {

@@ -65,6 +65,14 @@ func (s *Settings) warn(format string, args ...any) {
 // Collect reads the settings. From the strongest: the assignments, the host's
 // environment, the env files, and the host's git, pip and npm configuration.
 func Collect(ctx context.Context, opts Options) (Settings, error) {
+	s, err := files.Await(ctx, func() (Settings, error) { return read(opts) })
+	if err == nil {
+		s.addGitIdentity(ctx, opts.Workspace)
+	}
+	return s, err
+}
+
+func read(opts Options) (Settings, error) {
 	assigned, err := ParseAssignments(opts.Assignments)
 	if err != nil {
 		return Settings{}, err
@@ -99,7 +107,6 @@ func Collect(ctx context.Context, opts Options) (Settings, error) {
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
 	s.trustPipsHostsInUV()
 	s.addTimeZone(localTime)
-	s.addGitIdentity(ctx, opts.Workspace)
 	return s, nil
 }
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/config"
+	"github.com/go-git/gcfg"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"boxbuild/internal/files"
@@ -62,13 +62,25 @@ func (m marks) sameProject(now marks) bool {
 // origin is the same for each way to reach one repository, over https or ssh and with any login.
 func origin(gitDir string) string {
 	data, _ := files.ReadRegular(os.DirFS(gitDir), "config", maxConfig)
-	settings := config.New()
-	// What stands before a line that it cannot read still counts.
-	_ = config.NewDecoder(bytes.NewReader(data)).Decode(settings)
+	var remotes []string
+	addresses := map[string]string{}
+	// What stands before a line that it cannot read still counts. go-git's decoder, on top
+	// of this, would search all sections for each line.
+	_ = gcfg.ReadWithCallback(bytes.NewReader(data), func(section, name, key, value string, _ bool) error {
+		if !strings.EqualFold(section, "remote") || name == "" {
+			return nil
+		}
+		if key == "" {
+			remotes = append(remotes, name)
+		} else if strings.EqualFold(key, "url") {
+			addresses[name] = value
+		}
+		return nil
+	})
 	var address string
-	for _, remote := range settings.Section("remote").Subsections {
-		if address == "" || remote.Name == "origin" {
-			address = remote.Option("url")
+	for _, name := range remotes {
+		if address == "" || name == "origin" {
+			address = addresses[name]
 		}
 	}
 	if address == "" {

@@ -53,6 +53,18 @@ func TestWhatMakesAnotherProject(t *testing.T) {
 	assert.Equal(t, third, claim())
 }
 
+func TestTheOriginIsThatRemoteOrElseTheFirst(t *testing.T) {
+	of := func(config string) string {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(dir+"/config", []byte(config), 0o644))
+		return origin(dir)
+	}
+	want := of("[remote \"origin\"]\nurl = /a\n")
+	require.NotEmpty(t, want)
+	assert.Equal(t, want, of("[remote \"x\"]\nurl = /b\n[Remote \"origin\"]\nurl = /c\nURL = /a\n[remote \"y\"]\nurl = /d\n"))
+	assert.Equal(t, want, of("[submodule \"s\"]\nurl = /b\n[remote \"e\"]\n[remote \"x\"]\nurl = /a\n[remote \"y\"]\nurl = /c\n[damaged"))
+}
+
 func TestAReusedInodeIsAnotherFolder(t *testing.T) {
 	first := marks{Folder: files.Identity{Inode: 7, Born: 1}}
 	assert.False(t, first.sameProject(marks{Folder: files.Identity{Inode: 7, Born: 2}}))

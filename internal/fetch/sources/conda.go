@@ -37,6 +37,32 @@ type condarc struct {
 	SSLVerify string              `yaml:"ssl_verify"`
 }
 
+// maxCondaKeys bounds the decoder, which compares each key with the others.
+const maxCondaKeys = 1000
+
+func (c *condarc) parse(file, content string) error {
+	var document yaml.Node
+	err := yaml.Unmarshal([]byte(content), &document)
+	if countKeys(&document) > maxCondaKeys {
+		return fmt.Errorf("%s is over the limit of %d keys", file, maxCondaKeys)
+	}
+	// The parser's own words would quote a line, which may hold a login.
+	if err != nil || document.Decode(c) != nil {
+		return fmt.Errorf("%s is not YAML as conda reads it", file)
+	}
+	return nil
+}
+
+func countKeys(n *yaml.Node) (keys int) {
+	if n.Kind == yaml.MappingNode {
+		keys = len(n.Content) / 2
+	}
+	for _, child := range n.Content {
+		keys += countKeys(child)
+	}
+	return keys
+}
+
 // named returns the address that the settings give conda-forge in particular.
 func (c condarc) named() string {
 	if list := append(c.Mirrored[condaForge], c.Multi[condaForge]...); len(list) > 0 && strings.Contains(list[0], "://") {
@@ -69,9 +95,8 @@ func (m machine) conda() (index Index, err error) {
 	for _, file := range m.condaFiles() {
 		var c condarc
 		content, err := readConfig(file)
-		// The parser's own words would quote a line, which may hold a login.
-		if err == nil && yaml.Unmarshal([]byte(content), &c) != nil {
-			err = fmt.Errorf("%s is not YAML as conda reads it", file)
+		if err == nil {
+			err = c.parse(file, content)
 		}
 		if err != nil && own.value == "" {
 			return Index{}, fmt.Errorf("%w: correct it, or set %s", err, CondaSetting)

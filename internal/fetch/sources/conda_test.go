@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,6 +39,11 @@ func TestBadCondaSettingsStopOnlyConda(t *testing.T) {
 		require.ErrorContains(t, err, ".condarc")
 		assert.NotContains(t, err.Error(), "s3cret")
 	}
+}
+
+func TestACondarcOfTooManyKeysIsRefused(t *testing.T) {
+	_, err := found(t, table{"home/.condarc": "custom_channels:\n" + strings.Repeat(" a: b\n", maxCondaKeys)}, nil).Conda()
+	assert.ErrorContains(t, err, ".condarc is over the limit of 1000 keys")
 }
 
 func FuzzCondarc(f *testing.F) {

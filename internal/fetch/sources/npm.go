@@ -48,11 +48,17 @@ func (m machine) npm() (Index, []web.Credential, error) {
 		index.From = address.from
 	}
 	var logins []web.Credential
+	keys := slices.Sorted(maps.Keys(config))
+	byServer := map[string][]string{}
+	for _, key := range keys {
+		byServer[npmServer(key)] = append(byServer[npmServer(key)], key)
+	}
 	// The public registry needs no login, and would refuse a token that has expired.
 	if index.From != "" {
-		logins = npmLogins(config, index.URL, true)
+		logins = npmLogins(config, byServer, index.URL, true)
 	}
-	for _, key := range slices.Sorted(maps.Keys(config)) {
+	served := map[string]bool{}
+	for _, key := range keys {
 		if scope, ok := strings.CutSuffix(key, ":registry"); ok && strings.HasPrefix(scope, "@") {
 			address, err := cleanAddress(config[key].value, config[key].from)
 			if err != nil {
@@ -61,29 +67,42 @@ func (m machine) npm() (Index, []web.Credential, error) {
 			if index.Scopes == nil {
 				index.Scopes = map[string]string{}
 			}
-			index.Scopes[scope], logins = address, append(logins, npmLogins(config, address, false)...)
+			index.Scopes[scope] = address
+			if u, err := web.Parse(address); err == nil && !served[u.Scheme+":"+u.Host] {
+				served[u.Scheme+":"+u.Host] = true
+				logins = append(logins, npmLogins(config, byServer, address, false)...)
+			}
 		}
 	}
 	return index, logins, nil
 }
 
+// npmServer returns the "//HOST" that a key such as "//HOST/PATH/:_auth" is for.
+func npmServer(key string) string {
+	address, ok := strings.CutPrefix(key[:max(strings.LastIndex(key, ":"), 0)], "//")
+	if !ok {
+		return ""
+	}
+	host, _, _ := strings.Cut(address, "/")
+	return "//" + host
+}
+
 // npmLogins returns the logins for the registry's server. One that names no
 // server is for the main registry alone.
-func npmLogins(config map[string]setting, registry string, main bool) []web.Credential {
+func npmLogins(config map[string]setting, byServer map[string][]string, registry string, main bool) []web.Credential {
 	u, err := web.Parse(registry)
 	if err != nil {
 		return nil
 	}
+	keys := byServer["//"+u.Host]
+	if main {
+		keys = slices.Concat(keys, []string{"_auth", "_authToken", "_password"})
+	}
 	var logins []web.Credential
-	for _, key := range slices.Sorted(maps.Keys(config)) {
+	for _, key := range keys {
 		scope, field, prefix := "", key, registry
 		if i := strings.LastIndex(key, ":"); i >= 0 {
 			scope, field, prefix = key[:i+1], key[i+1:], u.Scheme+":"+key[:i]
-			if !strings.HasPrefix(key[:i]+"/", "//"+u.Host+"/") {
-				continue
-			}
-		} else if !main {
-			continue
 		}
 		login := web.Credential{Prefix: prefix}
 		switch value := config[key].value; {

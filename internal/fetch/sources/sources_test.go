@@ -220,7 +220,7 @@ func FuzzParsers(f *testing.F) {
 }
 
 func TestAScopeHasItsOwnRegistryAndLogin(t *testing.T) {
-	s := found(t, table{"home/.npmrc": "@team:registry=https://team.example/npm/\n//team.example/npm/:_authToken=a\n//other.example/:_authToken=b\n_authToken=c\n"}, nil)
-	assert.Equal(t, map[string]string{"@team": "https://team.example/npm"}, s.NPM.Scopes)
+	s := found(t, table{"home/.npmrc": "@team:registry=https://team.example/npm/\n@two:registry=https://team.example/two\n//team.example/npm/:_authToken=a\n//other.example/:_authToken=b\n_authToken=c\n"}, nil)
+	assert.Equal(t, map[string]string{"@team": "https://team.example/npm", "@two": "https://team.example/two"}, s.NPM.Scopes)
 	assert.Equal(t, []web.Credential{{Prefix: "https://team.example/npm/", Authorization: "Bearer a"}}, s.Credentials)
 }

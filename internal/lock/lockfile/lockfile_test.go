@@ -41,11 +41,25 @@ func TestFaultsNameTheLine(t *testing.T) {
 		start + `debs/x */* {"size":"large"}`:    "l:3: its value is damaged",
 		start + `debs/x */* {"signature":"new"}`: `unknown field "signature"`,
 		start + `debs/x */* {}debs/y */* {}`:     `l:3: its value is followed by "debs/y */* {}"`,
-		start + `declared/boxes/%9A`:             `l:3: "\x9a" is not UTF-8`,
+		start + strings.Repeat("debs/x */* {}\n", maxLines):                                       "the lock is over the limit of 50000 lines",
+		start + `declared/boxes {"a":{},"b":{},"c":{},"d":{},"e":{},"f":{},"g":{},"h":{},"i":{}}`: "l:3: the lock is over the limit of 8 boxes",
+		start + `declared/boxes/%9A`:                                                              `l:3: "\x9a" is not UTF-8`,
 	} {
 		_, err := Parse("l", text)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestALaterLineForAnElementWins(t *testing.T) {
+	lock, err := Parse("l", `format 1
+declared/boxes/a {}
+debs/gone */* {}
+debs */* [{"name":"x"}]
+debs/y */* {"version":"1"}
+debs/x */* {"version":"2"}
+debs/y */* {"version":"3"}`)
+	require.NoError(t, err)
+	assert.Equal(t, []pins.Deb{{Name: "x", Version: "2"}, {Name: "y", Version: "3"}}, lock.Boxes[0].Debs)
 }
 
 func TestAConflictKeepsBothSides(t *testing.T) {

@@ -96,8 +96,37 @@ func encode(v reflect.Value) string {
 	return strings.TrimSpace(text.String())
 }
 
+// positions has, for each list that was searched, where its elements are by their keys.
+type positions map[listID]map[string]int
+
+// listID changes when a list grows or is replaced.
+type listID struct {
+	first  any
+	length int
+}
+
+func idOf(list reflect.Value) listID { return listID{list.UnsafePointer(), list.Len()} }
+
+// find returns the position of an element, which it appends if it is new.
+func (p positions) find(list reflect.Value, key string) int {
+	at := p[idOf(list)]
+	if at == nil {
+		at = map[string]int{}
+		for i := range list.Len() {
+			at[keyOf(list.Index(i)).String()] = i
+		}
+	}
+	if _, found := at[key]; !found {
+		delete(p, idOf(list))
+		at[key] = list.Len()
+		list.Set(reflect.Append(list, reflect.Zero(list.Type().Elem())))
+	}
+	p[idOf(list)] = at
+	return at[key]
+}
+
 // set undoes one line of flatten. A later line for the same path wins.
-func set(v reflect.Value, path []string, value string) error {
+func (p positions) set(v reflect.Value, path []string, value string) error {
 	if len(path) == 0 {
 		if value == "" {
 			return nil
@@ -115,7 +144,7 @@ func set(v reflect.Value, path []string, value string) error {
 	switch v.Kind() {
 	case reflect.Struct:
 		if field := v.FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, name) }); field.IsValid() {
-			return set(field, path[1:], value)
+			return p.set(field, path[1:], value)
 		}
 	case reflect.Map:
 		if v.IsNil() {
@@ -126,18 +155,11 @@ func set(v reflect.Value, path []string, value string) error {
 			element.Set(old)
 		}
 		defer v.SetMapIndex(key, element)
-		return set(element, path[1:], value)
+		return p.set(element, path[1:], value)
 	case reflect.Slice:
-		i := v.Len() - 1
-		for i >= 0 && keyOf(v.Index(i)).String() != name {
-			i--
-		}
-		if i < 0 {
-			i = v.Len()
-			v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
-		}
+		i := p.find(v, name)
 		defer keyOf(v.Index(i)).SetString(name)
-		return set(v.Index(i), path[1:], value)
+		return p.set(v.Index(i), path[1:], value)
 	}
 	return fmt.Errorf("this boxbuild knows no %.40q in a lock (a newer one may)", name)
 }

@@ -103,6 +103,10 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{"pyproject.toml", "[project]\nrequires-python = 3.10\n", "in quotes"},
 		{".nvmrc", strings.Repeat("\n", maxFile+1), "limit of 1 MiB"},
 		{"package.json", engines(strings.Repeat("1 || ", 99)), "limit of 256 bytes"},
+		{"pyproject.toml", strings.Repeat("[t]\n", 10_001), "limit of 10000 keys"},
+		{"pyproject.toml", "a = {" + strings.Repeat("b=1,", 10_001) + "}", "limit of 10000 keys"},
+		{"rust-toolchain.toml", strings.Repeat("a.", 10_001) + "a = 1", "limit of 10000 keys"},
+		{"go.mod", "// a\nrequire x\nrequire y\n", "go.mod:2: usage: require module/path v1.2.3; mend it"},
 		{".nvmrc", "2\x002\x00", "UTF-8"},
 	} {
 		_, err := read(bad[0], bad[1])

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/mod/modfile"
+
+	"boxbuild/internal/files"
 )
 
 type language struct {
@@ -81,6 +84,9 @@ func toolVersion(names []string) func(string) (string, error) {
 
 func tomlKey(path ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
+		if err := files.CheckTOML(text); err != nil {
+			return "", err
+		}
 		var value any
 		if err := toml.Unmarshal([]byte(text), &value); err != nil {
 			if at, ok := errors.AsType[*toml.DecodeError](err); ok {
@@ -119,11 +125,17 @@ func nodeEngine(text string) (string, error) {
 	return cmp.Or(volta, engine, "*"), err
 }
 
+// commentLine is kept from the parser, which copies a block's comments for each line in it.
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*//.*`)
+
 // goDirective reads the syntax tree, since only the lax parser takes a later
 // Go's directives, and it leaves the toolchain out of its result.
 func goDirective(verb string) func(string) (string, error) {
 	return func(text string) (string, error) {
-		mod, err := modfile.ParseLax("go.mod", []byte(text), nil)
+		mod, err := modfile.ParseLax("go.mod", []byte(commentLine.ReplaceAllString(text, "")), nil)
+		if all, ok := errors.AsType[modfile.ErrorList](err); ok && len(all) > 0 {
+			err = &all[0]
+		}
 		if err != nil {
 			return "", err
 		}

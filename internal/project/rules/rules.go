@@ -101,7 +101,11 @@ func (r Rules) isEmpty() bool { return r.settings() == Rules{}.settings() }
 func read(path string) (Rules, error) {
 	data, readErr := files.ReadRegular(os.DirFS(filepath.Dir(path)), root.FileName, root.MaxFileSize)
 	text := trust.Text(data)
-	now, err := parse(text)
+	var now Rules
+	err := files.CheckTOML(text)
+	if err == nil {
+		now, err = parse(text)
+	}
 	if !files.Absent(readErr) {
 		err = cmp.Or(readErr, err)
 	}
@@ -143,7 +147,7 @@ func merge(before, now Rules, approved bool) Rules {
 	r.Approved = approved && r.Model == before.Model && r.Runtime == before.Runtime && (r.Network == before.Network || len(r.Allow) == 0)
 	r.MaxTokens, r.Memory = Lower(before.MaxTokens, now.MaxTokens), Lower(before.Memory, now.Memory)
 	r.CPUs, r.Pids = Lower(before.CPUs, now.CPUs), Lower(before.Pids, now.Pids)
-	r.Private = slices.Concat(before.Private, slices.DeleteFunc(slices.Clone(now.Private), func(name string) bool { return slices.Contains(before.Private, name) }))
+	r.Private = slices.Concat(before.Private, slices.DeleteFunc(slices.Clone(now.Private), among(before.Private)))
 	// An exception would also show a secret file, and its place in the list decides what it shows.
 	if !approved || !slices.Equal(before.Hide, now.Hide) {
 		r.Hide = WithoutExceptions(now.Hide)
@@ -161,5 +165,14 @@ func WithoutExceptions(patterns []string) []string {
 
 // Common returns the entries of a that b has too.
 func Common(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(entry string) bool { return !slices.Contains(b, entry) })
+	inB := among(b)
+	return slices.DeleteFunc(slices.Clone(a), func(entry string) bool { return !inB(entry) })
+}
+
+func among(list []string) func(string) bool {
+	sorted := slices.Sorted(slices.Values(list))
+	return func(entry string) bool {
+		_, found := slices.BinarySearch(sorted, entry)
+		return found
+	}
 }

@@ -32,11 +32,14 @@ const (
 	WorkUnknown   = work.Unknown
 )
 
-// ApplyOptions can name a new Branch for the work.
+// ApplyOptions can name a new Branch for the work, or ask for All of it again.
 type ApplyOptions = work.ApplyOptions
 
 // Applied is what an apply did: its Outcome, Branch, Commit and Conflicts.
 type Applied = clone.Applied
+
+// Synced is what a sync did: its Outcome, the host's Branch and Commit, and the clone's Conflicts.
+type Synced = clone.Synced
 
 // DiscardOptions can Force a discard, or Forget a clone that is on another engine.
 type DiscardOptions = work.DiscardOptions
@@ -44,17 +47,30 @@ type DiscardOptions = work.DiscardOptions
 // List returns the work of a repository's clones, or for "" of all, without their Files.
 func (c *Clones) List(ctx context.Context, dir string) ([]Work, error) { return c.all.List(ctx, dir) }
 
-// Diff returns all that a clone has changed since it began, committed or not. Unless patch
-// is nil, it is called with the changes as a unified diff. The repository stays as it is.
+// Diff returns what a clone has changed, committed or not, that no earlier apply has brought to the
+// current branch. Unless patch is nil, it is called with the changes as a unified diff. The
+// repository stays as it is.
 func (c *Clones) Diff(ctx context.Context, dir, name string, patch func(io.Reader) error) (Work, error) {
-	return c.all.Diff(ctx, dir, name, patch)
+	return c.all.Diff(ctx, dir, name, false, patch)
 }
 
-// Apply merges a clone's commits, and one with what it left uncommitted, into the current
-// branch. It runs no hook. Conflicts are no error: the files that Applied.Conflicts names have
+// DiffAll is Diff for all that a clone has changed since it began or was last synced, applied or not.
+func (c *Clones) DiffAll(ctx context.Context, dir, name string, patch func(io.Reader) error) (Work, error) {
+	return c.all.Diff(ctx, dir, name, true, patch)
+}
+
+// Apply changes the current branch by what Diff returns: the clone's new commits, and one with what it
+// left uncommitted. It runs no hook. Conflicts are no error: the files that Applied.Conflicts names have
 // git's markers. An error has changed nothing, and matches [ErrConflict] if uncommitted work is in the way.
 func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions) (Work, Applied, error) {
 	return c.all.Apply(ctx, dir, name, opts)
+}
+
+// Sync merges what the current branch has committed into a clone, without its hidden files. What the
+// clone had uncommitted is committed first. Conflicts are no error: the clone's files that
+// Synced.Conflicts names have git's markers, for its agent to settle. The repository stays as it is.
+func (c *Clones) Sync(ctx context.Context, dir, name string) (Synced, error) {
+	return c.all.Sync(ctx, dir, name)
 }
 
 // Discard removes a clone, with its history, caches and service data. For work that was never

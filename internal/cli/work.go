@@ -47,7 +47,7 @@ which 'run --clone NAME' and 'sandbox create --clone' make.`,
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.PersistentFlags().StringVar(&c.workspace, "workspace", "", "the repository's `DIR` (default: the workspace of run)")
 	_ = cmd.MarkPersistentFlagDirname("workspace")
-	cmd.AddCommand(c.listCommand(), c.diffCommand(), c.applyCommand(), c.discardCommand())
+	cmd.AddCommand(c.listCommand(), c.diffCommand(), c.applyCommand(), c.syncCommand(), c.discardCommand())
 	return cmd
 }
 

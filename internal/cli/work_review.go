@@ -22,12 +22,13 @@ import (
 const maxJSONPatch = 64 << 20
 
 func (c *workCLI) diffCommand() *cobra.Command {
-	var stat bool
+	var stat, all bool
 	cmd := c.named(&cobra.Command{
 		Use:   "diff NAME",
-		Short: "Show all that a clone has changed, committed or not",
-		Long: `Show all that a clone has changed since it began, committed or not. Files that the
-host would run are pointed out, and control characters are written as escapes.`,
+		Short: "Show what apply would bring from a clone",
+		Long: `Show what a clone has changed, committed or not, that no earlier apply has brought to
+the current branch. Files that the host would run are pointed out, and control
+characters are written as escapes.`,
 		Example: "  boxbuild work diff parser\n  boxbuild work diff parser --stat",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) (err error) {
 		answer := workJSON{Version: workJSONVersion}
@@ -46,7 +47,11 @@ host would run are pointed out, and control characters are written as escapes.`,
 				return nil
 			}
 		}
-		if answer.Work, err = clones.Diff(ctx, dir, name, patch); err != nil {
+		diff := clones.Diff
+		if all {
+			diff = clones.DiffAll
+		}
+		if answer.Work, err = diff(ctx, dir, name, patch); err != nil {
 			return err
 		}
 		defer c.pointOut(answer.Work, "would run")
@@ -58,6 +63,7 @@ host would run are pointed out, and control characters are written as escapes.`,
 		return nil
 	})
 	cmd.Flags().BoolVar(&stat, "stat", false, "list the changed files in place of the patch")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "include what earlier applies have brought")
 	return cmd
 }
 
@@ -120,6 +126,9 @@ func (c *workCLI) pointOut(w runtime.Work, runs string) {
 	if len(w.Ignored) > 0 {
 		c.notef("apply does not bring what git ignores in the clone: %s. To include it, use 'git add --force' there", text.Clean(strings.Join(w.Ignored, ", ")))
 	}
+	if w.Dropped {
+		c.notef("no branch still has all that was applied earlier; 'boxbuild work diff %s --all' shows that too, and 'apply --all' brings it again", w.Name)
+	}
 	if w.Running {
 		c.note("a box is still running on the clone, so there may be more to come")
 	}
@@ -130,9 +139,10 @@ func (c *workCLI) applyCommand() *cobra.Command {
 	cmd := c.named(&cobra.Command{
 		Use:   "apply NAME",
 		Short: "Bring a clone's work onto the current branch, or a new one",
-		Long: `Merge a clone's commits, and one more with what it left uncommitted, into the
-current branch. The clone stays. No hook runs, and uncommitted work is never
-overwritten. A conflict leaves git's usual markers, and the exit code 1.`,
+		Long: `Change the current branch by what 'work diff' shows: the clone's new commits, and one
+more with what it left uncommitted. The clone stays. No hook runs, and uncommitted work
+that the clone has not seen is never overwritten. A conflict leaves git's usual markers,
+and the exit code 1.`,
 		Example: "  boxbuild work apply parser\n  boxbuild work apply parser --branch agent/parser",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
 		w, applied, err := clones.Apply(ctx, dir, name, opts)
@@ -146,17 +156,21 @@ overwritten. A conflict leaves git's usual markers, and the exit code 1.`,
 		}
 		c.pointOut(w, "may run")
 		if err == nil && applied.Outcome == clone.Conflict {
-			err = errors.New("resolve the markers, 'git add' those files and 'git commit'; or 'git merge --abort' takes it all back")
+			err = fmt.Errorf("resolve the markers, 'git add' those files and 'git commit'; or take it all back with 'git merge --abort', and let the agent settle it after 'boxbuild work sync %s'", name)
 		}
 		return err
 	})
 	cmd.Flags().StringVarP(&opts.Branch, "branch", "b", "", "put the work on the new branch `NAME`, and change no file")
+	cmd.Flags().BoolVarP(&opts.All, "all", "a", false, "also bring back what you have dropped of earlier applies")
 	return cmd
 }
 
 func describeApply(w runtime.Work, applied runtime.Applied) string {
 	switch applied.Outcome {
 	case clone.UpToDate:
+		if w.Dropped {
+			return "nothing is new since the last apply"
+		}
 		return applied.Branch + " has all of it already"
 	case clone.Conflict:
 		return fmt.Sprintf("merging into %s left conflicts in %s", applied.Branch, strings.Join(applied.Conflicts, ", "))

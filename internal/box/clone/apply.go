@@ -1,7 +1,6 @@
 package clone
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +11,11 @@ import (
 	"boxbuild/internal/box/fault"
 )
 
-// Outcome says what an apply did.
+// Outcome says what an apply or a sync did.
 type Outcome string
 
-// The outcomes. After Conflict the files have the usual markers, and a merge is in progress.
+// The outcomes. Merged says that the branch had moved on. After Conflict the files have the
+// usual markers, and a merge is in progress.
 const (
 	UpToDate    Outcome = "up-to-date"
 	FastForward Outcome = "fast-forward"
@@ -34,160 +34,182 @@ type Applied struct {
 	Conflicts []string `json:"conflicts"`
 }
 
+// A Recorder stores the clone's transfers for the next [History].
+type Recorder func([]Transfer) error
+
 // ApplyOptions describes an apply.
 type ApplyOptions struct {
 	// Name is the clone's, for the messages of new commits.
 	Name string
 	// Branch is a new branch for the work. Without one it goes onto the current branch.
 	Branch string
-	// Earlier are the commits that earlier applies of this clone have offered.
-	Earlier []string
-	// Offer is told the commit that holds the work, before anything is changed.
-	Offer func(tip string) error
-	Warn  func(format string, args ...any)
+	// Record is called before anything is changed, and again with the result.
+	Record Recorder
+	Warn   func(format string, args ...any)
 }
 
-// Apply brings the work into the repository. With an error, nothing that the user has was changed.
+// Apply changes the repository by what [Work.Changes] lists. The work must have been received
+// into a [Repo.Quarantine]. With an error, nothing that the user has was changed.
 func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	s := w.repo.session(ctx)
+	changes := s.edits(w.from().Tree, w.Tree)
 	var submodules []string
-	for _, e := range s.edits(w.Start, w.Tree) {
+	for _, e := range changes {
 		if e.to.mode == gitlinkMode {
 			submodules = append(submodules, e.path)
 		}
 	}
 	if len(submodules) > 0 {
 		s.fail(fault.Invalid("the work adds or moves the submodule %s, whose files would stay behind; in the clone, commit those files in its place, or take the change back", some(submodules)))
+	} else if w.unresolved {
+		s.fail(unresolvedError(opts.Name))
 	}
-	var result Applied
+	plan := s.planCurrentBranch
 	if opts.Branch != "" {
-		result = s.ontoNewBranch(w, opts)
-	} else {
-		result = s.ontoCurrentBranch(w, opts)
+		plan = s.planNewBranch
 	}
-	if s.err != nil {
+	result, l := plan(w, opts, changes)
+	if l != nil && s.err == nil {
+		s.carryOut(w, opts, l)
+	}
+	if errors.Is(s.err, errHalfDone) {
+		return Applied{}, s.err
+	} else if s.err != nil {
 		return Applied{}, fmt.Errorf("nothing was changed: %w", s.err)
 	}
 	return result, nil
 }
 
-// tip returns a commit with the clone's commits and, on top of them, what it left
-// uncommitted. It builds on the earlier tips that are on the branch at onto, which may be "",
-// so that what they brought is not merged a second time.
-func (s *session) tip(w *Work, opts ApplyOptions, onto string) string {
-	// What the user had uncommitted, and the clone has neither changed nor committed, is not its work.
-	touched := pathsOf(slices.Concat(s.edits(w.Start, w.Tree), s.edits(w.Base, cmp.Or(w.Head, w.Base))))
-	tree := s.undo(w.Tree, slices.DeleteFunc(s.edits(w.Base, w.Start), func(e edit) bool { return touched[e.path] }))
+func unresolvedError(name string) error {
+	return fault.Of(fault.ErrConflict, "the clone has a conflict whose markers are still in its files; have it settled there, as in 'boxbuild run --clone %s'", name)
+}
 
-	parents := []string{cmp.Or(w.Head, w.Base), w.Base}
-	for _, earlier := range opts.Earlier {
-		if onto != "" && s.commitOf(earlier) != "" && s.contains(onto, earlier) {
-			parents = append(parents, earlier)
+// carryOut lands an apply, and records it.
+func (s *session) carryOut(w *Work, opts ApplyOptions, l *landing) {
+	t := Transfer{State: State{w.lastCommit(), w.Tree}, Tip: l.tip, From: w.from().Tree, Branch: l.branch, NewBranch: l.head == ""}
+	// The next apply is measured from this state, so git must keep it whatever becomes of the branch.
+	l.keeperRef, l.kept = keeper(w.ID), s.commitOf(keeper(w.ID))
+	if l.kept == "" {
+		l.kept = w.Start
+	}
+	t.Keeper = s.ownCommit(w.Tree, "What the clone "+opts.Name+" held at an apply", l.kept, w.snapshot, l.tip)
+	l.keeper = t.Keeper
+	if s.err != nil {
+		return
+	} else if s.err = opts.Record(append(slices.Clip(w.Transfers), t)); s.err != nil {
+		return
+	}
+	if s.land(l); s.err == nil {
+		t.Done = l.mergeMessage == ""
+		if w.Transfers = append(w.Transfers, t); t.Done {
+			w.past = append(w.past, t)
 		}
 	}
-	parents = strings.Fields(s.ask(append([]string{"merge-base", "--independent"}, parents...)...))
-	if len(parents) == 1 && s.treeOf(parents[0]) == tree {
-		return parents[0]
+	// Should this fail, the repository still tells what happened.
+	if err := opts.Record(w.Transfers); err != nil && s.err == nil {
+		opts.Warn("%v", err)
 	}
-	return s.commit(tree, "Uncommitted work of the clone "+opts.Name, parents...)
-}
-
-func (s *session) offer(opts ApplyOptions, tip string) {
-	if s.err == nil {
-		s.err = opts.Offer(tip)
-	}
-}
-
-func (s *session) ontoNewBranch(w *Work, opts ApplyOptions) Applied {
-	ref := "refs/heads/" + opts.Branch
-	if _, valid := s.try("check-ref-format", ref); !valid || strings.HasPrefix(opts.Branch, "-") || opts.Branch == "HEAD" {
-		s.fail(fault.Invalid("%.200q cannot name a branch; use a name such as agent/%s", opts.Branch, opts.Name))
-	}
-	existing := s.commitOf(ref)
-	result := Applied{Outcome: NewBranch, Branch: opts.Branch, Commit: s.tip(w, opts, existing)}
-	if existing != "" && s.contains(existing, result.Commit) {
-		s.offer(opts, result.Commit)
-		return Applied{Outcome: UpToDate, Branch: opts.Branch, Commit: existing}
-	} else if existing != "" {
-		s.fail(fault.Of(fault.ErrConflict, "the branch %s exists; choose a new name, or switch to it and apply there", opts.Branch))
-	}
-	s.offer(opts, result.Commit)
-	s.finish("update-ref", "-m", "boxbuild work apply", ref, result.Commit, "")
-	return result
 }
 
 // otherWay ends the refusals that a new branch would not meet.
 const otherWay = "or put the work on a new branch with ApplyOptions.Branch=NAME"
 
-func (s *session) ontoCurrentBranch(w *Work, opts ApplyOptions) Applied {
+func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (Applied, *landing) {
+	ref := "refs/heads/" + opts.Branch
+	if _, valid := s.try("check-ref-format", ref); !valid || strings.HasPrefix(opts.Branch, "-") || opts.Branch == "HEAD" {
+		s.fail(fault.Invalid("%.200q cannot name a branch; use a name such as agent/%s", opts.Branch, opts.Name))
+	}
+	if existing := s.commitOf(ref); existing != "" {
+		there := *w
+		if there.since = s.since(w, opts.Branch, existing); there.from().Tree != w.Tree || s.countCommits(&there) > 0 {
+			s.fail(fault.Of(fault.ErrConflict, "the branch %s exists; choose a new name, or switch to it and apply there", opts.Branch))
+		}
+		return Applied{Outcome: UpToDate, Branch: opts.Branch, Commit: existing}, nil
+	}
+	// The branch starts where the work does, unless the host has rewritten or dropped that commit.
+	fork, head := w.from().Tip, s.commitOf("HEAD")
+	starts := []string{s.commitOf("refs/heads/" + w.Branch), head}
+	if w.WasApplied() {
+		slices.Reverse(starts)
+	}
+	if head == "" && starts[0] == starts[1] || s.onABranch(fork) || s.reaches(fork, head) {
+		starts = append([]string{fork}, starts...)
+	}
+	var conflicts []string
+	for _, onto := range slices.DeleteFunc(starts, func(commit string) bool { return commit == "" }) {
+		m, carried := s.merger(w.from().Tree, onto), s.carried(w, onto)
+		result := m.mergeBeside(changes, carried)
+		if conflicts = result.conflicts(); result.clean() {
+			tip := s.replay(w, opts.Name, onto, m, result.tree)
+			return Applied{Outcome: NewBranch, Branch: opts.Branch, Commit: tip}, &landing{branch: opts.Branch, tip: tip}
+		}
+	}
+	s.fail(fault.Of(fault.ErrConflict, "the work conflicts with what you have rewritten, in %s; apply it to the current branch for git's markers, or let the clone settle it after 'boxbuild work sync %s'", some(conflicts), opts.Name))
+	return Applied{}, nil
+}
+
+func (s *session) planCurrentBranch(w *Work, opts ApplyOptions, changes []edit) (Applied, *landing) {
 	for _, mark := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
 		if _, err := os.Lstat(s.path(mark)); err == nil {
 			s.fail(fault.Of(fault.ErrConflict, "a merge, rebase or the like is in progress; finish or abort it as 'git status' says, %s", otherWay))
 		}
 	}
-	head, result := s.commitOf("HEAD"), Applied{Branch: s.branch()}
-	if head == "" || result.Branch == "" {
+	from, head, branch := w.from(), s.commitOf("HEAD"), s.branch()
+	if head == "" || branch == "" {
 		s.fail(fault.Of(fault.ErrConflict, "no branch with a commit is checked out; switch to one, %s", otherWay))
 	}
-	tip := s.tip(w, opts, head)
-	message := "Merge the work of the clone " + opts.Name
-	switch {
-	case s.contains(head, tip):
-		s.offer(opts, tip)
-		result.Outcome, result.Commit = UpToDate, head
-		return result
-	case s.contains(tip, head):
-		result.Outcome, result.Commit = FastForward, tip
-	default:
-		tree, clean := s.merge(w, head, tip)
-		if !clean {
-			s.clearTheWay(head, tree, false)
-			s.offer(opts, tip)
-			result.Outcome, result.Commit, result.Conflicts = Conflict, head, s.mergeWithMarkers(tip, message)
-			return result
+	result := Applied{Outcome: UpToDate, Branch: branch, Commit: head}
+	if len(changes) == 0 && s.countCommits(w) == 0 {
+		return result, nil
+	}
+
+	m := s.merger(from.Tree, head)
+	folder := s.folder(m, changes)
+	committed := m.mergeBeside(changes, folder.seen)
+	l := &landing{branch: branch, head: head}
+	if !committed.clean() {
+		l.tip, l.mergeMessage = s.conflictingTip(w, opts.Name, head, m, committed, changes), "Merge the work of the clone "+opts.Name
+		marked := m.withLabels(committed, "HEAD", "the clone "+opts.Name)
+		l.checkout = folder.checkout(marked, marked, committed)
+		result.Outcome, result.Conflicts = Conflict, committed.conflicts()
+		return result, l
+	}
+	// The folder also keeps the user's uncommitted changes that the clone has built on.
+	inFolder := committed
+	if len(folder.seen) > 0 {
+		inFolder = s.merger(from.Tree, s.patched(head, folder.seen)).merge(changes)
+	}
+	l.checkout = folder.checkout(committed.tree, inFolder.tree, inFolder)
+	l.tip = s.replay(w, opts.Name, head, m, committed.tree)
+	if result.Commit = l.tip; l.tip != head || len(l.checkout.files) > 0 {
+		if result.Outcome = Merged; head == from.Tip {
+			result.Outcome = FastForward
 		}
-		result.Outcome, result.Commit = Merged, s.commit(tree, message, head, tip)
 	}
-	others := s.count(w.Base, head)
-	s.clearTheWay(head, result.Commit, true)
-	s.offer(opts, tip)
-	s.finish(append(mergeCommand, "--ff-only", result.Commit)...)
-	if others > 0 && s.err == nil {
-		opts.Warn("%s lacked the commit that the clone began with, so the work has brought %d more of that history", result.Branch, others)
-	}
-	return result
+	return result, l
 }
 
-// mergeCommand overrides the settings that would move the user's changes or leave the merge half made.
-var mergeCommand = []string{"merge", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash", "--no-verify-signatures", "--no-edit"}
-
-// merge returns the merged tree, which has markers unless clean is set. It changes no file.
-func (s *session) merge(w *Work, head, tip string) (tree string, clean bool) {
-	// Where the user has since committed just what the clone began with, the clone's version is
-	// the later one. To git they would be two changes of the same lines.
-	if shared, _ := s.try("merge-base", head, tip); shared == w.Base && w.Start != w.Base {
-		differs, inWork := pathsOf(s.edits(w.Start, head)), pathsOf(s.edits(w.Start, w.Tree))
-		carried := slices.DeleteFunc(s.edits(w.Base, w.Start), func(e edit) bool { return differs[e.path] || !inWork[e.path] })
-		head = s.commit(s.undo(head, carried), "scratch", head)
+// conflictingTip returns the commit that the user is left to merge. It has the clone's commits
+// where they forked, or, if the host has rewritten that commit, on head without the conflicting files.
+func (s *session) conflictingTip(w *Work, name, head string, m *merger, result merged, changes []edit) string {
+	onto, from := head, w.from()
+	if from.Tip != head && s.reaches(from.Tip, head) {
+		onto, m = from.Tip, s.merger(from.Tree, from.Tip)
+		result = m.mergeBeside(changes, s.carried(w, onto))
 	}
-	output, clean := s.try("merge-tree", "--write-tree", "--no-messages", head, tip)
-	if refused, ok := errors.AsType[*gitError](s.err); ok && refused.command == "merge-tree" {
-		s.err = fmt.Errorf("git cannot merge the work, which takes version 2.38 or later; upgrade git, %s (%w)", otherWay, s.err)
+	tip := s.replay(w, name, onto, m, m.withoutConflicts(result))
+	if s.contains(head, tip) {
+		// Only a commit that the branch lacks can later tell a finished merge from an aborted one.
+		return s.commit(s.treeOf(tip), "Work of the clone "+name, tip)
 	}
-	tree, _, _ = strings.Cut(output, "\n")
-	return tree, clean
+	return tip
 }
 
-// mergeWithMarkers leaves a merge in progress, and returns its files with conflicts.
-func (s *session) mergeWithMarkers(tip, message string) []string {
-	if s.err != nil {
+// carried returns the changes that were uncommitted when the clone began, and that a commit still lacks.
+func (s *session) carried(w *Work, commit string) []edit {
+	if w.Start == w.Base {
 		return nil
 	}
-	s.finish(slices.Concat(s.identity(), mergeCommand, []string{"--no-ff", "--no-commit", "-m", message, tip})...)
-	// By now the user's files may have changed, and they must hear of it.
-	after := s.repo.session(context.WithoutCancel(s.ctx))
-	if after.commitOf("MERGE_HEAD") == tip {
-		s.err = nil
-	}
-	return after.list("diff", "-z", "--name-only", "--diff-filter=U")
+	moved := pathsOf(s.edits(w.Base, commit))
+	return slices.DeleteFunc(s.edits(w.Base, w.Start), func(e edit) bool { return moved[e.path] })
 }

@@ -30,7 +30,7 @@ func TestAConflictLeavesMarkersThatCanBeAborted(t *testing.T) {
 	r.onHost("put a ours; commit ours; put b mine")
 	before := r.hostState()
 	assert.Equal(t, []string{"a"}, r.mustApply(Conflict).Conflicts)
-	assert.Regexp(t, `^<{7} HEAD\nours\n={7}\ntheirs\n>{7} `, r.onHost("cat a"))
+	assert.Regexp(t, `^<{7} HEAD\nours\n={7}\ntheirs\n>{7} the clone n$`, r.onHost("cat a"))
 	_, err := r.apply("")
 	assert.ErrorContains(t, err, "in progress")
 	r.onHost("git merge --abort")
@@ -79,16 +79,55 @@ func TestTheChangesThatACloneBeganWithAreNotItsWork(t *testing.T) {
 		r := newRig(t, dirty)
 		r.inBox("put a work; commit all")
 		r.mustApply(FastForward)
-		assert.Equal(t, "work\nmine\nmine", r.onHost("cat a b new; git status -s"))
+		assert.Equal(t, "work\nmine\nmine\n M b\n?? new\nall\n\na", r.onHost("cat a b new; git status -s; git show --name-only --format=%s"))
 	})
 	t.Run("changed further, and committed here", func(t *testing.T) {
 		r := newRig(t, dirty)
 		r.inBox("put b further")
-		_, err := r.apply("")
-		assert.ErrorIs(t, err, fault.ErrConflict)
 		r.onHost("commit mine")
 		r.mustApply(Merged)
 		assert.Equal(t, "further\nmine", r.onHost("cat b new; git status -s"))
+	})
+	t.Run("changed further on both sides", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("put b further; rm new")
+		r.onHost("put b later; put new later")
+		_, err := r.apply("")
+		assert.ErrorContains(t, err, `in the way, in "b", "new"`)
+	})
+	t.Run("deleted there", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("rm new")
+		r.mustApply(FastForward)
+		assert.Equal(t, " M b\nfirst", r.onHost("git status -s; git log --format=%s"))
+		assert.True(t, r.held())
+	})
+	t.Run("renamed there", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("mv new moved")
+		r.mustApply(FastForward)
+		assert.Equal(t, " M b\nmine", r.onHost("git status -s; git show HEAD:moved"))
+	})
+	t.Run("a folder in its place", func(t *testing.T) {
+		r := newRig(t, "put new mine; put dir/x mine")
+		r.inBox("rm -r new dir; put new/x work; put dir work")
+		r.mustApply(FastForward)
+		assert.Equal(t, "work\nwork", r.onHost("git status -s; cat new/x dir"))
+	})
+	for _, file := range []string{"long", "moved"} {
+		t.Run("other lines of "+file, func(t *testing.T) {
+			r := newRig(t, "seq 30 >long; commit long; sed -i 1s/$/mine/ long")
+			r.inBox("sed -i '$s/$/work/' long; [ -f " + file + " ] || mv long " + file + "; commit work")
+			r.mustApply(FastForward)
+			assert.Equal(t, "1mine\n30work\n30work\n M "+file, r.onHost("grep '[a-z]' "+file+"; git show HEAD:"+file+" | grep '[a-z]'; git status -s"))
+		})
+	}
+	t.Run("the same lines, on a new branch", func(t *testing.T) {
+		r := newRig(t, dirty)
+		r.inBox("put b further; commit all")
+		_, err := r.apply("r")
+		require.NoError(t, err)
+		assert.Equal(t, "further\nb", r.onHost("git show r:b; git diff --name-only main r"))
 	})
 }
 

@@ -6,67 +6,172 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/fault"
 )
 
-// clearTheWay fails if going from the commit head to the tree next would overwrite anything that
-// is not committed. Git checks that too, except for ignored files such as .env.
-//
-// With takeEqual, a file that already has its next content is staged, which git then accepts. That
-// is what becomes of the user's uncommitted changes when the clone has committed them.
-func (s *session) clearTheWay(head, next string, takeEqual bool) {
-	edits, changed := s.edits(head, next), map[string]dirty{}
-	inHead := map[string]bool{}
-	for _, e := range edits {
-		inHead[e.path] = e.from.mode != absentMode
-	}
-	blocked := map[string]bool{}
+// A folder is the user's work tree, as far as an apply touches it.
+type folder struct {
+	s *session
+	// head is the tree that is committed.
+	head   string
+	status map[string]dirty
+	// foldsCase says that the file system takes a name in either case.
+	foldsCase bool
+	// seen are the uncommitted changes that the clone has too, in files that it changed further.
+	// Such a file can be replaced, since git keeps its content with the clone's.
+	seen []edit
+	// others are the rest of the uncommitted changes in the files that the clone has changed.
+	others []edit
+}
+
+// folder looks at the files that the changes concern. m merges onto HEAD.
+func (s *session) folder(m *merger, changes []edit) *folder {
+	f := &folder{s: s, head: m.onto, status: map[string]dirty{}}
+	folds, _ := s.try("config", "--type=bool", "core.ignoreCase")
+	f.foldsCase = folds == "true"
 	for _, d := range s.status("no") {
-		changed[d.path] = d
-		if !takeEqual && d.staged != ' ' {
-			blocked[d.path] = true // A merge with conflicts needs an index without changes.
+		f.status[d.path] = d
+	}
+	base, onHead := map[string]entry{}, slices.Clone(changes)
+	for i, e := range changes {
+		if h, changed := m.host[e.path]; changed {
+			onHead[i].from = h.to
+		}
+		base[e.path] = e.from
+	}
+	for _, e := range f.uncommitted(onHead) {
+		if e.to == base[e.path] {
+			f.seen = append(f.seen, e)
+		} else {
+			f.others = append(f.others, e)
 		}
 	}
+	return f
+}
+
+// uncommitted returns how the folder differs from HEAD at the paths of some edits, ignored files included.
+func (f *folder) uncommitted(edits []edit) []edit {
 	var present []dirty
+	tracked := f.tracked(edits)
 	for _, e := range edits {
-		d, isDirty := changed[e.path]
-		switch obstacle, isDir := s.obstacle(e.path, inHead); {
-		case isDirty && d.staged != ' ' && d.unstaged != ' ':
-			blocked[e.path] = true // The index has a version that is nowhere else.
-		case isDirty:
+		if d, isDirty := f.status[e.path]; isDirty {
 			present = append(present, d)
-		case obstacle == "":
-		case isDir:
-			for _, file := range s.list("ls-files", "-z", "--others", "--", ":(literal)"+obstacle) {
-				blocked[file] = true
-			}
-		case obstacle == e.path:
+		} else if obstacle, isDir := f.obstacle(e.path, tracked); obstacle == e.path && !isDir {
 			present = append(present, dirty{path: e.path})
-		default:
+		}
+	}
+	if len(present) == 0 {
+		return nil
+	}
+	return f.s.edits(f.head, f.s.rewrite(f.head, func() { f.s.stage(present) }))
+}
+
+// A checkout takes the folder and the index from one tree to another.
+type checkout struct {
+	from, to string
+	files    []edit
+	// before makes the index hold the uncommitted changes that from has. after takes those of to out
+	// again, and adds the conflicts. Both are input for 'git update-index --index-info'.
+	before, after string
+}
+
+// checkout plans to give the index the tree committed, and the folder the tree next, which comes
+// from the merge result. It fails if that would overwrite anything that is nowhere else. Git checks
+// that too, except for ignored files such as .env.
+func (f *folder) checkout(committed, next string, result merged) checkout {
+	s, blocked := f.s, map[string]bool{}
+	// Through a rename, the merge can also change a file that the clone did not.
+	known := pathsOf(slices.Concat(f.seen, f.others))
+	moves := s.edits(f.head, next)
+	others := append(f.uncommitted(slices.DeleteFunc(slices.Clone(moves), func(e edit) bool { return known[e.path] })), f.others...)
+	local := slices.Concat(f.seen, others)
+	c := checkout{from: s.patched(f.head, local), to: next, before: indexInfo(local), files: moves}
+	if len(local) > 0 {
+		c.files = s.edits(c.from, next)
+	}
+	changing := pathsOf(c.files)
+	for _, e := range others {
+		// A file that already has its next content is in nobody's way.
+		blocked[e.path] = changing[e.path]
+	}
+	for _, e := range slices.Concat(local, moves) {
+		// The index may have a version that is nowhere else.
+		d, isDirty := f.status[e.path]
+		blocked[e.path] = blocked[e.path] || isDirty && d.staged != ' ' && d.unstaged != ' '
+	}
+	if !result.clean() {
+		// 'git merge --abort' would discard these.
+		maps.Copy(blocked, pathsOf(local))
+		for _, d := range f.status {
+			blocked[d.path] = blocked[d.path] || d.staged != ' '
+		}
+	}
+	tracked := f.tracked(c.files)
+	for _, e := range c.files {
+		if obstacle, isDir := f.obstacle(e.path, tracked); isDir {
+			for _, file := range s.list("ls-files", "-z", "--others", "--", ":(literal)"+obstacle) {
+				blocked[file] = blocked[file] || !tracked[f.fold(file)]
+			}
+		} else if obstacle != "" {
 			blocked[obstacle] = true
 		}
 	}
-	if takeEqual && len(present) > 0 {
-		maps.Copy(blocked, pathsOf(s.edits(next, s.rewrite(next, func() { s.stage(present) }))))
-	} else {
-		for _, d := range present {
-			blocked[d.path] = true
-		}
-	}
-	if len(blocked) > 0 {
+	if maps.DeleteFunc(blocked, func(_ string, is bool) bool { return !is }); len(blocked) > 0 {
 		s.fail(fault.Of(fault.ErrConflict, "you have uncommitted work in the way, in %s; commit, stash or move it, %s", some(slices.Sorted(maps.Keys(blocked))), otherWay))
-	} else if len(present) > 0 {
-		s.stage(present)
+	}
+	f.requireWritable(c.files)
+
+	if committed != next {
+		c.after = indexInfo(s.edits(next, committed))
+	}
+	for _, file := range result.conflicts() {
+		c.after += indexInfo([]edit{{path: file, to: entry{absentMode, strings.Repeat("0", len(next))}}})
+	}
+	c.after += terminated(result.stages)
+	return c
+}
+
+// requireWritable is needed because git only warns of a file that it cannot delete.
+func (f *folder) requireWritable(edits []edit) {
+	checked := map[string]bool{}
+	for _, e := range edits {
+		if dir := path.Dir(e.path); !checked[dir] && !e.from.absent() {
+			checked[dir] = true
+			if err := unix.Access(filepath.Join(f.s.repo.Dir, dir), unix.W_OK); err != nil && err != unix.ENOENT {
+				f.s.fail(fault.Of(fault.ErrConflict, "the folder %q cannot be changed (%v); make it writable, %s", dir, err, otherWay))
+			}
+		}
 	}
 }
 
+func (f *folder) fold(file string) string {
+	if f.foldsCase {
+		return strings.ToLower(file)
+	}
+	return file
+}
+
+// tracked returns the files that the edits start from.
+func (f *folder) tracked(edits []edit) map[string]bool {
+	tracked := map[string]bool{}
+	for _, e := range edits {
+		if !e.from.absent() {
+			tracked[f.fold(e.path)] = true
+		}
+	}
+	return tracked
+}
+
 // obstacle returns what stands where a new file must go: at its path, or in place of a folder above it.
-func (s *session) obstacle(file string, inHead map[string]bool) (name string, isDir bool) {
+func (f *folder) obstacle(file string, tracked map[string]bool) (name string, isDir bool) {
 	for at := file; at != "."; at = path.Dir(at) {
-		if inHead[at] {
-			return "", false // It is committed, and so git's to replace.
-		} else if info, err := os.Lstat(filepath.Join(s.repo.Dir, at)); err == nil && (at == file || !info.IsDir()) {
+		if tracked[f.fold(at)] {
+			return "", false // It is git's to replace.
+		} else if info, err := os.Lstat(filepath.Join(f.s.repo.Dir, at)); err == nil && (at == file || !info.IsDir()) {
 			name, isDir = at, info.IsDir()
 		}
 	}

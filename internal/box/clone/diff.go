@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Change is a file that differs from what the clone began with.
+// Change is a file that an apply would change.
 type Change struct {
 	Path string `json:"path"`
 	// Status is "added", "modified" or "deleted".
@@ -25,10 +25,11 @@ type Change struct {
 var compare = []string{"-c", "core.bigFileThreshold=16m", "-c", "core.quotePath=false", "diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
 
 // Changes lists the files that the clone has changed, committed or not, and counts its commits.
+// It leaves out what the current branch has had from an earlier apply, and what a sync brought.
 func (w *Work) Changes(ctx context.Context) (all []Change, commits int, err error) {
 	s := w.repo.session(ctx)
-	edits := s.edits(w.Start, w.Tree)
-	for i, record := range s.list(slices.Concat(compare, []string{"-z", "--numstat", "--no-renames", w.Start, w.Tree})...) {
+	edits := s.edits(w.from().Tree, w.Tree)
+	for i, record := range s.list(slices.Concat(compare, []string{"-z", "--numstat", "--no-renames", w.from().Tree, w.Tree})...) {
 		if i >= len(edits) {
 			break
 		}
@@ -36,28 +37,20 @@ func (w *Work) Changes(ctx context.Context) (all []Change, commits int, err erro
 		c.Insertions, _ = strconv.Atoi(counts[0])
 		c.Deletions, _ = strconv.Atoi(counts[1])
 		c.Binary = counts[0] == "-"
-		if edits[i].from.mode == absentMode {
+		if edits[i].from.absent() {
 			c.Status = "added"
-		} else if edits[i].to.mode == absentMode {
+		} else if edits[i].to.absent() {
 			c.Status = "deleted"
 		}
 		all = append(all, c)
 	}
-	if w.Head != "" {
-		commits = s.count(w.Head, w.Base)
-	}
+	commits = s.countCommits(w)
 	return all, commits, s.err
-}
-
-// count counts the commits that lead to tip and not to other.
-func (s *session) count(tip, other string) int {
-	n, _ := strconv.Atoi(s.ask("rev-list", "--count", tip, "--not", other))
-	return n
 }
 
 // Patch gives read the changes as a unified diff, in the bytes that the files have.
 func (w *Work) Patch(ctx context.Context, read func(io.Reader) error) error {
 	s := w.repo.session(ctx)
-	s.stream(nil, read, slices.Concat(compare, []string{"--patch", "--find-renames", "--no-color", w.Start, w.Tree})...)
+	s.stream(nil, read, slices.Concat(compare, []string{"--patch", "--find-renames", "--no-color", w.from().Tree, w.Tree})...)
 	return s.err
 }

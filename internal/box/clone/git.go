@@ -1,6 +1,6 @@
 // Package clone moves work between the host's repository and a copy of it that a box owns.
 //
-// Only git objects cross, as a pack on the streams of the two scripts in inbox. The
+// Only git objects cross, as a pack on the streams of the scripts in inbox. The
 // host's git runs in the host's repository alone. This package knows no engine: its
 // caller runs the scripts.
 package clone
@@ -8,6 +8,7 @@ package clone
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ import (
 
 // maxListing bounds what is read from one git command. A few small trees can name billions of files.
 const maxListing = 64 << 20
+
+const shell = "/bin/sh"
 
 // hostSettings keep git from starting programs, which the work may have changed, and from
 // fetching what a pack lacks.
@@ -53,7 +56,11 @@ func (r *Repo) session(ctx context.Context) *session {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(redirecting, name)
 	})
-	return &session{ctx: ctx, repo: r, env: slices.Concat(env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"}, r.env)}
+	env = append(env, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1")
+	if r.scratch != nil {
+		env = append(env, "GIT_OBJECT_DIRECTORY="+r.scratch.path("objects"))
+	}
+	return &session{ctx: ctx, repo: r, env: env}
 }
 
 func (s *session) fail(err error) {
@@ -63,8 +70,15 @@ func (s *session) fail(err error) {
 }
 
 func (s *session) command(ctx context.Context, args []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, s.repo.git, slices.Concat(hostSettings, args)...)
+	return s.program(ctx, s.repo.git, slices.Concat(hostSettings, args)...)
+}
+
+func (s *session) program(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env = s.repo.Dir, s.env
+	if s.repo.scratch != nil {
+		cmd.ExtraFiles = []*os.File{s.repo.scratch.inUse}
+	}
 	// At this signal git removes its lock files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
@@ -140,8 +154,10 @@ func (s *session) try(args ...string) (output string, yes bool) {
 }
 
 // each gives visit the records of an output that ends each with NUL, and keeps none.
-func (s *session) each(visit func(record string), args ...string) {
-	s.stream(nil, func(r io.Reader) error {
+func (s *session) each(visit func(record string), args ...string) { s.eachFor(nil, visit, args...) }
+
+func (s *session) eachFor(input io.Reader, visit func(record string), args ...string) {
+	s.stream(input, func(r io.Reader) error {
 		for records := bufio.NewReader(files.Limit(r, maxListing)); ; {
 			record, err := records.ReadString(0)
 			if errors.Is(err, io.EOF) {
@@ -159,24 +175,39 @@ func (s *session) list(args ...string) (records []string) {
 	return records
 }
 
-// finish runs a command that changes the user's files or branches. It has a session of its
-// own and no pipe, so it goes on to its end whatever ends this process.
+// finish runs a git command that changes the user's branches.
 func (s *session) finish(args ...string) {
-	if s.fail(context.Cause(s.ctx)); s.err != nil {
-		return
+	if s.fail(context.Cause(s.ctx)); s.err == nil {
+		words, err := runDetached(s.command(context.WithoutCancel(s.ctx), args), "")
+		s.err = failure(err, args, words)
 	}
-	log, err := os.CreateTemp("", "boxbuild-git-")
-	if s.err = err; err != nil {
-		return
-	}
-	defer func() { _ = log.Close() }()
-	_ = os.Remove(log.Name())
-	cmd := s.command(context.WithoutCancel(s.ctx), args)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
-	err = cmd.Run()
-	words, _ := io.ReadAll(io.NewSectionReader(log, 0, 4096))
-	s.err = failure(err, args, words)
 }
+
+// runDetached gives a command a session of its own and no pipe, so that it goes on to its end
+// whatever ends this process. It returns the start of the command's output.
+func runDetached(cmd *exec.Cmd, input string) (words []byte, err error) {
+	var streams [2]*os.File
+	for i := range streams {
+		if streams[i], err = os.CreateTemp("", "boxbuild-git-"); err != nil {
+			return nil, err
+		}
+		defer func() { _ = streams[i].Close() }()
+		_ = os.Remove(streams[i].Name())
+	}
+	// The room for the output is taken now, while the disk has some.
+	const maxWords = 4096
+	_, inputErr := streams[0].WriteAt([]byte(input), 0)
+	if _, err := streams[1].WriteAt(make([]byte, maxWords), 0); err != nil || inputErr != nil {
+		return nil, cmp.Or(inputErr, err)
+	}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = streams[0], streams[1], streams[1], &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Run()
+	words, _ = io.ReadAll(io.NewSectionReader(streams[1], 0, maxWords))
+	return bytes.TrimRight(words, "\x00"), err
+}
+
+// lines ends each of the records with a line break.
+func lines(records []string) string { return strings.Join(append(slices.Clone(records), ""), "\n") }
 
 // terminated ends each of the records with NUL.
 func terminated(records []string) string {

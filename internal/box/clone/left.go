@@ -26,7 +26,7 @@ func (s *session) leftovers(lines []string) (left, ignored []string) {
 		switch kind, words, _ := strings.Cut(line, " "); {
 		case kind == "ignored":
 			ignored = append(ignored, words)
-		case !objectID.MatchString(kind) || !s.repo.Holds(s.ctx, kind):
+		case !objectID.MatchString(kind) || !s.repo.session(s.ctx).onABranch(kind):
 			left = append(left, words)
 		}
 	}

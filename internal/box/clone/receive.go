@@ -2,21 +2,23 @@ package clone
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
 
 //go:embed inbox/export.sh
 var exportScript string
+
+//go:embed inbox/folder.sh
+var folderScript string
 
 const (
 	// maxPack bounds what a clone sends: what it has added, compressed.
@@ -34,36 +36,33 @@ type State struct {
 
 // Work is a clone's state, with objects that have been checked.
 type Work struct {
-	Origin
+	History
 	State
 	// Left names what the clone has beside that state, in the box's own words, and Ignored the files that git ignores.
 	Left, Ignored []string
-	repo          *Repo
+
+	repo *Repo
+	// snapshot is a commit with Tree, on Head and on the commit of a sync that is being merged.
+	snapshot string
+	// unresolved says that a file with a conflict still has its markers.
+	unresolved bool
+	// past has the clone's beginning and the transfers that took place. since has those that
+	// the work is measured from.
+	past, since []Transfer
 }
 
-// Preview returns the repository with a store of its own for new objects, so that a look
-// at a clone leaves nothing behind once done is called.
-func (r *Repo) Preview(ctx context.Context) (preview *Repo, done func(), err error) {
-	s := r.session(ctx)
-	dir, objects := s.scratch(), s.path("objects")
-	done = func() { _ = os.RemoveAll(dir) }
-	if s.err == nil {
-		s.err = cmp.Or(os.Mkdir(filepath.Join(dir, "info"), 0o700), os.WriteFile(filepath.Join(dir, "info", "alternates"), []byte(objects+"\n"), 0o600))
-	}
-	if s.err != nil {
-		done()
-		return nil, nil, s.err
-	}
-	return &Repo{Dir: r.Dir, git: r.git, env: []string{"GIT_OBJECT_DIRECTORY=" + dir}}, done, nil
-}
-
-// Receive fetches a clone's work. Nothing that the box sends is trusted: the objects pass
-// the checks of a fetch with transfer.fsckObjects, and no ref is taken over.
-func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, error) {
-	s, w := r.session(ctx), &Work{Origin: from, repo: r}
+// Receive fetches a clone's work into a preview or a quarantine. Nothing that the box sends is
+// trusted: the objects pass the checks of a fetch with transfer.fsckObjects, and no ref is taken over.
+func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, error) {
+	s, w := r.session(ctx), &Work{History: from, repo: r}
+	w.Transfers = slices.Clone(from.Transfers)
 	if s.commitOf(from.Start) == "" {
 		s.fail(fmt.Errorf("%s no longer has the commit %.12s that the clone began with; fetch it again, or copy the files out with 'boxbuild run --clone'", r.Dir, from.Start))
 		return nil, s.err
+	}
+	known, held := []string{from.Base, from.Start}, s.alreadyHere(from)
+	for _, t := range syncs(from.Transfers) {
+		known = append(known, t.Head)
 	}
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
@@ -72,7 +71,7 @@ func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, err
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		// The result comes first, so that it is known by the time that the reader sees the end.
-		sent <- run(sending, leftScript(from)+exportScript, []string{from.Base, from.Start}, nil, output)
+		sent <- run(sending, folderScript+leftScript(from.Origin)+exportScript, known, strings.NewReader(held), output)
 		_ = output.Close()
 	})
 
@@ -94,12 +93,36 @@ func (r *Repo) Receive(ctx context.Context, from Origin, run Runner) (*Work, err
 		sender.Wait()
 	}
 	s.ask("rev-list", "--objects", "--quiet", snapshot+"^{commit}", "--not", from.Start)
+	w.snapshot, w.unresolved = snapshot, strings.HasSuffix(s.ask("cat-file", "commit", snapshot), "\nunresolved")
 	w.Head, w.Tree = s.commitOf(snapshot+"^"), s.treeOf(snapshot)
 	w.Left, w.Ignored = s.leftovers(left)
 	if s.err != nil && ctx.Err() == nil {
+		if err := r.scratch.checkRoom(); err != nil {
+			return nil, fmt.Errorf("there is no room for what it holds; free some (%w)", err)
+		}
 		return nil, fmt.Errorf("what the clone sent is damaged or unsafe, and was not taken; 'git fsck --strict' in the clone tells more (%w)", s.err)
 	}
+	w.past = s.past(w)
+	w.since = s.since(w, s.branch(), s.commitOf("HEAD"))
 	return w, s.err
+}
+
+// alreadyHere returns export.sh's input: a line of commits, and a listing of files that the clone need
+// not send. Those are named one by one, since it has no tree with what it never committed.
+func (s *session) alreadyHere(h History) string {
+	commits, tree, found := []string{h.Base, h.Start}, h.Start, s.existing(h.objects()...)
+	for _, t := range h.Transfers {
+		if found[t.Head] && found[t.Tree] && !t.Sync {
+			commits, tree = append(commits, t.Head), t.Tree
+		}
+	}
+	blobs := map[string]bool{}
+	for _, e := range s.edits(h.Base, tree) {
+		if !e.to.absent() && e.to.mode != gitlinkMode {
+			blobs["100644 blob "+e.to.id+"\t"+e.to.id] = true
+		}
+	}
+	return strings.Join(commits, " ") + "\n" + lines(slices.Collect(maps.Keys(blobs)))
 }
 
 var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)

@@ -17,11 +17,7 @@ func TestAPreviewShowsAllTheWorkAndLeavesNothing(t *testing.T) {
 put a one; commit one; git init -q inner; rm b; printf '\0' >bin; put ignored x`)
 	const objects = "find .git/objects -type f | sort"
 	before := r.onHost(objects)
-	preview, done, err := r.repo.Preview(t.Context())
-	require.NoError(t, err)
-	defer done()
-	w, err := preview.Receive(t.Context(), r.origin, r.run)
-	require.NoError(t, err)
+	w := r.receive()
 	changes, commits, err := w.Changes(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []Change{
@@ -49,7 +45,7 @@ func TestUnsafeOrIncompleteObjectsAreNotTaken(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, "")
-			_, err := r.repo.Receive(t.Context(), r.origin, func(ctx context.Context, _ string, _ []string, _ io.Reader, out io.Writer) error {
+			_, err := r.receiveFrom(func(ctx context.Context, _ string, _ []string, _ io.Reader, out io.Writer) error {
 				return r.run(ctx, script, nil, nil, out)
 			})
 			assert.ErrorContains(t, err, "damaged or unsafe")

@@ -3,7 +3,6 @@ package clone
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,7 +16,9 @@ type Repo struct {
 	// Dir is the real path of the top of its work tree.
 	Dir string
 	git string
-	env []string
+	// scratch is set in a preview or a quarantine. New objects go there, and not to objects.
+	scratch *scratch
+	objects string
 }
 
 // Open returns the repository that holds dir.
@@ -42,7 +43,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	return r, nil
 }
 
-// keeper is the ref that keeps git from pruning the commits that a clone began with.
+// keeper is the ref that keeps git from pruning what a clone began with, and what was applied of it.
 func keeper(id string) string { return "refs/boxbuild/" + id }
 
 // Knows reports whether the clone with this id was made from this repository, wherever that was then.
@@ -58,9 +59,29 @@ func (r *Repo) Forget(ctx context.Context, id string) error {
 	return s.err
 }
 
-// Holds reports whether a commit is on one of the repository's branches.
-func (r *Repo) Holds(ctx context.Context, commit string) bool {
-	return r.session(ctx).ask("for-each-ref", "--count=1", "--contains", commit, "refs/heads") != ""
+// onABranch reports whether a commit is on one of the repository's branches.
+func (s *session) onABranch(commit string) bool {
+	return s.commitOf(commit) != "" && s.ask("rev-list", "--max-count=1", commit, "--not", "--branches") == "" && s.err == nil
+}
+
+// reaches reports whether the repository has a commit, and one of the tips contains it. An empty tip is skipped.
+func (s *session) reaches(commit string, tips ...string) bool {
+	revisions := []string{commit}
+	for _, tip := range tips {
+		if tip != "" {
+			revisions = append(revisions, "^"+tip)
+		}
+	}
+	return s.commitOf(commit) != "" && s.feed(lines(revisions), "rev-list", "--max-count=1", "--stdin") == ""
+}
+
+// reflog returns the commits that a branch is and has been at, the latest first.
+func (s *session) reflog(branch string) []string {
+	head := s.commitOf("refs/heads/" + branch)
+	if head == "" {
+		return nil
+	}
+	return append([]string{head}, strings.Fields(s.ask("rev-list", "--walk-reflogs", "refs/heads/"+branch, "--"))...)
 }
 
 // path is where git keeps one of its files, which differs in a linked work tree.
@@ -106,11 +127,4 @@ func (s *session) commit(tree, message string, parents ...string) string {
 		args = append(args, "-p", parent)
 	}
 	return s.ask(args...)
-}
-
-// scratch makes a temporary folder, which the caller removes.
-func (s *session) scratch() string {
-	dir, err := os.MkdirTemp("", "boxbuild-clone-")
-	s.fail(err)
-	return dir
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,13 +29,22 @@ func TestMain(m *testing.M) {
 
 // A rig has a repository and its clone in two folders. The box's scripts run without a box.
 type rig struct {
-	t         *testing.T
+	t         tester
 	repo      *Repo
 	box       string
 	origin    Origin
-	offers    []string
+	transfers []Transfer
 	warnings  string
 	seedError error
+}
+
+// A tester is a test, or one case of a property.
+type tester interface {
+	require.TestingT
+	Helper()
+	Context() context.Context
+	Cleanup(func())
+	TempDir() string
 }
 
 const prelude = `put() { mkdir -p "$(dirname "$1")"; printf '%s\n' "$2" >"$1"; }; commit() { git add -A; git commit -qm "$1"; }
@@ -42,11 +52,19 @@ const prelude = `put() { mkdir -p "$(dirname "$1")"; printf '%s\n' "$2" >"$1"; }
 
 // newRig commits the files a and b, runs setup, and clones.
 func newRig(t *testing.T, setup string, hidden ...string) *rig {
+	parallelOnLinux(t)
+	return newRigIn(t, t.TempDir(), setup, hidden...)
+}
+
+func parallelOnLinux(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the scripts are for a box, which is Linux")
 	}
 	t.Parallel()
-	r, dir := &rig{t: t, box: t.TempDir()}, t.TempDir()
+}
+
+func newRigIn(t tester, dir, setup string, hidden ...string) *rig {
+	r := &rig{t: t, box: t.TempDir()}
 	r.sh(dir, "git init -qb main; put a a; put b b; put .gitignore ignored; commit first\n"+setup)
 	var err error
 	r.repo, err = Open(t.Context(), dir)
@@ -85,19 +103,76 @@ func (r *rig) run(ctx context.Context, script string, args []string, stdin io.Re
 	return nil
 }
 
+func (r *rig) history() History { return History{ID: "id", Origin: r.origin, Transfers: r.transfers} }
+
+func (r *rig) record(all []Transfer) error {
+	r.transfers = slices.Clone(all)
+	return nil
+}
+
+func (r *rig) receiveFrom(run Runner) (*Work, error) {
+	r.t.Helper()
+	preview, done, err := r.repo.Preview(r.t.Context())
+	require.NoError(r.t, err)
+	r.t.Cleanup(done)
+	return preview.Receive(r.t.Context(), r.history(), run)
+}
+
+// receive looks at the clone.
 func (r *rig) receive() *Work {
 	r.t.Helper()
-	w, err := r.repo.Receive(r.t.Context(), r.origin, r.run)
+	w, err := r.receiveFrom(r.run)
 	require.NoError(r.t, err)
 	return w
 }
 
-func (r *rig) apply(branch string) (Applied, error) {
+// shown returns the files that a diff of the work lists.
+func (r *rig) shown(w *Work) (paths []string) {
 	r.t.Helper()
-	return r.receive().Apply(r.t.Context(), ApplyOptions{Name: "n", Branch: branch, Earlier: r.offers, Warn: r.warn, Offer: func(tip string) error {
-		r.offers = append(r.offers, tip)
-		return nil
-	}})
+	changes, _, err := w.Changes(r.t.Context())
+	require.NoError(r.t, err)
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
+}
+
+func (r *rig) held() bool {
+	r.t.Helper()
+	held, err := r.receive().Held(r.t.Context())
+	require.NoError(r.t, err)
+	return held
+}
+
+// apply first gives the work to each of prepare.
+func (r *rig) apply(branch string, prepare ...func(*Work)) (Applied, error) {
+	r.t.Helper()
+	quarantine, done, err := r.repo.Quarantine(r.t.Context())
+	if err != nil {
+		return Applied{}, err
+	}
+	defer done()
+	w, err := quarantine.Receive(r.t.Context(), r.history(), r.run)
+	if err != nil {
+		return Applied{}, err
+	}
+	for _, step := range prepare {
+		step(w)
+	}
+	return w.Apply(r.t.Context(), ApplyOptions{Name: "n", Branch: branch, Record: r.record, Warn: r.warn})
+}
+
+func (r *rig) sync(hidden ...string) (Synced, error) {
+	r.t.Helper()
+	return r.receive().Sync(r.t.Context(), SyncOptions{Name: "n", Hidden: hidden, Record: r.record}, r.run)
+}
+
+func (r *rig) mustSync(want Outcome, hidden ...string) Synced {
+	r.t.Helper()
+	result, err := r.sync(hidden...)
+	require.NoError(r.t, err)
+	require.Equal(r.t, want, result.Outcome)
+	return result
 }
 
 func (r *rig) mustApply(want Outcome) Applied {
@@ -110,5 +185,5 @@ func (r *rig) mustApply(want Outcome) Applied {
 
 // hostState is all that a user could lose.
 func (r *rig) hostState() string {
-	return r.onHost(`git for-each-ref refs/heads refs/stash; git ls-files -s; git status -s; find . -path ./.git -prune -o -type f -exec cksum {} + | sort`)
+	return r.onHost(`git for-each-ref refs/heads refs/stash; git ls-files -s; git --no-optional-locks status -s; find . -path ./.git -prune -o -type f -exec cksum {} + | sort`)
 }

@@ -1,8 +1,8 @@
 package clone
 
 import (
+	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -21,13 +21,43 @@ type edit struct {
 	from, to entry
 }
 
+func (e entry) absent() bool { return e.mode == absentMode }
+
+// A version is what an edit leaves at its path.
+type version struct {
+	path string
+	entry
+}
+
+func (e edit) version() version { return version{e.path, e.to} }
+
+var diffTree = []string{"diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"}
+
 // edits compares two commits or trees.
-func (s *session) edits(from, to string) (all []edit) {
-	for pair := range slices.Chunk(s.list("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to), 2) {
-		if f := strings.Fields(strings.TrimPrefix(pair[0], ":")); len(pair) == 2 {
-			all = append(all, edit{pair[1], entry{f[0], f[2]}, entry{f[1], f[3]}})
-		}
+func (s *session) edits(from, to string) []edit {
+	return s.readEdits(nil, from, to)[""]
+}
+
+// editsOfCommits returns what each commit changed. A line is "COMMIT", or "COMMIT PARENT".
+func (s *session) editsOfCommits(commits []string) map[string][]edit {
+	if len(commits) == 0 {
+		return nil
 	}
+	return s.readEdits(strings.NewReader(lines(commits)), "--root", "--stdin")
+}
+
+func (s *session) readEdits(input io.Reader, args ...string) map[string][]edit {
+	all, commit := map[string][]edit{}, ""
+	var fields []string
+	s.eachFor(input, func(record string) {
+		if fields != nil {
+			all[commit], fields = append(all[commit], edit{record, entry{fields[0], fields[2]}, entry{fields[1], fields[3]}}), nil
+		} else if modes, isEdit := strings.CutPrefix(record, ":"); isEdit {
+			fields = strings.Fields(modes)
+		} else {
+			commit = record
+		}
+	}, slices.Concat(diffTree, args)...)
 	return all
 }
 
@@ -39,26 +69,48 @@ func pathsOf(edits []edit) map[string]bool {
 	return paths
 }
 
+// only returns the edits at some paths, which are sorted.
+func only(edits []edit, paths []string) []edit {
+	return slices.DeleteFunc(slices.Clone(edits), func(e edit) bool {
+		_, found := slices.BinarySearch(paths, e.path)
+		return !found
+	})
+}
+
 // rewrite returns a tree as change leaves it in an index of its own.
 func (s *session) rewrite(tree string, change func()) string {
-	dir, env := s.scratch(), s.env
-	defer func() { _, s.env = os.RemoveAll(dir), env }()
-	s.env = append(slices.Clone(env), "GIT_INDEX_FILE="+filepath.Join(dir, "index"))
+	t, env := s.repo.scratch, s.env
+	if t == nil {
+		var err error
+		if t, err = newScratch(tempPrefix()); err != nil {
+			s.fail(err)
+			return ""
+		}
+		defer t.remove()
+	}
+	index := t.path("rewritten")
+	defer func() { _, s.env = os.Remove(index), env }()
+	s.env = append(slices.Clone(env), "GIT_INDEX_FILE="+index)
 	s.ask("read-tree", tree)
 	change()
 	return s.ask("write-tree", "--missing-ok")
 }
 
-// undo returns a commit's tree with the edits taken back.
-func (s *session) undo(commit string, edits []edit) string {
+// patched returns the tree of a commit, or a tree, with the edits made.
+func (s *session) patched(tree string, edits []edit) string {
 	if len(edits) == 0 {
-		return s.treeOf(commit)
+		return s.treeOf(tree)
 	}
-	var lines []string
+	return s.rewrite(tree, func() { s.feed(indexInfo(edits), "update-index", "--replace", "-z", "--index-info") })
+}
+
+// indexInfo is the input with which 'git update-index -z --index-info' makes the edits.
+func indexInfo(edits []edit) string {
+	var records []string
 	for _, e := range edits {
-		lines = append(lines, e.from.mode+" "+e.from.id+"\t"+e.path)
+		records = append(records, e.to.mode+" "+e.to.id+"\t"+e.path)
 	}
-	return s.rewrite(commit, func() { s.feed(terminated(lines), "update-index", "--replace", "-z", "--index-info") })
+	return terminated(records)
 }
 
 // A dirty path differs between HEAD, the index and the work tree. The letters are git status's.

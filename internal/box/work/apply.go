@@ -3,7 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
-	"slices"
+	"fmt"
 
 	"boxbuild/internal/box/clone"
 )
@@ -12,54 +12,53 @@ import (
 type ApplyOptions struct {
 	// Branch names a new branch, which is not checked out. The default is the current one.
 	Branch string
+	// All includes what earlier applies have brought, and so brings back what the host has dropped.
+	All bool
 }
 
 // Apply brings a clone's work into its repository.
 func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions) (w Work, result clone.Applied, err error) {
+	err = c.transfer(ctx, dir, name, func(repo *clone.Repo, r *record) error {
+		quarantine, done, err := repo.Quarantine(ctx)
+		if err != nil {
+			return fmt.Errorf("nothing was changed: %w", err)
+		}
+		defer done()
+		var received *clone.Work
+		if w, received, err = c.fetch(ctx, quarantine, r, opts.All); err != nil {
+			return err
+		} else if err := c.markHostRuns(r, w.Files); err != nil {
+			return err
+		}
+		result, err = received.Apply(ctx, clone.ApplyOptions{Name: name, Branch: opts.Branch, Record: c.recorder(r), Warn: c.engine.Warn})
+		if err != nil || result.Outcome == clone.Conflict {
+			return err
+		}
+		// The work has arrived, so a failure here only leaves the status as it was.
+		if held, err := received.Held(ctx); err == nil {
+			w.Status, w.Dropped = statusOf(received, held), !held
+		}
+		return nil
+	})
+	return w, result, err
+}
+
+// transfer runs fn while nothing else applies to the repository or changes the clone's record.
+func (c *Clones) transfer(ctx context.Context, dir, name string, fn func(*clone.Repo, *record) error) error {
 	repo, err := c.open(ctx, dir)
 	if err = cmp.Or(checkName(name), err); err != nil {
-		return w, result, err
+		return err
 	}
 	for _, held := range []string{"", name} {
 		unlock, err := c.lock(ctx, repo.Dir, held)
 		if err != nil {
-			return w, result, err
+			return err
 		}
 		defer unlock()
 	}
 	r, err := c.find(repo.Dir, name)
 	if err != nil {
-		return w, result, err
+		return err
 	}
-	w, received, err := c.fetch(ctx, repo, r)
-	if err == nil {
-		err = c.markHostRuns(r, w.Files)
-	}
-	if err != nil {
-		return w, result, err
-	}
-
-	var earlier []string
-	for _, o := range r.Offers {
-		earlier = append(earlier, o.Tip)
-	}
-	result, err = received.Apply(ctx, clone.ApplyOptions{
-		Name: name, Branch: opts.Branch, Earlier: earlier, Warn: c.engine.Warn,
-		Offer: func(tip string) error {
-			r.Offers = append(slices.Clone(r.Offers[max(0, len(r.Offers)+1-maxOffers):]), offer{State: received.State, Tip: tip})
-			return c.save(r)
-		},
-	})
-	if err != nil || result.Outcome == clone.Conflict {
-		return w, result, err
-	}
-	if w.Status == Unapplied && len(w.Left) == 0 {
-		w.Status = Applied
-	}
-	// This outlasts a rebase. Without it the work still counts as applied while its commit is on a branch.
-	r.Offers[len(r.Offers)-1].Done = true
-	if err := c.save(r); err != nil {
-		c.engine.Warn("%v", err)
-	}
-	return w, result, nil
+	return fn(repo, r)
 }

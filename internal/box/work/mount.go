@@ -132,24 +132,33 @@ func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec con
 	if err := c.save(r); err != nil {
 		return err
 	}
-	hidden, err := c.engine.Withheld(spec, repo.Dir)
+	hidden, private, err := c.staysBehind(spec, repo.Dir)
 	if err != nil {
 		return err
 	}
-	opts := clone.SeedOptions{ID: r.ID, Hidden: inside(repo.Dir, hidden), Warn: c.engine.Warn}
-	for _, folder := range spec.Private {
-		if !strings.HasPrefix(folder, "~/") {
-			opts.Private = append(opts.Private, path.Clean(folder))
-		}
-	}
-	if root, err := os.OpenRoot(repo.Dir); err == nil {
-		opts.Private = append(opts.Private, venv.FindOfHost(root)...)
-		_ = root.Close()
-	}
+	r.Withheld = withheld{Hide: spec.Hide, HideUnder: spec.HideUnder, Hidden: inside(repo.Dir, spec.Hidden), Private: spec.Private}
+	opts := clone.SeedOptions{ID: r.ID, Hidden: hidden, Private: private, Warn: c.engine.Warn}
 	if r.Origin, err = repo.Seed(ctx, opts, c.runner(r, false)); err != nil {
 		return err
 	}
 	return c.save(r)
+}
+
+// staysBehind returns the paths in a repository that a spec keeps out of a clone.
+func (c *Clones) staysBehind(spec container.Spec, dir string) (hidden, private []string, err error) {
+	if hidden, err = c.engine.Withheld(spec, dir); err != nil {
+		return nil, nil, err
+	}
+	for _, folder := range spec.Private {
+		if !strings.HasPrefix(folder, "~/") {
+			private = append(private, path.Clean(folder))
+		}
+	}
+	if root, err := os.OpenRoot(dir); err == nil {
+		private = append(private, venv.FindOfHost(root)...)
+		_ = root.Close()
+	}
+	return inside(dir, hidden), private, nil
 }
 
 // inside returns those of the paths that lie in dir, relative to it.

@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	recordVersion = 1
+	recordVersion = 2
 	maxRecord     = 4 << 20
-	// maxOffers is how many applies are remembered. Each builds on the ones before.
+	// maxOffers is how many applies and syncs are remembered. Each builds on the ones before.
 	maxOffers = 100
 
 	// VolumePrefix starts the name of each clone's volume.
@@ -51,7 +51,9 @@ type record struct {
 	Box boxSettings `json:"box"`
 	// Trusted are the project's files that boxbuild obeys, by their paths in the repository.
 	Trusted []string `json:"trusted,omitempty"`
-	Offers  []offer  `json:"offers,omitempty"`
+	// Withheld also holds for each sync.
+	Withheld withheld         `json:"withheld,omitzero"`
+	Offers   []clone.Transfer `json:"offers,omitempty"`
 }
 
 type boxSettings struct {
@@ -61,12 +63,24 @@ type boxSettings struct {
 	Runtime string           `json:"runtime,omitempty"`
 }
 
-// An offer is an apply that began. It is written first, so that after a kill or a
-// conflict the repository itself can tell whether the work arrived.
-type offer struct {
-	clone.State
-	Tip  string `json:"tip"`
-	Done bool   `json:"done"`
+// withheld has the settings of [container.Spec] that kept files out of the clone.
+type withheld struct {
+	Hide      []string            `json:"hide,omitempty"`
+	HideUnder map[string][]string `json:"hideUnder,omitempty"`
+	Hidden    []string            `json:"hidden,omitempty"`
+	Private   []string            `json:"private,omitempty"`
+}
+
+func (r *record) history() clone.History {
+	return clone.History{ID: r.ID, Origin: r.Origin, Transfers: r.Offers}
+}
+
+// recorder stores transfers in the record. Version 1 would take a sync for the clone's work.
+func (c *Clones) recorder(r *record) clone.Recorder {
+	return func(all []clone.Transfer) error {
+		r.Version, r.Offers = recordVersion, all[max(0, len(all)-maxOffers):]
+		return c.save(r)
+	}
 }
 
 func (r *record) volume() string { return VolumePrefix + r.ID }

@@ -11,19 +11,21 @@ import (
 
 const sample = "testdata/format-1.json"
 
-func TestFormat1OpensWhole(t *testing.T) {
-	r, err := read(sample)
-	require.NoError(t, err)
-	stored, err := os.ReadFile(sample)
-	require.NoError(t, err)
-	written, err := json.Marshal(r)
-	require.NoError(t, err)
-	assert.JSONEq(t, string(stored), string(written))
-	assert.Equal(t, "boxbuild-clone-v1-k7f3q2m5x4c6z2ab", r.volume())
+func TestEachFormatOpensWhole(t *testing.T) {
+	for _, file := range []string{sample, "testdata/format-2.json"} {
+		r, err := read(file)
+		require.NoError(t, err)
+		stored, err := os.ReadFile(file)
+		require.NoError(t, err)
+		written, err := json.Marshal(r)
+		require.NoError(t, err)
+		assert.JSONEq(t, string(stored), string(written))
+		assert.Equal(t, "boxbuild-clone-v1-k7f3q2m5x4c6z2ab", r.volume())
+	}
 
-	_, err = parseRecord([]byte(`{"version": 2, "id": []}`))
+	_, err := parseRecord([]byte(`{"version": 3, "id": []}`))
 	assert.ErrorContains(t, err, "newer boxbuild")
-	_, err = parseRecord(stored[:100])
+	_, err = parseRecord([]byte(`{"version": 1, "id": "k7f3`))
 	assert.ErrorContains(t, err, "is damaged")
 }
 

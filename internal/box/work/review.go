@@ -31,7 +31,7 @@ const (
 	Unknown   Status = "unknown"
 )
 
-// Work is what a private clone holds, compared with what it began with.
+// Work is what a private clone holds, and what an apply to the current branch would bring.
 type Work struct {
 	Name       string `json:"name"`
 	Repository string `json:"repository"`
@@ -43,6 +43,8 @@ type Work struct {
 	Running   bool      `json:"running"`
 
 	Status Status `json:"status"`
+	// Dropped says that nothing is new, but that no branch has all that earlier applies brought.
+	Dropped bool `json:"dropped,omitempty"`
 	// Error is the reason for the status "unknown".
 	Error        string `json:"error,omitempty"`
 	Commits      int    `json:"commits"`
@@ -70,8 +72,9 @@ func (r *record) describe() Work {
 	return Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
 }
 
-// fetch reads a clone into repo, which is the clone's own or a preview of it.
-func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record) (w Work, received *clone.Work, err error) {
+// fetch reads a clone into repo, which is a preview or a quarantine. With all, the
+// work includes what earlier applies have brought.
+func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, all bool) (w Work, received *clone.Work, err error) {
 	w = r.describe()
 	if r.Start == "" {
 		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being made, or that was cut off; 'boxbuild run --clone %[1]s' completes it", r.Name)
@@ -81,7 +84,14 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record) (w Work
 	if w.Running, _, err = c.users(ctx, r); err != nil {
 		return w, nil, err
 	}
-	if received, err = repo.Receive(ctx, r.Origin, c.runner(r, true)); err == nil {
+	var held bool
+	if received, err = repo.Receive(ctx, r.history(), c.runner(r, true)); err == nil {
+		held, err = received.Held(ctx)
+	}
+	if err == nil {
+		if all {
+			received.IncludeApplied()
+		}
 		w.Files, w.Commits, err = received.Changes(ctx)
 	}
 	if err != nil {
@@ -90,27 +100,32 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record) (w Work
 	for _, f := range w.Files {
 		w.FilesChanged, w.Insertions, w.Deletions = w.FilesChanged+1, w.Insertions+f.Insertions, w.Deletions+f.Deletions
 	}
-	switch w.Left, w.Ignored = received.Left, received.Ignored; {
-	case len(w.Left) > 0:
-		w.Status = Unapplied
-	case w.FilesChanged+w.Commits+len(w.Ignored) == 0:
-		w.Status = Unchanged
-	case slices.ContainsFunc(r.Offers, func(o offer) bool { return o.State == received.State && (o.Done || repo.Holds(ctx, o.Tip)) }):
-		w.Status = Applied
-	default:
-		w.Status = Unapplied
-	}
+	w.Left, w.Ignored = received.Left, received.Ignored
+	w.Status, w.Dropped = statusOf(received, held), !held && w.FilesChanged+w.Commits == 0
 	return w, received, nil
 }
 
+// statusOf takes the answer of [clone.Work.Held].
+func statusOf(received *clone.Work, held bool) Status {
+	switch {
+	case !held || len(received.Left) > 0:
+		return Unapplied
+	case received.WasApplied():
+		return Applied
+	case len(received.Ignored) > 0:
+		return Unapplied
+	}
+	return Unchanged
+}
+
 // look is fetch that leaves the repository as it is. It gives patch, if there is one, the diff.
-func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, patch func(io.Reader) error) (Work, error) {
+func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, all bool, patch func(io.Reader) error) (Work, error) {
 	preview, done, err := repo.Preview(ctx)
 	if err != nil {
 		return r.describe(), err
 	}
 	defer done()
-	w, received, err := c.fetch(ctx, preview, r)
+	w, received, err := c.fetch(ctx, preview, r, all)
 	if err == nil && patch != nil {
 		err = received.Patch(ctx, patch)
 	}
@@ -138,7 +153,7 @@ func (c *Clones) markHostRuns(r *record, changes []clone.Change) error {
 }
 
 // Diff returns a clone's work, and gives patch, unless it is nil, the changes as a unified diff.
-func (c *Clones) Diff(ctx context.Context, dir, name string, patch func(io.Reader) error) (Work, error) {
+func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch func(io.Reader) error) (Work, error) {
 	repo, err := c.open(ctx, dir)
 	if err != nil {
 		return Work{}, err
@@ -147,7 +162,7 @@ func (c *Clones) Diff(ctx context.Context, dir, name string, patch func(io.Reade
 	if err != nil {
 		return Work{}, err
 	}
-	w, err := c.look(ctx, repo, r, patch)
+	w, err := c.look(ctx, repo, r, all, patch)
 	if err != nil {
 		return Work{}, err
 	}
@@ -190,7 +205,7 @@ func (c *Clones) summarize(ctx context.Context, r *record) Work {
 	w := r.describe()
 	repo, err := clone.Open(ctx, r.Repository)
 	if err == nil {
-		w, err = c.look(ctx, repo, r, nil)
+		w, err = c.look(ctx, repo, r, false, nil)
 	}
 	if w.Files = nil; err != nil {
 		w.Error = cmp.Or(context.Cause(ctx), err).Error()

@@ -1,0 +1,87 @@
+package clone
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The author of the commits that boxbuild makes for its own ends, here and in the box.
+const (
+	ownName  = "boxbuild"
+	ownEmail = "boxbuild@localhost"
+)
+
+// A commit is one of the clone's.
+type commit struct {
+	id, tree string
+	parents  []string
+	// rest is what follows the parents: author, committer and message, without signatures.
+	rest string
+}
+
+// own reports whether boxbuild made the commit, so that its message is nobody's work.
+func (c commit) own() bool { return strings.HasPrefix(c.rest, "author "+ownName+" <"+ownEmail+">") }
+
+func parseCommit(id, raw string) commit {
+	c, signature := commit{id: id}, false
+	headers, message, _ := strings.Cut(raw, "\n\n")
+	for line := range strings.SplitSeq(strings.TrimSuffix(headers, "\n"), "\n") {
+		name, value, _ := strings.Cut(line, " ")
+		if name != "" {
+			signature = strings.HasPrefix(name, "gpgsig") || name == "mergetag"
+		}
+		switch {
+		case name == "tree" && c.tree == "":
+			c.tree = value
+		case name == "parent" && c.rest == "":
+			c.parents = append(c.parents, value)
+		case !signature:
+			c.rest += line + "\n"
+		}
+	}
+	c.rest += "\n" + message
+	return c
+}
+
+// newCommits returns the commits that no transfer has covered, parents first. The last is the snapshot.
+func (s *session) newCommits(w *Work) (all []commit) {
+	revisions := []string{w.snapshot, "^" + w.Base}
+	for _, t := range slices.Concat(w.since, syncs(w.past)) {
+		revisions = append(revisions, "^"+t.Head)
+	}
+	ids := s.feed(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
+	// Each object is "ID TYPE SIZE", a line break, its bytes and another line break.
+	for output := s.feed(ids+"\n", "cat-file", "--batch"); output != ""; {
+		header, rest, _ := strings.Cut(output, "\n")
+		fields := strings.Fields(header)
+		size, _ := strconv.Atoi(fields[len(fields)-1])
+		all, output = append(all, parseCommit(fields[0], rest[:size])), strings.TrimPrefix(rest[size:], "\n")
+	}
+	return all
+}
+
+// countCommits counts the new commits that the clone's user made.
+func (s *session) countCommits(w *Work) int {
+	return len(slices.DeleteFunc(s.newCommits(w), commit.own))
+}
+
+// copyOf returns a commit with the author, committer and message of c.
+func (s *session) copyOf(c commit, tree string, parents []string) string {
+	if tree == c.tree && slices.Equal(parents, c.parents) {
+		return c.id
+	}
+	raw := "tree " + tree + "\n"
+	for _, parent := range parents {
+		raw += "parent " + parent + "\n"
+	}
+	return s.feed(raw+c.rest, "hash-object", "-t", "commit", "-w", "--stdin")
+}
+
+// ownCommit is commit by boxbuild, not by the user.
+func (s *session) ownCommit(tree, message string, parents ...string) string {
+	env := s.env
+	defer func() { s.env = env }()
+	s.env = append(slices.Clip(env), "GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail)
+	return s.commit(tree, message, parents...)
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=sh disable=SC2154 # land.go sets the variables, and defines git and restore
+# Lands an apply on the host, whole or not at all. It runs on even if boxbuild is killed.
+# The exit code is 1 if nothing was changed, and 2 if the files could not be put back.
+
+# The user's PATH may lead to programs that the work has changed.
+run() { command -p "$@"; }
+update_index() { GIT_INDEX_FILE=$scratch/index git "$@"; }
+
+prepare() {
+	{ [ ! -f "$index" ] || run cp -p "$index" "$scratch/index"; } &&
+		update_index update-index --replace -z --index-info <"$scratch/before" &&
+		update_index update-index -q --ignore-submodules --refresh &&
+		update_index read-tree --dry-run -m -u "$from" "$to"
+}
+
+check_out() {
+	update_index read-tree -m -u "$from" "$to" &&
+		update_index update-index --replace -z --index-info <"$scratch/after"
+}
+
+# Git sees a pack once its index is there. The branch moves last, since that cannot be taken back.
+publish() {
+	run mkdir -p "$objects/pack" &&
+		run mv -f "$scratch"/new/*.pack "$objects/pack" &&
+		run mv -f "$scratch"/new/* "$objects/pack" &&
+		git update-ref "$keeper_ref" "$keeper" &&
+		if [ -d "$scratch/merge" ]; then
+			run mv -f "$scratch"/merge/* "$git_dir" || ! run rm -f "$git_dir/MERGE_HEAD" "$git_dir/MERGE_MSG"
+		else
+			git update-ref -m 'boxbuild work apply' "$ref" "$tip" "$head"
+		fi
+}
+
+if [ -z "$to" ]; then
+	publish || exit 1
+	exit 0
+fi
+
+if [ -e "$index.lock" ]; then
+	echo "another git is at work; try again, or remove $index.lock if there is none"
+	exit 1
+fi
+(set -C && : >"$index.lock") || exit 1
+trap 'run rm -f "$index.lock"' EXIT
+prepare || exit 1
+if ! { check_out && publish; }; then
+	restore || exit 2
+	exit 1
+fi
+run mv -f "$scratch/index" "$index" || exit 2
+git update-ref ORIG_HEAD "$head" || true

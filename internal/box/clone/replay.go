@@ -1,0 +1,172 @@
+package clone
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxSuperseded bounds the search for commits that the clone has rewritten.
+const maxSuperseded = "1000"
+
+// A replay copies the clone's new commits onto a commit of the host. Each copy has the host's tree
+// with what the clone had changed by then, so the copies keep their order and their merges, and a
+// commit that needs no change keeps its id. A file with a conflict waits for the commit that settles it.
+type replay struct {
+	s       *session
+	w       *Work
+	commits []replayed
+	// index finds a new commit by its id.
+	index map[string]int
+	// trees has those of the commits that are the copies' parents.
+	trees map[string]string
+}
+
+type replayed struct {
+	commit
+	// era is the last of Work.since that the commit comes after, and lead its parent on the way there.
+	era  int
+	lead string
+	// merged is the copy's tree. With redundant, a copy that changes nothing is left out.
+	merged    string
+	redundant bool
+	copy      string
+}
+
+// replay returns the tip of the copies. They go on the commit onto, for which m is the merger, and
+// end at the given tree.
+func (s *session) replay(w *Work, name, onto string, m *merger, tree string) string {
+	r := &replay{s: s, w: w, index: map[string]int{}, trees: map[string]string{}}
+	for i, c := range s.newCommits(w) {
+		next := replayed{commit: c}
+		for _, parent := range c.parents {
+			if era := r.eraOf(parent); next.lead == "" || era > next.era {
+				next.era, next.lead = era, parent
+			}
+		}
+		r.commits, r.index[c.id] = append(r.commits, next), i
+	}
+	if s.err != nil {
+		return ""
+	}
+	snapshot := r.commits[len(r.commits)-1]
+	r.commits = r.commits[:len(r.commits)-1]
+
+	roots := make([]string, len(w.since))
+	for era, from := range w.since {
+		roots[era] = onto
+		merger := m
+		if era < len(w.since)-1 {
+			// What was committed before a sync goes where it forked, and the sync's merge joins it.
+			if s.reaches(from.Tip, onto) {
+				roots[era] = from.Tip
+			}
+			merger = s.merger(from.Tree, roots[era])
+			merger.whole = pathsOf(s.carried(w, roots[era]))
+		}
+		r.trees[roots[era]] = merger.onto
+		r.mergeEra(era, merger)
+	}
+	for i := range r.commits {
+		c := &r.commits[i]
+		parents := r.parentsOf(*c, roots)
+		if len(parents) == 1 && r.trees[parents[0]] == c.merged && (c.redundant || c.own() || len(c.parents) > 1) {
+			c.copy = parents[0]
+		} else {
+			c.copy = s.copyOf(c.commit, c.merged, parents)
+			r.trees[c.copy] = c.merged
+		}
+	}
+	parents := r.parentsOf(snapshot, roots)
+	if len(parents) == 1 && r.trees[parents[0]] == tree {
+		return parents[0]
+	}
+	return s.commit(tree, r.lastMessage(name, parents[0], tree), parents...)
+}
+
+func (r *replay) eraOf(commit string) int {
+	if i, isNew := r.index[commit]; isNew {
+		return r.commits[i].era
+	}
+	return max(0, slices.IndexFunc(r.w.since, func(t Transfer) bool { return t.Head == commit }))
+}
+
+// mergeEra finds the trees of the copies of one era's commits.
+func (r *replay) mergeEra(era int, m *merger) {
+	var members []*replayed
+	var pairs, made []string
+	for i := range r.commits {
+		if c := &r.commits[i]; c.era == era {
+			members, pairs = append(members, c), append(pairs, strings.TrimSpace(c.id+" "+c.lead))
+			if !c.own() {
+				made = append(made, "^"+c.id)
+			}
+		}
+	}
+	if len(members) == 0 {
+		return
+	}
+	// Where the clone has amended or rebased what the host already has, only the difference is new.
+	repeated := map[version]int{}
+	if len(made) > 0 {
+		superseded := r.s.feed(lines(append(made, r.w.since[era].Head)), "rev-list", "--max-count="+maxSuperseded, "--stdin")
+		for _, edits := range r.s.editsOfCommits(strings.Fields(superseded)) {
+			for _, e := range edits {
+				repeated[e.version()]++
+			}
+		}
+	}
+	edits, steps, stepOf := r.s.editsOfCommits(pairs), make([]step, len(members)), map[string]int{}
+	for i, c := range members {
+		stepOf[c.id], steps[i].after = i, -1
+		if after, isMember := stepOf[c.lead]; isMember {
+			steps[i].after = after
+		}
+		for _, e := range edits[c.id] {
+			if repeated[e.version()] > 0 {
+				repeated[e.version()]--
+				c.redundant = true
+				continue
+			}
+			steps[i].edits = append(steps[i].edits, e)
+			// The host may have picked the commit itself. One that only commits what an earlier apply
+			// brought uncommitted is not redundant, since its message is new.
+			if h, changed := m.host[e.path]; changed && e.to != h.from {
+				c.redundant = true
+			}
+		}
+	}
+	for i, result := range m.mergeEach(steps) {
+		members[i].merged, members[i].redundant = m.withoutConflicts(result), members[i].redundant && result.clean()
+	}
+}
+
+// parentsOf returns the parents of a commit's copy. Each that is not new becomes its era's root.
+func (r *replay) parentsOf(c replayed, roots []string) (parents []string) {
+	joinsHost := c.own()
+	for _, parent := range slices.Concat([]string{c.lead}, c.parents) {
+		copied := roots[r.eraOf(parent)]
+		if i, isNew := r.index[parent]; isNew {
+			copied = r.commits[i].copy
+		}
+		if joinsHost = joinsHost || r.eraOf(parent) != c.era; !slices.Contains(parents, copied) {
+			parents = append(parents, copied)
+		}
+	}
+	if joinsHost && len(parents) > 1 {
+		needed := strings.Fields(r.s.ask(append([]string{"merge-base", "--independent"}, parents...)...))
+		parents = slices.DeleteFunc(parents, func(parent string) bool { return r.s.err == nil && !slices.Contains(needed, parent) })
+	}
+	return parents
+}
+
+// lastMessage is for the commit with what the clone's own commits do not account for.
+func (r *replay) lastMessage(name, parent, tree string) string {
+	s, w := r.s, r.w
+	if !s.contains(w.snapshot, w.from().Head) {
+		uncommitted := pathsOf(s.edits(w.lastCommit(), w.Tree))
+		if !slices.ContainsFunc(s.edits(parent, tree), func(e edit) bool { return uncommitted[e.path] }) {
+			return "Take back what the clone " + name + " dropped from its history"
+		}
+	}
+	return "Uncommitted work of the clone " + name
+}

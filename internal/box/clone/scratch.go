@@ -1,0 +1,88 @@
+package clone
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+// A scratch is a temporary folder that goes even if this process is killed. Unlike one of
+// files.TempDir it goes at once, yet not before a command that was left to finish has done so.
+type scratch struct {
+	dir string
+	// cleaner removes the folder once every process that has inherited inUse has ended.
+	cleaner *exec.Cmd
+	inUse   *os.File
+}
+
+// newScratch makes a folder whose path starts with prefix.
+func newScratch(prefix string) (*scratch, error) {
+	waiting, inUse, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = waiting.Close() }()
+	t := &scratch{dir: prefix + rand.Text()[:12], inUse: inUse}
+	t.cleaner = exec.Command(shell, "-c", `read -r _; command -p rm -rf -- "$1"`, "boxbuild-cleaner", t.dir)
+	t.cleaner.Stdin, t.cleaner.SysProcAttr = waiting, &syscall.SysProcAttr{Setsid: true}
+	if err := t.cleaner.Start(); err != nil {
+		_ = inUse.Close()
+		return nil, err
+	}
+	if err := os.Mkdir(t.dir, 0o700); err != nil {
+		t.remove()
+		return nil, err
+	}
+	return t, nil
+}
+
+func tempPrefix() string { return filepath.Join(os.TempDir(), "boxbuild-clone-") }
+
+func (t *scratch) path(name string) string { return filepath.Join(t.dir, name) }
+
+// checkRoom tells a full disk from git's other failures, whatever language git speaks.
+func (t *scratch) checkRoom() error { return os.WriteFile(t.path("room"), make([]byte, 64<<10), 0o600) }
+
+func (t *scratch) remove() {
+	_ = os.RemoveAll(t.dir)
+	_ = t.cleaner.Process.Kill()
+	_ = t.cleaner.Wait()
+	_ = t.inUse.Close()
+}
+
+// Preview returns the repository with a store of its own for new objects, so that a look
+// at a clone leaves nothing behind once done is called.
+func (r *Repo) Preview(ctx context.Context) (preview *Repo, done func(), err error) {
+	return r.withStore(ctx, false)
+}
+
+// Quarantine is Preview for an apply, which moves the objects that it needs into the repository.
+func (r *Repo) Quarantine(ctx context.Context) (quarantine *Repo, done func(), err error) {
+	return r.withStore(ctx, true)
+}
+
+func (r *Repo) withStore(ctx context.Context, inside bool) (*Repo, func(), error) {
+	s := r.session(ctx)
+	objects, prefix := s.path("objects"), tempPrefix()
+	if s.err != nil {
+		return nil, nil, s.err
+	} else if inside {
+		// 'git gc' removes a folder of this name that a power cut has left.
+		prefix = filepath.Join(objects, "tmp_objdir-boxbuild-")
+	}
+	t, err := newScratch(prefix)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = cmp.Or(os.MkdirAll(t.path("objects/pack"), 0o700), os.Mkdir(t.path("objects/info"), 0o700),
+		os.WriteFile(t.path("objects/info/alternates"), []byte(objects+"\n"), 0o600))
+	if err != nil {
+		t.remove()
+		return nil, nil, err
+	}
+	return &Repo{Dir: r.Dir, git: r.git, objects: objects, scratch: t}, t.remove, nil
+}

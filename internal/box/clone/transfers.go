@@ -1,0 +1,155 @@
+package clone
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// History is what the host remembers of a clone.
+type History struct {
+	// ID is [SeedOptions.ID].
+	ID string
+	Origin
+	// Transfers are in the order in which they began.
+	Transfers []Transfer
+}
+
+// A Transfer is an apply or a sync: a state of the clone of which the host has everything.
+// It is recorded before it begins, so that after a kill or a conflict the two repositories
+// themselves tell whether it took place.
+type Transfer struct {
+	// State is what was applied, or for a sync the commit that the clone was given.
+	State
+	// Tip is the host's commit with that state.
+	Tip string `json:"tip"`
+	// Done says that the apply is known to have reached its branch.
+	Done bool `json:"done"`
+	Sync bool `json:"sync,omitempty"`
+
+	// The rest is empty for a sync, and in a record of version 1.
+
+	// From is the tree that the applied changes were measured from.
+	From string `json:"from,omitempty"`
+	// Branch got the work. With NewBranch it was made for that.
+	Branch    string `json:"branch,omitempty"`
+	NewBranch bool   `json:"newBranch,omitempty"`
+	// Keeper is the commit that the apply added to the clone's ref in the repository.
+	Keeper string `json:"keeper,omitempty"`
+}
+
+// existing returns those of the objects that the repository has.
+func (s *session) existing(ids ...string) map[string]bool {
+	found := map[string]bool{}
+	if ids = slices.DeleteFunc(ids, func(id string) bool { return !objectID.MatchString(id) }); len(ids) > 0 {
+		for line := range strings.Lines(s.feed(lines(ids), "cat-file", "--batch-check=%(objectname) found")) {
+			id, answer, _ := strings.Cut(strings.TrimSpace(line), " ")
+			found[id] = answer == "found"
+		}
+	}
+	return found
+}
+
+func (h History) objects() (ids []string) {
+	for _, t := range h.Transfers {
+		ids = append(ids, t.Head, t.Tree, t.Tip, t.From)
+	}
+	return ids
+}
+
+// past returns the clone's beginning, and then the transfers that took place. It marks the
+// applies among them as done in w.Transfers.
+func (s *session) past(w *Work) []Transfer {
+	start, found := s.treeOf(w.Start), s.existing(w.objects()...)
+	past := []Transfer{{State: State{w.Base, start}, Tip: w.Base}}
+	for i, t := range w.Transfers {
+		if t.Sync {
+			// The clone may have aborted the merge, or gone back to before it.
+			if found[t.Head] && s.contains(w.snapshot, t.Head) {
+				past = append(past, t)
+			}
+			continue
+		}
+		if t.Done = t.Done || found[t.Tip] && s.arrived(w.ID, t); !t.Done {
+			continue
+		}
+		w.Transfers[i].Done = true
+		// Version 1 did not keep what it had applied from being pruned.
+		if !found[t.Tree] {
+			nearest := slices.DeleteFunc([]string{t.Tip, t.Head}, func(id string) bool { return !found[id] })
+			if len(nearest) == 0 {
+				continue
+			}
+			changed := pathsOf(s.edits(w.Base, nearest[0]))
+			t.Tree = s.patched(nearest[0], slices.DeleteFunc(s.edits(w.Base, start), func(e edit) bool { return changed[e.path] }))
+		}
+		if !found[t.Head] {
+			t.Head = w.Base
+		}
+		if !found[t.From] {
+			t.From = start
+		}
+		past = append(past, t)
+	}
+	return past
+}
+
+// arrived reports whether an apply that was killed, or left a conflict, has since reached a branch.
+func (s *session) arrived(id string, t Transfer) bool {
+	if t.Keeper != "" && !s.reaches(t.Keeper, s.commitOf(keeper(id))) {
+		return false
+	} else if t.Keeper != "" {
+		return s.reaches(t.Tip, s.reflog(t.Branch)...)
+	}
+	return s.onABranch(t.Tip) || s.reaches(t.Tip, s.reflog(s.branch())...)
+}
+
+// since returns the states that the work is measured from, for the branch that is at head: the
+// last apply that the branch has had, or the clone's beginning, and each sync after that.
+func (s *session) since(w *Work, branch, head string) []Transfer {
+	last := 0
+	for i := len(w.past) - 1; i > 0 && last == 0 && head != ""; i-- {
+		if !w.past[i].Sync && s.hasHad(branch, head, w.past[i]) {
+			last = i
+		}
+	}
+	// A squash or a cherry-pick from another branch leaves no trace but the content.
+	from := w.past[last].Tree
+	for i := last + 1; i < len(w.past) && head != ""; i++ {
+		if t := w.past[i]; t.Sync {
+			from = t.Tree
+		} else if changes := s.edits(from, t.Tree); len(changes) > 0 && s.holds(from, changes, []string{head}, []string{head}, t.Tip) {
+			last, from = i, t.Tree
+		}
+	}
+	return append([]Transfer{w.past[last]}, syncs(w.past[last+1:])...)
+}
+
+func syncs(all []Transfer) []Transfer {
+	return slices.DeleteFunc(slices.Clone(all), func(t Transfer) bool { return !t.Sync })
+}
+
+// hasHad reports whether the branch at head got an apply, whatever became of its commits since.
+func (s *session) hasHad(branch, head string, t Transfer) bool {
+	if t.Branch == branch && branch != "" && !t.NewBranch || s.reaches(t.Tip, append(s.reflog(branch), head)...) {
+		return true
+	}
+	// It may also have begun at a rewritten version of the branch that did.
+	log := s.reflog(t.Branch)
+	later := log[:max(0, slices.Index(log, t.Tip))]
+	return len(later) > 0 && slices.ContainsFunc(strings.Fields(s.ask("rev-list", head, "--not", t.Tip)), func(commit string) bool {
+		return slices.Contains(later, commit)
+	})
+}
+
+// from is the state that the work is measured from.
+func (w *Work) from() Transfer { return w.since[len(w.since)-1] }
+
+// IncludeApplied makes the work hold what earlier applies have brought, too.
+func (w *Work) IncludeApplied() { w.since = append(w.past[:1:1], syncs(w.past)...) }
+
+// WasApplied reports whether any apply has taken place.
+func (w *Work) WasApplied() bool { return len(syncs(w.past))+1 < len(w.past) }
+
+// lastCommit is the clone's, or if it has none the one that it began with.
+func (w *Work) lastCommit() string { return cmp.Or(w.Head, w.Base) }

@@ -9,7 +9,7 @@ import (
 // CommonDir returns the folder with the configuration of the repository that the
 // real folder dir is in, or "".
 func CommonDir(dir string) string {
-	_, gitDir := locate(filepath.Join(dir, ".git"))
+	_, gitDir := Locate(filepath.Join(dir, ".git"))
 	if gitDir == "" {
 		return ""
 	}

@@ -69,7 +69,7 @@ func (c *Cache) Holders(file string, content []byte) (paths []string) {
 
 // Busy reports whether git may be writing the files around this one, and has yet to record them.
 func Busy(file string) bool {
-	_, gitDir := locate(file)
+	_, gitDir := Locate(file)
 	info, err := os.Lstat(filepath.Join(gitDir, "index.lock"))
 	// An older lock was left by a git that was killed, or is held while an editor is open.
 	return gitDir != "" && err == nil && time.Since(info.ModTime()).Abs() < 10*time.Second
@@ -85,7 +85,7 @@ func (c *Cache) find(file string) *entry {
 
 // of returns the index of the repository around a file, and the file's name in it.
 func (c *Cache) of(file string) (*Index, string) {
-	workTree, gitDir := locate(file)
+	workTree, gitDir := Locate(file)
 	name := strings.TrimPrefix(file[len(workTree):], "/")
 	path := filepath.Join(gitDir, "index")
 	info, err := os.Stat(path)
@@ -98,15 +98,15 @@ func (c *Cache) of(file string) (*Index, string) {
 		c.byGitDir = map[string]*Index{}
 	}
 	if ix := c.byGitDir[gitDir]; ix == nil || ix.stamp != stamp {
-		config := read(follow(gitDir, string(read(gitDir, "commondir", maxSmall))), "config", maxSmall)
-		ix, _ = load(os.DirFS(gitDir), "index", config)
+		ix, _ = Read(os.DirFS(gitDir), "index")
 		ix.stamp = stamp
 		c.byGitDir[gitDir] = ix
 	}
 	return c.byGitDir[gitDir], name
 }
 
-func locate(file string) (workTree, gitDir string) {
+// Locate returns the work tree and the git folder of the repository around a file, or "".
+func Locate(file string) (workTree, gitDir string) {
 	for dir := filepath.Dir(file); dir != file; file, dir = dir, filepath.Dir(dir) {
 		gitDir = filepath.Join(dir, ".git")
 		if info, err := os.Stat(gitDir); err == nil && info.IsDir() {

@@ -8,17 +8,14 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"boxbuild/internal/files"
 )
-
-var namesSHA256 = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*sha256`)
 
 // Index is the entries of one index file.
 type Index struct {
@@ -29,17 +26,17 @@ type Index struct {
 }
 
 // Read reads the index file of that name in a git folder. With an error, the index is empty.
+// Only the repository's configuration names its hash, and no index parses with the wrong one.
 func Read(git fs.FS, name string) (*Index, error) {
-	common, _ := files.ReadRegular(git, path.Join(path.Dir(name), "commondir"), maxSmall)
-	config, _ := files.ReadRegular(git, path.Join(path.Dir(name), strings.TrimSpace(string(common)), "config"), maxSmall)
-	return load(git, name, config)
+	ix, err := load(git, name, crypto.SHA1)
+	if errors.Is(err, errDamaged) {
+		return load(git, name, crypto.SHA256)
+	}
+	return ix, err
 }
 
-func load(git fs.FS, name string, config []byte) (*Index, error) {
-	ix := &Index{hash: crypto.SHA1}
-	if namesSHA256.Match(config) {
-		ix.hash = crypto.SHA256
-	}
+func load(git fs.FS, name string, hash crypto.Hash) (*Index, error) {
+	ix := &Index{hash: hash}
 	size := ix.hash.Size()
 	parseFile := func(name string) ([]entry, []byte, error) {
 		data, err := files.ReadRegular(git, name, maxIndex)
@@ -68,6 +65,12 @@ func load(git fs.FS, name string, config []byte) (*Index, error) {
 func (ix *Index) Has(name string) bool {
 	_, found := ix.search(name)
 	return found
+}
+
+// Holds reports whether this content is what the index has at a path.
+func (ix *Index) Holds(name string, content []byte) bool {
+	i, found := ix.search(name)
+	return found && bytes.Equal(ix.entries[i].blob(), ix.name(content))
 }
 
 // Digest covers what is staged and the flags that users set. It leaves out the format,

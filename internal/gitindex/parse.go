@@ -13,6 +13,7 @@ const (
 	statSize     = 40
 	modeOffset   = 24
 	extendedFlag = 0x4000
+	nameLength   = 0x0fff
 	userFlags    = 0xb000 // assume-unchanged and the stage
 	regularFile  = 0o10   // the mode's top four bits
 	maxPath      = 4096
@@ -72,6 +73,9 @@ func parse(data []byte, hashSize int) (entries []entry, link []byte, err error) 
 		}
 		if e.path = rest[start : start+length]; kept > 0 {
 			e.path = append(previous[:kept:kept], e.path...)
+		}
+		if int(flags&nameLength) != min(len(e.path), nameLength) {
+			return nil, nil, errDamaged
 		}
 		entries, previous, rest = append(entries, e), e.path, rest[end:]
 	}

@@ -24,10 +24,3 @@ func SameIndex(a, b fs.FS, name string) bool {
 	second, err := gitindex.Read(b, name)
 	return err == nil && second.Digest() == digest
 }
-
-// Staged tells whether the index file of that name has a path, relative to its work
-// tree. One that cannot be read has none.
-func Staged(git fs.FS, name string) func(path string) bool {
-	index, _ := gitindex.Read(git, name)
-	return index.Has
-}

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"boxbuild/internal/gitindex"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -193,13 +195,12 @@ func TestSameIndex(t *testing.T) {
 	}
 }
 
-func TestStagedInAWorktree(t *testing.T) {
+func TestAnIndexIsReadWithoutTheConfigurationThatNamesItsHash(t *testing.T) {
 	t.Parallel()
-	_, git := states(t, "git init -q --object-format=sha256; c a", "git worktree add -q ../x; cd ../x; mkdir d; c d/b")
-	staged := Staged(git, "worktrees/x/index")
-	assert.Equal(t, []bool{true, true, false}, []bool{staged("a"), staged("d/b"), staged("d")})
-	assert.False(t, Staged(git, "index")("d/b"))
-	assert.False(t, Staged(git, "none")("a"))
+	_, git := states(t, "git init -q --object-format=sha256; c a", "git worktree add -q ../x; cd ../x; mkdir d; c d/b; rm $(git rev-parse --git-common-dir)/config")
+	index, err := gitindex.Read(git, "worktrees/x/index")
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, true, false}, []bool{index.Has("a"), index.Has("d/b"), index.Has("d")})
 }
 
 // FuzzLost overwrites a part of one file of a repository.

@@ -1,0 +1,122 @@
+package snapshot
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"strings"
+	"unsafe"
+
+	"boxbuild/internal/files"
+)
+
+// A tree's file has this line, the root folder, and a CRC-32 of both. A folder is its own entry,
+// the entries of its files as one string, the number of its folders, and those.
+const header = "boxbuild tree 1\n"
+
+// ErrDamaged is matched by the error for a tree whose file is not as it was written.
+var ErrDamaged = errors.New("is damaged")
+
+const (
+	tornBit  = 1 << 4
+	freshBit = 1 << 5
+)
+
+func (n *Node) appendEntry(b []byte) []byte {
+	state := uint64(n.Kept)
+	if n.Torn {
+		state |= tornBit
+	}
+	if n.fresh {
+		state |= freshBit
+	}
+	b = appendString(appendString(b, n.Name), n.Target)
+	for _, number := range [...]uint64{
+		state, uint64(n.Mode), uint64(n.UID), uint64(n.GID), n.Inode, uint64(n.Size), uint64(n.holes),
+		uint64(n.Modified), uint64(n.Changed - n.Modified), n.blob, uint64(n.offset),
+	} {
+		b = binary.AppendUvarint(b, number)
+	}
+	return b
+}
+
+func appendString(b []byte, s string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+// A decoder reads what has passed its checksum. Its strings share the input's memory.
+type decoder struct{ rest string }
+
+func (d *decoder) number() uint64 {
+	value, size := binary.Uvarint(bytesOf(d.rest))
+	d.rest = d.rest[size:]
+	return value
+}
+
+func (d *decoder) text() (s string) {
+	size := d.number()
+	s, d.rest = d.rest[:size], d.rest[size:]
+	return s
+}
+
+func (d *decoder) entry(n *Node) {
+	n.Name, n.Target = d.text(), d.text()
+	state := d.number()
+	n.Kept, n.Torn, n.fresh = Keeping(state%tornBit), state&tornBit != 0, state&freshBit != 0
+	n.Mode, n.UID, n.GID, n.Inode = uint32(d.number()), uint32(d.number()), uint32(d.number()), d.number()
+	n.Size, n.holes, n.Modified = int64(d.number()), int64(d.number()), int64(d.number())
+	n.Changed, n.blob, n.offset = n.Modified+int64(d.number()), d.number(), int64(d.number())
+}
+
+func (d *decoder) folder() *Node {
+	n := &Node{}
+	d.entry(n)
+	n.files = d.text()
+	for range d.number() {
+		n.folders = append(n.folders, d.folder())
+	}
+	return n
+}
+
+// bytesOf is for reading only.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// Load reads a tree that Save wrote.
+func Load(path string) (*Node, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	end := max(0, len(data)-crc32.Size)
+	body, ok := strings.CutPrefix(unsafe.String(unsafe.SliceData(data), end), header)
+	if !ok || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, fmt.Errorf("%s %w", path, ErrDamaged)
+	}
+	return (&decoder{body}).folder(), nil
+}
+
+// Save replaces a file with a tree, whole or not at all.
+func Save(path string, root *Node) error {
+	file, err := files.Create(path, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	sum := crc32.NewIEEE()
+	out := bufio.NewWriterSize(io.MultiWriter(file, sum), 256<<10)
+	// The writer keeps its first error for Flush.
+	_, _ = out.WriteString(header)
+	for _, n := range root.eachFolder() {
+		_, _ = out.Write(binary.AppendUvarint(appendString(n.appendEntry(out.AvailableBuffer()), n.files), uint64(len(n.folders))))
+	}
+	flushErr := out.Flush()
+	if _, err := file.Write(sum.Sum(nil)); cmp.Or(flushErr, err) != nil {
+		return cmp.Or(flushErr, err)
+	}
+	return file.CloseAtomicallyReplace()
+}

@@ -1,0 +1,77 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// Extract makes a new file or symlink in an open folder, with the content, mode and owner of n.
+func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) error {
+	var err error
+	switch {
+	case n.Type() == unix.S_IFLNK:
+		if err = unix.Symlinkat(n.Target, dir, name); err == nil {
+			n.chown(dir, name)
+		}
+		return err
+	case n.Kept == Linked && s.Has(n):
+		err = unix.Linkat(unix.AT_FDCWD, s.blobPath(Linked, n.blob), dir, name, 0)
+	default:
+		err = s.extractCopy(ctx, n, dir, name)
+	}
+	if err != nil {
+		return err
+	}
+	mode := n.Mode &^ unix.S_IFMT
+	if !n.chown(dir, name) {
+		// The file would run with this user's rights, and not with its owner's.
+		mode &^= unix.S_ISUID | unix.S_ISGID
+	}
+	// A file system with no modes refuses, and needs none. So does a link that was unreadable before.
+	if fd, err := openAt(dir, name, unix.O_RDONLY); err == nil {
+		_, _ = unix.Fchmod(fd, mode), unix.Close(fd)
+	}
+	return nil
+}
+
+// MakeFolder makes a new folder with the owner of n, and no mode yet.
+func (n *Node) MakeFolder(dir int, name string) error {
+	err := unix.Mkdirat(dir, name, 0o700)
+	if err == nil {
+		n.chown(dir, name)
+	}
+	return err
+}
+
+// chown reports whether the file has n's owner now. Only root can give one away.
+func (n *Node) chown(dir int, name string) bool {
+	return unix.Fchownat(dir, name, int(n.UID), int(n.GID), unix.AT_SYMLINK_NOFOLLOW) == nil
+}
+
+func (s *Store) extractCopy(ctx context.Context, n *Node, dir int, name string) error {
+	kept, err := s.open(n)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = kept.Close() }()
+	if n.Kept == Cloned && cloneFile(kept.file, dir, name) == nil {
+		return nil
+	}
+	target, err := openFileAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
+		return err
+	}
+	if n.Size >= packLimit {
+		return cmp.Or(copySparse(ctx, target, kept.file, n.Size, new(atomic.Int64)), target.Close())
+	}
+	buf := smallBuffers.Get().(*[packLimit]byte)
+	defer smallBuffers.Put(buf)
+	if _, err = io.ReadFull(kept, buf[:n.Size]); err == nil {
+		_, err = target.Write(buf[:n.Size])
+	}
+	return cmp.Or(err, target.Close())
+}

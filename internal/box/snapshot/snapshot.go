@@ -1,0 +1,158 @@
+// Package snapshot keeps a folder as it is now, so that its files can be had back.
+//
+// A snapshot is a tree of names, modes and times, each file with the place of its content in
+// a [Store]. Only what has changed since the last snapshot is read.
+//
+// The folder may be the work of a box, and a box may be running on it. So nothing
+// here follows a symlink in it, opens a pipe, or believes a modification time alone.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+)
+
+// A Store has the content of one folder's snapshots, and the latest of them. The caller
+// keeps other processes from Take and Sweep while it uses either.
+type Store struct {
+	dir, folder string
+	// sizes has those of the store's files, by their ids.
+	sizes    sync.Map
+	noClones atomic.Bool
+
+	mu sync.Mutex
+	// made has the files that the snapshot in progress has added.
+	made map[string]bool
+}
+
+// Open returns the store in dir for a real folder. It reads nothing.
+func Open(dir, folder string) *Store { return &Store{dir: dir, folder: folder} }
+
+// Latest is the path of the last snapshot's tree. The next replaces that file, so a hard link keeps it.
+func (s *Store) Latest() string { return filepath.Join(s.dir, "latest") }
+
+var blobDirs = map[Keeping]string{Copied: "copies", Cloned: "clones", Linked: "links"}
+
+func (s *Store) blobPath(how Keeping, id uint64) string {
+	return s.dir + "/" + blobDirs[how] + "/" + strconv.FormatUint(id, 36)
+}
+
+// Options say how to take a snapshot.
+type Options struct {
+	Rules
+	// Hidden returns real paths that must not be copied. It is called between the scan and the
+	// first copy, and so knows of every file that the scan has seen.
+	Hidden func() ([]string, error)
+	// Budget bounds the bytes of the copies. Files past it get reflinks where there are any.
+	Budget int64
+	// Link gives hard links to the files that are left then.
+	Link bool
+	// Progress is called now and then while copying takes long.
+	Progress func(done, total int64)
+}
+
+// A Report says what a snapshot has done.
+type Report struct {
+	// Changed says that it differs from the last, and Linked that it has new hard links.
+	Changed, Linked bool
+	// Unkept says that something may be NotKept.
+	Unkept bool
+	// Torn has the paths of the files that kept changing.
+	Torn []string
+}
+
+// Take makes a snapshot, which becomes the latest. After an error the store is as it was.
+func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Report, err error) {
+	old, err := Load(s.Latest())
+	if err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, ErrDamaged) {
+		return nil, report, err
+	}
+	s.made = map[string]bool{}
+	s.sizes.Clear()
+	defer func() {
+		for path := range s.made {
+			if err != nil {
+				_ = os.Remove(path)
+			}
+		}
+	}()
+	scan, err := s.newScanner(opts.Rules)
+	if err != nil {
+		return nil, report, err
+	}
+	if root, err = scan.scan(ctx, old); err == nil && scan.unkept.Load() {
+		report, err = s.keep(ctx, scan.dir, root, opts)
+	}
+	if err = errors.Join(err, scan.dir.Close()); err != nil {
+		return nil, report, err
+	}
+	report.Unkept = scan.unkept.Load()
+	if report.Changed = !Identical(old, root); !report.Changed {
+		return old, report, nil
+	} else if err = os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, report, err
+	}
+	return root, report, Save(s.Latest(), root)
+}
+
+func (s *Store) newScanner(rules Rules) (*scanner, error) {
+	ruling, err := rules.in(s.folder)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := OpenDir(s.folder, Read)
+	return &scanner{store: s, dir: dir, rules: ruling}, err
+}
+
+func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (Report, error) {
+	for _, name := range blobDirs {
+		if err := os.MkdirAll(filepath.Join(s.dir, name), 0o700); err != nil {
+			return Report{}, err
+		}
+	}
+	hidden, err := opts.Hidden()
+	if err != nil {
+		return Report{}, err
+	}
+	for dir, names := range newPathSet(s.folder, hidden) {
+		root.Find(dir).skip(names)
+	}
+	k := &keeper{store: s, dir: dir, opts: opts, allotment: s.allot(root, opts.Budget)}
+	err = k.keepAll(ctx, root)
+	slices.Sort(k.report.Torn)
+	return k.report, err
+}
+
+// skip marks some entries of a folder as left out. A file that is kept has not changed, and stays so.
+func (n *Node) skip(names []string) {
+	if !n.IsDir() {
+		return
+	}
+	children := n.Children()
+	for _, child := range children {
+		if slices.Contains(names, child.Name) && (child.IsDir() || child.Kept == NotKept) {
+			child.Kept, child.blob, child.offset, child.files, child.folders = Skipped, 0, 0, "", nil
+		}
+	}
+	*n = *n.With(children)
+}
+
+// Matches reports whether the folder is still as in a snapshot that was taken under
+// these rules. It reads no file, writes nothing, and stops at the first difference.
+func (s *Store) Matches(ctx context.Context, old *Node, rules Rules) bool {
+	scan, err := s.newScanner(rules)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	scan.differs = cancel
+	root, err := scan.scan(ctx, old)
+	return errors.Join(err, scan.dir.Close()) == nil && Identical(old, root)
+}

@@ -37,6 +37,7 @@ var groups = []struct {
 	{"registry", (*lab).teammate},
 	{"run", (*lab).runs},
 	{"workspace", (*lab).workspaces},
+	{"checkpoint", (*lab).checkpoints},
 	{"gateway", (*lab).gateway},
 	{"setup", (*lab).setup},
 	{"clone", (*lab).clones},

@@ -23,6 +23,9 @@ var (
 	ErrOutputLimit = fault.ErrOutputLimit
 	// ErrUnapplied means that a private clone stays, since it may hold work that is nowhere else.
 	ErrUnapplied = fault.ErrUnapplied
+	// ErrNoCheckpoint means that a box was not started, since its folders could not be kept for
+	// an undo. A Spec whose Expendable is "*" does without that.
+	ErrNoCheckpoint = fault.ErrNoCheckpoint
 	// ErrGitGuard means that a repository's configuration and hooks could not be
 	// made read-only. A Spec with WritableGit does without that.
 	ErrGitGuard = fault.ErrGitGuard

@@ -1,9 +1,12 @@
 package runtime
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
 )
 
@@ -78,5 +81,16 @@ func (h *History) List(opts HistoryOptions) (entries []*HistoryEntry, err error)
 }
 
 // Get returns the entry whose ID starts with id. With none the error matches [ErrNotFound],
-// and with several [ErrInvalid].
-func (h *History) Get(id string) (*HistoryEntry, error) { return h.store.Find(id) }
+// and with several [ErrInvalid]. Of a box that has not ended, it finds the Changes so far.
+func (h *History) Get(ctx context.Context, id string) (*HistoryEntry, error) {
+	entry, err := h.store.Find(id)
+	if err != nil || entry.Status == HistoryEnded {
+		return entry, err
+	}
+	if c, err := checkpoint.Open(ctx, h.state, entry.ID, h.warn); err == nil {
+		entry.Changes = &c.Summarize(ctx).Changes
+	} else if !errors.Is(err, checkpoint.ErrNone) {
+		h.warn("cannot tell what it has changed: " + err.Error())
+	}
+	return entry, nil
+}

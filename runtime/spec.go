@@ -16,6 +16,7 @@ import (
 //	Runtime                  one of the engine's OCI runtimes, such as gVisor's runsc
 //	Hidden, Hide             what the box finds empty beside secret files: by path, and by gitignore pattern
 //	ReadOnly                 paths in a mounted folder that the box cannot change
+//	Expendable               gitignore patterns for what needs no checkpoint
 //	Private                  folders that the box has its own of, such as node_modules
 //	Mounts                   further folders; see [Mount]
 //	Services                 servers on the box's localhost; see [Service]

@@ -47,7 +47,7 @@ setup_lint() {
 setup_test() {
 	[ "$(uname)" = Linux ] || die "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
 	need git:git curl:curl ip:iproute2 unshare:util-linux ssh:openssh-client skopeo:skopeo tmux:tmux \
-		busybox:busybox-static runc:runc dockerd:docker.io
+		busybox:busybox-static runc:runc dockerd:docker.io mkfs.xfs:xfsprogs
 	need_servers sshd:openssh-server nats-server:nats-server docker-registry:docker-registry
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl

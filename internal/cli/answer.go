@@ -3,19 +3,24 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 )
 
-// answerLimit is how much of a reply to a question is read.
+// answerLimit is how much of the replies to questions is read.
 const answerLimit = 1024
 
 // answer reads the reply to a question whose default is no.
 func (a *app) answer(ctx context.Context) (yes, answered bool) {
+	if a.answers == nil {
+		a.answers = bufio.NewReader(io.LimitReader(a.stdin, answerLimit))
+	}
 	// In a goroutine, because Ctrl-C cancels the context and does not end the read.
 	reply := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(io.LimitReader(a.stdin, answerLimit)).ReadString('\n')
+		line, _ := a.answers.ReadString('\n')
 		reply <- line
 	}()
 	select {
@@ -25,4 +30,20 @@ func (a *app) answer(ctx context.Context) (yes, answered bool) {
 	case <-ctx.Done():
 		return false, false
 	}
+}
+
+// confirm asks whether to change something.
+func (a *app) confirm(ctx context.Context, question string) (bool, error) {
+	if _, err := io.WriteString(a.stdout, question+" [y/N] "); err != nil {
+		return false, err
+	}
+	switch yes, answered := a.answer(ctx); {
+	case yes:
+		return true, nil
+	case !answered:
+		_, _ = fmt.Fprintln(a.stdout)
+		return false, errors.New("nothing was changed, because there was no answer; --yes goes ahead without asking")
+	}
+	a.note("nothing was changed")
+	return false, nil
 }

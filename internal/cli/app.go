@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,6 +20,9 @@ var agentName = agent.Default.Name
 // app is what the commands of one invocation share.
 type app struct {
 	stdin, stdout, stderr *os.File
+
+	// answers reads stdin, and may be a line ahead.
+	answers *bufio.Reader
 
 	// started is set once the command line has been accepted.
 	started bool

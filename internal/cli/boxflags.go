@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/dirs"
+	"boxbuild/internal/files"
 	"boxbuild/internal/project"
 	"boxbuild/internal/provider"
 	"boxbuild/runtime"
@@ -76,6 +77,7 @@ func (f *boxFlags) add(cmd *cobra.Command) {
 	flags.Int64Var(&network.MaxTokens, "max-tokens", 0, "refuse further model calls after `N` tokens")
 	flags.BoolVar(&network.SSHAgent, "ssh-agent", false, "let the box sign with the host's ssh agent")
 	flags.StringVar(&f.given.Runtime, "runtime", "", runtimeUsage)
+	flags.StringArrayVar(&f.given.Expendable, "expendable", nil, "keep no checkpoint of what the gitignore `PATTERN` matches")
 	flags.BoolVar(&f.given.WritableGit, "writable-git", false, "let the box change git hooks and configuration, which the host runs")
 
 	for _, v := range boxVariables {
@@ -152,6 +154,10 @@ func (f *boxFlags) spec(ctx context.Context, a *app, from *imageFlags, spec runt
 	if p != nil && from.cloned {
 		// The review of a clone points out changes to these.
 		spec.ReadOnly = p.Paths()
+	}
+	// The patterns start at the project's root, and would take in other files from anywhere else.
+	if p != nil && slices.Equal(folders, []string{files.RealPath(p.Dir())}) {
+		spec.Expendable = slices.Concat(p.Run.Expendable, spec.Expendable)
 	}
 	container.ObeyProject(&spec, from.obeyed, f.chosen)
 	state, err := dirs.State()

@@ -91,6 +91,9 @@ func takeFiles(p *project.Project, spec *runtime.Spec) error {
 	if len(p.Run.Hide) > 0 {
 		spec.HideUnder = map[string][]string{files.RealPath(p.Dir()): p.Run.Hide}
 	}
+	if err := (runtime.Spec{Expendable: p.Run.Expendable}).Validate(); err != nil {
+		return p.At(project.Key{"run", "expendable"}, err)
+	}
 	for _, folder := range p.Run.Private {
 		spec.Private = append(spec.Private, folder)
 		if err := (runtime.Spec{Private: spec.Private}).Validate(); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,7 @@ func addExportFlags(cmd *cobra.Command, box *boxFlags, secretsFrom string) {
 	box.add(cmd)
 	box.exported = true
 	cmd.Flags().Lookup("env").Usage = "set `KEY=VALUE` in the box, or take KEY from " + secretsFrom
-	_ = cmd.Flags().MarkHidden("env-file")
+	_ = errors.Join(cmd.Flags().MarkHidden("env-file"), cmd.Flags().MarkHidden("expendable"))
 }
 
 // takeSecrets takes each bare KEY out of -e, so that its value is never read.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ start of one, show all that is known of that entry. This needs no engine.`,
 			if err != nil {
 				return err
 			} else if len(args) == 1 {
-				return o.show(a, h, args[0])
+				return o.show(cmd.Context(), a, h, args[0])
 			}
 			if !cmd.Flags().Changed("limit") && (o.since != "" || o.json) {
 				o.limit = 0
@@ -55,8 +56,8 @@ start of one, show all that is known of that entry. This needs no engine.`,
 	return cmd
 }
 
-func (o *historyOptions) show(a *app, h *runtime.History, id string) error {
-	entry, err := h.Get(id)
+func (o *historyOptions) show(ctx context.Context, a *app, h *runtime.History, id string) error {
+	entry, err := h.Get(ctx, id)
 	switch {
 	case errors.Is(err, runtime.ErrInvalid):
 		return exitCode(exitUsage, err)

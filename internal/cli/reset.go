@@ -238,20 +238,8 @@ func (o *resetOptions) agree(ctx context.Context, a *app, steps []resetStep) (bo
 	for _, step := range steps {
 		plan += "  " + text.Clean(step.what) + "\n"
 	}
-	if !o.yes {
-		plan += "Go ahead? [y/N] "
-	}
 	if _, err := io.WriteString(a.stdout, plan); err != nil || o.yes {
 		return err == nil, err
 	}
-
-	switch yes, answered := a.answer(ctx); {
-	case yes:
-		return true, nil
-	case !answered:
-		_, _ = fmt.Fprintln(a.stdout)
-		return false, errors.New("nothing was changed, because there was no answer; --yes goes ahead without asking")
-	}
-	a.note("nothing was changed")
-	return false, nil
+	return a.confirm(ctx, "Go ahead?")
 }

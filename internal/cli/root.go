@@ -42,7 +42,7 @@ hash-checked inputs, and runs it with the host kept out of reach.`,
 		newImageCommand(a), newRunCommand(a), newShellCommand(a), newVerifyCommand(a), newPinsCommand(a), newSandboxCommand(a),
 		newAddCommand(a), newRemoveCommand(a),
 		newCheckCommand(a), newDoctorCommand(a), newResetCommand(a), newLogsCommand(a), newCacheCommand(a),
-		newInitCommand(a), newWorkCommand(a), newTrustCommand(a), newExportCommand(a), newHistoryCommand(a),
+		newInitCommand(a), newWorkCommand(a), newTrustCommand(a), newExportCommand(a), newHistoryCommand(a), newUndoCommand(a),
 	)
 	markStart(a, root)
 	return root

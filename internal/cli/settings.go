@@ -30,6 +30,7 @@ var flagOf = map[string]string{
 	"Network.ProviderURL":        "--provider-url",
 	"Network.SSHAgent":           "--ssh-agent",
 	"RunOptions.Clone":           "--clone",
+	"Spec.Expendable":            "--expendable",
 	"Spec.Ports":                 "-p",
 	"Spec.Runtime":               "--runtime",
 	"Spec.User":                  "--user",

@@ -1,7 +1,9 @@
 package files
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,6 +28,17 @@ func RealPath(path string) string {
 		return filepath.Join(RealPath(parent), filepath.Base(path))
 	}
 	return path
+}
+
+// CurrentOr returns the [RealPath] of dir, or for "" of the current folder. If that has been
+// deleted, it goes by the shell's word for where it was.
+func CurrentOr(dir string) (string, error) {
+	if _, err := os.Getwd(); err != nil && !filepath.IsAbs(dir) {
+		if dir = filepath.Join(os.Getenv("PWD"), dir); !filepath.IsAbs(dir) {
+			return "", fmt.Errorf("cannot tell the current folder; go to the workspace (%w)", err)
+		}
+	}
+	return RealPath(cmp.Or(dir, ".")), nil
 }
 
 // Within reports whether path is dir or lies under it. Both are clean and absolute.

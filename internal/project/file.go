@@ -63,6 +63,7 @@ type Run struct {
 	Hide           []string `toml:"hide" example:"[\"secrets/\", \"!/.env\"]" doc:"gitignore patterns for files that the box cannot read, beside the secret files that it never can. !PATTERN shows a file."`
 	EnvFile        string   `toml:"env-file" example:"\".env.box\"" doc:"An env file of the project, all of whose keys the box gets. It cannot refer to the host's variables."`
 	Private        []string `toml:"private" example:"[\"node_modules\", \"~/.cargo\"]" doc:"Folders that the box has its own of, kept in its state: in the workspace, or as ~/PATH."`
+	Expendable     []string `toml:"expendable" example:"[\"/outputs/\"]" doc:"gitignore patterns for files that the box may change or delete with no way back. They get no checkpoint."`
 	Mounts         []string `toml:"mounts" example:"[\"../datasets:/data:ro\"]" doc:"Further folders of the host: FOLDER:PATH[:ro]."`
 }
 

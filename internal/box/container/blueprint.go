@@ -47,6 +47,8 @@ type Blueprint struct {
 	// These are a run's, and nil if it has no folder of the host.
 	keeper *keeper.Keeper
 	guard  *gitguard.Guard
+	// unchanged, once the box has stopped, reports whether the folders are as in its checkpoint.
+	unchanged func() bool
 
 	// entry is a run's in the history. started says that its box may have, and ended when that was seen to end.
 	entry   *history.Entry

@@ -114,7 +114,7 @@ func (e *Engine) noteContainer(b *Blueprint, id string) error {
 
 // endRun ends the recording of a run. That of a box which may still run is left to ReapOrphans.
 func (e *Engine) endRun(ctx context.Context, b *Blueprint, l *lease, result Result, failure error) {
-	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started}
+	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started, unchanged: b.unchanged != nil && b.unchanged()}
 	if failure == nil {
 		end.ExitCode = &result.ExitCode
 	} else if end.Error = b.mask().Text(failure.Error()); frozen(ctx) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -76,6 +77,9 @@ func (e *Engine) ReapOrphans(ctx context.Context) {
 			e.Warn("an earlier run left its box behind: %v", err)
 		} else {
 			gitguard.RemoveView(e.StateDir, l.name)
+			if end.ExitCode == nil && !end.At.IsZero() {
+				end.At = time.Now() // It ran until its removal.
+			}
 			e.EndRecording(ctx, l.name, end)
 		}
 		l.release(err == nil)

@@ -21,8 +21,9 @@ func (e *Engine) Create(ctx context.Context, name string, b *Blueprint) (string,
 	// An abandoned call could make the container after the clean-up had missed it.
 	ctx, cancel := Outlast(ctx, StopGrace)
 	defer cancel()
+	host := *b.Host
 	if b.podman {
-		if err := e.respellForPodman(b.Host); err != nil {
+		if err := e.respellForPodman(&host); err != nil {
 			return "", err
 		}
 	}
@@ -32,7 +33,7 @@ func (e *Engine) Create(ctx context.Context, name string, b *Blueprint) (string,
 		})
 		defer slow.Stop()
 	}
-	created, err := e.Client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: b.Host})
+	created, err := e.Client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: &host})
 	switch problem := b.facts.MountProblem(err); {
 	case err == nil:
 	case problem != nil:

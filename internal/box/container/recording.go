@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
 )
 
@@ -39,6 +40,8 @@ type Ending struct {
 	ExitCode  *int
 	// Error has been masked.
 	Error string
+	// unchanged spares a look at the folders.
+	unchanged bool
 }
 
 // EndRecording completes the current entry of a box, if that has one. Several processes may
@@ -48,9 +51,10 @@ func (e *Engine) EndRecording(ctx context.Context, box string, end Ending) {
 	if !end.Continues && !store.Knows(box) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), CleanupTimeout)
+	ctx = context.WithoutCancel(ctx)
+	waiting, cancel := context.WithTimeout(ctx, CleanupTimeout)
 	defer cancel()
-	unlock, err := store.LockBox(ctx, box)
+	unlock, err := store.LockBox(waiting, box)
 	if err != nil {
 		e.warnOfHistory(err)
 		return
@@ -60,6 +64,7 @@ func (e *Engine) EndRecording(ctx context.Context, box string, end Ending) {
 	switch {
 	case entry == nil:
 	case end.NeverStarted:
+		checkpoint.Drop(e.StateDir, entry.ID)
 		err = store.Remove(entry.ID)
 	default:
 		if end.Seen {
@@ -67,7 +72,9 @@ func (e *Engine) EndRecording(ctx context.Context, box string, end Ending) {
 				e.keepState(folder)
 			}
 		}
+		changes := e.endCheckpoint(ctx, entry, end)
 		err = store.Update(entry.ID, func(entry *history.Entry) {
+			entry.Changes = cmp.Or(changes, entry.Changes)
 			entry.End = cmp.Or(end.At, time.Now())
 			// The engine's clock may be another machine's.
 			if entry.End.Before(entry.Start) {

@@ -144,7 +144,7 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (re
 func (e *Engine) runLeased(ctx context.Context, lease *lease, b *Blueprint, opts RunOptions) (Result, error) {
 	var id string
 	code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
-		if id, err = e.Create(ctx, lease.name, b); err != nil {
+		if id, err = e.createWithCheckpoint(ctx, lease.name, b); id == "" {
 			// After either of these the engine may still make it.
 			lease.release(!errors.Is(err, fault.ErrUnavailable) && ctx.Err() == nil)
 		}
@@ -154,7 +154,7 @@ func (e *Engine) runLeased(ctx context.Context, lease *lease, b *Blueprint, opts
 	if id == "" {
 		return result, err
 	}
-	if code == 0 {
+	if code == 0 && err == nil {
 		result, err = e.runContainer(ctx, id, lease.name, b, opts)
 	}
 	var removeErr error
@@ -249,6 +249,7 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 			cancel()
 			serving.Wait()
 			b.guard.Stopped()
+			e.lookForChanges(b)
 		}
 	}
 	return result, nil

@@ -55,6 +55,9 @@ type Spec struct {
 	// ReadOnly names host files and folders that the box can neither change nor
 	// move, where they exist inside a mounted folder.
 	ReadOnly []string
+	// Expendable has gitignore patterns, relative to each mounted folder, for files that the box
+	// may change or delete with no way back. All else has a checkpoint, or is read-only.
+	Expendable []string
 	// Private names folders that the box has its own of, kept with its state:
 	// relative to the workspace or to each repository, or as "~/PATH". A venv that
 	// the host made is private without being named.
@@ -198,6 +201,9 @@ func (s Spec) Validate() error {
 		if _, err := ignore.Parse(patterns); err != nil {
 			return fault.Invalid("cannot hide files: %w", err)
 		}
+	}
+	if _, err := ignore.Parse(s.Expendable); err != nil {
+		return fault.Invalid("cannot tell what is expendable: %w", err)
 	}
 	if len(s.ReadOnly) > maxReadOnly {
 		return fault.Invalid("%d read-only paths are over the limit of %d; name the folders that hold them", len(s.ReadOnly), maxReadOnly)

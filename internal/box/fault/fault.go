@@ -27,6 +27,7 @@ var (
 	ErrOutputLimit   = errors.New("too much output")
 	ErrUnapplied     = errors.New("work was never applied")
 	ErrUnguarded     = errors.New("a cover was lost")
+	ErrNoCheckpoint  = errors.New("no checkpoint")
 	ErrGitGuard      = errors.New("cannot guard git's files")
 )
 

@@ -149,6 +149,16 @@ func writeNew(root *os.Root, name, content string) error {
 	return errors.Join(err, f.Close())
 }
 
+// Placeholders returns the paths that a box's guard has filled, and clears at its end.
+func Placeholders(state, id string) []string {
+	if s, err := openStore(state, id); err == nil {
+		if own, err := s.load(id); err == nil {
+			return own.Placeholders
+		}
+	}
+	return nil
+}
+
 // removePlaceholders leaves those that another box still has a mount on, which
 // their removal would lift, and those that the user has since filled.
 func removePlaceholders(own *record, all []*record) {

@@ -29,6 +29,16 @@ func sharedGitDirs(given Folders, opts Options) Folders {
 	return shared
 }
 
+// Shared returns the git folders that a guard's mounts add to those that a box was given.
+func Shared(mounts []Mount) (shared Folders) {
+	for _, m := range mounts {
+		if path.Dir(path.Dir(m.Target)) == repositoriesPath {
+			shared = append(shared, Folder{Host: m.Source, Box: m.Target})
+		}
+	}
+	return shared
+}
+
 func (f Folder) mount() Mount { return Mount{Source: f.Host, Target: f.Box, Dir: true} }
 
 // commonDirOf returns the git folder of which dir is a linked worktree, or "".

@@ -113,7 +113,7 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		b.Warnings = append(b.Warnings, "in the box NATS_URL is "+nats.masked+
 			"; on Linux the server must listen on the bridge's address ('docker network inspect bridge' shows it as Gateway), not on loopback alone")
 	}
-	unguard, err := s.guardCreate(box, b)
+	unguard, err := s.guardCreate(ctx, box, b)
 	if err != nil {
 		return Sandbox{}, err
 	}

@@ -109,6 +109,11 @@ func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachO
 	if err := s.recordAttach(ctx, workspaceID, append([]string{row.Command}, opts.Args...), opts.Env); err != nil {
 		return container.Result{}, err
 	}
+	defer func() {
+		if box, _ := s.recorded(ctx, workspaceID); box != nil {
+			s.engine.WarnOfLoss(ctx, box.ID)
+		}
+	}()
 	return s.exec(ctx, workspaceID, container.ExecOptions{
 		Command: row.AttachCommand(opts.Args), Env: opts.Env, Dir: opts.Dir, InRepo: true,
 		Streams: container.Streams{Stdin: opts.Stdin, Stdout: opts.Stdout, TTY: true}, Signals: opts.Signals,

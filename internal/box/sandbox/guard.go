@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -27,6 +28,8 @@ const (
 	labelSandboxHidden = "boxbuild.sandbox.hidden"
 	// labelSandboxHide has the rules for those that appear later.
 	labelSandboxHide = "boxbuild.sandbox.hide"
+	// labelSandboxExpendable has the patterns for what needs no checkpoint.
+	labelSandboxExpendable = "boxbuild.sandbox.expendable"
 	// labelSandboxMounts lists the mounted folders, where there are more than the repositories.
 	labelSandboxMounts = "boxbuild.sandbox.mounts"
 )
@@ -39,7 +42,7 @@ type storedRules struct {
 }
 
 // guardCreate adds the guard's mounts, whose sources exist until done is called.
-func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func(), err error) {
+func (s *Sandboxes) guardCreate(ctx context.Context, box *Sandbox, b *container.Blueprint) (done func(), err error) {
 	// Strings and booleans always encode.
 	if len(b.Spec.Mounts) > 0 {
 		mounts, _ := json.Marshal(b.Mounts)
@@ -52,6 +55,14 @@ func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func
 	if err != nil {
 		return nil, err
 	}
+	// Nothing has run, so no change is this sandbox's.
+	done = func() { _, _ = guard.End() }
+	if err := s.engine.ProtectUnkept(ctx, b, guard); err != nil {
+		done()
+		return nil, err
+	}
+	expendable, _ := json.Marshal(b.Spec.Expendable)
+	b.Config.Labels[labelSandboxExpendable] = string(expendable)
 	label := labelSandboxGuard
 	if b.Spec.WritableGit {
 		label = labelSandboxWritableGit
@@ -61,8 +72,7 @@ func (s *Sandboxes) guardCreate(box *Sandbox, b *container.Blueprint) (done func
 	b.Config.Labels[label], b.Config.Labels[labelSandboxHidden] = string(mounts), string(hidden)
 	rules, _ := json.Marshal(storedRules{hideVersion, b.HideRules()})
 	b.Config.Labels[labelSandboxHide] = string(rules)
-	// Nothing has run, so no change is this sandbox's.
-	return func() { _, _ = guard.End() }, nil
+	return done, nil
 }
 
 // mountsOf returns the host's folders that a sandbox was created with.

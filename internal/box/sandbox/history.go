@@ -1,7 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -11,8 +14,10 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/history"
 )
 
@@ -40,7 +45,39 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 	}
 	container.DescribeNetwork(&entry, labels)
 	s.engine.History().TrimIfDue()
-	return s.engine.BeginRecording(ctx, &entry)
+	scope, err := s.checkpointScope(box, found)
+	if err == nil {
+		err = s.engine.BeginRecording(ctx, &entry)
+	}
+	if err != nil {
+		return err
+	}
+	err = s.engine.Checkpoint(ctx, &entry, scope)
+	// A sandbox that runs needs its entry all the same.
+	if err != nil && !alive(found.State.Status) {
+		s.engine.EndRecording(ctx, box.ID, container.Ending{NeverStarted: true})
+	}
+	return err
+}
+
+// checkpointScope has no folder for a sandbox that can write to none of the host's.
+func (s *Sandboxes) checkpointScope(box *Sandbox, found *api.InspectResponse) (checkpoint.Scope, error) {
+	guard, rules, err := s.guardsOf(box, found)
+	if guard == nil {
+		return checkpoint.Scope{}, err
+	}
+	reach := container.Reach{Folders: guard.Folders, Guarded: guard.Mounted, Hidden: guard.Hidden, Private: guard.Private, Hide: rules}
+	for _, m := range found.Mounts {
+		if !m.RW {
+			reach.ReadOnly = append(reach.ReadOnly, m.Destination)
+		}
+	}
+	if err := json.Unmarshal([]byte(cmp.Or(found.Config.Labels[labelSandboxExpendable], "[]")), &reach.Expendable); err != nil {
+		return checkpoint.Scope{}, fmt.Errorf("read the label %s on container %s: %w", labelSandboxExpendable, box.ContainerName, err)
+	}
+	scope := reach.Scope()
+	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.StateDir, box.ID)...)
+	return scope, nil
 }
 
 // commandOf returns CreateOptions.Command.

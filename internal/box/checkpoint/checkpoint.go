@@ -1,0 +1,206 @@
+// Package checkpoint keeps the folders of a box as they were before it ran, and tells what has changed.
+//
+// [Begin] takes a snapshot of each folder, and so has all that an undo needs, whatever becomes of
+// this process. [End] takes another, and keeps just the entries in which the two differ.
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/listing"
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+	"boxbuild/internal/text"
+)
+
+// A Scope says what a checkpoint covers. Its paths are real.
+type Scope struct {
+	// Folders are those that the box can write to.
+	Folders []string `json:"folders"`
+	snapshot.Rules
+	// Hide finds in Roots the files that are never copied.
+	Hide  hide.Rules `json:"hide"`
+	Roots []string   `json:"roots"`
+}
+
+// maxUnkept bounds the paths of one folder that cannot be kept, since each takes a mount.
+const maxUnkept = 200
+
+// WayOut ends a message about what a checkpoint cannot hold.
+const WayOut = "raise " + BudgetVariable + ", put XDG_STATE_HOME on the same disk, or give up undo for it with Spec.Expendable=PATTERN"
+
+// Begin takes the checkpoint with a new id, and returns the real paths that it could not keep.
+func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)) (unkept []string, err error) {
+	if scope.allExpendable() || len(scope.Folders) == 0 {
+		return nil, nil
+	}
+	r := &record{Version: version, Scope: scope, state: state, id: id}
+	err = r.write()
+	for _, folder := range scope.Folders {
+		if err == nil {
+			var paths []string
+			paths, err = r.begin(ctx, folder, warn)
+			unkept = append(unkept, paths...)
+		}
+	}
+	if err == nil {
+		return unkept, nil
+	}
+	r.drop()
+	switch {
+	case ctx.Err() != nil, errors.Is(err, fault.ErrInvalid):
+		return nil, err
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		err = fmt.Errorf("the disk of %s is full; make room, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
+	}
+	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass Spec.Expendable='*'", err)
+}
+
+// allExpendable needs no checkpoint, and so is the way out where none can be taken.
+func (s Scope) allExpendable() bool {
+	return slices.Contains(s.Expendable, "*") && !slices.ContainsFunc(s.Expendable, func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
+}
+
+func (r *record) begin(ctx context.Context, folder string, warn func(string)) (unkept []string, err error) {
+	s := shelfOf(r.state, folder)
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if err := s.label(); err != nil {
+		return nil, err
+	}
+	root, report, err := r.take(ctx, s, true, warn)
+	if err != nil {
+		return nil, err
+	}
+	if report.Linked {
+		warn(fmt.Sprintf("%s: past the checkpoint's budget or unreadable, so 'boxbuild undo' mends a deletion there, and no overwriting; %s raises the budget",
+			names(root.Paths(snapshot.Linked)), BudgetVariable))
+	}
+	if len(report.Torn) > 0 {
+		warn(names(report.Torn) + ": changed all the while it was copied, so the checkpoint may mix two versions")
+	}
+	if report.Unkept {
+		unkept = root.Paths(snapshot.NotKept)
+	}
+	if slices.Contains(unkept, ".") {
+		return nil, fmt.Errorf("%s cannot be listed", folder)
+	} else if len(unkept) > maxUnkept {
+		return nil, fmt.Errorf("%s in %s cannot be read, or are past the budget; %s", names(unkept), folder, WayOut)
+	}
+	for i, path := range unkept {
+		unkept[i] = filepath.Join(folder, path)
+	}
+	if err := os.Link(s.Latest(), s.before(r.id)); err != nil {
+		// Not every file system has hard links.
+		return unkept, snapshot.Save(s.before(r.id), root)
+	}
+	return unkept, nil
+}
+
+func names(paths []string) string { return text.Clean(strings.Join(text.Few(paths, 5), ", ")) }
+
+// take needs the shelf's lock. Only a snapshot that may be restored needs hard links.
+func (r *record) take(ctx context.Context, s shelf, link bool, warn func(string)) (*snapshot.Node, snapshot.Report, error) {
+	budget, err := budget()
+	if err != nil {
+		return nil, snapshot.Report{}, err
+	}
+	root, report, err := s.Take(ctx, snapshot.Options{
+		Rules: r.Rules, Hidden: r.hidden, Budget: budget, Link: link,
+		Progress: func(done, total int64) {
+			warn(fmt.Sprintf("keeping %s for 'boxbuild undo': %s of %s", s.folder, units.BytesSize(float64(done)), units.BytesSize(float64(total))))
+		},
+	})
+	if report.Changed {
+		s.markUnswept()
+	}
+	return root, report, err
+}
+
+func (r *record) hidden() (paths []string, err error) {
+	finder, err := hide.NewFinder(r.state, listing.In(r.state), r.Roots, r.Hide)
+	if err != nil {
+		return nil, err
+	}
+	// A folder that cannot be searched is one that the box has closed, and so could read.
+	found, _ := finder.Find()
+	for _, file := range found {
+		paths = append(paths, file.Path)
+	}
+	return paths, nil
+}
+
+// Unchanged reports whether the folders are still as the checkpoint has them. It writes
+// nothing, so it can run while the box is being removed. False means only that [End] must look.
+func Unchanged(ctx context.Context, state, id string) bool {
+	r, err := readRecord(state, id)
+	return err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
+		s := shelfOf(state, folder)
+		before, err := snapshot.Load(s.before(id))
+		return err != nil || !s.Matches(ctx, before, r.Rules)
+	})
+}
+
+// EndOptions say how a box ended.
+type EndOptions struct {
+	// At is for a box that ended some time ago. What changed after that is not its work.
+	At time.Time
+	// Unchanged is the answer of [Unchanged] from after the box's end.
+	Unchanged bool
+	Warn      func(string)
+}
+
+// End returns what changed since Begin, or nil if there is no such checkpoint. After an error
+// the checkpoint stays open, and an undo still works. A second End changes nothing.
+func End(ctx context.Context, state, id string, opts EndOptions) (*Summary, error) {
+	r, err := readRecord(state, id)
+	if files.Absent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer trimDaily(ctx, state)
+	if opts.Unchanged {
+		r.drop()
+		return &Summary{}, r.sweep(ctx)
+	}
+	if !opts.At.IsZero() && r.Ended.IsZero() {
+		if r.Ended = opts.At; r.write() != nil {
+			opts.Warn("cannot note when the box ended, so 'boxbuild undo' takes later changes for its work")
+		}
+	}
+	c, err := r.open(ctx, opts.Warn)
+	if err != nil {
+		return nil, err
+	}
+	summary := c.Summarize(ctx)
+	for _, f := range c.Folders {
+		if f.open {
+			err = errors.Join(err, f.close(ctx, id))
+		}
+	}
+	dropIfEmpty(state, id)
+	return summary, errors.Join(err, r.sweep(ctx))
+}
+
+// Drop forgets the checkpoint of a box that did not start after all.
+func Drop(state, id string) {
+	if r, err := readRecord(state, id); err == nil {
+		r.drop()
+	}
+}

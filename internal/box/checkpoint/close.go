@@ -1,0 +1,68 @@
+package checkpoint
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+// close replaces the snapshot from before with what differs. Summarize has seen the folder.
+func (f *Folder) close(ctx context.Context, id string) error {
+	unlock, err := f.shelf.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, err := os.Lstat(f.shelf.before(id)); files.Absent(err) {
+		return nil // Another process has ended it.
+	}
+	if f.changed {
+		before, after := f.prune(&Spot{Path: ".", Before: f.Root.Before, After: f.Root.After})
+		if err := f.shelf.saveChanges(id, before, after); err != nil {
+			return err
+		}
+		f.shelf.markUnswept()
+	}
+	return os.Remove(f.shelf.before(id))
+}
+
+// prune returns a spot's nodes with only what an undo needs below them, or nil if that is nothing.
+func (f *Folder) prune(s *Spot) (before, after *snapshot.Node) {
+	needed := f.needed(s)
+	switch {
+	case snapshot.Identical(s.Before, s.After) && !needed:
+		return nil, nil
+	case s.Before.IsDir() && s.After.IsDir() && !s.Unknown():
+	case needed || !f.Store.Same(s.Before, s.After):
+		return s.Before, s.After
+	default:
+		return nil, nil
+	}
+	var befores, afters []*snapshot.Node
+	for child := range s.Children() {
+		if before, after := f.prune(child); before != nil || after != nil {
+			befores, afters = append(befores, before), append(afters, after)
+		}
+	}
+	if len(befores) == 0 && !needed && s.Path != "." && f.Store.Same(s.Before, s.After) {
+		return nil, nil
+	}
+	return s.Before.With(befores), s.After.With(afters)
+}
+
+// refFiles are the files and folders of a git folder from which its refs are read.
+var refFiles = []string{"HEAD", "packed-refs", "refs", "logs/refs/stash", "objects", "worktrees"}
+
+// needed reports a file of git's that is kept even if it has not changed: what marks a git
+// folder and tells its refs, and the objects of lost commits, which git may remove any day.
+func (f *Folder) needed(s *Spot) bool {
+	name := s.InGit()
+	if s.IsObject() && name != "objects" {
+		return f.damaged[s.Git.Path] || strings.Contains(name, "sharedindex.")
+	}
+	return name != "" && slices.ContainsFunc(refFiles, func(ref string) bool { return files.Within("/"+ref, "/"+name) || files.Within("/"+name, "/"+ref) })
+}

@@ -1,0 +1,83 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+// A Checkpoint is one that has been read.
+type Checkpoint struct {
+	Scope Scope
+	// Folders leaves out those in which nothing changed, once the box has ended.
+	Folders []*Folder
+
+	record *record
+	warn   func(string)
+}
+
+// ErrNone is the error for a checkpoint that was never taken, found no change, or has expired.
+var ErrNone = errors.New("no checkpoint")
+
+// Open reads a checkpoint. For a box that has not ended it takes a snapshot, which stands for the end.
+func Open(ctx context.Context, state, id string, warn func(string)) (*Checkpoint, error) {
+	r, err := readRecord(state, id)
+	if files.Absent(err) {
+		return nil, ErrNone
+	} else if err != nil {
+		return nil, err
+	}
+	c, err := r.open(ctx, warn)
+	if err == nil && len(c.Folders) == 0 {
+		return nil, ErrNone
+	}
+	return c, err
+}
+
+func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, error) {
+	c := &Checkpoint{Scope: r.Scope, record: r, warn: warn}
+	for _, folder := range r.Folders {
+		s := shelfOf(r.state, folder)
+		f := &Folder{Path: folder, Store: s.Store, Root: Spot{Path: "."}, shelf: s, ended: r.Ended}
+		// An End that is going on removes this file only once it has written the other.
+		before, err := snapshot.Load(s.before(r.id))
+		var changesErr error
+		if f.Root.Before, f.Root.After, changesErr = s.loadChanges(r.id); !files.Absent(changesErr) {
+			err = changesErr
+		} else if files.Absent(err) {
+			continue
+		} else if err == nil {
+			err = c.look(ctx, f)
+			f.open, f.Root.Before, f.Root.After = true, before, f.Root.Now
+		}
+		if err != nil {
+			return nil, err
+		}
+		c.Folders = append(c.Folders, f)
+	}
+	return c, nil
+}
+
+// LookAtNow fills in the folders' Now.
+func (c *Checkpoint) LookAtNow(ctx context.Context) error {
+	for _, f := range c.Folders {
+		if f.Root.Now == nil {
+			if err := c.look(ctx, f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Checkpoint) look(ctx context.Context, f *Folder) error {
+	unlock, err := f.shelf.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	f.Root.Now, _, err = c.record.take(ctx, f.shelf, false, c.warn)
+	return err
+}

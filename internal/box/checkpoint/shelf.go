@@ -1,0 +1,125 @@
+package checkpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+const (
+	version   = 1
+	maxRecord = 16 << 20
+)
+
+func dirOf(state string) string { return filepath.Join(state, "checkpoints-v1") }
+
+// A record says which folders a checkpoint has, and under which rules.
+type record struct {
+	Version int `json:"version"`
+	Scope
+	// Ended is set if the box ended well before its last snapshot.
+	Ended time.Time `json:"ended,omitzero"`
+
+	state, id string
+}
+
+func (r *record) file() string { return filepath.Join(dirOf(r.state), r.id+".json") }
+
+func readRecord(state, id string) (*record, error) {
+	r := &record{state: state, id: id}
+	data, err := files.Read(r.file(), maxRecord)
+	if err != nil {
+		return nil, err
+	}
+	switch err := json.Unmarshal(data, r); {
+	case r.Version > version:
+		return nil, fmt.Errorf("%s was written by a newer boxbuild; upgrade this one", r.file())
+	case err != nil:
+		return nil, fmt.Errorf("%s %w", r.file(), snapshot.ErrDamaged)
+	}
+	return r, nil
+}
+
+func (r *record) write() error {
+	data, err := json.Marshal(r)
+	if err = errors.Join(err, os.MkdirAll(dirOf(r.state), 0o700)); err != nil {
+		return err
+	} else if r.Ended.IsZero() {
+		// The file is new, and no box starts before it is whole. So no run waits for the disk.
+		return os.WriteFile(r.file(), data, 0o600)
+	}
+	return files.Write(r.file(), data, 0o600)
+}
+
+func (r *record) drop() {
+	for _, folder := range r.Folders {
+		_ = os.Remove(shelfOf(r.state, folder).before(r.id))
+	}
+	_ = os.Remove(r.file())
+}
+
+// A shelf has the content of one folder's snapshots, and that folder's part of each checkpoint.
+type shelf struct {
+	*snapshot.Store
+	dir, folder string
+}
+
+func shelfOf(state, folder string) shelf {
+	dir := filepath.Join(dirOf(state), fmt.Sprintf("%.16x", sha256.Sum256([]byte(folder))))
+	return shelf{snapshot.Open(dir, folder), dir, folder}
+}
+
+const (
+	beforeSuffix  = ".before"
+	changesSuffix = ".changes"
+	labelName     = "folder"
+)
+
+// before is the snapshot from the start of a box that has not ended.
+func (s shelf) before(id string) string { return filepath.Join(s.dir, "runs", id+beforeSuffix) }
+
+// changes takes its place at the end.
+func (s shelf) changes(id string) string { return filepath.Join(s.dir, "runs", id+changesSuffix) }
+
+func (s shelf) lock(ctx context.Context) (unlock func(), err error) {
+	return files.Lock(ctx, s.dir+".lock", true)
+}
+
+// label names the folder, in a file whose time is that of the last checkpoint.
+func (s shelf) label() error {
+	label, now := filepath.Join(s.dir, labelName), time.Now()
+	if err := os.MkdirAll(filepath.Join(s.dir, "runs"), 0o700); err != nil || os.Chtimes(label, now, now) == nil {
+		return err
+	}
+	return files.Write(label, []byte(s.folder), 0o600)
+}
+
+func (s shelf) unswept() string { return filepath.Join(s.dir, "unswept") }
+
+// markUnswept says that some content may be of no use any longer. Without it, that waits a day.
+func (s shelf) markUnswept() { _ = os.WriteFile(s.unswept(), nil, 0o600) }
+
+// saveChanges puts both trees in one file, so that a kill leaves no pair that does not match.
+func (s shelf) saveChanges(id string, before, after *snapshot.Node) error {
+	first, second := *before, *after
+	first.Name, second.Name = "0", "1"
+	return snapshot.Save(s.changes(id), before.With([]*snapshot.Node{&first, &second}))
+}
+
+func (s shelf) loadChanges(id string) (before, after *snapshot.Node, err error) {
+	both, err := snapshot.Load(s.changes(id))
+	if err != nil {
+		return nil, nil, err
+	}
+	before, after = both.Find("0"), both.Find("1")
+	before.Name, after.Name = ".", "."
+	return before, after, nil
+}

@@ -1,0 +1,148 @@
+package checkpoint
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/gitstate"
+	"boxbuild/internal/text"
+)
+
+// A Summary says what a box changed, and what of that git cannot bring back.
+type Summary struct {
+	// Changes has a git folder as one modified file.
+	Changes history.Changes
+	// Untracked counts the files that were deleted, and Reset those whose uncommitted edits were dropped.
+	Untracked, Reset int
+	Commits, Stashes int
+	// Unsure says that more commits may be lost.
+	Unsure bool
+	// Unrestorable has the changed files whose content is not kept.
+	Unrestorable []string
+}
+
+// Summarize compares before and after. It counts all losses only until the checkpoint has ended.
+func (c *Checkpoint) Summarize(ctx context.Context) *Summary {
+	sum := &Summary{}
+	for _, f := range c.Folders {
+		t := tally{Summary: sum, c: c, f: f, arrived: map[file]bool{}, listed: map[string]bool{}}
+		f.damaged = map[string]bool{}
+		for s := range f.Changes() {
+			t.count(ctx, s)
+		}
+		if t.mayLose {
+			t.countLosses()
+		}
+	}
+	return sum
+}
+
+// A tally adds one folder to a summary.
+type tally struct {
+	*Summary
+	c *Checkpoint
+	f *Folder
+	// arrived has the files at new paths, which tells a move from a deletion.
+	arrived map[file]bool
+	// listed has the git folders that have been counted.
+	listed           map[string]bool
+	mayLose, stashed bool
+}
+
+func (t *tally) count(ctx context.Context, s *Spot) {
+	if !s.IsWork() {
+		return
+	} else if t.f.changed = true; t.f.AfterEnd(s) {
+		return
+	}
+	if s.Before.IsRegular() && !s.Before.IsSkipped() && !t.f.Store.Has(s.Before) {
+		t.Unrestorable = append(t.Unrestorable, t.name(s.Path))
+	}
+	if s.Git != nil {
+		t.countGit(ctx, s.Git)
+		return
+	}
+	if s.After != nil && !s.After.IsDir() {
+		t.arrived[fileOf(s.After)] = true
+	}
+	t.mayLose = t.mayLose || s.Before != nil && !s.Before.IsDir()
+	switch path := t.name(s.Path); {
+	case s.Before.IsDir() && s.After.IsDir():
+		t.Changes.Add(path+"/", history.Modified)
+	case s.Before != nil && s.After != nil && !s.Before.IsDir() && !s.After.IsDir():
+		t.Changes.Add(path, history.Modified)
+	default:
+		t.addLeaf(path, s.Before, history.Deleted)
+		t.addLeaf(path, s.After, history.Added)
+	}
+}
+
+// addLeaf lists no folder that has files, since those are listed.
+func (t *tally) addLeaf(path string, n *snapshot.Node, status history.FileStatus) {
+	if n.IsDir() && n.IsEmpty() {
+		t.Changes.Add(path+"/", status)
+	} else if n != nil && !n.IsDir() && n.Type() != unix.S_IFSOCK {
+		t.Changes.Add(path, status)
+	}
+}
+
+func (t *tally) countGit(ctx context.Context, git *Spot) {
+	if t.listed[git.Path] {
+		return
+	}
+	t.listed[git.Path] = true
+	status := history.Modified
+	if !IsGit(git.Before) {
+		status = history.Added
+	} else if !IsGit(git.After) {
+		status = history.Deleted
+	}
+	t.Changes.Add(t.name(git.Path)+"/", status)
+	if !t.f.open {
+		return
+	}
+	commits, stashes, unsure := gitstate.Lost(ctx, t.f.Store.FS(git.Before), t.f.Store.FS(git.After))
+	t.Commits, t.Stashes, t.Unsure = t.Commits+commits, t.Stashes+stashes, t.Unsure || unsure
+	t.f.damaged[git.Path] = commits+stashes > 0 || unsure
+	const stash = "refs/stash"
+	t.stashed = t.stashed || stashes == 0 && !t.f.Store.Same(git.Before.Find(stash), git.After.Find(stash))
+}
+
+// name is relative in the first folder, as the history has it.
+func (t *tally) name(path string) string {
+	if t.f.Path == t.c.Scope.Folders[0] {
+		return path
+	}
+	return filepath.Join(t.f.Path, path)
+}
+
+// Loss says what the box destroyed that git cannot bring back, as in "deleted 2 commits", or is "".
+func (s *Summary) Loss() string {
+	var deleted, said []string
+	for _, lost := range []struct {
+		count int
+		noun  string
+	}{{s.Untracked, "untracked file"}, {s.Commits, "commit"}, {s.Stashes, "stashed change"}} {
+		if lost.count > 0 {
+			deleted = append(deleted, text.Count(lost.count, lost.noun))
+		}
+	}
+	if len(deleted) > 0 {
+		said = append(said, "deleted "+strings.Join(deleted, ", "))
+	}
+	if s.Unsure {
+		said = append(said, "changed refs that may have held other commits")
+	}
+	if s.Reset > 0 {
+		said = append(said, "dropped uncommitted edits in "+text.Count(s.Reset, "file"))
+	}
+	if len(s.Unrestorable) > 0 {
+		said = append(said, "overwrote "+names(s.Unrestorable)+", which the checkpoint had no room for")
+	}
+	return strings.Join(said, ", and ")
+}

@@ -1,0 +1,222 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+const (
+	// BudgetVariable replaces defaultBudget, which bounds the copies of a folder as it is, and
+	// again those of its earlier versions.
+	BudgetVariable = "BOXBUILD_CHECKPOINT_SIZE"
+	defaultBudget  = 2 * units.GiB
+
+	day = 24 * time.Hour
+	// MaxAge is how long a checkpoint lasts after its box has ended.
+	MaxAge = 30 * day
+	// maxOpenAge is for a box that was never seen to end.
+	maxOpenAge = 180 * day
+)
+
+func budget() (int64, error) {
+	given := os.Getenv(BudgetVariable)
+	if given == "" {
+		return defaultBudget, nil
+	}
+	size, err := units.RAMInBytes(given)
+	if err != nil || size < units.MiB {
+		return 0, fault.Invalid("%s=%.40q is no size of 1m or more; write one such as 10g", BudgetVariable, given)
+	}
+	return size, nil
+}
+
+// Usage is what the checkpoints of one folder take.
+type Usage struct {
+	Folder string
+	Bytes  int64
+	// Used is when the last was taken, and Open says that its box, or another's, has not ended.
+	Used time.Time
+	Open bool
+}
+
+// List returns the usage of each folder that has checkpoints.
+func List(state string) (all []Usage, err error) {
+	shelves, err := shelvesIn(state)
+	for _, s := range shelves {
+		usage := Usage{Folder: s.folder, Bytes: s.Size(), Used: s.used()}
+		for _, part := range s.parts() {
+			usage.Bytes, usage.Open = usage.Bytes+part.Size(), usage.Open || isOpen(part)
+		}
+		all = append(all, usage)
+	}
+	slices.SortFunc(all, func(a, b Usage) int { return strings.Compare(a.Folder, b.Folder) })
+	return all, err
+}
+
+func shelvesIn(state string) (shelves []shelf, err error) {
+	entries, err := os.ReadDir(dirOf(state))
+	if files.Absent(err) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if folder, err := files.Read(filepath.Join(dirOf(state), entry.Name(), labelName), maxRecord); err == nil {
+			shelves = append(shelves, shelfOf(state, string(folder)))
+		}
+	}
+	return shelves, err
+}
+
+func (s shelf) used() time.Time {
+	if info, err := os.Stat(filepath.Join(s.dir, labelName)); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
+// parts returns the files of a shelf's checkpoints, oldest first.
+func (s shelf) parts() (parts []fs.FileInfo) {
+	entries, _ := os.ReadDir(filepath.Join(s.dir, "runs"))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && (isOpen(info) || strings.HasSuffix(info.Name(), changesSuffix)) {
+			parts = append(parts, info)
+		}
+	}
+	slices.SortFunc(parts, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	return parts
+}
+
+func isOpen(part fs.FileInfo) bool { return strings.HasSuffix(part.Name(), beforeSuffix) }
+
+func idOf(part fs.FileInfo) string { return strings.TrimSuffix(part.Name(), filepath.Ext(part.Name())) }
+
+// sweep trims the shelves that a snapshot has changed.
+func (r *record) sweep(ctx context.Context) (err error) {
+	for _, folder := range r.Folders {
+		if os.Remove(shelfOf(r.state, folder).unswept()) == nil {
+			err = errors.Join(err, Trim(ctx, r.state, folder))
+		}
+	}
+	return err
+}
+
+// trimDaily reaches the folders in which no box runs any longer.
+func trimDaily(ctx context.Context, state string) {
+	stamp := filepath.Join(dirOf(state), "trimmed")
+	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < day || os.WriteFile(stamp, []byte("\n"), 0o600) != nil {
+		return
+	}
+	// What fails here is tried again tomorrow, and 'cache prune' reports it.
+	shelves, _ := shelvesIn(state)
+	for _, s := range shelves {
+		_ = Trim(ctx, state, s.folder)
+	}
+	records, _ := filepath.Glob(filepath.Join(dirOf(state), "*.json"))
+	for _, file := range records {
+		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()) > day {
+			dropIfEmpty(state, strings.TrimSuffix(info.Name(), ".json"))
+		}
+	}
+}
+
+// dropIfEmpty removes the record of a checkpoint that no shelf has a part of.
+func dropIfEmpty(state, id string) {
+	r, err := readRecord(state, id)
+	if err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
+		s := shelfOf(state, folder)
+		_, beforeErr := os.Lstat(s.before(id))
+		_, changesErr := os.Lstat(s.changes(id))
+		return !files.Absent(beforeErr) || !files.Absent(changesErr)
+	}) {
+		r.drop()
+	}
+}
+
+// Trim drops what a folder's checkpoints have past their age or budget.
+func Trim(ctx context.Context, state, folder string) error {
+	s := shelfOf(state, folder)
+	budget, err := budget()
+	if err != nil {
+		return err
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	parts := slices.DeleteFunc(s.parts(), func(part fs.FileInfo) bool {
+		return expired(state, part) && os.Remove(filepath.Join(s.dir, "runs", part.Name())) == nil
+	})
+	if len(parts) == 0 && time.Since(s.used()) > MaxAge {
+		return os.RemoveAll(s.dir)
+	}
+	return s.Sweep(s.claims(parts), budget)
+}
+
+func expired(state string, part fs.FileInfo) bool {
+	if !isOpen(part) {
+		return time.Since(part.ModTime()) > MaxAge
+	}
+	// The part is a link to a snapshot that may be much older than its box.
+	info, err := os.Stat((&record{state: state, id: idOf(part)}).file())
+	return files.Absent(err) || err == nil && time.Since(info.ModTime()) > maxOpenAge
+}
+
+// claims holds firmly what the last box to change anything had before it, and those that still run.
+func (s shelf) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error] {
+	var last fs.FileInfo
+	for _, part := range parts {
+		if !isOpen(part) {
+			last = part
+		}
+	}
+	return func(yield func(snapshot.Claim, error) bool) {
+		for _, part := range parts {
+			var before, after *snapshot.Node
+			var err error
+			if isOpen(part) {
+				before, err = snapshot.Load(s.before(idOf(part)))
+			} else {
+				before, after, err = s.loadChanges(idOf(part))
+			}
+			if errors.Is(err, snapshot.ErrDamaged) || files.Absent(err) {
+				continue
+			}
+			if !yield(snapshot.Claim{Root: before, Firm: isOpen(part) || part == last}, err) ||
+				after != nil && !yield(snapshot.Claim{Root: after, CopiesOnly: true}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Remove drops all of a folder's checkpoints, unless a box has not ended.
+func Remove(ctx context.Context, state, folder string) error {
+	s := shelfOf(state, folder)
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	parts := s.parts()
+	if slices.ContainsFunc(parts, isOpen) {
+		return fault.Of(fault.ErrConflict, "a box has not ended in %s; end it first", folder)
+	}
+	err = os.RemoveAll(s.dir)
+	for _, part := range parts {
+		dropIfEmpty(state, idOf(part))
+	}
+	return err
+}

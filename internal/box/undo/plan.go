@@ -1,0 +1,231 @@
+package undo
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/box/checkpoint"
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+// Action is what an undo does to a path.
+type Action string
+
+// The actions.
+const (
+	// Restore brings back what was deleted.
+	Restore Action = "restore"
+	// Revert brings back an earlier content, mode or type.
+	Revert Action = "revert"
+	// Remove takes away what was added.
+	Remove Action = "remove"
+	// MoveBack returns what the checkpoint has no copy of, such as a hidden file, to its folder.
+	MoveBack Action = "move back"
+)
+
+// Obstacle is why an undo leaves a path alone.
+type Obstacle string
+
+// The obstacles.
+const (
+	// Later means that the path has changed again since. Only consent overwrites that.
+	Later Obstacle = "changed since"
+	// NotKept means that the checkpoint does not have the content, or has it no longer.
+	NotKept Obstacle = "not kept"
+)
+
+// A step makes one path as it was.
+type step struct {
+	path     string
+	action   Action
+	obstacle Obstacle
+	// want is what to put there, and have what is there. Either may be nil.
+	want, have *snapshot.Node
+	// from is where a MoveBack finds it.
+	from string
+	// git is the git folder that holds the path, if any.
+	git *checkpoint.Spot
+}
+
+// A planner finds the steps for one folder, a folder before what it holds.
+type planner struct {
+	f *checkpoint.Folder
+	// only has the chosen paths, or nil for all.
+	only  []string
+	steps []step
+	// moved maps the paths from which something without a copy has gone to where it is, and back.
+	moved map[string]*checkpoint.Spot
+	taken map[string]bool
+}
+
+func planFolder(f *checkpoint.Folder, only []string) []step {
+	p := &planner{f: f, only: only}
+	p.findMoves()
+	p.visit(&f.Root)
+	return p.steps
+}
+
+func (p *planner) chosen(file string) bool {
+	return p.only == nil || slices.ContainsFunc(p.only, func(only string) bool { return within(only, file) })
+}
+
+func within(dir, file string) bool { return dir == "." || files.Within("/"+dir, "/"+file) }
+
+// findMoves goes by the inode and the name. A box cannot rename a mount, but only the folder around it.
+func (p *planner) findMoves() {
+	type identity struct {
+		inode uint64
+		name  string
+	}
+	gone := map[identity]string{}
+	for s := range p.f.Changes() {
+		if s.Before.IsSkipped() && s.After == nil && p.chosen(s.Path) {
+			gone[identity{s.Before.Inode, s.Before.Name}] = s.Path
+		}
+	}
+	p.moved, p.taken = map[string]*checkpoint.Spot{}, map[string]bool{}
+	if len(gone) == 0 {
+		return
+	}
+	for s := range p.f.Changes() {
+		if s.Before != nil || s.After == nil {
+			continue
+		}
+		if origin, ok := gone[identity{s.After.Inode, s.After.Name}]; ok && p.f.Root.Before.Find(origin).Type() == s.After.Type() {
+			if s.Now = p.f.Root.Now.Find(s.Path); s.Now != nil && s.Now.Inode == s.After.Inode && p.f.Root.Now.Find(origin) == nil {
+				p.moved[origin], p.taken[s.Path] = s, true
+			}
+		}
+	}
+}
+
+// visit adds the steps for a spot and all below it. It reports whether something will stay there
+// that is no part of the checkpoint.
+func (p *planner) visit(s *checkpoint.Spot) (stays bool) {
+	switch from := p.moved[s.Path]; {
+	case from != nil:
+		p.steps = append(p.steps, step{path: s.Path, action: MoveBack, want: from.Now, from: from.Path})
+		return false
+	case p.taken[s.Path]:
+		return false
+	case s.Unknown(), s.Before == nil && (s.After == nil || s.Now.IsSkipped() || s.IsObject()):
+		return s.Now != nil
+	case p.only != nil && !slices.ContainsFunc(p.only, func(only string) bool { return within(only, s.Path) || within(s.Path, only) }):
+		return s.Now != nil
+	case p.f.IsOpen() && snapshot.Identical(s.Before, s.After):
+		return s.Now != nil
+	}
+	if s.Before.IsSkipped() {
+		s.Before = nil // The box has put something else in its place.
+	}
+	first := len(p.steps)
+	if s.Before.IsDir() || s.Now.IsDir() {
+		for child := range s.Children() {
+			if child.Before == nil && child.After == nil && s.Before != nil && !s.Before.IsDir() {
+				p.clear(child)
+			} else if p.visit(child) {
+				stays = true
+			}
+		}
+	}
+	if s.IsGit() {
+		p.keepGitWhole(s, p.steps[first:])
+	}
+	own, needed := p.stepFor(s, p.steps[first:], stays)
+	if !needed {
+		return s.Now != nil
+	}
+	p.steps = slices.Insert(p.steps, first, own)
+	return false
+}
+
+// clear removes what was made since, where a file has to go.
+func (p *planner) clear(s *checkpoint.Spot) {
+	p.steps = append(p.steps, step{path: s.Path, action: Remove, obstacle: Later, have: s.Now, git: s.Git})
+	for child := range s.Children() {
+		p.clear(child)
+	}
+}
+
+// stepFor is asked once the steps below a spot are known.
+func (p *planner) stepFor(s *checkpoint.Spot, below []step, stays bool) (own step, needed bool) {
+	if p.f.Same(s, checkpoint.Before, checkpoint.Now) || s.Before == nil && stays || s.Before.Type() == unix.S_IFSOCK {
+		return own, false
+	}
+	own = step{path: s.Path, action: Revert, want: s.Before, have: s.Now, git: s.Git}
+	if s.Before == nil {
+		own.action = Remove
+	} else if s.Now == nil {
+		own.action = Restore
+	}
+	later := !p.f.Same(s, checkpoint.After, checkpoint.Now) || s.Now != nil && p.f.AfterEnd(s)
+	work := p.chosen(s.Path) && !p.f.Same(s, checkpoint.Before, checkpoint.After)
+	switch makesFolder := s.Before.IsDir() && !s.Now.IsDir(); {
+	case s.IsObject() && s.Now == nil && (!s.Before.IsDir() || len(below) > 0):
+		later = false
+	case !work && (!makesFolder || len(below) == 0):
+		return own, false
+	case makesFolder && s.Now == nil:
+		// A missing folder is in nobody's way, and is made for whatever needs it.
+		later = later && !slices.ContainsFunc(below, func(inner step) bool { return inner.obstacle == "" })
+	case makesFolder && later:
+		markLater(below, func(step) bool { return true })
+	case s.Now.IsDir() && !s.Before.IsDir():
+		later = later || slices.ContainsFunc(below, func(inner step) bool { return inner.obstacle != "" })
+	}
+	switch {
+	case later && slices.Contains(gitScratch, path.Base(s.InGit())):
+		return own, false
+	case s.Before != nil && !s.Before.IsDir() && !p.f.Store.Has(s.Before):
+		own.obstacle = NotKept
+	case later:
+		own.obstacle = Later
+	}
+	return own, true
+}
+
+// gitScratch are git's notes on its last command. A later one is no reason to ask.
+var gitScratch = []string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE"}
+
+// keepGitWhole extends a later change to the steps that git's files tie to it.
+func (p *planner) keepGitWhole(git *checkpoint.Spot, steps []step) {
+	switch {
+	case !checkpoint.IsGit(git.Before):
+		// Later commits rest on the objects of a repository that the box made.
+		if p.changedSince(git) {
+			markLater(steps, func(step) bool { return true })
+		}
+	case git.Now.Find("packed-refs") != nil && !p.f.Same(packedRefs(git), checkpoint.After, checkpoint.Now) && !p.f.Same(packedRefs(git), checkpoint.Before, checkpoint.Now):
+		// A ref's own file wins over that list, and so would take back a later move of the ref.
+		markLater(steps, func(s step) bool { return within(git.Path+"/refs", s.path) || within(git.Path+"/logs", s.path) })
+	}
+}
+
+func packedRefs(git *checkpoint.Spot) *checkpoint.Spot {
+	const name = "packed-refs"
+	return &checkpoint.Spot{Path: name, Before: git.Before.Find(name), After: git.After.Find(name), Now: git.Now.Find(name)}
+}
+
+func (p *planner) changedSince(s *checkpoint.Spot) bool {
+	if s.Now != nil && !p.f.Same(s, checkpoint.After, checkpoint.Now) && !strings.HasSuffix(s.Path, "FETCH_HEAD") {
+		return true
+	}
+	for child := range s.Children() {
+		if p.changedSince(child) {
+			return true
+		}
+	}
+	return false
+}
+
+func markLater(steps []step, tied func(step) bool) {
+	for i, s := range steps {
+		if s.obstacle == "" && tied(s) {
+			steps[i].obstacle = Later
+		}
+	}
+}

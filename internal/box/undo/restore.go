@@ -1,0 +1,165 @@
+package undo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/box/snapshot"
+)
+
+// A restorer carries out the steps of one folder. Each is whole or not at all, and one
+// that fails does not keep the others from their turn.
+type restorer struct {
+	dir   *snapshot.Dir
+	store *snapshot.Store
+	// draft names a file until it is whole. The next try at the same undo clears one that a kill left.
+	draft string
+
+	mu     sync.Mutex
+	failed map[string]error
+}
+
+var errChanged = errors.New("it has changed just now")
+
+// restore makes room first, and so needs no step to wait for another of its own kind.
+func (r *restorer) restore(ctx context.Context, steps []step) {
+	r.inParallel(ctx, steps, func(s step) bool { return s.have != nil && !s.have.IsDir() && (s.want == nil || s.want.IsDir()) }, r.removeFile)
+	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.want.IsDir() && s.action != MoveBack }, r.makeFolder)
+	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.action == MoveBack }, r.moveBack)
+	r.inOrder(ctx, slices.Backward(steps), func(s step) bool { return s.have.IsDir() && !s.want.IsDir() }, r.removeFolder)
+	r.inParallel(ctx, steps, func(s step) bool { return s.want != nil && !s.want.IsDir() && s.action != MoveBack }, r.writeFile)
+}
+
+// An operation does a step's part in the open folder that holds its path.
+type operation func(ctx context.Context, dir int, name string, s step) error
+
+func (r *restorer) inOrder(ctx context.Context, steps iter.Seq2[int, step], wanted func(step) bool, do operation) {
+	for _, s := range steps {
+		if wanted(s) {
+			r.inFolder(ctx, path.Dir(s.path), []*step{&s}, do)
+		}
+	}
+}
+
+func (r *restorer) inParallel(ctx context.Context, steps []step, wanted func(step) bool, do operation) {
+	byFolder := map[string][]*step{}
+	for i, s := range steps {
+		if wanted(s) {
+			byFolder[path.Dir(s.path)] = append(byFolder[path.Dir(s.path)], &steps[i])
+		}
+	}
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for dir, steps := range byFolder {
+		workers.Go(func() error {
+			r.inFolder(ctx, dir, steps, do)
+			return nil
+		})
+	}
+	_ = workers.Wait()
+}
+
+func (r *restorer) inFolder(ctx context.Context, dir string, steps []*step, do operation) {
+	fd, openErr := r.dir.Open(dir)
+	if openErr == nil {
+		defer func() { _ = unix.Close(fd) }()
+	}
+	for _, s := range steps {
+		r.mu.Lock()
+		err := cmp.Or(r.failed[s.path], context.Cause(ctx), openErr)
+		r.mu.Unlock()
+		if err == nil {
+			err = do(ctx, fd, path.Base(s.path), *s)
+		}
+		if err != nil {
+			r.mu.Lock()
+			r.failed[s.path] = err
+			r.mu.Unlock()
+		}
+	}
+}
+
+// expect fails unless a name is as the plan found it, which may have been long ago.
+func expect(dir int, name string, n *snapshot.Node) error {
+	var st unix.Stat_t
+	switch err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
+	case err == unix.ENOENT && n == nil, err == nil && n != nil && n.Describes(&st):
+		return nil
+	case err == nil, err == unix.ENOENT:
+		return errChanged
+	default:
+		return err
+	}
+}
+
+func (r *restorer) removeFile(_ context.Context, dir int, name string, s step) error {
+	if err := expect(dir, name, s.have); err != nil {
+		return err
+	}
+	return unix.Unlinkat(dir, name, 0)
+}
+
+func (r *restorer) removeFolder(_ context.Context, dir int, name string, _ step) error {
+	return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+}
+
+func (r *restorer) makeFolder(_ context.Context, dir int, name string, s step) error {
+	if !s.have.IsDir() {
+		if err := s.want.MakeFolder(dir, name); err != nil {
+			return err
+		}
+	}
+	// Opening it notes the mode that the box left, so that comes first.
+	fd, err := r.dir.Open(s.path)
+	if err != nil {
+		return err
+	}
+	r.dir.SetMode(s.path, s.want.Mode)
+	return unix.Close(fd)
+}
+
+func (r *restorer) moveBack(_ context.Context, dir int, name string, s step) error {
+	from, err := r.dir.Open(path.Dir(s.from))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(from) }()
+	if err := expect(dir, name, nil); err != nil {
+		return err
+	}
+	return unix.Renameat(from, name, dir, name)
+}
+
+func (r *restorer) writeFile(ctx context.Context, dir int, name string, s step) error {
+	// A rename leaves the draft too, if it is a hard link to the file that it replaces.
+	defer func() { _ = unix.Unlinkat(dir, r.draft, 0) }()
+	err := r.store.Extract(ctx, s.want, dir, r.draft)
+	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(dir, r.draft, 0) == nil {
+		err = r.store.Extract(ctx, s.want, dir, r.draft)
+	}
+	// A file that is reverted stays new, or a build tool would keep what it made of the box's version.
+	if err == nil && s.have == nil {
+		modified := unix.NsecToTimespec(s.want.Modified)
+		err = unix.UtimesNanoAt(dir, r.draft, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	there := s.have
+	if there.IsDir() {
+		there = nil
+	}
+	if err == nil {
+		err = expect(dir, name, there)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Renameat(dir, r.draft, dir, name)
+}

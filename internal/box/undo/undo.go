@@ -1,0 +1,224 @@
+// Package undo takes back what a box did to the host's folders.
+//
+// It compares three states of each path: before the box, after it, and now. A path that the
+// box changed is made as it was before. One that has changed again since needs consent.
+package undo
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"boxbuild/internal/box/checkpoint"
+	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/owner"
+	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
+)
+
+// Options choose what to undo.
+type Options struct {
+	// Dir is any folder of the workspace. The default is the current one.
+	Dir string
+	// ID names an entry of the history, in full or by its start. The default is the last
+	// one that changed something there, or at Paths, which may itself be an undo.
+	ID string
+	// Paths limit the undo to these files and folders. Relative ones start at Dir.
+	Paths []string
+}
+
+// A Plan is an undo that has yet to be done.
+type Plan struct {
+	// Entry is the one that it takes back.
+	Entry   history.Entry
+	Changes []Change
+
+	state      string
+	warn       func(string)
+	checkpoint *checkpoint.Checkpoint
+	// steps has those of each folder of the checkpoint.
+	steps [][]step
+}
+
+// NewPlan changes nothing in the folders.
+func NewPlan(ctx context.Context, state string, opts Options, warn func(string)) (*Plan, error) {
+	dir, err := files.CurrentOr(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	endInterrupted(ctx, state, warn)
+	p := &Plan{state: state, warn: warn}
+	if err := p.choose(ctx, dir, opts); err != nil {
+		return nil, err
+	}
+	for _, f := range p.checkpoint.Folders {
+		var steps []step
+		if only := inside(f.Path, dir, opts.Paths); len(opts.Paths) == 0 || len(only) > 0 {
+			if p.Entry.Status == history.Interrupted {
+				f.EndedAt(p.Entry.Start) // Nobody knows which changes are the box's.
+			}
+			steps = planFolder(f, only)
+		}
+		p.steps, p.Changes = append(p.steps, steps), append(p.Changes, describe(f, steps)...)
+	}
+	return p, nil
+}
+
+// Result is what an undo has done.
+type Result struct {
+	// ID is that of its own entry in the history, or "" if it had nothing to do.
+	ID string `json:"id,omitempty"`
+	// Left has the changes that were not made: by their Obstacle, or for the cause in their Detail.
+	Left []Change `json:"left"`
+}
+
+// Apply takes a checkpoint of its own first. Without overwrite, it leaves what has changed since.
+func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err error) {
+	admitted := func(obstacle Obstacle) bool { return obstacle == "" || obstacle == Later && overwrite }
+	result.Left = slices.DeleteFunc(append([]Change{}, p.Changes...), func(c Change) bool { return admitted(c.Obstacle) })
+	if len(result.Left) == len(p.Changes) {
+		return result, nil
+	}
+	store := history.In(p.state)
+	entry, release, err := p.record(store)
+	if err != nil {
+		return result, err
+	}
+	defer release()
+	unkept, err := checkpoint.Begin(ctx, p.state, entry.ID, p.checkpoint.Scope, p.warn)
+	if err != nil {
+		return result, errors.Join(err, store.Remove(entry.ID))
+	}
+	result.ID = entry.ID
+	for i, f := range p.checkpoint.Folders {
+		steps := slices.DeleteFunc(p.steps[i], func(s step) bool { return !admitted(s.obstacle) })
+		left, failed := p.applyTo(ctx, f, steps, unkept)
+		result.Left, err = append(result.Left, left...), errors.Join(err, failed)
+	}
+	p.Changes, p.steps = nil, nil
+	if err = errors.Join(err, context.Cause(ctx)); err != nil {
+		err = fmt.Errorf("the undo is incomplete, and 'boxbuild undo %s' goes on with it: %w", p.Entry.ID, err)
+	}
+	end(context.WithoutCancel(ctx), p.state, entry.ID, time.Time{}, err, p.warn)
+	return result, err
+}
+
+var errNoCopy = errors.New("no copy can be kept of what is there now; move it away, or delete it")
+
+func (p *Plan) applyTo(ctx context.Context, f *checkpoint.Folder, steps []step, unkept []string) (left []Change, err error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	dir, err := snapshot.OpenDir(f.Path, snapshot.Write)
+	if err != nil {
+		return nil, err
+	}
+	r := &restorer{dir: dir, store: f.Store, draft: ".boxbuild-undo-" + p.Entry.ID, failed: map[string]error{}}
+	for _, s := range steps {
+		// What the box itself wrote over a file that is hidden now is no loss.
+		if s.have.IsSkipped() && s.obstacle == Later || s.have.IsRegular() && files.Overlap(unkept, []string{filepath.Join(f.Path, s.path)}) {
+			r.failed[s.path] = errNoCopy
+		}
+	}
+	r.restore(ctx, steps)
+	for _, s := range steps {
+		if cause := r.failed[s.path]; cause != nil && ctx.Err() == nil {
+			left = append(left, Change{Path: filepath.Join(f.Path, s.path), Action: s.action, Detail: cause.Error()})
+		}
+	}
+	return left, dir.Close()
+}
+
+const boxPrefix = "undo-"
+
+// record adds the undo to the history, where it counts as running until release.
+func (p *Plan) record(store history.Store) (_ *history.Entry, release func(), err error) {
+	entry := &history.Entry{Kind: history.KindUndo, Undoes: p.Entry.ID, Box: boxPrefix + rand.Text(), Watched: true, Command: []string{"undo", p.Entry.ID}}
+	entry.Hosts, entry.Tokens = []history.Host{}, &history.Tokens{}
+	for _, path := range p.Entry.Writable() {
+		name, err := owner.Of(p.state, path)
+		if err != nil {
+			return nil, nil, err
+		}
+		entry.Folders = append(entry.Folders, history.Folder{Path: path, Owner: name, Writable: true})
+	}
+	unhold, err := store.Hold(entry.Box)
+	if err != nil {
+		return nil, nil, err
+	}
+	release = func() {
+		store.Release(entry.Box)
+		unhold()
+	}
+	if err := store.Add(entry); err != nil {
+		release()
+		return nil, nil, err
+	}
+	return entry, release, nil
+}
+
+// end completes the entry of an undo. at is zero for one that ends now.
+func end(ctx context.Context, state, id string, at time.Time, failure error, warn func(string)) {
+	summary, err := checkpoint.End(ctx, state, id, checkpoint.EndOptions{At: at, Warn: warn})
+	var folders []string
+	err = errors.Join(err, history.In(state).Update(id, func(entry *history.Entry) {
+		if entry.End, folders = cmp.Or(at, time.Now()), entry.Writable(); failure != nil {
+			entry.Error = failure.Error()
+		} else {
+			entry.ExitCode = new(0)
+		}
+		if summary != nil {
+			entry.Changes = &summary.Changes
+		}
+	}))
+	for _, folder := range folders {
+		if at.IsZero() {
+			// A git folder that has been made anew is no other project's.
+			err = errors.Join(err, owner.Keep(state, folder))
+		}
+	}
+	if err != nil {
+		warn("the history of this undo is incomplete: " + err.Error())
+	}
+}
+
+// endInterrupted completes the entries of undos that were killed. Nothing tells
+// their changes from those that followed, so all count as later ones.
+func endInterrupted(ctx context.Context, state string, warn func(string)) {
+	store := history.In(state)
+	for _, box := range store.Unwatched(boxPrefix) {
+		if entry, _ := store.Current(box); entry != nil {
+			end(ctx, state, entry.ID, entry.Start, errors.New("boxbuild was killed during the undo"), warn)
+		}
+		store.Release(box)
+	}
+}
+
+// inside returns those of some paths that are in a real folder, relative to that. It follows a
+// symlink only on the way to the folder, since one inside may be a box's.
+func inside(folder, dir string, paths []string) (found []string) {
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		here, rest := "/", strings.Split(filepath.Clean(path), "/")
+		for ; len(rest) > 0 && !files.Within(folder, here); rest = rest[1:] {
+			here = files.RealPath(filepath.Join(here, rest[0]))
+		}
+		if name, err := filepath.Rel(folder, filepath.Join(here, filepath.Join(rest...))); err == nil && filepath.IsLocal(name) {
+			found = append(found, name)
+		} else if files.Within(here, folder) {
+			found = append(found, ".")
+		}
+	}
+	return found
+}
+
+func notFound(format string, args ...any) error { return fault.Of(fault.ErrNotFound, format, args...) }

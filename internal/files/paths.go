@@ -50,10 +50,13 @@ func Within(dir, path string) bool {
 // Below is [Within] but for dir itself.
 func Below(dir, path string) bool { return path != dir && Within(dir, path) }
 
-// Overlap reports whether a path of one list is [Within] one of the other.
+// Nested reports whether one of two paths is [Within] the other.
+func Nested(a, b string) bool { return Within(a, b) || Within(b, a) }
+
+// Overlap reports whether a path of one list is [Nested] with one of the other.
 func Overlap(some, others []string) bool {
 	return slices.ContainsFunc(some, func(a string) bool {
-		return slices.ContainsFunc(others, func(b string) bool { return Within(a, b) || Within(b, a) })
+		return slices.ContainsFunc(others, func(b string) bool { return Nested(a, b) })
 	})
 }
 

@@ -81,15 +81,13 @@ func Writable(mounts []Mount) (folders []Folder) {
 	return folders
 }
 
-func overlap(a, b string) bool { return files.Within(a, b) || files.Within(b, a) }
-
 func (b *Blueprint) addMount(m Mount) (err error) {
 	if m.Source, err = ResolveFolder(m.Source); err != nil {
 		return err
 	}
 	// What is hidden or guarded in one would be open in the other.
 	for _, other := range b.Mounts {
-		if overlap(other.Source, m.Source) {
+		if files.Nested(other.Source, m.Source) {
 			return fault.Invalid("cannot mount %s, which overlaps %s, mounted at %s; mount only the outer one", m.Source, other.Source, other.Target)
 		}
 	}
@@ -101,7 +99,7 @@ func (b *Blueprint) addMount(m Mount) (err error) {
 // checkSource refuses a folder through which the box could reach boxbuild or the
 // engine. Read-only is no help: a socket takes connections all the same.
 func (e *Engine) checkSource(source string) error {
-	if overlap(source, files.RealPath(e.StateDir)) {
+	if files.Nested(source, files.RealPath(e.StateDir)) {
 		return fault.Invalid("%s holds boxbuild's own records (%s), which the box must not reach; mount another folder, or set XDG_STATE_HOME", source, e.StateDir)
 	}
 	if files.Within("/proc", source) || files.Within("/sys", source) || source == "/dev" {
@@ -125,7 +123,7 @@ func validateTargets(mounts []Mount) error {
 		if m.Source == "" || !path.IsAbs(target) || !utf8.ValidString(target) || strings.ContainsFunc(target, unicode.IsControl) {
 			return fault.Invalid("cannot mount %q at %q: a mount needs a folder, and an absolute path in the box, such as /data", m.Source, m.Target)
 		}
-		if i := slices.IndexFunc(taken, func(used string) bool { return overlap(used, target) }); i >= 0 {
+		if i := slices.IndexFunc(taken, func(used string) bool { return files.Nested(used, target) }); i >= 0 {
 			return fault.Invalid("cannot mount %s at %s, since the box uses %s; choose another path, such as /data or /mnt/data", m.Source, target, taken[i])
 		}
 		taken = append(taken, target)

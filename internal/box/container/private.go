@@ -46,7 +46,7 @@ func validatePrivate(paths []string) error {
 			return fault.Invalid("%.200q cannot be private: the box shares git's folder with the host", given)
 		case inHome && slices.ContainsFunc([]string{agent.Default.Config, contract.UserBin}, func(used string) bool {
 			target := path.Join(contract.Home, name)
-			return overlap(target, used) && !inState(target)
+			return files.Nested(target, used) && !inState(target)
 		}):
 			return fault.Invalid("%.200q cannot be private, since the box uses it; name one tool's folder, such as ~/.config/gh", given)
 		}
@@ -69,7 +69,7 @@ func (b *Blueprint) planPrivate(main []Folder) error {
 	for _, given := range slices.Concat(b.Spec.Private, b.Agent.State) {
 		if name, inHome := strings.CutPrefix(given, "~/"); inHome {
 			target := path.Join(contract.Home, name)
-			if i := slices.IndexFunc(b.Mounts, func(m Mount) bool { return overlap(m.Target, target) }); i >= 0 {
+			if i := slices.IndexFunc(b.Mounts, func(m Mount) bool { return files.Nested(m.Target, target) }); i >= 0 {
 				return fault.Invalid("%s cannot be private, since %s is mounted at %s; keep one of the two", given, b.Mounts[i].Source, b.Mounts[i].Target)
 			} else if !inState(target) {
 				targets = append(targets, target)

@@ -23,10 +23,10 @@ func IgnoresCase(dir string) bool {
 	names, _ := readNames(dir, enough)
 	for _, name := range append([]string{dotGit}, names...) {
 		other := strings.Map(swapCase, name)
-		if other == name || !exists(filepath.Join(dir, name)) {
+		if other == name || !files.Exists(filepath.Join(dir, name)) {
 			continue
 		}
-		if !exists(filepath.Join(dir, other)) {
+		if !files.Exists(filepath.Join(dir, other)) {
 			return false
 		}
 		// Two real files could be a box's way to raise a false alarm.

@@ -140,7 +140,7 @@ func Resume(opts Options) (*Guard, error) {
 // Begun reports whether a box has a guard that has not ended.
 func Begun(state, id string) bool {
 	s, err := openStore(state, id)
-	return err == nil && exists(s.view(id))
+	return err == nil && files.Exists(s.view(id))
 }
 
 // newGuard also returns the folders that the box needs beside those that it is given.

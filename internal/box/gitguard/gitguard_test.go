@@ -95,7 +95,7 @@ func (p project) layout(mounts []Mount) string {
 		}
 		assert.Equal(p.t, m.Dir, isDir(m.Source))
 		assert.Equal(p.t, m.Source, resolve("/", m.Source))
-		assert.True(p.t, exists(m.Source), m.Source)
+		assert.True(p.t, files.Exists(m.Source), m.Source)
 		words = append(words, word)
 	}
 	return strings.Join(words, " ")

@@ -45,7 +45,7 @@ func (s *survey) protectUntracked(n need) {
 	for _, name := range names {
 		path := filepath.Join(n.path, name)
 		// A link cannot be mounted, and its target has a need of its own.
-		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink == 0 && name != huskyOwn && !exists(filepath.Join(n.path, dotGit)) {
+		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink == 0 && name != huskyOwn && !files.Exists(filepath.Join(n.path, dotGit)) {
 			s.protectUntracked(need{path: path, dir: info.IsDir()})
 		}
 	}
@@ -98,7 +98,7 @@ func (s *survey) followSettings(c config, base string, guard bool) {
 			s.hooks(resolve(base, path+"/hooks"), guard)
 		case "remote.*.url", "remote.*.pushurl":
 			// A push to a folder runs that repository's hooks on this machine.
-			if dir := resolve(base, strings.TrimPrefix(path, "file://")); guard && s.folders.hold(dir) && exists(filepath.Join(dir, "HEAD")) {
+			if dir := resolve(base, strings.TrimPrefix(path, "file://")); guard && s.folders.hold(dir) && files.Exists(filepath.Join(dir, "HEAD")) {
 				s.repository(repository{gitDir: dir}, true)
 			}
 		}

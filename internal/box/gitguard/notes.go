@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
 
@@ -44,7 +45,7 @@ func BoxNotes(state, id string) (notes []string) {
 // firstTime reports whether a line has yet to be said for a folder, and notes that it now has.
 func (s store) firstTime(folder, line string) bool {
 	marker := filepath.Join(s.dir, "said", digest(folder, line))
-	if exists(marker) {
+	if files.Exists(marker) {
 		return false
 	}
 	// If this fails, the line is only said again.

@@ -74,13 +74,10 @@ func (all Folders) cover(others Folders) bool {
 	return !slices.ContainsFunc(others, func(f Folder) bool { return !f.ReadOnly && !all.writable(f.Host) })
 }
 
-func (all Folders) overlap(others Folders) bool {
-	return slices.ContainsFunc(others, func(f Folder) bool { return all.hold(f.Host) }) ||
-		slices.ContainsFunc(all, func(f Folder) bool { return others.hold(f.Host) })
-}
+func (all Folders) overlap(others Folders) bool { return files.Overlap(all.Hosts(), others.Hosts()) }
 
 func (all Folders) gone() bool {
-	return !slices.ContainsFunc(all, func(f Folder) bool { return exists(f.Host) })
+	return !slices.ContainsFunc(all, func(f Folder) bool { return files.Exists(f.Host) })
 }
 
 // InBox returns where the box sees a path that the folders hold.
@@ -140,11 +137,6 @@ func resolve(base, name string) string {
 		todo = append(strings.Split(target, "/"), todo...)
 	}
 	return at
-}
-
-func exists(p string) bool {
-	_, err := os.Lstat(p)
-	return err == nil
 }
 
 func isDir(p string) bool {

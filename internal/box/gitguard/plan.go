@@ -88,9 +88,9 @@ func needFor(path string, needs []need) (found need, ok bool) {
 
 func (p *planner) lacks(n need) bool {
 	if n.shown != "" && !p.own.Held[n.path].Copied {
-		return exists(n.path)
+		return files.Exists(n.path)
 	}
-	return !p.covered(n.path) && (n.create || exists(n.path))
+	return !p.covered(n.path) && (n.create || files.Exists(n.path))
 }
 
 func (p *planner) covered(path string) bool {
@@ -128,7 +128,7 @@ func (p *planner) add(n need) error {
 func (p *planner) mount(n need, readOnly bool) error {
 	m := Mount{Source: n.path, Target: p.own.Folders.InBox(n.path), ReadOnly: readOnly}
 	exposed := p.exposed(n.path)
-	if exposed != nil && (n.dir || !exists(n.path)) {
+	if exposed != nil && (n.dir || !files.Exists(n.path)) {
 		return exposed
 	}
 	info, err := p.claim(n)

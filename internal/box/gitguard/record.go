@@ -76,7 +76,7 @@ func (r *record) exposes(path string) bool {
 func (r *record) lifted() []Change {
 	var changes []Change
 	for _, path := range slices.Sorted(maps.Keys(r.Held)) {
-		if r.Held[path].ReadOnly && !r.holds(path) && exists(path) {
+		if r.Held[path].ReadOnly && !r.holds(path) && files.Exists(path) {
 			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could write it"})
 		}
 	}
@@ -84,7 +84,7 @@ func (r *record) lifted() []Change {
 }
 
 // mayExist reports whether a run's container may still be there, even if its process is not.
-func (r *record) mayExist() bool { return r.Lease != "" && exists(r.Lease) }
+func (r *record) mayExist() bool { return r.Lease != "" && files.Exists(r.Lease) }
 
 // store is the folder of the records.
 type store struct {

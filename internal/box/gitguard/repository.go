@@ -29,7 +29,7 @@ type guardedRepository struct {
 // out of reach, but its hooks or included files may not be.
 func (s *survey) enclosing(root string) {
 	for dir := filepath.Dir(root); dir != root; root, dir = dir, filepath.Dir(dir) {
-		if exists(filepath.Join(dir, dotGit)) {
+		if files.Exists(filepath.Join(dir, dotGit)) {
 			s.workTree(dir, true)
 			return
 		}
@@ -86,10 +86,10 @@ func (s *survey) explainPointer(dir, gitDir string) {
 // looseGitDir surveys a folder with a HEAD that no ".git" has led to: a bare
 // repository, or what is kept for a submodule or for a worktree elsewhere.
 func (s *survey) looseGitDir(dir string) {
-	if _, known := s.gitDirs[dir]; known || !exists(filepath.Join(dir, "HEAD")) {
+	if _, known := s.gitDirs[dir]; known || !files.Exists(filepath.Join(dir, "HEAD")) {
 		return
 	}
-	if !exists(filepath.Join(dir, "commondir")) && (!exists(filepath.Join(dir, "objects")) || !exists(filepath.Join(dir, "refs"))) {
+	if !files.Exists(filepath.Join(dir, "commondir")) && (!files.Exists(filepath.Join(dir, "objects")) || !files.Exists(filepath.Join(dir, "refs"))) {
 		return
 	}
 	// Other bare repositories are mostly test data, which a checkout must be able to change.
@@ -101,7 +101,7 @@ func (s *survey) looseGitDir(dir string) {
 	if pointer, err := readPointer(filepath.Join(dir, "gitdir")); err == nil && pointer != "" {
 		r.workTree = filepath.Dir(resolve(dir, pointer))
 		// A worktree that a box made under its own paths is of no use to the host.
-		guard = guard && exists(resolve(dir, pointer))
+		guard = guard && files.Exists(resolve(dir, pointer))
 	}
 	s.repository(r, guard)
 }
@@ -120,7 +120,7 @@ func (s *survey) repository(r repository, guard bool) {
 		guard = false
 	}
 	// A mount inside a folder that is no repository would only be in the way.
-	guard = guard && exists(filepath.Join(r.gitDir, "HEAD"))
+	guard = guard && files.Exists(filepath.Join(r.gitDir, "HEAD"))
 	s.gitDirs[r.gitDir] = s.gitDirs[r.gitDir] || guard
 
 	common := s.commonDir(r.gitDir)
@@ -179,7 +179,7 @@ func (s *survey) protectLayout(r repository, common string, own config) {
 		obstacle = "sets core.worktree"
 	}
 	commondir := resolve(r.gitDir, "commondir")
-	if obstacle != "" && !exists(commondir) {
+	if obstacle != "" && !files.Exists(commondir) {
 		s.notef("%s %s, so a planted commondir file is not blocked there, only reported when the box ends", r.gitDir, obstacle)
 	}
 	s.protect(need{path: commondir, create: obstacle == ""})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/text"
 )
@@ -161,7 +162,7 @@ func (s *survey) watchFile(path, what string) {
 	if !s.folders.hold(path) {
 		path = target
 	}
-	if !s.folders.hold(path) || !exists(path) {
+	if !s.folders.hold(path) || !files.Exists(path) {
 		return
 	}
 	s.add(path, item{What: what, Sum: fingerprint(target)})

@@ -237,7 +237,7 @@ func (v *view) write(dir string) error {
 		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Chmod(filepath.Dir(file), 0o755))
 	}
 	for name, target := range v.links {
-		if file := filepath.Join(dir, name); !exists(file) {
+		if file := filepath.Join(dir, name); !files.Exists(file) {
 			if err := cmp.Or(folder(file), os.Symlink(target, file)); err != nil {
 				return err
 			}

@@ -52,7 +52,7 @@ func (w *Watch) Accept() {
 	}
 	for _, n := range w.needs() {
 		// No placeholder can stand in for these, and the box could make them.
-		if !n.create && w.found.gitDirs[filepath.Dir(n.path)] && !exists(n.path) {
+		if !n.create && w.found.gitDirs[filepath.Dir(n.path)] && !files.Exists(n.path) {
 			w.paths = append(w.paths, n.path)
 		}
 	}
@@ -166,7 +166,7 @@ func (w *Watch) Judge(writes func(path string) (int, bool)) (suspect, doubtful [
 // inUse tells a file that has gone from one that went with its repository.
 func (w *Watch) inUse(path string) bool {
 	for gitDir := range w.found.gitDirs {
-		if files.Within(gitDir, path) && !exists(filepath.Join(gitDir, "HEAD")) {
+		if files.Within(gitDir, path) && !files.Exists(filepath.Join(gitDir, "HEAD")) {
 			return false
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"boxbuild/internal/files"
 )
 
 // repositoriesPath holds the git folder of each workspace that is a linked worktree.
@@ -53,7 +55,7 @@ func commonDirOf(dir string) string {
 	common := filepath.Dir(filepath.Dir(gitDir))
 	back, _ := readPointer(filepath.Join(gitDir, "gitdir"))
 	if filepath.Base(filepath.Dir(gitDir)) != "worktrees" || resolve(gitDir, back) != filepath.Join(dir, dotGit) ||
-		!exists(filepath.Join(common, "HEAD")) || !isDir(filepath.Join(common, "objects")) {
+		!files.Exists(filepath.Join(common, "HEAD")) || !isDir(filepath.Join(common, "objects")) {
 		return ""
 	}
 	return common

@@ -200,4 +200,3 @@ func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
 	}
 	return fault.Records(owner.Drop(w.State, dir))
 }
-

@@ -43,7 +43,7 @@ func BoxStarts(id, lease string, folders []string) error {
 	err = locked(state, func() error {
 		boxes := readBoxes(state)
 		for other, b := range boxes {
-			if b.Lease != "" && !exists(b.Lease) {
+			if b.Lease != "" && !files.Exists(b.Lease) {
 				if err := b.settle(state, other); err != nil {
 					return err
 				}
@@ -66,7 +66,7 @@ func BoxStarts(id, lease string, folders []string) error {
 		// Not synced, which would slow each start: one that is torn counts against every project.
 		return errors.Join(os.MkdirAll(filepath.Join(state, boxesFolder), 0o700), os.WriteFile(filepath.Join(state, boxesFolder, id), data, 0o600))
 	})
-	if !exists(filepath.Join(state, historyFolder)) {
+	if !files.Exists(filepath.Join(state, historyFolder)) {
 		return nil // Nor can it be in a folder that cannot be written.
 	}
 	return err
@@ -75,11 +75,11 @@ func BoxStarts(id, lease string, folders []string) error {
 // BoxEnded follows [BoxStarts]. It does nothing while the box's lease exists.
 func BoxEnded(id string) error {
 	state, err := dirs.State()
-	if err != nil || !exists(filepath.Join(state, boxesFolder, id)) {
+	if err != nil || !files.Exists(filepath.Join(state, boxesFolder, id)) {
 		return nil
 	}
 	return locked(state, func() error {
-		if b, found := readBoxes(state)[id]; found && !exists(b.Lease) {
+		if b, found := readBoxes(state)[id]; found && !files.Exists(b.Lease) {
 			return b.settle(state, id)
 		}
 		return nil
@@ -106,7 +106,7 @@ func (b box) settle(state, id string) error {
 		if stamp == b.Before[r.project] {
 			return nil
 		}
-		if h.BoxChanged = true; !exists(r.project) {
+		if h.BoxChanged = true; !files.Exists(r.project) {
 			h.LostIn = slices.Concat(h.LostIn, b.Folders)
 		}
 		return r.save(h)
@@ -160,7 +160,7 @@ func (r Record) boxChanged(h history, last *Approval) bool {
 
 // LostIn returns the folders to which a box may have moved the project, if its file is gone.
 func (r Record) LostIn() []string {
-	if exists(r.project) {
+	if files.Exists(r.project) {
 		return nil
 	}
 	last, _ := r.Read()
@@ -202,8 +202,8 @@ func stampFile(w io.Writer, path string) {
 
 // isOnDisk reports whether the file and the lock are now as a has them, or for nil, whether there is no file.
 func (r Record) isOnDisk(a *Approval) bool {
-	if a == nil || !exists(r.project) {
-		return a == nil && !exists(r.project)
+	if a == nil || !files.Exists(r.project) {
+		return a == nil && !files.Exists(r.project)
 	}
 	read := func(path string) string {
 		data, _ := files.ReadRegular(os.DirFS(filepath.Dir(path)), filepath.Base(path), maxRecord)
@@ -214,8 +214,3 @@ func (r Record) isOnDisk(a *Approval) bool {
 
 // LockPath is the lock of the file at path: team.toml has team.lock.
 func LockPath(path string) string { return strings.TrimSuffix(path, ".toml") + ".lock" }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

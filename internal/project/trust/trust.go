@@ -82,7 +82,7 @@ func recordIn(state, path string) Record {
 }
 
 // Exists reports whether some version of the file is approved.
-func (r Record) Exists() bool { return exists(r.stem + ".json") }
+func (r Record) Exists() bool { return files.Exists(r.stem + ".json") }
 
 // Read returns nil if nothing is approved. A damaged record approves nothing,
 // and still shows that there was a file.

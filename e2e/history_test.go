@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -127,4 +129,30 @@ func TestHistoryOfASandbox(t *testing.T) {
 	left, err := os.ReadDir(filepath.Join(u.state, "boxbuild", "history-v1", "boxes"))
 	require.NoError(t, err)
 	assert.Empty(t, left)
+}
+
+func TestHistoryHasWhatEachRunChangedInAClone(t *testing.T) {
+	t.Parallel()
+	c := newCloner(t)
+	testbox.Must(t, c.in("x", "echo more >>a; echo new >c; echo x >ignored"))
+	victim := c.in("x", "git add -A; commit; rm b c; echo ready; sleep 600")
+	startRun(t, victim)
+	require.NoError(t, victim.Process.Kill())
+	require.Error(t, victim.Wait())
+	testbox.Must(t, c.in("x", "true"))
+	// As for a clone that an earlier release made.
+	require.NoError(t, os.RemoveAll(filepath.Join(c.state, "boxbuild", "surveys-v1")))
+	c.must("sandbox", "create", "x", "--clone", "--repo", "r="+c.dir)
+	c.must("sandbox", "start", "x")
+	c.must("sandbox", "exec", "x", "touch", "r/d")
+	c.must("sandbox", "destroy", "x")
+
+	var entries []history.Entry
+	require.NoError(t, json.Unmarshal([]byte(c.must("history", "--json")), &entries))
+	var got []string
+	for _, e := range entries {
+		require.NotNil(t, e.Changes, e.Command)
+		got = append(got, fmt.Sprint(e.Kind, " ", e.Clone, " ", e.Changes.Files))
+	}
+	assert.Equal(t, []string{"clone x [{a modified} {c added}]", "clone x [{b deleted} {c deleted}]", "clone x []", "sandbox x [{d added}]"}, got)
 }

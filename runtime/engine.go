@@ -21,6 +21,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/fault"
+	"boxbuild/internal/box/work"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/text"
@@ -72,6 +73,7 @@ func Connect(ctx context.Context, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &container.Engine{StateDir: state, Isolation: isolation, OnWarn: opts.warner()}
+	e.Clones = work.NewWatcher(e)
 	if opts.Host == "" {
 		e.Client, err = engine.Connect(ctx)
 	} else {

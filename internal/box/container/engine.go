@@ -25,6 +25,8 @@ type Engine struct {
 	// Isolation is what every Blueprint starts from.
 	Isolation func(Limits) *api.HostConfig
 	OnWarn    func(string)
+	// Clones, if set, tells the history what a box changed in its private clones.
+	Clones CloneWatcher
 
 	warnMu sync.Mutex
 }

@@ -24,6 +24,19 @@ import (
 // configuration are the image's and boxbuild's own.
 const variablesLabel = "boxbuild.variables"
 
+// A CloneWatcher finds the files that the box of an entry changes in its private clones.
+type CloneWatcher interface {
+	BeforeBox(ctx context.Context, entry *history.Entry)
+	// Changes returns nil if they are not known.
+	Changes(ctx context.Context, entry *history.Entry) *history.Changes
+	// Abandon follows each run, whether or not Changes was called.
+	Abandon(entry *history.Entry)
+}
+
+func (e *Engine) watchesClones(entry *history.Entry) bool {
+	return entry.Clone != "" && e.Clones != nil
+}
+
 // NameVariables lets later processes mask the values of a box's variables, but for those named.
 func (b *Blueprint) NameVariables(except ...string) {
 	names := slices.AppendSeq([]string{}, maps.Keys(b.Spec.Env))
@@ -114,6 +127,9 @@ func (e *Engine) noteContainer(b *Blueprint, id string) error {
 
 // endRun ends the recording of a run. That of a box which may still run is left to ReapOrphans.
 func (e *Engine) endRun(ctx context.Context, b *Blueprint, l *lease, result Result, failure error) {
+	if e.watchesClones(b.entry) {
+		defer e.Clones.Abandon(b.entry)
+	}
 	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started, unchanged: b.unchanged != nil && b.unchanged()}
 	if failure == nil {
 		end.ExitCode = &result.ExitCode
@@ -153,8 +169,14 @@ func (e *Engine) endUnleased(ctx context.Context) {
 			_, err := os.Stat(filepath.Join(e.StateDir, leases, engine.Name(), name))
 			return !files.Absent(err)
 		}) {
+			// Ending it may run a task, which reaps too.
+			release, err := e.History().Hold(name)
+			if err != nil {
+				continue
+			}
 			entry, _ := e.History().Current(name)
 			e.EndRecording(ctx, name, Ending{NeverStarted: entry != nil && entry.Container == "", Error: killed})
+			release()
 		}
 	}
 }

@@ -16,7 +16,7 @@ func (e *Engine) History() history.Store { return history.In(e.StateDir) }
 // BeginRecording adds the entry of a box that is about to start, or to be attached to, and
 // fills in its ID and its folders' owners. An entry that has a Start is of a box that
 // was started then, outside boxbuild. After an error the box must not start.
-func (e *Engine) BeginRecording(_ context.Context, entry *history.Entry) (err error) {
+func (e *Engine) BeginRecording(ctx context.Context, entry *history.Entry) (err error) {
 	for i := range entry.Folders {
 		if f := &entry.Folders[i]; f.Owner == "" {
 			if f.Owner, err = e.ClaimState(f.Path); err != nil {
@@ -24,7 +24,10 @@ func (e *Engine) BeginRecording(_ context.Context, entry *history.Entry) (err er
 			}
 		}
 	}
-	return e.History().Add(entry)
+	if err = e.History().Add(entry); err == nil && e.watchesClones(entry) {
+		e.Clones.BeforeBox(ctx, entry)
+	}
+	return err
 }
 
 // An Ending is how a recording ends.
@@ -73,6 +76,9 @@ func (e *Engine) EndRecording(ctx context.Context, box string, end Ending) {
 			}
 		}
 		changes := e.endCheckpoint(ctx, entry, end)
+		if e.watchesClones(entry) {
+			changes = e.Clones.Changes(ctx, entry)
+		}
 		err = store.Update(entry.ID, func(entry *history.Entry) {
 			entry.Changes = cmp.Or(changes, entry.Changes)
 			entry.End = cmp.Or(end.At, time.Now())

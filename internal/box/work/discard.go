@@ -144,5 +144,6 @@ func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record) error 
 			return err
 		}
 	}
+	c.forgetSurvey(r)
 	return fault.Records(os.Remove(c.file(r.Repository, r.Name)))
 }

@@ -141,6 +141,7 @@ func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec con
 	if r.Origin, err = repo.Seed(ctx, opts, c.runner(r, false)); err != nil {
 		return err
 	}
+	c.saveSurvey(r, clone.SurveyOf(r.Start))
 	return c.save(r)
 }
 

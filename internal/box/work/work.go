@@ -89,6 +89,9 @@ func (c *Clones) runner(r *record, readOnly bool, beside ...mount.Mount) clone.R
 			}},
 			Beside: beside, Script: script, Args: args, Streams: container.Streams{Stdin: stdin, Stdout: stdout},
 		}
+		if !readOnly {
+			c.forgetSurvey(r)
+		}
 		err := c.engine.RunTask(ctx, task)
 		if errors.Is(err, fault.ErrImageNotFound) {
 			// A clone outlives the image that made it, and every box has git.

@@ -1,0 +1,172 @@
+package work
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"boxbuild/internal/box/clone"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/history"
+	"boxbuild/internal/files"
+)
+
+// surveyPatience bounds the wait for git, which a box can configure to hang.
+const surveyPatience = 30 * time.Second
+
+// surveyFile has the clone's files as its last box left them. It is missing if they are not known.
+func (c *Clones) surveyFile(r *record) string {
+	return filepath.Join(c.engine.StateDir, "surveys-v1", r.ID)
+}
+
+// forgetSurvey follows a change that no entry of the history accounts for.
+func (c *Clones) forgetSurvey(r *record) { _ = os.Remove(c.surveyFile(r)) }
+
+// saveSurvey ignores a failure, after which the next box begins with a survey of its own.
+func (c *Clones) saveSurvey(r *record, s clone.Survey) {
+	file := c.surveyFile(r)
+	if s == nil || os.MkdirAll(filepath.Dir(file), 0o700) != nil || files.Write(file, s, 0o600) != nil {
+		c.forgetSurvey(r)
+	}
+}
+
+func (c *Clones) lastSurvey(r *record) clone.Survey {
+	s, _ := files.Read(c.surveyFile(r), clone.MaxSurvey)
+	return s
+}
+
+// A surveyor is a task that surveys a clone once it is told to.
+type surveyor struct {
+	begin  io.Closer
+	cancel func()
+	done   sync.WaitGroup
+	survey clone.Survey
+}
+
+func (c *Clones) startSurveyor(ctx context.Context, r *record, like clone.Survey) *surveyor {
+	ready, begin := io.Pipe()
+	s := &surveyor{begin: begin}
+	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.done.Go(func() {
+		// A task would make a volume that is missing.
+		if c.locate(ctx, r) != nil {
+			return
+		}
+		out, err := container.Capture(clone.MaxSurvey, func(stdout, _ io.Writer) (container.Result, error) {
+			return container.Result{}, clone.TakeSurvey(ctx, like, c.runner(r, true), ready, stdout)
+		})
+		if err == nil {
+			s.survey = out.Stdout
+		}
+	})
+	return s
+}
+
+// finish returns nil if the survey fails, or if ctx ends first.
+func (s *surveyor) finish(ctx context.Context) clone.Survey {
+	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+	defer cancel()
+	context.AfterFunc(ctx, s.cancel)
+	_ = s.begin.Close()
+	s.done.Wait()
+	return s.survey
+}
+
+// of returns the records of those of an entry's clones that still exist.
+func (c *Clones) of(entry *history.Entry) (all []*record) {
+	for _, f := range entry.Folders {
+		if r, _ := read(c.file(f.Path, entry.Clone)); r != nil && r.Start != "" {
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// A Watcher is a [container.CloneWatcher].
+type Watcher struct {
+	clones *Clones
+	// waiting has the surveyor of each run, by the ID of its entry.
+	waiting sync.Map
+}
+
+// NewWatcher returns the watcher of an engine's clones.
+func NewWatcher(e *container.Engine) *Watcher { return &Watcher{clones: New(e)} }
+
+// BeforeBox makes sure that the files of an entry's clones are known before its box changes them.
+func (w *Watcher) BeforeBox(ctx context.Context, entry *history.Entry) {
+	c := w.clones
+	for _, r := range c.of(entry) {
+		like := c.lastSurvey(r)
+		if like == nil {
+			like = c.startSurveyor(ctx, r, nil).finish(ctx)
+			c.saveSurvey(r, like)
+		}
+		if entry.Kind == history.KindClone {
+			// Its container starts beside the run's, so that the run's end does not wait for that.
+			w.waiting.Store(entry.ID, c.startSurveyor(ctx, r, like))
+		}
+	}
+}
+
+func (w *Watcher) take(entry *history.Entry) *surveyor {
+	value, _ := w.waiting.LoadAndDelete(entry.ID)
+	s, _ := value.(*surveyor)
+	return s
+}
+
+// Abandon ends what BeforeBox began, unless Changes has.
+func (w *Watcher) Abandon(entry *history.Entry) {
+	if s := w.take(entry); s != nil {
+		s.cancel()
+		s.finish(context.Background())
+	}
+}
+
+// Changes returns the files that have changed in an entry's clones, or nil if that is not known.
+func (w *Watcher) Changes(ctx context.Context, entry *history.Entry) *history.Changes {
+	ctx, cancel := container.CleanupContext(ctx)
+	defer cancel()
+	c := w.clones
+	all := c.of(entry)
+	changes, known := &history.Changes{Files: []history.File{}}, len(all) == len(entry.Folders)
+	for i, r := range all {
+		before, s := c.lastSurvey(r), w.take(entry)
+		if s == nil {
+			s = c.startSurveyor(ctx, r, before)
+		}
+		after := s.finish(ctx)
+		if !bytes.Equal(before, after) {
+			c.saveSurvey(r, after)
+		}
+		paths, err := after.Since(before)
+		if err != nil {
+			known = false
+			continue
+		}
+		for name, existence := range paths {
+			if i > 0 {
+				name = path.Join(r.Repository, name)
+			}
+			changes.Add(name, fileStatus(existence))
+		}
+	}
+	if !known {
+		return nil
+	}
+	return changes
+}
+
+func fileStatus(e clone.Existence) history.FileStatus {
+	switch {
+	case !e.Before:
+		return history.Added
+	case !e.After:
+		return history.Deleted
+	}
+	return history.Modified
+}

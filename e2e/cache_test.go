@@ -68,6 +68,8 @@ func TestPruneAsksBeforeItRemovesTheStateOfDeletedFolders(t *testing.T) {
 	listed := items("cache", "list")
 	assert.True(t, listed["state "+live].Current)
 	assert.True(t, listed["state "+deleted].Gone)
+	assert.True(t, listed["checkpoints "+deleted].Gone)
+	assert.True(t, listed["checkpoints "+live].Current)
 	assert.Len(t, listed["state "+deleted].Volumes, 1)
 	assert.Contains(t, listed["state "+foreign].Note, "another user's")
 	assert.NotContains(t, listed, "state "+clone)

@@ -26,7 +26,9 @@ import (
 // history returns the entries of a folder, oldest first.
 func (u *sandboxUser) history(dir string) []*history.Entry {
 	u.t.Helper()
-	entries, err := history.In(filepath.Join(u.state, "boxbuild")).Of(dir, func(err error) { u.t.Error(err) })
+	h, err := runtime.OpenHistory(runtime.Options{StateDir: filepath.Join(u.state, "boxbuild"), Warn: func(message string) { u.t.Error(message) }})
+	require.NoError(u.t, err)
+	entries, err := h.List(runtime.HistoryOptions{Dir: dir})
 	require.NoError(u.t, err)
 	return entries
 }

@@ -104,7 +104,11 @@ var notes = map[owner.Presence]string{
 	owner.Unrecorded: "missing, but it may be another user's or machine's",
 }
 
-// List returns the history, and the state of each folder. Only the items of folders that are
+func itemOf(kind, dir string, p owner.Presence) cache.Item {
+	return cache.Item{Kind: kind, Name: dir, Note: notes[p], Current: p != owner.Gone, Gone: p == owner.Gone}
+}
+
+// List returns the history, and the state and checkpoints of each folder. Only the items of folders that are
 // gone are not current.
 func (w Workspaces) List(ctx context.Context) (items []cache.Item, err error) {
 	all, entries, err := w.find(ctx)
@@ -126,7 +130,8 @@ func (w Workspaces) List(ctx context.Context) (items []cache.Item, err error) {
 		if len(k.volumes) == 0 && presence != owner.Gone || onlyARecord && !w.mayDrop(k) {
 			continue
 		}
-		item := cache.Item{Kind: "state", Name: dir, Volumes: k.volumes, Note: notes[presence], Current: presence != owner.Gone, Gone: presence == owner.Gone}
+		item := itemOf("state", dir, presence)
+		item.Volumes = k.volumes
 		for _, name := range k.volumes {
 			item.Bytes += sizes[name]
 		}
@@ -136,7 +141,8 @@ func (w Workspaces) List(ctx context.Context) (items []cache.Item, err error) {
 		item.Remove = func(ctx context.Context) error { return w.remove(ctx, dir, k) }
 		items = append(items, item)
 	}
-	return items, nil
+	checkpoints, err := w.checkpoints()
+	return append(items, checkpoints...), err
 }
 
 func (w Workspaces) volumeSizes(ctx context.Context, all map[string]*kept) map[string]int64 {
@@ -174,7 +180,7 @@ func (w Workspaces) mayDrop(k *kept) bool {
 }
 
 // checkGone comes after the user's answer, which may have taken long.
-func (w Workspaces) checkGone(dir string) error {
+func checkGone(dir string) error {
 	if _, err := os.Stat(dir); !files.Absent(err) {
 		return fault.Of(fault.ErrConflict, "the folder is back")
 	}
@@ -183,7 +189,7 @@ func (w Workspaces) checkGone(dir string) error {
 
 // remove takes the record last, so that it can be repeated.
 func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
-	if err := w.checkGone(dir); err != nil {
+	if err := checkGone(dir); err != nil {
 		return err
 	}
 	if w.hasVolumes() {

@@ -34,7 +34,7 @@ func printEntries(w io.Writer, entries []*runtime.HistoryEntry, withWorkspace bo
 			tokens = strconv.FormatInt(e.Tokens.Total(), 10)
 		}
 		hosts := countHosts(e.Hosts)
-		if e.Box == "" {
+		if e.Kind == runtime.HistoryUndo {
 			hosts, tokens = "-", "-"
 		}
 		rows = append(rows, []string{
@@ -146,7 +146,7 @@ func printEntry(w io.Writer, e *runtime.HistoryEntry) error {
 	field("image", e.Image)
 	field("digest", e.ImageDigest)
 	field("network", e.Network)
-	if e.Box != "" {
+	if e.Kind != runtime.HistoryUndo {
 		field("hosts", describeHosts(e.Hosts))
 		field("tokens", describeTokens(e.Tokens))
 	}

@@ -182,5 +182,6 @@ func (a *app) addHostSettings(ctx context.Context, spec *runtime.Spec, opts runt
 
 // runtime connects to the engine for running boxes. The caller closes it.
 func (a *app) runtime(ctx context.Context) (*runtime.Engine, error) {
+	spareMemory()
 	return runtime.Connect(ctx, runtime.Options{Warn: a.note})
 }

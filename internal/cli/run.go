@@ -91,6 +91,7 @@ command cannot be run, and 127 if it is not found.`,
 }
 
 func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, error) {
+	spareMemory()
 	o.image.dir, o.image.cloned = o.workspace, o.clone != ""
 	p, err := o.image.project(ctx, a)
 	if err != nil {

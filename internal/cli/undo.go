@@ -63,6 +63,7 @@ A file that has changed again since is named, and asked about separately. With
 }
 
 func (o *undoOptions) run(ctx context.Context, a *app) error {
+	spareMemory()
 	plan, err := o.plan(ctx, a)
 	if err != nil {
 		return err

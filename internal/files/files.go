@@ -72,17 +72,24 @@ var ErrNotRegular = errors.New("is neither a file nor a link to one")
 // ReadRegular is [Read] for a folder that a box may have written. Opening a pipe
 // there would wait for ever. Its error for the limit does not name the file.
 func ReadRegular(dir fs.FS, name string, limit int64) ([]byte, error) {
-	if info, err := fs.Stat(dir, name); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s %w", name, ErrNotRegular)
-	}
-	f, err := dir.Open(name)
+	f, _, err := OpenRegular(dir, name)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
 	return ReadAll(f, limit)
+}
+
+// OpenRegular is [ReadRegular] for a file that is read in parts. It also returns the size.
+func OpenRegular(dir fs.FS, name string) (fs.File, int64, error) {
+	info, err := fs.Stat(dir, name)
+	if err != nil {
+		return nil, 0, err
+	} else if !info.Mode().IsRegular() {
+		return nil, 0, fmt.Errorf("%s %w", name, ErrNotRegular)
+	}
+	f, err := dir.Open(name)
+	return f, info.Size(), err
 }
 
 // ReadText is [Read] and then [Text].

@@ -21,7 +21,7 @@ func (c *Cache) Below(dir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		ix, name := c.of(dir)
 		i, _ := ix.search(name + "/")
-		for _, e := range ix.entries[i:] {
+		for e := range ix.from(i) {
 			if rest, ok := bytes.CutPrefix(e.path, []byte(name+"/")); !ok || !yield(string(rest)) {
 				return
 			}

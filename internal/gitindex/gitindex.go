@@ -24,10 +24,16 @@ const (
 	maxSmall = 8 << 20
 )
 
+// parsed lets the caches of one process share an index, which may take tens of megabytes.
+var parsed files.Parsed[Index]
+
 // Cache reads each index once, and again when it changes. The zero value is ready for
 // use by one goroutine. Its methods take real, absolute paths, and go by the innermost
 // repository. One whose index cannot be read tracks nothing.
 type Cache struct{ byGitDir map[string]*Index }
+
+// Release lets the indexes go, until they are needed again.
+func (c *Cache) Release() { c.byGitDir = nil }
 
 // Tracks reports whether the index has a file, or a link or submodule, at this path.
 func (c *Cache) Tracks(file string) bool { return c.find(file) != nil }
@@ -55,11 +61,11 @@ func (c *Cache) TracksBelow(dir string) bool {
 // index of the repository around a file.
 func (c *Cache) Holders(file string, content []byte) (paths []string) {
 	ix, name := c.of(file)
-	if len(ix.entries) == 0 {
+	if len(ix.starts) == 0 {
 		return nil
 	}
 	asIs, unix := ix.name(content), ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
-	for _, e := range ix.entries {
+	for e := range ix.from(0) {
 		if bytes.Equal(e.blob(), asIs) || bytes.Equal(e.blob(), unix) {
 			paths = append(paths, file[:len(file)-len(name)]+string(e.path))
 		}
@@ -78,7 +84,7 @@ func Busy(file string) bool {
 func (c *Cache) find(file string) *entry {
 	ix, name := c.of(file)
 	if i, found := ix.search(name); found {
-		return &ix.entries[i]
+		return new(ix.entry(i))
 	}
 	return nil
 }
@@ -93,15 +99,14 @@ func (c *Cache) of(file string) (*Index, string) {
 	if gitDir == "" || err != nil || files.Within(gitDir, file) || strings.Contains(strings.ToLower("/"+name+"/"), "/.git/") {
 		return &Index{}, name
 	}
-	stamp := fmt.Sprint(files.IdentityOf(path, info), info.Size(), info.ModTime().UnixNano())
 	if c.byGitDir == nil {
 		c.byGitDir = map[string]*Index{}
 	}
-	if ix := c.byGitDir[gitDir]; ix == nil || ix.stamp != stamp {
-		ix, _ = Read(os.DirFS(gitDir), "index")
-		ix.stamp = stamp
-		c.byGitDir[gitDir] = ix
-	}
+	state := fmt.Sprint(path, files.IdentityOf(path, info), info.Size(), info.ModTime().UnixNano())
+	c.byGitDir[gitDir], _ = parsed.Get(state, func() (*Index, error) {
+		ix, _ := Read(os.DirFS(gitDir), "index")
+		return ix, nil
+	})
 	return c.byGitDir[gitDir], name
 }
 

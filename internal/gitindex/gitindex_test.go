@@ -1,9 +1,12 @@
 package gitindex
 
 import (
+	"bytes"
+	"crypto"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,11 +69,11 @@ func FuzzParse(f *testing.F) {
 	f.Add(read(dir, "2", maxSmall))
 	f.Add(read(dir, "4", maxSmall))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, link, err := parse(data, 20)
-		if err != nil {
-			require.Empty(t, entries)
+		var ix Index
+		if link, err := parse(bytes.NewReader(data), len(data), crypto.SHA1, &ix); err != nil {
+			require.ErrorIs(t, err, errDamaged)
 		} else if len(link) >= 20 {
-			require.GreaterOrEqual(t, len(join(make([]entry, 70), entries, link[20:])), 70)
+			require.GreaterOrEqual(t, len(join(make([]entry, 70), slices.Collect(ix.from(0)), link[20:])), 70)
 		}
 	})
 }

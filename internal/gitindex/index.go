@@ -10,55 +10,127 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
+	"iter"
 	"path"
 	"slices"
+	"sort"
 
 	"boxbuild/internal/files"
 )
 
-// Index is the entries of one index file.
+// Index is the entries of one index file. It never changes.
 type Index struct {
-	entries []entry
-	hash    crypto.Hash
-	// stamp identifies, for a Cache, the state of the file that was read.
-	stamp string
+	hash crypto.Hash
+	// records has each entry's mode, flags, object and path, and starts has where each begins.
+	records []byte
+	starts  []uint32
+}
+
+const recordHead = 8
+
+func (e entry) appendRecord(b []byte) []byte {
+	b = binary.BigEndian.AppendUint64(b, uint64(e.mode)<<32|uint64(e.flags)<<16|uint64(e.extended))
+	return append(append(b, e.object...), e.path...)
+}
+
+func (ix *Index) reset(hash crypto.Hash, count, size int) {
+	*ix = Index{hash: hash, records: make([]byte, 0, size), starts: make([]uint32, 0, count)}
+}
+
+func (ix *Index) add(e entry) {
+	ix.starts, ix.records = append(ix.starts, uint32(len(ix.records))), e.appendRecord(ix.records)
+}
+
+func (ix *Index) entry(i int) entry {
+	record := ix.records[ix.starts[i]:]
+	if i+1 < len(ix.starts) {
+		record = ix.records[ix.starts[i]:ix.starts[i+1]]
+	}
+	head, pathStart := binary.BigEndian.Uint64(record), recordHead+ix.hash.Size()
+	return entry{path: record[pathStart:], object: record[recordHead:pathStart], mode: uint32(head >> 32), flags: uint16(head >> 16), extended: uint16(head)}
+}
+
+// from yields the entries from one on.
+func (ix *Index) from(first int) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for i := first; i < len(ix.starts) && yield(ix.entry(i)); i++ {
+		}
+	}
 }
 
 // Read reads the index file of that name in a git folder. With an error, the index is empty.
-// Only the repository's configuration names its hash, and no index parses with the wrong one.
 func Read(git fs.FS, name string) (*Index, error) {
-	ix, err := load(git, name, crypto.SHA1)
-	if errors.Is(err, errDamaged) {
-		return load(git, name, crypto.SHA256)
+	var ix Index
+	if err := load(git, name, &ix); err != nil {
+		return &Index{}, err
 	}
-	return ix, err
+	return &ix, nil
 }
 
-func load(git fs.FS, name string, hash crypto.Hash) (*Index, error) {
-	ix := &Index{hash: hash}
-	size := ix.hash.Size()
-	parseFile := func(name string) ([]entry, []byte, error) {
-		data, err := files.ReadRegular(git, name, maxIndex)
-		if err != nil {
-			return nil, nil, err
-		}
-		return parse(data, size)
+// Digest covers what an index has staged, and the flags that users set. It leaves out the
+// format, and the files' times and sizes, which git refreshes unasked.
+func Digest(git fs.FS, name string) (string, error) {
+	d := digest{Hash: sha256.New()}
+	err := load(git, name, &d)
+	return string(d.Sum(nil)), err
+}
+
+type digest struct {
+	hash.Hash
+	record []byte
+}
+
+func (d *digest) reset(crypto.Hash, int, int) { d.Reset() }
+
+func (d *digest) add(e entry) {
+	d.record = append(e.appendRecord(d.record[:0]), 0)
+	_, _ = d.Write(d.record) // A hash takes all.
+}
+
+// load tries both hashes. Only the repository's configuration names the right one, and no index
+// parses with the wrong one.
+func load(git fs.FS, name string, into sink) error {
+	err := loadWith(git, name, crypto.SHA1, into)
+	if errors.Is(err, errDamaged) {
+		return loadWith(git, name, crypto.SHA256, into)
 	}
-	entries, link, err := parseFile(name)
+	return err
+}
+
+func loadWith(git fs.FS, name string, hash crypto.Hash, into sink) error {
+	link, err := parseFile(git, name, hash, into)
 	// A link of zeros says that there is no shared index.
-	if len(link) >= size && !bytes.Equal(link[:size], make([]byte, size)) {
-		shared, _, err := parseFile(path.Join(path.Dir(name), "sharedindex."+hex.EncodeToString(link[:size])))
-		if err != nil {
-			return ix, err
-		}
-		entries = slices.DeleteFunc(join(shared, entries, link[size:]), func(e entry) bool { return len(e.path) == 0 })
-		slices.SortStableFunc(entries, func(a, b entry) int {
-			return cmp.Or(bytes.Compare(a.path, b.path), cmp.Compare(a.flags, b.flags))
-		})
+	size := hash.Size()
+	if len(link) < size || bytes.Equal(link[:size], make([]byte, size)) {
+		return err
 	}
-	ix.entries = entries
-	return ix, err
+	var own, shared Index
+	_, ownErr := parseFile(git, name, hash, &own)
+	if _, err := parseFile(git, path.Join(path.Dir(name), "sharedindex."+hex.EncodeToString(link[:size])), hash, &shared); cmp.Or(ownErr, err) != nil {
+		return cmp.Or(ownErr, err)
+	}
+	entries := join(slices.Collect(shared.from(0)), slices.Collect(own.from(0)), link[size:])
+	slices.SortStableFunc(entries, func(a, b entry) int {
+		return cmp.Or(bytes.Compare(a.path, b.path), cmp.Compare(a.flags, b.flags))
+	})
+	into.reset(hash, len(entries), len(shared.records))
+	for _, e := range entries {
+		if len(e.path) > 0 {
+			into.add(e)
+		}
+	}
+	return nil
+}
+
+func parseFile(git fs.FS, name string, hash crypto.Hash, into sink) (link []byte, err error) {
+	file, size, err := files.OpenRegular(git, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return parse(file, int(size), hash, into)
 }
 
 // Has reports whether the index has a file, link or submodule at a path of its work tree.
@@ -70,24 +142,11 @@ func (ix *Index) Has(name string) bool {
 // Holds reports whether this content is what the index has at a path.
 func (ix *Index) Holds(name string, content []byte) bool {
 	i, found := ix.search(name)
-	return found && bytes.Equal(ix.entries[i].blob(), ix.name(content))
-}
-
-// Digest covers what is staged and the flags that users set. It leaves out the format,
-// and the files' times and sizes, which git refreshes unasked.
-func (ix *Index) Digest() [sha256.Size]byte {
-	h := sha256.New()
-	var record []byte
-	for _, e := range ix.entries {
-		record = append(append(append(record[:0], e.path...), 0), e.object...)
-		record = binary.BigEndian.AppendUint64(record, uint64(e.mode)<<32|uint64(e.flags)<<16|uint64(e.extended))
-		h.Write(record)
-	}
-	return [sha256.Size]byte(h.Sum(nil))
+	return found && bytes.Equal(ix.entry(i).blob(), ix.name(content))
 }
 
 func (ix *Index) search(name string) (int, bool) {
-	return slices.BinarySearchFunc(ix.entries, []byte(name), func(e entry, name []byte) int { return bytes.Compare(e.path, name) })
+	return sort.Find(len(ix.starts), func(i int) int { return bytes.Compare([]byte(name), ix.entry(i).path) })
 }
 
 // name is what git calls a blob.

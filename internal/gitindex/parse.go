@@ -1,9 +1,12 @@
 package gitindex
 
 import (
+	"bufio"
 	"bytes"
+	"crypto"
 	"encoding/binary"
 	"errors"
+	"io"
 )
 
 var errDamaged = errors.New("not a git index")
@@ -27,69 +30,89 @@ type entry struct {
 }
 
 // blob is nil for a link, a submodule or a sparse folder.
-func (e *entry) blob() []byte {
+func (e entry) blob() []byte {
 	if e.mode>>12 != regularFile {
 		return nil
 	}
 	return e.object
 }
 
-// parse reads versions 2 to 4, and returns the content of the extension "link" too.
-func parse(data []byte, hashSize int) (entries []entry, link []byte, err error) {
+// A sink takes the entries of an index, and keeps none of their bytes as they are.
+type sink interface {
+	// reset comes first, with the number of entries and about the size of their records.
+	reset(hash crypto.Hash, count, size int)
+	add(entry)
+}
+
+// parse reads versions 2 to 4 from a file of this size, and returns the content of the extension
+// "link" too. It holds on to no part of the file, half of which is times and sizes.
+func parse(file io.Reader, size int, hash crypto.Hash, into sink) (link []byte, err error) {
 	const headerSize = 12
-	if len(data) < headerSize+hashSize || string(data[:4]) != "DIRC" {
-		return nil, nil, errDamaged
+	r, fixed := bufio.NewReaderSize(io.LimitReader(file, int64(size-hash.Size())), 64<<10), statSize+hash.Size()+2
+	head := make([]byte, fixed+2)
+	if _, err := io.ReadFull(r, head[:headerSize]); err != nil || string(head[:4]) != "DIRC" {
+		return nil, errDamaged
 	}
-	version, count := binary.BigEndian.Uint32(data[4:]), int(binary.BigEndian.Uint32(data[8:]))
-	rest, fixed := data[headerSize:len(data)-hashSize], statSize+hashSize+2
-	if version < 2 || version > 4 || count > len(rest)/fixed {
-		return nil, nil, errDamaged
+	version, count := binary.BigEndian.Uint32(head[4:]), int(binary.BigEndian.Uint32(head[8:]))
+	if version < 2 || version > 4 || count > size/fixed || size > maxIndex {
+		return nil, errDamaged
 	}
-	entries = make([]entry, 0, count)
-	var previous []byte
-	for budget := maxIndex; len(entries) < count; {
-		if len(rest) < fixed+2 {
-			return nil, nil, errDamaged
-		}
-		flags := binary.BigEndian.Uint16(rest[fixed-2:])
-		e := entry{object: rest[statSize : statSize+hashSize], mode: binary.BigEndian.Uint32(rest[modeOffset:]), flags: flags & userFlags}
-		start, kept := fixed, 0
-		if flags&extendedFlag != 0 {
-			e.extended = binary.BigEndian.Uint16(rest[fixed:])
-			start += 2
-		}
-		if version == 4 {
-			dropped, size := offset(rest[start:])
-			start, kept = start+size, len(previous)-dropped
-		}
-		length := bytes.IndexByte(rest[start:], 0)
-		end := start + length + 1
-		if version != 4 {
-			end = (end + 7) &^ 7
-		}
+	into.reset(hash, count, size-count*(statSize+2-recordHead))
+	var e entry
+	for paths := 0; count > 0; count, paths = count-1, paths+len(e.path) {
 		// Version 4 can name many long paths in few bytes.
-		if budget -= kept; length < 0 || kept < 0 || end > len(rest) || budget < 0 {
-			return nil, nil, errDamaged
+		if !e.read(r, head[:fixed], version) || paths > maxIndex {
+			return nil, errDamaged
 		}
-		if e.path = rest[start : start+length]; kept > 0 {
-			e.path = append(previous[:kept:kept], e.path...)
-		}
-		if int(flags&nameLength) != min(len(e.path), nameLength) {
-			return nil, nil, errDamaged
-		}
-		entries, previous, rest = append(entries, e), e.path, rest[end:]
+		into.add(e)
 	}
-	for len(rest) > 0 {
-		if len(rest) < 8 || int(binary.BigEndian.Uint32(rest[4:])) > len(rest)-8 {
-			return nil, nil, errDamaged
+	for {
+		if _, err := io.ReadFull(r, head[:8]); err == io.EOF {
+			return link, nil
+		} else if err != nil {
+			return nil, errDamaged
 		}
-		end := 8 + int(binary.BigEndian.Uint32(rest[4:]))
-		if string(rest[:4]) == "link" {
-			link = rest[8:end]
+		var content bytes.Buffer
+		kept := io.Discard
+		if string(head[:4]) == "link" {
+			kept = &content
 		}
-		rest = rest[end:]
+		if _, err := io.CopyN(kept, r, int64(binary.BigEndian.Uint32(head[4:]))); err != nil {
+			return nil, errDamaged
+		} else if content.Len() > 0 {
+			link = content.Bytes()
+		}
 	}
-	return entries, link, nil
+}
+
+// read replaces an entry with the next one, whose object lies in head.
+func (e *entry) read(r *bufio.Reader, head []byte, version uint32) bool {
+	if _, err := io.ReadFull(r, head); err != nil {
+		return false
+	}
+	flags := binary.BigEndian.Uint16(head[len(head)-2:])
+	e.object, e.mode, e.flags, e.extended = head[statSize:len(head)-2], binary.BigEndian.Uint32(head[modeOffset:]), flags&userFlags, 0
+	length, kept := len(head), 0
+	if flags&extendedFlag != 0 {
+		if _, err := io.ReadFull(r, head[:2]); err != nil {
+			return false
+		}
+		e.extended, length = binary.BigEndian.Uint16(head), length+2
+	}
+	if version == 4 {
+		next, _ := r.Peek(binary.MaxVarintLen32)
+		dropped, size := offset(next)
+		_, _ = r.Discard(size)
+		kept = len(e.path) - dropped
+	}
+	name, err := r.ReadSlice(0)
+	if err != nil || kept < 0 {
+		return false
+	}
+	if e.path = append(e.path[:kept], name[:len(name)-1]...); version != 4 {
+		_, err = r.Discard(-(length + len(name)) & 7)
+	}
+	return err == nil && int(flags&nameLength) == min(len(e.path), nameLength)
 }
 
 // offset reads git's number of variable width.

@@ -15,12 +15,7 @@ import (
 // states, so that a refresh by 'git status' is no change. It is false if either is
 // missing or cannot be read.
 func SameIndex(a, b fs.FS, name string) bool {
-	first, err := gitindex.Read(a, name)
-	if err != nil {
-		return false
-	}
-	// Only the digest is kept, so that two large indexes are not held at once.
-	digest := first.Digest()
-	second, err := gitindex.Read(b, name)
-	return err == nil && second.Digest() == digest
+	first, firstErr := gitindex.Digest(a, name)
+	second, err := gitindex.Digest(b, name)
+	return firstErr == nil && err == nil && first == second
 }

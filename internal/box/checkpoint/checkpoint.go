@@ -132,11 +132,12 @@ func (r *record) take(ctx context.Context, s shelf, link bool, warn func(string)
 	return root, report, err
 }
 
-func (r *record) hidden() (paths []string, err error) {
+func (r *record) hidden(among func(path string) bool) (paths []string, err error) {
 	finder, err := hide.NewFinder(r.state, listing.In(r.state), r.Roots, r.Hide)
 	if err != nil {
 		return nil, err
 	}
+	finder.Only = among
 	// A folder that cannot be searched is one that the box has closed, and so could read.
 	found, _ := finder.Find()
 	for _, file := range found {

@@ -119,7 +119,5 @@ func (s shelf) loadChanges(id string) (before, after *snapshot.Node, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	before, after = both.Find("0"), both.Find("1")
-	before.Name, after.Name = ".", "."
-	return before, after, nil
+	return both.Find("0"), both.Find("1"), nil
 }

@@ -48,6 +48,8 @@ type Finder struct {
 	running bool
 	// Undecided says that the last look left a file for later, as git was at work.
 	Undecided bool
+	// Only, if set, limits the search to the real paths that it takes.
+	Only func(path string) bool
 }
 
 // NewFinder reads what earlier boxes had hidden from the state folder. Its walks
@@ -104,6 +106,7 @@ func (f *Finder) rootOf(file string) string {
 // error where it cannot see everything, since a box can close a folder and the next open it.
 func (f *Finder) Find() (found []File, err error) {
 	f.Undecided = false
+	defer f.index.Release()
 	candidates := slices.Concat(f.rules.Files, f.rules.Always)
 	var closed []string
 	for i, tree := range f.trees {
@@ -145,6 +148,7 @@ func (f *Finder) Find() (found []File, err error) {
 // Check is Find for one entry that has changed.
 func (f *Finder) Check(entry string) (File, bool) {
 	f.Undecided = false
+	defer f.index.Release()
 	if name, marked := f.mark(filepath.Base(entry)); marked {
 		entry = filepath.Join(filepath.Dir(entry), name)
 	} else if !slices.Contains(f.rules.Files, entry) && !slices.Contains(f.rules.Always, entry) && f.memory.at(entry) == nil {
@@ -178,7 +182,7 @@ func (f *Finder) judge(entry string) (File, bool) {
 		path = files.RealPath(entry)
 		info, err = os.Lstat(path)
 	}
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() || f.rootOf(path) == "" || f.unseen(path) {
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() || f.rootOf(path) == "" || f.unseen(path) || f.Only != nil && !f.Only(path) {
 		return File{}, false
 	}
 	file := File{Path: path, Dir: info.IsDir(), Identity: files.IdentityOf(path, info), Origin: entry}

@@ -86,18 +86,45 @@ func (d *decoder) folder() *Node {
 // bytesOf is for reading only.
 func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// Load reads a tree that Save wrote.
+// loaded spares a second copy of a tree, which may take tens of megabytes.
+var loaded files.Parsed[Node]
+
+// Load reads a tree that Save wrote. The caller must not change it.
 func Load(path string) (*Node, error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	end := max(0, len(data)-crc32.Size)
-	body, ok := strings.CutPrefix(unsafe.String(unsafe.SliceData(data), end), header)
-	if !ok || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return nil, fmt.Errorf("%s %w", path, ErrDamaged)
+	defer func() { _ = file.Close() }()
+	key, size, err := keyOf(file)
+	if err != nil {
+		return nil, err
 	}
-	return (&decoder{body}).folder(), nil
+	return loaded.Get(key, func() (*Node, error) {
+		data := make([]byte, size)
+		if _, err := file.ReadAt(data, 0); err != nil {
+			return nil, err
+		}
+		end := len(data) - crc32.Size
+		body, ok := strings.CutPrefix(unsafe.String(&data[0], end), header)
+		if !ok || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
+			return nil, fmt.Errorf("%s %w", path, ErrDamaged)
+		}
+		return (&decoder{body}).folder(), nil
+	})
+}
+
+// keyOf tells a tree's file from every other, under any name.
+func keyOf(file *os.File) (key string, size int64, err error) {
+	info, err := file.Stat()
+	if err != nil {
+		return "", 0, err
+	} else if info.Size() < crc32.Size {
+		return "", 0, fmt.Errorf("%s %w", file.Name(), ErrDamaged)
+	}
+	var sum [crc32.Size]byte
+	_, err = file.ReadAt(sum[:], info.Size()-crc32.Size)
+	return fmt.Sprint(sum, info.Size(), info.ModTime().UnixNano()), info.Size(), err
 }
 
 // Save replaces a file with a tree, whole or not at all.
@@ -117,6 +144,9 @@ func Save(path string, root *Node) error {
 	flushErr := out.Flush()
 	if _, err := file.Write(sum.Sum(nil)); cmp.Or(flushErr, err) != nil {
 		return cmp.Or(flushErr, err)
+	}
+	if key, _, err := keyOf(file.File); err == nil {
+		_, _ = loaded.Get(key, func() (*Node, error) { return root, nil })
 	}
 	return file.CloseAtomicallyReplace()
 }

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -46,9 +47,9 @@ func (s *Store) blobPath(how Keeping, id uint64) string {
 // Options say how to take a snapshot.
 type Options struct {
 	Rules
-	// Hidden returns real paths that must not be copied. It is called between the scan and the
-	// first copy, and so knows of every file that the scan has seen.
-	Hidden func() ([]string, error)
+	// Hidden returns the real paths, among those that are about to be kept, that must not be. It
+	// is called between the scan and the first copy, and so knows of every file that the scan has seen.
+	Hidden func(among func(path string) bool) ([]string, error)
 	// Budget bounds the bytes of the copies. Files past it get reflinks where there are any.
 	Budget int64
 	// Link gives hard links to the files that are left then.
@@ -116,7 +117,12 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 			return Report{}, err
 		}
 	}
-	hidden, err := opts.Hidden()
+	hidden, err := opts.Hidden(func(path string) bool {
+		name, inside := strings.CutPrefix(path, s.folder+"/")
+		n := root.Find(name)
+		// A file that is kept has not changed, and stays so.
+		return inside && n != nil && (n.Kept == NotKept || n.IsDir() && n.Kept != Skipped)
+	})
 	if err != nil {
 		return Report{}, err
 	}
@@ -129,14 +135,11 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 	return k.report, err
 }
 
-// skip marks some entries of a folder as left out. A file that is kept has not changed, and stays so.
+// skip marks some entries of a folder as left out.
 func (n *Node) skip(names []string) {
-	if !n.IsDir() {
-		return
-	}
 	children := n.Children()
 	for _, child := range children {
-		if slices.Contains(names, child.Name) && (child.IsDir() || child.Kept == NotKept) {
+		if slices.Contains(names, child.Name) {
 			child.Kept, child.blob, child.offset, child.files, child.folders = Skipped, 0, 0, "", nil
 		}
 	}

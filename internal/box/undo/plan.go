@@ -65,7 +65,7 @@ type planner struct {
 func planFolder(f *checkpoint.Folder, only []string) []step {
 	p := &planner{f: f, only: only}
 	p.findMoves()
-	p.visit(&f.Root)
+	p.visit(&f.Root, false)
 	return p.steps
 }
 
@@ -104,9 +104,12 @@ func (p *planner) findMoves() {
 }
 
 // visit adds the steps for a spot and all below it. It reports whether something will stay there
-// that is no part of the checkpoint.
-func (p *planner) visit(s *checkpoint.Spot) (stays bool) {
+// that is no part of the checkpoint. inTheWay says that a file comes back in place of a folder above.
+func (p *planner) visit(s *checkpoint.Spot, inTheWay bool) (stays bool) {
 	switch from := p.moved[s.Path]; {
+	case inTheWay && s.After == nil:
+		p.clear(s)
+		return false
 	case from != nil:
 		p.steps = append(p.steps, step{path: s.Path, action: MoveBack, want: from.Now, from: from.Path})
 		return false
@@ -122,20 +125,17 @@ func (p *planner) visit(s *checkpoint.Spot) (stays bool) {
 	if s.Before.IsSkipped() {
 		s.Before = nil // The box has put something else in its place.
 	}
-	first := len(p.steps)
+	first, work := len(p.steps), p.chosen(s.Path) && !p.f.Same(s, checkpoint.Before, checkpoint.After)
+	inTheWay = inTheWay || work && s.Before != nil && !s.Before.IsDir()
 	if s.Before.IsDir() || s.Now.IsDir() {
 		for child := range s.Children() {
-			if child.Before == nil && child.After == nil && s.Before != nil && !s.Before.IsDir() {
-				p.clear(child)
-			} else if p.visit(child) {
-				stays = true
-			}
+			stays = p.visit(child, inTheWay) || stays
 		}
 	}
 	if s.IsGit() {
 		p.keepGitWhole(s, p.steps[first:])
 	}
-	own, needed := p.stepFor(s, p.steps[first:], stays)
+	own, needed := p.stepFor(s, work, stays, p.steps[first:])
 	if !needed {
 		return s.Now != nil
 	}
@@ -151,8 +151,8 @@ func (p *planner) clear(s *checkpoint.Spot) {
 	}
 }
 
-// stepFor is asked once the steps below a spot are known.
-func (p *planner) stepFor(s *checkpoint.Spot, below []step, stays bool) (own step, needed bool) {
+// stepFor is asked once the steps below a spot are known. work says that it is to be undone for its own sake.
+func (p *planner) stepFor(s *checkpoint.Spot, work, stays bool, below []step) (own step, needed bool) {
 	if p.f.Same(s, checkpoint.Before, checkpoint.Now) || s.Before == nil && stays || s.Before.Type() == unix.S_IFSOCK {
 		return own, false
 	}
@@ -163,7 +163,6 @@ func (p *planner) stepFor(s *checkpoint.Spot, below []step, stays bool) (own ste
 		own.action = Restore
 	}
 	later := !p.f.Same(s, checkpoint.After, checkpoint.Now) || s.Now != nil && p.f.AfterEnd(s)
-	work := p.chosen(s.Path) && !p.f.Same(s, checkpoint.Before, checkpoint.After)
 	switch makesFolder := s.Before.IsDir() && !s.Now.IsDir(); {
 	case s.IsObject() && s.Now == nil && (!s.Before.IsDir() || len(below) > 0):
 		later = false

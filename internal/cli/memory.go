@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+
+	"github.com/docker/go-units"
+)
+
+// spareMemory is for the commands that hold the lists of a workspace's files. Go would let the heap grow
+// to twice their size, though they have few pointers and so cost a collection next to nothing.
+var spareMemory = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		paceCollector(struct{}{})
+	}
+})
+
+// paceCollector runs again after each collection.
+func paceCollector(struct{}) {
+	const headroom, leastPercent = 12 * units.MiB, 15
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(max(leastPercent, int(100*headroom/max(live[0].Value.Uint64(), headroom))))
+	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
+}

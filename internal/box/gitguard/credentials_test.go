@@ -73,6 +73,7 @@ func TestOnlyAFileWithACredentialIsReplaced(t *testing.T) {
 		"an address":         {"git config " + secret, replaced},
 		"a comment":          {"put .git/config '; hunter2'", replaced},
 		"a syntax error":     {"put .git/config '[a] hunter2 b'", replaced},
+		"too large to read":  {"git config " + secret + "; yes '' | head -c 9M >>.git/config", replaced},
 		"an include":         {"git config include.path ../a; git config -f a " + secret, top + " a*!"},
 		"a tracked include":  {"git config include.path ../a; git config -f a " + secret + "; git add a", top},
 		"a store":            {`put 'a b' hunter2; git config credential.helper 'store --file="a b"'`, replaced + " a b*!"},

@@ -60,6 +60,8 @@ func (s *survey) readConfig(top string, guard, create bool) config {
 			var commented bool
 			own, commented, err = parseCommented(data)
 			s.concealConfig(target, own, commented || err != nil, guard)
+		} else if info, _ := os.Stat(target); info != nil && info.Size() > maxRead {
+			s.concealConfig(target, nil, true, guard)
 		}
 		if len(all)+len(own) > maxSettings {
 			own, err = nil, errConfig

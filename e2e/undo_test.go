@@ -109,7 +109,7 @@ func TestUndoAsks(t *testing.T) {
 	id := d.u.history(d.dir)[0].ID
 	out := d.undo("", id[:5], "--yes")
 	assert.Equal(t, 1, out.Code)
-	assert.Contains(t, out.Stdout, "This will\n  revert    a\n  remove    x\\x1b[2J\nThese have changed since, and an undo would overwrite that\n  revert    b\n")
+	assert.Contains(t, out.Stdout, "This will\n  revert    a\n  remove    x\\x1b[2J\nThese have changes that may be yours, which an undo would overwrite\n  revert    b\n")
 	assert.Contains(t, out.Stderr, "b: changed since\n'boxbuild undo "+id+" --overwrite'")
 	assert.Equal(t, "0\nlater\n0", d.sh("cat a b sub/c"))
 

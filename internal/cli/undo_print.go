@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -21,7 +22,7 @@ func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 	entry := plan.Entry
 	var out strings.Builder
 	line := func(format string, args ...any) { out.WriteString(text.Clean(fmt.Sprintf(format, args...)) + "\n") }
-	line("%s %s, from %s: %.200s", entry.Kind, entry.ID, entry.Start.Local().Format(listedTime), strings.Join(entry.Command, " "))
+	line("%s %s, from %s: %.200s", entry.Kind, entry.ID, entry.Start.Local().Format(listedTime), cmp.Or(strings.Join(entry.Command, " "), entry.Sandbox))
 	if len(plan.Changes) == 0 {
 		line("All that it changed is as it was before it.")
 	} else if entry.Status == runtime.HistoryRunning {
@@ -32,7 +33,7 @@ func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 		whole           bool
 	}{
 		{"", "This will", all},
-		{string(runtime.UndoLater), "These have changed since, and an undo would overwrite that", true},
+		{string(runtime.UndoLater), "These have changes that may be yours, which an undo would overwrite", true},
 		{string(runtime.UndoNotKept), "The checkpoint had no room for these, and cannot", all},
 	} {
 		var lines []string

@@ -18,7 +18,7 @@ type Identity struct {
 
 // IdentityOf takes the result of an Lstat of path.
 func IdentityOf(path string, info fs.FileInfo) Identity {
-	return Identity{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: born(path)}
+	return Identity{Inode: info.Sys().(*syscall.Stat_t).Ino, Born: Born(path)}
 }
 
 // ChangedSince reports whether a file may have been written, moved or replaced since a time.

@@ -1,4 +1,4 @@
 package files
 
-// born is always 0: APFS never reuses an inode, and lets a file's birth time be set.
-func born(string) int64 { return 0 }
+// Born is always 0: APFS never reuses an inode, and lets a file's birth time be set.
+func Born(string) int64 { return 0 }

@@ -89,6 +89,16 @@ func (d *digest) add(e entry) {
 	_, _ = d.Write(d.record) // A hash takes all.
 }
 
+// EachObject calls visit with the name, in hex, of each object that an index has, at least once.
+func EachObject(git fs.FS, name string, visit func(object string)) error {
+	return load(git, name, objectSink(visit))
+}
+
+type objectSink func(string)
+
+func (objectSink) reset(crypto.Hash, int, int) {}
+func (visit objectSink) add(e entry)           { visit(hex.EncodeToString(e.object)) }
+
 // load tries both hashes. Only the repository's configuration names the right one, and no index
 // parses with the wrong one.
 func load(git fs.FS, name string, into sink) error {
@@ -139,10 +149,22 @@ func (ix *Index) Has(name string) bool {
 	return found
 }
 
-// Holds reports whether this content is what the index has at a path.
-func (ix *Index) Holds(name string, content []byte) bool {
-	i, found := ix.search(name)
-	return found && bytes.Equal(ix.entry(i).blob(), ix.name(content))
+// Blob names, in hex, the content that the index has at a path, or is "".
+func (ix *Index) Blob(name string) string {
+	if i, found := ix.search(name); found {
+		return hex.EncodeToString(ix.entry(i).blob())
+	}
+	return ""
+}
+
+// BlobOf names the blob of a file at a path, with line ends as the index has them if that is all the difference.
+func (ix *Index) BlobOf(name string, content []byte) string {
+	if ix.hash == 0 {
+		return ""
+	} else if unix := hex.EncodeToString(ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))); unix == ix.Blob(name) {
+		return unix
+	}
+	return hex.EncodeToString(ix.name(content))
 }
 
 func (ix *Index) search(name string) (int, bool) {

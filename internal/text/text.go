@@ -67,6 +67,9 @@ func Few(list []string, n int) []string {
 	return append(list[:n:n], fmt.Sprintf("and %d more", len(list)-n))
 }
 
+// Some names the first few of a list on one clean line.
+func Some(list []string) string { return Clean(strings.Join(Few(list, 5), ", ")) }
+
 // Count returns a number with its noun, such as "1 file" or "2 files".
 func Count(n int, noun string) string {
 	if n == 1 {

@@ -33,6 +33,10 @@ type Scope struct {
 	// Hide finds in Roots the files that are never copied.
 	Hide  hide.Rules `json:"hide"`
 	Roots []string   `json:"roots"`
+	// Partial is for an undo, which needs only the files that Wanted takes. Others
+	// may have been hidden since these rules were made.
+	Partial bool                   `json:"partial,omitempty"`
+	Wanted  func(path string) bool `json:"-"`
 }
 
 // maxUnkept bounds the paths of one folder that cannot be kept, since each takes a mount.
@@ -60,13 +64,16 @@ func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)
 	}
 	r.drop()
 	switch {
-	case ctx.Err() != nil, errors.Is(err, fault.ErrInvalid):
+	case ctx.Err() != nil, errors.Is(err, fault.ErrInvalid), scope.Partial:
 		return nil, err
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case IsFull(err):
 		err = fmt.Errorf("the disk of %s is full; make room, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
 	}
 	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass Spec.Expendable='*'", err)
 }
+
+// IsFull reports the error of a disk that has no room.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // allExpendable needs no checkpoint, and so is the way out where none can be taken.
 func (s Scope) allExpendable() bool {
@@ -87,12 +94,12 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	if err != nil {
 		return nil, err
 	}
-	if report.Linked {
+	if report.Linked && !r.Partial {
 		warn(fmt.Sprintf("%s: past the checkpoint's budget or unreadable, so 'boxbuild undo' mends a deletion there, and no overwriting; %s raises the budget",
-			names(root.Paths(snapshot.Linked)), BudgetVariable))
+			text.Some(root.Paths(snapshot.Linked)), BudgetVariable))
 	}
 	if len(report.Torn) > 0 {
-		warn(names(report.Torn) + ": changed all the while it was copied, so the checkpoint may mix two versions")
+		warn(text.Some(report.Torn) + ": changed all the while it was copied, so the checkpoint may mix two versions")
 	}
 	if report.Unkept {
 		unkept = root.Paths(snapshot.NotKept)
@@ -100,7 +107,7 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	if slices.Contains(unkept, ".") {
 		return nil, fmt.Errorf("%s cannot be listed", folder)
 	} else if len(unkept) > maxUnkept {
-		return nil, fmt.Errorf("%s in %s cannot be read, or are past the budget; %s", names(unkept), folder, WayOut)
+		return nil, fmt.Errorf("%s in %s cannot be read, or are past the budget; %s", text.Some(unkept), folder, WayOut)
 	}
 	for i, path := range unkept {
 		unkept[i] = filepath.Join(folder, path)
@@ -112,16 +119,18 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	return unkept, nil
 }
 
-func names(paths []string) string { return text.Clean(strings.Join(text.Few(paths, 5), ", ")) }
-
 // take needs the shelf's lock. Only a snapshot that may be restored needs hard links.
 func (r *record) take(ctx context.Context, s shelf, link bool, warn func(string)) (*snapshot.Node, snapshot.Report, error) {
 	budget, err := budget()
 	if err != nil {
 		return nil, snapshot.Report{}, err
 	}
+	wanted := r.Wanted
+	if r.Partial && wanted == nil {
+		wanted = func(string) bool { return false }
+	}
 	root, report, err := s.Take(ctx, snapshot.Options{
-		Rules: r.Rules, Hidden: r.hidden, Budget: budget, Link: link,
+		Rules: r.Rules, Hidden: r.hidden, Wanted: wanted, Budget: budget, Link: link,
 		Progress: func(done, total int64) {
 			warn(fmt.Sprintf("keeping %s for 'boxbuild undo': %s of %s", s.folder, units.BytesSize(float64(done)), units.BytesSize(float64(total))))
 		},
@@ -163,7 +172,9 @@ type EndOptions struct {
 	At time.Time
 	// Unchanged is the answer of [Unchanged] from after the box's end.
 	Unchanged bool
-	Warn      func(string)
+	// Wanted is the Scope's, which is not stored.
+	Wanted func(path string) bool
+	Warn   func(string)
 }
 
 // End returns what changed since Begin, or nil if there is no such checkpoint. After an error
@@ -180,12 +191,11 @@ func End(ctx context.Context, state, id string, opts EndOptions) (*Summary, erro
 		r.drop()
 		return &Summary{}, r.sweep(ctx)
 	}
-	if !opts.At.IsZero() && r.Ended.IsZero() {
-		if r.Ended = opts.At; r.write() != nil {
-			opts.Warn("cannot note when the box ended, so 'boxbuild undo' takes later changes for its work")
-		}
-	}
+	r.Wanted = opts.Wanted
 	c, err := r.open(ctx, opts.Warn)
+	if err == nil && !opts.At.IsZero() && r.Ended.IsZero() {
+		err = c.noteEnd(opts.At)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -197,6 +207,17 @@ func End(ctx context.Context, state, id string, opts EndOptions) (*Summary, erro
 	}
 	dropIfEmpty(state, id)
 	return summary, errors.Join(err, r.sweep(ctx))
+}
+
+func (c *Checkpoint) noteEnd(at time.Time) error {
+	c.record.Ended = at
+	for _, f := range c.Folders {
+		f.EndedAt(at)
+		for _, dir := range f.arrivedLater {
+			c.record.ArrivedLater = append(c.record.ArrivedLater, []byte(dir))
+		}
+	}
+	return c.record.write()
 }
 
 // Drop forgets the checkpoint of a box that did not start after all.

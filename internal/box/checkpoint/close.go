@@ -58,11 +58,11 @@ func (f *Folder) prune(s *Spot) (before, after *snapshot.Node) {
 var refFiles = []string{"HEAD", "packed-refs", "refs", "logs/refs/stash", "objects", "worktrees"}
 
 // needed reports a file of git's that is kept even if it has not changed: what marks a git
-// folder and tells its refs, and the objects of lost commits, which git may remove any day.
+// folder and tells its refs, and the objects that the box has left with nothing to hold them.
 func (f *Folder) needed(s *Spot) bool {
 	name := s.InGit()
 	if s.IsObject() && name != "objects" {
-		return f.damaged[s.Git.Path] || strings.Contains(name, "sharedindex.")
+		return f.endangered[s.Git.Path] || f.endangered[s.Path] || strings.Contains(name, "sharedindex.")
 	}
 	return name != "" && slices.ContainsFunc(refFiles, func(ref string) bool { return files.Within("/"+ref, "/"+name) || files.Within("/"+name, "/"+ref) })
 }

@@ -18,11 +18,13 @@ type Folder struct {
 	Root  Spot
 
 	shelf shelf
-	ended time.Time
+	// ended is set if the box ended before its last snapshot, and arrivedLater has the real folders that are newer.
+	ended        time.Time
+	arrivedLater []string
 	// open says that Before and After are whole snapshots.
 	open, changed bool
-	// damaged has the git folders, by path, that lost commits.
-	damaged map[string]bool
+	// endangered has the paths of the objects, or of whole git folders, that git may now remove any day.
+	endangered map[string]bool
 }
 
 // IsOpen reports whether the box has not been seen to end, so that After is Now.
@@ -106,14 +108,6 @@ func (f *Folder) Same(s *Spot, one, other Time) bool {
 	// Nearly every git command writes the index anew.
 	return s.Git != nil && path.Base(s.Path) == "index" && one(s).IsRegular() && other(s).IsRegular() &&
 		gitstate.SameIndex(f.Store.FS(one(s.Git)), f.Store.FS(other(s.Git)), s.InGit())
-}
-
-// EndedAt takes the box to have ended at this time.
-func (f *Folder) EndedAt(t time.Time) { f.ended = t }
-
-// AfterEnd reports a file that was written after the box's end, and before that was noticed.
-func (f *Folder) AfterEnd(s *Spot) bool {
-	return !f.ended.IsZero() && s.After != nil && s.After.Changed > f.ended.UnixNano()
 }
 
 // Changes yields the spots that differ between before and after, a folder before what it holds.

@@ -2,16 +2,20 @@ package checkpoint
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
+	"boxbuild/internal/gitstate"
 )
 
 // Files are compared with git's blobs only up to this size and number, since a user waits for it.
@@ -20,28 +24,41 @@ const (
 	maxComparedSize = 4 << 20
 )
 
-// countLosses finds the files whose content was deleted or replaced, and is not in git.
+// countLosses finds the files whose content was deleted or put back to git's, and is nowhere else.
 func (t *tally) countLosses() {
-	indexes := indexFinder{c: t.c, f: t.f, byDir: map[string]tracker{}, byGitDir: map[string]*gitindex.Index{}}
+	finder := repositoryFinder{c: t.c, f: t.f, byDir: map[string]place{}, byGitDir: map[string]*repository{}}
 	compared := 0
 	for s := range t.f.Changes() {
-		old := s.Before
-		if s.Git != nil || old.IsSkipped() || !old.IsRegular() && old.Type() != unix.S_IFLNK || t.f.AfterEnd(s) {
+		old, deleted := s.Before, s.After == nil || s.After.IsDir()
+		if s.Git != nil || !s.IsWork() || !old.IsRegular() && old.Type() != unix.S_IFLNK || t.f.AfterEnd(s) || deleted && t.arrived[fileOf(old)] {
 			continue
 		}
-		switch git := indexes.of(path.Dir(s.Path)); {
-		case s.After == nil || s.After.IsDir():
-			if !git.index.Has(git.prefix+old.Name) && !t.arrived[fileOf(old)] {
-				t.Untracked++
+		at := finder.of(path.Dir(s.Path))
+		name := at.prefix + old.Name
+		tracked := at.index.Has(name)
+		if !tracked && !deleted {
+			continue
+		}
+		blobOf := func(n *snapshot.Node) string {
+			if compared++; compared <= 2*maxCompared {
+				if content, err := t.f.Store.Read(n, maxComparedSize); err == nil {
+					return at.index.BlobOf(name, content)
+				}
 			}
-		case compared < maxCompared && !t.stashed && git.index.Has(git.prefix+old.Name):
-			holds := func(n *snapshot.Node) bool {
-				content, err := t.f.Store.Read(n, maxComparedSize)
-				return err == nil && git.index.Holds(git.prefix+old.Name, content)
-			}
-			if compared++; holds(s.After) && !holds(old) {
+			return ""
+		}
+		switch blob := blobOf(old); {
+		case at.saved(blob):
+		case !tracked:
+			t.Untracked++
+		case blob == "":
+		case blob != at.index.Blob(name):
+			// What LFS tracks never equals its blob.
+			if deleted && at.before.Folder("lfs") == nil || !deleted && blobOf(s.After) == at.index.Blob(name) {
 				t.Reset++
 			}
+		case at.staged(blob) && at.indexAfter().Blob(name) != blob && (deleted || at.wasThere(blobOf(s.After))):
+			t.Reset++
 		}
 	}
 }
@@ -55,20 +72,53 @@ type file struct {
 
 func fileOf(n *snapshot.Node) file { return file{n.Inode, n.Modified} }
 
-// A tracker is git's index from before the box ran, and a folder's path in that with a slash.
-type tracker struct {
-	index  *gitindex.Index
+// A repository is a git folder before and after the box. Both are nil for one that it could not reach.
+type repository struct {
+	before, after *snapshot.Node
+	// index is the one from before.
+	index      *gitindex.Index
+	indexAfter func() *gitindex.Index
+	// advanced reports whether a ref has a value that none had, as after a commit or a stash.
+	advanced func() bool
+}
+
+func loose(git *snapshot.Node, blob string) *snapshot.Node {
+	if blob == "" {
+		return nil
+	}
+	return git.Find(objectPath(blob))
+}
+
+func objectPath(blob string) string { return "objects/" + blob[:2] + "/" + blob[2:] }
+
+// saved reports content that the box has committed or stashed.
+func (r *repository) saved(blob string) bool { return loose(r.after, blob) != nil && r.advanced() }
+
+// staged reports a blob that was written after HEAD last moved, and so is in no commit.
+func (r *repository) staged(blob string) bool {
+	object, log := loose(r.before, blob), r.before.Find("logs/HEAD")
+	return object != nil && (log == nil || object.Modified > log.Modified)
+}
+
+// wasThere reports a blob that the box has not written.
+func (r *repository) wasThere(blob string) bool {
+	return blob != "" && (loose(r.after, blob) == nil || loose(r.before, blob) != nil)
+}
+
+// A place is a folder in a work tree. Its prefix is its path there, with a slash.
+type place struct {
+	*repository
 	prefix string
 }
 
-type indexFinder struct {
+type repositoryFinder struct {
 	c        *Checkpoint
 	f        *Folder
-	byDir    map[string]tracker
-	byGitDir map[string]*gitindex.Index
+	byDir    map[string]place
+	byGitDir map[string]*repository
 }
 
-func (x indexFinder) of(dir string) tracker {
+func (x repositoryFinder) of(dir string) place {
 	if found, known := x.byDir[dir]; known {
 		return found
 	}
@@ -84,18 +134,38 @@ func (x indexFinder) of(dir string) tracker {
 		}
 	}
 	if x.byGitDir[gitDir] == nil {
-		x.byGitDir[gitDir], _ = gitindex.Read(x.gitFolder(gitDir), "index")
+		x.byGitDir[gitDir] = x.open(gitDir)
 	}
-	x.byDir[dir] = tracker{x.byGitDir[gitDir], strings.TrimPrefix(strings.TrimSuffix(inside, "file"), workTree+"/")}
+	x.byDir[dir] = place{x.byGitDir[gitDir], strings.TrimPrefix(strings.TrimSuffix(inside, "file"), workTree+"/")}
 	return x.byDir[dir]
 }
 
-// gitFolder returns a git folder as it was before the box ran.
-func (x indexFinder) gitFolder(dir string) fs.FS {
+func (x repositoryFinder) open(gitDir string) *repository {
+	r, store := &repository{}, x.f.Store
+	var before, after fs.FS = os.DirFS(gitDir), os.DirFS(gitDir)
 	for _, f := range x.c.Folders {
-		if name, err := filepath.Rel(f.Path, dir); err == nil && files.Within(f.Path, dir) {
-			return f.Store.FS(f.Root.Before.Folder(name))
+		if name, err := filepath.Rel(f.Path, gitDir); err == nil && files.Within(f.Path, gitDir) {
+			store, before, after = f.Store, f.Store.FS(f.Root.Before.Folder(name)), f.Store.FS(f.Root.After.Folder(name))
+			// A linked worktree has its own index, and shares the rest.
+			if path.Base(path.Dir(name)) == "worktrees" {
+				name = path.Dir(path.Dir(name))
+			}
+			r.before, r.after = f.Root.Before.Folder(name), f.Root.After.Folder(name)
 		}
 	}
-	return os.DirFS(dir)
+	r.index, _ = gitindex.Read(before, "index")
+	r.indexAfter = sync.OnceValue(func() *gitindex.Index {
+		index, _ := gitindex.Read(after, "index")
+		return index
+	})
+	r.advanced = sync.OnceValue(func() bool {
+		earlier := slices.Sorted(maps.Values(gitstate.Refs(store.FS(r.before))))
+		for _, value := range gitstate.Refs(store.FS(r.after)) {
+			if _, found := slices.BinarySearch(earlier, value); !found && !strings.HasPrefix(value, "ref: ") {
+				return true
+			}
+		}
+		return false
+	})
+	return r
 }

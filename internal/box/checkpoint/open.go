@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"path/filepath"
+	"sync"
 
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/files"
@@ -41,6 +43,9 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 	for _, folder := range r.Folders {
 		s := shelfOf(r.state, folder)
 		f := &Folder{Path: folder, Store: s.Store, Root: Spot{Path: "."}, shelf: s, ended: r.Ended}
+		for _, dir := range r.ArrivedLater {
+			f.arrivedLater = append(f.arrivedLater, string(dir))
+		}
 		// An End that is going on removes this file only once it has written the other.
 		before, err := snapshot.Load(s.before(r.id))
 		var changesErr error
@@ -60,8 +65,17 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 	return c, nil
 }
 
-// LookAtNow fills in the folders' Now.
+// LookAtNow fills in the folders' Now, and narrows the Scope to what an undo may touch.
 func (c *Checkpoint) LookAtNow(ctx context.Context) error {
+	changed := sync.OnceValue(c.changedPaths)
+	c.Scope.Partial, c.Scope.Wanted = true, func(path string) bool {
+		_, wanted := changed()[path]
+		for dir := filepath.Dir(path); !wanted && dir != "/"; dir = filepath.Dir(dir) {
+			wanted = changed()[dir]
+		}
+		return wanted
+	}
+	c.record.Scope = c.Scope
 	for _, f := range c.Folders {
 		if f.Root.Now == nil {
 			if err := c.look(ctx, f); err != nil {
@@ -70,6 +84,21 @@ func (c *Checkpoint) LookAtNow(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// changedPaths maps each real path that the box changed to whether all below it counts too.
+func (c *Checkpoint) changedPaths() map[string]bool {
+	changed := map[string]bool{}
+	for _, f := range c.Folders {
+		for s := range f.Changes() {
+			if s.Git != nil {
+				changed[filepath.Join(f.Path, s.Git.Path)] = true
+			} else {
+				changed[filepath.Join(f.Path, s.Path)] = s.Before != nil && !s.Before.IsDir()
+			}
+		}
+	}
+	return changed
 }
 
 func (c *Checkpoint) look(ctx context.Context, f *Folder) error {

@@ -27,6 +27,8 @@ type record struct {
 	Scope
 	// Ended is set if the box ended well before its last snapshot.
 	Ended time.Time `json:"ended,omitzero"`
+	// ArrivedLater has the folders that came after that. A name need not be text.
+	ArrivedLater [][]byte `json:"arrivedLater,omitempty"`
 
 	state, id string
 }

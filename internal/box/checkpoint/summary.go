@@ -2,13 +2,16 @@ package checkpoint
 
 import (
 	"context"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/gitindex"
 	"boxbuild/internal/gitstate"
 	"boxbuild/internal/text"
 )
@@ -31,7 +34,7 @@ func (c *Checkpoint) Summarize(ctx context.Context) *Summary {
 	sum := &Summary{}
 	for _, f := range c.Folders {
 		t := tally{Summary: sum, c: c, f: f, arrived: map[file]bool{}, listed: map[string]bool{}}
-		f.damaged = map[string]bool{}
+		f.endangered = map[string]bool{}
 		for s := range f.Changes() {
 			t.count(ctx, s)
 		}
@@ -50,8 +53,8 @@ type tally struct {
 	// arrived has the files at new paths, which tells a move from a deletion.
 	arrived map[file]bool
 	// listed has the git folders that have been counted.
-	listed           map[string]bool
-	mayLose, stashed bool
+	listed  map[string]bool
+	mayLose bool
 }
 
 func (t *tally) count(ctx context.Context, s *Spot) {
@@ -64,27 +67,29 @@ func (t *tally) count(ctx context.Context, s *Spot) {
 		t.Unrestorable = append(t.Unrestorable, t.name(s.Path))
 	}
 	if s.Git != nil {
-		t.countGit(ctx, s.Git)
+		if t.countGit(ctx, s.Git); t.f.open && path.Base(s.Path) == "index" {
+			t.holdStaged(s)
+		}
 		return
 	}
 	if s.After != nil && !s.After.IsDir() {
 		t.arrived[fileOf(s.After)] = true
 	}
 	t.mayLose = t.mayLose || s.Before != nil && !s.Before.IsDir()
-	switch path := t.name(s.Path); {
+	switch name := t.name(s.Path); {
 	case s.Before.IsDir() && s.After.IsDir():
-		t.Changes.Add(path+"/", history.Modified)
+		t.Changes.Add(name+"/", history.Modified)
 	case s.Before != nil && s.After != nil && !s.Before.IsDir() && !s.After.IsDir():
-		t.Changes.Add(path, history.Modified)
+		t.Changes.Add(name, history.Modified)
 	default:
-		t.addLeaf(path, s.Before, history.Deleted)
-		t.addLeaf(path, s.After, history.Added)
+		t.addLeaf(name, s.Before, history.Deleted)
+		t.addLeaf(name, s.After, history.Added)
 	}
 }
 
-// addLeaf lists no folder that has files, since those are listed.
+// addLeaf lists no folder whose entries are listed.
 func (t *tally) addLeaf(path string, n *snapshot.Node, status history.FileStatus) {
-	if n.IsDir() && n.IsEmpty() {
+	if n.IsDir() && !slices.ContainsFunc(n.Children(), func(child *snapshot.Node) bool { return !child.IsSkipped() }) {
 		t.Changes.Add(path+"/", status)
 	} else if n != nil && !n.IsDir() && n.Type() != unix.S_IFSOCK {
 		t.Changes.Add(path, status)
@@ -108,9 +113,23 @@ func (t *tally) countGit(ctx context.Context, git *Spot) {
 	}
 	commits, stashes, unsure := gitstate.Lost(ctx, t.f.Store.FS(git.Before), t.f.Store.FS(git.After))
 	t.Commits, t.Stashes, t.Unsure = t.Commits+commits, t.Stashes+stashes, t.Unsure || unsure
-	t.f.damaged[git.Path] = commits+stashes > 0 || unsure
-	const stash = "refs/stash"
-	t.stashed = t.stashed || stashes == 0 && !t.f.Store.Same(git.Before.Find(stash), git.After.Find(stash))
+	t.f.endangered[git.Path] = commits+stashes > 0 || unsure
+}
+
+// holdStaged is for an index that has changed, and may have been all that held a blob.
+func (t *tally) holdStaged(index *Spot) {
+	git, loose := index.Git, map[string]bool{}
+	for _, folder := range git.Before.Folder("objects").Children() {
+		for _, object := range folder.Children() {
+			loose[folder.Name+object.Name] = true
+		}
+	}
+	// An index that cannot be read holds nothing.
+	_ = gitindex.EachObject(t.f.Store.FS(git.Before), index.InGit(), func(blob string) {
+		if object := snapshot.Join(git.Path, objectPath(blob)); loose[blob] {
+			t.f.endangered[object], t.f.endangered[path.Dir(object)] = true, true
+		}
+	})
 }
 
 // name is relative in the first folder, as the history has it.
@@ -142,7 +161,7 @@ func (s *Summary) Loss() string {
 		said = append(said, "dropped uncommitted edits in "+text.Count(s.Reset, "file"))
 	}
 	if len(s.Unrestorable) > 0 {
-		said = append(said, "overwrote "+names(s.Unrestorable)+", which the checkpoint had no room for")
+		said = append(said, "overwrote "+text.Some(s.Unrestorable)+", which the checkpoint had no room for")
 	}
 	return strings.Join(said, ", and ")
 }

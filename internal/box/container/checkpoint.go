@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"boxbuild/internal/box/checkpoint"
@@ -106,18 +105,16 @@ func (b *Blueprint) protectUnkept(guard *gitguard.Guard, unkept []string) error 
 			}
 		}
 	}
-	b.warnf("%s: read-only in the box, since it is unreadable or past the checkpoint's budget, and could not be had back; %s", few(unkept), checkpoint.WayOut)
+	b.warnf("%s: read-only in the box, since it is unreadable or past the checkpoint's budget, and could not be had back; %s", text.Some(unkept), checkpoint.WayOut)
 	return nil
 }
-
-func few(paths []string) string { return text.Clean(strings.Join(text.Few(paths, 5), ", ")) }
 
 // Checkpoint takes that of an entry whose container exists, and so can get no more read-only mounts.
 func (e *Engine) Checkpoint(ctx context.Context, entry *history.Entry, scope checkpoint.Scope) error {
 	unkept, err := checkpoint.Begin(ctx, e.StateDir, entry.ID, scope, e.warn)
 	if len(unkept) > 0 {
 		return fault.Of(fault.ErrNoCheckpoint, "%s: unreadable or past the checkpoint's budget, and so could not be had back; raise %s, or create the sandbox again, which makes it read-only",
-			few(unkept), checkpoint.BudgetVariable)
+			text.Some(unkept), checkpoint.BudgetVariable)
 	}
 	return err
 }
@@ -131,7 +128,7 @@ func (e *Engine) lookForChanges(b *Blueprint) {
 // endCheckpoint returns an entry's changes, or nil if they are not known.
 func (e *Engine) endCheckpoint(ctx context.Context, entry *history.Entry, end Ending) *history.Changes {
 	opts := checkpoint.EndOptions{Unchanged: end.unchanged, Warn: e.warn}
-	if !end.Seen {
+	if !end.ownRun {
 		// If nobody can tell when the box ended, any change may be a later one.
 		opts.At = cmp.Or(end.At, entry.Start)
 	}

@@ -130,7 +130,7 @@ func (e *Engine) endRun(ctx context.Context, b *Blueprint, l *lease, result Resu
 	if e.watchesClones(b.entry) {
 		defer e.Clones.Abandon(b.entry)
 	}
-	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started, unchanged: b.unchanged != nil && b.unchanged()}
+	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started, ownRun: true, unchanged: b.unchanged != nil && b.unchanged()}
 	if failure == nil {
 		end.ExitCode = &result.ExitCode
 	} else if end.Error = b.mask().Text(failure.Error()); frozen(ctx) {

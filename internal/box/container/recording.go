@@ -43,8 +43,8 @@ type Ending struct {
 	ExitCode  *int
 	// Error has been masked.
 	Error string
-	// unchanged spares a look at the folders.
-	unchanged bool
+	// ownRun says that this process has run the box until now, and unchanged spares a look at the folders.
+	ownRun, unchanged bool
 }
 
 // EndRecording completes the current entry of a box, if that has one. Several processes may

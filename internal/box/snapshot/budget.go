@@ -12,8 +12,8 @@ import (
 const (
 	// maxPacks is how many small packs may pile up, since each scan looks for them all.
 	maxPacks = 64
-	// maxUnkept is how many files of a folder are named singly.
-	maxUnkept = 20
+	// maxSingly is how many files of a folder are named singly.
+	maxSingly = 20
 )
 
 // A group is the files of one folder that have about one size. Data comes in heavy groups and
@@ -100,7 +100,7 @@ func (n *Node) paths(path string, how Keeping) (found []string) {
 	for _, sub := range n.folders {
 		found = append(found, sub.paths(Join(path, sub.Name), how)...)
 	}
-	if len(found) > maxUnkept && path != "." {
+	if len(found) > maxSingly && path != "." {
 		return []string{path}
 	}
 	return found

@@ -78,6 +78,16 @@ func (d *Dir) Open(dir string) (int, error) {
 	return fd, err
 }
 
+// ReadFile returns a plain file of at most limit bytes.
+func (d *Dir) ReadFile(name string, limit int64) ([]byte, error) {
+	file, err := files.OpenUnlinked(d.path, name)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return files.ReadAll(file, limit)
+}
+
 // SetMode gives a folder a mode at Close.
 func (d *Dir) SetMode(dir string, mode uint32) {
 	d.mu.Lock()

@@ -23,11 +23,40 @@ func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) erro
 	default:
 		err = s.extractCopy(ctx, n, dir, name)
 	}
+	if err == nil {
+		n.adopt(dir, name, 0)
+	}
+	return err
+}
+
+// MakeFolder makes a new folder with the owner of n, and its mode as far as that leaves it writable.
+func (n *Node) MakeFolder(dir int, name string) error {
+	err := unix.Mkdirat(dir, name, 0o700)
+	if err == nil {
+		n.adopt(dir, name, Write)
+	}
+	return err
+}
+
+// MakeFile makes a new file with the owner and mode of n, whole or not at all.
+func (n *Node) MakeFile(dir int, name, content string) error {
+	file, err := openFileAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
 		return err
 	}
-	mode := n.Mode &^ unix.S_IFMT
-	if !n.chown(dir, name) {
+	_, err = file.WriteString(content)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		_ = unix.Unlinkat(dir, name, 0)
+		return err
+	}
+	n.adopt(dir, name, 0)
+	return nil
+}
+
+// adopt gives a file the owner of n, and its mode with some more bits.
+func (n *Node) adopt(dir int, name string, more uint32) {
+	mode := n.Mode&^unix.S_IFMT | more
+	if !n.chown(dir, name) && n.IsRegular() {
 		// The file would run with this user's rights, and not with its owner's.
 		mode &^= unix.S_ISUID | unix.S_ISGID
 	}
@@ -35,16 +64,6 @@ func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) erro
 	if fd, err := openAt(dir, name, unix.O_RDONLY); err == nil {
 		_, _ = unix.Fchmod(fd, mode), unix.Close(fd)
 	}
-	return nil
-}
-
-// MakeFolder makes a new folder with the owner of n, and no mode yet.
-func (n *Node) MakeFolder(dir int, name string) error {
-	err := unix.Mkdirat(dir, name, 0o700)
-	if err == nil {
-		n.chown(dir, name)
-	}
-	return err
 }
 
 // chown reports whether the file has n's owner now. Only root can give one away.

@@ -20,7 +20,7 @@ func (s *Store) Has(n *Node) bool {
 	switch {
 	case n.Kept == Linked:
 		var st unix.Stat_t
-		return unix.Lstat(s.blobPath(Linked, n.blob), &st) == nil && n.Describes(&st)
+		return unix.Lstat(s.blobPath(Linked, n.blob), &st) == nil && n.stillLinked(new(nodeOf(n.Name, &st)))
 	case !n.hasCopy():
 		return false
 	case n.IsRegular() && n.Size > 0:
@@ -73,7 +73,7 @@ func (s *Store) Same(a, b *Node) bool {
 		return false
 	case !a.IsRegular() || a.Size == 0, a.blob != 0 && a.blob == b.blob && a.offset == b.offset:
 		return true
-	case a.sameFile(b) && (a.Kept == Linked || b.Kept == Linked || a.Changed == b.Changed && !a.fresh):
+	case (a.Kept == Linked || b.Kept == Linked) && a.stillLinked(b), a.sameFile(b) && a.Changed == b.Changed && !a.fresh:
 		return true
 	}
 	other, err := s.open(b)

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/ignore"
 )
@@ -42,28 +44,42 @@ func (set pathSet) has(dir, name string) bool { return slices.Contains(set[dir],
 type ruling struct {
 	root           string
 	fixed, covered pathSet
-	expendable     ignore.Patterns
+	// In a git folder only the patterns that name one apply, since "logs/" would take the stash.
+	expendable, expendableInGit ignore.Patterns
+	isGit                       bool
+	// since is the time of the last snapshot.
+	since time.Time
 
 	mu    sync.Mutex
 	index gitindex.Cache
 }
 
-func (r Rules) in(root string) (*ruling, error) {
-	expendable, err := ignore.Parse(r.Expendable)
-	return &ruling{root: root, fixed: newPathSet(root, r.Fixed), covered: newPathSet(root, r.Covered), expendable: expendable}, err
+func (r Rules) in(root string, since time.Time) (_ *ruling, err error) {
+	own := &ruling{root: root, fixed: newPathSet(root, r.Fixed), covered: newPathSet(root, r.Covered), since: since}
+	own.isGit = files.Exists(root+"/HEAD") && files.Exists(root+"/objects")
+	if own.expendable, err = ignore.Parse(r.Expendable); err == nil {
+		own.expendableInGit, err = ignore.Parse(slices.DeleteFunc(slices.Clone(r.Expendable), func(pattern string) bool { return !inGit(pattern) }))
+	}
+	return own, err
+}
+
+func inGit(path string) bool {
+	return strings.Contains("/"+strings.TrimPrefix(path, "!")+"/", "/.git/")
 }
 
 func (r *ruling) ignores(dir, name string) bool { return r.fixed.has(dir, name) }
 
 // skips judges an entry of the folder dir by its name. old is that folder in the last snapshot.
 func (r *ruling) skips(dir string, n, old *Node) bool {
-	switch {
-	case r.covered.has(dir, n.Name), len(r.expendable) > 0 && r.expendable.Match(Join(dir, n.Name), n.IsDir()):
-		return true
-	case n.Name == "node_modules":
-		return n.IsDir() && r.dispensable(Join(dir, n.Name), old.folder(n.Name))
+	regenerable := n.IsDir() && (n.Name == "node_modules" || n.Name == "__pycache__")
+	if covered := r.covered.has(dir, n.Name); covered || !regenerable && len(r.expendable) == 0 {
+		return covered
 	}
-	return n.Name == "__pycache__" && n.IsDir()
+	path := Join(dir, n.Name)
+	if r.isGit || inGit(path) {
+		return r.expendableInGit.Match(path, n.IsDir())
+	}
+	return r.expendable.Match(path, n.IsDir()) || regenerable && (n.Name == "__pycache__" || r.dispensable(path, old.folder(n.Name)))
 }
 
 const (
@@ -98,8 +114,14 @@ func signed(dir int) bool {
 // dispensable is asked of a folder that looks regenerable. One that was kept stays so, since a
 // box could tag any folder in one run and delete it in the next.
 func (r *ruling) dispensable(dir string, old *Node) bool {
-	if old.IsSkipped() || !old.IsEmpty() {
-		return old.IsSkipped()
+	if !old.IsEmpty() {
+		return false
+	}
+	if old.IsSkipped() {
+		// That spares reading git's index at each run.
+		if _, gitDir := gitindex.Locate(r.root + "/" + dir); gitDir == "" || !files.ChangedSince(gitDir+"/index", r.since) {
+			return true
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

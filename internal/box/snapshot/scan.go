@@ -63,6 +63,7 @@ func (s *scanner) visit(ctx context.Context, fd int, path string, n, old *Node) 
 	for i, sub := range n.folders {
 		subpath, before := Join(path, sub.Name), old.folder(sub.Name)
 		if sub.Kept == Skipped {
+			s.store.leaveOut(subpath, sub)
 			continue
 		}
 		subfd, err := -1, error(unix.ENAMETOOLONG)
@@ -104,7 +105,7 @@ func (s *scanner) list(fd int, path string, n, old *Node) (statuses []unix.Stat_
 	if buf.readNames(fd) != nil {
 		return nil
 	} else if path != "." && s.rules.regenerable(fd, path, buf.names, old) {
-		n.Kept = Skipped
+		s.store.leaveOut(path, n)
 		return nil
 	}
 	var earlier cursor
@@ -171,7 +172,7 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 		return
 	case old == nil || old.Size != n.Size:
 	case old.Kept == Linked:
-		if old.sameFile(n) && (old.Changed == n.Changed || s.store.Has(old)) {
+		if old.stillLinked(n) && (old.Changed == n.Changed || s.store.Has(old)) {
 			n.Kept, n.blob = Linked, old.blob
 		}
 	case old.hasCopy() && s.store.Has(old):

@@ -17,6 +17,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"boxbuild/internal/files"
 )
 
 // A Store has the content of one folder's snapshots, and the latest of them. The caller
@@ -50,6 +53,8 @@ type Options struct {
 	// Hidden returns the real paths, among those that are about to be kept, that must not be. It
 	// is called between the scan and the first copy, and so knows of every file that the scan has seen.
 	Hidden func(among func(path string) bool) ([]string, error)
+	// Wanted, if set, takes the real paths of the new and changed files that are needed. The others are Skipped.
+	Wanted func(path string) bool
 	// Budget bounds the bytes of the copies. Files past it get reflinks where there are any.
 	Budget int64
 	// Link gives hard links to the files that are left then.
@@ -103,7 +108,11 @@ func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Repo
 }
 
 func (s *Store) newScanner(rules Rules) (*scanner, error) {
-	ruling, err := rules.in(s.folder)
+	var since time.Time
+	if latest, err := os.Stat(s.Latest()); err == nil {
+		since = latest.ModTime()
+	}
+	ruling, err := rules.in(s.folder, since)
 	if err != nil {
 		return nil, err
 	}
@@ -126,8 +135,13 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 	if err != nil {
 		return Report{}, err
 	}
-	for dir, names := range newPathSet(s.folder, hidden) {
-		root.Find(dir).skip(names)
+	hide := newPathSet(s.folder, hidden)
+	for dir, folder := range root.eachFolder() {
+		if hide[dir] != nil || opts.Wanted != nil {
+			s.skip(dir, folder, func(n *Node) bool {
+				return hide.has(dir, n.Name) || opts.Wanted != nil && n.Kept == NotKept && !opts.Wanted(s.folder+"/"+Join(dir, n.Name))
+			})
+		}
 	}
 	k := &keeper{store: s, dir: dir, opts: opts, allotment: s.allot(root, opts.Budget)}
 	err = k.keepAll(ctx, root)
@@ -136,14 +150,24 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 }
 
 // skip marks some entries of a folder as left out.
-func (n *Node) skip(names []string) {
-	children := n.Children()
+func (s *Store) skip(dir string, folder *Node, skipped func(*Node) bool) {
+	children := folder.Children()
+	if !slices.ContainsFunc(children, skipped) {
+		return
+	}
 	for _, child := range children {
-		if slices.Contains(names, child.Name) {
-			child.Kept, child.blob, child.offset, child.files, child.folders = Skipped, 0, 0, "", nil
+		if skipped(child) {
+			s.leaveOut(Join(dir, child.Name), child)
 		}
 	}
-	*n = *n.With(children)
+	*folder = *folder.With(children)
+}
+
+func (s *Store) leaveOut(path string, n *Node) {
+	if n.Kept, n.blob, n.offset, n.files, n.folders = Skipped, 0, 0, "", nil; n.IsDir() {
+		// With its birth it can be found again under another name.
+		n.Modified = files.Born(s.folder + "/" + path)
+	}
 }
 
 // Matches reports whether the folder is still as in a snapshot that was taken under

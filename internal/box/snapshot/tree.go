@@ -38,7 +38,7 @@ type Node struct {
 	fresh bool
 
 	Inode uint64
-	// Size and the times, in nanoseconds, are zero for a folder.
+	// Size and the times, in nanoseconds, are zero for a folder. One that is Skipped has its birth for Modified.
 	Size, Modified, Changed int64
 	// Target is a symlink's.
 	Target string
@@ -95,6 +95,13 @@ func (n *Node) Describes(st *unix.Stat_t) bool {
 
 func (n *Node) sameFile(other *Node) bool {
 	return n.Inode == other.Inode && n.Size == other.Size && n.Modified == other.Modified
+}
+
+// stillLinked reports whether a linked file is another as far as its content goes. Git
+// sets the time of an object that it finds it has already, and never writes to one.
+func (n *Node) stillLinked(other *Node) bool {
+	isObject := (n.Mode|other.Mode)&0o222 == 0 && (strings.HasSuffix(n.Name, ".pack") || len(n.Name) >= 38 && strings.Trim(n.Name, "0123456789abcdef") == "")
+	return n.Inode == other.Inode && n.Size == other.Size && (n.Modified == other.Modified || isObject)
 }
 
 func (n *Node) hasCopy() bool { return n.Kept == Copied || n.Kept == Cloned }

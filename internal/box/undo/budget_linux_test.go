@@ -234,3 +234,13 @@ func TestCheckpointsExpire(t *testing.T) {
 	other.begin()
 	assert.ErrorIs(t, checkpoint.Remove(t.Context(), s.state, other.dir), fault.ErrConflict)
 }
+
+func TestARepositoryPastTheBudgetSurvivesGitsTouch(t *testing.T) {
+	t.Setenv(checkpoint.BudgetVariable, "1m")
+	s := newScene(t, "git init -q; head -c 2000000 /dev/urandom >a; c a; git rm -q a; c b; git gc -q")
+	before := s.git()
+	_, summary := s.box("sleep 1; c b; git revert --no-edit HEAD; rm -rf .git")
+	assert.Empty(t, summary.Unrestorable)
+	s.undo("")
+	assert.Equal(t, before, s.git())
+}

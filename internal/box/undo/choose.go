@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"boxbuild/internal/box/checkpoint"
@@ -35,8 +34,19 @@ func (p *Plan) choose(ctx context.Context, dir string, opts Options) error {
 		return err
 	}
 	// A long run may well end after a short one that started later.
-	last := func(e *history.Entry) time.Time { return cmp.Or(e.End, e.Start) }
-	slices.SortStableFunc(entries, func(a, b *history.Entry) int { return last(a).Compare(last(b)) })
+	last := map[*history.Entry]time.Time{}
+	var lastEnd time.Time
+	for _, e := range entries {
+		if last[e] = cmp.Or(e.End, e.Start); e.End.After(lastEnd) && e.Changes != nil && e.Changes.Total() > 0 {
+			lastEnd = e.End
+		}
+	}
+	for _, e := range entries {
+		if e.Status == history.Running && e.Start.Before(lastEnd) && p.activeSince(ctx, e, lastEnd) {
+			last[e] = time.Now()
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b *history.Entry) int { return last[a].Compare(last[b]) })
 	for _, entry := range slices.Backward(entries) {
 		// After an undo that failed, the user wants the rest of it.
 		if entry.Kind != history.KindUndo || entry.Error == "" {
@@ -48,11 +58,17 @@ func (p *Plan) choose(ctx context.Context, dir string, opts Options) error {
 	return notFound("boxes have changed %s in %s, as far as the history and its checkpoints go back; 'boxbuild history --all' lists those of other folders", nothing(opts.Paths), dir)
 }
 
+// activeSince reports whether a running box may have changed something since a time.
+func (p *Plan) activeSince(ctx context.Context, entry *history.Entry, t time.Time) bool {
+	c, err := checkpoint.Open(ctx, p.state, entry.ID, p.warn)
+	return err == nil && slices.ContainsFunc(c.Folders, func(f *checkpoint.Folder) bool { return f.ChangedSince(t) })
+}
+
 func nothing(paths []string) string {
 	if len(paths) == 0 {
 		return "nothing"
 	}
-	return "nothing at " + strings.Join(text.Few(paths, 5), ", ")
+	return "nothing at " + text.Some(paths)
 }
 
 // try chooses an entry if it changed one of the paths, or with none anything.

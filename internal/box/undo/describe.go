@@ -2,9 +2,7 @@ package undo
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"boxbuild/internal/box/checkpoint"
@@ -81,17 +79,15 @@ func gitDetail(f *checkpoint.Folder, git *checkpoint.Spot, steps []step) string 
 		return ok && obstacle == ""
 	}
 	before, now := gitstate.Refs(f.Store.FS(git.Before)), gitstate.Refs(f.Store.FS(git.Now))
-	names := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(now)))
-	slices.Sort(names)
 	var parts []string
-	for _, name := range slices.Compact(names) {
+	for _, name := range refNames(before, now) {
 		short := name
 		for _, prefix := range []string{"refs/heads/", "refs/"} {
 			short = strings.TrimPrefix(short, prefix)
 		}
 		switch target, symbolic := strings.CutPrefix(before[name], "ref: "); {
 		case before[name] == now[name] || strings.HasPrefix(name, "refs/stash"):
-		case !done(name) && (!done("packed-refs") || git.Now.Find(name) != nil):
+		case !done(name) && (!done(packedRefs) || git.Now.Find(name) != nil):
 		case before[name] == "":
 			parts = append(parts, short+" removed")
 		case symbolic:

@@ -42,7 +42,7 @@ func sceneIn(t require.TestingT, dir, state string) *scene {
 
 // repository has two commits, a second branch, a stash, and work of each kind that git does not have.
 const repository = `git init -q -b main; mkdir src; echo '*.db' >.gitignore; c src/a; c src/b; git branch other HEAD~
-	echo stashed >>src/a; git stash -q; echo staged >>src/b; git add src/b; echo edited >>src/a; echo notes >notes; echo data >app.db`
+	echo stashed >>src/a; git stash -q; sleep 0.02; echo staged >>src/b; git add src/b; echo edited >>src/a; echo notes >notes; echo data >app.db`
 
 func (s *scene) sh(script string) string {
 	cmd := exec.Command("sh", "-ec", `c() { echo "$1" >>"$1"; git add -A; git commit -qm "$1"; }; `+script)

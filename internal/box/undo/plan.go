@@ -1,9 +1,7 @@
 package undo
 
 import (
-	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -49,11 +47,15 @@ type step struct {
 	from string
 	// git is the git folder that holds the path, if any.
 	git *checkpoint.Spot
+	// ref is set for a step that goes by a ref's value, and has no want.
+	ref *refChange
 }
 
 // A planner finds the steps for one folder, a folder before what it holds.
 type planner struct {
 	f *checkpoint.Folder
+	// folders are all that the box had.
+	folders []string
 	// only has the chosen paths, or nil for all.
 	only  []string
 	steps []step
@@ -62,8 +64,8 @@ type planner struct {
 	taken map[string]bool
 }
 
-func planFolder(f *checkpoint.Folder, only []string) []step {
-	p := &planner{f: f, only: only}
+func planFolder(f *checkpoint.Folder, folders, only []string) []step {
+	p := &planner{f: f, folders: folders, only: only}
 	p.findMoves()
 	p.visit(&f.Root, false)
 	return p.steps
@@ -74,34 +76,6 @@ func (p *planner) chosen(file string) bool {
 }
 
 func within(dir, file string) bool { return dir == "." || files.Within("/"+dir, "/"+file) }
-
-// findMoves goes by the inode and the name. A box cannot rename a mount, but only the folder around it.
-func (p *planner) findMoves() {
-	type identity struct {
-		inode uint64
-		name  string
-	}
-	gone := map[identity]string{}
-	for s := range p.f.Changes() {
-		if s.Before.IsSkipped() && s.After == nil && p.chosen(s.Path) {
-			gone[identity{s.Before.Inode, s.Before.Name}] = s.Path
-		}
-	}
-	p.moved, p.taken = map[string]*checkpoint.Spot{}, map[string]bool{}
-	if len(gone) == 0 {
-		return
-	}
-	for s := range p.f.Changes() {
-		if s.Before != nil || s.After == nil {
-			continue
-		}
-		if origin, ok := gone[identity{s.After.Inode, s.After.Name}]; ok && p.f.Root.Before.Find(origin).Type() == s.After.Type() {
-			if s.Now = p.f.Root.Now.Find(s.Path); s.Now != nil && s.Now.Inode == s.After.Inode && p.f.Root.Now.Find(origin) == nil {
-				p.moved[origin], p.taken[s.Path] = s, true
-			}
-		}
-	}
-}
 
 // visit adds the steps for a spot and all below it. It reports whether something will stay there
 // that is no part of the checkpoint. inTheWay says that a file comes back in place of a folder above.
@@ -133,7 +107,7 @@ func (p *planner) visit(s *checkpoint.Spot, inTheWay bool) (stays bool) {
 		}
 	}
 	if s.IsGit() {
-		p.keepGitWhole(s, p.steps[first:])
+		p.steps = append(p.steps[:first], p.planGit(s, p.steps[first:])...)
 	}
 	own, needed := p.stepFor(s, work, stays, p.steps[first:])
 	if !needed {
@@ -177,48 +151,12 @@ func (p *planner) stepFor(s *checkpoint.Spot, work, stays bool, below []step) (o
 		later = later || slices.ContainsFunc(below, func(inner step) bool { return inner.obstacle != "" })
 	}
 	switch {
-	case later && slices.Contains(gitScratch, path.Base(s.InGit())):
-		return own, false
 	case s.Before != nil && !s.Before.IsDir() && !p.f.Store.Has(s.Before):
 		own.obstacle = NotKept
 	case later:
 		own.obstacle = Later
 	}
 	return own, true
-}
-
-// gitScratch are git's notes on its last command. A later one is no reason to ask.
-var gitScratch = []string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE"}
-
-// keepGitWhole extends a later change to the steps that git's files tie to it.
-func (p *planner) keepGitWhole(git *checkpoint.Spot, steps []step) {
-	switch {
-	case !checkpoint.IsGit(git.Before):
-		// Later commits rest on the objects of a repository that the box made.
-		if p.changedSince(git) {
-			markLater(steps, func(step) bool { return true })
-		}
-	case git.Now.Find("packed-refs") != nil && !p.f.Same(packedRefs(git), checkpoint.After, checkpoint.Now) && !p.f.Same(packedRefs(git), checkpoint.Before, checkpoint.Now):
-		// A ref's own file wins over that list, and so would take back a later move of the ref.
-		markLater(steps, func(s step) bool { return within(git.Path+"/refs", s.path) || within(git.Path+"/logs", s.path) })
-	}
-}
-
-func packedRefs(git *checkpoint.Spot) *checkpoint.Spot {
-	const name = "packed-refs"
-	return &checkpoint.Spot{Path: name, Before: git.Before.Find(name), After: git.After.Find(name), Now: git.Now.Find(name)}
-}
-
-func (p *planner) changedSince(s *checkpoint.Spot) bool {
-	if s.Now != nil && !p.f.Same(s, checkpoint.After, checkpoint.Now) && !strings.HasSuffix(s.Path, "FETCH_HEAD") {
-		return true
-	}
-	for child := range s.Children() {
-		if p.changedSince(child) {
-			return true
-		}
-	}
-	return false
 }
 
 func markLater(steps []step, tied func(step) bool) {

@@ -32,11 +32,16 @@ var errChanged = errors.New("it has changed just now")
 
 // restore makes room first, and so needs no step to wait for another of its own kind.
 func (r *restorer) restore(ctx context.Context, steps []step) {
-	r.inParallel(ctx, steps, func(s step) bool { return s.have != nil && !s.have.IsDir() && (s.want == nil || s.want.IsDir()) }, r.removeFile)
+	r.inParallel(ctx, steps, func(s step) bool {
+		return s.ref == nil && s.have != nil && !s.have.IsDir() && (s.want == nil || s.want.IsDir())
+	}, r.removeFile)
 	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.want.IsDir() && s.action != MoveBack }, r.makeFolder)
 	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.action == MoveBack }, r.moveBack)
-	r.inOrder(ctx, slices.Backward(steps), func(s step) bool { return s.have.IsDir() && !s.want.IsDir() }, r.removeFolder)
+	r.inOrder(ctx, slices.Backward(steps), func(s step) bool { return s.ref == nil && s.have.IsDir() && !s.want.IsDir() }, r.removeFolder)
 	r.inParallel(ctx, steps, func(s step) bool { return s.want != nil && !s.want.IsDir() && s.action != MoveBack }, r.writeFile)
+	// The ref a/b must be gone before a can be set.
+	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.ref != nil && s.action == Remove }, r.setRef)
+	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.ref != nil && s.action != Remove }, r.setRef)
 }
 
 // An operation does a step's part in the open folder that holds its path.
@@ -44,9 +49,12 @@ type operation func(ctx context.Context, dir int, name string, s step) error
 
 func (r *restorer) inOrder(ctx context.Context, steps iter.Seq2[int, step], wanted func(step) bool, do operation) {
 	for _, s := range steps {
-		if wanted(s) {
-			r.inFolder(ctx, path.Dir(s.path), []*step{&s}, do)
+		if !wanted(s) {
+			continue
+		} else if s.ref != nil {
+			r.makeRefFolders(s)
 		}
+		r.inFolder(ctx, path.Dir(s.path), []*step{&s}, do)
 	}
 }
 
@@ -136,7 +144,7 @@ func (r *restorer) moveBack(_ context.Context, dir int, name string, s step) err
 	if err := expect(dir, name, nil); err != nil {
 		return err
 	}
-	return unix.Renameat(from, name, dir, name)
+	return unix.Renameat(from, path.Base(s.from), dir, name)
 }
 
 func (r *restorer) writeFile(ctx context.Context, dir int, name string, s step) error {

@@ -56,15 +56,15 @@ func NewPlan(ctx context.Context, state string, opts Options, warn func(string))
 	endInterrupted(ctx, state, warn)
 	p := &Plan{state: state, warn: warn}
 	if err := p.choose(ctx, dir, opts); err != nil {
-		return nil, err
+		return nil, p.explain(err)
 	}
 	for _, f := range p.checkpoint.Folders {
 		var steps []step
 		if only := inside(f.Path, dir, opts.Paths); len(opts.Paths) == 0 || len(only) > 0 {
-			if p.Entry.Status == history.Interrupted {
+			if p.Entry.Status == history.Interrupted && f.IsOpen() {
 				f.EndedAt(p.Entry.Start) // Nobody knows which changes are the box's.
 			}
-			steps = planFolder(f, only)
+			steps = planFolder(f, p.checkpoint.Scope.Folders, only)
 		}
 		p.steps, p.Changes = append(p.steps, steps), append(p.Changes, describe(f, steps)...)
 	}
@@ -89,12 +89,12 @@ func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err er
 	store := history.In(p.state)
 	entry, release, err := p.record(store)
 	if err != nil {
-		return result, err
+		return result, p.explain(err)
 	}
 	defer release()
 	unkept, err := checkpoint.Begin(ctx, p.state, entry.ID, p.checkpoint.Scope, p.warn)
 	if err != nil {
-		return result, errors.Join(err, store.Remove(entry.ID))
+		return result, errors.Join(p.explain(err), store.Remove(entry.ID))
 	}
 	result.ID = entry.ID
 	for i, f := range p.checkpoint.Folders {
@@ -106,8 +106,15 @@ func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err er
 	if err = errors.Join(err, context.Cause(ctx)); err != nil {
 		err = fmt.Errorf("the undo is incomplete, and 'boxbuild undo %s' goes on with it: %w", p.Entry.ID, err)
 	}
-	end(context.WithoutCancel(ctx), p.state, entry.ID, time.Time{}, err, p.warn)
+	end(context.WithoutCancel(ctx), p.state, entry.ID, checkpoint.EndOptions{Wanted: p.checkpoint.Scope.Wanted, Warn: p.warn}, err)
 	return result, err
+}
+
+func (p *Plan) explain(err error) error {
+	if checkpoint.IsFull(err) {
+		return fmt.Errorf("an undo needs some room for a checkpoint of its own, and the disk of %s is full; delete a large file, such as one that the box made, and try again", p.state)
+	}
+	return err
 }
 
 var errNoCopy = errors.New("no copy can be kept of what is there now; move it away, or delete it")
@@ -164,12 +171,12 @@ func (p *Plan) record(store history.Store) (_ *history.Entry, release func(), er
 	return entry, release, nil
 }
 
-// end completes the entry of an undo. at is zero for one that ends now.
-func end(ctx context.Context, state, id string, at time.Time, failure error, warn func(string)) {
-	summary, err := checkpoint.End(ctx, state, id, checkpoint.EndOptions{At: at, Warn: warn})
+// end completes the entry of an undo.
+func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, failure error) {
+	summary, err := checkpoint.End(ctx, state, id, opts)
 	var folders []string
 	err = errors.Join(err, history.In(state).Update(id, func(entry *history.Entry) {
-		if entry.End, folders = cmp.Or(at, time.Now()), entry.Writable(); failure != nil {
+		if entry.End, folders = cmp.Or(opts.At, time.Now()), entry.Writable(); failure != nil {
 			entry.Error = failure.Error()
 		} else {
 			entry.ExitCode = new(0)
@@ -179,13 +186,13 @@ func end(ctx context.Context, state, id string, at time.Time, failure error, war
 		}
 	}))
 	for _, folder := range folders {
-		if at.IsZero() {
+		if opts.At.IsZero() {
 			// A git folder that has been made anew is no other project's.
 			err = errors.Join(err, owner.Keep(state, folder))
 		}
 	}
 	if err != nil {
-		warn("the history of this undo is incomplete: " + err.Error())
+		opts.Warn("the history of this undo is incomplete: " + err.Error())
 	}
 }
 
@@ -195,7 +202,7 @@ func endInterrupted(ctx context.Context, state string, warn func(string)) {
 	store := history.In(state)
 	for _, box := range store.Unwatched(boxPrefix) {
 		if entry, _ := store.Current(box); entry != nil {
-			end(ctx, state, entry.ID, entry.Start, errors.New("boxbuild was killed during the undo"), warn)
+			end(ctx, state, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: warn}, errors.New("boxbuild was killed during the undo"))
 		}
 		store.Release(box)
 	}

@@ -259,3 +259,59 @@ func TestAnUnreadableFileSurvivesDeletion(t *testing.T) {
 	s.undo("")
 	assert.Equal(t, "0\nclosed", s.sh("stat -c %a a; chmod 600 a; cat a"))
 }
+
+func TestWhatHasNoCopyMovesBackUnderAnyName(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "mkdir data cfg node_modules; echo x | tee data/a model node_modules/a; echo K=1 >cfg/.env")
+	s.scope.Expendable, s.scope.Covered = []string{"/data/", "model"}, []string{s.dir + "/cfg/.env"}
+	before := s.files()
+	for _, script := range []string{"mv data old; mv model weights", "mv cfg other"} {
+		s.box(script)
+		s.undo("")
+		assert.Equal(t, before, s.files(), script)
+	}
+	s.box("rm -r node_modules; sleep 0.02; mkdir new")
+	assert.Equal(t, []string{"remove new"}, s.lines(s.plan("").Changes), "whichever inode it has")
+}
+
+func TestAFolderIsKeptOnceGitTracksIt(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "git init -q; c a; mkdir node_modules; echo x >node_modules/a")
+	s.box(":")
+	s.sh("c node_modules/a; echo edited >node_modules/a")
+	s.box("rm -r node_modules")
+	s.undo("")
+	assert.Equal(t, "edited", s.sh("cat node_modules/a"))
+}
+
+func TestAnUndoCopiesNoFileThatItLeavesAlone(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "echo 0 >a")
+	s.box("echo 1 >a")
+	s.sh("echo hidden-since >private")
+	s.undo("")
+	assert.False(t, s.stored("hidden-since"))
+}
+
+func TestAFolderThatCameAfterAnUnseenEndIsAskedAbout(t *testing.T) {
+	t.Parallel()
+	elsewhere := t.TempDir() + "/photos"
+	s := newScene(t, "mkdir "+elsewhere+"; echo x >"+elsewhere+"/a")
+	id := s.begin()
+	s.sh("mkdir made; echo x >made/a")
+	ended := time.Now()
+	s.sh("sleep 0.05; mv " + elsewhere + " .")
+	s.end(id, ended)
+	assert.Equal(t, []string{"remove made", "remove photos changed since", "remove photos/a changed since"}, s.lines(s.plan("").Changes))
+}
+
+func TestABoxThatRunsOnIsUndoneAgain(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "echo 0 | tee a >b")
+	s.begin()
+	for _, name := range []string{"a", "b"} {
+		s.sh("sleep 0.02; rm " + name)
+		s.undo("")
+		assert.Equal(t, "a\nb", s.sh("ls"))
+	}
+}

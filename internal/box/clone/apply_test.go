@@ -153,3 +153,33 @@ func TestANewSubmoduleIsRefused(t *testing.T) {
 	_, err := r.apply("")
 	assert.ErrorContains(t, err, `the submodule "lib"`)
 }
+
+func TestASparseCheckoutStaysSparse(t *testing.T) {
+	r := newRig(t, "put in/x x; put out/y y; put out/z z; commit more; git sparse-checkout set in")
+	r.inBox("put in/x work; put out/y work; rm out/z; put out/new work")
+	r.mustApply(FastForward)
+	assert.Equal(t, "a b in\nwork\nwork\nnew\ny", r.onHost("echo *; git status -s; cat in/x; git show HEAD:out/y; git ls-tree --name-only HEAD:out"))
+}
+
+func TestALinkedWorktreeIsTheOneThatChanges(t *testing.T) {
+	r := newRig(t, "git worktree add -q ignored/w")
+	r.inBox("put a theirs; put c new")
+	r.onHost("cd ignored/w; put a ours; commit ours")
+	main, before := r.repo, r.onHost("cat a; git status -s; git rev-parse HEAD")
+	var err error
+	r.repo, err = Open(t.Context(), main.Dir+"/ignored/w")
+	require.NoError(t, err)
+	r.mustApply(Conflict)
+	assert.Equal(t, "UU a\nA  c", r.onHost("git status -s; git rev-parse -q --verify MERGE_HEAD >/dev/null"))
+	assert.Equal(t, before, r.sh(main.Dir, "cat a; git status -s; git rev-parse HEAD"))
+}
+
+func TestAConflictOfAFileAndAFolderCanBeAborted(t *testing.T) {
+	r := newRig(t, "")
+	r.inBox("put c/x theirs; put d theirs")
+	r.onHost("put c ours; put d/x ours; commit ours")
+	before := r.hostState()
+	assert.Len(t, r.mustApply(Conflict).Conflicts, 2)
+	r.onHost("git merge --abort")
+	assert.Equal(t, before, r.hostState())
+}

@@ -52,7 +52,7 @@ func (s *session) newCommits(w *Work) (all []commit) {
 	}
 	ids := s.feed(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
 	// Each object is "ID TYPE SIZE", a line break, its bytes and another line break.
-	for output := s.feed(ids+"\n", "cat-file", "--batch"); output != ""; {
+	for output := s.feed(ids+"\n", "cat-file", "--batch"); output != "" && s.err == nil; {
 		header, rest, _ := strings.Cut(output, "\n")
 		fields := strings.Fields(header)
 		size, _ := strconv.Atoi(fields[len(fields)-1])

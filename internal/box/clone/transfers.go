@@ -2,6 +2,7 @@ package clone
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 )
@@ -113,12 +114,19 @@ func (s *session) since(w *Work, branch, head string) []Transfer {
 			last = i
 		}
 	}
-	// A squash or a cherry-pick from another branch leaves no trace but the content.
+	return s.sinceHeld(w, last, head)
+}
+
+// sinceHeld is since from w.past[last] on, for the applies that head still has with no gap.
+func (s *session) sinceHeld(w *Work, last int, head string) []Transfer {
 	from := w.past[last].Tree
 	for i := last + 1; i < len(w.past) && head != ""; i++ {
 		if t := w.past[i]; t.Sync {
 			from = t.Tree
+		} else if t.From == from && s.reaches(t.Tip, head) {
+			last, from = i, t.Tree
 		} else if changes := s.edits(from, t.Tree); len(changes) > 0 && s.holds(from, changes, []string{head}, []string{head}, t.Tip) {
+			// A squash or a cherry-pick leaves no trace but the content.
 			last, from = i, t.Tree
 		}
 	}
@@ -147,6 +155,13 @@ func (w *Work) from() Transfer { return w.since[len(w.since)-1] }
 
 // IncludeApplied makes the work hold what earlier applies have brought, too.
 func (w *Work) IncludeApplied() { w.since = append(w.past[:1:1], syncs(w.past)...) }
+
+// IncludeDropped makes the work hold what earlier applies have brought and the current branch has lost.
+func (w *Work) IncludeDropped(ctx context.Context) error {
+	s := w.repo.session(ctx)
+	w.since = s.sinceHeld(w, 0, s.commitOf("HEAD"))
+	return s.err
+}
 
 // WasApplied reports whether any apply has taken place.
 func (w *Work) WasApplied() bool { return len(syncs(w.past))+1 < len(w.past) }

@@ -96,10 +96,22 @@ func TestDroppedWorkComesBackOnlyWhenAskedFor(t *testing.T) {
 	assert.Equal(t, "a b y", r.onHost("echo *"))
 	assert.False(t, r.held())
 
-	_, err := r.apply("", (*Work).IncludeApplied)
+	dropped := func(w *Work) { require.NoError(t, w.IncludeDropped(t.Context())) }
+	_, err := r.apply("", dropped)
 	require.NoError(t, err)
 	assert.Equal(t, "a b x y\none two first", r.onHost("echo *; echo $(git log --format=%s)"))
 	assert.True(t, r.held())
+
+	// Only the last apply is undone, and it changed a file that an earlier one had added.
+	r.inBox("put x later; commit three")
+	r.mustApply(FastForward)
+	r.onHost("git reset -q --hard ORIG_HEAD")
+	w := r.receive()
+	w.IncludeApplied()
+	assert.Equal(t, []string{"x", "y"}, r.shown(w))
+	_, err = r.apply("", dropped)
+	require.NoError(t, err)
+	assert.Equal(t, "later\nthree one two first", r.onHost("cat x; echo $(git log --format=%s)"))
 }
 
 func TestTheCloneMayRewriteWhatWasApplied(t *testing.T) {

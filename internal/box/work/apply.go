@@ -12,7 +12,7 @@ import (
 type ApplyOptions struct {
 	// Branch names a new branch, which is not checked out. The default is the current one.
 	Branch string
-	// All includes what earlier applies have brought, and so brings back what the host has dropped.
+	// All also brings back what the current branch has dropped of earlier applies.
 	All bool
 }
 
@@ -24,8 +24,12 @@ func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions)
 			return fmt.Errorf("nothing was changed: %w", err)
 		}
 		defer done()
+		scope := onlyNew
+		if opts.All {
+			scope = withDropped
+		}
 		var received *clone.Work
-		if w, received, err = c.fetch(ctx, quarantine, r, opts.All); err != nil {
+		if w, received, err = c.fetch(ctx, quarantine, r, scope); err != nil {
 			return err
 		} else if err := c.markHostRuns(r, w.Files); err != nil {
 			return err

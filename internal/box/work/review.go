@@ -72,9 +72,17 @@ func (r *record) describe() Work {
 	return Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
 }
 
-// fetch reads a clone into repo, which is a preview or a quarantine. With all, the
-// work includes what earlier applies have brought.
-func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, all bool) (w Work, received *clone.Work, err error) {
+// A scope says how much of what earlier applies have brought counts as the work.
+type scope int
+
+const (
+	onlyNew scope = iota
+	withDropped
+	withApplied
+)
+
+// fetch reads a clone into repo, which is a preview or a quarantine.
+func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, scope scope) (w Work, received *clone.Work, err error) {
 	w = r.describe()
 	if r.Start == "" {
 		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being made, or that was cut off; 'boxbuild run --clone %[1]s' completes it", r.Name)
@@ -88,10 +96,12 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, all boo
 	if received, err = repo.Receive(ctx, r.history(), c.runner(r, true)); err == nil {
 		held, err = received.Held(ctx)
 	}
+	if err == nil && scope == withApplied {
+		received.IncludeApplied()
+	} else if err == nil && scope == withDropped {
+		err = received.IncludeDropped(ctx)
+	}
 	if err == nil {
-		if all {
-			received.IncludeApplied()
-		}
 		w.Files, w.Commits, err = received.Changes(ctx)
 	}
 	if err != nil {
@@ -119,13 +129,13 @@ func statusOf(received *clone.Work, held bool) Status {
 }
 
 // look is fetch that leaves the repository as it is. It gives patch, if there is one, the diff.
-func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, all bool, patch func(io.Reader) error) (Work, error) {
+func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, scope scope, patch func(io.Reader) error) (Work, error) {
 	preview, done, err := repo.Preview(ctx)
 	if err != nil {
 		return r.describe(), err
 	}
 	defer done()
-	w, received, err := c.fetch(ctx, preview, r, all)
+	w, received, err := c.fetch(ctx, preview, r, scope)
 	if err == nil && patch != nil {
 		err = received.Patch(ctx, patch)
 	}
@@ -162,7 +172,11 @@ func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch fun
 	if err != nil {
 		return Work{}, err
 	}
-	w, err := c.look(ctx, repo, r, all, patch)
+	scope := onlyNew
+	if all {
+		scope = withApplied
+	}
+	w, err := c.look(ctx, repo, r, scope, patch)
 	if err != nil {
 		return Work{}, err
 	}
@@ -205,7 +219,7 @@ func (c *Clones) summarize(ctx context.Context, r *record) Work {
 	w := r.describe()
 	repo, err := clone.Open(ctx, r.Repository)
 	if err == nil {
-		w, err = c.look(ctx, repo, r, false, nil)
+		w, err = c.look(ctx, repo, r, onlyNew, nil)
 	}
 	if w.Files = nil; err != nil {
 		w.Error = cmp.Or(context.Cause(ctx), err).Error()

@@ -28,7 +28,7 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synce
 			return err
 		}
 		defer done()
-		_, received, err := c.fetch(ctx, preview, r, false)
+		_, received, err := c.fetch(ctx, preview, r, onlyNew)
 		if err != nil {
 			return err
 		}

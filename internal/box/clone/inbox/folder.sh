@@ -12,10 +12,14 @@ fi
 
 # stage_folder makes the index hold the folder as it is now.
 stage_folder() {
-	git add --update
+	# Files over this size go into one pack, which is faster to make and to remove than a file
+	# for each. A partial clone would try to fetch each of them first.
+	packed=core.bigFileThreshold=1
+	! git config extensions.partialClone >/dev/null || packed=core.bigFileThreshold=512m
+	git -c $packed add --update
 	# A repository inside this one is listed with a slash at its end, and cannot be added.
 	git ls-files -z --others --exclude-standard >/var/tmp/new
-	sed -z '\,/$,d' /var/tmp/new | git update-index --add --replace -z --stdin
+	sed -z '\,/$,d' /var/tmp/new | git -c $packed update-index --add --replace -z --stdin
 }
 
 # unmerged lists the files with a conflict, each ended by NUL.

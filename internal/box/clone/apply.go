@@ -168,7 +168,7 @@ func (s *session) planCurrentBranch(w *Work, opts ApplyOptions, changes []edit) 
 	committed := m.mergeBeside(changes, folder.seen)
 	l := &landing{branch: branch, head: head}
 	if !committed.clean() {
-		l.tip, l.mergeMessage = s.conflictingTip(w, opts.Name, head, m, committed, changes), "Merge the work of the clone "+opts.Name
+		l.tip, l.mergeMessage = s.conflictingTip(w, opts.Name, head, m, committed, changes), mergeMessage(opts.Name)
 		marked := m.withLabels(committed, "HEAD", "the clone "+opts.Name)
 		l.checkout = folder.checkout(marked, marked, committed)
 		result.Outcome, result.Conflicts = Conflict, committed.conflicts()

@@ -76,6 +76,8 @@ func (s *session) land(l *landing) {
 		s.err = err
 	} else if exit.ExitCode() == 1 {
 		s.err = errors.New(reason)
+	} else if exit.ExitCode() == 3 {
+		s.err = fmt.Errorf("the disk is full; make room, and apply again (%s)", reason)
 	} else {
 		s.err = fmt.Errorf("%w (%s)", errHalfDone, reason)
 	}

@@ -1,6 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # land.go sets the variables, and defines git and restore
 # Lands an apply on the host, whole or not at all. It runs on even if boxbuild is killed.
-# The exit code is 1 if nothing was changed, and 2 if the files could not be put back.
+# The exit code is 1 if nothing was changed, 3 if that is for a full disk, and 2 if the
+# files could not be put back.
 
 # The user's PATH may lead to programs that the work has changed.
 run() { command -p "$@"; }
@@ -31,8 +32,15 @@ publish() {
 		fi
 }
 
+# Git does not always say why it could not write.
+cause() {
+	if run dd if=/dev/zero of="$scratch/room" bs=65536 count=1 2>/dev/null; then code=1; else code=3; fi
+	run rm -f "$scratch/room"
+	return $code
+}
+
 if [ -z "$to" ]; then
-	publish || exit 1
+	publish || cause || exit
 	exit 0
 fi
 
@@ -40,12 +48,13 @@ if [ -e "$index.lock" ]; then
 	echo "another git is at work; try again, or remove $index.lock if there is none"
 	exit 1
 fi
-(set -C && : >"$index.lock") || exit 1
+(set -C && : >"$index.lock") || cause || exit
 trap 'run rm -f "$index.lock"' EXIT
-prepare || exit 1
+prepare || cause || exit
 if ! { check_out && publish; }; then
+	cause
 	restore || exit 2
-	exit 1
+	exit $code
 fi
 run mv -f "$scratch/index" "$index" || exit 2
 git update-ref ORIG_HEAD "$head" || true

@@ -30,7 +30,7 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 			require.NoError(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=2m"), "this test mounts a tmpfs, which needs root")
 			t.Cleanup(func() { assert.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 			r := newRigIn(t, dir, "put gone/x x; chmod 700 gone; chmod 600 a; put dir/x x; put file x; ln -s "+outside+" link; commit more; put "+outside+"/x safe")
-			r.inBox("rm -r gone dir file link; ln -s " + outside + " dir; put file/x x; put link/x x; put a new; put b theirs; put new/deep/x x; head -c 150k /dev/zero >z")
+			r.inBox("rm -r gone dir file link; ln -s " + outside + " dir; put file/x x; put link/x x; put a new; put b theirs; put new/deep/x x; yes | head -c 150k >z")
 			r.onHost(host + "\nput .gitignore uncommitted")
 			before, failures := r.exactState(), map[bool]int{}
 
@@ -48,7 +48,7 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 				require.NotErrorIs(t, err, errHalfDone)
 				require.NotContains(t, err.Error(), "damaged")
 				require.Equal(t, before, r.exactState(), "%v", err)
-				failures[regexp.MustCompile(`unable to write file '?z`).MatchString(err.Error())]++
+				failures[regexp.MustCompile(`the disk is full.*unable to write file '?z`).MatchString(err.Error())]++
 			}
 			assert.NotZero(t, failures[true], "some rounds fail halfway through the files")
 			assert.Equal(t, "new\nsafe", r.onHost("cat a "+outside+"/x; git fsck --no-dangling"))

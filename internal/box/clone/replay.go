@@ -80,7 +80,7 @@ func (s *session) replay(w *Work, name, onto string, m *merger, tree string) str
 	if len(parents) == 1 && r.trees[parents[0]] == tree {
 		return parents[0]
 	}
-	return s.commit(tree, r.lastMessage(name, parents[0], tree), parents...)
+	return s.commit(tree, r.lastMessage(name, parents, tree), parents...)
 }
 
 func (r *replay) eraOf(commit string) int {
@@ -159,12 +159,16 @@ func (r *replay) parentsOf(c replayed, roots []string) (parents []string) {
 	return parents
 }
 
+func mergeMessage(name string) string { return "Merge the work of the clone " + name }
+
 // lastMessage is for the commit with what the clone's own commits do not account for.
-func (r *replay) lastMessage(name, parent, tree string) string {
+func (r *replay) lastMessage(name string, parents []string, tree string) string {
 	s, w := r.s, r.w
-	if !s.contains(w.snapshot, w.from().Head) {
+	if len(parents) > 1 {
+		return mergeMessage(name)
+	} else if !s.contains(w.snapshot, w.from().Head) {
 		uncommitted := pathsOf(s.edits(w.lastCommit(), w.Tree))
-		if !slices.ContainsFunc(s.edits(parent, tree), func(e edit) bool { return uncommitted[e.path] }) {
+		if !slices.ContainsFunc(s.edits(parents[0], tree), func(e edit) bool { return uncommitted[e.path] }) {
 			return "Take back what the clone " + name + " dropped from its history"
 		}
 	}

@@ -1,6 +1,7 @@
 package clone
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -182,4 +183,24 @@ func TestAConflictOfAFileAndAFolderCanBeAborted(t *testing.T) {
 	assert.Len(t, r.mustApply(Conflict).Conflicts, 2)
 	r.onHost("git merge --abort")
 	assert.Equal(t, before, r.hostState())
+}
+
+func TestAGitBefore238NeedsToMergeOnlyWhatBothSidesChanged(t *testing.T) {
+	r := newRig(t, "put b mine")
+	old := filepath.Join(t.TempDir(), "git")
+	r.onHost(`put ` + old + ` '#!/bin/sh
+case " $* " in *" merge-tree "*) echo "usage: git merge-tree <base-tree> <branch1> <branch2>" >&2; exit 129; esac
+exec git "$@"'; chmod +x ` + old)
+	r.repo.git = old
+	r.inBox("put b further; commit work")
+	r.onHost("put c host; git add c; git commit -qm host")
+	r.mustApply(Merged)
+
+	r.inBox("put a theirs")
+	r.onHost("put a ours; commit ours")
+	_, err := r.apply("")
+	assert.ErrorContains(t, err, "takes git 2.38")
+	_, err = r.apply("r")
+	require.NoError(t, err)
+	assert.Equal(t, "theirs\nfurther", r.onHost("git show r:a r:b"))
 }

@@ -3,7 +3,6 @@ package clone
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -78,6 +77,12 @@ func (m *merger) mergeBeside(changes, uncommitted []edit) merged {
 		m.whole[e.path] = e.from.absent() || e.to.absent()
 	}
 	result := m.merge(changes)
+	if errors.Is(m.s.err, errOldGit) && len(uncommitted) > 0 {
+		// Such a git cannot separate them at all.
+		m.s.err = nil
+		maps.Copy(m.whole, pathsOf(uncommitted))
+		return m.merge(changes)
+	}
 	// A conflict over a renamed file is reported under its new name, hence the second try.
 	for _, entangled := range [][]edit{only(uncommitted, result.conflicts()), uncommitted} {
 		if result.clean() || !slices.ContainsFunc(entangled, func(e edit) bool { return !m.whole[e.path] }) {
@@ -145,11 +150,13 @@ func (m *merger) mergeEach(steps []step) []merged {
 	return results
 }
 
+var errOldGit = errors.New("both sides have changed a file, and to merge those takes git 2.38 or later; upgrade git, " + otherWay)
+
 func (s *session) mergeCommits(ours, theirs string) merged {
 	// A new file stays where the diff shows it, even if the host has moved its neighbours.
 	output, _ := s.try("-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
 	if refused, ok := errors.AsType[*gitError](s.err); ok && refused.command == "merge-tree" && strings.Contains(refused.words, "git merge-tree <") {
-		s.err = fmt.Errorf("both sides have changed a file, and to merge those takes git 2.38 or later; upgrade git, %s", otherWay)
+		s.err = errOldGit
 	}
 	records := strings.Split(strings.TrimRight(output, "\x00"), "\x00")
 	return merged{tree: records[0], stages: records[1:], ours: ours, theirs: theirs}

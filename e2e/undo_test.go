@@ -63,7 +63,7 @@ func TestUndoBringsBackAllThatAnAgentDeleted(t *testing.T) {
 	require.Contains(t, out.Stdout, "All clean.", out.Stderr)
 	require.Equal(t, ".env\n.git\n\n.git:\nconfig\nhooks", strings.TrimPrefix(d.sh("ls -A . .git"), ".:\n"))
 	entry := d.u.history(d.dir)[0]
-	assert.Regexp(t, `\nboxbuild: the box deleted 2 untracked files, \d+ commits, 1 stashed change; see 'boxbuild undo `+entry.ID+`'\n$`, out.Stderr)
+	assert.Regexp(t, `\nboxbuild: the box deleted 2 untracked files, \d+ commits, 1 stashed change, and dropped uncommitted edits in 2 files; see 'boxbuild undo `+entry.ID+`'\n$`, out.Stderr)
 	assert.Greater(t, entry.Changes.Deleted, 500)
 
 	assert.Contains(t, testbox.Must(t, d.undoCommand("", "--yes")), "restore   app.db")

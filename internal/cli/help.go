@@ -23,7 +23,7 @@ var flagGroups = []helpGroup{
 	{"Everyday flags", "workspace repo clone only tag push output env env-file publish no-services agent harness no-cache tty stock all gone dry-run dir yes json help"},
 	{"In the cluster", "name secret pull-secret storage storage-class"},
 	{"Further checks", "rebuild upstream require-image"},
-	{"Network and isolation", "network allow join egress-log nats-url ssh-agent writable-git user runtime"},
+	{"Network and isolation", "network allow join egress-log nats-url ssh-agent writable-git expendable user runtime"},
 	{"The model", "provider provider-url provider-header max-tokens"},
 	{"Resource limits", "memory cpus cpu-shares pids-limit disk"},
 	{"Choosing the image", "file image box platform build-arg offline fallback"},
@@ -34,7 +34,7 @@ var flagGroups = []helpGroup{
 // commandGroups goes by the path of the commands' parent.
 var commandGroups = map[string][]helpGroup{
 	"boxbuild": {
-		{"Work in the box", "run shell work sandbox logs history"},
+		{"Work in the box", "run shell work sandbox logs history undo"},
 		{"Make the project's own box", "init add remove trust"},
 		{"Build and verify the image", "image pins verify-pins"},
 		{"Take the box elsewhere", "export"},

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -142,7 +141,7 @@ func (x repositoryFinder) of(dir string) place {
 
 func (x repositoryFinder) open(gitDir string) *repository {
 	r, store := &repository{}, x.f.Store
-	var before, after fs.FS = os.DirFS(gitDir), os.DirFS(gitDir)
+	before, after := os.DirFS(gitDir), os.DirFS(gitDir)
 	for _, f := range x.c.Folders {
 		if name, err := filepath.Rel(f.Path, gitDir); err == nil && files.Within(f.Path, gitDir) {
 			store, before, after = f.Store, f.Store.FS(f.Root.Before.Folder(name)), f.Store.FS(f.Root.After.Folder(name))

@@ -70,10 +70,10 @@ func (s *scanner) visit(ctx context.Context, fd int, path string, n, old *Node) 
 		if len(subpath) <= maxPath {
 			subfd, err = s.dir.enter(fd, sub.Name, subpath, &statuses[i])
 		}
-		switch {
-		case err == nil:
+		switch err {
+		case nil:
 			s.handOver(before != nil && len(before.folders) == 0, func() { s.visit(ctx, subfd, subpath, sub, before) })
-		case err == unix.ENOENT:
+		case unix.ENOENT:
 			sub.Kept = Copied // It has gone meanwhile, and so holds nothing.
 		default:
 			s.unkept.Store(true)

@@ -27,6 +27,8 @@ const variablesLabel = "boxbuild.variables"
 // A CloneWatcher finds the files that the box of an entry changes in its private clones.
 type CloneWatcher interface {
 	BeforeBox(ctx context.Context, entry *history.Entry)
+	// Stopped says that a run's box has ended, so that Changes need not wait for its removal.
+	Stopped(entry *history.Entry)
 	// Changes returns nil if they are not known.
 	Changes(ctx context.Context, entry *history.Entry) *history.Changes
 	// Abandon follows each run, whether or not Changes was called.

@@ -244,6 +244,9 @@ func (e *Engine) runContainer(ctx context.Context, id, name string, b *Blueprint
 		result.OOMKilled = inspected.Container.State.OOMKilled
 		if !inspected.Container.State.Running {
 			b.ended = time.Now()
+			if b.entry != nil && e.watchesClones(b.entry) {
+				e.Clones.Stopped(b.entry)
+			}
 		}
 		if b.guard != nil && !inspected.Container.State.Running {
 			cancel()

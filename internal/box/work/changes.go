@@ -113,6 +113,13 @@ func (w *Watcher) BeforeBox(ctx context.Context, entry *history.Entry) {
 	}
 }
 
+// Stopped lets the survey that BeforeBox prepared begin.
+func (w *Watcher) Stopped(entry *history.Entry) {
+	if s, ok := w.waiting.Load(entry.ID); ok {
+		_ = s.(*surveyor).begin.Close()
+	}
+}
+
 func (w *Watcher) take(entry *history.Entry) *surveyor {
 	value, _ := w.waiting.LoadAndDelete(entry.ID)
 	s, _ := value.(*surveyor)

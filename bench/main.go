@@ -41,6 +41,7 @@ var groups = []struct {
 	{"gateway", (*lab).gateway},
 	{"setup", (*lab).setup},
 	{"clone", (*lab).clones},
+	{"apply", (*lab).applying},
 	{"sandbox", (*lab).sandboxes},
 }
 

@@ -204,3 +204,31 @@ exec git "$@"'; chmod +x ` + old)
 	require.NoError(t, err)
 	assert.Equal(t, "theirs\nfurther", r.onHost("git show r:a r:b"))
 }
+
+func TestAFileThatTheCloneOnlyIgnoresIsNotDeleted(t *testing.T) {
+	for name, c := range map[string]struct {
+		host, box, file string
+		named           int
+	}{
+		"newly ignored":      {"put data/x mine", "echo data >>.gitignore; commit ignore", "data/x", 0},
+		"ignored and edited": {"put data/x mine", "echo data >>.gitignore; put data/x rebuilt", "data/x", 1},
+		"added by force":     {"put ignored mine; git add -f ignored", "echo other >>.gitignore", "ignored", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, c.host+"; put gone mine")
+			r.inBox(c.box + "; rm gone")
+			assert.Equal(t, []string{".gitignore", "gone"}, r.shown(r.receive()))
+			r.mustApply(FastForward)
+			assert.Equal(t, "mine", r.onHost("cat "+c.file+"; git ls-tree HEAD "+c.file))
+			r.mustApply(UpToDate)
+			assert.True(t, r.held())
+			assert.Len(t, r.receive().Ignored, c.named)
+		})
+	}
+	t.Run("an edit to a file that it stops tracking", func(t *testing.T) {
+		r := newRig(t, "put b mine")
+		r.inBox("git rm -q --cached b; echo b >>.gitignore; commit untrack")
+		r.mustApply(FastForward)
+		assert.Equal(t, []string{"the ignored file b"}, r.receive().Ignored)
+	})
+}

@@ -42,7 +42,7 @@ type Work struct {
 	Left, Ignored []string
 
 	repo *Repo
-	// snapshot is a commit with Tree, on Head and on the commit of a sync that is being merged.
+	// snapshot is a commit with the folder, on Head and on the commit of a sync that is being merged.
 	snapshot string
 	// unresolved says that a file with a conflict still has its markers.
 	unresolved bool
@@ -104,7 +104,27 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 	}
 	w.past = s.past(w)
 	w.since = s.since(w, s.branch(), s.commitOf("HEAD"))
+	w.Tree = s.patched(w.Tree, s.ignoredSince(w, run))
 	return w, s.err
+}
+
+// listUntracked prints those of the paths in its input that the folder has and the index lacks.
+const listUntracked = `xargs -0r git -c safe.directory='*' -c core.fsmonitor=false --literal-pathspecs ls-files -z --others --`
+
+// ignoredSince puts back the new files that the clone began with, and that its snapshot lacks only
+// because git ignores them there. An apply would delete them, and no commit of the host has them.
+func (s *session) ignoredSince(w *Work, run Runner) []edit {
+	if w.Start == w.Base {
+		return nil
+	}
+	added := pathsOf(slices.DeleteFunc(s.edits(w.Base, w.Start), func(e edit) bool { return !e.from.absent() }))
+	missing := slices.DeleteFunc(s.edits(w.Tree, w.from().Tree), func(e edit) bool { return !e.from.absent() || !added[e.path] })
+	if len(missing) == 0 {
+		return nil
+	}
+	var found limitedText
+	s.fail(run(s.ctx, listUntracked, nil, strings.NewReader(terminated(slices.Sorted(maps.Keys(pathsOf(missing))))), &found))
+	return only(missing, slices.Sorted(strings.SplitSeq(found.text.String(), "\x00")))
 }
 
 // alreadyHere returns export.sh's input: a line of commits, and a listing of files that the clone need

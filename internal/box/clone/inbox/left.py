@@ -1,6 +1,7 @@
 """Names the work in a clone that its snapshot lacks. It runs in the clone, and writes nothing.
 
-  inside SEED SNAPSHOT KNOWN...   all of it, but for what it began with and the KNOWN commits have
+  inside SEED SNAPSHOT KNOWN...   all of it, but for what it began with and the KNOWN commits have,
+                                  of which the first is the one that it began on
   outside FOLDER                  the uncommitted files of its worktrees in FOLDER's subfolders
 
 A line of 'inside' is a kind, a space and words for the user. The kind is "work", "ignored", or a
@@ -217,8 +218,8 @@ class Clone(Checkout):
         super().__init__(".git", ".")
         self.snapshot, self.saved = snapshot, self.tree(snapshot)
         # The clone's git may have pruned these.
-        self.seed, *others = self.commits([seed, *known])
-        self.known = list(dict.fromkeys(filter(None, [self.seed, *others])))
+        self.seed, self.base, *others = self.commits([seed, *known])
+        self.known = list(dict.fromkeys(filter(None, [self.seed, self.base, *others])))
         self.worktrees = {name: find_worktree(name, [""]) for name in listing(".git/worktrees")}
         self.checkouts: list[tuple[Checkout, str]] = [(self, "")] + [
             (Checkout(".git/worktrees/" + name, folder or "."), f" in the worktree {folder or at}")
@@ -301,9 +302,9 @@ class Clone(Checkout):
             if path not in worktrees and not is_clean_submodule(path, seeded):
                 yield "work", f"the repository {path}"
         tracked_folders = folders_of(self.saved)
-        tops = dict.fromkeys(
-            top_of(path, tracked_folders) for path in self.differing(files, seeded)
-        )
+        # An apply deletes a file that is no longer tracked, with the edits that the clone began with.
+        safe = seeded | (self.tree(self.base) if self.base and files else {})
+        tops = dict.fromkeys(top_of(path, tracked_folders) for path in self.differing(files, safe))
         for top in tops:
             yield (
                 "ignored",

@@ -82,3 +82,36 @@ func TestASyncLosesNothingInTheClone(t *testing.T) {
 	assert.Equal(t, []string{"a", "new"}, r.shown(w))
 	assert.Empty(t, w.Left)
 }
+
+func TestASyncFromABranchWithoutAnApplyDoesNotHideIt(t *testing.T) {
+	r := newRig(t, "")
+	r.inBox("put x x; put y y; commit one")
+	_, err := r.apply("r")
+	require.NoError(t, err)
+	r.onHost("put h host; commit host")
+	r.mustSync(Merged)
+	r.inBox("rm x; put y later; commit two")
+	r.onHost("git switch -q r")
+	assert.Equal(t, []string{"x", "y"}, r.shown(r.receive()))
+	r.mustApply(Merged)
+	assert.Equal(t, "a b y\nlater\ntwo one first", r.onHost("echo *; cat y; echo $(git log --format=%s)"))
+	assert.True(t, r.held())
+}
+
+func TestWhatWasAppliedBeforeASyncCanBeShownAndBroughtBack(t *testing.T) {
+	r := newRig(t, "")
+	r.inBox("put x x; commit one")
+	r.mustApply(FastForward)
+	r.onHost("put h host; commit host")
+	r.mustSync(Merged)
+	w := r.receive()
+	require.NoError(t, w.IncludeApplied(t.Context()))
+	assert.Equal(t, []string{"x"}, r.shown(w))
+
+	r.onHost("git rebase -q --onto HEAD~2 HEAD^")
+	assert.False(t, r.held())
+	_, err := r.apply("", func(w *Work) { require.NoError(t, w.IncludeDropped(t.Context())) })
+	require.NoError(t, err)
+	assert.Equal(t, "a b h x", r.onHost("echo *"))
+	assert.True(t, r.held())
+}

@@ -3,6 +3,7 @@ package clone
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 )
@@ -130,7 +131,26 @@ func (s *session) sinceHeld(w *Work, last int, head string) []Transfer {
 			last, from = i, t.Tree
 		}
 	}
-	return append([]Transfer{w.past[last]}, syncs(w.past[last+1:])...)
+	return s.withSyncs(w.past[last:])
+}
+
+// withSyncs returns the first transfer and the syncs after it. A sync built on the applies that its
+// branch had then, which may be others, so its tree becomes the one before with what the sync changed.
+func (s *session) withSyncs(past []Transfer) []Transfer {
+	since := append(past[:1:1], syncs(past[1:])...)
+	for i := 1; i < len(since); i++ {
+		shared := s.treeOf(since[i].Head + "^")
+		if shared == since[i-1].Tree {
+			continue
+		}
+		// Where the two conflict, or git is too old to merge them, the sync's version stands.
+		probe := *s
+		m := probe.merger(shared, since[i].Tree)
+		if tree := m.withoutConflicts(m.merge(probe.edits(shared, since[i-1].Tree))); !errors.Is(probe.err, errOldGit) {
+			since[i].Tree, s.err = tree, probe.err
+		}
+	}
+	return since
 }
 
 func syncs(all []Transfer) []Transfer {
@@ -154,7 +174,11 @@ func (s *session) hasHad(branch, head string, t Transfer) bool {
 func (w *Work) from() Transfer { return w.since[len(w.since)-1] }
 
 // IncludeApplied makes the work hold what earlier applies have brought, too.
-func (w *Work) IncludeApplied() { w.since = append(w.past[:1:1], syncs(w.past)...) }
+func (w *Work) IncludeApplied(ctx context.Context) error {
+	s := w.repo.session(ctx)
+	w.since = s.withSyncs(w.past)
+	return s.err
+}
 
 // IncludeDropped makes the work hold what earlier applies have brought and the current branch has lost.
 func (w *Work) IncludeDropped(ctx context.Context) error {

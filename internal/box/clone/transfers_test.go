@@ -107,7 +107,7 @@ func TestDroppedWorkComesBackOnlyWhenAskedFor(t *testing.T) {
 	r.mustApply(FastForward)
 	r.onHost("git reset -q --hard ORIG_HEAD")
 	w := r.receive()
-	w.IncludeApplied()
+	require.NoError(t, w.IncludeApplied(t.Context()))
 	assert.Equal(t, []string{"x", "y"}, r.shown(w))
 	_, err = r.apply("", dropped)
 	require.NoError(t, err)

@@ -97,7 +97,7 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, scope s
 		held, err = received.Held(ctx)
 	}
 	if err == nil && scope == withApplied {
-		received.IncludeApplied()
+		err = received.IncludeApplied(ctx)
 	} else if err == nil && scope == withDropped {
 		err = received.IncludeDropped(ctx)
 	}

@@ -32,7 +32,7 @@ exit code 1.`,
 			err = c.printLine(name, describeSync(synced))
 		}
 		if err == nil && synced.Outcome == clone.Conflict {
-			err = fmt.Errorf("have the markers resolved in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
+			err = fmt.Errorf("have those files settled in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
 		}
 		return err
 	})

@@ -61,7 +61,7 @@ func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	}
 	if len(submodules) > 0 {
 		s.fail(fault.Invalid("the work adds or moves the submodule %s, whose files would stay behind; in the clone, commit those files in its place, or take the change back", some(submodules)))
-	} else if w.unresolved {
+	} else if w.unresolved || s.addsMarkers(w) {
 		s.fail(unresolvedError(opts.Name))
 	}
 	plan := s.planCurrentBranch
@@ -80,8 +80,14 @@ func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	return result, nil
 }
 
+// addsMarkers reports whether the work has the markers of a sync, which 'git add' hides from the index.
+func (s *session) addsMarkers(w *Work) bool {
+	const marker = ">>>>>>> refs/remotes/host/"
+	return w.from().Sync && strings.Contains(s.ask(slices.Concat(compare, []string{"-U0", "--no-color", "-G^" + marker, w.from().Tree, w.Tree})...), "\n+"+marker)
+}
+
 func unresolvedError(name string) error {
-	return fault.Of(fault.ErrConflict, "the clone has a conflict whose markers are still in its files; have it settled there, as in 'boxbuild run --clone %s'", name)
+	return fault.Of(fault.ErrConflict, "the clone has a conflict that is not settled; in 'boxbuild run --clone %s', have its markers removed, and 'git add' or 'git rm' the files that 'git status' names", name)
 }
 
 // carryOut lands an apply, and records it.

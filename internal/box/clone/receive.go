@@ -44,7 +44,7 @@ type Work struct {
 	repo *Repo
 	// snapshot is a commit with the folder, on Head and on the commit of a sync that is being merged.
 	snapshot string
-	// unresolved says that a file with a conflict still has its markers.
+	// unresolved says that a file with a conflict still has its markers, or can have none and was not added.
 	unresolved bool
 	// past has the clone's beginning and the transfers that took place. since has those that
 	// the work is measured from.

@@ -47,7 +47,7 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 	result := Synced{Outcome: UpToDate, Branch: s.branch(), Commit: s.commitOf("HEAD")}
 	if result.Commit == "" {
 		s.fail(fault.Of(fault.ErrConflict, "no commit is checked out; switch to the branch that the clone should get"))
-	} else if w.unresolved {
+	} else if w.unresolved || s.addsMarkers(w) {
 		s.fail(unresolvedError(opts.Name))
 	}
 	behind := SeedOptions{Hidden: opts.Hidden, Private: opts.Private}.staysBehind()

@@ -22,9 +22,9 @@ func TestAfterASyncTheCloneSettlesAConflict(t *testing.T) {
 			assert.Equal(t, before, r.hostState())
 			assert.Equal(t, "host\nuncommitted\nmine", r.inBox("cat h x notes; git log -1 host/main | grep -q ' ours$'"))
 			_, err := r.apply("")
-			assert.ErrorContains(t, err, "markers are still in its files")
+			assert.ErrorContains(t, err, "not settled")
 			_, err = r.sync()
-			assert.ErrorContains(t, err, "markers are still in its files")
+			assert.ErrorContains(t, err, "not settled")
 
 			r.inBox(settle)
 			w := r.receive()
@@ -114,4 +114,25 @@ func TestWhatWasAppliedBeforeASyncCanBeShownAndBroughtBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "a b h x", r.onHost("echo *"))
 	assert.True(t, r.held())
+}
+
+func TestAConflictThatNobodySettledIsNotApplied(t *testing.T) {
+	for name, c := range map[string]struct{ box, host, blind, settle string }{
+		"committed markers": {"put a theirs", "put a ours", "commit blind", "put a both"},
+		"deleted here":      {"put a theirs", "rm a", "", "git add a"},
+		"deleted there":     {"rm a", "put a ours", "", "rm a"},
+		"binary":            {`printf 'theirs\0' >a`, `printf 'ours\0' >a`, "", "git add a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "")
+			r.inBox(c.box + "; commit work")
+			r.onHost(c.host + "; commit host")
+			r.mustSync(Conflict)
+			r.inBox(c.blind)
+			_, err := r.apply("")
+			assert.ErrorContains(t, err, "not settled")
+			r.inBox(c.settle)
+			r.mustApply(FastForward)
+		})
+	}
 }

@@ -10,7 +10,10 @@ read -r held
 held_files=$(git mktree --missing)
 
 message=snapshot
-[ -z "$(unmerged | xargs -0r grep -sl '^<<<<<<< ' --)" ] || message=unresolved
+[ -z "$(unmerged | LC_ALL=C xargs -0r grep -slaP '^<<<<<<< |\x00' --)" ] || message=unresolved
+# Like a binary file, one that a side has deleted gets no markers, so only 'git add' says that it is to stay.
+one_sided() { git ls-files -z --unmerged | grep -zE '^[0-9a-f ]* [23][[:space:]]' | cut -z -f 2- | uniq -zu; }
+[ -z "$(one_sided | xargs -0r ls -d -- 2>/dev/null)" ] || message=unresolved
 stage_folder
 tree=$(git write-tree)
 head=$(exists HEAD) || head=

@@ -53,6 +53,8 @@ func TestUncommittedWorkIsNeverOverwritten(t *testing.T) {
 		"a file for a folder":   {"put ignored/x theirs; git add -f ignored", "put ignored mine"},
 		"beside a conflict":     {"put a theirs; put b theirs", "put a ours; commit ours; put b mine"},
 		"ignored in a conflict": {"put a theirs; put ignored x; git add -f ignored", "put a ours; commit ours; put ignored mine"},
+		"assume-unchanged":      {"put a theirs", "git update-index --assume-unchanged a; put a mine"},
+		"skip-worktree":         {"rm a", "git update-index --skip-worktree a; put a mine"},
 		"autostash":             {"put a theirs", "git config merge.autostash true; put a mine"},
 	} {
 		t.Run(name, func(t *testing.T) {

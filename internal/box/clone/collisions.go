@@ -36,6 +36,16 @@ func (s *session) folder(m *merger, changes []edit) *folder {
 	for _, d := range s.status("no") {
 		f.status[d.path] = d
 	}
+	// The status says nothing of a file that is marked assume-unchanged or skip-worktree.
+	changed := pathsOf(changes)
+	s.each(func(record string) {
+		tag, file := record[0], record[2:]
+		if _, listed := f.status[file]; !listed && changed[file] && (tag == 'S' || tag == 'h' || tag == 's') {
+			if _, err := os.Lstat(filepath.Join(s.repo.Dir, file)); err == nil {
+				f.status[file] = dirty{file, ' ', 'M'}
+			}
+		}
+	}, "ls-files", "-z", "-v")
 	base, onHead := map[string]entry{}, slices.Clone(changes)
 	for i, e := range changes {
 		if h, changed := m.host[e.path]; changed {

@@ -127,7 +127,7 @@ func (c *workCLI) pointOut(w runtime.Work, runs string) {
 		c.notef("apply does not bring what git ignores in the clone: %s. To include it, use 'git add --force' there", text.Clean(strings.Join(w.Ignored, ", ")))
 	}
 	if w.Dropped {
-		c.notef("no branch still has all that was applied earlier; 'boxbuild work diff %s --all' shows that too, and 'apply --all' brings it again", w.Name)
+		c.notef("no branch still has all that was applied earlier; 'boxbuild work diff %s --all' shows that too, and 'apply --all' brings it again. What a sync has since taken out is only in the clone's 'git log'", w.Name)
 	}
 	if w.Running {
 		c.note("a box is still running on the clone, so there may be more to come")

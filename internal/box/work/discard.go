@@ -93,11 +93,23 @@ func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOpti
 	} else if w.Removable() {
 		return nil
 	}
+	return fault.Of(fault.ErrUnapplied, "the clone %s holds %s", r.Name, w.atStake())
+}
+
+// atStake names what would go with a clone that is not removable.
+func (w Work) atStake() string {
+	var kinds []string
+	if w.Dropped {
+		kinds = append(kinds, "work that was applied but is no longer on any branch")
+	}
 	named := slices.Concat(w.Left, w.Ignored)
 	if w.Status == Unapplied && w.FilesChanged+w.Commits > 0 {
 		named = slices.Insert(named, 0, w.Size())
 	}
-	return fault.Of(fault.ErrUnapplied, "the clone %s holds work that was never applied: %s", r.Name, text.Clean(strings.Join(named, "; ")))
+	if len(named) > 0 {
+		kinds = append(kinds, "work that was never applied: "+text.Clean(strings.Join(named, "; ")))
+	}
+	return strings.Join(kinds, ", and ")
 }
 
 // Removable reports whether the clone can go without consent, since it holds nothing that the repository lacks.

@@ -46,9 +46,15 @@ func parseCommit(id, raw string) commit {
 
 // newCommits returns the commits that no transfer has covered, parents first. The last is the snapshot.
 func (s *session) newCommits(w *Work) (all []commit) {
-	revisions := []string{w.snapshot, "^" + w.Base}
-	for _, t := range slices.Concat(w.since, syncs(w.past)) {
-		revisions = append(revisions, "^"+t.Head)
+	// A sync covers only itself, since the branch may lack the applies that it built on.
+	revisions, synced := []string{w.snapshot, "^" + w.Base, "^" + w.since[0].Head}, map[string]bool{}
+	for _, t := range w.since[1:] {
+		synced[t.Head] = true
+	}
+	for _, t := range syncs(w.past) {
+		if !synced[t.Head] {
+			revisions = append(revisions, "^"+t.Head)
+		}
 	}
 	ids := s.feed(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
 	// Each object is "ID TYPE SIZE", a line break, its bytes and another line break.
@@ -58,7 +64,9 @@ func (s *session) newCommits(w *Work) (all []commit) {
 		size, _ := strconv.Atoi(fields[len(fields)-1])
 		all, output = append(all, parseCommit(fields[0], rest[:size])), strings.TrimPrefix(rest[size:], "\n")
 	}
-	return all
+	return slices.DeleteFunc(all, func(c commit) bool {
+		return synced[c.id] || c.own() && strings.Contains(c.rest, "\n\n"+sharedMessage)
+	})
 }
 
 // countCommits counts the new commits that the clone's user made.

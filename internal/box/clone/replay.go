@@ -35,10 +35,11 @@ type replayed struct {
 // replay returns the tip of the copies. They go on the commit onto, for which m is the merger, and
 // end at the given tree.
 func (s *session) replay(w *Work, name, onto string, m *merger, tree string) string {
-	r := &replay{s: s, w: w, index: map[string]int{}, trees: map[string]string{}}
+	r, hasChild := &replay{s: s, w: w, index: map[string]int{}, trees: map[string]string{}}, map[string]bool{}
 	for i, c := range s.newCommits(w) {
 		next := replayed{commit: c}
 		for _, parent := range c.parents {
+			hasChild[parent] = true
 			if era := r.eraOf(parent); next.lead == "" || era > next.era {
 				next.era, next.lead = era, parent
 			}
@@ -50,6 +51,12 @@ func (s *session) replay(w *Work, name, onto string, m *merger, tree string) str
 	}
 	snapshot := r.commits[len(r.commits)-1]
 	r.commits = r.commits[:len(r.commits)-1]
+	for _, c := range r.commits {
+		// Only a sync leads to it.
+		if !hasChild[c.id] {
+			snapshot.parents = append(snapshot.parents, c.id)
+		}
+	}
 
 	roots := make([]string, len(w.since))
 	for era, from := range w.since {
@@ -120,6 +127,9 @@ func (r *replay) mergeEra(era int, m *merger) {
 		stepOf[c.id], steps[i].after = i, -1
 		if after, isMember := stepOf[c.lead]; isMember {
 			steps[i].after = after
+		} else if era > 0 && len(c.parents) > 1 {
+			// The merge of a sync starts from what this branch has had, which the sync's own tree may not be.
+			edits[c.id] = r.s.edits(m.base, c.id)
 		}
 		for _, e := range edits[c.id] {
 			if repeated[e.version()] > 0 {

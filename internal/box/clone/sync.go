@@ -19,6 +19,9 @@ var syncScript string
 // maxListed bounds the host's commits that the message of a sync lists.
 const maxListed = "100"
 
+// sharedMessage begins that of a sync's parent, where no commit has the state that both sides know.
+const sharedMessage = "What the host and the clone "
+
 // Synced is the result of a sync.
 type Synced struct {
 	// Outcome is UpToDate, Merged or Conflict.
@@ -60,7 +63,7 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 
 	shared := from.Head
 	if s.treeOf(shared) != from.Tree {
-		shared = s.ownCommit(from.Tree, "What the host and the clone "+opts.Name+" both had", shared)
+		shared = s.ownCommit(from.Tree, sharedMessage+opts.Name+" both had", shared)
 	}
 	ref := "host/" + cmp.Or(result.Branch, "detached")
 	var subjects string

@@ -89,12 +89,13 @@ func TestASyncFromABranchWithoutAnApplyDoesNotHideIt(t *testing.T) {
 	_, err := r.apply("r")
 	require.NoError(t, err)
 	r.onHost("put h host; commit host")
+	r.inBox("rm x; commit two")
 	r.mustSync(Merged)
-	r.inBox("rm x; put y later; commit two")
+	r.inBox("put y later; commit three")
 	r.onHost("git switch -q r")
 	assert.Equal(t, []string{"x", "y"}, r.shown(r.receive()))
 	r.mustApply(Merged)
-	assert.Equal(t, "a b y\nlater\ntwo one first", r.onHost("echo *; cat y; echo $(git log --format=%s)"))
+	assert.Equal(t, "a b y\nlater\nthree two one first", r.onHost("echo *; cat y; echo $(git log --format=%s)"))
 	assert.True(t, r.held())
 }
 
@@ -112,7 +113,7 @@ func TestWhatWasAppliedBeforeASyncCanBeShownAndBroughtBack(t *testing.T) {
 	assert.False(t, r.held())
 	_, err := r.apply("", func(w *Work) { require.NoError(t, w.IncludeDropped(t.Context())) })
 	require.NoError(t, err)
-	assert.Equal(t, "a b h x", r.onHost("echo *"))
+	assert.Equal(t, "a b h x\none", r.onHost("echo *; git log --format=%s -- x"))
 	assert.True(t, r.held())
 }
 
@@ -133,6 +134,26 @@ func TestAConflictThatNobodySettledIsNotApplied(t *testing.T) {
 			assert.ErrorContains(t, err, "not settled")
 			r.inBox(c.settle)
 			r.mustApply(FastForward)
+		})
+	}
+}
+
+func TestCommitsThatWereAppliedBeforeASyncReachAnotherBranch(t *testing.T) {
+	for name, c := range map[string]struct{ before, after string }{
+		"fast-forward": {"", "put y y; commit two"},
+		"merge":        {"put y y; commit two", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "")
+			r.inBox("put x x; commit one")
+			r.mustApply(FastForward)
+			r.onHost("put h host; commit host")
+			r.inBox(c.before)
+			r.mustSync(Merged)
+			r.inBox(c.after)
+			r.onHost("git switch -qc other HEAD~2")
+			r.mustApply(Merged)
+			assert.Equal(t, "a b x y\none\ntwo", r.onHost("echo *; git log --format=%s -- x; git log --format=%s -- y"))
 		})
 	}
 }

@@ -302,7 +302,7 @@ class Clone(Checkout):
             if path not in worktrees and not is_clean_submodule(path, seeded):
                 yield "work", f"the repository {path}"
         tracked_folders = folders_of(self.saved)
-        # An apply deletes a file that is no longer tracked, with the edits that the clone began with.
+        # An apply deletes a file that is no longer tracked, even with the edits it began with.
         safe = seeded | (self.tree(self.base) if self.base and files else {})
         tops = dict.fromkeys(top_of(path, tracked_folders) for path in self.differing(files, safe))
         for top in tops:

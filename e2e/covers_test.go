@@ -210,6 +210,16 @@ func TestAnEngineThatPermitsNoNewMountStopsTheBox(t *testing.T) {
 	assert.Empty(t, u.sh("w", "cat r/.env"))
 }
 
+// The runtime knows of a box's end before the engine does.
+func TestABoxThatEndsAsItIsPausedKeepsItsExitCode(t *testing.T) {
+	t.Parallel()
+	proxy := fakeengine.StartProxy(t, fakeengine.Disguise{Fail: map[string]string{"pause": "OCI runtime pause failed: container not running: unknown"}})
+	run := newGitHost(t).box("echo s3cret >.env; sleep 1; exit 7")
+	run.Env = append(run.Env, "DOCKER_HOST="+proxy.Host)
+	out := testbox.Run(t, run)
+	assert.Equal(t, 7, out.Code, out.Stderr)
+}
+
 func TestCommandsWaitForABoxThatIsGettingItsCoversBack(t *testing.T) {
 	inEachLiveBox(t, "echo s3cret >.env", func(t *testing.T, h gitHost, box liveBox) {
 		for range 10 {

@@ -53,9 +53,23 @@ func (b *keptBox) Pause(ctx context.Context) error {
 		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	}
 	if b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused"); err != nil && !b.wasPaused {
+		if strings.Contains(err.Error(), "not running") {
+			b.awaitEnd(ctx)
+		}
 		return fmt.Errorf("this engine cannot pause a box (%w)", err)
 	}
 	return nil
+}
+
+// awaitEnd lets the engine catch up with its runtime, which knows first that a box has ended.
+func (b *keptBox) awaitEnd(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, StopGrace)
+	defer cancel()
+	wait := b.e.Client.ContainerWait(ctx, b.id, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
+	select {
+	case <-wait.Result:
+	case <-wait.Error:
+	}
 }
 
 func (b *keptBox) Resume(ctx context.Context) error {

@@ -22,10 +22,12 @@ import (
 	"boxbuild/internal/testbox"
 )
 
-// Disguise changes what passes through a [Proxy]. Either field may be nil.
+// Disguise changes what passes through a [Proxy]. Any field may be nil.
 type Disguise struct {
 	Info   func(*system.Info)
 	Create func(*container.CreateRequest)
+	// Fail has the errors that some calls, by their [Call], get in place of an answer.
+	Fail map[string]string
 }
 
 // Proxy stands in front of the machine's engine.
@@ -44,7 +46,7 @@ func StartProxy(t testing.TB, disguise Disguise) *Proxy {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = engine.Close() })
 	p := &Proxy{t: t}
-	p.Host = serve(t, &httputil.ReverseProxy{
+	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host = "http", client.DummyHost
 			if disguise.Create != nil && Call(r.In) == "create" {
@@ -62,7 +64,14 @@ func StartProxy(t testing.TB, disguise Disguise) *Proxy {
 			return engine.Dialer()(ctx)
 		}},
 		ErrorLog: log.New(io.Discard, "", 0),
-	}, func(l net.Listener) net.Listener { return freezableListener{l, p} })
+	}
+	p.Host = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if message, fails := disguise.Fail[Call(r)]; fails {
+			http.Error(w, message, http.StatusInternalServerError)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}), func(l net.Listener) net.Listener { return freezableListener{l, p} })
 	return p
 }
 

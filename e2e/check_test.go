@@ -46,6 +46,19 @@ func TestCheckPassesAllTenCriteria(t *testing.T) {
 	}
 }
 
+func TestCheckLeavesNoRecordOfItsScratchFolders(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	state := "XDG_STATE_HOME=" + t.TempDir()
+	boxbuild := func(args ...string) string {
+		cmd := testbox.Command(t, args...)
+		cmd.Env = append(cmd.Env, state)
+		return testbox.Must(t, cmd)
+	}
+	assert.Contains(t, boxbuild("check", "--only", "2,3"), "2 passed")
+	assert.NotRegexp(t, `(?m)^(history|checkpoints) `, boxbuild("cache", "list"))
+}
+
 func checkEngine(t *testing.T) *engine.Client {
 	c, err := engine.Connect(t.Context())
 	require.NoError(t, err)

@@ -23,6 +23,8 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/cache/workspaces"
+	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
@@ -199,11 +201,11 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 	if err != nil {
 		return "", err
 	}
-	t.workspace = filepath.Join(above, "workspace")
+	t.workspace = filepath.Join(files.RealPath(above), "workspace")
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 		defer cancel()
-		if left := errors.Join(t.Runner.RemoveState(ctx, t.workspace), remove()); left != nil {
+		if left := errors.Join(remove(), t.forget(ctx)); left != nil {
 			err = errors.Join(err, fmt.Errorf("clean up: %w", left))
 		}
 	}()
@@ -211,4 +213,14 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 		return "", err
 	}
 	return c.check(t, ctx)
+}
+
+// forget removes the volumes, history and checkpoints of the scratch workspace.
+func (t *trial) forget(ctx context.Context) error {
+	state, err := dirs.State()
+	if err != nil {
+		return err
+	}
+	kept := workspaces.Workspaces{State: state, Engine: t.Engine, RemoveVolumes: t.Runner.RemoveState, Notify: func(string) {}}
+	return kept.Forget(ctx, t.workspace)
 }

@@ -3,6 +3,7 @@
 package workspaces
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -177,6 +178,16 @@ func (w Workspaces) orphaned(entries []*history.Entry) []*history.Entry {
 // mayDrop reports whether a folder's record will have nothing left to tell from a later project's.
 func (w Workspaces) mayDrop(k *kept) bool {
 	return w.hasVolumes() && !k.hasClones && len(w.orphaned(k.entries)) == len(k.entries)
+}
+
+// Forget removes all that is kept for the real folder dir, which has been deleted.
+func (w Workspaces) Forget(ctx context.Context, dir string) error {
+	w.Gone = []string{dir}
+	all, _, err := w.find(ctx)
+	if err != nil {
+		return err
+	}
+	return w.remove(ctx, dir, cmp.Or(all[dir], &kept{}))
 }
 
 // checkGone comes after the user's answer, which may have taken long.

@@ -25,14 +25,15 @@ type coldMachine struct {
 	buildkit *daemons.Buildkit
 	docker   *daemons.Engine
 	cache    string
+	state    string
 }
 
 func newColdMachine(t *testing.T) *coldMachine {
-	return &coldMachine{t, daemons.StartBuildkit(t), daemons.StartDocker(t), t.TempDir()}
+	return &coldMachine{t, daemons.StartBuildkit(t), daemons.StartDocker(t), t.TempDir(), t.TempDir()}
 }
 
 func (m *coldMachine) env() []string {
-	return []string{"BUILDKIT_HOST=" + m.buildkit.Addr, "DOCKER_HOST=" + m.docker.Host, "XDG_CACHE_HOME=" + m.cache}
+	return []string{"BUILDKIT_HOST=" + m.buildkit.Addr, "DOCKER_HOST=" + m.docker.Host, "XDG_CACHE_HOME=" + m.cache, "XDG_STATE_HOME=" + m.state}
 }
 
 func (m *coldMachine) boxbuild(args ...string) string {

@@ -46,17 +46,22 @@ func Table(w io.Writer, header []string, rows [][]string) error {
 	if header != nil {
 		rows = append([][]string{header}, rows...)
 	}
-	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var table strings.Builder
+	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = Clean(cell)
 		}
-		if _, err := fmt.Fprintln(columns, strings.Join(cells, "\t")); err != nil {
+		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	_ = columns.Flush() // A Builder takes every write.
+	for line := range strings.Lines(table.String()) {
+		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
 			return err
 		}
 	}
-	return columns.Flush()
+	return nil
 }
 
 // Few returns the first n of a list, and then an item that counts the rest.

@@ -27,7 +27,7 @@ func (e *Engine) Keep(ctx context.Context, k *keeper.Keeper, id string, covered 
 		return nil
 	}
 	found, inspectErr := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
-	if state := found.Container.State; errdefs.IsNotFound(inspectErr) || state != nil && !state.Running && !state.Paused {
+	if state := found.Container.State; ctx.Err() != nil || errdefs.IsNotFound(inspectErr) || state != nil && !state.Running && !state.Paused {
 		return nil
 	}
 	return fault.Of(fault.ErrUnguarded, "the box was stopped: %w", err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -21,7 +22,13 @@ import (
 //go:embed inbox/mount.py
 var mountScript string
 
-const maxFreezes = 20
+const (
+	maxFreezes   = 20
+	maxEngineLag = 5 * time.Second
+)
+
+// hasEnded matches how runc and containerd refuse to pause a box that has ended.
+var hasEnded = text.Regexp(`not running|no running|stopped|deleted`)
 
 // A keptBox is a running container, as a [keeper.Box].
 type keptBox struct {
@@ -53,7 +60,7 @@ func (b *keptBox) Pause(ctx context.Context) error {
 		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	}
 	if b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused"); err != nil && !b.wasPaused {
-		if strings.Contains(err.Error(), "not running") {
+		if hasEnded().MatchString(err.Error()) {
 			b.awaitEnd(ctx)
 		}
 		return fmt.Errorf("this engine cannot pause a box (%w)", err)
@@ -61,14 +68,15 @@ func (b *keptBox) Pause(ctx context.Context) error {
 	return nil
 }
 
-// awaitEnd lets the engine catch up with its runtime, which knows first that a box has ended.
+// awaitEnd follows a failure that the box's end would explain, which the engine learns of
+// after its runtime. The box is paused or has ended, so it reads nothing meanwhile.
 func (b *keptBox) awaitEnd(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, StopGrace)
+	ctx, cancel := context.WithTimeout(ctx, maxEngineLag)
 	defer cancel()
 	wait := b.e.Client.ContainerWait(ctx, b.id, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
 	select {
 	case <-wait.Result:
-	case <-wait.Error:
+	case <-wait.Error: //nolint:errcheck // The caller asks the engine next.
 	}
 }
 
@@ -79,9 +87,10 @@ func (b *keptBox) Resume(ctx context.Context) error {
 	}
 	_, err := b.e.Client.ContainerUnpause(ctx, b.id, client.ContainerUnpauseOptions{})
 	// Docker resumes a box by itself to deliver SIGTERM.
-	if err != nil && strings.Contains(err.Error(), "not paused") {
+	if err == nil || strings.Contains(err.Error(), "not paused") {
 		return nil
 	}
+	b.awaitEnd(ctx)
 	return err
 }
 
@@ -130,12 +139,14 @@ func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []
 		Open   string
 		Unseen []string
 	}
-	switch {
-	case err != nil:
+	if err == nil && json.Unmarshal([]byte(output), &answer) != nil {
+		err = fmt.Errorf("%.500s", text.Clean(output))
+	}
+	if err != nil {
+		b.awaitEnd(ctx)
 		return nil, fmt.Errorf("this engine permits no new mount in a box that runs (%w)", err)
-	case json.Unmarshal([]byte(output), &answer) != nil:
-		return nil, fmt.Errorf("this engine permits no new mount in a box that runs (%.500s)", text.Clean(output))
-	case answer.Open != "":
+	}
+	if answer.Open != "" {
 		return nil, keeper.ErrOpen
 	}
 	return slices.DeleteFunc(slices.Clone(mounts), func(m gitguard.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil

@@ -23,7 +23,7 @@ func (e *Engine) Keep(ctx context.Context, k *keeper.Keeper, id string, covered 
 	box := &keptBox{e: e, id: id}
 	defer box.release()
 	err := k.Keep(ctx, box, covered)
-	if err == nil || ctx.Err() != nil {
+	if err == nil {
 		return nil
 	}
 	found, inspectErr := e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})

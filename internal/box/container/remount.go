@@ -73,11 +73,7 @@ func (b *keptBox) Pause(ctx context.Context) error {
 func (b *keptBox) awaitEnd(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, maxEngineLag)
 	defer cancel()
-	wait := b.e.Client.ContainerWait(ctx, b.id, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
-	select {
-	case <-wait.Result:
-	case <-wait.Error: //nolint:errcheck // The caller asks the engine next.
-	}
+	_, _ = b.e.wait(ctx, b.id)
 }
 
 func (b *keptBox) Resume(ctx context.Context) error {

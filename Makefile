@@ -49,7 +49,7 @@ cross: ## Compile the code and its tests for macOS and for arm64
 	@scripts/setup.sh go
 	@scripts/cross.sh darwin/arm64 linux/arm64
 
-api: ## Check that the exported Go API still serves programs written against the release
+api: ## Check that the Go programs in the release's docs and examples still work
 	@scripts/setup.sh go git
 	@scripts/api.sh
 

@@ -72,7 +72,7 @@ func Connect(ctx context.Context, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &container.Engine{StateDir: state, Isolation: isolation, OnWarn: opts.warner()}
+	e := &container.Engine{StateDir: state, Isolation: isolation, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
 	e.Clones = work.NewWatcher(e)
 	if opts.Host == "" {
 		e.Client, err = engine.Connect(ctx)

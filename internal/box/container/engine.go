@@ -8,13 +8,13 @@ package container
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"sync"
 
 	api "github.com/moby/moby/api/types/container"
 
+	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
 )
 
@@ -25,17 +25,19 @@ type Engine struct {
 	// Isolation is what every Blueprint starts from.
 	Isolation func(Limits) *api.HostConfig
 	OnWarn    func(string)
+	// Namer names the settings in warnings and in the errors that are stored.
+	Namer fault.Namer
 	// Clones, if set, tells the history what a box changed in its private clones.
 	Clones CloneWatcher
 
 	warnMu sync.Mutex
 }
 
-// Warn tells the user what is no error. Calls take turns.
+// Warn reports a warning, and is safe for concurrent use.
 func (e *Engine) Warn(format string, args ...any) {
 	e.warnMu.Lock()
 	defer e.warnMu.Unlock()
-	e.OnWarn(fmt.Sprintf(format, args...))
+	e.OnWarn(e.Namer.Sprintf(format, args...))
 }
 
 // recordsDir is the folder for records that only this engine can act on.

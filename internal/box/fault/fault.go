@@ -1,7 +1,6 @@
-// Package fault gives the errors of runs and sandboxes their kinds.
-//
-// A message names a setting by its Go field, as in "Limits.Memory=4g", and never
-// by a flag: internal/cli/settings.go puts the flag in its place.
+// Package fault has the errors of boxbuild's libraries. Each carries its kind, its cause
+// and the settings that it speaks of. No library names a flag: a message takes a [Setting]
+// as an argument, and the command line gives that its flag's name with a [Namer].
 package fault
 
 import (
@@ -31,18 +30,44 @@ var (
 	ErrGitGuard      = errors.New("cannot guard git's files")
 )
 
-// kindError makes an error match a kind without adding the kind's words to it.
-type kindError struct {
-	kind error
-	err  error
+// An Error matches its kind and its causes, without the kind's words in its text.
+type Error struct {
+	kind    error
+	message Message
+	// text wraps the causes.
+	text error
 }
 
-func (e kindError) Error() string   { return e.err.Error() }
-func (e kindError) Unwrap() []error { return []error{e.kind, e.err} }
+func (e *Error) Error() string { return e.text.Error() }
 
-// Of returns an error of a kind.
+// Unwrap returns the kind, if there is one, and the causes.
+func (e *Error) Unwrap() []error {
+	if e.kind == nil {
+		return []error{e.text}
+	}
+	return []error{e.kind, e.text}
+}
+
+// Of returns an error of a kind. It takes arguments as [Messagef] does.
 func Of(kind error, format string, args ...any) error {
-	return kindError{kind, fmt.Errorf(format, args...)}
+	return &Error{kind, Message{format, args}, fmt.Errorf(format, args...)}
+}
+
+// Errorf is fmt.Errorf for a message that names a [Setting].
+func Errorf(format string, args ...any) error { return Of(nil, format, args...) }
+
+// SettingOf returns the field of the first setting that an error names, or "".
+func SettingOf(err error) string {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return ""
+	}
+	for _, arg := range e.message.args {
+		if s, ok := arg.(Setting); ok {
+			return s.Field
+		}
+	}
+	return SettingOf(e.text)
 }
 
 // Invalid returns an ErrInvalid.

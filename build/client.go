@@ -31,6 +31,10 @@ var ErrInvalid = kind.ErrInvalid
 // Options configure a Client. The zero value uses this machine's cache, package
 // indexes, builder and engine, and prints nothing.
 type Options struct {
+	// Host is the container engine's address, spelled as in DOCKER_HOST. When it is
+	// empty, the engine is found as the docker and podman commands find theirs.
+	// Give runtime.Options the same Host to run the image.
+	Host string
 	// Offline takes inputs from the download cache alone.
 	Offline bool
 	Builder Builder
@@ -125,8 +129,13 @@ func (c *Client) showProgress() (progress *solve.Progress, done func(), err erro
 func (c *Client) connectEngine(ctx context.Context) (_ *engine.Client, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.engine == nil {
+	if c.engine != nil {
+		return c.engine, nil
+	}
+	if c.opts.Host == "" {
 		c.engine, err = engine.Connect(ctx)
+	} else {
+		c.engine, err = engine.ConnectTo(ctx, c.opts.Host)
 	}
 	return c.engine, err
 }

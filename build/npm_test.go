@@ -177,10 +177,10 @@ func TestNPMPackages(t *testing.T) {
 		gaps, _ := json.Marshal(box.Gaps)
 		assert.Equal(t, box.Platform != b.box.Platform, bytes.Contains(gaps, []byte(own+" 1.0.0 is only for")))
 	}
-	assert.NotContains(t, kept.Changes, Change{Kind: pins.KindNPM, Pin: "@team/lib", Old: "1.0.0", New: "1.1.0", Note: "for @team/cli"})
+	assert.NotContains(t, kept.Changes, pins.Change{Kind: pins.KindNPM, Pin: "@team/lib", Old: "1.0.0", New: "1.1.0", Note: "for @team/cli"})
 	moved, err := b.lockNPM(lock, []pins.Kind{pins.KindNPM}, "@team/cli@1")
 	require.NoError(t, err)
-	assert.Contains(t, moved.Changes, Change{Kind: pins.KindNPM, Pin: "@team/lib", Old: "1.0.0", New: "1.1.0", Note: "for @team/cli"})
+	assert.Contains(t, moved.Changes, pins.Change{Kind: pins.KindNPM, Pin: "@team/lib", Old: "1.0.0", New: "1.1.0", Note: "for @team/cli"})
 
 	team.publish(`{"name": "@team/git", "version": "1.0.0", "dependencies": {"a": "git+` + team.URL + `/a.git"}}`)
 	team.publish(`{"name": "@team/mac", "version": "1.0.0", "os": ["darwin"]}`)

@@ -55,15 +55,25 @@ type Check struct {
 	Detail string `json:"detail"`
 }
 
-// Difference is one way in which something is not what the pins say: in which
-// Check, the Kind and name (Pin) at fault, a file's Path, what was Wanted and what Found.
+// Difference is one mismatch between the pins and what was checked.
 type Difference struct {
+	// Check is the name of the [Check] that found it.
 	Check string `json:"check"`
-	verify.Difference
+	// Kind and Pin name the pin at fault.
+	Kind pins.Kind `json:"kind"`
+	Pin  string    `json:"pin"`
+	// Path is set if the difference is in one file.
+	Path   string `json:"path,omitempty"`
+	Wanted string `json:"wanted"`
+	Found  string `json:"found"`
 }
 
-// Unreachable is the Kind and name (Pin) of a pin whose source could not be asked, and the Reason.
-type Unreachable = verify.Unreachable
+// Unreachable is a pin whose source could not be reached.
+type Unreachable struct {
+	Kind   pins.Kind `json:"kind"`
+	Pin    string    `json:"pin"`
+	Reason string    `json:"reason"`
+}
 
 // checked records a check that ran, with what to say if it found nothing.
 func (r *Report) checked(name, detail string, differences []verify.Difference) {
@@ -72,7 +82,7 @@ func (r *Report) checked(name, detail string, differences []verify.Difference) {
 		r.Status, check = statusDrifted, Check{name, statusDrifted, text.Count(len(differences), "difference")}
 	}
 	for _, d := range differences {
-		r.Differences = append(r.Differences, Difference{name, d})
+		r.Differences = append(r.Differences, Difference{Check: name, Kind: d.Kind, Pin: d.Pin, Path: d.Path, Wanted: d.Wanted, Found: d.Found})
 	}
 	r.Checks = append(r.Checks, check)
 }

@@ -22,7 +22,7 @@ type ResolveOptions struct {
 	// edited in them are resolved again.
 	Source fs.FS
 	// Renew names pins of From, by Kind and Pin, that are resolved again.
-	Renew []Change
+	Renew []pins.Change
 	// Move lists the kinds that go forward to the newest that the indexes have.
 	Move []pins.Kind
 	// OnBase names boxes on a base image whose .debs are to be written down. That
@@ -34,13 +34,15 @@ type ResolveOptions struct {
 	Tolerant bool
 }
 
-// Resolution is a Lock, with the Changes from the lock before, the exact
-// versions that are Held though a newer is out, and Warnings.
-type Resolution = lock.Result
-
-// Change is a pin that moved: its Kind and name (Pin), its Old and New versions,
-// whether that is a Security update, a Note, and the boxes that it is On if not all.
-type Change = kind.Change
+// Resolution is a new lock, and how it differs from the previous one.
+type Resolution struct {
+	// Lock holds the updated declaration too, since Move can change its versions.
+	Lock    pins.Lock     `json:"-"`
+	Changes []pins.Change `json:"changes"`
+	// Held lists exact versions in the declaration that have a newer release.
+	Held     []pins.Change `json:"held"`
+	Warnings []string      `json:"warnings"`
+}
 
 // Resolve answers a declaration with a lock. It asks no index about a kind of
 // pin that is in order.
@@ -53,10 +55,14 @@ func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOp
 	for _, pin := range opts.Renew {
 		damaged = append(damaged, kind.Problem{Kind: pin.Kind, Pin: pin.Pin})
 	}
-	return lock.Resolve(ctx, env, d, lock.Options{
+	result, err := lock.Resolve(ctx, env, d, lock.Options{
 		From: opts.From, Dir: opts.Dir, Damage: damaged,
 		Move: opts.Move, OnBase: opts.OnBase, DryRun: opts.DryRun, Tolerant: opts.Tolerant,
 	})
+	if err != nil {
+		return nil, err
+	}
+	return &Resolution{Lock: result.Lock, Changes: result.Changes, Held: result.Held, Warnings: result.Warnings}, nil
 }
 
 func damage(source fs.FS, l pins.Lock) []kind.Problem {

@@ -153,7 +153,10 @@ func (c *Client) verifyUpstream(ctx context.Context, fetcher *fetch.Fetcher, box
 		return err
 	}
 	r.checked(checkUpstream, fmt.Sprintf("%d pins can be fetched with their hashes", upstream.Served), upstream.Differences)
-	if r.Unreachable = append(r.Unreachable, upstream.Unreachable...); len(r.Unreachable) > 0 && len(upstream.Differences) == 0 {
+	for _, pin := range upstream.Unreachable {
+		r.Unreachable = append(r.Unreachable, Unreachable(pin))
+	}
+	if len(r.Unreachable) > 0 && len(upstream.Differences) == 0 {
 		r.Checks[len(r.Checks)-1] = Check{checkUpstream, statusIncomplete, text.Count(len(r.Unreachable), "pin") + " could not be reached, which is not drift"}
 		r.incomplete()
 	}

@@ -12,6 +12,7 @@ import (
 	"boxbuild/build"
 	"boxbuild/internal/project"
 	"boxbuild/internal/text"
+	"boxbuild/pins"
 )
 
 type editOptions struct {
@@ -102,7 +103,7 @@ func (o *editOptions) run(ctx context.Context, a *app, args []string) error {
 
 // summarize gives a line to each package that was named, and one to each way in
 // which the others changed.
-func summarize(changes []build.Change, named []project.Entry) (lines []string) {
+func summarize(changes []pins.Change, named []project.Entry) (lines []string) {
 	others := map[string][]string{}
 	for _, c := range changes {
 		sign, version := "~", c.Old+" → "+c.New

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"boxbuild/build"
 	"boxbuild/internal/project"
+	"boxbuild/pins"
 	"boxbuild/runtime"
 )
 
@@ -61,9 +61,9 @@ func TestABadRunKeyNamesItsLine(t *testing.T) {
 }
 
 func TestAddSaysWhatMovedInAFewLines(t *testing.T) {
-	changes := []build.Change{{Kind: "apt", Pin: "libc6", Old: "1", New: "2"}, {Kind: "apt", Pin: "gone", Old: "1"}}
+	changes := []pins.Change{{Kind: "apt", Pin: "libc6", Old: "1", New: "2"}, {Kind: "apt", Pin: "gone", Old: "1"}}
 	for _, pin := range "abcdefghi" {
-		changes = append(changes, build.Change{Kind: "apt", Pin: string(pin), New: "1"})
+		changes = append(changes, pins.Change{Kind: "apt", Pin: string(pin), New: "1"})
 	}
 	assert.Equal(t, []string{"+ apt:i 1", "+ also added: a, b, c, d, e, f, and 2 more", "- also removed: gone", "~ also moved: apt:libc6 1 → 2"},
 		summarize(changes, []project.Entry{{List: "apt", Name: "i"}}))

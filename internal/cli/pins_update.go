@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/lock/golock"
 	"boxbuild/internal/project"
 	"boxbuild/internal/text"
+	"boxbuild/pins"
 )
 
 type pinsUpdateOptions struct {
@@ -145,7 +146,7 @@ func (o *pinsUpdateOptions) updateCheckout(ctx context.Context, a *app) (report 
 }
 
 // printPinChanges writes a table that reads well both in a terminal and as Markdown.
-func printPinChanges(w io.Writer, changes []build.Change) error {
+func printPinChanges(w io.Writer, changes []pins.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}

@@ -43,7 +43,7 @@ type Job struct {
 	Damaged []string
 
 	// Held lists the exact versions of the declaration that have a newer release.
-	Held     []Change
+	Held     []pins.Change
 	Warnings []string
 	// Security has the SHA-256 of each file that is a security update.
 	Security map[string]bool
@@ -74,18 +74,4 @@ func (j *Job) Warnf(format string, args ...any) {
 	if warning := fmt.Sprintf(format, args...); !slices.Contains(j.Warnings, warning) {
 		j.Warnings = append(j.Warnings, warning)
 	}
-}
-
-// Change is a pin that moved. Old is empty for a new pin, and New for a removed one.
-type Change struct {
-	Kind pins.Kind `json:"kind"`
-	Pin  string    `json:"pin"`
-	Old  string    `json:"old"`
-	New  string    `json:"new"`
-	// Security marks a .deb that a security suite published.
-	Security bool `json:"security"`
-	// Note says what else there is to know, such as why Old equals New.
-	Note string `json:"note,omitempty"`
-	// On lists the boxes and architectures that changed, unless all that have the kind did.
-	On []string `json:"on,omitempty"`
 }

@@ -12,12 +12,12 @@ import (
 )
 
 // Changes compares two locks.
-func Changes(old, next pins.Lock) []kind.Change { return changes(&kind.Job{Old: old, Next: next}) }
+func Changes(old, next pins.Lock) []pins.Change { return changes(&kind.Job{Old: old, Next: next}) }
 
 // changes compares a job's two locks, with one row for what happened alike in
 // several boxes. A box that is gone has no rows.
-func changes(j *kind.Job) []kind.Change {
-	rows := map[string]kind.Change{}
+func changes(j *kind.Job) []pins.Change {
+	rows := map[string]pins.Change{}
 	// having has the boxes that a row of each kind could be about.
 	having := map[pins.Kind]map[string]bool{}
 	for _, box := range j.Next.Boxes {
@@ -43,7 +43,7 @@ func changes(j *kind.Job) []kind.Change {
 			}
 		}
 	}
-	sorted := []kind.Change{}
+	sorted := []pins.Change{}
 	for _, name := range all.Names() {
 		for _, key := range slices.Sorted(maps.Keys(rows)) {
 			if c := rows[key]; c.Kind == name {
@@ -57,8 +57,8 @@ func changes(j *kind.Job) []kind.Change {
 	return sorted
 }
 
-func compare(was, is pins.Artifact) (c kind.Change, changed bool) {
-	c = kind.Change{Kind: cmp.Or(is.Kind, was.Kind), Pin: cmp.Or(is.Name, was.Name), Old: was.Version, New: is.Version, Note: cmp.Or(is.Group, was.Group)}
+func compare(was, is pins.Artifact) (c pins.Change, changed bool) {
+	c = pins.Change{Kind: cmp.Or(is.Kind, was.Kind), Pin: cmp.Or(is.Name, was.Name), Old: was.Version, New: is.Version, Note: cmp.Or(is.Group, was.Group)}
 	switch {
 	case was.Version != is.Version:
 	case was.Group != is.Group:

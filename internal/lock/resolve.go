@@ -38,18 +38,18 @@ type Options struct {
 // Result is a lock, and how it differs from the one before.
 type Result struct {
 	// Lock has the declaration as it now is, since a move can change its versions.
-	Lock    pins.Lock     `json:"-"`
-	Changes []kind.Change `json:"changes"`
+	Lock    pins.Lock
+	Changes []pins.Change
 	// Held lists exact versions in the declaration that have a newer release.
-	Held     []kind.Change `json:"held"`
-	Warnings []string      `json:"warnings"`
+	Held     []pins.Change
+	Warnings []string
 }
 
 // Resolve answers a declaration. It asks no index about a kind that is in order.
 func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
 	j := &kind.Job{
 		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
-		Held: []kind.Change{}, Warnings: []string{}, Security: map[string]bool{},
+		Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},
 	}
 	if err := validate(j); err != nil {
 		return nil, err

@@ -280,7 +280,7 @@ func (w *world) tool(file, command string, requires ...string) pins.Wheel {
 func move(kinds ...pins.Kind) Options { return Options{Move: kinds} }
 
 // rows spells changes as "pin old>new", with "!" for a security update.
-func rows(changes []kind.Change) []string {
+func rows(changes []pins.Change) []string {
 	var out []string
 	for _, c := range changes {
 		out = append(out, fmt.Sprintf("%s %s>%s%s", c.Pin, c.Old, c.New, map[bool]string{true: "!"}[c.Security]))

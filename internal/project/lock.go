@@ -100,7 +100,7 @@ func (p *Project) Start(newStock bool) (pins.Declaration, pins.Lock, error) {
 
 // Disputed returns the pins that the two sides of a merge hold at different
 // versions. Keeping either could undo the other side's update.
-func (p *Project) Disputed() []kind.Change {
+func (p *Project) Disputed() []pins.Change {
 	text, _ := files.Text(p.LockData)
 	ours, theirs := lockfile.Sides(text)
 	if ours == theirs {
@@ -109,7 +109,7 @@ func (p *Project) Disputed() []kind.Change {
 	// A side that cannot be read disputes nothing.
 	a, _ := lockfile.Parse(p.LockPath, ours)
 	b, _ := lockfile.Parse(p.LockPath, theirs)
-	return slices.DeleteFunc(lock.Changes(a, b), func(c kind.Change) bool { return c.Old == "" || c.New == "" || c.Old == c.New })
+	return slices.DeleteFunc(lock.Changes(a, b), func(c pins.Change) bool { return c.Old == "" || c.New == "" || c.Old == c.New })
 }
 
 // overlay replaces each part of a lock that the stock box has, and keeps the team's.

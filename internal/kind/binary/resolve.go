@@ -86,7 +86,7 @@ func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.Open
 	}
 	if _, named, _ := agent.Choice(d.Agent).Find(); named != "" {
 		if latest != version {
-			j.Held = append(j.Held, kind.Change{Kind: pins.KindAgent, Pin: row.VersionPin, Old: named, New: string(latest)})
+			j.Held = append(j.Held, pins.Change{Kind: pins.KindAgent, Pin: row.VersionPin, Old: named, New: string(latest)})
 		}
 		return version, nil
 	}

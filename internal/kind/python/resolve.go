@@ -170,7 +170,7 @@ func (p *job) noteHeld(ctx context.Context, v venv) error {
 	}
 	for _, w := range newest {
 		if version, ok := exact[w.Name]; ok && !pypi.SameVersion(version, w.Version) {
-			p.Held = append(p.Held, kind.Change{Kind: pins.KindPython, Pin: w.Name, Old: version, New: w.Version})
+			p.Held = append(p.Held, pins.Change{Kind: pins.KindPython, Pin: w.Name, Old: version, New: w.Version})
 		}
 	}
 	return nil

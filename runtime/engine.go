@@ -20,10 +20,10 @@ import (
 	"path/filepath"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 

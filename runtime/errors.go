@@ -1,7 +1,7 @@
 package runtime
 
 import (
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // The kinds of error, for [errors.Is]. An error from the engine keeps the

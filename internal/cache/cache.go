@@ -11,9 +11,9 @@ import (
 
 	"github.com/containerd/errdefs"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/engine/images"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/text"
 	"boxbuild/pins"

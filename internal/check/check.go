@@ -21,11 +21,11 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/cache/workspaces"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 	"boxbuild/pins"

@@ -15,11 +15,13 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/fault"
 )
 
 // ErrUnavailable matches every error of [Connect] that means "no engine
 // answered", as opposed to a setting that makes no sense.
-var ErrUnavailable = errors.New("no container engine")
+var ErrUnavailable = fault.ErrUnavailable
 
 // pingTimeout is generous because Podman and Docker Desktop start on demand.
 const pingTimeout = 30 * time.Second

@@ -17,7 +17,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/project/trust"

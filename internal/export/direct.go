@@ -8,9 +8,9 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 

@@ -19,8 +19,8 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/registry"
 	"boxbuild/internal/text"
 )

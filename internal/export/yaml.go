@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // An object is a YAML mapping. Its keys are written sorted.

@@ -17,10 +17,10 @@ import (
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 )
 
 func TestACheckpointOfFormat1Opens(t *testing.T) {

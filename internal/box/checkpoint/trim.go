@@ -13,8 +13,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // Outcome says what an apply or a sync did.

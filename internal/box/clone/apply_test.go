@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 func TestApplyKeepsTheCommitsAndAddsWhatWasUncommitted(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // A folder is the user's work tree, as far as an apply touches it.

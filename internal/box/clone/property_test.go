@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // A sheet is a file with two lines that can change, too far apart to conflict. The zero sheet is no file.

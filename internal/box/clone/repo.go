@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

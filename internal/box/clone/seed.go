@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -14,12 +14,12 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // A Folder is a folder of the host that the box can write to. Its Host comes from ResolveFolder.

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

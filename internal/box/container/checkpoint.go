@@ -10,10 +10,10 @@ import (
 	"sync"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

@@ -19,10 +19,10 @@ import (
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"

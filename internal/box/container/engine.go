@@ -14,8 +14,8 @@ import (
 
 	api "github.com/moby/moby/api/types/container"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // Engine is a container engine, with the records of the boxes on it.

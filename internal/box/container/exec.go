@@ -12,7 +12,7 @@ import (
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // ExecOptions describes a command in a running box.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // give puts a read-only file in the box. An engine that may not see this machine's files

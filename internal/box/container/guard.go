@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/project/trust"
 )
 

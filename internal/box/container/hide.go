@@ -6,9 +6,9 @@ import (
 
 	"github.com/moby/moby/api/types/mount"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

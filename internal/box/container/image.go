@@ -8,7 +8,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // image is what a box's image can do for the runtime.

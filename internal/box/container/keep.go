@@ -7,10 +7,10 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/keeper"
+	"boxbuild/internal/fault"
 )
 
 // NewKeeper returns the keeper of a box that starts with these covers.

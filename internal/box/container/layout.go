@@ -14,9 +14,9 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/service"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // A Layout is a box and its services, for another program to start. No boxbuild

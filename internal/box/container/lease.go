@@ -11,8 +11,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/fault"
 )
 
 const (

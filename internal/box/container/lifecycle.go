@@ -11,8 +11,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // Create makes the container and returns its id. It has no deadline, since

@@ -10,8 +10,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

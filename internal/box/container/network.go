@@ -3,8 +3,8 @@ package container
 import (
 	"io"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 	"boxbuild/internal/text"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/moby/moby/api/types/network"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 )
 

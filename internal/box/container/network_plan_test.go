@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 

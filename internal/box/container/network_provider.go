@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 	"boxbuild/internal/text"
 )

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // Output is what a command wrote, and how it ended.

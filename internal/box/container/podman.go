@@ -12,8 +12,8 @@ import (
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // respellForPodman moves the mounts that Podman would misread to Binds, where

@@ -18,8 +18,8 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/venv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 func TestPrivatePathsAreChecked(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/rules"
 	"boxbuild/internal/project/trust"

@@ -12,7 +12,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // runLabel marks the container of a run. Its value is the workspace's path.

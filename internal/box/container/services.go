@@ -19,9 +19,9 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/service"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // A service shares its box's network namespace and nothing else. So it has the

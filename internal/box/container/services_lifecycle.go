@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // serviceGrace is a little over the one that services.py gives.

@@ -17,9 +17,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/service"
 	"boxbuild/internal/box/terminal"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

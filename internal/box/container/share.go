@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

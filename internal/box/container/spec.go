@@ -11,9 +11,9 @@ import (
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/ignore"
 	"boxbuild/internal/text"
 )

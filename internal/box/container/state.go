@@ -11,8 +11,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/owner"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 const (

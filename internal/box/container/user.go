@@ -11,8 +11,8 @@ import (
 	"syscall"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 

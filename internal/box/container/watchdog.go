@@ -10,7 +10,7 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/project/root"

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

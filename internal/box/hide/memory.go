@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

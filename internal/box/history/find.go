@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/owner"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

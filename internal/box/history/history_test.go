@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/owner"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 const (

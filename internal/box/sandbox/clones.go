@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/work"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // Exec runs a command in a running sandbox, and streams its output.

@@ -12,9 +12,9 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

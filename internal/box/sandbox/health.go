@@ -17,7 +17,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -14,8 +14,8 @@ import (
 	api "github.com/moby/moby/api/types/container"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

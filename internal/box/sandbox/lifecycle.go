@@ -16,8 +16,8 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

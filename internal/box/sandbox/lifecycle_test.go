@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/testbox/fakeengine"
 )

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 const maxNATSURL = 4096

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {

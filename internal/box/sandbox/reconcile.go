@@ -16,8 +16,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/work"
+	"boxbuild/internal/fault"
 )
 
 // The engine is the authority, and the log follows it. Nothing here listens to

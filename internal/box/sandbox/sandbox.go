@@ -17,8 +17,8 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/work"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

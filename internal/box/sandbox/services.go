@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // startServices starts those of a container that has just started, and stops it if they fail.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 )
 
 // dataset has 3 MB of images that are each smaller than its one module.

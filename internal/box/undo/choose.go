@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 

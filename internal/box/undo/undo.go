@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/fault"
 )
 
 const mixed = `mkdir -p src/deep empty; echo a >src/a; echo b >src/deep/b; echo x >run; chmod 755 run; ln -s src/a link; : >blank

@@ -14,7 +14,7 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

@@ -15,8 +15,8 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/venv"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

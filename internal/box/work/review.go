@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/clone"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )

@@ -14,8 +14,8 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/engine/images"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/cache"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 

@@ -15,12 +15,12 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/fault"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/project/trust"

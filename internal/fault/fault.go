@@ -11,13 +11,11 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
-
-	"boxbuild/internal/engine"
 )
 
 // The kinds of error, which package runtime exports and explains.
 var (
-	ErrUnavailable   = engine.ErrUnavailable
+	ErrUnavailable   = errors.New("no container engine")
 	ErrInvalid       = errors.New("invalid request")
 	ErrImageNotFound = errors.New("image not found")
 	ErrNotFound      = errors.New("not found")

@@ -47,15 +47,12 @@ func Locked() Lock {
 		for _, part := range all(lockedMore(), b) {
 			b.add(part)
 		}
-		if d.UV.Name == "" {
-			b.UV = Wheel{} // a fork has kept the lock files from before more_lock.go
-		}
 	}
 	return lock
 }
 
-// lockedMore gives the pins that have no table of their own, each as a box that
-// holds nothing else. more_lock.go sets it, if there are any.
+// lockedMore returns the pins that have no table of their own, each as an otherwise
+// empty box. It is part of lock format 1: more_lock.go sets it if there are any.
 var lockedMore = func() []entry[Box] { return nil }
 
 func (b *Box) add(part Box) {

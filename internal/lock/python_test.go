@@ -55,6 +55,20 @@ func TestPython(t *testing.T) {
 		assert.Contains(t, w.refused(move(pins.KindPython)), "other bytes under the name lib-2.0-py3-none-any.whl")
 	})
 
+	t.Run("drops a locked uv that was never declared", func(t *testing.T) {
+		w := newWorld(t, apttest.Options{})
+		w.update(Options{})
+		withoutUV := w.onDisk()
+		w.wheel("uv-1.0-py3-none-any.whl")
+		w.Declared.UV = pins.Requirement{Name: "uv"}
+		w.update(Options{})
+
+		// A merge can bring another checkout's more_lock.go.
+		w.Declared.UV, w.Lock.Declaration.UV = pins.Requirement{}, pins.Requirement{}
+		assert.Equal(t, []string{"uv 1.0>"}, rows(w.update(Options{}).Changes))
+		assert.Equal(t, withoutUV, w.onDisk())
+	})
+
 	t.Run("stacks share a venv", func(t *testing.T) {
 		w := newWorld(t, apttest.Options{})
 		w.wheel("a-1.0-py3-none-any.whl", "lib")

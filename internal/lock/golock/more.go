@@ -9,7 +9,7 @@ import (
 )
 
 // moreFile holds every field of a box that has no table of its own, so a new
-// kind needs no code here. A pins folder from before it existed compiles without it.
+// kind needs no code here.
 const moreFile = "more_lock.go"
 
 // tabled are the fields of a box that other files hold, or that follow from the declaration.

@@ -42,7 +42,8 @@ func (g *graph) addedAgent(below []bk.State) []bk.State {
 
 func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
 	row, pin := g.agentRow(), g.box.Opencode
-	file, program := g.file(row.Command, pin.SHA256, "tgz", pin), row.Tarballs[g.platform.Architecture].Program
+	file, program := g.file(row.Command, pin.SHA256, "tgz"), row.Tarballs[g.platform.Architecture].Program
+	file.Pin = pin
 	s := step{
 		name:    row.Command + ": unpack " + string(pin.Version) + " and check its version",
 		scripts: []string{"agent.sh"},

@@ -125,7 +125,8 @@ func (g *graph) skeleton() bk.State {
 
 // seed is a root in which dpkg-deb runs, with busybox for everything else.
 func (g *graph) seed() bk.State {
-	busybox := g.file("busybox", g.box.Busybox.SHA256, "bin", Busybox{g.box.Busybox})
+	// The client unpacks this one program, since a graph without a base image has no other.
+	busybox := g.file("busybox", g.box.Busybox.SHA256, "bin")
 	busybox.SHA256, busybox.Member = "", "usr/bin/busybox"
 	files := append([]File{busybox}, g.debFiles(append([]pins.Deb{g.box.Busybox}, g.closure("dpkg")...))...)
 	return g.run(bk.Scratch(), step{
@@ -167,7 +168,7 @@ func (g *graph) stage(stage pins.Stage) []pins.Deb {
 func (g *graph) debFiles(debs []pins.Deb) []File {
 	files := make([]File, len(debs))
 	for i, deb := range debs {
-		files[i] = g.file(string(deb.Name), deb.SHA256, "deb", deb)
+		files[i] = g.file(string(deb.Name), deb.SHA256, "deb")
 	}
 	return files
 }

@@ -58,7 +58,7 @@ func (g *graph) condaLayers(core bk.State, group string, packages []pins.CondaPa
 			s.args = []string{"--site", g.box.Conda.SitePackages()}
 		}
 		for _, p := range packages[:count] {
-			s.files = append(s.files, g.file(p.Name, p.SHA256, strings.TrimPrefix(path.Ext(p.File), "."), nil))
+			s.files = append(s.files, g.file(p.Name, p.SHA256, strings.TrimPrefix(path.Ext(p.File), ".")))
 			if slices.Contains(g.box.Conda.Chosen, p.Name) {
 				s.args = append(s.args, "--chosen", p.Name)
 			}

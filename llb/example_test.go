@@ -10,7 +10,7 @@ import (
 )
 
 func ExampleBuild() {
-	box, err := pins.Lookup(pins.DefaultBox, pins.ARM64)
+	box, err := pins.Locked().Box(pins.DefaultBox, pins.ARM64)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -25,8 +25,8 @@ func ExampleBuild() {
 		log.Fatal(err)
 	}
 	for _, input := range image.Inputs {
-		if pin, ok := input.Files[0].Pin.(pins.Opencode); ok {
-			fmt.Println("serve", pin.Package, "in", input.Name)
+		if input.Files[0].Hash == box.Opencode.SHA256 {
+			fmt.Println("serve", box.Opencode.Package, "in", input.Name)
 		}
 	}
 	fmt.Println("the image is for", image.Config.Architecture)

@@ -16,7 +16,7 @@ import (
 func (g *graph) teamFiles(below []bk.State) []bk.State {
 	s := step{name: "file: put the files in place", scripts: []string{"files.sh", "place_files.py"}, input: "files"}
 	for _, pin := range g.box.Files {
-		file := g.file(fmt.Sprintf("from-%.12s", pin.SHA256), pin.Content(), "bin", pin)
+		file := g.file(fmt.Sprintf("from-%.12s", pin.SHA256), pin.Content(), "bin")
 		file.Hash, file.Member = pin.SHA256, pin.Member
 		if !slices.ContainsFunc(s.files, func(other File) bool { return other.Name == file.Name }) {
 			s.files = append(s.files, file)

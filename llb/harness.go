@@ -21,11 +21,11 @@ func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
 	case pin.Kind == pins.HarnessNone:
 		s.name = "harness: make an empty configuration"
 	case pin.Commit != "":
-		s.files = []File{g.file("harness", pin.Commit, "tar", pin)}
+		s.files = []File{g.file("harness", pin.Commit, "tar")}
 		s.files[0].SHA256 = ""
 		s.args = []string{s.files[0].Name, pin.Commit}
 	default:
-		s.files = []File{g.file("harness", pin.SHA256, "tar", pin)}
+		s.files = []File{g.file("harness", pin.SHA256, "tar")}
 		s.args = []string{s.files[0].Name}
 	}
 	root := core

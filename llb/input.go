@@ -4,8 +4,6 @@ import (
 	"regexp"
 
 	bk "github.com/moby/buildkit/client/llb"
-
-	"boxbuild/pins"
 )
 
 // Input is a folder that the client serves under a name (SolveOpt.LocalMounts).
@@ -20,7 +18,7 @@ type File struct {
 	// Name holds the pin's hash, so a file of the same name has the same bytes.
 	Name string
 	// SHA256 is what the step demands of those bytes. It is empty where the
-	// step checks them in another way: a Busybox against its .deb, and a
+	// step checks them in another way: busybox against its .deb, and a
 	// harness against its commit.
 	SHA256 string
 	// Hash is that of the box's pins.Artifact whose bytes are to be served.
@@ -28,15 +26,11 @@ type File struct {
 	// Member, if set, is the path of a file in that .deb or archive, to serve in its place.
 	Member string
 
-	// Pin is a pins.Deb, pins.Wheel, pins.Opencode, pins.Harness or Busybox.
+	// Pin is the pins.Opencode of the agent's tarball, and nil for any other file.
 	//
-	// Deprecated: use Hash, which every kind of pin has.
+	// Deprecated: use Hash, which every kind of pin has. The last release's example reads Pin.
 	Pin any
 }
-
-// Busybox stands for usr/bin/busybox out of a .deb. It is the one program that
-// the client unpacks, since a graph without a base image has no other.
-type Busybox struct{ Deb pins.Deb }
 
 var (
 	plainName = regexp.MustCompile(`^[a-z0-9_][a-z0-9+._-]*$`)
@@ -44,14 +38,14 @@ var (
 )
 
 // file is named NAME.HASH.EXTENSION. The steps' scripts rely on that form.
-func (g *graph) file(name, hash, extension string, pin any) File {
+func (g *graph) file(name, hash, extension string) File {
 	if !plainName.MatchString(name) {
 		g.failf("%q is not a package's name", name)
 	}
 	if !fullHash.MatchString(hash) {
 		g.failf("%s has no full hash: lock it again", name)
 	}
-	return File{Name: name + "." + hash + "." + extension, SHA256: hash, Hash: hash, Pin: pin}
+	return File{Name: name + "." + hash + "." + extension, SHA256: hash, Hash: hash}
 }
 
 // input declares a local source. Each step has its own, so that its cache key

@@ -131,7 +131,7 @@ func (g *graph) wheels(core bk.State, input, what string, wheels []pins.Wheel, p
 func (g *graph) wheelLayer(root bk.State, kind, what, input string, wheels []pins.Wheel, own []Own, args ...string) bk.State {
 	s := step{name: kind + ": install " + what, scripts: []string{"wheels.sh", "install_wheels.py"}, args: args, input: input}
 	for _, wheel := range wheels {
-		s.files = append(s.files, g.file(wheel.Name, wheel.SHA256, "whl", wheel))
+		s.files = append(s.files, g.file(wheel.Name, wheel.SHA256, "whl"))
 	}
 	if len(own) > 0 {
 		action := bk.Mkdir(path.Dir(own[0].Path), 0o755, bk.WithParents(true))

@@ -7,8 +7,8 @@ import (
 	"boxbuild/pins"
 )
 
-func ExampleLookup() {
-	box, err := pins.Lookup(pins.DefaultBox, pins.ARM64)
+func ExampleLocked() {
+	box, err := pins.Locked().Box(pins.DefaultBox, pins.ARM64)
 	if err != nil {
 		log.Fatal(err)
 	}

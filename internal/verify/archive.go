@@ -1,246 +1,160 @@
 package verify
 
 import (
-	"archive/tar"
-	"bufio"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path"
-	"slices"
-	"strings"
 
-	"boxbuild/internal/files"
-	"boxbuild/internal/verify/listing"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
 	"boxbuild/pins"
-)
-
-const (
-	maxMembers   = 10_000
-	maxDocuments = 64 << 20
 )
 
 // FromArchive opens an OCI or Docker archive, compressed or not, or a folder
 // with an OCI layout. platform chooses among several, and may be empty.
+// The file is not needed afterwards.
 func FromArchive(ctx context.Context, file string, platform pins.Platform) (*Image, error) {
-	b := newBundle()
-	if err := b.readFile(ctx, file); err != nil {
-		return nil, fmt.Errorf("cannot read the image archive %s: %w", file, err)
-	}
-	image, layers, err := b.image(file, platform)
-	if err == nil {
-		err = image.matchLayers(layers)
-	}
+	image, err := fromArchive(ctx, file, platform)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image archive %s: %w", file, err)
 	}
-	image.read = func(context.Context) ([]*layer, error) { return layers, nil }
 	return image, nil
 }
 
-// A bundle is the members of an image archive, by name. They come in any order
-// and a stream can be read only once, so each is listed before it is known to
-// be needed.
-type bundle struct {
-	documents map[string][]byte
-	layers    map[string]*layer
-	links     map[string]string
-	// failures says why a member is neither. That matters only if it is needed.
-	failures map[string]error
-
-	members, documentBytes int
-	held                   listing.Budget
-}
-
-func newBundle() *bundle {
-	return &bundle{documents: map[string][]byte{}, layers: map[string]*layer{}, links: map[string]string{}, failures: map[string]error{}}
-}
-
-func (b *bundle) readFile(ctx context.Context, file string) error {
-	f, err := os.Open(file)
+func fromArchive(ctx context.Context, file string, platform pins.Platform) (*Image, error) {
+	b := newBundle()
+	if err := b.readFile(ctx, file); err != nil {
+		return nil, err
+	}
+	image, err := b.image(file, platform)
 	if err != nil {
-		return errors.Unwrap(err)
+		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err != nil || !info.IsDir() {
-		return b.readTar(ctx, f)
-	}
-	dir := os.DirFS(file)
-	if _, err := fs.Stat(dir, "oci-layout"); err != nil {
-		return errors.New("the folder is no OCI layout: it has no oci-layout file")
-	}
-	blobs, _ := fs.Glob(dir, "blobs/sha256/*")
-	for _, name := range append(blobs, "index.json") {
-		member, err := dir.Open(name)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(b.add(name, contextReader{ctx, member}), member.Close(), ctx.Err()); err != nil {
-			return err
-		}
-	}
-	return nil
+	// The layers are listed already, so a damaged one can be reported now.
+	_, err = image.read(ctx)
+	return image, err
 }
 
-func (b *bundle) readTar(ctx context.Context, r io.Reader) error {
-	return files.WalkTar(contextReader{ctx, r}, listing.MaxBytes, func(h *tar.Header, content io.Reader) error {
-		name := path.Clean(h.Name)
-		if b.members++; b.members > maxMembers {
-			return fmt.Errorf("it is over the limit of %d members", maxMembers)
+func (b *bundle) image(name string, platform pins.Platform) (*Image, error) {
+	var docker tarball.Manifest
+	if data := b.documents["manifest.json"]; data != nil {
+		if err := json.Unmarshal(data, &docker); err != nil {
+			return nil, fmt.Errorf("its manifest.json is malformed: %w", err)
 		}
-		// As when the archive is unpacked, the last member of a name is the one.
-		delete(b.documents, name)
-		delete(b.layers, name)
-		delete(b.links, name)
-		switch h.Typeflag {
-		case tar.TypeSymlink:
-			b.links[name] = path.Join(path.Dir(name), h.Linkname)
-		case tar.TypeReg:
-			return b.add(name, content)
+	}
+	switch {
+	case b.documents["index.json"] != nil:
+		return b.ociImage(name, platform, docker)
+	case len(docker) == 1:
+		return b.dockerImage(name, docker[0])
+	case len(docker) > 1:
+		return nil, errSeveral
+	}
+	return nil, errors.New("it has neither index.json nor manifest.json: write one with `boxbuild image --output type=oci,dest=FILE` or `docker save`")
+}
+
+func (b *bundle) dockerImage(name string, item tarball.Descriptor) (*Image, error) {
+	config := b.documents[path.Clean(item.Config)]
+	if config == nil {
+		return nil, b.missing(item.Config)
+	}
+	var layers []*layer
+	var digests []string
+	for _, member := range item.Layers {
+		// Docker stores a repeated layer as a link to the first.
+		member = cmp.Or(b.links[path.Clean(member)], path.Clean(member))
+		if b.layers[member] == nil {
+			return nil, b.missing(member)
 		}
-		return nil
+		layers = append(layers, b.layers[member])
+		digests = append(digests, b.layers[member].Digest)
+	}
+	source, err := imageFromConfig(config, digests)
+	if err != nil {
+		return nil, err
+	}
+	return newImage(name, source, func(context.Context, []v1.Hash) ([]*layer, error) { return layers, nil })
+}
+
+func (b *bundle) ociImage(name string, platform pins.Platform, docker tarball.Manifest) (*Image, error) {
+	source, err := b.chooseFromIndex(platform)
+	if err != nil {
+		return nil, err
+	}
+	// Older engines load what manifest.json names, and newer ones what
+	// index.json does, so both must name the same images.
+	for _, item := range docker {
+		if !b.indexHasConfig(b.documents[path.Clean(item.Config)]) {
+			return nil, errors.New("its index.json and its manifest.json name different images")
+		}
+	}
+	return newImage(name, source, b.layerBlobs)
+}
+
+func (b *bundle) chooseFromIndex(platform pins.Platform) (v1.Image, error) {
+	return chooseImage(archivedManifest{b, b.documents["index.json"]}, platform, func(digest v1.Hash) (manifest, error) {
+		data, err := b.documentBlob(digest)
+		return archivedManifest{b, data}, err
 	})
 }
 
-func (b *bundle) add(name string, r io.Reader) (err error) {
-	buffered := bufio.NewReader(r)
-	// A tar file's first header has NULs, and so has the start of a compressed one.
-	if head, _ := buffered.Peek(512); len(head) > 0 && strings.ContainsRune("{[", rune(head[0])) && !slices.Contains(head, 0) {
-		if b.documents[name], err = readDocument(buffered); err != nil {
-			b.failures[name] = err
-		}
-		if b.documentBytes += len(b.documents[name]); b.documentBytes > maxDocuments {
-			return fmt.Errorf("its manifests are over the limit of %d MiB", maxDocuments>>20)
-		}
-		return nil
+// indexHasConfig reports whether index.json's image for a configuration's platform has that configuration.
+func (b *bundle) indexHasConfig(data []byte) bool {
+	config, err := parseConfig(data)
+	if err != nil {
+		return false
 	}
-	layer, err := listLayer(buffered)
-	if errors.Is(err, listing.ErrTooLarge) {
-		return err
-	} else if err != nil {
-		b.failures[name] = err
-		return nil
+	source, err := b.chooseFromIndex(platformOf(config))
+	if err != nil {
+		return false
 	}
-	b.layers[name] = layer
-	return b.held.Add(layer.Entries...)
+	digest, err := source.ConfigName()
+	return err == nil && digest == hashOf(data)
 }
 
-func (b *bundle) lacks(name string) error {
-	if err := b.failures[name]; err != nil {
-		return fmt.Errorf("%.200q: %w", name, err)
-	}
-	return fmt.Errorf("%.200q is missing or damaged", name)
-}
+func blobName(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" + digest.Hex }
 
-func blobName(digest string) string { return "blobs/" + strings.Replace(digest, ":", "/", 1) }
-
-func (b *bundle) document(digest string) ([]byte, error) {
+func (b *bundle) documentBlob(digest v1.Hash) ([]byte, error) {
 	data := b.documents[blobName(digest)]
-	if fmt.Sprintf("sha256:%x", sha256.Sum256(data)) != digest {
-		return nil, b.lacks(blobName(digest))
+	if data == nil || hashOf(data) != digest {
+		return nil, b.missing(blobName(digest))
 	}
 	return data, nil
 }
 
-// dockerManifest is an item of manifest.json, the index of `docker save`.
-type dockerManifest struct {
-	Config string
-	Layers []string
-}
-
-func (b *bundle) image(name string, platform pins.Platform) (*Image, []*layer, error) {
-	var docker []dockerManifest
-	if data := b.documents["manifest.json"]; data != nil {
-		if err := json.Unmarshal(data, &docker); err != nil {
-			return nil, nil, fmt.Errorf("its manifest.json is malformed: %w", err)
-		}
-	}
-	var chosen dockerManifest
-	switch index := b.documents["index.json"]; {
-	case index != nil:
-		var err error
-		if chosen, err = b.fromIndex(index, platform, docker); err != nil {
-			return nil, nil, err
-		}
-	case len(docker) == 1:
-		chosen = docker[0]
-	case len(docker) > 1:
-		return nil, nil, errSeveral
-	default:
-		return nil, nil, errors.New("it has neither index.json nor manifest.json: write one with `boxbuild image --output type=oci,dest=FILE` or `docker save`")
-	}
-
-	config := b.documents[path.Clean(chosen.Config)]
-	if config == nil {
-		return nil, nil, b.lacks(chosen.Config)
-	}
-	image, err := parseConfig(name, config)
-	if err != nil {
-		return nil, nil, err
-	}
+func (b *bundle) layerBlobs(_ context.Context, digests []v1.Hash) ([]*layer, error) {
 	var layers []*layer
-	for _, member := range chosen.Layers {
-		// Docker stores a layer that stands twice as a link to the first.
-		member = cmp.Or(b.links[path.Clean(member)], path.Clean(member))
-		if b.layers[member] == nil {
-			return nil, nil, b.lacks(member)
+	for _, digest := range digests {
+		found := b.layers[blobName(digest)]
+		if found == nil || found.Digest != digest.String() {
+			return nil, b.missing(blobName(digest))
 		}
-		layers = append(layers, b.layers[member])
+		layers = append(layers, found)
 	}
-	return image, layers, nil
+	return layers, nil
 }
 
-func (b *bundle) fromIndex(index []byte, platform pins.Platform, docker []dockerManifest) (chosen dockerManifest, err error) {
-	m, err := chooseManifest(index, platform, b.document)
+// An archivedManifest is a manifest in an OCI layout.
+type archivedManifest struct {
+	bundle *bundle
+	data   []byte
+}
+
+func (m archivedManifest) RawManifest() ([]byte, error) { return m.data, nil }
+
+func (m archivedManifest) Image() (v1.Image, error) {
+	parsed, err := partial.Manifest(m)
 	if err != nil {
-		return chosen, err
+		return nil, err
 	}
-	if _, err := b.document(m.Config.Digest.String()); err != nil {
-		return chosen, err
-	}
-	chosen.Config = blobName(m.Config.Digest.String())
-	for _, layer := range m.Layers {
-		member := blobName(layer.Digest.String())
-		if found := b.layers[member]; found == nil || found.Digest != layer.Digest.String() {
-			return chosen, b.lacks(member)
-		}
-		chosen.Layers = append(chosen.Layers, member)
-	}
-	// Older engines load what manifest.json names, and newer ones what
-	// index.json does. Checking one must not vouch for another.
-	for _, item := range docker {
-		if !b.indexes(index, b.documents[path.Clean(item.Config)]) {
-			return chosen, errors.New("its index.json and its manifest.json name different images")
-		}
-	}
-	return chosen, nil
-}
-
-// indexes reports whether an index leads to a configuration, for that one's platform.
-func (b *bundle) indexes(index, config []byte) bool {
-	image, err := parseConfig("", config)
+	config, err := m.bundle.documentBlob(parsed.Config.Digest)
 	if err != nil {
-		return false
+		return nil, err
 	}
-	m, err := chooseManifest(index, image.Platform, b.document)
-	return err == nil && m.Config.Digest.String() == fmt.Sprintf("sha256:%x", sha256.Sum256(config))
-}
-
-// contextReader lets a long read of a file be interrupted.
-type contextReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c contextReader) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
+	return partial.CompressedToImage(streamedImage{m.data, config})
 }

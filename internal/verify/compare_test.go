@@ -194,7 +194,7 @@ func TestLimits(t *testing.T) {
 	_, err := listLayer(bytes.NewReader(tarOf(t, file(strings.Repeat("a", listing.MaxPath+1), ""))))
 	assert.ErrorContains(t, err, "over the limit of 4096 bytes")
 
-	_, err = chooseManifest(make([]byte, listing.MaxDocument+1), "", nil)
+	_, err = chooseImage(archivedManifest{data: make([]byte, listing.MaxDocument+1)}, "", nil)
 	assert.ErrorContains(t, err, "over the limit of 16 MiB")
 
 	// Only a header is needed to announce a huge file.

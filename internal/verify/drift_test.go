@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -172,7 +173,7 @@ func TestPlantedDrift(t *testing.T) {
 		"image platform":       func(i *Image) { i.Platform = "linux/riscv64" },
 		"image USER":           func(i *Image) { i.config.User = "" },
 		"image ENTRYPOINT":     func(i *Image) { i.config.Entrypoint = []string{"sh"} },
-		"image HEALTHCHECK":    func(i *Image) { i.config.Healthcheck.Test = []string{"CMD", "x"} },
+		"image HEALTHCHECK":    func(i *Image) { i.config.Healthcheck = &v1.HealthConfig{Test: []string{"CMD", "x"}} },
 		"image ONBUILD":        func(i *Image) { i.config.OnBuild = []string{"RUN x"} },
 		"image SHELL":          func(i *Image) { i.config.Shell = []string{"x"} },
 		"image STOPSIGNAL":     func(i *Image) { i.config.StopSignal = "SIGKILL" },

@@ -9,6 +9,7 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/containerd/platforms"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/engine"
@@ -42,20 +43,26 @@ func (v *Verifier) FromEngine(ctx context.Context, e *engine.Client, ref string,
 	if err != nil {
 		return nil, err
 	}
-	image, err := parseConfig(ref, config)
+	// An engine may export a layer compressed or not, so only its diffID identifies it.
+	source, err := imageFromConfig(config, found.RootFS.Layers)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image %s: %w", ref, err)
 	}
-	image.read = func(ctx context.Context) ([]*layer, error) { return v.engineLayers(ctx, e, id, image, only) }
+	image, err := newImage(ref, source, func(ctx context.Context, diffIDs []v1.Hash) ([]*layer, error) {
+		return v.engineLayers(ctx, e, id, diffIDs, only)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the image %s: %w", ref, err)
+	}
 	return image, nil
 }
 
 // engineLayers exports the image only if it has a layer that was not listed
 // before. An engine has checked its layers against their diffIDs.
-func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string, image *Image, options []client.ImageSaveOption) ([]*layer, error) {
-	layers := make([]*layer, len(image.DiffIDs))
-	for i, diffID := range image.DiffIDs {
-		v.Records.Recall("layer", diffID, &layers[i])
+func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string, diffIDs []v1.Hash, options []client.ImageSaveOption) ([]*layer, error) {
+	layers := make([]*layer, len(diffIDs))
+	for i, diffID := range diffIDs {
+		v.Records.Recall("layer", diffID.String(), &layers[i])
 	}
 	if slices.Contains(layers, nil) {
 		stream, err := e.ImageSave(ctx, []string{id}, options...)
@@ -68,13 +75,13 @@ func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string
 			return nil, err
 		}
 		for _, layer := range saved.layers {
-			for i, diffID := range image.DiffIDs {
-				if layers[i] == nil && layer.DiffID == diffID {
+			for i, diffID := range diffIDs {
+				if layers[i] == nil && layer.DiffID == diffID.String() {
 					layers[i] = layer
-					v.Records.Remember("layer", diffID, layer)
+					v.Records.Remember("layer", diffID.String(), layer)
 				}
 			}
 		}
 	}
-	return layers, image.matchLayers(layers)
+	return layers, nil
 }

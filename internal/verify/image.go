@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"boxbuild/pins"
 )
@@ -17,41 +17,69 @@ type Image struct {
 	Platform pins.Platform
 	DiffIDs  []string
 
-	config imageConfig
-	read   func(context.Context) ([]*layer, error)
+	config v1.Config
+	source v1.Image
+	list   lister
 }
 
-// imageConfig adds Docker's extensions.
-type imageConfig struct {
-	ocispec.ImageConfig
-	Healthcheck    struct{ Test []string }
-	OnBuild, Shell []string
-}
+// A lister lists the files of the layers with the given digests, in that order.
+// It replaces v1.Image's Layers, because listings are cached, and because an
+// archive can be read only once.
+type lister func(ctx context.Context, digests []v1.Hash) ([]*layer, error)
 
-// parseConfig starts an Image from its configuration document.
-func parseConfig(name string, data []byte) (*Image, error) {
-	var doc struct {
-		OS, Architecture string
-		Config           imageConfig
-		RootFS           struct {
-			DiffIDs []string `json:"diff_ids"`
-		}
+var errTooManyLayers = fmt.Errorf("it is over the limit of %d layers", maxLayers)
+
+func newImage(name string, source v1.Image, list lister) (*Image, error) {
+	data, err := source.RawConfigFile()
+	if err != nil {
+		return nil, fmt.Errorf("its configuration: %w", err)
 	}
-	if err := json.Unmarshal(data, &doc); err != nil {
+	config, err := parseConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	image := &Image{Name: name, Platform: platformOf(config), config: config.Config, source: source, list: list}
+	for _, diffID := range config.RootFS.DiffIDs {
+		image.DiffIDs = append(image.DiffIDs, diffID.String())
+	}
+	return image, nil
+}
+
+// parseConfig rejects trailing data, which v1.ParseConfigFile ignores.
+func parseConfig(data []byte) (*v1.ConfigFile, error) {
+	var config v1.ConfigFile
+	if err := json.Unmarshal(data, &config); err != nil {
 		return nil, fmt.Errorf("its configuration is malformed: %w", err)
 	}
-	if len(doc.RootFS.DiffIDs) > maxLayers {
-		return nil, fmt.Errorf("it is over the limit of %d layers", maxLayers)
+	if len(config.RootFS.DiffIDs) > maxLayers {
+		return nil, errTooManyLayers
 	}
-	return &Image{
-		Name: name, Platform: pins.Platform(doc.OS + "/" + doc.Architecture),
-		config: doc.Config, DiffIDs: doc.RootFS.DiffIDs,
-	}, nil
+	return &config, nil
 }
 
-// matchLayers makes sure that the layers which were read are those that the
-// configuration names, as an engine would.
-func (image *Image) matchLayers(layers []*layer) error {
+func platformOf(config *v1.ConfigFile) pins.Platform {
+	return pins.Platform(config.OS + "/" + config.Architecture)
+}
+
+// read lists the layers that the manifest names.
+func (image *Image) read(ctx context.Context) ([]*layer, error) {
+	manifest, err := image.source.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	var digests []v1.Hash
+	for _, layer := range manifest.Layers {
+		digests = append(digests, layer.Digest)
+	}
+	layers, err := image.list(ctx, digests)
+	if err != nil {
+		return nil, err
+	}
+	return layers, image.checkDiffIDs(layers)
+}
+
+// checkDiffIDs checks the layers against the configuration, as an engine would.
+func (image *Image) checkDiffIDs(layers []*layer) error {
 	if len(layers) != len(image.DiffIDs) {
 		return fmt.Errorf("it has %d layers, but its configuration names %d", len(layers), len(image.DiffIDs))
 	}

@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"fmt"
-	"io"
 	"runtime"
 	"sync"
 
@@ -44,79 +43,64 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 	if err != nil {
 		return nil, err
 	}
-	// The library checks whatever is asked for by digest against that digest.
-	at := parsed.Context().Digest
-	m, err := chooseManifest(top.Manifest, platform, func(digest string) ([]byte, error) {
-		child, err := puller.Get(ctx, at(digest))
-		if err != nil {
-			return nil, err
-		}
-		return child.Manifest, nil
+	// The library checks whatever is requested by digest against that digest.
+	repository := parsed.Context()
+	source, err := chooseImage(top, platform, func(digest v1.Hash) (manifest, error) {
+		return puller.Get(ctx, repository.Digest(digest.String()))
 	})
 	if err != nil {
 		return nil, err
 	}
-	blob, err := puller.Layer(ctx, at(m.Config.Digest.String()))
-	if err != nil {
-		return nil, err
-	}
-	config, err := readBlob(blob, readDocument)
-	if err != nil {
-		return nil, fmt.Errorf("its configuration: %w", err)
-	}
-	image, err := parseConfig(ref, config)
-	if err != nil {
-		return nil, err
-	}
-
-	image.read = func(ctx context.Context) ([]*layer, error) {
-		layers := make([]*layer, len(m.Layers))
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(workers)
-		var mu sync.Mutex
-		var held listing.Budget
-		for i, layer := range m.Layers {
-			group.Go(func() (err error) {
-				if err = ctx.Err(); err == nil {
-					layers[i], err = v.registryLayer(ctx, puller, at(layer.Digest.String()))
-				}
-				if err != nil {
-					return fmt.Errorf("layer %d: %w", i+1, err)
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				return held.Add(layers[i].Entries...)
-			})
-		}
-		if err := group.Wait(); err != nil {
-			return nil, err
-		}
-		return layers, image.matchLayers(layers)
-	}
-	return image, nil
+	return newImage(ref, source, registryLayers{puller, repository, v.Records}.list)
 }
 
-func (v *Verifier) registryLayer(ctx context.Context, puller *remote.Puller, ref name.Digest) (*layer, error) {
-	return records.Once(v.Records, "layer", ref.DigestStr(), func() (*layer, error) {
-		blob, err := puller.Layer(ctx, ref)
+// registryLayers downloads layers from the image's own repository. The layers of
+// the library's v1.Image would also try any URL that the manifest gives.
+type registryLayers struct {
+	puller     *remote.Puller
+	repository name.Repository
+	records    records.Store
+}
+
+func (r registryLayers) list(ctx context.Context, digests []v1.Hash) ([]*layer, error) {
+	layers := make([]*layer, len(digests))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	var mu sync.Mutex
+	var held listing.Budget
+	for i, digest := range digests {
+		group.Go(func() (err error) {
+			if layers[i], err = r.listOne(ctx, digest.String()); err != nil {
+				return fmt.Errorf("layer %d: %w", i+1, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			return held.Add(layers[i].Entries...)
+		})
+	}
+	return layers, group.Wait()
+}
+
+func (r registryLayers) listOne(ctx context.Context, digest string) (*layer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return records.Once(r.records, "layer", digest, func() (*layer, error) {
+		blob, err := r.puller.Layer(ctx, r.repository.Digest(digest))
 		if err != nil {
 			return nil, err
 		}
-		l, err := readBlob(blob, listLayer)
-		if err == nil && l.Digest != ref.DigestStr() {
+		content, err := blob.Compressed()
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = content.Close() }()
+		l, err := listLayer(content)
+		if err == nil && l.Digest != digest {
 			err = fmt.Errorf("the registry served %s for it", l.Digest)
 		}
 		return l, err
 	})
-}
-
-func readBlob[T any](blob v1.Layer, read func(io.Reader) (T, error)) (value T, err error) {
-	r, err := blob.Compressed()
-	if err != nil {
-		return value, err
-	}
-	defer func() { _ = r.Close() }()
-	return read(r)
 }
 
 // baseLayers returns the diffIDs of a box's base image.

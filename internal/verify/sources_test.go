@@ -112,11 +112,13 @@ func TestFromArchiveRefuses(t *testing.T) {
 	require.NoError(t, err)
 	with := func(more ...member) []byte { return tarOf(t, slices.Concat(members, more)...) }
 	dockerIndex := func(config string, layers ...string) member {
-		data, err := json.Marshal([]dockerManifest{{config, layers}})
+		data, err := json.Marshal(tarball.Manifest{{Config: config, Layers: layers}})
 		require.NoError(t, err)
 		return file("manifest.json", string(data))
 	}
-	config, first, second := blobName(m.Config.Digest.String()), blobName(m.Layers[0].Digest.String()), blobName(m.Layers[1].Digest.String())
+	config, first, second := blobName(m.Config.Digest), blobName(m.Layers[0].Digest), blobName(m.Layers[1].Digest)
+	manifest, err := sampleImage(t, "amd64").Digest()
+	require.NoError(t, err)
 	other := file("other.tar", string(tarOf(t, file("other", ""))))
 	for _, tc := range []struct {
 		want    string
@@ -127,6 +129,7 @@ func TestFromArchiveRefuses(t *testing.T) {
 		{"neither index.json nor manifest.json", tarOf(t, file("a", "b"))},
 		{second + `" is missing or damaged`, with(file(second, other.content))},
 		{config + `" is missing or damaged`, with(file(config, "{}"))},
+		{blobName(manifest) + `" is missing or damaged`, with(file(blobName(manifest), "{}"))},
 		{"name different images", with(file("c.json", `{"os":"linux","architecture":"amd64"}`), dockerIndex("c.json"))},
 		{"but its configuration names", with(folder("index.json"), other, dockerIndex(config, first, "other.tar"))},
 		{"it has 1 layers", with(folder("index.json"), dockerIndex(config, first))},
@@ -136,7 +139,7 @@ func TestFromArchiveRefuses(t *testing.T) {
 		assert.ErrorContains(t, err, tc.want)
 	}
 	_, err = FromArchive(t.Context(), t.TempDir(), "")
-	assert.ErrorContains(t, err, "no OCI layout")
+	assert.ErrorContains(t, err, "not an OCI layout")
 }
 
 func FuzzArchive(f *testing.F) {
@@ -147,7 +150,11 @@ func FuzzArchive(f *testing.F) {
 		if b.readTar(t.Context(), bytes.NewReader(data)) != nil {
 			return
 		}
-		if _, layers, err := b.image("fuzz", pins.AMD64); err == nil {
+		image, err := b.image("fuzz", pins.AMD64)
+		if err != nil {
+			return
+		}
+		if layers, err := image.read(t.Context()); err == nil {
 			require.NotContains(t, layers, (*layer)(nil))
 		}
 	})
@@ -204,6 +211,57 @@ func TestFromRegistry(t *testing.T) {
 	offline, err := v.baseLayers(t.Context(), box)
 	require.NoError(t, err)
 	assert.Equal(t, online, offline)
+}
+
+func TestFromRegistryRefuses(t *testing.T) {
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	sample := sampleImage(t, "amd64")
+	m, err := sample.Manifest()
+	require.NoError(t, err)
+	digest, err := sample.Digest()
+	require.NoError(t, err)
+	edited := func(edit func(*v1.Manifest)) []byte {
+		changed := m.DeepCopy()
+		edit(changed)
+		data, err := json.Marshal(changed)
+		require.NoError(t, err)
+		return data
+	}
+	for _, tc := range []struct {
+		want, path string
+		served     []byte
+	}{
+		{"does not match requested digest", "/manifests/" + digest.String(), edited(func(m *v1.Manifest) { m.Layers = nil })},
+		{"its configuration: error verifying sha256", m.Config.Digest.String(), bytes.Repeat([]byte(" "), int(m.Config.Size))},
+		{"layer 2: ", m.Layers[1].Digest.String(), tarOf(t, file("other", ""))},
+		{"but its configuration names", "/manifests/1", edited(func(m *v1.Manifest) { slices.Reverse(m.Layers) })},
+		{"over the limit of 500 layers", "/manifests/1", edited(func(m *v1.Manifest) { m.Layers = slices.Repeat(m.Layers, maxLayers) })},
+		{"configuration is over the limit", "/manifests/1", edited(func(m *v1.Manifest) { m.Config.Size = 1 << 30 })},
+		{"configuration is over the limit", "/manifests/1", edited(func(m *v1.Manifest) { m.Config.Size = -1 })},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, tc.path) {
+					w.Header().Set("Content-Type", string(m.MediaType))
+					_, _ = w.Write(tc.served)
+					return
+				}
+				handler.ServeHTTP(w, r)
+			}))
+			defer server.Close()
+			ref := strings.TrimPrefix(server.URL, "http://") + "/team/box:1"
+			parsed, err := name.ParseReference(ref)
+			require.NoError(t, err)
+			require.NoError(t, remote.WriteIndex(parsed, sampleIndex(t)))
+
+			image, err := newVerifier(t, sources.Sources{}).FromRegistry(t.Context(), ref, pins.AMD64)
+			if err == nil {
+				_, err = image.read(t.Context())
+			}
+			assert.ErrorContains(t, err, tc.want)
+		})
+	}
 }
 
 func TestUpstream(t *testing.T) {

@@ -13,7 +13,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch/sources"
@@ -60,8 +63,7 @@ type Fetcher struct {
 	// Hashing has its own queue, so that a cached file never waits for a download.
 	downloads, hashing slots
 
-	mu      sync.Mutex
-	flights map[string]*flight
+	flights singleflight.Group
 
 	reports     sync.Mutex
 	warned      map[string]bool
@@ -83,7 +85,6 @@ func New(opts Options) (*Fetcher, error) {
 		cache:     &cache{dir: filepath.Join(opts.Dir, "downloads", "v1"), patience: time.Minute},
 		downloads: make(slots, parallel),
 		hashing:   make(slots, runtime.GOMAXPROCS(0)+1),
-		flights:   map[string]*flight{},
 		warned:    map[string]bool{},
 		slowAfter: 30 * time.Second,
 	}
@@ -179,40 +180,28 @@ func each(ctx context.Context, n int, do func(i int)) {
 	wg.Wait()
 }
 
-// flight is work on one entry, whose result all who ask meanwhile share.
-type flight struct {
-	done      chan struct{}
-	err       error
-	abandoned bool
-}
-
+// share runs work once for all concurrent callers with the same key. work must
+// use ctx, so that it stops when the caller that started it is cancelled.
 func (f *Fetcher) share(ctx context.Context, key string, work func() error) error {
 	for {
-		f.mu.Lock()
-		fl, joined := f.flights[key]
-		if !joined {
-			fl = &flight{done: make(chan struct{})}
-			f.flights[key] = fl
-		}
-		f.mu.Unlock()
-
-		if !joined {
-			fl.err = work()
-			fl.abandoned = ctx.Err() != nil && errors.Is(fl.err, ctx.Err())
-			f.mu.Lock()
-			delete(f.flights, key)
-			f.mu.Unlock()
-			close(fl.done)
-			return fl.err
-		}
+		var leader atomic.Bool
+		done := f.flights.DoChan(key, func() (cancelled any, err error) {
+			leader.Store(true)
+			err = work()
+			return ctx.Err() != nil && errors.Is(err, ctx.Err()), err
+		})
 		select {
 		case <-ctx.Done():
+			if leader.Load() {
+				// Wait, so that the partial file is gone before the process exits.
+				return (<-done).Err
+			}
 			return ctx.Err()
-		case <-fl.done:
-		}
-		// One caller's change of mind is no failure for the others.
-		if !fl.abandoned {
-			return fl.err
+		case result := <-done:
+			// If another caller was cancelled, this one tries again.
+			if cancelled := result.Val.(bool); leader.Load() || !cancelled {
+				return result.Err
+			}
 		}
 	}
 }

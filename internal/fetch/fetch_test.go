@@ -193,6 +193,31 @@ func TestCallersShareADownload(t *testing.T) {
 	assert.Equal(t, []string{"sha256/" + pin.SHA256}, filesIn(w.dir))
 }
 
+func TestCancellingASharedDownload(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	pin := debPin("shared", "shared by all")
+	w.stallOnce(pin, "shared by all")
+	f := w.fetcher(fetch.Options{})
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		_, err := f.Get(ctx, debInput(pin))
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.Empty(t, filesIn(w.dir), "the first caller cleans up before it returns")
+	})
+	w.awaitPartial(pin)
+
+	impatient, stop := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer stop()
+	_, err := f.Get(impatient, debInput(pin))
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.Len(t, filesIn(w.dir), 1, "a later caller leaves without stopping the download")
+	cancel()
+	wg.Wait()
+}
+
 func TestStore(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

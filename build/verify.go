@@ -55,7 +55,8 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 	for _, p := range slices.Concat(lock.Check(d, l), lock.CheckProject(opts.Dir, l), damage(opts.Source, l)) {
 		differences = append(differences, verify.Difference{Kind: p.Kind, Pin: p.Pin, Wanted: p.Wanted, Found: p.Found})
 	}
-	if r.checked(checkLock, "matches the declaration", differences); !r.OK() {
+	r.checked(checkLock, "matches the declaration", differences)
+	if !r.OK() {
 		// There is no telling what the graph and the image should hold.
 		r.skipped(checkGraph, "the lock must be renewed first")
 		r.skipped(checkImage, "the lock must be renewed first")
@@ -82,7 +83,8 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 		boxes = append(boxes, harness.Completed(locked))
 	}
 	var box *Box
-	if opts.Overrides = nil; image != nil || opts.Rebuild || opts.Upstream {
+	opts.Overrides = nil
+	if image != nil || opts.Rebuild || opts.Upstream {
 		if box, err = c.Select(ctx, l, opts.Choice); err != nil {
 			return nil, err
 		}
@@ -96,7 +98,8 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 	r.checked(checkGraph, "every source is pinned, and no step has a network", differences)
 
 	if image == nil {
-		if r.skipped(checkImage, "no image was checked: "+absence); opts.RequireImage {
+		r.skipped(checkImage, "no image was checked: "+absence)
+		if opts.RequireImage {
 			r.incomplete()
 		}
 	} else {

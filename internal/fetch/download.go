@@ -84,7 +84,8 @@ func (in Input) places(ctx context.Context, f *Fetcher) iter.Seq2[Location, erro
 	return func(yield func(Location, error) bool) {
 		var guess string
 		if in.Guess != nil {
-			if guess = in.Guess(f); !yield(Location{URL: guess}, nil) {
+			guess = in.Guess(f)
+			if !yield(Location{URL: guess}, nil) {
 				return
 			}
 		}
@@ -152,7 +153,8 @@ type meter struct {
 func (m *meter) Write(p []byte) (int, error) {
 	n, err := m.sink.Write(p)
 	before := m.progress.Done
-	if m.progress.Done += int64(n); before/progressStep != m.progress.Done/progressStep {
+	m.progress.Done += int64(n)
+	if before/progressStep != m.progress.Done/progressStep {
 		m.report(m.progress)
 	}
 	return n, err

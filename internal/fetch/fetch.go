@@ -90,9 +90,12 @@ func New(opts Options) (*Fetcher, error) {
 	}
 	if opts.Sources != nil {
 		f.sources = *opts.Sources
-	} else if f.sources, err = sources.Find(); err != nil && !opts.Offline {
-		// Offline needs no address, and there pip's index may well be a file: one.
-		return nil, err
+	} else {
+		f.sources, err = sources.Find()
+		// Offline needs no address, and pip's index may then be a file: URL, which Find rejects.
+		if err != nil && !opts.Offline {
+			return nil, err
+		}
 	}
 	if f.web == nil {
 		client := f.sources.WebOptions()
@@ -160,7 +163,8 @@ func (f *Fetcher) All(ctx context.Context, inputs []Input) error {
 	errs := make([]error, len(inputs))
 	each(ctx, len(inputs), func(i int) {
 		content, err := f.Open(ctx, inputs[i])
-		if errs[i] = err; err == nil {
+		errs[i] = err
+		if err == nil {
 			_ = content.Close()
 		}
 	})

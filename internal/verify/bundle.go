@@ -68,7 +68,8 @@ func (b *bundle) readFile(ctx context.Context, file string) error {
 func (b *bundle) readTar(ctx context.Context, r io.Reader) error {
 	return files.WalkTar(contextReader{ctx, r}, listing.MaxBytes, func(h *tar.Header, content io.Reader) error {
 		name := path.Clean(h.Name)
-		if b.members++; b.members > maxMembers {
+		b.members++
+		if b.members > maxMembers {
 			return fmt.Errorf("it is over the limit of %d members", maxMembers)
 		}
 		// As when the archive is unpacked, the last member with a name wins.
@@ -92,7 +93,8 @@ func (b *bundle) add(name string, r io.Reader) (err error) {
 		if b.documents[name], err = files.ReadAll(buffered, listing.MaxDocument); err != nil {
 			b.failures[name] = err
 		}
-		if b.documentBytes += len(b.documents[name]); b.documentBytes > maxDocuments {
+		b.documentBytes += len(b.documents[name])
+		if b.documentBytes > maxDocuments {
 			return fmt.Errorf("its manifests are over the limit of %d MiB", maxDocuments>>20)
 		}
 		return nil

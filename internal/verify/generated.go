@@ -18,7 +18,8 @@ func (c *comparison) generatedFiles() {
 			if !e.Generated {
 				continue
 			}
-			if c.generated[e.Path] = a.owner; c.image[e.Path] == nil && !e.Optional {
+			c.generated[e.Path] = a.owner
+			if c.image[e.Path] == nil && !e.Optional {
 				c.report(a.owner, e.Path, "a generated file", nothing)
 			}
 		}

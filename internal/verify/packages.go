@@ -97,7 +97,8 @@ func (c *comparison) pythonDistributions() {
 		want, isPinned := pinned[who.pin]
 		switch {
 		case isPinned && path.Dir(p) == sitePackages(c.box):
-			if seen[who.pin] = true; !pypi.SameVersion(want, version) {
+			seen[who.pin] = true
+			if !pypi.SameVersion(want, version) {
 				c.reportPin(who, want, version)
 			}
 		case c.wanted[p] == nil && c.base[p] == nil:

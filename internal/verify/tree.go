@@ -35,7 +35,8 @@ func isSlash(r rune) bool { return r == '/' }
 func (t *tree) find(p string) *node {
 	n := t.root
 	for name := range strings.FieldsFuncSeq(p, isSlash) {
-		if n = n.children[name]; n == nil {
+		n = n.children[name]
+		if n == nil {
 			break
 		}
 	}
@@ -116,7 +117,8 @@ func (t *tree) folder(p string) (*node, error) {
 				return nil, err
 			}
 		}
-		if n = n.children[name]; n.children == nil {
+		n = n.children[name]
+		if n.children == nil {
 			// Some engines follow the link and others replace it, so no one
 			// reading of such an image is right. No builder writes one.
 			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", n.entry.Path, n.entry.Content())
@@ -175,7 +177,8 @@ func (f snapshot) resolve(p string) string {
 			done = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return ""
 		}
 		if path.IsAbs(e.Link) {

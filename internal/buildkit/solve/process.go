@@ -76,10 +76,12 @@ func Run(ctx context.Context, r Request, p Process) (out Output, err error) {
 	r.Targets, r.session = []Target{{Image: &image}}, []session.Attachable{secretsprovider.FromMap(secrets)}
 	r.read = func(ctx context.Context, ref gateway.Reference) error {
 		code, err := readEnd(ctx, ref, "code", maxStderr)
-		if out.Failed = string(code) != "0\n"; err == nil && out.Failed {
+		out.Failed = string(code) != "0\n"
+		if err == nil && out.Failed {
 			out.Stderr, err = readEnd(ctx, ref, "stderr", maxStderr)
 		} else if err == nil {
-			if out.Stdout, err = readEnd(ctx, ref, "stdout", maxStdout+1); len(out.Stdout) > maxStdout {
+			out.Stdout, err = readEnd(ctx, ref, "stdout", maxStdout+1)
+			if len(out.Stdout) > maxStdout {
 				err = fmt.Errorf("the output of %s is %w", p.Name, files.TooLarge(maxStdout))
 			}
 		}

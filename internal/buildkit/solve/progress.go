@@ -35,7 +35,8 @@ func NewProgress(w io.Writer, mode string) (*Progress, error) {
 		mode = "tty"
 	}
 	display, err := progressui.NewDisplay(w, progressui.DisplayMode(mode))
-	if p.summary = auto && err != nil; err != nil && !auto {
+	p.summary = auto && err != nil
+	if err != nil && !auto {
 		return nil, err
 	}
 	// Senders may outlive the display, so theirs is not the channel that is closed.
@@ -151,7 +152,8 @@ func (p *Progress) Download(name string, done, size int64, finished bool) {
 		ID: "downloading", Vertex: vertex.Digest, Current: d.current, Total: d.total, Timestamp: now, Started: &d.started,
 	}
 	if finished {
-		if d.running--; d.running == 0 {
+		d.running--
+		if d.running == 0 {
 			vertex.Completed, status.Completed = &now, &now
 		}
 	}

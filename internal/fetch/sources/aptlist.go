@@ -77,7 +77,8 @@ func parseOneLine(content string) []aptEntry {
 				}
 			}
 		}
-		if fields = strings.Fields(rest); len(fields) >= 3 {
+		fields = strings.Fields(rest)
+		if len(fields) >= 3 {
 			entry.uri, entry.suite, entry.components = fields[0], fields[1], fields[2:]
 			entries = append(entries, entry)
 		}

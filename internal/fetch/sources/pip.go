@@ -31,8 +31,9 @@ func (m machine) pip() (Index, []web.Credential, error) {
 			return Index{}, nil, err
 		}
 		for key, value := range parsePipConf(content) {
-			// An empty value takes back that of a weaker file.
-			if config[key] = (setting{value, path}); value == "" {
+			config[key] = setting{value, path}
+			// An empty value unsets that of an earlier file.
+			if value == "" {
 				delete(config, key)
 			}
 		}

@@ -42,7 +42,8 @@ func (p *pace) throttled(sent time.Time, pause time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	if p.since = cmp.Or(p.since, now); now.Sub(p.since) >= p.patience {
+	p.since = cmp.Or(p.since, now)
+	if now.Sub(p.since) >= p.patience {
 		p.gap, p.next = 0, now
 		return false
 	}
@@ -60,7 +61,8 @@ func (p *pace) answered() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.since = time.Time{}
-	if p.gap /= 2; p.gap < p.minGap {
+	p.gap /= 2
+	if p.gap < p.minGap {
 		p.gap = 0
 	}
 }

@@ -88,7 +88,8 @@ func (ix *Index) unknown(name string) error {
 		}
 	}
 	slices.Sort(providers)
-	if providers = slices.Compact(providers); len(providers) > 0 {
+	providers = slices.Compact(providers)
+	if len(providers) > 0 {
 		return fmt.Errorf("apt package %q is virtual: name a package that provides it (%s)",
 			name, strings.Join(providers[:min(len(providers), 10)], ", "))
 	}

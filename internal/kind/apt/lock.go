@@ -84,7 +84,8 @@ func resolveDebs(index *Index, box pins.Box, keep []pins.Deb, installed []byte) 
 		Python: box.Packages[pins.StagePython], Required: box.Packages[pins.StageRequired], Daily: box.Packages[pins.StageDaily],
 		Added: box.Packages[pins.StageAdded], Keep: keep, Installed: installed,
 	})
-	if box.Busybox = (pins.Deb{}); err == nil && box.Base == "" {
+	box.Busybox = pins.Deb{}
+	if err == nil && box.Base == "" {
 		box.Busybox, err = index.Newest(busyboxPackage)
 	}
 	if err != nil {

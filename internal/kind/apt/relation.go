@@ -78,6 +78,9 @@ var relationSyntax = regexp.MustCompile(
 // parseRelations reads a field such as Depends of a binary package. A box has
 // one architecture, so a qualifier that admits arch is dropped. Any other stays
 // in the name, which then matches nothing.
+//
+// pault.ag/go/debian has a parser too, but it accepts any byte in a name or a
+// version, rejects the obsolete "<" and ">", and makes resolving half again as slow.
 func parseRelations(field, arch string) ([]choice, error) {
 	var choices []choice
 	for item := range strings.SplitSeq(field, ",") {

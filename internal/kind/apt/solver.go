@@ -128,7 +128,8 @@ func (s *solver) branch(g goal, rest *agenda) (err error) {
 		}
 	}
 	for _, candidate := range candidates {
-		if s.attempts++; s.attempts > maxAttempts {
+		s.attempts++
+		if s.attempts > maxAttempts {
 			return fmt.Errorf("no solution after %d attempts: name the alternatives that you want", maxAttempts)
 		}
 		p := &pick{pkg: candidate, goal: g}

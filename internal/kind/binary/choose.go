@@ -34,7 +34,8 @@ func choose(ctx context.Context, s *kind.Selection) error {
 		return nil
 	}
 	if value, ok := s.Override(row.VersionPin); ok {
-		if version = strings.TrimPrefix(value, "v"); !agent.IsVersion(version) {
+		version = strings.TrimPrefix(value, "v")
+		if !agent.IsVersion(version) {
 			return kind.Invalidf("%s takes an exact version such as %s, not %q", row.VersionPin, s.Box.Opencode.Version, value)
 		}
 	}

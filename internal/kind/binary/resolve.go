@@ -39,7 +39,8 @@ func lockAgent(ctx context.Context, j *kind.Job, row agent.Agent) (map[pins.Plat
 	warnings := make([]string, len(platforms))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, p := range platforms {
-		if tarballs[i] = locked(j, row, p); tarballs[i].Version != version && !isStock(row) {
+		tarballs[i] = locked(j, row, p)
+		if tarballs[i].Version != version && !isStock(row) {
 			tarballs[i] = builtIn(row, p)
 		}
 		if tarballs[i].Version != version {
@@ -54,7 +55,8 @@ func lockAgent(ctx context.Context, j *kind.Job, row agent.Agent) (map[pins.Plat
 	}
 	byPlatform := map[pins.Platform]pins.Opencode{}
 	for i, p := range platforms {
-		if byPlatform[p] = tarballs[i]; warnings[i] != "" {
+		byPlatform[p] = tarballs[i]
+		if warnings[i] != "" {
 			j.Warnf("%s %s is deprecated: %.200s", row.Command, version, warnings[i])
 		}
 	}

@@ -62,7 +62,8 @@ func inSeries(version, series string) bool {
 	}
 	have := numbers(version)
 	for i, want := range numbers(series) {
-		if have = append(have, "0"); strings.TrimLeft(have[i], "0") != strings.TrimLeft(want, "0") {
+		have = append(have, "0")
+		if strings.TrimLeft(have[i], "0") != strings.TrimLeft(want, "0") {
 			return false
 		}
 	}

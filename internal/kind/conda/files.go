@@ -106,8 +106,9 @@ func hashInstalled(name string, content io.Reader, p placeholder) (string, error
 		if err != nil {
 			return "", err
 		}
-		// Bytecode with no flags counts only while it has the time of its source.
-		if data = p.replace(data); bytecode && len(data) >= 16 && string(data[2:8]) == "\r\n\x00\x00\x00\x00" {
+		data = p.replace(data)
+		// Bytecode with no flags is valid only while it has the time of its source.
+		if bytecode && len(data) >= 16 && string(data[2:8]) == "\r\n\x00\x00\x00\x00" {
 			binary.LittleEndian.PutUint32(data[8:], contract.Epoch)
 		}
 		content = bytes.NewReader(data)

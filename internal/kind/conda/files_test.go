@@ -38,7 +38,8 @@ type member struct {
 func pack(t testing.TB, file string, members ...member) []byte {
 	var paths []placeholder
 	for _, m := range members {
-		if paths = append(paths, placeholder{Path: m.name, Mode: m.mode}); m.mode != "" {
+		paths = append(paths, placeholder{Path: m.name, Mode: m.mode})
+		if m.mode != "" {
 			paths[len(paths)-1].Text = builtAt
 		}
 	}

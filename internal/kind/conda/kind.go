@@ -74,7 +74,8 @@ func requests(d pins.Declaration) (all []kind.Request) {
 // pip, or the box's pip would belong to another Python.
 func chosen(d pins.Declaration) (names []string) {
 	for _, r := range requests(d) {
-		if names = append(names, r.Pin); r.Pin == "python" {
+		names = append(names, r.Pin)
+		if r.Pin == "python" {
 			names = append(names, "pip")
 		}
 	}

@@ -83,7 +83,8 @@ func resolve(ctx context.Context, j *kind.Job) error {
 		old, _ := j.Old.Origin(*box)
 		for k, p := range a.Packages {
 			// A channel that changes a file's bytes must not change the pin with them.
-			if was, _ := old.Conda.Package(p.Name); questions[i].Keep[p.Name] == p.File {
+			was, _ := old.Conda.Package(p.Name)
+			if questions[i].Keep[p.Name] == p.File {
 				a.Packages[k].Size, a.Packages[k].SHA256 = was.Size, was.SHA256
 			}
 		}

@@ -40,7 +40,8 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 	for _, name := range slices.Sorted(maps.Keys(d.Env)) {
 		var err error
 		value := d.Env[name]
-		switch size += len(name) + len(value); {
+		size += len(name) + len(value)
+		switch {
 		case !validName.MatchString(name):
 			err = errors.New("a name has only letters, digits and _, and starts with no digit")
 		case reserved.MatchString(name):

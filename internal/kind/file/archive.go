@@ -35,7 +35,8 @@ func extract(archive *io.SectionReader, member string) (data []byte, err error) 
 	var exact bool
 	var matches, others []string
 	err = eachFile(archive, func(name string, r io.Reader) (err error) {
-		switch name = path.Join("/", name); {
+		name = path.Join("/", name)
+		switch {
 		case name == member || !exact && strings.HasSuffix(name, member) && len(matches) < 2:
 			exact, matches = name == member, append(matches, name[1:])
 			data, err = files.ReadAll(r, maxFileBytes)
@@ -57,7 +58,8 @@ func extract(archive *io.SectionReader, member string) (data []byte, err error) 
 
 func eachFile(archive *io.SectionReader, visit func(name string, r io.Reader) error) error {
 	magic := make([]byte, 4)
-	if _, _ = archive.ReadAt(magic, 0); string(magic) == "PK\x03\x04" {
+	_, _ = archive.ReadAt(magic, 0)
+	if string(magic) == "PK\x03\x04" {
 		return eachInZip(archive, visit)
 	}
 	return files.WalkTar(io.NewSectionReader(archive, 0, archive.Size()), maxArchiveBytes, func(h *tar.Header, r io.Reader) error {

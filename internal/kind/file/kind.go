@@ -53,7 +53,8 @@ func answers(f pins.File, dest string, source pins.FileSource, p pins.Platform) 
 	if source.Mode != "" && f.Mode != declaredMode(source) {
 		return false
 	}
-	if dest = path.Clean(dest); source.URL != "" {
+	dest = path.Clean(dest)
+	if source.URL != "" {
 		return f.Dest == dest && f.URL == expand(source.URL, p) && f.Member == expand(source.Member, p)
 	}
 	below, ok := strings.CutPrefix(f.Dest+"/", strings.TrimSuffix(dest, "/")+"/")

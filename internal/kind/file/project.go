@@ -122,7 +122,8 @@ func checkProject(dir string, d pins.Declaration, box pins.Box) (problems kind.P
 	}
 	wanted, there := projectHashes(d, box), map[string]bool{}
 	for _, f := range found {
-		if there[f.Path] = true; wanted[f.Path] != "sha256:"+f.SHA256 {
+		there[f.Path] = true
+		if wanted[f.Path] != "sha256:"+f.SHA256 {
 			problems.Add(f.Path, wanted[f.Path], "sha256:"+f.SHA256)
 		}
 	}

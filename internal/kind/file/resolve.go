@@ -70,7 +70,8 @@ type resolver struct {
 
 func (r *resolver) lock(ctx context.Context, dest string, box pins.Box) (pins.File, error) {
 	source := r.Next.Declaration.Files[dest]
-	if old, _ := r.Old.Origin(box); !r.Move && r.Trusts(dest) && r.Old.Declaration.Files[dest] == source {
+	old, _ := r.Old.Origin(box)
+	if !r.Move && r.Trusts(dest) && r.Old.Declaration.Files[dest] == source {
 		if i := slices.IndexFunc(old.Files, func(f pins.File) bool { return answers(f, dest, source, box.Platform) }); i >= 0 {
 			return old.Files[i], nil
 		}

@@ -58,7 +58,8 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 
 // resolved is where a path lies once /bin and its like are followed.
 func resolved(dest string) string {
-	if dest = path.Clean(dest); inUsr.MatchString(dest) {
+	dest = path.Clean(dest)
+	if inUsr.MatchString(dest) {
 		return "/usr" + dest
 	}
 	return dest

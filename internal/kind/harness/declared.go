@@ -53,7 +53,8 @@ func checkSource(spec string) error {
 // outline is what a source says of its pin before anything is read. That is
 // the whole pin for the starter, which is boxbuild's and moves with it.
 func outline(spec string) pins.Harness {
-	if repository, _, _ := strings.Cut(spec, "#"); repositoryURL.MatchString(spec) {
+	repository, _, _ := strings.Cut(spec, "#")
+	if repositoryURL.MatchString(spec) {
 		return pins.Harness{Kind: pins.HarnessCustom, Repository: repository}
 	} else if IsFolder(spec) {
 		return pins.Harness{Kind: pins.HarnessCustom}

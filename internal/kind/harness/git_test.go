@@ -55,7 +55,8 @@ func onPost(answer func(w http.ResponseWriter, wants string) (done bool)) func(h
 			mu.Lock()
 			defer mu.Unlock()
 			wants, _ := io.ReadAll(r.Body)
-			if r.Body = io.NopCloser(bytes.NewReader(wants)); r.Method != http.MethodPost || !answer(w, string(wants)) {
+			r.Body = io.NopCloser(bytes.NewReader(wants))
+			if r.Method != http.MethodPost || !answer(w, string(wants)) {
 				git.ServeHTTP(w, r)
 			}
 		})
@@ -129,7 +130,8 @@ func TestAwkwardServers(t *testing.T) {
 			return strings.Contains(wants, "deepen")
 		},
 		"is busy at first": func(w http.ResponseWriter, _ string) bool {
-			if failures++; failures <= 2 {
+			failures++
+			if failures <= 2 {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 			return failures <= 2

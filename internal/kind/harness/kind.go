@@ -57,7 +57,8 @@ func requests(d pins.Declaration) []kind.Request {
 }
 
 func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
-	if locked := box.Harness; isDeclared(d) {
+	locked := box.Harness
+	if isDeclared(d) {
 		if !answers(locked, d.HarnessSource) {
 			problems.Add(pinName, d.HarnessSource, strings.TrimSpace(string(locked.Kind)+" "+locked.Commit+locked.SHA256))
 		}
@@ -106,7 +107,8 @@ func expand(ctx context.Context, e kind.Env, repository, ref string) (string, er
 	commit, err := Resolve(ctx, e.Fetcher.Web(), repository, ref)
 	if refused, ok := errors.AsType[*fetch.InputError](err); ok {
 		// Its own advice is about choosing another harness, which does not apply here.
-		if err = errors.Join(refused.Tried...); refused.Status == fetch.Unreachable {
+		err = errors.Join(refused.Tried...)
+		if refused.Status == fetch.Unreachable {
 			err = fmt.Errorf("%w: %w", web.ErrUnreachable, err)
 		}
 	}

@@ -137,7 +137,8 @@ type boundedStorage struct {
 }
 
 func (s *boundedStorage) SetEncodedObject(o plumbing.EncodedObject) (plumbing.Hash, error) {
-	if s.size += o.Size(); s.size > maxHistory {
+	s.size += o.Size()
+	if s.size > maxHistory {
 		return plumbing.ZeroHash, errHistoryTooLarge
 	}
 	return s.Storage.SetEncodedObject(o)

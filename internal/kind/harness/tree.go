@@ -66,7 +66,8 @@ func (t *tree) add(name string, mode filemode.FileMode, content io.Reader) error
 	e := entry{path: name, mode: mode}
 	if mode != filemode.Dir {
 		var err error
-		if e.data, err = files.ReadAll(content, maxBytes-t.size); errors.Is(err, files.ErrTooLarge) {
+		e.data, err = files.ReadAll(content, maxBytes-t.size)
+		if errors.Is(err, files.ErrTooLarge) {
 			return errTooLarge
 		} else if err != nil {
 			return err

@@ -46,7 +46,8 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 		if other, twice := seen[s.name]; err == nil && twice {
 			err = fmt.Errorf("the npm packages %q and %q conflict: keep one", other, text)
 		}
-		if seen[s.name] = text; err != nil {
+		seen[s.name] = text
+		if err != nil {
 			errs = append(errs, blame(s.name, err))
 		}
 	}

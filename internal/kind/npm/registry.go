@@ -135,7 +135,8 @@ func parseRelease(base *url.URL, body []byte, version string) (Release, error) {
 		return Release{}, fmt.Errorf("version %.40q has no usable tarball address", version)
 	}
 	release := Release{Version: version, Tarball: tarball.String(), Integrity: v.Dist.Integrity, SHA1: v.Dist.Shasum}
-	if release.Deprecated, _ = v.Deprecated.(string); v.Deprecated == true {
+	release.Deprecated, _ = v.Deprecated.(string)
+	if v.Deprecated == true {
 		release.Deprecated = "deprecated"
 	}
 	return release, nil

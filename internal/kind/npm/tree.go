@@ -145,7 +145,8 @@ func (t tree) on(p pins.Platform, s spec) (pins.NPMTool, error) {
 		n, needs := t[queue[0]], t.needs(queue[0], obstacles)
 		pin := pins.NPMPackage{Path: queue[0][len(modules):], Name: t.name(queue[0]), Version: n.Version, SkipsScript: n.HasInstallScript}
 		for _, folder := range needs {
-			if pin.Requires = append(pin.Requires, folder[len(modules):]); !reached[folder] {
+			pin.Requires = append(pin.Requires, folder[len(modules):])
+			if !reached[folder] {
 				reached[folder], queue = true, append(queue, folder)
 			}
 		}

@@ -11,7 +11,8 @@ import (
 func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	wanted := map[string]bool{}
 	for _, v := range venvsOf(d, box) {
-		if wanted[v.name] = true; v.name == stacksVenv {
+		wanted[v.name] = true
+		if v.name == stacksVenv {
 			checkStacks(&problems, d, v.target, box)
 		} else {
 			problems = append(problems, v.check()...)

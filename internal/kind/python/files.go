@@ -34,7 +34,8 @@ func listWheel(a pins.Artifact, f *io.SectionReader) ([]listing.Entry, error) {
 		if inInfo && rest == "METADATA" {
 			entries = append(entries, listing.Generated(path.Join(site, top, "RECORD")), listing.Generated(path.Join(site, top, "INSTALLER")))
 		}
-		if total += min(member.UncompressedSize64, listing.MaxBytes); total >= listing.MaxBytes || len(entries) >= listing.MaxEntries {
+		total += min(member.UncompressedSize64, listing.MaxBytes)
+		if total >= listing.MaxBytes || len(entries) >= listing.MaxEntries {
 			return nil, listing.ErrTooLarge
 		}
 		e := listing.Entry{Path: path.Join(site, member.Name), Type: tar.TypeReg, Mode: 0o644}

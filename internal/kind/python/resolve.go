@@ -47,7 +47,8 @@ func resolve(ctx context.Context, j *kind.Job) error {
 			case v.blame == nil || !errors.As(err, &unanswered):
 				return fmt.Errorf("cannot lock %s for %s: %w", v.name, box.Target(), err)
 			default:
-				if failures[v.name]++; failures[v.name] == len(j.Next.Boxes) {
+				failures[v.name]++
+				if failures[v.name] == len(j.Next.Boxes) {
 					return v.blame(err)
 				}
 				j.Lack(box, pins.KindPython, v.Name, err)
@@ -96,7 +97,8 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 		return err
 	}
 	prefer(wheels)
-	if v.Python, v.Wheels = v.target.Python, wheels; v.tool {
+	v.Python, v.Wheels = v.target.Python, wheels
+	if v.tool {
 		v.Commands, err = p.commandsOf(ctx, v.Venv)
 	}
 	if err == nil && p.Move && !seen && v.name != chosenVenv {

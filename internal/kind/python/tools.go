@@ -75,7 +75,8 @@ func toolLabel(name string) string { return "the tool " + name }
 // the chosen Python, and the devtool's plugins.
 func toolVenv(d pins.Declaration, r pins.Requirement, locked pins.Venv, system, chosen pypi.Target) venv {
 	v := venv{Venv: locked, name: toolLabel(r.Project()), target: system, requirements: []pins.Requirement{r}, tool: true}
-	if v.Name = r.Project(); slices.Contains([]string{"coverage", "ipython", "mypy", "pytest"}, v.Name) {
+	v.Name = r.Project()
+	if slices.Contains([]string{"coverage", "ipython", "mypy", "pytest"}, v.Name) {
 		v.target = chosen
 		for _, plugin := range d.Devtools {
 			if strings.HasPrefix(plugin.Project(), v.Name+"-") {

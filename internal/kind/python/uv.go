@@ -112,7 +112,8 @@ func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Req
 type unansweredError struct{ error }
 
 func explainUV(err error, stderr string) error {
-	if stderr = strings.TrimSpace(stderr); stderr == "" {
+	stderr = strings.TrimSpace(stderr)
+	if stderr == "" {
 		return fmt.Errorf("uv: %w", err)
 	}
 	err = fmt.Errorf("uv says:\n%.4000s", web.RedactAll(stderr))
@@ -128,7 +129,8 @@ var compiledLine = regexp.MustCompile(`^([a-z0-9-]+)==([0-9a-z.!+]+)\s*(?:# via 
 func parseCompiled(text string) ([]pins.Wheel, error) {
 	versions, requires := map[string]string{}, map[string][]string{}
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		m := compiledLine.FindStringSubmatch(line)

@@ -56,7 +56,8 @@ func TestDeclare(t *testing.T) {
 		"": "", "a b": "", "-e": "", "a@1": "", "a=1": "", "a; os_name=='nt'": "", "a\n--index-url=x": "", strings.Repeat("a", maxSpec+1): "",
 	} {
 		var d pins.Declaration
-		if _, err := declare(&d, spec); want == "" {
+		_, err := declare(&d, spec)
+		if want == "" {
 			assert.Error(t, err, spec)
 		} else if assert.NoError(t, err, spec) {
 			assert.Equal(t, want, d.Tools[0].String())

@@ -98,7 +98,8 @@ func uvRequirements(d pins.Declaration) []pins.Requirement {
 
 // storeUV takes one wheel: uv needs no other.
 func storeUV(box *pins.Box, v pins.Venv) {
-	if box.UV = (pins.Wheel{}); len(v.Wheels) > 0 {
+	box.UV = pins.Wheel{}
+	if len(v.Wheels) > 0 {
 		box.UV = v.Wheels[0]
 	}
 }

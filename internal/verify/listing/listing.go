@@ -185,7 +185,8 @@ func (e *Entry) Access() string {
 // Contrast describes two entries by the first respect in which they differ.
 // The descriptions are equal if they do not.
 func Contrast(want, got *Entry) (wanted, found string) {
-	if wanted, found = want.Content(), got.Content(); wanted != found || want == nil {
+	wanted, found = want.Content(), got.Content()
+	if wanted != found || want == nil {
 		return wanted, found
 	}
 	return want.Access(), got.Access()

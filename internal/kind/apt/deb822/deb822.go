@@ -46,7 +46,8 @@ func Read(r io.Reader, fields map[string]*string, each func() error) error {
 			if !inParagraph {
 				return fmt.Errorf("line %d continues no field", n)
 			}
-			if value = append(append(value, '\n'), line[1:]...); len(value) > maxField {
+			value = append(append(value, '\n'), line[1:]...)
+			if len(value) > maxField {
 				return errTooLong
 			}
 			continue
@@ -57,7 +58,8 @@ func Read(r io.Reader, fields map[string]*string, each func() error) error {
 		case target != nil:
 			*target = string(bytes.TrimSpace(value))
 		}
-		if inParagraph = !blank; blank {
+		inParagraph = !blank
+		if blank {
 			if err := each(); err != nil {
 				return err
 			}

@@ -18,13 +18,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/history"
 	"boxbuild/internal/testbox"
 	"boxbuild/runtime"
 )
 
 // history returns the entries of a folder, oldest first.
-func (u *sandboxUser) history(dir string) []*history.Entry {
+func (u *sandboxUser) history(dir string) []*runtime.HistoryEntry {
 	u.t.Helper()
 	h, err := runtime.OpenHistory(runtime.Options{StateDir: filepath.Join(u.state, "boxbuild"), Warn: func(message string) { u.t.Error(message) }})
 	require.NoError(u.t, err)
@@ -62,11 +61,11 @@ func TestHistoryOfAKilledRun(t *testing.T) {
 		assert.Len(c, e.Hosts, 4)
 		assert.Positive(c, e.Tokens.Total())
 	}, 20*time.Second, 20*time.Millisecond)
-	assert.Equal(t, history.Running, u.history(dir)[0].Status)
+	assert.Equal(t, runtime.HistoryRunning, u.history(dir)[0].Status)
 
 	require.NoError(t, victim.Process.Kill())
 	require.Error(t, victim.Wait())
-	assert.Equal(t, history.Interrupted, u.history(dir)[0].Status)
+	assert.Equal(t, runtime.HistoryInterrupted, u.history(dir)[0].Status)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o644))
 	u.await("the box's end", func() bool { return runContainers(t, u.engine, dir)[0].State == container.StateExited })
 	noticed := time.Now()
@@ -75,19 +74,19 @@ func TestHistoryOfAKilledRun(t *testing.T) {
 	entries := u.history(dir)
 	require.Len(t, entries, 2)
 	killed, next := entries[0], entries[1]
-	assert.Equal(t, history.Ended, killed.Status)
+	assert.Equal(t, runtime.HistoryEnded, killed.Status)
 	assert.Equal(t, new(7), killed.ExitCode)
 	assert.WithinRange(t, killed.End, killed.Start, noticed)
 	assert.Contains(t, killed.Error, "killed")
-	assert.Subset(t, killed.Hosts, []history.Host{{Host: allowed, Reached: 1}, {Host: refused, Refused: 1}, {Host: egressName(database), Reached: 1}})
-	assert.Equal(t, &history.Tokens{Input: 10, Output: 5}, killed.Tokens)
+	assert.Subset(t, killed.Hosts, []runtime.HistoryHost{{Host: allowed, Reached: 1}, {Host: refused, Refused: 1}, {Host: egressName(database), Reached: 1}})
+	assert.Equal(t, &runtime.HistoryTokens{Input: 10, Output: 5}, killed.Tokens)
 	assert.Equal(t, log, killed.GatewayLog)
 	assert.Contains(t, killed.Command[2], ": ${PLAIN};")
 	u.assertNotStored(value)
 
 	image, err := u.engine.ImageInspect(t.Context(), u.image)
 	require.NoError(t, err)
-	assert.Equal(t, []any{history.KindRun, history.Ended, new(3), "opencode", u.image, image.ID, "open", []string{dir}},
+	assert.Equal(t, []any{runtime.HistoryRun, runtime.HistoryEnded, new(3), "opencode", u.image, image.ID, "open", []string{dir}},
 		[]any{next.Kind, next.Status, next.ExitCode, next.Agent, next.Image, next.ImageDigest, next.Network, next.Writable()})
 	assert.Nil(t, next.Hosts, "unknown in an open network")
 	assert.Nil(t, next.Tokens)
@@ -105,16 +104,16 @@ func TestHistoryOfASandbox(t *testing.T) {
 	entries := u.history(dir)
 	require.Len(t, entries, 2)
 	started, attached := entries[0], entries[1]
-	assert.Equal(t, []any{history.KindSandbox, history.Ended, "w", "sh"}, []any{started.Kind, started.Status, started.Sandbox, started.Command[0]})
+	assert.Equal(t, []any{runtime.HistorySandbox, runtime.HistoryEnded, "w", "sh"}, []any{started.Kind, started.Status, started.Sandbox, started.Command[0]})
 	require.Len(t, started.Execs, 1)
 	assert.Equal(t, "echo /var/tmp ${PLAIN} ${MORE}; exit 2", started.Execs[0].Command[2])
 	assert.Equal(t, new(2), started.Execs[0].ExitCode)
-	assert.Equal(t, []any{history.KindAttach, history.Running, []string{"opencode", "--continue"}}, []any{attached.Kind, attached.Status, attached.Command})
+	assert.Equal(t, []any{runtime.HistoryAttach, runtime.HistoryRunning, []string{"opencode", "--continue"}}, []any{attached.Kind, attached.Status, attached.Command})
 	u.assertNotStored(value)
 	u.assertNotStored(execValue)
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o644))
-	u.await("the keeper to see the end", func() bool { return u.history(dir)[1].Status == history.Ended })
+	u.await("the keeper to see the end", func() bool { return u.history(dir)[1].Status == runtime.HistoryEnded })
 	assert.Equal(t, new(4), u.history(dir)[1].ExitCode)
 
 	u.listed("w")
@@ -126,7 +125,7 @@ func TestHistoryOfASandbox(t *testing.T) {
 	entries = u.history(dir)
 	require.Len(t, entries, 4, "the start outside boxbuild has one too")
 	for _, e := range entries[2:] {
-		assert.Equal(t, []any{history.KindSandbox, history.Ended, ""}, []any{e.Kind, e.Status, e.Error})
+		assert.Equal(t, []any{runtime.HistorySandbox, runtime.HistoryEnded, ""}, []any{e.Kind, e.Status, e.Error})
 	}
 	left, err := os.ReadDir(filepath.Join(u.state, "boxbuild", "history-v1", "boxes"))
 	require.NoError(t, err)
@@ -149,7 +148,7 @@ func TestHistoryHasWhatEachRunChangedInAClone(t *testing.T) {
 	c.must("sandbox", "exec", "x", "touch", "r/d")
 	c.must("sandbox", "destroy", "x")
 
-	var entries []history.Entry
+	var entries []runtime.HistoryEntry
 	require.NoError(t, json.Unmarshal([]byte(c.must("history", "--json")), &entries))
 	var got []string
 	for _, e := range entries {

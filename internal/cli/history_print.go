@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"boxbuild/internal/box/history"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -81,7 +80,7 @@ func codeOf(code *int) string {
 	return strconv.Itoa(*code)
 }
 
-func countHosts(hosts []history.Host) string {
+func countHosts(hosts []runtime.HistoryHost) string {
 	if hosts == nil {
 		return unknown
 	}
@@ -170,7 +169,7 @@ func printEntry(w io.Writer, e *runtime.HistoryEntry) error {
 	return nil
 }
 
-func describeHosts(hosts []history.Host) string {
+func describeHosts(hosts []runtime.HistoryHost) string {
 	switch {
 	case hosts == nil:
 		return "unknown, since an open network has no gateway"
@@ -180,7 +179,7 @@ func describeHosts(hosts []history.Host) string {
 	return ""
 }
 
-func describeTokens(t *history.Tokens) string {
+func describeTokens(t *runtime.HistoryTokens) string {
 	if t == nil {
 		return "unknown, since the model's calls did not go through the gateway"
 	} else if t.Total() == 0 {
@@ -212,7 +211,7 @@ func execRows(e *runtime.HistoryEntry) [][]string {
 	return rows
 }
 
-func hostRows(hosts []history.Host) [][]string {
+func hostRows(hosts []runtime.HistoryHost) [][]string {
 	rows := [][]string{{"HOST", "REACHED", "REFUSED", "FAILED"}}
 	for _, h := range hosts {
 		rows = append(rows, []string{h.Host, strconv.Itoa(h.Reached), strconv.Itoa(h.Refused), strconv.Itoa(h.Failed)})
@@ -220,13 +219,13 @@ func hostRows(hosts []history.Host) [][]string {
 	return rows
 }
 
-func fileRows(c *history.Changes) [][]string {
+func fileRows(c *runtime.HistoryChanges) [][]string {
 	if c == nil {
 		return nil
 	}
 	rows := [][]string{{"CHANGE", "FILE"}}
-	for _, f := range slices.SortedFunc(slices.Values(c.Files), func(a, b history.File) int { return strings.Compare(a.Path, b.Path) }) {
-		rows = append(rows, []string{string(f.Status), f.Path})
+	for _, f := range slices.SortedFunc(slices.Values(c.Files), func(a, b runtime.HistoryFile) int { return strings.Compare(a.Path, b.Path) }) {
+		rows = append(rows, []string{f.Status, f.Path})
 	}
 	if rest := c.Total() - len(c.Files); rest > 0 {
 		rows = append(rows, []string{"", fmt.Sprintf("(%d more)", rest)})

@@ -29,16 +29,17 @@ func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 		line("It has not ended, so your own changes since its start are in this list too.")
 	}
 	for _, section := range []struct {
-		obstacle, title string
-		whole           bool
+		obstacle runtime.UndoObstacle
+		title    string
+		whole    bool
 	}{
 		{"", "This will", all},
-		{string(runtime.UndoLater), "These have changes that may be yours, which an undo would overwrite", true},
-		{string(runtime.UndoNotKept), "The checkpoint had no room for these, and cannot", all},
+		{runtime.UndoLater, "These have changes that may be yours, which an undo would overwrite", true},
+		{runtime.UndoNotKept, "The checkpoint had no room for these, and cannot", all},
 	} {
 		var lines []string
 		for _, change := range plan.Changes {
-			if string(change.Obstacle) == section.obstacle {
+			if change.Obstacle == section.obstacle {
 				lines = append(lines, describeUndo(change))
 			}
 		}

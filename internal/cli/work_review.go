@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
@@ -155,7 +154,7 @@ and the exit code 1.`,
 			err = c.printLine(name, describeApply(w, applied))
 		}
 		c.pointOut(w, "may run")
-		if err == nil && applied.Outcome == clone.Conflict {
+		if err == nil && applied.Outcome == runtime.OutcomeConflict {
 			err = fmt.Errorf("resolve the markers, 'git add' those files and 'git commit'; or take it all back with 'git merge --abort', and let the agent settle it after 'boxbuild work sync %s'", name)
 		}
 		return err
@@ -167,14 +166,14 @@ and the exit code 1.`,
 
 func describeApply(w runtime.Work, applied runtime.Applied) string {
 	switch applied.Outcome {
-	case clone.UpToDate:
+	case runtime.OutcomeUpToDate:
 		if w.Dropped {
 			return "nothing is new since the last apply"
 		}
 		return applied.Branch + " has all of it already"
-	case clone.Conflict:
+	case runtime.OutcomeConflict:
 		return fmt.Sprintf("merging into %s left conflicts in %s", applied.Branch, strings.Join(applied.Conflicts, ", "))
-	case clone.NewBranch:
+	case runtime.OutcomeNewBranch:
 		return fmt.Sprintf("on the new branch %s, at %.7s (%s)", applied.Branch, applied.Commit, w.Size())
 	}
 	return fmt.Sprintf("applied to %s, now at %.7s (%s)", applied.Branch, applied.Commit, w.Size())

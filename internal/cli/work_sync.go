@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/box/clone"
 	"boxbuild/runtime"
 )
 
@@ -31,7 +30,7 @@ exit code 1.`,
 		} else {
 			err = c.printLine(name, describeSync(synced))
 		}
-		if err == nil && synced.Outcome == clone.Conflict {
+		if err == nil && synced.Outcome == runtime.OutcomeConflict {
 			err = fmt.Errorf("have those files settled in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
 		}
 		return err
@@ -41,9 +40,9 @@ exit code 1.`,
 func describeSync(synced runtime.Synced) string {
 	branch := cmp.Or(synced.Branch, "HEAD")
 	switch synced.Outcome {
-	case clone.UpToDate:
+	case runtime.OutcomeUpToDate:
 		return "has all of " + branch + " already"
-	case clone.Conflict:
+	case runtime.OutcomeConflict:
 		return fmt.Sprintf("merging %s into the clone left conflicts in %s", branch, strings.Join(synced.Conflicts, ", "))
 	}
 	return fmt.Sprintf("merged %s, at %.7s, into the clone", branch, synced.Commit)

@@ -11,11 +11,10 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// Outcome says what an apply or a sync did.
+// Outcome is documented, with its values, as runtime.Outcome.
 type Outcome string
 
-// The outcomes. Merged says that the branch had moved on. After Conflict the files have the
-// usual markers, and a merge is in progress.
+// The outcomes of an apply or a sync.
 const (
 	UpToDate    Outcome = "up-to-date"
 	FastForward Outcome = "fast-forward"
@@ -24,13 +23,11 @@ const (
 	Conflict    Outcome = "conflict"
 )
 
-// Applied is the result of an apply.
+// Applied is documented as runtime.Applied.
 type Applied struct {
-	Outcome Outcome `json:"outcome"`
-	// Branch got the work, and is now at Commit.
-	Branch string `json:"branch"`
-	Commit string `json:"commit"`
-	// Conflicts are the files that are left to resolve.
+	Outcome   Outcome  `json:"outcome"`
+	Branch    string   `json:"branch"`
+	Commit    string   `json:"commit"`
 	Conflicts []string `json:"conflicts"`
 }
 

@@ -8,17 +8,14 @@ import (
 	"strings"
 )
 
-// Change is a file that an apply would change.
+// Change is documented as runtime.WorkFile.
 type Change struct {
-	Path string `json:"path"`
-	// Status is "added", "modified" or "deleted".
+	Path       string `json:"path"`
 	Status     string `json:"status"`
 	Insertions int    `json:"insertions"`
 	Deletions  int    `json:"deletions"`
-	// Binary is also set for a file over 16 MiB. Its lines are not counted or shown.
-	Binary bool `json:"binary"`
-	// HostRuns says which program of the host would run the file or take commands from it.
-	HostRuns string `json:"hostRuns,omitempty"`
+	Binary     bool   `json:"binary"`
+	HostRuns   string `json:"hostRuns,omitempty"`
 }
 
 // compare runs no program that .gitattributes names.

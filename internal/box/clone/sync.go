@@ -22,14 +22,11 @@ const maxListed = "100"
 // sharedMessage begins that of a sync's parent, where no commit has the state that both sides know.
 const sharedMessage = "What the host and the clone "
 
-// Synced is the result of a sync.
+// Synced is documented as runtime.Synced.
 type Synced struct {
-	// Outcome is UpToDate, Merged or Conflict.
-	Outcome Outcome `json:"outcome"`
-	// Branch is the host's, or "" if none is checked out. It is at Commit.
-	Branch string `json:"branch"`
-	Commit string `json:"commit"`
-	// Conflicts are the clone's files that are left to resolve.
+	Outcome   Outcome  `json:"outcome"`
+	Branch    string   `json:"branch"`
+	Commit    string   `json:"commit"`
 	Conflicts []string `json:"conflicts"`
 }
 

@@ -12,94 +12,70 @@ import (
 	"boxbuild/internal/provider"
 )
 
-// Kind says what began an entry.
+// Kind is documented, with its values, as runtime.HistoryKind.
 type Kind string
 
-// The kinds of entry. Later releases may add some.
+// The kinds of entry.
 const (
-	KindRun Kind = "run"
-	// KindClone is a run on a private clone.
-	KindClone Kind = "clone"
-	// KindSandbox lasts from a sandbox's start, and KindAttach from an attach, until
-	// the next attach or the sandbox's end.
+	KindRun     Kind = "run"
+	KindClone   Kind = "clone"
 	KindSandbox Kind = "sandbox"
 	KindAttach  Kind = "attach"
 	KindUndo    Kind = "undo"
 )
 
-// Status says whether an entry is complete.
+// Status is documented, with its values, as runtime.HistoryStatus.
 type Status string
 
 // The statuses of an entry.
 const (
-	// Running is, for a sandbox with no folder of the host, what boxbuild last saw.
-	Running Status = "running"
-	Ended   Status = "ended"
-	// Interrupted means that the process which watched the box is gone. The box may still
-	// run. The next run, or the next command on the sandbox, finds out.
+	Running     Status = "running"
+	Ended       Status = "ended"
 	Interrupted Status = "interrupted"
 )
 
-// An Entry is one record. It holds no variable's value. Its paths, hosts and error may
-// hold any characters that the box chose.
+// Entry is documented as runtime.HistoryEntry. It is stored as JSON, but for Status,
+// which is worked out when it is read. A Watched entry's process holds the box with [Store.Hold].
 type Entry struct {
-	Version int    `json:"version"`
-	ID      string `json:"id"`
-	Kind    Kind   `json:"kind"`
-	// Status is worked out when the entry is read.
-	Status Status `json:"status,omitempty"`
-	// User is the host's.
-	User  string    `json:"user"`
-	Start time.Time `json:"start"`
-	// End is zero until the status is Ended.
-	End time.Time `json:"end,omitzero"`
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Kind    Kind      `json:"kind"`
+	Status  Status    `json:"status,omitempty"`
+	User    string    `json:"user"`
+	Start   time.Time `json:"start"`
+	End     time.Time `json:"end,omitzero"`
 
-	// Folders are the workspace or a sandbox's repositories, and then the other folders
-	// of the host that the box could write.
 	Folders []Folder `json:"folders"`
 	Clone   string   `json:"clone,omitempty"`
 	Sandbox string   `json:"sandbox,omitempty"`
-	// Undoes is the ID of the entry that an undo took back.
-	Undoes string `json:"undoes,omitempty"`
+	Undoes  string   `json:"undoes,omitempty"`
 
-	// Box is the name of a run's container, or a sandbox's generated id.
-	Box string `json:"box,omitempty"`
-	// Container is the engine's id, and empty until the container exists.
+	Box       string `json:"box,omitempty"`
 	Container string `json:"container,omitempty"`
-	// Watched says that a process lives as long as the box, and holds it with [Store.Hold].
-	Watched bool `json:"watched,omitempty"`
+	Watched   bool   `json:"watched,omitempty"`
 
 	Command     []string `json:"command"`
 	Agent       string   `json:"agent,omitempty"`
 	Image       string   `json:"image,omitempty"`
 	ImageDigest string   `json:"imageDigest,omitempty"`
-	// ExitCode is nil if the command's end was not seen.
-	ExitCode *int   `json:"exitCode"`
-	Error    string `json:"error,omitempty"`
-	// Execs are the last commands that were run in the box beside its own, and
-	// ExecCount counts them all.
-	Execs     []Exec `json:"execs,omitempty"`
-	ExecCount int    `json:"execCount,omitempty"`
+	ExitCode    *int     `json:"exitCode"`
+	Error       string   `json:"error,omitempty"`
+	Execs       []Exec   `json:"execs,omitempty"`
+	ExecCount   int      `json:"execCount,omitempty"`
 
-	// Changes is nil if they are not known.
 	Changes *Changes `json:"changes"`
 
-	Network string `json:"network,omitempty"`
-	// Hosts is nil in an open network, where they are not known.
-	Hosts []Host `json:"hosts"`
-	// Tokens is nil unless the model's calls go through the gateway.
-	Tokens *Tokens `json:"tokens"`
-	// GatewayLog is the file with a line for each connection. It may have been rotated away.
-	GatewayLog string `json:"gatewayLog,omitempty"`
+	Network    string  `json:"network,omitempty"`
+	Hosts      []Host  `json:"hosts"`
+	Tokens     *Tokens `json:"tokens"`
+	GatewayLog string  `json:"gatewayLog,omitempty"`
 }
 
-// A Folder is a real folder of the host.
+// Folder is documented as runtime.HistoryFolder.
 type Folder struct {
-	Path string `json:"path"`
-	// Owner tells apart the projects that have had the path.
-	Owner string `json:"owner"`
-	// Writable is false for the source of a clone.
-	Writable bool `json:"writable"`
+	Path     string `json:"path"`
+	Owner    string `json:"owner"`
+	Writable bool   `json:"writable"`
 }
 
 // Workspace is the path of the first folder, or "" for a sandbox that has none.
@@ -120,9 +96,8 @@ func (e *Entry) Writable() (paths []string) {
 	return paths
 }
 
-// An Exec is a command from 'sandbox exec' or 'shell'.
+// Exec is documented as runtime.HistoryExec.
 type Exec struct {
-	// Number counts an entry's execs from 1.
 	Number   int       `json:"number"`
 	User     string    `json:"user"`
 	Start    time.Time `json:"start"`
@@ -158,18 +133,16 @@ const (
 	Deleted  FileStatus = "deleted"
 )
 
-// Changes are the files that differ between an entry's start and its end.
+// Changes is documented as runtime.HistoryChanges.
 type Changes struct {
-	Added    int `json:"added"`
-	Modified int `json:"modified"`
-	Deleted  int `json:"deleted"`
-	// Files has up to 200 of each status.
-	Files []File `json:"files"`
+	Added    int    `json:"added"`
+	Modified int    `json:"modified"`
+	Deleted  int    `json:"deleted"`
+	Files    []File `json:"files"`
 }
 
-// A File is one that changed.
+// File is documented as runtime.HistoryFile.
 type File struct {
-	// Path is relative to the entry's workspace, and absolute in any other folder.
 	Path   string     `json:"path"`
 	Status FileStatus `json:"status"`
 }
@@ -194,14 +167,12 @@ func (c *Changes) Add(path string, status FileStatus) {
 // Total counts the files, listed or not.
 func (c *Changes) Total() int { return c.Added + c.Modified + c.Deleted }
 
-// A Host counts the connections and plain requests to one HOST:PORT.
+// Host is documented as runtime.HistoryHost.
 type Host struct {
-	// Host is [OtherHosts] for those that did not fit, and for requests that named none.
 	Host    string `json:"host"`
 	Reached int    `json:"reached"`
 	Refused int    `json:"refused"`
-	// Failed were allowed, and got no answer.
-	Failed int `json:"failed"`
+	Failed  int    `json:"failed"`
 }
 
 // Tokens are the sum of what the provider reported: Input, Output, CacheRead and CacheWrite.

@@ -10,19 +10,14 @@ import (
 	"boxbuild/internal/text"
 )
 
-// A Change is a line of a plan: a file, a folder with all that it holds, or a git folder.
+// Change is documented as runtime.UndoChange.
 type Change struct {
-	// Path is absolute. It may hold any characters that the box chose.
-	Path   string `json:"path"`
-	Action Action `json:"action"`
-	Folder bool   `json:"folder,omitempty"`
-	// Files counts those in a folder.
-	Files int `json:"files,omitempty"`
-	// Obstacle is empty for what is simply undone.
+	Path     string   `json:"path"`
+	Action   Action   `json:"action"`
+	Folder   bool     `json:"folder,omitempty"`
+	Files    int      `json:"files,omitempty"`
 	Obstacle Obstacle `json:"obstacle,omitempty"`
-	// Detail names a repository's refs that move, says that a copy may mix two versions, or
-	// tells why a change failed.
-	Detail string `json:"detail,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
 }
 
 // describe gives each path with an obstacle, or a doubt, a line of its own.

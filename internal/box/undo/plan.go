@@ -10,29 +10,23 @@ import (
 	"boxbuild/internal/files"
 )
 
-// Action is what an undo does to a path.
+// Action is documented, with its values, as runtime.UndoAction.
 type Action string
 
 // The actions.
 const (
-	// Restore brings back what was deleted.
-	Restore Action = "restore"
-	// Revert brings back an earlier content, mode or type.
-	Revert Action = "revert"
-	// Remove takes away what was added.
-	Remove Action = "remove"
-	// MoveBack returns what the checkpoint has no copy of, such as a hidden file, to its folder.
+	Restore  Action = "restore"
+	Revert   Action = "revert"
+	Remove   Action = "remove"
 	MoveBack Action = "move back"
 )
 
-// Obstacle is why an undo leaves a path alone.
+// Obstacle is documented, with its values, as runtime.UndoObstacle.
 type Obstacle string
 
 // The obstacles.
 const (
-	// Later means that the path has changed again since. Only consent overwrites that.
-	Later Obstacle = "changed since"
-	// NotKept means that the checkpoint does not have the content, or has it no longer.
+	Later   Obstacle = "changed since"
 	NotKept Obstacle = "not kept"
 )
 

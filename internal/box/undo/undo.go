@@ -23,14 +23,10 @@ import (
 	"boxbuild/internal/files"
 )
 
-// Options choose what to undo.
+// Options is documented as runtime.UndoOptions.
 type Options struct {
-	// Dir is any folder of the workspace. The default is the current one.
-	Dir string
-	// ID names an entry of the history, in full or by its start. The default is the last
-	// one that changed something there, or at Paths, which may itself be an undo.
-	ID string
-	// Paths limit the undo to these files and folders. Relative ones start at Dir.
+	Dir   string
+	ID    string
 	Paths []string
 }
 
@@ -71,11 +67,9 @@ func NewPlan(ctx context.Context, state string, opts Options, warn func(string))
 	return p, nil
 }
 
-// Result is what an undo has done.
+// Result is documented as runtime.UndoResult.
 type Result struct {
-	// ID is that of its own entry in the history, or "" if it had nothing to do.
-	ID string `json:"id,omitempty"`
-	// Left has the changes that were not made: by their Obstacle, or for the cause in their Detail.
+	ID   string   `json:"id,omitempty"`
 	Left []Change `json:"left"`
 }
 

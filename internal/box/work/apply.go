@@ -8,12 +8,10 @@ import (
 	"boxbuild/internal/box/clone"
 )
 
-// ApplyOptions says where the work goes.
+// ApplyOptions is documented as runtime.ApplyOptions.
 type ApplyOptions struct {
-	// Branch names a new branch, which is not checked out. The default is the current one.
 	Branch string
-	// All also brings back what the current branch has dropped of earlier applies.
-	All bool
+	All    bool
 }
 
 // Apply brings a clone's work into its repository.

@@ -19,11 +19,9 @@ import (
 	"boxbuild/internal/text"
 )
 
-// DiscardOptions says how much a discard may remove.
+// DiscardOptions is documented as runtime.DiscardOptions.
 type DiscardOptions struct {
-	// Force removes work that was never applied, or that cannot be read.
-	Force bool
-	// Forget drops the record of a clone that is on another engine. Its volumes stay there.
+	Force  bool
 	Forget bool
 }
 

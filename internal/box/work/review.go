@@ -20,10 +20,10 @@ import (
 	"boxbuild/internal/text"
 )
 
-// Status says whether a clone holds anything that its repository lacks.
+// Status is documented, with its values, as runtime.WorkStatus.
 type Status string
 
-// The statuses. With Unknown, the clone could not be read.
+// The statuses of a clone.
 const (
 	Unchanged Status = "unchanged"
 	Unapplied Status = "unapplied"
@@ -31,32 +31,26 @@ const (
 	Unknown   Status = "unknown"
 )
 
-// Work is what a private clone holds, and what an apply to the current branch would bring.
+// Work is documented as runtime.Work.
 type Work struct {
-	Name       string `json:"name"`
-	Repository string `json:"repository"`
-	// Base is the commit that it began on, and Branch the one that was checked out, or "".
-	Base      string    `json:"base"`
-	Branch    string    `json:"branch"`
-	Engine    string    `json:"engine"`
-	CreatedAt time.Time `json:"createdAt"`
-	Running   bool      `json:"running"`
+	Name       string    `json:"name"`
+	Repository string    `json:"repository"`
+	Base       string    `json:"base"`
+	Branch     string    `json:"branch"`
+	Engine     string    `json:"engine"`
+	CreatedAt  time.Time `json:"createdAt"`
+	Running    bool      `json:"running"`
 
-	Status Status `json:"status"`
-	// Dropped says that nothing is new, but that no branch has all that earlier applies brought.
-	Dropped bool `json:"dropped,omitempty"`
-	// Error is the reason for the status "unknown".
-	Error        string `json:"error,omitempty"`
-	Commits      int    `json:"commits"`
-	FilesChanged int    `json:"filesChanged"`
-	Insertions   int    `json:"insertions"`
-	Deletions    int    `json:"deletions"`
-	// Files are left out of a list.
-	Files []clone.Change `json:"files,omitempty"`
-	// Left names work that no apply brings, such as other branches, a stash and worktrees.
-	Left []string `json:"left,omitempty"`
-	// Ignored names new files that git ignores. A clone that has them can still be Applied.
-	Ignored []string `json:"ignored,omitempty"`
+	Status       Status         `json:"status"`
+	Dropped      bool           `json:"dropped,omitempty"`
+	Error        string         `json:"error,omitempty"`
+	Commits      int            `json:"commits"`
+	FilesChanged int            `json:"filesChanged"`
+	Insertions   int            `json:"insertions"`
+	Deletions    int            `json:"deletions"`
+	Files        []clone.Change `json:"files,omitempty"`
+	Left         []string       `json:"left,omitempty"`
+	Ignored      []string       `json:"ignored,omitempty"`
 }
 
 // Size is the size of the change in words, such as "2 commits, 3 files, +40 -7".

@@ -115,7 +115,7 @@ func Devcontainer(ctx context.Context, e *container.Engine, opts EditorOptions) 
 	// Nothing tells when the editor's box runs, so from now on it may at any time.
 	var writable []string
 	for _, m := range container.Writable(l.Box.Mounts) {
-		writable = append(writable, m.Host)
+		writable = append(writable, m.Source)
 	}
 	if err := trust.BoxStarts("editor-"+container.ShortHash(strings.Join(writable, "\x00")), "", writable); err != nil {
 		return r, err

@@ -18,12 +18,13 @@ import (
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/box/listing"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
 )
 
 // A Folder is a folder of the host that the box can write to. Its Host comes from ResolveFolder.
-type Folder = gitguard.Folder
+type Folder = boxmounts.Mount
 
 // A Blueprint is a container that has yet to be created: the one definition of a box.
 type Blueprint struct {
@@ -83,7 +84,7 @@ func (e *Engine) Blueprint(ctx context.Context, spec Spec, folders []Folder, gw 
 	// Asked meanwhile, so that it costs a run no time.
 	inspected := sync.OnceValues(func() (image, error) { return e.inspectImage(ctx, spec.Image) })
 	go func() { _, _ = inspected() }()
-	spec, err := Restrict(e.StateDir, spec, append(gitguard.Folders(folders).Hosts(), spec.projects.cloned...), len(spec.projects.cloned) > 0)
+	spec, err := Restrict(e.StateDir, spec, append(boxmounts.Folders(folders).Sources(), spec.projects.cloned...), len(spec.projects.cloned) > 0)
 	if err != nil {
 		return nil, err
 	}

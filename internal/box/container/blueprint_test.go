@@ -135,7 +135,7 @@ func TestFindWorkspace(t *testing.T) {
 func TestTheRecordsAreNeverMounted(t *testing.T) {
 	dir := files.RealPath(t.TempDir())
 	e := &Engine{StateDir: dir + "/not/made/yet"}
-	err := e.mountFolders(bareBlueprint(Limits{}), []Folder{{Host: dir, Box: contract.Workspace}})
+	err := e.mountFolders(bareBlueprint(Limits{}), []Folder{{Source: dir, Target: contract.Workspace}})
 	assert.ErrorContains(t, err, "XDG_STATE_HOME")
 }
 

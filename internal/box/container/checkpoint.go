@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/history"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
@@ -20,9 +21,9 @@ import (
 
 // Reach says which of the host's files a box can change.
 type Reach struct {
-	Folders gitguard.Folders
+	Folders boxmounts.Folders
 	// Guarded are the git guard's mounts, which may add the git folder of a linked worktree.
-	Guarded []gitguard.Mount
+	Guarded []boxmounts.Mount
 	// ReadOnly, Hidden and Private are paths in the box.
 	ReadOnly, Hidden, Private []string
 	Hide                      hide.Rules
@@ -32,10 +33,10 @@ type Reach struct {
 // Scope is what a checkpoint of such a box covers.
 func (r Reach) Scope() checkpoint.Scope {
 	all := slices.Concat(r.Folders, gitguard.Shared(r.Guarded))
-	scope := checkpoint.Scope{Hide: r.Hide, Roots: r.Folders.Hosts()}
+	scope := checkpoint.Scope{Hide: r.Hide, Roots: r.Folders.Sources()}
 	for _, f := range all {
 		if !f.ReadOnly {
-			scope.Folders = append(scope.Folders, f.Host)
+			scope.Folders = append(scope.Folders, f.Source)
 		}
 	}
 	scope.Covered, scope.Expendable = all.AllOnHost(slices.Concat(r.Hidden, r.Private)), r.Expendable
@@ -98,8 +99,8 @@ func (e *Engine) ProtectUnkept(ctx context.Context, b *Blueprint, guard *gitguar
 func (b *Blueprint) protectUnkept(guard *gitguard.Guard, unkept []string) error {
 	for _, f := range slices.Concat(Folders(b.Mounts), gitguard.Shared(guard.Mounts)) {
 		for _, path := range unkept {
-			if files.Below(f.Host, path) {
-				if err := b.pin(Mount{Source: f.Host, Target: f.Box}, path); err != nil {
+			if files.Below(f.Source, path) {
+				if err := b.pin(Mount{Source: f.Source, Target: f.Target}, path); err != nil {
 					return err
 				}
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/gitguard"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 )
 
@@ -24,7 +24,7 @@ const (
 // CloneBlueprint is [Engine.Blueprint] for a box that works on private clones, and so has no folder of the host.
 func (e *Engine) CloneBlueprint(ctx context.Context, spec Spec, from []Folder, gw Gateway) (*Blueprint, error) {
 	mounts := spec.Mounts
-	spec.Mounts, spec.projects.cloned = nil, gitguard.Folders(from).Hosts()
+	spec.Mounts, spec.projects.cloned = nil, boxmounts.Folders(from).Sources()
 	b, err := e.Blueprint(ctx, spec, nil, gw)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 	// A guard with neither only plans a sandbox's mounts.
 	if opts.Lease != "" || opts.Detached {
 		writable := slices.DeleteFunc(slices.Clone(opts.Folders), func(f Folder) bool { return f.ReadOnly })
-		if err := trust.BoxStarts(opts.ID, opts.Lease, writable.Hosts()); err != nil {
+		if err := trust.BoxStarts(opts.ID, opts.Lease, writable.Sources()); err != nil {
 			return nil, err
 		}
 	}

@@ -77,9 +77,9 @@ func (e *Engine) hideAll(b *Blueprint) (err error) {
 		return nil
 	}
 	h, folders := &b.hiding, Folders(b.Mounts)
-	h.rules = hideRules(b.Spec, folders.Hosts())
+	h.rules = hideRules(b.Spec, folders.Sources())
 	h.rules.Unseen = folders.AllOnHost(b.private)
-	if h.finder, h.found, err = e.findHidden(b.walks, folders.Hosts(), h.rules); err != nil {
+	if h.finder, h.found, err = e.findHidden(b.walks, folders.Sources(), h.rules); err != nil {
 		return err
 	}
 	for _, file := range h.found {

@@ -108,7 +108,7 @@ func (b *Blueprint) runEntry(name, workspace, owner string, opts RunOptions) *hi
 		entry.Command = []string{b.Agent.Command}
 	}
 	for _, f := range Writable(b.Mounts) {
-		entry.Folders = append(entry.Folders, history.Folder{Path: f.Host, Writable: true})
+		entry.Folders = append(entry.Folders, history.Folder{Path: f.Source, Writable: true})
 	}
 	if opts.Clone == "" {
 		entry.Folders[0].Owner = owner

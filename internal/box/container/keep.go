@@ -10,11 +10,12 @@ import (
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/keeper"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 )
 
 // NewKeeper returns the keeper of a box that starts with these covers.
-func (e *Engine) NewKeeper(guard *gitguard.Guard, folders gitguard.Folders, finder *hide.Finder, covers []hide.Cover) *keeper.Keeper {
+func (e *Engine) NewKeeper(guard *gitguard.Guard, folders boxmounts.Folders, finder *hide.Finder, covers []hide.Cover) *keeper.Keeper {
 	return keeper.New(keeper.Options{Guard: guard, Folders: folders, Finder: finder, Covers: covers, NewCover: e.newCover})
 }
 

@@ -55,7 +55,7 @@ func Idle(command ...string) []string {
 // Layout lays out a box on a folder of this engine's host. Its spec needs no gateway,
 // and the engine holds its images.
 func (e *Engine) Layout(ctx context.Context, spec Spec, workspace string) (*Layout, error) {
-	b, err := e.Blueprint(ctx, spec, []Folder{{Host: workspace, Box: contract.Workspace}}, Gateway{})
+	b, err := e.Blueprint(ctx, spec, []Folder{{Source: workspace, Target: contract.Workspace}}, Gateway{})
 	if err != nil {
 		return nil, err
 	}

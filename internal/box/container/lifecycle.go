@@ -19,7 +19,7 @@ import (
 // rootless Podman may have a whole image to copy.
 func (e *Engine) Create(ctx context.Context, name string, b *Blueprint) (string, error) {
 	// An abandoned call could make the container after the clean-up had missed it.
-	ctx, cancel := Outlast(ctx, StopGrace)
+	ctx, cancel := WithGracePeriod(ctx, StopGrace)
 	defer cancel()
 	host := *b.Host
 	if b.podman {

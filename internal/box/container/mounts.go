@@ -10,7 +10,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/gitguard"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
@@ -18,7 +18,7 @@ import (
 // mountFolders mounts the main folders, and then what the spec adds and takes away.
 func (e *Engine) mountFolders(b *Blueprint, main []Folder) error {
 	for _, f := range main {
-		b.Mounts = append(b.Mounts, Mount{Source: f.Host, Target: f.Box})
+		b.Mounts = append(b.Mounts, Mount{Source: f.Source, Target: f.Target})
 	}
 	for _, m := range b.Spec.Mounts {
 		if err := b.addMount(m); err != nil {
@@ -64,9 +64,9 @@ func (s Spec) files() []specFile {
 }
 
 // Folders returns mounts as the guards take them.
-func Folders(mounts []Mount) (folders gitguard.Folders) {
+func Folders(mounts []Mount) (folders boxmounts.Folders) {
 	for _, m := range mounts {
-		folders = append(folders, Folder{Host: m.Source, Box: m.Target, ReadOnly: m.ReadOnly})
+		folders = append(folders, Folder{Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
 	}
 	return folders
 }
@@ -75,7 +75,7 @@ func Folders(mounts []Mount) (folders gitguard.Folders) {
 func Writable(mounts []Mount) (folders []Folder) {
 	for _, m := range mounts {
 		if !m.ReadOnly {
-			folders = append(folders, Folder{Host: m.Source, Box: m.Target})
+			folders = append(folders, Folder{Source: m.Source, Target: m.Target})
 		}
 	}
 	return folders

@@ -77,7 +77,7 @@ func (b *Blueprint) planPrivate(main []Folder) error {
 			continue
 		}
 		for _, f := range main {
-			targets = append(targets, path.Join(f.Box, given))
+			targets = append(targets, path.Join(f.Target, given))
 		}
 	}
 	for _, dir := range b.Spec.projects.private {
@@ -88,7 +88,7 @@ func (b *Blueprint) planPrivate(main []Folder) error {
 		}
 	}
 	for _, f := range main {
-		root, err := os.OpenRoot(f.Host)
+		root, err := os.OpenRoot(f.Source)
 		if err != nil {
 			continue // The box's user may be able to read what this one cannot.
 		}
@@ -97,7 +97,7 @@ func (b *Blueprint) planPrivate(main []Folder) error {
 				// A box can plant that file in any folder.
 				b.warnf("%s has a pyvenv.cfg, so it counts as the host's venv and the box gets a folder of its own there; if it is none, delete that file", name)
 			}
-			targets = append(targets, path.Join(f.Box, name))
+			targets = append(targets, path.Join(f.Target, name))
 		}
 		_ = root.Close()
 	}

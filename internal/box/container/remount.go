@@ -13,8 +13,8 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/keeper"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/text"
 )
@@ -99,7 +99,7 @@ func (b *keptBox) release() {
 
 // Mount starts a container that may enter the box's mounts, and lives for a moment. It has
 // the box's image, and nothing that the box could write.
-func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []string) (unseen []gitguard.Mount, err error) {
+func (b *keptBox) Mount(ctx context.Context, mounts []boxmounts.Mount, guarded []string) (unseen []boxmounts.Mount, err error) {
 	facts, err := b.e.Client.Facts(ctx)
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (b *keptBox) Mount(ctx context.Context, mounts []gitguard.Mount, guarded []
 	if answer.Open != "" {
 		return nil, keeper.ErrOpen
 	}
-	return slices.DeleteFunc(slices.Clone(mounts), func(m gitguard.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil
+	return slices.DeleteFunc(slices.Clone(mounts), func(m boxmounts.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil
 }
 
 func mounterConfig(facts engine.Facts, box string) *api.HostConfig {

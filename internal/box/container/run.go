@@ -68,7 +68,7 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (re
 	opts.Gateway.forRun = true
 	var b *Blueprint
 	var owner string
-	folder := Folder{Host: workspace, Box: contract.Workspace}
+	folder := Folder{Source: workspace, Target: contract.Workspace}
 	if code, err := unlessSignalled(ctx, opts.Signals, func(ctx context.Context) (err error) {
 		// First, since an orphan may hold the ports that this run asks for.
 		e.ReapOrphans(ctx)

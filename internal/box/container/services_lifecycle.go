@@ -43,7 +43,7 @@ func (e *Engine) StartServices(ctx context.Context, plan *Services, box string) 
 	case err := <-outcomes:
 		// Services fail in many ways when the box ends, and that is the box's to explain.
 		// The engine may tell of the two ends in either order.
-		if err != nil && Rest(ctx, 500*time.Millisecond) && !e.runs(ctx, box) {
+		if err != nil && Sleep(ctx, 500*time.Millisecond) && !e.runs(ctx, box) {
 			return nil
 		}
 		return err
@@ -77,7 +77,7 @@ func (e *Engine) watchService(ctx context.Context, plan *Services, box, name str
 			}
 		}
 		// The port may answer, and so end ctx, before this call returns.
-		starting, cancel := Outlast(ctx, StopGrace)
+		starting, cancel := WithGracePeriod(ctx, StopGrace)
 		_, err = e.Client.ContainerStart(starting, id, client.ContainerStartOptions{})
 		if cancel(); err != nil {
 			return fault.Engine("start the service "+name, err)
@@ -107,7 +107,7 @@ func (e *Engine) createService(ctx context.Context, container string, b *Bluepri
 		found, err := e.Client.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
 		if err != nil || found.Container.Config == nil {
 			// It is being made or removed.
-			Rest(ctx, 100*time.Millisecond)
+			Sleep(ctx, 100*time.Millisecond)
 			continue
 		}
 		holder := found.Container.Config.Labels[serviceBoxLabel]

@@ -22,7 +22,7 @@ func (e *Engine) checkSharing(ctx context.Context, b *Blueprint, folders []Folde
 		return nil
 	}
 	for _, f := range folders {
-		access, err := e.probeFolder(ctx, b, f.Host)
+		access, err := e.probeFolder(ctx, b, f.Source)
 		if problem, ok := errors.AsType[*engine.Problem](err); ok {
 			return fault.Invalid("%w", problem)
 		}
@@ -31,7 +31,7 @@ func (e *Engine) checkSharing(ctx context.Context, b *Blueprint, folders []Folde
 		case access == engine.RootOnly && b.Spec.User == "" && b.user.uid != 0:
 			b.runAsRoot("; or, " + engine.RootOnlyFix)
 		case access == engine.RootOnly, access == engine.ReadOnly:
-			b.Warnings = append(b.Warnings, "the box cannot write to "+f.Host+" as "+b.user.String()+"; 'boxbuild doctor' there tells how the engine shares it")
+			b.Warnings = append(b.Warnings, "the box cannot write to "+f.Source+" as "+b.user.String()+"; 'boxbuild doctor' there tells how the engine shares it")
 		}
 	}
 	return nil

@@ -74,7 +74,7 @@ func TestLostOutputIsAnError(t *testing.T) {
 func TestACreateHasAGraceAndNoDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		caller, giveUp := context.WithCancel(t.Context())
-		ctx, cancel := Outlast(caller, StopGrace)
+		ctx, cancel := WithGracePeriod(caller, StopGrace)
 		defer cancel()
 		start := time.Now()
 		time.AfterFunc(time.Hour, giveUp)

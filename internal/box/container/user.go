@@ -72,9 +72,9 @@ func ownerOf(folders []Folder) (user, error) {
 	chosen, from := boxUser, ""
 	var roots []string
 	for _, f := range folders {
-		info, err := os.Stat(f.Host)
+		info, err := os.Stat(f.Source)
 		if err != nil {
-			return user{}, fault.Invalid("cannot mount %s: %w", f.Host, err)
+			return user{}, fault.Invalid("cannot mount %s: %w", f.Source, err)
 		}
 		stat := info.Sys().(*syscall.Stat_t)
 		owner := user{stat.Uid, stat.Gid}
@@ -84,11 +84,11 @@ func ownerOf(folders []Folder) (user, error) {
 		}
 		switch {
 		case owner.uid == 0:
-			roots = append(roots, f.Host)
+			roots = append(roots, f.Source)
 		case from == "":
-			chosen, from = owner, f.Host
+			chosen, from = owner, f.Source
 		case owner.uid != chosen.uid:
-			return user{}, fault.Invalid("%s belongs to uid %d and %s to uid %d; give them one owner, or choose with Spec.User", from, chosen.uid, f.Host, owner.uid)
+			return user{}, fault.Invalid("%s belongs to uid %d and %s to uid %d; give them one owner, or choose with Spec.User", from, chosen.uid, f.Source, owner.uid)
 		}
 	}
 	// All are checked before any is changed.

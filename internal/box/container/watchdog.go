@@ -64,7 +64,7 @@ func (e *Engine) watched(ctx context.Context, signals <-chan os.Signal, command 
 	}
 	w.keepChecking = sync.OnceFunc(func() {
 		go func() {
-			for w.check(); Rest(alive, pingInterval); {
+			for w.check(); Sleep(alive, pingInterval); {
 				w.check()
 			}
 		}()
@@ -138,8 +138,8 @@ func CleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-// Outlast returns a context that ends a grace after ctx, and has no other deadline.
-func Outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// WithGracePeriod returns a context that ends a grace after ctx, and has no other deadline.
+func WithGracePeriod(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := detach(ctx)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return longer, func() {
@@ -148,8 +148,8 @@ func Outlast(ctx context.Context, grace time.Duration) (context.Context, context
 	}
 }
 
-// Rest waits, and reports whether ctx outlasted that.
-func Rest(ctx context.Context, d time.Duration) bool {
+// Sleep waits, and reports whether ctx outlasted that.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -44,13 +45,13 @@ func swapCase(r rune) rune {
 }
 
 // noteCase warns of each folder in which a mount has something to cover.
-func (s *survey) noteCase(given Folders, opts Options) {
+func (s *survey) noteCase(given mounts.Folders, opts Options) {
 	for _, f := range given {
-		inFolder := func(path string) bool { return files.Within(f.Host, path) }
+		inFolder := func(path string) bool { return files.Within(f.Source, path) }
 		covered := slices.ContainsFunc(opts.Hidden, inFolder) ||
 			!opts.Writable && slices.ContainsFunc(s.needs, func(n need) bool { return inFolder(n.path) })
-		if covered && IgnoresCase(f.Host) {
-			s.notef("%s %s; %s", f.Host, CaseRisk, CaseFix)
+		if covered && IgnoresCase(f.Source) {
+			s.notef("%s %s; %s", f.Source, CaseRisk, CaseFix)
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (c config) public() (shown config) {
 // concealConfig shows the box a configuration without its credentials. Comments
 // go too, and so does what could not be parsed, since either may hold anything.
 func (s *survey) concealConfig(file string, c config, opaque, guard bool) {
-	if !s.folders.hold(file) {
+	if !s.folders.Contain(file) {
 		return
 	}
 	if public := c.public(); opaque || !slices.Equal(public, c) {

@@ -23,6 +23,7 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
@@ -30,28 +31,11 @@ import (
 
 var validID = text.Regexp(`^\w[\w.-]{0,127}$`)
 
-// Folder is a host folder that the box is given.
-type Folder struct {
-	// Host is absolute, and Box is where the folder is mounted.
-	Host string `json:"host"`
-	Box  string `json:"box"`
-	// ReadOnly folders need no guard, but for the credentials in git's configuration.
-	ReadOnly bool `json:"readOnly,omitempty"`
-}
-
-// Mount is a bind mount to make on top of the folders.
-type Mount struct {
-	Source   string `json:"source"`
-	Target   string `json:"target"`
-	ReadOnly bool   `json:"readOnly,omitempty"`
-	Dir      bool   `json:"dir,omitempty"`
-}
-
 // Options describe the box to guard.
 type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
-	Folders Folders
+	Folders mounts.Folders
 	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
 	Hidden []string
 	// Private lists the folders that volumes replace, by their paths in the box.
@@ -66,9 +50,9 @@ type Options struct {
 	// Mounted is for a container that exists, and so has its mounts: those of
 	// the Guard that it was created with, as a non-nil slice even if there were
 	// none. Begin makes them safe to start with.
-	Mounted []Mount
+	Mounted []mounts.Mount
 	// Covers are that container's mounts on hidden files, by Target and Dir.
-	Covers []Mount
+	Covers []mounts.Mount
 	// Walks, if set, has walked the folders a moment ago.
 	Walks listing.Source `json:"-"`
 	// State replaces dirs.State. It must lie outside the folders.
@@ -79,9 +63,9 @@ type Options struct {
 // started until it has stopped.
 type Guard struct {
 	// Mounts lists a folder before what is in it.
-	Mounts []Mount
+	Mounts []mounts.Mount
 	// View holds the mounts that lie outside the folders: the settings of the box's git.
-	View []Mount
+	View []mounts.Mount
 	// Notes are lines for the user: what cannot be guarded, why git will not
 	// work, and what was left by a box whose end was never reported.
 	Notes []string
@@ -119,9 +103,9 @@ func Begin(opts Options) (*Guard, error) {
 		_, _ = g.End()
 		return nil, fmt.Errorf("cannot write the box's git settings: %w", err)
 	}
-	g.View = []Mount{{Source: s.view(opts.ID), Target: contract.GitView, ReadOnly: true, Dir: true}}
+	g.View = []mounts.Mount{{Source: s.view(opts.ID), Target: contract.GitView, ReadOnly: true, Dir: true}}
 	for _, line := range view.advice {
-		if s.firstTime(given[0].Host, line) {
+		if s.firstTime(given[0].Source, line) {
 			g.Notes = append(g.Notes, text.Clean(line))
 		}
 	}
@@ -144,7 +128,7 @@ func Begun(state, id string) bool {
 }
 
 // newGuard also returns the folders that the box needs beside those that it is given.
-func newGuard(opts Options) (_ *Guard, shared Folders, err error) {
+func newGuard(opts Options) (_ *Guard, shared mounts.Folders, err error) {
 	s, err := openStore(opts.State, opts.ID)
 	if err != nil {
 		return nil, nil, err
@@ -186,7 +170,7 @@ func (g *Guard) Release() error {
 	return os.RemoveAll(filepath.Join(g.store.view(g.opts.ID), contract.HoldName))
 }
 
-func (g *Guard) begin(shared Folders) error {
+func (g *Guard) begin(shared mounts.Folders) error {
 	records, err := g.store.records()
 	if err != nil {
 		return err
@@ -198,9 +182,9 @@ func (g *Guard) begin(shared Folders) error {
 		case r.ID == own.ID:
 			// What the box did before its last, unreported stop is still news.
 			own.Before, own.Placeholders = r.Before, r.Placeholders
-		case r.running && r.Folders.overlap(own.Folders):
+		case r.running && r.Folders.Overlap(own.Folders):
 			running = append(running, r)
-		case !r.running && (own.Folders.cover(r.Folders) || r.Folders.gone()):
+		case !r.running && (canWriteAll(own.Folders, r.Folders) || allGone(r.Folders)):
 			over = append(over, r)
 		}
 	}
@@ -215,7 +199,7 @@ func (g *Guard) begin(shared Folders) error {
 	for _, r := range over {
 		own.Placeholders = append(own.Placeholders, r.Placeholders...)
 		for _, change := range compare(r.Before, found.items) {
-			if r.Folders.hold(change.Path) {
+			if r.Folders.Contain(change.Path) {
 				g.Notes = append(g.Notes, "since a run that was cut short: "+change.String())
 			}
 		}
@@ -241,7 +225,7 @@ func (g *Guard) Stopped() {
 	if !g.opts.Writable {
 		last := make(chan *survey, 1)
 		g.last = last
-		go func(all Folders) { last <- look(all, g.store.walks) }(g.own.Folders)
+		go func(all mounts.Folders) { last <- look(all, g.store.walks) }(g.own.Folders)
 	}
 }
 

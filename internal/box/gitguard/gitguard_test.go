@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -57,7 +58,7 @@ func (p project) sh(script string) string {
 }
 
 func (p project) options(id string) Options {
-	return Options{ID: id, State: p.state, Folders: []Folder{{Host: p.dir, Box: "/workspace"}}}
+	return Options{ID: id, State: p.state, Folders: mounts.Folders{{Source: p.dir, Target: "/workspace"}}}
 }
 
 func (p project) begin(opts Options) *Guard {
@@ -82,9 +83,9 @@ func (p project) files() string { return p.sh("find . | sort") }
 
 // layout spells mounts as targets under /workspace, with "!" after those that
 // are read-only, and "*" after those that are not the host's own file.
-func (p project) layout(mounts []Mount) string {
+func (p project) layout(binds []mounts.Mount) string {
 	var words []string
-	for _, m := range mounts {
+	for _, m := range binds {
 		word := strings.TrimPrefix(m.Target, "/workspace/")
 		if m.Source != filepath.Join(p.dir, word) {
 			require.True(p.t, files.Within(p.state, m.Source), m.Source)
@@ -186,7 +187,7 @@ git -C lib commit -q --allow-empty -m b; git clone -q . ../clone; git worktree a
 	assert.Equal(t, "./.git/worktrees/w2/commondir\n", p.sh("find . -name 'commondir*'"))
 }
 
-func TestPlaceholdersOutlastEachBoxButNotAll(t *testing.T) {
+func TestPlaceholdersWithGracePeriodEachBoxButNotAll(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "repo .; git config include.path ../local")
 	first, second := p.begin(p.options("first")), p.begin(p.options("second"))
@@ -245,7 +246,7 @@ func TestASandboxStartsAgainWithItsOldMounts(t *testing.T) {
 	assert.Empty(t, started.Notes)
 	late, err := started.Watch().Mend()
 	require.NoError(t, err)
-	assert.Contains(t, late, Mount{Target: "/workspace/later/.git/config", ReadOnly: true})
+	assert.Contains(t, late, mounts.Mount{Target: "/workspace/later/.git/config", ReadOnly: true})
 	p.sh("git status; git worktree list; git gc -q --no-prune; put .envrc")
 
 	// A start after a crash must not take what was planted for the way things were.

@@ -33,7 +33,7 @@ func (s *survey) watchHooks(dir string, guard bool) {
 // check out. A mount on a tracked file would stop that halfway, so such a file is
 // only reported.
 func (s *survey) protectUntracked(n need) {
-	if !s.folders.hold(n.path) {
+	if !s.folders.Contain(n.path) {
 		return
 	}
 	if !s.index.Tracks(n.path) && !s.index.TracksBelow(n.path) {
@@ -53,19 +53,19 @@ func (s *survey) protectUntracked(n need) {
 
 // hooksPath surveys the folder that core.hooksPath names from the folder base.
 func (s *survey) hooksPath(dir, base string, guard bool) {
-	if files.Within(dir, base) || s.folders.isRoot(dir) {
+	if files.Within(dir, base) || s.folders.IsRoot(dir) {
 		// A whole work tree cannot be read-only, and is not all hooks.
 		for _, name := range hookNames {
 			s.watchFile(filepath.Join(dir, name), hookWhat)
 		}
-		if guard && s.folders.hold(dir) {
+		if guard && s.folders.Contain(dir) {
 			s.notef("core.hooksPath is all of %s, so a planted hook is not blocked there, only reported when the box ends", dir)
 		}
 		return
 	}
 	// Husky's hooks only start the scripts beside their folder.
 	outer := filepath.Dir(dir)
-	if filepath.Base(dir) != huskyOwn || outer == base || s.folders.isRoot(outer) {
+	if filepath.Base(dir) != huskyOwn || outer == base || s.folders.IsRoot(outer) {
 		s.hooks(dir, guard)
 		return
 	}
@@ -98,7 +98,7 @@ func (s *survey) followSettings(c config, base string, guard bool) {
 			s.hooks(resolve(base, path+"/hooks"), guard)
 		case "remote.*.url", "remote.*.pushurl":
 			// A push to a folder runs that repository's hooks on this machine.
-			if dir := resolve(base, strings.TrimPrefix(path, "file://")); guard && s.folders.hold(dir) && files.Exists(filepath.Join(dir, "HEAD")) {
+			if dir := resolve(base, strings.TrimPrefix(path, "file://")); guard && s.folders.Contain(dir) && files.Exists(filepath.Join(dir, "HEAD")) {
 				s.repository(repository{gitDir: dir}, true)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -14,7 +15,7 @@ func HostRuns(state, root string) (func(file string) string, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := look(Folders{{Host: root, Box: root}}, s.walks)
+	found := look(mounts.Folders{{Source: root, Target: root}}, s.walks)
 	runs := found.unmounted
 	for _, n := range found.needs {
 		if !n.loose {

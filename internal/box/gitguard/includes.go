@@ -103,9 +103,9 @@ func included(by, value string) string {
 // keys that changed, and no value, which may be a token, is stored or shown.
 func (s *survey) watchConfig(file, target string, c config) {
 	it := item{What: "git configuration", Routine: true, Keys: map[string]string{}}
-	if !s.folders.hold(file) {
+	if !s.folders.Contain(file) {
 		file = target
-	} else if !s.folders.hold(target) {
+	} else if !s.folders.Contain(target) {
 		// The host's own settings are no news, but that git now reads them here is.
 		s.add(file, item{What: "it makes git read " + target, Sum: digest(target)})
 		return
@@ -121,7 +121,7 @@ func (s *survey) watchConfig(file, target string, c config) {
 			it.Routine = it.Routine && setting.routine()
 		}
 	}
-	if s.folders.hold(file) {
+	if s.folders.Contain(file) {
 		s.add(file, it)
 	}
 }

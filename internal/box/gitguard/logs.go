@@ -51,7 +51,7 @@ func maskRecord(record []byte) []byte {
 // place, which moves no byte of a log that git is appending to.
 func (s *survey) concealLogs() {
 	for gitDir := range s.gitDirs {
-		if !s.folders.hold(gitDir) {
+		if !s.folders.Contain(gitDir) {
 			continue
 		}
 		found := false
@@ -65,7 +65,7 @@ func (s *survey) concealLogs() {
 				return nil
 			}
 			found = true
-			if s.folders.writable(file) && !s.index.Tracks(file) && s.overwrite(file, log, masked) == nil {
+			if s.folders.CanWrite(file) && !s.index.Tracks(file) && s.overwrite(file, log, masked) == nil {
 				s.notef("git had recorded an address with its credential in the logs of %s; the credential is now overwritten there", gitDir)
 			} else {
 				s.conceal(file, string(masked), false)

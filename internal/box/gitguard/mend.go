@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -47,7 +48,7 @@ func (w *Watch) resurvey() error {
 
 // Mend returns the mounts that a paused box lacks, and counts them as made. One with no
 // Source is of its Target on itself, which no other box can redirect.
-func (w *Watch) Mend() (mounts []Mount, err error) {
+func (w *Watch) Mend() (binds []mounts.Mount, err error) {
 	if err := w.resurvey(); err != nil {
 		return nil, err
 	}
@@ -56,10 +57,10 @@ func (w *Watch) Mend() (mounts []Mount, err error) {
 		p := &planner{own: w.own, store: w.store, inBox: true}
 		p.running = slices.DeleteFunc(records, func(r *record) bool { return !r.running || r.ID == w.own.ID })
 		p.addAll(w.missing())
-		mounts = p.mounts
+		binds = p.mounts
 		return nil
 	})
-	return mounts, err
+	return binds, err
 }
 
 // Show tells the box's git which files are hidden now, by their paths on the host.

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -21,97 +21,28 @@ const (
 
 var errUnreadable = errors.New("not a plain file of at most 8 MiB")
 
-// Folders hold real paths, so that a path's text tells whether the box can write it.
-type Folders []Folder
-
-// Hosts returns their paths on the host.
-func (all Folders) Hosts() (paths []string) {
-	for _, f := range all {
-		paths = append(paths, f.Host)
-	}
-	return paths
-}
-
-func realFolders(given []Folder) (Folders, error) {
-	var all Folders
+func realFolders(given mounts.Folders) (mounts.Folders, error) {
+	var all mounts.Folders
 	for _, f := range given {
-		host, err := filepath.EvalSymlinks(f.Host)
+		host, err := filepath.EvalSymlinks(f.Source)
 		if err != nil {
 			return nil, err
 		}
 		if !filepath.IsAbs(host) {
-			return nil, fmt.Errorf("%s is not an absolute path", f.Host)
+			return nil, fmt.Errorf("%s is not an absolute path", f.Source)
 		}
-		all = append(all, Folder{Host: host, Box: f.Box, ReadOnly: f.ReadOnly})
+		all = append(all, mounts.Mount{Source: host, Target: f.Target, ReadOnly: f.ReadOnly})
 	}
 	return all, nil
 }
 
-func (all Folders) find(p string) (Folder, bool) {
-	for _, f := range all {
-		if files.Within(f.Host, p) {
-			return f, true
-		}
-	}
-	return Folder{}, false
+// canWriteAll reports whether a box with all can write wherever one with others can.
+func canWriteAll(all, others mounts.Folders) bool {
+	return !slices.ContainsFunc(others, func(f mounts.Mount) bool { return !f.ReadOnly && !all.CanWrite(f.Source) })
 }
 
-func (all Folders) hold(p string) bool {
-	_, ok := all.find(p)
-	return ok
-}
-
-func (all Folders) writable(p string) bool {
-	f, ok := all.find(p)
-	return ok && !f.ReadOnly
-}
-
-func (all Folders) isRoot(p string) bool {
-	return slices.ContainsFunc(all, func(f Folder) bool { return f.Host == p })
-}
-
-func (all Folders) cover(others Folders) bool {
-	return !slices.ContainsFunc(others, func(f Folder) bool { return !f.ReadOnly && !all.writable(f.Host) })
-}
-
-func (all Folders) overlap(others Folders) bool { return files.Overlap(all.Hosts(), others.Hosts()) }
-
-func (all Folders) gone() bool {
-	return !slices.ContainsFunc(all, func(f Folder) bool { return files.Exists(f.Host) })
-}
-
-// InBox returns where the box sees a path that the folders hold.
-func (all Folders) InBox(p string) string {
-	f, _ := all.find(p)
-	return path.Join(f.Box, strings.TrimPrefix(p, f.Host))
-}
-
-func (all Folders) findInBox(p string) (Folder, bool) {
-	for _, f := range all {
-		if files.Within(f.Box, p) {
-			return f, true
-		}
-	}
-	return Folder{}, false
-}
-
-// onHost is the reverse of InBox.
-func (all Folders) onHost(p string) (string, bool) {
-	f, ok := all.findInBox(p)
-	if !ok {
-		return "", false
-	}
-	return filepath.Join(f.Host, strings.TrimPrefix(p, f.Box)), true
-}
-
-// AllOnHost returns the host's paths for those of the box that lie in the folders.
-func (all Folders) AllOnHost(paths []string) (onHost []string) {
-	for _, p := range paths {
-		if p, ok := all.onHost(p); ok {
-			onHost = append(onHost, p)
-		}
-	}
-	return onHost
+func allGone(all mounts.Folders) bool {
+	return !slices.ContainsFunc(all, func(f mounts.Mount) bool { return files.Exists(f.Source) })
 }
 
 // resolve follows name from the real folder base, as the kernel would. Unlike

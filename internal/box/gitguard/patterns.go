@@ -51,7 +51,7 @@ func (v *view) globalPatterns(kind patternFile) string {
 	}
 	var all strings.Builder
 	for _, name := range names {
-		all.WriteString(v.readPatterns(kind, v.folders[0].Host, name, true))
+		all.WriteString(v.readPatterns(kind, v.folders[0].Source, name, true))
 	}
 	return all.String()
 }
@@ -74,7 +74,7 @@ func (v *view) readPatterns(kind patternFile, base, name string, global bool) st
 	var err error
 	switch {
 	case slices.Contains(v.hidden, file):
-	case trusted && v.folders.hold(file):
+	case trusted && v.folders.Contain(file):
 		data, err = readInside(v.folders, file)
 	case trusted:
 		data, err = readPlain(file)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
@@ -25,20 +26,20 @@ func placeholderContent(path string) string {
 
 // inside runs do on a path of the folders in such a way that no link, even
 // one that is planted meanwhile, leads out of them.
-func inside(all Folders, path string, do func(root *os.Root, name string) error) error {
-	f, ok := all.find(path)
+func inside(all mounts.Folders, path string, do func(root *os.Root, name string) error) error {
+	f, ok := all.Find(path)
 	if !ok {
 		return fs.ErrPermission
 	}
-	root, err := os.OpenRoot(f.Host)
+	root, err := os.OpenRoot(f.Source)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	return do(root, strings.TrimPrefix(path[len(f.Host):], "/"))
+	return do(root, strings.TrimPrefix(path[len(f.Source):], "/"))
 }
 
-func readInside(all Folders, path string) (content []byte, err error) {
+func readInside(all mounts.Folders, path string) (content []byte, err error) {
 	err = inside(all, path, func(root *os.Root, name string) error {
 		f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
@@ -85,13 +86,13 @@ func (p *planner) claim(n need) (fs.FileInfo, error) {
 
 // standIn makes what a container's covers are mounted on, where that has gone. The
 // engine would leave files of root's there.
-func (p *planner) standIn(covers []Mount) error {
+func (p *planner) standIn(covers []mounts.Mount) error {
 	for _, m := range covers {
-		f, ok := p.own.Folders.findInBox(m.Target)
+		f, ok := p.own.Folders.FindInBox(m.Target)
 		if !ok {
 			continue
 		}
-		path, names := f.Host, strings.Split(m.Target[len(f.Box)+1:], "/")
+		path, names := f.Source, strings.Split(m.Target[len(f.Target)+1:], "/")
 		for i, name := range names {
 			path = filepath.Join(path, name)
 			n := need{path: path, dir: m.Dir || i < len(names)-1}

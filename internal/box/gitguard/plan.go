@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
@@ -18,9 +19,6 @@ import (
 const maxMounts = 1000
 
 // planner turns needs into mounts.
-//
-// A read-only file could be moved aside with its folder, so each folder on the
-// way to it is mounted on itself: a mount point cannot be renamed.
 //
 // The engine follows links in a mount's source. If another running box could
 // swap a source for a link just before the engine reads it, the new box would
@@ -33,13 +31,13 @@ type planner struct {
 	// inBox is for mounts that are made inside a box that runs, where no source can be swapped.
 	inBox bool
 
-	mounts []Mount
+	mounts []mounts.Mount
 	// missed holds the paths that stay writable, by the reason.
 	missed map[string][]string
 }
 
 // arrange plans the mounts of a new container, or readies those of one that exists.
-func (p *planner) arrange(opts Options, shared Folders, needs []need) error {
+func (p *planner) arrange(opts Options, shared mounts.Folders, needs []need) error {
 	if opts.Mounted == nil {
 		return p.plan(shared, needs)
 	}
@@ -49,12 +47,12 @@ func (p *planner) arrange(opts Options, shared Folders, needs []need) error {
 	return p.standIn(opts.Covers)
 }
 
-func (p *planner) plan(shared Folders, needs []need) error {
+func (p *planner) plan(shared mounts.Folders, needs []need) error {
 	for _, f := range shared {
-		if err := p.exposed(f.Host); err != nil {
-			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box first", text.Clean(f.Host), err)
+		if err := p.exposed(f.Source); err != nil {
+			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box first", text.Clean(f.Source), err)
 		}
-		p.mounts = append(p.mounts, f.mount())
+		p.mounts = append(p.mounts, f)
 	}
 	p.addAll(needs)
 	return nil
@@ -94,7 +92,7 @@ func (p *planner) lacks(n need) bool {
 }
 
 func (p *planner) covered(path string) bool {
-	for ; p.own.Folders.hold(path) && path != "/"; path = filepath.Dir(path) {
+	for ; p.own.Folders.Contain(path) && path != "/"; path = filepath.Dir(path) {
 		if p.own.Held[path].ReadOnly {
 			return true
 		}
@@ -109,13 +107,9 @@ func (p *planner) add(n need) error {
 	if !utf8.ValidString(n.path) {
 		return errors.New("the engine takes only paths in UTF-8")
 	}
-	f, _ := p.own.Folders.find(n.path)
-	var way []string
-	for dir := filepath.Dir(n.path); dir != f.Host && !n.loose; dir = filepath.Dir(dir) {
-		way = append(way, dir)
-	}
-	for _, dir := range slices.Backward(way) {
-		if _, held := p.own.Held[dir]; !held {
+	f, _ := p.own.Folders.Find(n.path)
+	for _, dir := range f.Parents(n.path) {
+		if _, held := p.own.Held[dir]; !held && !n.loose {
 			if err := p.mount(need{path: dir, dir: true}, false); err != nil {
 				return err
 			}
@@ -126,7 +120,7 @@ func (p *planner) add(n need) error {
 
 // mount adds one mount, whose folder is a mount point already.
 func (p *planner) mount(n need, readOnly bool) error {
-	m := Mount{Source: n.path, Target: p.own.Folders.InBox(n.path), ReadOnly: readOnly}
+	m := mounts.Mount{Source: n.path, Target: p.own.Folders.InBox(n.path), ReadOnly: readOnly}
 	exposed := p.exposed(n.path)
 	if exposed != nil && (n.dir || !files.Exists(n.path)) {
 		return exposed
@@ -164,9 +158,9 @@ func (p *planner) exposed(path string) error {
 // restore readies the mounts of a container that exists. What has gone since
 // its creation gets a placeholder, or the container could never start again.
 // What has come since is left to [Watch.Mend].
-func (p *planner) restore(mounts []Mount, needs []need) error {
-	for _, m := range mounts {
-		path, ok := p.own.Folders.onHost(m.Target)
+func (p *planner) restore(binds []mounts.Mount, needs []need) error {
+	for _, m := range binds {
+		path, ok := p.own.Folders.OnHost(m.Target)
 		if !ok || m.Source != path && m.Source != p.store.private(p.own.ID, m.Target) {
 			return fmt.Errorf("the mount at %s was made for another folder; destroy the sandbox and create it again", text.Clean(m.Target))
 		}
@@ -190,7 +184,7 @@ func (p *planner) restore(mounts []Mount, needs []need) error {
 		}
 		p.own.Held[path] = hold{Identity: files.IdentityOf(path, info), ReadOnly: m.ReadOnly, Copied: m.Source != path}
 	}
-	p.mounts = mounts
+	p.mounts = binds
 	return nil
 }
 

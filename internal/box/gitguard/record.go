@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -27,12 +28,14 @@ const (
 // record is the guard of one box, as other processes see it. It outlives a
 // killed process, so that the next run can clean up and report for it.
 type record struct {
-	Version  int      `json:"version"`
-	ID       string   `json:"id"`
-	Detached bool     `json:"detached,omitempty"`
-	Lease    string   `json:"lease,omitempty"`
-	Folders  Folders  `json:"folders"`
-	Before   snapshot `json:"before"`
+	Version  int            `json:"version"`
+	ID       string         `json:"id"`
+	Detached bool           `json:"detached,omitempty"`
+	Lease    string         `json:"lease,omitempty"`
+	Folders  mounts.Folders `json:"-"`
+	// Stored is Folders, as the record's format spells them.
+	Stored []storedFolder `json:"folders"`
+	Before snapshot       `json:"before"`
 	// Held lists the host's paths that are mount points in the box.
 	Held map[string]hold `json:"held"`
 	// Missed lists those that could not be made so.
@@ -41,6 +44,12 @@ type record struct {
 	Placeholders []string `json:"placeholders"`
 
 	running bool
+}
+
+type storedFolder struct {
+	Host     string `json:"host"`
+	Box      string `json:"box"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
 type hold struct {
@@ -60,11 +69,11 @@ func (r *record) holds(path string) bool {
 
 // exposes reports whether the box could replace a path.
 func (r *record) exposes(path string) bool {
-	f, ok := r.Folders.find(path)
-	if !ok || f.ReadOnly || path == f.Host || r.holds(path) {
+	f, ok := r.Folders.Find(path)
+	if !ok || f.ReadOnly || path == f.Source || r.holds(path) {
 		return false
 	}
-	for dir := filepath.Dir(path); files.Within(f.Host, dir) && dir != f.Host; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); files.Within(f.Source, dir) && dir != f.Source; dir = filepath.Dir(dir) {
 		if r.Held[dir].ReadOnly && r.holds(dir) {
 			return false
 		}
@@ -129,6 +138,9 @@ func (s store) load(id string) (*record, error) {
 	if err := json.Unmarshal(data, &r); err != nil || r.Version != recordVersion || r.ID != id {
 		return nil, fmt.Errorf("%s: %w", s.file(id), errDamaged)
 	}
+	for _, f := range r.Stored {
+		r.Folders = append(r.Folders, mounts.Mount{Source: f.Host, Target: f.Box, ReadOnly: f.ReadOnly})
+	}
 	return &r, nil
 }
 
@@ -163,6 +175,10 @@ func (s store) leased(id string) bool {
 
 // save returns the lease of a record that is not detached. The store must be locked.
 func (s store) save(r *record) (*os.File, error) {
+	r.Stored = nil
+	for _, f := range r.Folders {
+		r.Stored = append(r.Stored, storedFolder{f.Source, f.Target, f.ReadOnly})
+	}
 	f, err := os.OpenFile(filepath.Join(s.dir, "new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func (s *survey) workTree(dir string, guard bool) {
 		pointer, ok := strings.CutPrefix(pointer, "gitdir: ")
 		if guard {
 			n := need{path: gitDir}
-			if inBox := s.folders.pointerInBox(dir, pointer); ok && inBox != "" {
+			if inBox := pointerInBox(s.folders, dir, pointer); ok && inBox != "" {
 				n.shown = "gitdir: " + inBox + "\n"
 			}
 			s.protect(n)
@@ -58,11 +58,11 @@ func (s *survey) workTree(dir string, guard bool) {
 			return
 		}
 		gitDir = resolve(dir, pointer)
-		if s.folders.isRoot(dir) {
+		if s.folders.IsRoot(dir) {
 			s.explainPointer(dir, gitDir)
 		}
 	}
-	if gitDir != entry && s.folders.hold(entry) {
+	if gitDir != entry && s.folders.Contain(entry) {
 		s.add(entry, item{What: "it sends git to " + gitDir, Sum: digest(gitDir)})
 	}
 	s.repository(repository{gitDir: gitDir, workTree: dir}, guard)
@@ -70,7 +70,7 @@ func (s *survey) workTree(dir string, guard bool) {
 
 // explainPointer says why git cannot work in a folder whose git folder the box is not given.
 func (s *survey) explainPointer(dir, gitDir string) {
-	if s.folders.hold(gitDir) {
+	if s.folders.Contain(gitDir) {
 		return
 	}
 	kind, fix := "has its git folder elsewhere", "use a clone of it as the workspace"
@@ -93,8 +93,8 @@ func (s *survey) looseGitDir(dir string) {
 		return
 	}
 	// Other bare repositories are mostly test data, which a checkout must be able to change.
-	guard := s.folders.isRoot(dir)
-	for parent := filepath.Dir(dir); !guard && s.folders.hold(parent) && parent != "/"; parent = filepath.Dir(parent) {
+	guard := s.folders.IsRoot(dir)
+	for parent := filepath.Dir(dir); !guard && s.folders.Contain(parent) && parent != "/"; parent = filepath.Dir(parent) {
 		guard = s.gitDirs[parent]
 	}
 	r := repository{gitDir: dir}
@@ -109,12 +109,12 @@ func (s *survey) looseGitDir(dir string) {
 func (s *survey) repository(r repository, guard bool) {
 	if guarded, ok := s.seen[r]; ok && (guarded || !guard) || len(s.seen) >= maxItems {
 		if !ok {
-			s.incomplete(s.folders[0].Host, fmt.Sprint(maxItems, " repositories"))
+			s.incomplete(s.folders[0].Source, fmt.Sprint(maxItems, " repositories"))
 		}
 		return
 	}
 	s.seen[r] = guard
-	inside := s.folders.hold(r.gitDir) && isDir(r.gitDir)
+	inside := s.folders.Contain(r.gitDir) && isDir(r.gitDir)
 	if guard && inside && len(s.guarded) == maxGuarded {
 		s.notef("only the outermost %d git repositories are read-only; changes to the others are reported when the box ends", maxGuarded)
 		guard = false
@@ -159,7 +159,7 @@ func (s *survey) commonDir(gitDir string) string {
 	usual := common == gitDir || filepath.Dir(gitDir) == filepath.Join(common, "worktrees")
 	if err != nil {
 		s.watchFile(file, "it may give git another repository's configuration and hooks")
-	} else if !usual && s.folders.hold(file) {
+	} else if !usual && s.folders.Contain(file) {
 		s.add(file, item{What: "it gives git the configuration and hooks of " + common, Sum: digest(common)})
 	}
 	return common
@@ -189,9 +189,9 @@ func (s *survey) protectLayout(r repository, common string, own config) {
 		// delete its index. So it is shown a path that exists.
 		back := need{path: resolve(r.gitDir, "gitdir")}
 		pointer, _ := readPointer(back.path)
-		if !s.folders.hold(resolve(r.gitDir, pointer)) {
+		if !s.folders.Contain(resolve(r.gitDir, pointer)) {
 			back.shown = s.folders.InBox(back.path) + "\n"
-		} else if inBox := s.folders.pointerInBox(r.gitDir, pointer); inBox != "" {
+		} else if inBox := pointerInBox(s.folders, r.gitDir, pointer); inBox != "" {
 			back.shown = inBox + "\n"
 		}
 		s.protect(back)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/text"
@@ -25,7 +26,7 @@ const (
 
 // survey is one look at the folders. It yields both what to compare and what to mount.
 type survey struct {
-	folders Folders
+	folders mounts.Folders
 	items   snapshot
 	needs   []need
 	notes   []string
@@ -59,18 +60,18 @@ type need struct {
 	secret, loose bool
 }
 
-func newSurvey(all Folders) *survey {
+func newSurvey(all mounts.Folders) *survey {
 	found := &survey{folders: all, items: snapshot{}, parsed: map[string]config{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
 	found.host = found.hostConfig()
 	return found
 }
 
-func look(all Folders, walks listing.Source) *survey {
+func look(all mounts.Folders, walks listing.Source) *survey {
 	found := newSurvey(all)
 	for _, f := range all {
-		marked, complete := walks.Tree(f.Host, MarksKey(), Mark).Walk()
+		marked, complete := walks.Tree(f.Source, MarksKey(), Mark).Walk()
 		if !complete {
-			found.incomplete(f.Host, fmt.Sprint(listing.MaxFolders, " folders"))
+			found.incomplete(f.Source, fmt.Sprint(listing.MaxFolders, " folders"))
 		}
 		for _, l := range marked {
 			dir := l.Path
@@ -103,12 +104,12 @@ func (s *survey) again() *survey {
 
 func (s *survey) repositories() {
 	for _, f := range s.folders {
-		s.enclosing(f.Host)
+		s.enclosing(f.Source)
 	}
 	// The outermost come first, in case there are too many to guard.
 	byDepth := func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) }
 	for _, dir := range slices.SortedStableFunc(slices.Values(s.workTrees), byDepth) {
-		s.workTree(dir, s.folders.writable(dir) && !s.amongDependencies(dir))
+		s.workTree(dir, s.folders.CanWrite(dir) && !s.amongDependencies(dir))
 	}
 	for _, dir := range slices.SortedStableFunc(slices.Values(s.looseDirs), byDepth) {
 		s.looseGitDir(dir)
@@ -122,18 +123,18 @@ func (s *survey) notef(format string, args ...any) {
 }
 
 func (s *survey) protect(n need) {
-	writable := s.folders.writable(n.path)
-	if n.loose = n.loose || !writable; (writable || n.secret && s.folders.hold(n.path)) && !s.folders.isRoot(n.path) {
+	writable := s.folders.CanWrite(n.path)
+	if n.loose = n.loose || !writable; (writable || n.secret && s.folders.Contain(n.path)) && !s.folders.IsRoot(n.path) {
 		s.needs = append(s.needs, n)
 	}
 }
 
 func (s *survey) add(path string, it item) {
-	if f, _ := s.folders.find(path); f.ReadOnly {
+	if f, _ := s.folders.Find(path); f.ReadOnly {
 		return
 	}
 	if len(s.items) >= maxItems {
-		s.incomplete(s.folders[0].Host, fmt.Sprint(maxItems, " such files"))
+		s.incomplete(s.folders[0].Source, fmt.Sprint(maxItems, " such files"))
 	} else if _, ok := s.items[path]; !ok {
 		s.items[path] = it
 	}
@@ -159,10 +160,10 @@ func (s *survey) unreadable(dir string) {
 // where that leads and what is there.
 func (s *survey) watchFile(path, what string) {
 	target := resolve("/", path)
-	if !s.folders.hold(path) {
+	if !s.folders.Contain(path) {
 		path = target
 	}
-	if !s.folders.hold(path) || !files.Exists(path) {
+	if !s.folders.Contain(path) || !files.Exists(path) {
 		return
 	}
 	s.add(path, item{What: what, Sum: fingerprint(target)})
@@ -192,7 +193,7 @@ func (s *survey) watchTree(top, what string, onLink func(target string)) {
 	for n := 0; n < len(todo); n++ {
 		path := todo[n]
 		target := resolve("/", path)
-		if !s.folders.hold(path) && !s.folders.hold(target) && n > 0 {
+		if !s.folders.Contain(path) && !s.folders.Contain(target) && n > 0 {
 			continue
 		}
 		// Links to folders are followed at the top alone, which rules out loops.
@@ -203,12 +204,12 @@ func (s *survey) watchTree(top, what string, onLink func(target string)) {
 			}
 			continue
 		}
-		if s.folders.hold(path) && !s.folders.hold(target) {
+		if s.folders.Contain(path) && !s.folders.Contain(target) {
 			s.add(path, item{What: what, Sum: digest(target)})
 			continue
 		}
 		names, complete := readNames(path, maxTree-len(todo))
-		if !complete && s.folders.hold(target) {
+		if !complete && s.folders.Contain(target) {
 			s.incomplete(target, fmt.Sprint(maxTree, " files"))
 		}
 		for _, name := range names {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -38,7 +39,7 @@ func (v version) equal(other version) bool {
 type versions map[string]version
 
 // readVersions reads files, and the files in folders. It reads none again that is as in last.
-func readVersions(all Folders, paths []string, last versions) versions {
+func readVersions(all mounts.Folders, paths []string, last versions) versions {
 	now, room := versions{}, maxKept
 	for _, top := range paths {
 		todo := []string{top}
@@ -75,7 +76,7 @@ func readVersions(all Folders, paths []string, last versions) versions {
 }
 
 // restore makes a path this version again.
-func (v version) restore(all Folders, path string) error {
+func (v version) restore(all mounts.Folders, path string) error {
 	return inside(all, path, func(root *os.Root, name string) error {
 		if v.kept && v.mode != fs.ModeSymlink {
 			if info, err := root.Lstat(name); err == nil && info.IsDir() {

@@ -93,7 +93,7 @@ func (v *view) set(file, key, value string) { v.content[file] += config{{key, va
 
 func (v *view) listConfig(file string) {
 	line := fmt.Sprintf("config\t%s\t%s\n", digest(file), v.folders.InBox(file))
-	if v.folders.hold(file) && !strings.ContainsAny(file, "\t\n") && !strings.Contains(v.content["files"], line) {
+	if v.folders.Contain(file) && !strings.ContainsAny(file, "\t\n") && !strings.Contains(v.content["files"], line) {
 		v.content["files"] += line
 	}
 }
@@ -109,8 +109,8 @@ func (v *view) listHidden(file string) {
 // repositoryOf returns the innermost repository that holds a file, or else the
 // one that `git init` would make.
 func (v *view) repositoryOf(file string) repository {
-	f, _ := v.folders.find(file)
-	best := repository{workTree: f.Host, gitDir: filepath.Join(f.Host, dotGit)}
+	f, _ := v.folders.Find(file)
+	best := repository{workTree: f.Source, gitDir: filepath.Join(f.Source, dotGit)}
 	for _, r := range v.guarded {
 		if r.workTree != "" && files.Within(r.workTree, file) && files.Within(best.workTree, r.workTree) {
 			best = r.repository
@@ -206,7 +206,7 @@ func (v *view) addOverrides(r guardedRepository, file string) {
 	for _, kind := range patternFiles {
 		value := r.config.get(kind.key)
 		// The box's git finds by itself a file that lies beside the repository.
-		beside := !filepath.IsAbs(expandHome(value)) && v.folders.hold(resolve(base, value))
+		beside := !filepath.IsAbs(expandHome(value)) && v.folders.Contain(resolve(base, value))
 		if value != "" && (!beside || kind.names(value)) {
 			v.setPatterns(file, kind, v.readPatterns(kind, base, value, false), r.gitDir)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
@@ -36,8 +37,8 @@ func (v *view) addHooks(r guardedRepository, defaults, overrides string) {
 }
 
 // addFolderHooks is for the repositories that the box makes in its folders.
-func (v *view) addFolderHooks(f Folder) {
-	r := guardedRepository{repository: repository{gitDir: filepath.Join(f.Host, dotGit), workTree: f.Host}}
+func (v *view) addFolderHooks(f mounts.Mount) {
+	r := guardedRepository{repository: repository{gitDir: filepath.Join(f.Source, dotGit), workTree: f.Source}}
 	value := v.effective(r, usersFiles()...).get("core.hookspath")
 	if value == "" {
 		return
@@ -45,10 +46,10 @@ func (v *view) addFolderHooks(f Folder) {
 	if filepath.IsAbs(expandHome(value)) {
 		value = v.hooksPathInBox(r, value)
 	}
-	file := "folder-" + digest(f.Host)
+	file := "folder-" + digest(f.Source)
 	v.folderHooks = true
 	v.set(file, "core.hookspath", value)
-	v.set("defaults", "includeif.gitdir:"+globEscaper.Replace(f.Box)+"/.path", contract.GitView+"/"+file)
+	v.set("defaults", "includeif.gitdir:"+globEscaper.Replace(f.Target)+"/.path", contract.GitView+"/"+file)
 }
 
 // hooksPathInBox returns the box's core.hooksPath for the host's, where "" is git's default.
@@ -71,7 +72,7 @@ func (v *view) hooksPathInBox(r guardedRepository, value string) string {
 	switch {
 	case !filepath.IsAbs(expandHome(value)) && finds(named):
 		return value
-	case v.folders.hold(dir) && finds(dir):
+	case v.folders.Contain(dir) && finds(dir):
 		return v.folders.InBox(dir)
 	case len(present) == 0:
 		return os.DevNull
@@ -94,7 +95,7 @@ func (v *view) isPrivate(file string) bool {
 }
 
 func (v *view) shows(file string) bool {
-	return v.folders.hold(file) && !slices.Contains(v.hidden, file)
+	return v.folders.Contain(file) && !slices.Contains(v.hidden, file)
 }
 
 // standIns makes a folder of the view that leads to each hook where the box has

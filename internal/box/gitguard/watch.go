@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 )
@@ -25,7 +26,7 @@ type Watch struct {
 	paths          []string
 	accepted, seen versions
 	// folding has the folders that ignore case.
-	folding Folders
+	folding mounts.Folders
 	// tracked has what git has tracked at some time. A checkout may bring it back.
 	tracked []string
 }
@@ -34,7 +35,7 @@ type Watch struct {
 func (g *Guard) Watch() *Watch {
 	w := &Watch{Guard: g, tracked: g.found.unmounted}
 	for _, f := range g.found.folders {
-		if !f.ReadOnly && IgnoresCase(f.Host) {
+		if !f.ReadOnly && IgnoresCase(f.Source) {
 			w.folding = append(w.folding, f)
 		}
 	}
@@ -116,12 +117,12 @@ func (w *Watch) changes() (paths []string) {
 	return paths
 }
 
-func (w *Watch) sealed(path string) bool { return !w.folding.hold(path) && !w.own.exposes(path) }
+func (w *Watch) sealed(path string) bool { return !w.folding.Contain(path) && !w.own.exposes(path) }
 
 func (w *Watch) harmless(path string, was, now version) bool {
 	// Git never writes a configuration in place.
 	isConfig := w.found.items[path].Keys != nil || filepath.Base(path) == "config.worktree"
-	if !isConfig || !now.kept || !now.mode.IsRegular() || w.folding.hold(path) && was.inode == now.inode && w.own.holds(path) {
+	if !isConfig || !now.kept || !now.mode.IsRegular() || w.folding.Contain(path) && was.inode == now.inode && w.own.holds(path) {
 		return false
 	}
 	before, _ := parseConfig([]byte(was.content))
@@ -140,7 +141,7 @@ func (w *Watch) remoteOutOfReach(file string, s setting) bool {
 	}
 	workTree := filepath.Dir(filepath.Dir(file))
 	// Git also tries the name with ".git" after it.
-	return plainPath.MatchString(address) && !w.own.Folders.overlap(Folders{{Host: resolve(workTree, address)}, {Host: resolve(workTree, address+dotGit)}})
+	return plainPath.MatchString(address) && !w.own.Folders.Overlap(mounts.Folders{{Source: resolve(workTree, address)}, {Source: resolve(workTree, address+dotGit)}})
 }
 
 // Judge is for a box that is paused or has ended. It returns the files that the box may have
@@ -151,7 +152,7 @@ func (w *Watch) Judge(writes func(path string) (int, bool)) (suspect, doubtful [
 		now := w.seen[path]
 		_, mounted := w.own.Held[path]
 		count, known := writes(path)
-		switch folding := w.folding.hold(path); {
+		switch folding := w.folding.Contain(path); {
 		case !now.exists() && (!folding || !w.inUse(path)):
 			// The box cannot remove what is mounted.
 		case !folding && mounted && !w.own.holds(path) && known && count <= 1 && now.links == 1:

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/mounts"
 )
 
 func TestWhichChangesStand(t *testing.T) {
@@ -65,9 +67,9 @@ func TestMendingMountsWhatTheHostHasChanged(t *testing.T) {
 	cause, err := w.Look()
 	require.NoError(t, err)
 	assert.Equal(t, p.dir+"/.git/config", cause)
-	mounts, err := w.Mend()
+	binds, err := w.Mend()
 	require.NoError(t, err)
-	assert.Equal(t, []Mount{{Target: "/workspace/.git/config", ReadOnly: true}, {Target: "/workspace/local", ReadOnly: true}}, mounts,
+	assert.Equal(t, []mounts.Mount{{Target: "/workspace/.git/config", ReadOnly: true}, {Target: "/workspace/local", ReadOnly: true}}, binds,
 		"a checkout must be able to bring the hooks back")
 
 	w.Accept()

@@ -85,8 +85,8 @@ func Mark(name string) (string, bool) {
 var dependencyFolders = []string{".venv", "venv", "site-packages", "node_modules", ".tox", ".nox", ".cache", ".terraform", "_deps"}
 
 func (s *survey) amongDependencies(dir string) bool {
-	f, _ := s.folders.find(dir)
-	return slices.ContainsFunc(strings.Split(strings.TrimPrefix(dir, f.Host), "/"), func(name string) bool {
+	f, _ := s.folders.Find(dir)
+	return slices.ContainsFunc(strings.Split(strings.TrimPrefix(dir, f.Source), "/"), func(name string) bool {
 		return slices.Contains(dependencyFolders, name)
 	})
 }

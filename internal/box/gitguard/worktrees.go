@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -15,16 +16,16 @@ const repositoriesPath = "/mnt/boxbuild/repositories"
 
 // sharedGitDirs returns the git folders that the box needs besides its folders,
 // because one of those is a linked worktree.
-func sharedGitDirs(given Folders, opts Options) Folders {
-	var shared Folders
+func sharedGitDirs(given mounts.Folders, opts Options) mounts.Folders {
+	var shared mounts.Folders
 	for _, f := range given {
-		common := commonDirOf(f.Host)
-		extra := Folder{Host: common, Box: path.Join(repositoriesPath, path.Base(f.Box), dotGit)}
+		common := commonDirOf(f.Source)
+		extra := mounts.Mount{Source: common, Target: path.Join(repositoriesPath, path.Base(f.Target), dotGit), Dir: true}
 		// A git folder around the workspace would show the box its neighbours.
-		if common == "" || f.ReadOnly || slices.Concat(given, shared).overlap(Folders{extra}) {
+		if common == "" || f.ReadOnly || slices.Concat(given, shared).Overlap(mounts.Folders{extra}) {
 			continue
 		}
-		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra.mount()) {
+		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra) {
 			shared = append(shared, extra)
 		}
 	}
@@ -32,16 +33,14 @@ func sharedGitDirs(given Folders, opts Options) Folders {
 }
 
 // Shared returns the git folders that a guard's mounts add to those that a box was given.
-func Shared(mounts []Mount) (shared Folders) {
-	for _, m := range mounts {
+func Shared(binds []mounts.Mount) (shared mounts.Folders) {
+	for _, m := range binds {
 		if path.Dir(path.Dir(m.Target)) == repositoriesPath {
-			shared = append(shared, Folder{Host: m.Source, Box: m.Target})
+			shared = append(shared, mounts.Mount{Source: m.Source, Target: m.Target})
 		}
 	}
 	return shared
 }
-
-func (f Folder) mount() Mount { return Mount{Source: f.Host, Target: f.Box, Dir: true} }
 
 // commonDirOf returns the git folder of which dir is a linked worktree, or "".
 // A box could have written dir's ".git", so the repository must name dir too.
@@ -63,9 +62,9 @@ func commonDirOf(dir string) string {
 
 // pointerInBox returns what the box must read in place of a pointer from the
 // folder base, or "" if the pointer leads to the same place there.
-func (all Folders) pointerInBox(base, pointer string) string {
+func pointerInBox(all mounts.Folders, base, pointer string) string {
 	target := resolve(base, pointer)
-	if !all.hold(base) || !all.hold(target) || !filepath.IsAbs(pointer) && path.Join(all.InBox(base), pointer) == all.InBox(target) {
+	if !all.Contain(base) || !all.Contain(target) || !filepath.IsAbs(pointer) && path.Join(all.InBox(base), pointer) == all.InBox(target) {
 		return ""
 	}
 	return all.InBox(target)
@@ -78,7 +77,7 @@ func (s *survey) adoptWorktrees() (adopted bool) {
 	for gitDir := range s.gitDirs {
 		back := filepath.Join(gitDir, "gitdir")
 		pointer, _ := readInside(s.folders, back)
-		entry, ok := s.folders.onHost(path.Clean(strings.TrimSpace(string(pointer))))
+		entry, ok := s.folders.OnHost(path.Clean(strings.TrimSpace(string(pointer))))
 		if !ok || filepath.Base(entry) != dotGit || s.folders.InBox(entry) == entry {
 			continue
 		}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
 )
 
@@ -97,7 +97,7 @@ func (k *Keeper) sweep() (bare []hide.File, err error) {
 }
 
 // cover returns the mounts that a paused box lacks, and counts them as made.
-func (k *Keeper) cover() (mounts []gitguard.Mount, err error) {
+func (k *Keeper) cover() (binds []mounts.Mount, err error) {
 	bare, err := k.sweep()
 	if err != nil {
 		return nil, err
@@ -108,13 +108,13 @@ func (k *Keeper) cover() (mounts []gitguard.Mount, err error) {
 			return nil, err
 		}
 		k.covers[file.Path] = newCover(c)
-		mounts = append(mounts, gitguard.Mount{Source: c.Source, Target: k.opts.Folders.InBox(file.Path), ReadOnly: true, Dir: file.Dir})
+		binds = append(binds, mounts.Mount{Source: c.Source, Target: k.opts.Folders.InBox(file.Path), ReadOnly: true, Dir: file.Dir})
 	}
 	first, err := k.opts.Finder.Remember(bare, false)
 	if k.appeared = append(k.appeared, first...); err != nil {
 		return nil, err
 	}
-	return mounts, k.showCovers()
+	return binds, k.showCovers()
 }
 
 // showCovers forgets the covers that are gone, and tells the box's git of the others.

@@ -17,6 +17,7 @@ import (
 
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/text"
 )
 
@@ -35,7 +36,7 @@ type Box interface {
 	Pause(context.Context) error
 	// Mount makes mounts in a paused box, and returns those whose targets the box does not
 	// see. It fails with [ErrOpen] if the box has one of the guarded paths open for writing.
-	Mount(ctx context.Context, mounts []gitguard.Mount, guarded []string) (unseen []gitguard.Mount, err error)
+	Mount(ctx context.Context, binds []mounts.Mount, guarded []string) (unseen []mounts.Mount, err error)
 	Resume(context.Context) error
 }
 
@@ -44,7 +45,7 @@ var ErrOpen = errors.New("the box has opened it for writing")
 
 // Options describe a box that has yet to start, or to run its command.
 type Options struct {
-	Folders gitguard.Folders
+	Folders mounts.Folders
 	Guard   *gitguard.Guard
 	Finder  *hide.Finder
 	// Covers are those that the box starts with.

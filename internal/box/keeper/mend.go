@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/mounts"
 )
 
 // maxRounds bounds how often one pause catches up with a host that keeps writing.
@@ -23,7 +23,7 @@ func (k *Keeper) mend(ctx context.Context, box Box) error {
 		k.putBack = k.git.PutBack(suspect)
 		return k.putBack
 	}
-	var unseen []gitguard.Mount
+	var unseen []mounts.Mount
 	for round := 0; ; round++ {
 		// While the box is paused, every write is the host's.
 		k.hear()
@@ -37,8 +37,8 @@ func (k *Keeper) mend(ctx context.Context, box Box) error {
 			return err
 		}
 		// An engine in a VM may see a new file late.
-		mounts := slices.Concat(slices.DeleteFunc(unseen, k.gone), guards, covers)
-		if len(mounts) == 0 {
+		binds := slices.Concat(slices.DeleteFunc(unseen, k.gone), guards, covers)
+		if len(binds) == 0 {
 			break
 		} else if round == maxRounds {
 			return errors.New("it keeps changing")
@@ -47,7 +47,7 @@ func (k *Keeper) mend(ctx context.Context, box Box) error {
 		for _, m := range guards {
 			guarded = append(guarded, m.Target)
 		}
-		if unseen, err = box.Mount(ctx, mounts, guarded); errors.Is(err, ErrOpen) && len(doubtful) > 0 {
+		if unseen, err = box.Mount(ctx, binds, guarded); errors.Is(err, ErrOpen) && len(doubtful) > 0 {
 			k.putBack = k.git.PutBack(doubtful)
 			return k.putBack
 		} else if err != nil {
@@ -62,7 +62,7 @@ func (k *Keeper) mend(ctx context.Context, box Box) error {
 	return box.Resume(ctx)
 }
 
-func (k *Keeper) gone(m gitguard.Mount) bool {
+func (k *Keeper) gone(m mounts.Mount) bool {
 	return !slices.ContainsFunc(k.opts.Folders.AllOnHost([]string{m.Target}), func(path string) bool {
 		_, err := os.Lstat(path)
 		return err == nil

@@ -126,7 +126,7 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		return Sandbox{}, err
 	}
 	if err = context.Cause(ctx); err == nil {
-		finishing, cancel := container.Outlast(ctx, container.CleanupTimeout)
+		finishing, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 		defer cancel()
 		if box, err = s.adopt(finishing, workspaceID); err == nil && box == nil {
 			err = fault.Of(fault.ErrNotFound, "the sandbox's container was removed while it was being created")
@@ -250,5 +250,5 @@ func (box *Sandbox) folders() (folders []container.Folder) {
 }
 
 func (r Repo) folder() container.Folder {
-	return container.Folder{Host: r.Path, Box: path.Join(contract.Workspace, r.Name)}
+	return container.Folder{Source: r.Path, Target: path.Join(contract.Workspace, r.Name)}
 }

@@ -193,7 +193,7 @@ func (s *Sandboxes) record(ctx context.Context, box *Sandbox, events ...Event) (
 		e.Time = time.Now().UTC()
 		expected.add(e)
 	}
-	ctx, cancel := container.Outlast(ctx, container.CleanupTimeout)
+	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
 	state, err := s.log.Update(ctx, func(snapshots) ([]eventlog.Entry, error) { return entries, nil })
 	if isDiskFull(err) {

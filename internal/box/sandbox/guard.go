@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/hide"
+	boxmounts "boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
@@ -67,7 +68,7 @@ func (s *Sandboxes) guardCreate(ctx context.Context, box *Sandbox, b *container.
 	if b.Spec.WritableGit {
 		label = labelSandboxWritableGit
 	}
-	mounts, _ := json.Marshal(append([]gitguard.Mount{}, guard.Mounts...))
+	mounts, _ := json.Marshal(append([]boxmounts.Mount{}, guard.Mounts...))
 	hidden, _ := json.Marshal(b.Hidden)
 	b.Config.Labels[label], b.Config.Labels[labelSandboxHidden] = string(mounts), string(hidden)
 	rules, _ := json.Marshal(storedRules{hideVersion, b.HideRules()})
@@ -84,7 +85,7 @@ func mountsOf(box *Sandbox, labels map[string]string) (mounts []container.Mount,
 		return mounts, nil
 	}
 	for _, f := range box.folders() {
-		mounts = append(mounts, container.Mount{Source: f.Host, Target: f.Box})
+		mounts = append(mounts, container.Mount{Source: f.Source, Target: f.Target})
 	}
 	return mounts, nil
 }
@@ -99,7 +100,7 @@ func (s *Sandboxes) guardsOf(box *Sandbox, found *api.InspectResponse) (*gitguar
 	}
 	folders := container.Folders(mounts)
 	opts := &gitguard.Options{
-		ID: box.ID, State: s.engine.StateDir, Folders: folders, Detached: true, Writable: labels[labelSandboxGuard] == "", Mounted: []gitguard.Mount{},
+		ID: box.ID, State: s.engine.StateDir, Folders: folders, Detached: true, Writable: labels[labelSandboxGuard] == "", Mounted: []boxmounts.Mount{},
 	}
 	var stored storedRules
 	if err := cmp.Or(
@@ -117,7 +118,7 @@ func (s *Sandboxes) guardsOf(box *Sandbox, found *api.InspectResponse) (*gitguar
 			opts.Private = append(opts.Private, m.Destination)
 		} else if slices.Contains(opts.Hidden, m.Destination) {
 			source, err := os.Stat(m.Source)
-			opts.Covers = append(opts.Covers, gitguard.Mount{Source: m.Source, Target: m.Destination, Dir: err == nil && source.IsDir()})
+			opts.Covers = append(opts.Covers, boxmounts.Mount{Source: m.Source, Target: m.Destination, Dir: err == nil && source.IsDir()})
 		}
 	}
 	stored.Unseen = folders.AllOnHost(opts.Private)
@@ -131,7 +132,7 @@ func (s *Sandboxes) guardStart(box *Sandbox, found *api.InspectResponse) error {
 		return err
 	}
 	s.awaitKeeper(box)
-	if err := s.engine.CheckHidden(opts.Folders.Hosts(), rules); err != nil {
+	if err := s.engine.CheckHidden(opts.Folders.Sources(), rules); err != nil {
 		return err
 	}
 	_, err = s.engine.BeginGuard(*opts)

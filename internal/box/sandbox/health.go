@@ -114,7 +114,7 @@ func (s *Sandboxes) measure(ctx context.Context, box *Sandbox, diskMeasured func
 func (s *Sandboxes) measureDisk(ctx context.Context, box *Sandbox, h *Health) error {
 	du := []string{"/usr/bin/du", "--summarize", "--total", "--block-size=1"}
 	for _, folder := range box.folders() {
-		du = append(du, "--exclude="+folder.Box)
+		du = append(du, "--exclude="+folder.Target)
 	}
 	quick, cancel := context.WithTimeout(ctx, duTimeout)
 	defer cancel()

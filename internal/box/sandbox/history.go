@@ -41,7 +41,7 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 		entry.Clone, entry.Folders = box.WorkspaceID, append(entry.Folders, history.Folder{Path: repo.Path})
 	}
 	for _, f := range container.Writable(mounts) {
-		entry.Folders = append(entry.Folders, history.Folder{Path: f.Host, Writable: true})
+		entry.Folders = append(entry.Folders, history.Folder{Path: f.Source, Writable: true})
 	}
 	container.DescribeNetwork(&entry, labels)
 	s.engine.History().TrimIfDue()

@@ -89,7 +89,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 		return err
 	}
 	folders := job.Guard.Folders
-	finder, err := hide.NewFinder(job.StateDir, listing.In(job.StateDir), folders.Hosts(), job.Hide)
+	finder, err := hide.NewFinder(job.StateDir, listing.In(job.StateDir), folders.Sources(), job.Hide)
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 				return
 			}
 		}
-		container.Rest(ctx, time.Second)
+		container.Sleep(ctx, time.Second)
 	}
 }
 
@@ -143,7 +143,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 func (job keeperJob) stop(running context.Context, c *engine.Client, reason error) {
 	// On a full disk the reason is lost, and the sandbox must still end.
 	_ = files.Write(job.Reason, []byte(reason.Error()), 0o600)
-	for tries := true; tries; tries = container.Rest(running, time.Second) {
+	for tries := true; tries; tries = container.Sleep(running, time.Second) {
 		_, _ = c.ContainerKill(running, job.ContainerID, client.ContainerKillOptions{})
 	}
 }

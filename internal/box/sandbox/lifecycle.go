@@ -75,7 +75,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 		return nil, errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
 	// No deadline: an engine that starts a hundred at once takes its time.
-	ctx, cancel := container.Outlast(ctx, container.CleanupTimeout)
+	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
 	if err := s.startCovered(ctx, box, found); errors.Is(err, fault.ErrUnavailable) {
 		return nil, err

@@ -177,7 +177,7 @@ func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
 	report := m.errorReporter(watch, fmt.Sprintf("check sandbox %q", box.WorkspaceID))
 	var began time.Time
 	// A sandbox that was over its limit gets one interval in which to delete files.
-	for wait := min(m.opts.Interval, m.opts.Interval-time.Since(*box.StartedAt)); container.Rest(watch, wait); wait = m.opts.Interval - time.Since(began) {
+	for wait := min(m.opts.Interval, m.opts.Interval-time.Since(*box.StartedAt)); container.Sleep(watch, wait); wait = m.opts.Interval - time.Since(began) {
 		select {
 		case m.checks <- struct{}{}:
 		case <-watch.Done():
@@ -216,7 +216,7 @@ func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
 	report := m.errorReporter(ctx, fmt.Sprintf("be the gateway of sandbox %q", box.WorkspaceID))
 	for {
 		needed, err := m.serveOnce(ctx, box)
-		if report(err); err == nil && !needed || !container.Rest(ctx, gatewayRetry) {
+		if report(err); err == nil && !needed || !container.Sleep(ctx, gatewayRetry) {
 			return
 		}
 	}

@@ -45,16 +45,16 @@ func (u *Use) Mount(ctx context.Context, b *container.Blueprint, from container.
 		return "", err
 	}
 	// If this fails, ready does too.
-	meant, _ := read(c.file(from.Host, name))
-	unlock, err := c.lock(ctx, from.Host, name)
+	meant, _ := read(c.file(from.Source, name))
+	unlock, err := c.lock(ctx, from.Source, name)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if now, err := read(c.file(from.Host, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
+	if now, err := read(c.file(from.Source, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
 		return "", fault.Of(fault.ErrConflict, "the clone %s was discarded while this box was starting; repeat the command for a new one", name)
 	}
-	r, err := c.ready(ctx, b, from.Host, name)
+	r, err := c.ready(ctx, b, from.Source, name)
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +63,7 @@ func (u *Use) Mount(ctx context.Context, b *container.Blueprint, from container.
 		return "", err
 	}
 	u.releases = append(u.releases, release)
-	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: r.volume(), Target: from.Box, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
+	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: r.volume(), Target: from.Target, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
 	return r.owner(), nil
 }
 

@@ -75,8 +75,8 @@ func (r *row) format(who string) string {
 		return ""
 	}
 	text := fmt.Sprintf("%.3g %s", s.Median, r.Unit)
-	if spread := fmt.Sprintf(" (%.3g–%.3g)", s.Min, s.Max); s.Min != s.Max {
-		text += spread
+	if s.Min != s.Max {
+		text += fmt.Sprintf(" (%.3g–%.3g)", s.Min, s.Max)
 	}
 	return text
 }
@@ -97,7 +97,8 @@ func (t *target) judge(r *row) string {
 		bound = t.Factor * r.Results[t.Peer].Median
 		text = fmt.Sprintf("%.2f × %s, at most %g", own/r.Results[t.Peer].Median, t.Peer, t.Factor)
 	}
-	if t.Met = (own <= bound) != t.AtLeast; !t.Met {
+	t.Met = (own <= bound) != t.AtLeast
+	if !t.Met {
 		text += " **missed**"
 	}
 	return text

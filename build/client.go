@@ -74,7 +74,8 @@ func New(opts Options) *Client {
 	if opts.Notify == nil {
 		opts.Notify = func(string) {}
 	}
-	if opts.ProgressMode = cmp.Or(opts.ProgressMode, "auto"); opts.Progress == nil {
+	opts.ProgressMode = cmp.Or(opts.ProgressMode, "auto")
+	if opts.Progress == nil {
 		opts.Progress, opts.ProgressMode = io.Discard, "quiet"
 	}
 	c := &Client{opts: opts}

@@ -70,7 +70,8 @@ func (m *team) relock(move ...pins.Kind) *Resolution {
 }
 
 func (m *team) choose(choice Choice) (*Box, error) {
-	if choice.Dir = m.dir; choice.Platform == "" {
+	choice.Dir = m.dir
+	if choice.Platform == "" {
 		choice.Platform = pins.AMD64
 	}
 	return m.Select(m.t.Context(), m.lock, choice)

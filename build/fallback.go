@@ -51,7 +51,8 @@ func failedStep(err error, boxes []*Box) error {
 // withFallbacks calls try until it succeeds, and returns the boxes that it did
 // so with. Each fallback is tried once for a box.
 func (c *Client) withFallbacks(ctx context.Context, boxes []*Box, try func([]*Box) error) ([]*Box, error) {
-	for boxes = slices.Clone(boxes); ; {
+	boxes = slices.Clone(boxes)
+	for {
 		err := try(boxes)
 		if err == nil {
 			return boxes, nil

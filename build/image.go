@@ -186,8 +186,10 @@ func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
 		}
 		// A containerd store tells only the manifest's digest. If no record has
 		// the config's, a build does, and BuildKit's cache makes that quick.
-		if image.ConfigDigest = found.ID; facts.ContainerdStore && !records.Default().Recall("config", found.ID, &image.ConfigDigest) {
-			if image.ConfigDigest = ""; j.Digests {
+		image.ConfigDigest = found.ID
+		if facts.ContainerdStore && !records.Default().Recall("config", found.ID, &image.ConfigDigest) {
+			image.ConfigDigest = ""
+			if j.Digests {
 				return nil, nil
 			}
 		}
@@ -225,7 +227,8 @@ func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*so
 		request.Destinations = append(request.Destinations, to)
 	}
 	for _, file := range j.files {
-		if file.Refs = j.Tags; len(file.Refs) == 0 {
+		file.Refs = j.Tags
+		if len(file.Refs) == 0 {
 			file.Refs = []string{boxes[0].Ref}
 		}
 		request.Destinations = append(request.Destinations, file)

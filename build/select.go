@@ -153,11 +153,12 @@ func plan(ctx context.Context, s *kind.Selection, fallback bool) (*Box, error) {
 func (b *Box) inputs(artifacts []pins.Artifact) []fetch.Input {
 	inputs := make([]fetch.Input, len(artifacts))
 	for i, a := range artifacts {
-		var local bool
-		if inputs[i], local = b.local[a.Hash()]; !local {
-			inputs[i] = all.Of(a).Input(a)
+		in, local := b.local[a.Hash()]
+		if !local {
+			in = all.Of(a).Input(a)
 		}
-		inputs[i].Artifact = a
+		in.Artifact = a
+		inputs[i] = in
 	}
 	return inputs
 }

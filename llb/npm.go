@@ -46,7 +46,8 @@ func (g *graph) npmTool(core bk.State, tool pins.NPMTool) bk.State {
 	var files []File
 	for _, p := range tool.Packages {
 		file := g.file("npm", p.SHA256, "tgz")
-		if l.Tarballs[tool.Folder(inside(p.Path))] = file.Name; !slices.Contains(files, file) {
+		l.Tarballs[tool.Folder(inside(p.Path))] = file.Name
+		if !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}

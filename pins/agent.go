@@ -24,7 +24,8 @@ type Agent struct {
 func (a Agent) row() agent.Agent { return agent.Choice(a).Row() }
 
 func (a Agent) canonical() Agent {
-	if a.State = canonicalNames(a.State); a.Name == agent.Default.Name {
+	a.State = canonicalNames(a.State)
+	if a.Name == agent.Default.Name {
 		a.Name = ""
 	}
 	return a

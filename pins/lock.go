@@ -23,7 +23,8 @@ func (l Lock) Box(name string, p Platform) (Box, error) {
 	if name == "" && len(names) == 1 {
 		name = names[0]
 	}
-	if name = cmp.Or(name, DefaultBox); !slices.Contains(names, name) {
+	name = cmp.Or(name, DefaultBox)
+	if !slices.Contains(names, name) {
 		return Box{}, fmt.Errorf("there is no box %q: choose %s", name, strings.Join(names, " or "))
 	}
 	for _, box := range l.Boxes {

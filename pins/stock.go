@@ -57,7 +57,8 @@ var lockedMore = func() []entry[Box] { return nil }
 
 func (b *Box) add(part Box) {
 	for field, value := range reflect.ValueOf(part).Fields() {
-		if into := reflect.ValueOf(b).Elem().FieldByIndex(field.Index); value.Kind() == reflect.Slice {
+		into := reflect.ValueOf(b).Elem().FieldByIndex(field.Index)
+		if value.Kind() == reflect.Slice {
 			into.Set(reflect.AppendSlice(into, value))
 		} else if !value.IsZero() {
 			into.Set(value)

@@ -124,7 +124,8 @@ func Locate(file string) (workTree, gitDir string) {
 }
 
 func follow(base, pointer string) string {
-	if pointer = strings.TrimRight(pointer, "\r\n"); filepath.IsAbs(pointer) {
+	pointer = strings.TrimRight(pointer, "\r\n")
+	if filepath.IsAbs(pointer) {
 		return filepath.Clean(pointer)
 	}
 	return filepath.Join(base, pointer)

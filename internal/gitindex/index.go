@@ -118,8 +118,9 @@ func loadWith(git fs.FS, name string, hash crypto.Hash, into sink) error {
 	}
 	var own, shared Index
 	_, ownErr := parseFile(git, name, hash, &own)
-	if _, err := parseFile(git, path.Join(path.Dir(name), "sharedindex."+hex.EncodeToString(link[:size])), hash, &shared); cmp.Or(ownErr, err) != nil {
-		return cmp.Or(ownErr, err)
+	_, sharedErr := parseFile(git, path.Join(path.Dir(name), "sharedindex."+hex.EncodeToString(link[:size])), hash, &shared)
+	if err := cmp.Or(ownErr, sharedErr); err != nil {
+		return err
 	}
 	entries := join(slices.Collect(shared.from(0)), slices.Collect(own.from(0)), link[size:])
 	slices.SortStableFunc(entries, func(a, b entry) int {

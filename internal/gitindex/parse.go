@@ -109,7 +109,8 @@ func (e *entry) read(r *bufio.Reader, head []byte, version uint32) bool {
 	if err != nil || kept < 0 {
 		return false
 	}
-	if e.path = append(e.path[:kept], name[:len(name)-1]...); version != 4 {
+	e.path = append(e.path[:kept], name[:len(name)-1]...)
+	if version != 4 {
 		_, err = r.Discard(-(length + len(name)) & 7)
 	}
 	return err == nil && int(flags&nameLength) == min(len(e.path), nameLength)

@@ -134,7 +134,8 @@ func (c *comparison) whole(object id, isTree bool, held int, checked map[id]bool
 	if isTree {
 		_, content = c.after.read(object)
 	}
-	for held += max(len(content), levelCost); ; {
+	held += max(len(content), levelCost)
+	for {
 		entry, rest, ok := bytes.Cut(content, []byte{0})
 		if !ok || len(rest) < len(object) {
 			return true

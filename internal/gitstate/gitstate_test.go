@@ -123,7 +123,8 @@ type watched struct {
 
 func (w *watched) Open(name string) (fs.File, error) {
 	if info, err := fs.Stat(w.FS, name); err == nil && !info.IsDir() && strings.HasPrefix(name, w.prefix) {
-		if w.opened++; w.refuse {
+		w.opened++
+		if w.refuse {
 			return nil, fs.ErrPermission
 		}
 	}

@@ -79,7 +79,8 @@ func (w *walk) add(object id) *node {
 		return n
 	}
 	for _, s := range w.stores {
-		if n = parseNode(s.read(object)); n.kind != plumbing.InvalidObject {
+		n = parseNode(s.read(object))
+		if n.kind != plumbing.InvalidObject {
 			break
 		}
 	}
@@ -101,10 +102,12 @@ func (w *walk) addAll(objects map[id]bool) {
 func (w *walk) keep(object id) {
 	for stack := []id{object}; len(stack) > 0; {
 		n := w.add(stack[len(stack)-1])
-		if stack = stack[:len(stack)-1]; n == nil || n.kept {
+		stack = stack[:len(stack)-1]
+		if n == nil || n.kept {
 			continue
 		}
-		if n.kept = true; n.visited {
+		n.kept = true
+		if n.visited {
 			w.visited--
 			stack = append(stack, n.parents...)
 		} else {
@@ -128,11 +131,13 @@ func (w *walk) run(keepers map[id]bool) {
 		}
 		n := heap.Pop(&w.queue).(*node)
 		if w.waiting == 0 && n.date < oldest {
-			if spare--; spare < 0 {
+			spare--
+			if spare < 0 {
 				return
 			}
 		}
-		if n.visited = true; !n.kept {
+		n.visited = true
+		if !n.kept {
 			w.waiting--
 			w.visited++
 			oldest = min(oldest, n.date)

@@ -175,7 +175,8 @@ func (s *store) readPacked(p *pack, offset int64) (plumbing.ObjectType, []byte, 
 	var deltas []int64
 	kind, base, err := p.seek(s.buffer, offset)
 	for ; err == nil && kind.IsDelta(); kind, base, err = p.seek(s.buffer, offset) {
-		if deltas, offset = append(deltas, offset), base; len(deltas) > maxDeltas {
+		deltas, offset = append(deltas, offset), base
+		if len(deltas) > maxDeltas {
 			return 0, nil, errDamaged
 		}
 	}

@@ -128,7 +128,8 @@ func (p *pack) seek(r *bufio.Reader, offset int64) (kind plumbing.ObjectType, ba
 	if err != nil {
 		return 0, 0, err
 	}
-	switch kind = plumbing.ObjectType(header >> 4 & 7); kind {
+	kind = plumbing.ObjectType(header >> 4 & 7)
+	switch kind {
 	case plumbing.OFSDeltaObject:
 		base, err = gitbinary.ReadVariableWidthInt(r)
 		base = offset - base

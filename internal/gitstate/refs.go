@@ -45,7 +45,8 @@ func readRefs(git fs.FS) refs {
 	left := maxRefFiles
 	for _, root := range []string{"refs", "worktrees"} {
 		_ = fs.WalkDir(git, root, func(name string, entry fs.DirEntry, err error) error {
-			switch left--; {
+			left--
+			switch {
 			case left < 0:
 				r.unread[root] = name
 				return fs.SkipAll

@@ -75,7 +75,8 @@ func checkKind(k kind.Kind, lock pins.Lock) (problems []kind.Problem) {
 			continue
 		}
 		for _, p := range k.Check(lock.Declaration, box) {
-			if p.Kind = k.Name; targets[p] == nil {
+			p.Kind = k.Name
+			if targets[p] == nil {
 				problems = append(problems, p)
 			}
 			targets[p] = append(targets[p], box.Target())

@@ -60,7 +60,11 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 		// A box that is new lacks pins, and one kind's answer can outdate the next one's.
 		due := j.Move || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
 		for _, p := range faults {
-			if due = due || p.Kind == k.Name; p.Kind == k.Name && !p.Stale {
+			if p.Kind != k.Name {
+				continue
+			}
+			due = true
+			if !p.Stale {
 				j.Damaged = append(j.Damaged, p.Pin)
 			}
 		}

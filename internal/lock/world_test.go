@@ -164,7 +164,8 @@ func (w *world) relock(opts Options) (r *report, err error) {
 		return nil, err
 	}
 	r, opts.From, opts.Damage = &report{}, w.Lock, golock.Damage(w.Source, w.Lock)
-	if r.Result, err = Resolve(w.Context(), w.env, w.Declared, opts); err == nil && !opts.DryRun {
+	r.Result, err = Resolve(w.Context(), w.env, w.Declared, opts)
+	if err == nil && !opts.DryRun {
 		r.Written, err = w.Write(r.Lock)
 	}
 	return r, err

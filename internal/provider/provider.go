@@ -107,7 +107,8 @@ func Find(name string) (Provider, error) {
 	}
 	p := All[i]
 	if narrowed {
-		if p.Protocols = []Protocol{Protocol(protocol)}; !slices.Contains(protocols, p.Protocols[0]) {
+		p.Protocols = []Protocol{Protocol(protocol)}
+		if !slices.Contains(protocols, p.Protocols[0]) {
 			return Provider{}, fmt.Errorf("there is no protocol %.80q: after %s: put one of %s", protocol, custom, List(protocols))
 		}
 	}
@@ -128,7 +129,8 @@ func (p Provider) At(address string) Provider {
 	if address == "" {
 		return p
 	}
-	if p.URL = address; p.Version != "" {
+	p.URL = address
+	if p.Version != "" {
 		if root, version := SplitVersion(address); version == "" {
 			p.URL = root + "/" + p.Version
 		}

@@ -46,7 +46,8 @@ func TestTheList(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		require.NoError(t, os.WriteFile(path, []byte(f.content), 0o600))
 		assert.Equal(t, want, Listed(f.name, path), f.name)
-		if _, found := Candidate(filepath.Base(f.name)); f.name != "paired" {
+		if f.name != "paired" {
+			_, found := Candidate(filepath.Base(f.name))
 			assert.True(t, found || !want, "a walk would miss %s", f.name)
 		}
 	}

@@ -84,7 +84,8 @@ func Parse(name, text string) (lock pins.Lock, err error) {
 	numbered := map[int]string{}
 	versioned := false
 	for i, line := range strings.Split(text, "\n") {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || line[0] == '#':
 		case isMarker(line):
 			if conflict == nil {
@@ -95,7 +96,8 @@ func Parse(name, text string) (lock pins.Lock, err error) {
 		case strings.HasPrefix(line, "format "):
 			return lock, fmt.Errorf("%s:%d: the lock has %.20q, and this boxbuild reads %s; install a newer boxbuild", name, i+1, line, format)
 		default:
-			if numbered[i+1] = line; len(numbered) > maxLines {
+			numbered[i+1] = line
+			if len(numbered) > maxLines {
 				return lock, fmt.Errorf("%s:%d: the lock is over the limit of %d lines; restore it from git, or delete it and run `boxbuild pins update`", name, i+1, maxLines)
 			}
 		}

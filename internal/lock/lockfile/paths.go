@@ -64,7 +64,8 @@ func flatten(path string, v reflect.Value, emit func(path, value string)) {
 		for _, element := range v.Seq2() {
 			rest := reflect.New(element.Type()).Elem()
 			rest.Set(element)
-			if keyOf(rest).SetZero(); isEmpty(rest) {
+			keyOf(rest).SetZero()
+			if isEmpty(rest) {
 				emit(below(keyOf(element)), "")
 			}
 			flatten(below(keyOf(element)), rest, emit)
@@ -176,7 +177,8 @@ func sortLists(v reflect.Value) {
 		}
 		slices.SortFunc(elements, func(a, b reflect.Value) int { return cmp.Compare(keyOf(a).String(), keyOf(b).String()) })
 		for i, element := range elements {
-			if list.Index(i).Set(element); element.Kind() == reflect.Struct && !fitsOneLine(element.Type()) {
+			list.Index(i).Set(element)
+			if element.Kind() == reflect.Struct && !fitsOneLine(element.Type()) {
 				sortLists(list.Index(i))
 			}
 		}

@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-// applying times the way of a clone's work to the host, beside that from a plain git clone.
+// applying times bringing a clone's work to the host, compared with a plain git clone.
 func (l *lab) applying() {
 	const pull, identity = "git commit and pull", "git config user.name Bench; git config user.email bench@example.com"
 	for what, paths := range map[string]string{"one file": "package0000/module00.py", "10,000 files": "package*/*"} {

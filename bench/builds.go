@@ -61,11 +61,11 @@ func (l *lab) builds() {
 // buildRound builds the stock box on an empty engine, and then makes each change to that box.
 func (l *lab) buildRound(engine engineKind, rows buildRows, round int) {
 	l.newEngine(engine)
-	l.forgetDownloads()
+	l.clearDownloads()
 	l.importBase()
 	compare := func(r *row, theirs pins.Box, command []string, answer string, ourWay func() string) {
 		p := l.peer(theirs)
-		for _, e := range rotated([]entrant{
+		for _, e := range rotated([]candidate{
 			{name: ours, work: func() { expect(ourWay(), answer) }},
 			{name: dockerfile, work: func() { expect(l.buildAndRun(p, command...), answer) }},
 		}, round) {

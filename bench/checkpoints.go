@@ -21,14 +21,14 @@ func (l *lab) checkpoints() {
 		if dir == small {
 			r.Targets = []target{{Peer: without, Plus: 0.02}}
 		}
-		l.race(r, l.entrant(ours, boxbuild, "run", "--workspace", dir, "true"), l.entrant(without, boxbuild, "run", "--workspace", dir, "--expendable", "*", "true"))
+		l.race(r, l.candidate(ours, boxbuild, "run", "--workspace", dir, "true"), l.candidate(without, boxbuild, "run", "--workspace", dir, "--expendable", "*", "true"))
 	}
 
 	const status = "git status"
 	state := l.path("checkpoints")
 	l.race(l.row("a checkpoint of 500,000 unchanged files", "s", times(1.5, status)),
-		entrant{name: ours, work: func() { l.checkpoint(state, large) }},
-		l.entrant(status, "git", "-c", "safe.directory=*", "-C", large, "status"))
+		candidate{name: ours, work: func() { l.checkpoint(state, large) }},
+		l.candidate(status, "git", "-c", "safe.directory=*", "-C", large, "status"))
 
 	sources, media := l.repository(100_000), l.workspace()
 	output(l.in(media, "sh", "-ec", "for i in $(seq 20); do head -c 50M /dev/urandom >$i; done"))
@@ -64,7 +64,7 @@ func (l *lab) firstCheckpoint(what, dir string) {
 	remove := func() { check(os.RemoveAll(target)) }
 	r := l.row("the first checkpoint of "+what, "s", times(1.5, cp))
 	r.try(func() {
-		r.takeTurns(l.rounds, entrant{ours, func() { l.checkpoint(target, dir) }, remove}, entrant{cp, func() { l.output("cp", "-a", dir, target) }, remove})
+		r.interleave(l.rounds, candidate{ours, func() { l.checkpoint(target, dir) }, remove}, candidate{cp, func() { l.output("cp", "-a", dir, target) }, remove})
 	})
 }
 

@@ -20,9 +20,9 @@ func (l *lab) clones() {
 	r := l.row("the first run on a clone of 10,000 files", "s", times(1.5, cloneAndRun))
 	r.try(func() {
 		copied := l.path("clone")
-		r.takeTurns(l.rounds,
-			entrant{ours, func() { output(start(repository, "first")) }, func() { output(discard(repository, "first")) }},
-			entrant{cloneAndRun, func() {
+		r.interleave(l.rounds,
+			candidate{ours, func() { output(start(repository, "first")) }, func() { output(discard(repository, "first")) }},
+			candidate{cloneAndRun, func() {
 				l.output("git", "clone", "--quiet", "--no-local", repository, copied)
 				l.output(boxbuild, "run", "--user", "0", "--workspace", copied, "true")
 			}, func() { check(os.RemoveAll(copied)) }})
@@ -30,8 +30,8 @@ func (l *lab) clones() {
 
 	const plain = "run"
 	l.race(l.row("a later run on that clone", "s", times(1.2, plain)),
-		entrant{name: ours, work: func() { output(start(repository, "kept")) }},
-		l.entrant(plain, boxbuild, "run", "--user", "0", "--workspace", repository, "true"))
+		candidate{name: ours, work: func() { output(start(repository, "kept")) }},
+		l.candidate(plain, boxbuild, "run", "--user", "0", "--workspace", repository, "true"))
 
 	const small = "10,000 files"
 	r = l.row("the client's peak memory in cloning 100,000 files", "MB", times(1.2, small))
@@ -48,9 +48,9 @@ func (l *lab) clones() {
 	r = l.row("twenty first runs on clones of 10,000 files, at once", "s")
 	r.try(func() {
 		twenty := func(command func(dir, name string) *exec.Cmd) func() {
-			return func() { atOnce(20, func(name string) *exec.Cmd { return command(repository, name) }) }
+			return func() { concurrently(20, func(name string) *exec.Cmd { return command(repository, name) }) }
 		}
-		r.takeTurns(l.rounds, entrant{ours, twenty(start), twenty(discard)})
+		r.interleave(l.rounds, candidate{ours, twenty(start), twenty(discard)})
 	})
 }
 

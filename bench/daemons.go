@@ -44,8 +44,8 @@ func (l *lab) newBuilder() {
 		"--otel-socket-path", dir+"/otel.sock", "--containerd-worker=false", "--oci-worker-net", "host")
 }
 
-// forgetDownloads empties the caches that boxbuild and uv keep on the host.
-func (l *lab) forgetDownloads() { check(os.RemoveAll(l.path("cache"))) }
+// clearDownloads empties the caches that boxbuild and uv keep on the host.
+func (l *lab) clearDownloads() { check(os.RemoveAll(l.path("cache"))) }
 
 func (l *lab) startDaemon(dir string, probe []string, name string, args ...string) *daemon {
 	d := &daemon{l.command(name, args...), dir}

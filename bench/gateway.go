@@ -55,8 +55,8 @@ func (l *lab) download(r *row, run []string, dir string) {
 	}
 }
 
-// firstByte asks a provider that is slow to finish, so a gateway that held a
-// stream back would show as the whole of that wait.
+// firstByte calls a provider that is slow to finish, so a gateway that buffered
+// the stream would show that whole wait.
 func (l *lab) firstByte(r *row, run []string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		_, _ = io.Copy(io.Discard, req.Body)

@@ -111,7 +111,7 @@ func output(cmd *exec.Cmd) string {
 	return strings.TrimSpace(string(stdout))
 }
 
-// expect keeps a quick wrong answer from counting as a quick one.
+// expect checks a command's output, so that a fast failure is not counted as a fast run.
 func expect(answer, part string) {
 	if !strings.Contains(answer, part) {
 		check(fmt.Errorf("the answer lacks %q: %s", part, answer))

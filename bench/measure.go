@@ -56,7 +56,7 @@ func (l *lab) row(work, unit string, targets ...target) *row {
 	return r
 }
 
-// try keeps a failure to this row.
+// try runs work, and records a failure in this row only.
 func (r *row) try(work func()) {
 	if err := attempt(work); err != nil {
 		r.fail(err)
@@ -81,7 +81,7 @@ func (r *row) add(who string, sample float64) {
 	s.Min, s.Median, s.Max = sorted[0], (sorted[(n-1)/2]+sorted[n/2])/2, sorted[n-1]
 }
 
-// time takes one sample. What earlier work left to be written is written first.
+// time takes one sample. It first flushes earlier work's pending writes.
 func (r *row) time(who string, work func()) {
 	syscall.Sync()
 	start := time.Now()
@@ -93,8 +93,8 @@ func (r *row) time(who string, work func()) {
 	}
 }
 
-// entrant is one side of a comparison.
-type entrant struct {
+// candidate is one side of a comparison.
+type candidate struct {
 	name string
 	work func()
 	// undo, if set, follows each sample and is not timed.
@@ -102,17 +102,17 @@ type entrant struct {
 }
 
 // race is for quick commands, which get a warm-up.
-func (l *lab) race(r *row, entrants ...entrant) {
+func (l *lab) race(r *row, candidates ...candidate) {
 	r.try(func() {
-		newRow(r.Work+" (warm-up)", r.Unit).takeTurns(1, entrants...)
-		r.takeTurns(l.repeats, entrants...)
+		newRow(r.Work+" (warm-up)", r.Unit).interleave(1, candidates...)
+		r.interleave(l.repeats, candidates...)
 	})
 }
 
-// takeTurns times each entrant once a round.
-func (r *row) takeTurns(rounds int, entrants ...entrant) {
+// interleave times each candidate once a round.
+func (r *row) interleave(rounds int, candidates ...candidate) {
 	for round := range rounds {
-		for _, e := range rotated(entrants, round) {
+		for _, e := range rotated(candidates, round) {
 			r.time(e.name, e.work)
 			if e.undo != nil {
 				e.undo()
@@ -121,7 +121,7 @@ func (r *row) takeTurns(rounds int, entrants ...entrant) {
 	}
 }
 
-// rotated gives each round another one first. Every other cycle goes backwards,
+// rotated starts each round with a different element. Every other cycle goes backwards,
 // so that none always follows the same one and pays for its clean-up.
 func rotated[T any](all []T, round int) []T {
 	first := round % len(all)
@@ -132,12 +132,12 @@ func rotated[T any](all []T, round int) []T {
 	return order
 }
 
-func (l *lab) entrant(name, program string, args ...string) entrant {
-	return entrant{name: name, work: func() { l.output(program, args...) }}
+func (l *lab) candidate(name, program string, args ...string) candidate {
+	return candidate{name: name, work: func() { l.output(program, args...) }}
 }
 
-// atOnce runs count commands side by side, which must all succeed.
-func atOnce(count int, command func(name string) *exec.Cmd) {
+// concurrently runs count commands side by side, which must all succeed.
+func concurrently(count int, command func(name string) *exec.Cmd) {
 	var all errgroup.Group
 	for i := range count {
 		all.Go(func() error { return attempt(func() { output(command("many-" + strconv.Itoa(i))) }) })

@@ -25,16 +25,16 @@ func (l *lab) teammate() {
 	const peer = "docker pull and run"
 	r := l.row("a teammate's first run, from the registry", "s", times(1.1, peer))
 	for round := range l.rounds {
-		for _, side := range rotated([]entrant{
+		for _, side := range rotated([]candidate{
 			// With no builder to fall back on, a run that answers has pulled.
-			l.entrant(ours, "env", "BUILDKIT_HOST=unix://"+l.path("no-builder"), boxbuild, "run", "--workspace", dir, "true"),
+			l.candidate(ours, "env", "BUILDKIT_HOST=unix://"+l.path("no-builder"), boxbuild, "run", "--workspace", dir, "true"),
 			{name: peer, work: func() {
 				l.output(l.docker, "pull", pushed)
 				l.dockerRun(pushed, "true")
 			}},
 		}, round+1) {
 			l.newEngine(ownDocker)
-			l.forgetDownloads()
+			l.clearDownloads()
 			r.time(side.name, side.work)
 		}
 	}

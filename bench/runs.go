@@ -19,18 +19,18 @@ const (
 func (l *lab) runs() {
 	l.needStockImage()
 	run := []string{"run", "--workspace", l.workspace()}
-	plain := l.entrant(ours, boxbuild, append(run, "true")...)
+	plain := l.candidate(ours, boxbuild, append(run, "true")...)
 
 	r := l.row("run true", "s", times(1, dockerRun))
-	r.try(func() { l.race(r, plain, l.entrant(dockerRun, l.docker, append(l.sameAsBoxbuild(run), "true")...)) })
+	r.try(func() { l.race(r, plain, l.candidate(dockerRun, l.docker, append(l.sameAsBoxbuild(run), "true")...)) })
 
 	plain.name = "no file"
 	r = l.row("run true with a boxbuild.toml", "s", target{Peer: plain.name, Plus: 0.02})
-	r.try(func() { l.race(r, plain, l.entrant(ours, boxbuild, "run", "--workspace", l.project(""), "true")) })
+	r.try(func() { l.race(r, plain, l.candidate(ours, boxbuild, "run", "--workspace", l.project(""), "true")) })
 
 	plain.name = "the open network"
 	l.race(l.row("run true in allowlist mode", "s", target{Peer: plain.name, Plus: 0.25}),
-		plain, l.entrant(ours, boxbuild, append(run, "--network", "allowlist", "true")...))
+		plain, l.candidate(ours, boxbuild, append(run, "--network", "allowlist", "true")...))
 }
 
 // sameAsBoxbuild looks at a container of boxbuild's, and returns the arguments

@@ -15,23 +15,23 @@ func (l *lab) sandboxes() {
 		defer l.output(boxbuild, "sandbox", "destroy", "bench")
 		var record struct{ ContainerID string }
 		check(json.Unmarshal([]byte(l.output(boxbuild, "sandbox", "start", "bench", "--json")), &record))
-		l.race(r, l.entrant(ours, boxbuild, "sandbox", "exec", "bench", "true"),
-			l.entrant(dockerExec, l.docker, "exec", "--interactive", record.ContainerID, "true"))
+		l.race(r, l.candidate(ours, boxbuild, "sandbox", "exec", "bench", "true"),
+			l.candidate(dockerExec, l.docker, "exec", "--interactive", record.ContainerID, "true"))
 	})
 
 	hundred := func(program string, args ...string) func() {
 		return func() {
-			atOnce(100, func(name string) *exec.Cmd {
+			concurrently(100, func(name string) *exec.Cmd {
 				return l.command(program, replaced(args, "NAME", name)...)
 			})
 		}
 	}
 	r = l.row("100 sandboxes created at once", "s", times(1.5, dockerCreate))
 	r.try(func() {
-		r.takeTurns(l.rounds,
-			entrant{ours, hundred(boxbuild, "sandbox", "create", "NAME"), hundred(boxbuild, "sandbox", "destroy", "NAME")},
+		r.interleave(l.rounds,
+			candidate{ours, hundred(boxbuild, "sandbox", "create", "NAME"), hundred(boxbuild, "sandbox", "destroy", "NAME")},
 			// It gets the three volumes that a sandbox has, and no other flag.
-			entrant{
+			candidate{
 				dockerCreate,
 				hundred(l.docker, "create", "--name", "NAME", "-v", "/workspace", "-v", "/var/lib/box", "-v", "/var/tmp", l.image),
 				hundred(l.docker, "rm", "--volumes", "NAME"),

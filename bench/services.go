@@ -12,11 +12,11 @@ func (l *lab) services() {
 	dir := l.project("[services.db]\npreset = \"postgres\"\n")
 	image := output(l.in(dir, boxbuild, "image"))
 
-	sides := []entrant{l.entrant(ours, boxbuild, "run", "--workspace", dir, "true")}
+	sides := []candidate{l.candidate(ours, boxbuild, "run", "--workspace", dir, "true")}
 	for _, peer := range []struct{ name, interval string }{{composeRun, "1s"}, {composeRun + ", checking every 0.1 s", "100ms"}} {
 		compose := l.composeWithPostgres(image, dir, peer.interval)
 		defer l.output("docker-compose", "--file", compose, "down", "--volumes")
-		side := l.entrant(peer.name, "docker-compose", "--file", compose, "run", "--rm", "-T", "box", "true")
+		side := l.candidate(peer.name, "docker-compose", "--file", compose, "run", "--rm", "-T", "box", "true")
 		side.undo = func() { l.output("docker-compose", "--file", compose, "stop") }
 		sides = append(sides, side)
 	}

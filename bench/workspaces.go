@@ -29,16 +29,16 @@ func (l *lab) workspaces() {
 	l.needStockImage()
 	dir := l.tree(10_000)
 	run := []string{"run", "--workspace", dir, "true"}
-	entrants, targets := []entrant{l.entrant(ours, boxbuild, run...), l.entrant("an empty repository", boxbuild, "run", "--workspace", l.tree(0), "true")}, []target(nil)
+	candidates, targets := []candidate{l.candidate(ours, boxbuild, run...), l.candidate("an empty repository", boxbuild, "run", "--workspace", l.tree(0), "true")}, []target(nil)
 	if l.before != "" {
 		const earlier = "the earlier boxbuild"
-		entrants, targets = append(entrants, l.entrant(earlier, l.before, run...)), []target{{Peer: earlier, Plus: 0.01}}
+		candidates, targets = append(candidates, l.candidate(earlier, l.before, run...)), []target{{Peer: earlier, Plus: 0.01}}
 	}
-	l.race(l.row("run true in 10,000 files", "s", targets...), entrants...)
+	l.race(l.row("run true in 10,000 files", "s", targets...), candidates...)
 
 	l.covering("10,000 files", dir)
 	large := l.tree(500_000)
-	l.race(l.row("run true in 500,000 files", "s"), l.entrant(ours, boxbuild, "run", "--workspace", large, "true"))
+	l.race(l.row("run true in 500,000 files", "s"), l.candidate(ours, boxbuild, "run", "--workspace", large, "true"))
 	l.covering("500,000 files", large)
 }
 

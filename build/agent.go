@@ -11,24 +11,24 @@ import (
 	"boxbuild/pins"
 )
 
-// addAgentsNode gives Node to an agent that was chosen for a box without one.
-// No lock has that Node, so the first answer is kept, and the image counts as drifted.
-func addAgentsNode(ctx context.Context, s *kind.Selection, l pins.Lock) error {
+// addNodeForAgent adds Node to a box that lacks it, if the chosen agent needs it.
+// That Node is in no lock, so the first resolution is cached, and the image counts as drifted.
+func addNodeForAgent(ctx context.Context, s *kind.Selection, l pins.Lock) error {
 	row := agent.Choice(s.Box.Agent).Row()
 	if !row.NeedsNode || len(s.Box.Gaps) > 0 || slices.Contains(s.Box.Conda.Chosen, "nodejs") {
 		return nil
 	}
 	d := l.Declaration
 	d.Agent, d.Boxes = pins.Agent{Name: row.Name}, map[string]pins.Distribution{s.Box.Name: d.Boxes[s.Box.Name]}
-	question := fmt.Sprint(d.Canonical().Conda, s.Box.Target(), s.Box.Conda)
-	found, err := kind.Ask(s, question, func(env kind.Env) (pins.Conda, error) {
+	cacheKey := fmt.Sprint(d.Canonical().Conda, s.Box.Target(), s.Box.Conda)
+	found, err := kind.Ask(s, cacheKey, func(env kind.Env) (pins.Conda, error) {
 		resolved, err := lock.Resolve(ctx, env, d, lock.Options{From: l})
 		if err != nil {
 			return pins.Conda{}, err
 		}
 		box, err := resolved.Lock.Box(s.Box.Name, s.Box.Platform)
 		if err == nil && len(box.Gaps) > 0 {
-			err = fmt.Errorf("%s is not to be had for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)
+			err = fmt.Errorf("%s is not available for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)
 		}
 		return box.Conda, err
 	})

@@ -1,4 +1,4 @@
-// Package build takes a box from its declaration to a proven image:
+// Package build takes a box from its declaration to a verified image:
 //
 //	Resolve   a declaration, to a lock
 //	Select    one box of the lock, for one platform
@@ -35,17 +35,17 @@ type Options struct {
 	// empty, the engine is found as the docker and podman commands find theirs.
 	// Give runtime.Options the same Host to run the image.
 	Host string
-	// Offline takes inputs from the download cache alone.
+	// Offline reads inputs only from the download cache.
 	Offline bool
 	Builder Builder
-	// Notify takes each line that the user should see. It is not cleaned for a terminal.
+	// Notify receives each message for the user. Control characters are not escaped.
 	Notify func(string)
 	// Progress shows builds, in a ProgressMode: "auto" (the default), "tty", "plain" or "quiet".
 	Progress     io.Writer
 	ProgressMode string
 }
 
-// Builder says which BuildKit builds. With the zero value one is found or started.
+// Builder chooses the BuildKit daemon. With the zero value one is found or started.
 type Builder struct {
 	// Addr is a buildkitd's address. The default is BUILDKIT_HOST.
 	Addr string
@@ -62,7 +62,7 @@ type Client struct {
 	opts    Options
 	fetcher func() (*fetch.Fetcher, error)
 	connect func(context.Context) (*builder.Builder, error)
-	// display is that of the build under way, which shows its downloads too.
+	// display is the running build's progress display, which also shows downloads.
 	display atomic.Pointer[solve.Progress]
 
 	mu     sync.Mutex

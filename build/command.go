@@ -15,7 +15,7 @@ import (
 	"boxbuild/pins"
 )
 
-// run has the builder run a resolver, and returns its standard output.
+// run runs a resolver on the builder, and returns its standard output.
 func (c *Client) run(ctx context.Context, command kind.Command) ([]byte, error) {
 	b, err := c.connect(ctx)
 	if err != nil {
@@ -24,7 +24,7 @@ func (c *Client) run(ctx context.Context, command kind.Command) ([]byte, error) 
 	defer func() { _ = b.Close() }()
 	workers, err := b.ListWorkers(ctx)
 	if err != nil || len(workers) == 0 || len(workers[0].Platforms) == 0 {
-		return nil, fmt.Errorf("the builder (%s) names no platform: %w", b.Name, err)
+		return nil, fmt.Errorf("the builder (%s) reports no platform: %w", b.Name, err)
 	}
 	platform := pins.Platform("linux/" + workers[0].Platforms[0].Architecture)
 

@@ -223,7 +223,7 @@ func TestAnAddressIsLockedForEachPlatform(t *testing.T) {
 	assert.Contains(t, strings.Join(m.relock().Warnings, ""), "linux/arm64")
 	assert.Equal(t, "755", m.box(Choice{}).Pins.Files[0].Mode)
 	_, err := m.choose(Choice{Platform: pins.ARM64})
-	assert.ErrorContains(t, err, "file:/opt/tool is not to be had for linux/arm64")
+	assert.ErrorContains(t, err, "file:/opt/tool is not available for linux/arm64")
 	assert.Empty(t, m.differences())
 
 	generated, err := golock.Render(m.lock)

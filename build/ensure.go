@@ -13,7 +13,7 @@ import (
 )
 
 // Find returns the reference of the box's image in the engine, or "" if there is
-// none. For a box that allows a fallback, the last one that was built will do.
+// none. For a box that allows a fallback, it may be the last fallback image.
 func (c *Client) Find(ctx context.Context, box *Box) (string, error) {
 	store, err := c.images(ctx)
 	if err != nil {
@@ -43,7 +43,7 @@ func (c *Client) Ensure(ctx context.Context, box *Box) (string, error) {
 	return image.Ref, nil
 }
 
-// Pull makes sure that the engine has a ready image.
+// Pull pulls a prebuilt image, unless the engine has it.
 func (c *Client) Pull(ctx context.Context, ref string) error {
 	if _, err := reference.ParseAnyReference(ref); err != nil {
 		return kind.Invalidf("%q is not an image's name: %v", ref, err)

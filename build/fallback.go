@@ -12,44 +12,44 @@ import (
 	"boxbuild/pins"
 )
 
-// unavailable is a failure of a box that a fallback can answer.
-type unavailable struct {
+// fallbackError is a build failure that a fallback may fix.
+type fallbackError struct {
 	error
-	// cause is the error without its advice, which the fallback makes needless.
+	// cause is the error without its advice, which does not apply after a fallback.
 	cause    string
 	box      *Box
 	fallback *kind.Fallback
 }
 
-func (u *unavailable) Unwrap() error { return u.error }
+func (e *fallbackError) Unwrap() error { return e.error }
 
-// failedInput marks an error in getting an artifact, if a fallback can answer it.
-func failedInput(err error, box *Box, a pins.Artifact) error {
+// markInputError wraps a download error in a fallbackError, if the artifact is unavailable.
+func markInputError(err error, box *Box, a pins.Artifact) error {
 	missing, ok := errors.AsType[*fetch.UnavailableError](err)
 	if !ok {
 		return err
 	}
 	cause := "cannot get " + missing.Pin + ":"
-	for _, answer := range missing.Tried {
-		cause += "\n  " + answer.Error()
+	for _, attempt := range missing.Tried {
+		cause += "\n  " + attempt.Error()
 	}
-	return &unavailable{missing, cause, box, all.Of(a).Fallback}
+	return &fallbackError{missing, cause, box, all.Of(a).Fallback}
 }
 
-// failedStep marks the error of a solve likewise.
-func failedStep(err error, boxes []*Box) error {
+// markStepError wraps a solve error in a fallbackError, if a fallback applies to it.
+func markStepError(err error, boxes []*Box) error {
 	for _, box := range boxes {
 		for _, k := range all.Kinds {
 			if f := k.Fallback; f != nil && f.Answers != nil && f.Answers(box.Pins, err) {
-				return &unavailable{fmt.Errorf("%w\n%s", err, f.Advice), err.Error(), box, f}
+				return &fallbackError{fmt.Errorf("%w\n%s", err, f.Advice), err.Error(), box, f}
 			}
 		}
 	}
 	return err
 }
 
-// withFallbacks calls try until it succeeds, and returns the boxes that it did
-// so with. Each fallback is tried once for a box.
+// withFallbacks calls try until it succeeds, and returns the boxes of that
+// attempt. Each fallback is tried once for a box.
 func (c *Client) withFallbacks(ctx context.Context, boxes []*Box, try func([]*Box) error) ([]*Box, error) {
 	boxes = slices.Clone(boxes)
 	for {
@@ -57,15 +57,15 @@ func (c *Client) withFallbacks(ctx context.Context, boxes []*Box, try func([]*Bo
 		if err == nil {
 			return boxes, nil
 		}
-		u, ok := errors.AsType[*unavailable](err)
-		if !ok || !u.box.fallback || slices.Contains(u.box.Drift, u.fallback.Drift) {
+		failure, ok := errors.AsType[*fallbackError](err)
+		if !ok || !failure.box.fallback || slices.Contains(failure.box.Drift, failure.fallback.Drift) {
 			return nil, err
 		}
-		c.notef("%s\nFalling back: %s. The image is labelled as drifted.", u.cause, u.fallback.Drift)
-		s := c.selection(u.box)
-		s.Drift = append(s.Drift, u.fallback.Drift)
-		if err = u.fallback.Apply(ctx, s); err == nil {
-			boxes[slices.Index(boxes, u.box)], err = plan(ctx, s, true)
+		c.notef("%s\nFalling back: %s. The image is labelled as drifted.", failure.cause, failure.fallback.Drift)
+		s := c.selection(failure.box)
+		s.Drift = append(s.Drift, failure.fallback.Drift)
+		if err = failure.fallback.Apply(ctx, s); err == nil {
+			boxes[slices.Index(boxes, failure.box)], err = plan(ctx, s, true)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the fallback failed too: %w", err)

@@ -70,5 +70,5 @@ func TestAnAlteredHarnessHasNoFallback(t *testing.T) {
 		}
 	})
 	require.ErrorContains(t, err, "bytes differ from its pin")
-	assert.Equal(t, err, failedStep(err, []*Box{plan}))
+	assert.Equal(t, err, markStepError(err, []*Box{plan}))
 }

@@ -19,20 +19,20 @@ import (
 
 // ImageOptions say where an image goes. With the zero value that is the engine.
 type ImageOptions struct {
-	// Tags are further names for it.
+	// Tags are extra names for the image.
 	Tags []string
 	// Push sends it, with its SBOM, to the registries that Tags name, or with no
 	// Tags to the Choice's Registry. Archives sends it to files. With either, it
 	// does not go to the engine.
 	Push     bool
 	Archives []Archive
-	// Compression is for those two: "gzip" (the default), "zstd" or "uncompressed".
+	// Compression is for Push and Archives: "gzip" (the default), "zstd" or "uncompressed".
 	Compression string
 
 	CacheFrom, CacheTo []client.CacheOptionsEntry
 	// NoCache runs every step again.
 	NoCache bool
-	// Digests asks for the config's digest even of an image that the engine had.
+	// Digests fills in ConfigDigest even if the engine already had the image.
 	Digests bool
 }
 
@@ -40,11 +40,11 @@ type ImageOptions struct {
 type Archive struct {
 	// Format is "oci" or "docker".
 	Format, Path string
-	// Compression replaces that of the ImageOptions.
+	// Compression overrides ImageOptions.Compression.
 	Compression string
 }
 
-// Image is an image that now exists.
+// Image is the result of [Client.Image].
 type Image struct {
 	// Ref is the first box's, or its name in the Registry that it was pushed to.
 	Ref string
@@ -57,14 +57,14 @@ type Image struct {
 
 // PlatformImage is the image for one platform.
 type PlatformImage struct {
-	// Box is the one that was built, which a fallback has changed.
+	// Box is the one that was built. After a fallback it differs from the requested one.
 	Box          *Box
 	ConfigDigest digest.Digest
 	DiffIDs      []digest.Digest
 }
 
-// Image builds the image of a box, unless it is for an engine that has it. The
-// boxes of several platforms make an index, which no engine takes.
+// Image builds the image of a box, unless it goes to an engine that already has it.
+// Boxes for several platforms make an index, which cannot go to an engine.
 func (c *Client) Image(ctx context.Context, opts ImageOptions, boxes ...*Box) (_ *Image, err error) {
 	j := &job{Client: c, ImageOptions: opts}
 	j.Compression = cmp.Or(j.Compression, "gzip")
@@ -92,11 +92,11 @@ func (c *Client) Image(ctx context.Context, opts ImageOptions, boxes ...*Box) (_
 	}
 
 	var image *Image
-	followed, err := c.withFallbacks(ctx, boxes, func(boxes []*Box) (err error) {
+	effective, err := c.withFallbacks(ctx, boxes, func(boxes []*Box) (err error) {
 		image, err = j.attempt(ctx, boxes)
 		return err
 	})
-	for i, box := range followed {
+	for i, box := range effective {
 		if box != boxes[i] {
 			cache.RememberFallback(boxes[i].Ref, cache.Fallback{Ref: box.Ref, Drift: box.Drift})
 		}
@@ -144,7 +144,7 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 	}
 	result, err := j.solve(ctx, boxes, inputs.supply)
 	if err != nil {
-		return nil, failedStep(err, boxes)
+		return nil, markStepError(err, boxes)
 	}
 
 	image := &Image{Ref: boxes[0].Ref, Built: true, Digest: result.Digest}
@@ -158,7 +158,7 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 		image.Digest, err = "", errors.Join(err, j.trim(ctx, image.Ref))
 	}
 	if err != nil {
-		j.notef("the image is built, but older files could not be cleared away: %v", err)
+		j.notef("the image is built, but older files could not be removed: %v", err)
 	}
 	return image, nil
 }
@@ -169,7 +169,7 @@ func (j *job) trim(ctx context.Context, current string) error {
 	return j.store.Trim(ctx, current, used...)
 }
 
-// reuse returns nil unless the engine's copy of the box's image will do.
+// reuse returns the engine's copy of the box's image, or nil if that cannot be used.
 func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
 	if j.store == nil || j.NoCache || len(j.CacheTo) > 0 {
 		return nil, nil
@@ -184,8 +184,8 @@ func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A containerd store tells only the manifest's digest. If no record has
-		// the config's, a build does, and BuildKit's cache makes that quick.
+		// A containerd store reports only the manifest's digest. If the config's is not
+		// recorded, a rebuild finds it, and BuildKit's cache makes that quick.
 		image.ConfigDigest = found.ID
 		if facts.ContainerdStore && !records.Default().Recall("config", found.ID, &image.ConfigDigest) {
 			image.ConfigDigest = ""

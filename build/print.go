@@ -23,14 +23,14 @@ import (
 // It returns the box, which a fallback may have changed, and the arguments with
 // which stock buildctl solves the definition into image.tar.
 func (c *Client) WriteLLB(ctx context.Context, w io.Writer, box *Box) (_ *Box, args []string, err error) {
-	followed, err := c.withFallbacks(ctx, []*Box{box}, func(boxes []*Box) (err error) {
+	effective, err := c.withFallbacks(ctx, []*Box{box}, func(boxes []*Box) (err error) {
 		args, err = c.layOut(ctx, boxes[0])
 		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	box = followed[0]
+	box = effective[0]
 
 	// A definition cannot carry an image config, but an exporter's option can.
 	config, err := json.Marshal(box.recipe.Config)

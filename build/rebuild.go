@@ -15,12 +15,12 @@ import (
 func (c *Client) verifyRebuild(ctx context.Context, v *verify.Verifier, image *verify.Image, box *Box, r *Report) (err error) {
 	if image == nil {
 		c.notef("building %s, to have an image to compare with", box.Ref)
-		if image, err = c.buildAside(ctx, box, false); err != nil {
+		if image, err = c.buildToArchive(ctx, box, false); err != nil {
 			return err
 		}
 	}
 	c.notef("building %s again, with no cache", box.Ref)
-	again, err := c.buildAside(ctx, box, true)
+	again, err := c.buildToArchive(ctx, box, true)
 	if err != nil {
 		return err
 	}
@@ -32,8 +32,8 @@ func (c *Client) verifyRebuild(ctx context.Context, v *verify.Verifier, image *v
 	return nil
 }
 
-// buildAside lists the box's image by way of a file, so that the engine's image and its tag stay.
-func (c *Client) buildAside(ctx context.Context, box *Box, noCache bool) (*verify.Image, error) {
+// buildToArchive builds to a temporary file and reads that, which leaves the engine's image and tag alone.
+func (c *Client) buildToArchive(ctx context.Context, box *Box, noCache bool) (*verify.Image, error) {
 	dir, remove, err := files.TempDir(os.TempDir(), "boxbuild-rebuild-")
 	if err != nil {
 		return nil, err

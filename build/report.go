@@ -6,7 +6,7 @@ import (
 	"boxbuild/pins"
 )
 
-// The checks of a Report, and how each or all of them can end.
+// The checks of a Report, and the statuses of a check or a report.
 const (
 	checkLock     = "lock"
 	checkGraph    = "graph"
@@ -35,7 +35,7 @@ type Report struct {
 	Unreachable []Unreachable  `json:"unreachable"`
 }
 
-// OK reports whether all that was asked for was checked, and is in order.
+// OK reports whether every requested check ran and passed.
 func (r *Report) OK() bool { return r.Status == statusOK }
 
 // VerifiedImage is the image that was read.
@@ -47,7 +47,7 @@ type VerifiedImage struct {
 	Uncompared int `json:"uncompared"`
 }
 
-// Check is how one of the checks ended: "lock", "graph", "image", "rebuild" or "upstream".
+// Check is the result of one check: "lock", "graph", "image", "rebuild" or "upstream".
 type Check struct {
 	Name string `json:"name"`
 	// Status is that of a Report, or "skipped".
@@ -75,7 +75,7 @@ type Unreachable struct {
 	Reason string    `json:"reason"`
 }
 
-// checked records a check that ran, with what to say if it found nothing.
+// checked records a check that ran, with the detail to show if it found no difference.
 func (r *Report) checked(name, detail string, differences []verify.Difference) {
 	check := Check{name, statusOK, detail}
 	if len(differences) > 0 {
@@ -91,7 +91,7 @@ func (r *Report) skipped(name, reason string) {
 	r.Checks = append(r.Checks, Check{name, statusSkipped, reason})
 }
 
-// incomplete does not hide drift.
+// incomplete marks the report as incomplete, unless it is drifted.
 func (r *Report) incomplete() {
 	if r.OK() {
 		r.Status = statusIncomplete

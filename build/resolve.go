@@ -13,24 +13,24 @@ import (
 
 // ResolveOptions say what to resolve beyond what the declaration changed.
 type ResolveOptions struct {
-	// From is an earlier lock, whose pins stay wherever they can: pins.Locked()
+	// From is an earlier lock, whose pins are kept where possible: pins.Locked()
 	// for a new box that adds to the stock one. Without it every pin is the newest.
 	From pins.Lock
-	// Dir is the project's folder, in which the declaration's files lie.
+	// Dir is the project's folder, which the declaration's paths are relative to.
 	Dir string
 	// Source has the Go files that From was compiled from, if any. Lines that were
 	// edited in them are resolved again.
 	Source fs.FS
 	// Renew names pins of From, by Kind and Pin, that are resolved again.
 	Renew []pins.Change
-	// Move lists the kinds that go forward to the newest that the indexes have.
+	// Move lists the kinds to update to their newest versions.
 	Move []pins.Kind
-	// OnBase names boxes on a base image whose .debs are to be written down. That
+	// OnBase names boxes on a base image whose .debs are to be locked. That
 	// needs the base's registry and the snapshot archive, so it is never implied.
 	OnBase []string
 	// DryRun only finds the changes, and may leave hashes out of the lock.
 	DryRun bool
-	// Tolerant makes a warning of a kind whose index cannot be reached. It is for a DryRun.
+	// Tolerant turns an unreachable index into a warning. It is meant for a DryRun.
 	Tolerant bool
 }
 
@@ -44,8 +44,8 @@ type Resolution struct {
 	Warnings []string      `json:"warnings"`
 }
 
-// Resolve answers a declaration with a lock. It asks no index about a kind of
-// pin that is in order.
+// Resolve locks a declaration. It queries no index for a kind of pin that is
+// already up to date.
 func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOptions) (*Resolution, error) {
 	env, err := c.indexes()
 	if err != nil {
@@ -75,5 +75,5 @@ func damage(source fs.FS, l pins.Lock) []kind.Problem {
 // ReadLock reads a file that [WriteLock] or the boxbuild command wrote.
 func ReadLock(path string) (pins.Lock, error) { return lockfile.Read(path) }
 
-// WriteLock stores a lock as text, whole or not at all.
+// WriteLock stores a lock as text, atomically.
 func WriteLock(path string, l pins.Lock) error { return lockfile.Write(path, l) }

@@ -30,13 +30,13 @@ import (
 type Choice struct {
 	Box      string
 	Platform pins.Platform
-	// Dir is the project's folder, in which the lock's files lie.
+	// Dir is the project's folder, which the lock's paths are relative to.
 	Dir string
 	// Registry is a repository, such as "registry.example.com/team/box", that is
 	// asked for the image before it is built.
 	Registry string
-	// Record, if set, gets an image whose digest the lock lacks, for [pins.Lock.WithBuilt].
-	// One that has drifted, or has another agent or a harness of this machine's, is not offered.
+	// Record, if set, is called for an image whose digest the lock lacks; see [pins.Lock.WithBuilt].
+	// It is not called for one that has drifted, or has another agent or a custom harness.
 	Record func(target string, image pins.Built) error
 	// Agent replaces the locked one: a pins.Agent's Name. With a version that is
 	// neither locked nor that agent's default, the image counts as drifted.
@@ -46,8 +46,8 @@ type Choice struct {
 	Harness string
 	// Overrides replace OPENCODE_VERSION or HARNESS_REF. The image counts as drifted.
 	Overrides map[string]string
-	// Fallback allows substitutes for apt packages and a harness that cannot be
-	// had. The image then counts as drifted.
+	// Fallback allows substitutes for apt packages and a harness that are not
+	// available. The image then counts as drifted.
 	Fallback bool
 }
 
@@ -63,12 +63,12 @@ type Box struct {
 	recipe   *llb.Image
 	local    map[string]fetch.Input
 	fallback bool
-	// registry and record are the Choice's, for a box that the whole team has.
+	// registry and record are the Choice's, and set only for a box that the team shares.
 	registry string
 	record   func(string, pins.Built) error
 }
 
-// Select settles what a lock leaves to one build. For a locked box with no
+// Select picks a box from a lock and applies the Choice. For a locked box with no
 // overrides it needs no network.
 func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (_ *Box, err error) {
 	if choice.Platform == "" {
@@ -94,7 +94,7 @@ func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (_ *Box
 	if left := slices.Sorted(maps.Keys(s.Overrides)); len(left) > 0 {
 		return nil, kind.Invalidf("only %s and HARNESS_REF can be overridden, not %q; declare other pins, and lock them", cmp.Or(agent.Choice(s.Box.Agent).Row().VersionPin, "a known agent's version"), left[0])
 	}
-	if err := addAgentsNode(ctx, s, l); err != nil {
+	if err := addNodeForAgent(ctx, s, l); err != nil {
 		return nil, err
 	}
 	box, err := plan(ctx, s, choice.Fallback)
@@ -166,8 +166,8 @@ func (b *Box) inputs(artifacts []pins.Artifact) []fetch.Input {
 // WriteSBOM writes the box's bill of materials, as SPDX 2.3 in JSON.
 func (b *Box) WriteSBOM(w io.Writer) error { return sbom.Write(w, b.Pins, b.Ref) }
 
-// Fetch brings all that a build of the box reads into the download cache, for a
-// Client that is Offline. It goes on after a failure.
+// Fetch downloads all of the box's build inputs into the cache, for a Client that
+// is Offline. It continues after a failure.
 func (c *Client) Fetch(ctx context.Context, box *Box) error {
 	fetcher, err := c.fetcher()
 	if err != nil {

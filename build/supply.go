@@ -24,8 +24,8 @@ type input struct {
 	box *Box
 }
 
-// supplier reads at once what is no plain download. That is small, and the
-// likeliest to be out of reach, and its size is not known otherwise.
+// supplier eagerly reads the inputs that are not plain downloads. They are small,
+// the most likely to be unreachable, and their sizes are not known in advance.
 func (c *Client) supplier(ctx context.Context, boxes []*Box) (*supplier, error) {
 	fetcher, err := c.fetcher()
 	if err != nil {
@@ -37,7 +37,7 @@ func (c *Client) supplier(ctx context.Context, boxes []*Box) (*supplier, error) 
 			if in.Read != nil {
 				data, err := in.Read(ctx, fetcher)
 				if err != nil {
-					return nil, failedInput(err, box, in.Artifact)
+					return nil, markInputError(err, box, in.Artifact)
 				}
 				in.Size, in.Read = int64(len(data)), func(context.Context, *fetch.Fetcher) ([]byte, error) { return data, nil }
 			}
@@ -67,12 +67,12 @@ func (s *supplier) supply(ctx context.Context, file llb.File) (_ solve.Content, 
 func (s *supplier) open(ctx context.Context, in input, member string) (fetch.Content, error) {
 	content, err := s.fetcher.Open(ctx, in.Input)
 	if err != nil || member == "" {
-		return content, failedInput(err, in.box, in.Artifact)
+		return content, markInputError(err, in.box, in.Artifact)
 	}
 	defer func() { _ = content.Close() }()
 	data, err := all.Of(in.Artifact).Extract(content.SectionReader, member)
 	if err != nil {
-		err = fmt.Errorf("cannot take %s out of the %s: %w", member, in.Title, err)
+		err = fmt.Errorf("cannot extract %s from the %s: %w", member, in.Title, err)
 	}
 	return fetch.InMemory(data), err
 }

@@ -18,12 +18,12 @@ import (
 )
 
 // This file is how a team builds once: the lock records an image's config
-// digest, a push names the image by its tag, and a pull is held against the lock.
+// digest, a push names the image by its tag, and a pull is checked against the lock.
 
 const (
-	// registryPatience bounds the wait for a registry that a build can do without.
-	registryPatience = 10 * time.Second
-	spdxType         = "application/spdx+json"
+	// registryTimeout bounds the wait for a registry that a build can do without.
+	registryTimeout = 10 * time.Second
+	spdxType        = "application/spdx+json"
 )
 
 func checkRegistry(name string) error {
@@ -68,9 +68,9 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	brief, cancel := context.WithTimeout(ctx, registryPatience)
+	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	manifests, err := repository.Manifests(brief, box.tag())
+	manifests, err := repository.Manifests(lookupCtx, box.tag())
 	if err != nil {
 		return miss(err)
 	}
@@ -87,7 +87,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	if err := j.store.Engine.Pull(ctx, pulled, nil); err != nil {
 		return miss(err)
 	}
-	// That name would keep the image from ever being cleared away.
+	// That name would keep the image from ever being pruned.
 	defer j.store.Untag(ctx, pulled)
 	found, err := j.store.Find(ctx, pulled)
 	if err != nil {
@@ -100,13 +100,13 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	}
 	records.Default().Remember("config", found.ID, config)
 	if err := j.trim(ctx, box.Ref); err != nil {
-		j.notef("the image is pulled, but older ones could not be cleared away: %v", err)
+		j.notef("the image is pulled, but older ones could not be removed: %v", err)
 	}
 	return &Image{Ref: box.Ref, Platforms: []PlatformImage{{box, config, found.DiffIDs}}}, nil
 }
 
-// differs is the error for an image that is not the one that the lock records.
-func (p PlatformImage) differs() error {
+// checkDigest fails if the lock records another config digest for the image.
+func (p PlatformImage) checkDigest() error {
 	if recorded := p.Box.recorded(); recorded != "" && p.ConfigDigest != "" && recorded != p.ConfigDigest {
 		return fmt.Errorf("%s has the config digest %s here, and the lock records %s: the box does not build the same everywhere. "+
 			"`boxbuild verify-pins --rebuild` looks for the cause. To record this one, delete the lock's line built/%s and push", p.Box.Ref, p.ConfigDigest, recorded, p.Box.tag())
@@ -114,10 +114,10 @@ func (p PlatformImage) differs() error {
 	return nil
 }
 
-// record holds an image against the lock, or offers it to a lock that has none.
+// record checks an image's digest against the lock, or records it if the lock has none.
 func (j *job) record(image *Image) {
 	for _, p := range image.Platforms {
-		err := p.differs()
+		err := p.checkDigest()
 		if p.Box.wantsRecord() && p.ConfigDigest != "" {
 			if err = p.Box.record(p.Box.Pins.Target(), pins.Built{Tag: p.Box.tag(), Config: p.ConfigDigest.String()}); err != nil {
 				err = fmt.Errorf("the image's digest is not recorded in the lock: %w", err)
@@ -139,7 +139,7 @@ func (j *job) publish(ctx context.Context, image *Image) error {
 		names = []string{image.Platforms[0].Box.registry}
 		repository, err := j.repository(names[0])
 		for _, p := range image.Platforms {
-			err = errors.Join(err, p.differs())
+			err = errors.Join(err, p.checkDigest())
 		}
 		for i := 0; i < len(image.Platforms) && err == nil; i++ {
 			err = repository.Tag(ctx, image.Digest, image.Platforms[i].Box.tag())
@@ -150,7 +150,7 @@ func (j *job) publish(ctx context.Context, image *Image) error {
 		image.Ref = names[0] + ":" + image.Platforms[0].Box.tag()
 	}
 	for _, name := range names {
-		// The builder may reach a registry that this machine does not, and not all take such documents.
+		// The builder may reach a registry that this machine does not, and not every registry accepts SBOMs.
 		if err := j.attachSBOMs(ctx, name, image); err != nil {
 			j.notef("%s is pushed, but without its bill of materials: %v", name, err)
 		}

@@ -33,7 +33,7 @@ func (g *graph) addedAgent(below []bk.State) []bk.State {
 	case row.Custom():
 		record := path.Join(contract.Agent, "command")
 		g.own(Own{Path: record, Part: row.Name, Mode: 0o644, Data: []byte(row.Command + "\n")})
-		return []bk.State{g.layer("agent: "+row.Name, g.apart(root, step{
+		return []bk.State{g.layer("agent: "+row.Name, g.runToScratch(root, step{
 			name: "agent: look for " + row.Command, scripts: []string{"find_agent.sh"}, args: []string{row.Command, search, record},
 		}))}
 	}
@@ -51,7 +51,7 @@ func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
 		files:   []File{file},
 		more:    more,
 	}
-	if row.Alone {
+	if row.ProgramOnly {
 		s.args = []string{string(pin.Version), row.Path(), file.Name, "package/" + program}
 		g.commands = append(g.commands, row.Path())
 	} else {
@@ -67,5 +67,5 @@ func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
 		}
 		s.more = append(s.more, g.layout(row.Command, l))
 	}
-	return g.layer(row.Command+" "+string(pin.Version), g.apart(root, s))
+	return g.layer(row.Command+" "+string(pin.Version), g.runToScratch(root, s))
 }

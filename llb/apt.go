@@ -31,7 +31,7 @@ func (g *graph) apt() (core, system, tools, compiler bk.State) {
 		root, tools = g.layer("mount points", g.skeleton()), g.seed()
 		coreStep.shell = []string{"/.build/seed/sh"}
 		coreStep.more = []bk.RunOption{
-			bk.AddMount("/.build/seed", tools, bk.SourcePath("/busybox"), bk.Readonly, unhashed),
+			bk.AddMount("/.build/seed", tools, bk.SourcePath("/busybox"), bk.Readonly, noContentHash),
 			bk.AddEnv("PATH", "/.build/seed"),
 		}
 	} else {
@@ -88,7 +88,7 @@ func (g *graph) configure(root bk.State, name string, more ...bk.RunOption) bk.S
 	}).Root()
 }
 
-// onBase tells dpkg.sh that the root has files whose times must stay.
+// onBase tells dpkg.sh that the root has files whose timestamps must be kept.
 func (g *graph) onBase() []bk.RunOption {
 	if g.box.Base == "" {
 		return nil
@@ -96,8 +96,8 @@ func (g *graph) onBase() []bk.RunOption {
 	return []bk.RunOption{bk.AddEnv("BASE_IMAGE", g.box.Base)}
 }
 
-// unhashed spares BuildKit from hashing a large mount whose key says enough.
-var unhashed = bk.ContentCache(bk.MountContentCacheOff)
+// noContentHash stops BuildKit from hashing a large mount that its cache key already identifies.
+var noContentHash = bk.ContentCache(bk.MountContentCacheOff)
 
 func (g *graph) milestone(state bk.State) bk.State {
 	g.milestones = append(g.milestones, Milestone{State: state, Layers: len(g.layers)})
@@ -111,8 +111,8 @@ func (g *graph) base() bk.State {
 	return bk.Image(g.box.Base, bk.Platform(g.platform), bk.WithCustomName("core: pull the base image"))
 }
 
-// skeleton has what every container mounts over. A step cannot reach a mount
-// point to fix its time, so these must exist, with the right one, beforehand.
+// skeleton has the mount points of every container. A step cannot set the timestamp
+// of a mount point, so they must exist beforehand, with the right one.
 func (g *graph) skeleton() bk.State {
 	at := bk.WithCreatedTime(epoch)
 	action := bk.Mkdir("/dev", 0o755, at).Mkdir("/proc", 0o755, at).Mkdir("/sys", 0o755, at).
@@ -152,7 +152,7 @@ func (g *graph) decompressed(at string, tools bk.State, stage pins.Stage, debs [
 	if g.box.Base == "" {
 		s.shell, s.more = []string{"/busybox/sh"}, append(s.more, bk.AddEnv("PATH", "/busybox"))
 	}
-	return bk.AddMount(at, g.apart(tools, s), bk.Readonly, unhashed)
+	return bk.AddMount(at, g.runToScratch(tools, s), bk.Readonly, noContentHash)
 }
 
 func (g *graph) stage(stage pins.Stage) []pins.Deb {

@@ -14,23 +14,23 @@ import (
 )
 
 const (
-	// A conda package of condaLayerSize has a layer of its own, which other
-	// packages and other projects leave as it is.
+	// A conda package of condaLayerSize or more gets a layer of its own, which
+	// projects share and changes to other packages do not rebuild.
 	condaLayerSize = 4 << 20
-	// maxCondaLayers bounds those of each of the three groups.
+	// maxCondaLayers limits such layers in each of the three groups.
 	maxCondaLayers = 10
 )
 
 // conda returns the layers of /opt/conda. Python and its libraries come first,
-// and apart: they alone are needed to compile the packages for any Python.
+// in separate layers: compiling the noarch packages needs only those.
 func (g *graph) conda(core bk.State) []bk.State {
 	var python, native, noarch []pins.CondaPackage
-	ofPython := g.box.Conda.Closure("python")
+	pythonClosure := g.box.Conda.Closure("python")
 	for _, p := range g.box.Conda.Packages {
 		switch {
 		case p.NoarchPython:
 			noarch = append(noarch, p)
-		case ofPython[p.Name]:
+		case pythonClosure[p.Name]:
 			python = append(python, p)
 		default:
 			native = append(native, p)
@@ -63,12 +63,12 @@ func (g *graph) condaLayers(core bk.State, group string, packages []pins.CondaPa
 				s.args = append(s.args, "--chosen", p.Name)
 			}
 		}
-		layers, packages = append(layers, g.layer("conda: "+what, g.apart(core, s))), packages[count:]
+		layers, packages = append(layers, g.layer("conda: "+what, g.runToScratch(core, s))), packages[count:]
 	}
 	return layers
 }
 
-// condaEnv is what toolchains need in a box. It has the last word over their activation scripts.
+// condaEnv is what toolchains need in a box. It overrides their activation scripts.
 func (g *graph) condaEnv() (env []string) {
 	machine := map[pins.Platform]string{pins.AMD64: "X86_64", pins.ARM64: "AARCH64"}[g.box.Platform]
 	// Go and Rust would look for conda's own C compiler, which sees none of the apt
@@ -84,7 +84,7 @@ func (g *graph) condaEnv() (env []string) {
 	return env
 }
 
-// withConda puts what was asked of conda before a PATH, and what came along after it.
+// withConda puts conda's direct dependencies before a PATH, and the indirect ones after it.
 func (g *graph) withConda(search string) string {
 	if len(g.box.Conda.Packages) == 0 {
 		return search

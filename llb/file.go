@@ -11,8 +11,8 @@ import (
 	"boxbuild/internal/box/contract"
 )
 
-// teamFiles is the top layer, if there is anything for it. It runs on all that
-// lies below, to see which folders there are links and which modes they have.
+// teamFiles is the top layer, if there is anything for it. It runs on all the
+// layers below, to see which folders are links and which modes they have.
 func (g *graph) teamFiles(below []bk.State) []bk.State {
 	s := step{name: "file: put the files in place", scripts: []string{"files.sh", "place_files.py"}, input: "files"}
 	for _, pin := range g.box.Files {
@@ -36,14 +36,14 @@ func (g *graph) teamFiles(below []bk.State) []bk.State {
 		return nil
 	}
 	root := bk.Merge(slices.Clone(below), bk.WithCustomName("file: merge the layers below"))
-	return []bk.State{g.layer("files", g.apart(root, s))}
+	return []bk.State{g.layer("files", g.runToScratch(root, s))}
 }
 
 func expandPath(value, path string) string {
 	return strings.NewReplacer("$PATH", path, "${PATH}", path).Replace(value)
 }
 
-// teamEnv lays the box's variables over an environment.
+// teamEnv overrides an environment with the box's variables.
 func (g *graph) teamEnv(env []string) []string {
 	for _, name := range slices.Sorted(maps.Keys(g.box.Env)) {
 		value := g.box.Env[name]

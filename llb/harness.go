@@ -32,5 +32,5 @@ func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
 	if pin.Kind != pins.HarnessNone {
 		root = bk.Merge(append([]bk.State{core}, agent...), bk.WithCustomName("harness: add "+g.agentRow().Command+" to the core"))
 	}
-	return g.layer("harness: "+string(pin.Kind), g.apart(root, s))
+	return g.layer("harness: "+string(pin.Kind), g.runToScratch(root, s))
 }

@@ -10,8 +10,8 @@ import (
 
 const homeState = contract.Home + "/.local/state"
 
-// homeEnv leads into the state volume what tools would write to the home folder,
-// which is read-only. uv, pipx and pre-commit get there by its links.
+// homeEnv redirects tools' files from the read-only home folder to the state volume.
+// uv, pipx and pre-commit are redirected by links in the home folder.
 var homeEnv = []string{
 	"HISTFILE=" + homeState + "/bash_history",
 	"PYTHON_HISTORY=" + homeState + "/python_history",
@@ -27,7 +27,7 @@ var homeEnv = []string{
 	"GOBIN=" + contract.UserBin,
 	"CARGO_INSTALL_ROOT=" + contract.State,
 	"NPM_CONFIG_PREFIX=" + contract.State,
-	// No hard link leads from its cache to a venv on another mount, and it would warn each time.
+	// uv cannot hard-link from its cache to a venv on another mount, and would warn each time.
 	"UV_LINK_MODE=copy",
 }
 

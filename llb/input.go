@@ -17,7 +17,7 @@ type Input struct {
 type File struct {
 	// Name holds the pin's hash, so a file of the same name has the same bytes.
 	Name string
-	// SHA256 is what the step demands of those bytes. It is empty where the
+	// SHA256 is the hash that the step checks. It is empty where the
 	// step checks them in another way: busybox against its .deb, and a
 	// harness against its commit.
 	SHA256 string

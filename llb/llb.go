@@ -41,7 +41,7 @@ type Image struct {
 	Config ocispec.Image
 	// Inputs are the local sources that State reads, in the order of need.
 	Inputs []Input
-	// Milestones are leading parts of State, shortest first. Each is done well
+	// Milestones are prefixes of State, shortest first. Each is done well
 	// before the whole, and can be exported while the rest still builds.
 	Milestones []Milestone
 	// Own lists the files of the image that come from no pin.
@@ -79,7 +79,7 @@ func Build(box pins.Box, options Options) (*Image, error) {
 		return nil, fmt.Errorf("box %s has no locked apt packages: run 'boxbuild pins update --box %[1]s'", box.Name)
 	}
 	if len(box.Gaps) > 0 {
-		return nil, fmt.Errorf("%s is not to be had for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)
+		return nil, fmt.Errorf("%s is not available for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)
 	}
 	if row, _, err := agent.Choice(box.Agent).Find(); err != nil {
 		return nil, fmt.Errorf("box %s: %w", box.Name, err)
@@ -126,7 +126,7 @@ type graph struct {
 	layers     []string
 	milestones []Milestone
 	files      []Own
-	// commands has the paths in contract.Bin that files lacks.
+	// commands lists the paths in contract.Bin that are not in files.
 	commands []string
 	// err is the first pin that cannot go into a graph.
 	err error

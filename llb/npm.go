@@ -33,7 +33,7 @@ func (g *graph) npm(core bk.State) (layers []bk.State) {
 func (g *graph) npmTool(core bk.State, tool pins.NPMTool) bk.State {
 	inside := func(p string) string {
 		if !fs.ValidPath(p) || p == "." {
-			g.failf("npm package %s: %q leads out of its folder", tool.Name, p)
+			g.failf("npm package %s: %q is outside its folder", tool.Name, p)
 		}
 		return p
 	}
@@ -51,7 +51,7 @@ func (g *graph) npmTool(core bk.State, tool pins.NPMTool) bk.State {
 			files = append(files, file)
 		}
 	}
-	return g.layer("npm: "+tool.Name, g.apart(core, step{
+	return g.layer("npm: "+tool.Name, g.runToScratch(core, step{
 		name:    "npm: unpack " + tool.Name,
 		scripts: []string{"npm.sh", "unpack_npm.py"},
 		input:   "npm-" + strings.ReplaceAll(tool.Name, "/", "+"),

@@ -103,7 +103,7 @@ func launcher(name, part, command string) Own {
 	return Own{Path: contract.Bin + "/" + name, Part: part, Mode: 0o755, Data: fmt.Appendf(script, "exec %s \"$@\"\n", command)}
 }
 
-// needs tells devtool.py which wheels each one needs: a line has a name, then those.
+// needs lists each wheel's dependencies for devtool.py: a line has its name, then theirs.
 func needs(venv string, wheels []pins.Wheel) Own {
 	file := Own{Path: venv + "/needs.txt", Part: "venv", Mode: 0o644}
 	for _, w := range wheels {
@@ -143,5 +143,5 @@ func (g *graph) wheelLayer(root bk.State, kind, what, input string, wheels []pin
 		files := bk.Scratch().File(action, bk.WithCustomName(kind+": write the scripts of "+what), bk.Platform(g.platform))
 		s.more = []bk.RunOption{bk.AddMount("/.build/rootfs", files, bk.Readonly)}
 	}
-	return g.layer(kind+": "+what, g.apart(root, s))
+	return g.layer(kind+": "+what, g.runToScratch(root, s))
 }

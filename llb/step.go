@@ -63,8 +63,8 @@ func (g *graph) run(root bk.State, s step) bk.ExecState {
 	return root.Run(append(options, s.more...)...)
 }
 
-// apart runs a step that writes to an empty mount, and returns that mount.
-func (g *graph) apart(root bk.State, s step) bk.State {
+// runToScratch runs a step that writes to an empty mount, and returns that mount.
+func (g *graph) runToScratch(root bk.State, s step) bk.State {
 	return g.run(root, s).AddMount(outDir, bk.Scratch())
 }
 

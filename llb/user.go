@@ -24,8 +24,8 @@ import (
 //go:embed all:rootfs
 var rootFiles embed.FS
 
-// stray matches what editors and Python leave in a checkout. It must not change the image.
-var stray = regexp.MustCompile(`/\.|/__pycache__/|~$`)
+// ignoredFile matches what editors and Python leave in a checkout. It must not change the image.
+var ignoredFile = regexp.MustCompile(`/\.|/__pycache__/|~$`)
 
 // user is the layer of our scripts, the stacks' hashes and the home folder.
 func (g *graph) user(core bk.State) bk.State {
@@ -46,7 +46,7 @@ func (g *graph) user(core bk.State) bk.State {
 		write(Own{Path: name, Mode: 0o644, Data: []byte(system[name])})
 	}
 	err := fs.WalkDir(rootFiles, "rootfs", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || stray.MatchString(name) {
+		if err != nil || entry.IsDir() || ignoredFile.MatchString(name) {
 			return err
 		}
 		content, err := rootFiles.ReadFile(name)
@@ -62,7 +62,7 @@ func (g *graph) user(core bk.State) bk.State {
 	}
 
 	files := bk.Scratch().File(action, bk.WithCustomName("user: write the scripts and stacks"), bk.Platform(g.platform))
-	return g.layer("user, scripts and stacks", g.apart(core, step{
+	return g.layer("user, scripts and stacks", g.runToScratch(core, step{
 		name:    "user: lay out the home folder",
 		scripts: []string{"user.sh"},
 		args:    []string{fmt.Sprint(contract.MaxPrivate)},
@@ -72,13 +72,13 @@ func (g *graph) user(core bk.State) bk.State {
 
 // gitLibrary is the layer of what /usr/local/bin/git preloads. It is compiled
 // while the required packages are set up, so the build does not wait for it. A box
-// that is declared in Go without gcc does without.
+// that is declared in Go without gcc has no such layer.
 func (g *graph) gitLibrary(compiler bk.State) []bk.State {
 	if !slices.ContainsFunc(g.stage(pins.StageRequired), func(deb pins.Deb) bool { return deb.Name == "gcc" }) {
 		return nil
 	}
 	g.own(Own{Path: contract.GitLibrary})
-	return []bk.State{g.layer("user: git's library", g.apart(compiler, step{
+	return []bk.State{g.layer("user: git's library", g.runToScratch(compiler, step{
 		name:    "user: compile git's library",
 		scripts: []string{"git_library.sh", "git.h", "git_start.c", "git_redirect.c", "git_mounts.c", "git_hooks.c"},
 		args:    []string{contract.GitLibrary},

@@ -15,9 +15,9 @@ const KindAgent Kind = "opencode"
 type Agent struct {
 	// Name is "opencode", "opencode2", "claude", "codex" or "gemini", with an optional "@VERSION".
 	Name string
-	// Command takes the place of Name for another agent, which one of the declared packages has.
+	// Command replaces Name for a custom agent. One of the declared packages must provide it.
 	Command string
-	// State has that agent's folders of history and login, such as "~/.aider".
+	// State lists that agent's folders for history and login, such as "~/.aider".
 	State []string
 }
 
@@ -54,7 +54,7 @@ func (b Box) agentArtifacts() []Artifact {
 		File: pin.Package, Size: pin.Size, SHA256: pin.SHA256, Dest: contract.Agent,
 		Title: fmt.Sprintf("%s %s (%s)", row.Command, pin.Version, pin.Package), PURL: npmPURL(pin.Package, version),
 	}
-	if row.Alone {
+	if row.ProgramOnly {
 		a.Dest = row.Path()
 	}
 	return []Artifact{a}

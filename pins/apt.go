@@ -29,7 +29,7 @@ const (
 	StageRequired Stage = "required"
 	// StageDaily is a layer of its own, so that adding a small tool is quick.
 	StageDaily Stage = "daily"
-	// StageAdded is a team's own. It lies above all layers of the stock box.
+	// StageAdded has a team's own packages. It goes above all layers of the stock box.
 	StageAdded Stage = "added"
 )
 
@@ -60,7 +60,7 @@ type Deb struct {
 	SHA256   string
 
 	// Depends is the Pre-Depends and Depends fields in Debian's syntax. With
-	// Provides it lets a test find a hole in the closure without a network.
+	// Provides it lets a test find a missing dependency without a network.
 	Depends  string
 	Provides string
 }

@@ -17,7 +17,7 @@ const (
 	Installed Role = iota
 	// BuildTool is downloaded for a build step, and is not in the image.
 	BuildTool
-	// Listed is only named: the image or the lock holds its hash or its time.
+	// Listed is not downloaded: the image or the lock only records its hash or its time.
 	Listed
 	// BaseImage is pulled by the builder.
 	BaseImage
@@ -32,19 +32,19 @@ type Artifact struct {
 	Version string `json:"version"`
 	// Group is the part of the box that it is for, such as an apt stage.
 	Group string `json:"group,omitempty"`
-	// File is what its source calls it.
+	// File is its name at its source.
 	File   string `json:"file,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 	// Commit takes the place of SHA256 for a tree from git.
 	Commit string `json:"commit,omitempty"`
-	// Member is the one file that the image takes out of it, and Mode what that file gets.
+	// Member is the one file to extract from it, and Mode that file's mode.
 	Member string `json:"member,omitempty"`
 	Mode   string `json:"mode,omitempty"`
 	// PURL is its package URL, by which scanners know it.
 	PURL string `json:"purl,omitempty"`
 
-	// ID is unique in a box, and stays when the version moves.
+	// ID is unique in a box, and stays the same across versions.
 	ID string `json:"-"`
 	// Title is for people, such as "apt package jq 1.7.1-6".
 	Title string `json:"-"`

@@ -27,9 +27,9 @@ type Box struct {
 	// Python is the distribution's interpreter, such as "3.13".
 	Python string
 
-	// Packages is what was asked of apt. Debs is the answer.
+	// Packages lists the declared apt packages. Debs is their resolution.
 	Packages map[Stage][]AptPackage
-	// AptComponents are the further parts of the archive that Debs may come from.
+	// AptComponents are the extra archive components that Debs may come from.
 	AptComponents []string
 
 	// Base is the image to build on, by digest. A box without one is
@@ -38,7 +38,7 @@ type Box struct {
 	// Busybox unpacks the first .debs of a bootstrapped box. It is not installed.
 	Busybox Deb
 	// Debs is the closure of the apt packages, less what Base holds, sorted by
-	// name. It is empty for a box that only Snapshot fixes.
+	// name. It is empty for a box that is pinned only by Snapshot.
 	Debs []Deb
 	// Snapshot is the time of the signed archive snapshot to resolve against
 	// when Debs is empty, such as "20261201T000000Z".
@@ -70,9 +70,9 @@ type Box struct {
 	Env map[string]string
 	// Files are the top layer, sorted by Dest.
 	Files []File
-	// ServiceImages are sorted by name. They go into no image of the box.
+	// ServiceImages are sorted by name. They do not affect the box's image.
 	ServiceImages []ServiceImage
-	// Built has the images that these pins gave, sorted by tag. It goes into none.
+	// Built records the images built from these pins, sorted by tag. It does not affect the image.
 	Built []Built
 	// Gaps are declared pins that this platform lacks. A box with one cannot be built.
 	Gaps []Gap

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Built is an image that a box's pins gave. Another release of boxbuild may
-// make another from them, under another tag, so a box can have several.
+// Built is an image that was built from a box's pins. Each release of boxbuild
+// may build a different one, with its own tag, so a box can have several.
 type Built struct {
 	// Tag is what follows the colon in the image's name.
 	Tag string

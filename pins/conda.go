@@ -14,16 +14,16 @@ import (
 // KindConda is packages from conda-forge.
 const KindConda Kind = "conda"
 
-// CondaChosen is the group of the conda artifacts that were asked for.
+// CondaChosen is the group of the conda artifacts that are direct dependencies.
 const CondaChosen = "chosen"
 
 // Conda is the locked contents of /opt/conda.
 type Conda struct {
 	// Channel is conda-forge's public address, as the resolver gave it. A
-	// machine's conda settings take its place.
+	// machine's conda settings override it.
 	Channel string
-	// Chosen names the packages that were asked for, sorted. Their programs come
-	// before the system's. The other packages came with them.
+	// Chosen names the direct dependencies, sorted. Their programs come
+	// before the system's. The other packages are their dependencies.
 	Chosen []string
 	// Packages is the closure, sorted by name.
 	Packages []CondaPackage

@@ -21,7 +21,7 @@ type FileSource struct {
 	// URL is an http or https address. In it {arch} stands for amd64 or arm64,
 	// and {machine} for x86_64 or aarch64.
 	URL string
-	// Member is the file to take out of the archive at URL. It may hold those too.
+	// Member is the file to extract from the archive at URL. It may use the same placeholders.
 	Member string
 	// Mode is octal, such as "755". The default is 755 for a program and 644 for the rest.
 	Mode string
@@ -41,7 +41,7 @@ type File struct {
 	Mode string
 }
 
-// Content is the SHA-256 of what stands at Dest.
+// Content is the SHA-256 of the file at Dest.
 func (f File) Content() string { return cmp.Or(f.MemberSHA256, f.SHA256) }
 
 func (b Box) fileArtifacts() (artifacts []Artifact) {

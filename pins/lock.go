@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Lock is a declaration and its answer.
+// Lock is a declaration and the pins that it resolved to.
 type Lock struct {
 	// Declaration is what was declared when the lock was written.
 	Declaration Declaration

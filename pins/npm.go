@@ -31,7 +31,7 @@ type NPMTool struct {
 type NPMPackage struct {
 	// Path is its folder in the tree's node_modules, such as "a/node_modules/b".
 	Path string
-	// Name is the registry's name for it, which an alias makes differ from the folder's.
+	// Name is its name in the registry. For an alias it differs from the folder's.
 	Name    string
 	Version string
 	Size    int64

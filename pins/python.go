@@ -70,7 +70,7 @@ type Wheel struct {
 // holds only their names and hashes.
 type Stack struct {
 	Name string
-	// Requested names the wheels that were asked for. The others came with them.
+	// Requested names the direct dependencies. The other wheels are their dependencies.
 	Requested []string
 	Wheels    []Wheel
 }

@@ -31,7 +31,7 @@ type Declaration struct {
 	UV     Requirement
 	Stacks map[string][]Requirement
 	Boxes  map[string]Distribution
-	// Agent takes the place of opencode.
+	// Agent replaces opencode.
 	Agent Agent
 
 	// What follows is added above the stock box's layers.
@@ -49,10 +49,10 @@ type Declaration struct {
 	Env map[string]string
 	// Files is keyed by the path in the image.
 	Files map[string]FileSource
-	// HarnessSource takes the place of Harness: "starter", "none", a folder of the
+	// HarnessSource replaces Harness: "starter", "none", a folder of the
 	// project, or a git URL with an optional "#ref".
 	HarnessSource string
-	// ServiceImages has, by a service's name, the image that it runs beside the box.
+	// ServiceImages maps a service's name to its image.
 	ServiceImages map[string]string
 }
 

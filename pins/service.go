@@ -8,11 +8,11 @@ const KindService Kind = "service"
 // ServiceImage is the locked image of the service Name.
 type ServiceImage struct {
 	Name string
-	// Ref is as it was declared, and Digest, "sha256:…", what that named.
+	// Ref is the declared reference, and Digest, "sha256:…", what it resolved to.
 	Ref, Digest string
 }
 
-// Pinned is the reference that can name no other content.
+// Pinned returns the reference by digest.
 func (s ServiceImage) Pinned() string {
 	ref, _, _ := strings.Cut(s.Ref, "@")
 	return ref + "@" + s.Digest

@@ -4,7 +4,7 @@
 docker_socket=/var/run/docker.sock
 buildkit_socket=/run/buildkit/buildkitd.sock
 
-# listens tells a live socket from a file that a killed daemon left.
+# listens succeeds for a live socket, but not for a file that a killed daemon left.
 listens() {
 	[ -S "$1" ] && awk -v path="${1#/var}" '$4 == "00010000" && ($8 == path || $8 == "/var" path) { found = 1 } END { exit !found }' /proc/net/unix
 }
@@ -54,7 +54,7 @@ ensure_engine() {
 	joined_docker || engine_answers || die "Docker listens at $docker_socket but does not answer; see: docker version"
 }
 
-# joined_docker tells a user who has joined the group, and not logged in since.
+# joined_docker succeeds if the user has joined the group and not logged in since.
 joined_docker() {
 	id -nG "$(id -un)" 2>/dev/null | tr ' ' '\n' | grep -qx docker && ! id -nG | tr ' ' '\n' | grep -qx docker
 }
@@ -65,16 +65,16 @@ start_dockerd() {
 		quietly systemctl start docker
 		return
 	fi
-	forget_dead /var/run/docker.pid dockerd
-	forget_dead /var/run/docker/containerd/containerd.pid containerd
+	remove_stale_pid /var/run/docker.pid dockerd
+	remove_stale_pid /var/run/docker/containerd/containerd.pid containerd
 	# dockerd would wait for ever on the socket of a containerd that was killed.
 	listens /run/containerd/containerd.sock || rm -f /run/containerd/containerd.sock
 	detach dockerd $docker_socket
 }
 
-# forget_dead removes a pid file unless it names a live process of that program.
+# remove_stale_pid removes a pid file unless it names a live process of that program.
 # After a restart the number may be another's, and the daemon would not start.
-forget_dead() {
+remove_stale_pid() {
 	[ -f "$1" ] || return 0
 	case $(readlink "/proc/$(cat "$1")/exe" 2>/dev/null) in
 	*/"$2") ;;

@@ -14,7 +14,7 @@ if joined_docker; then
 	exec sg docker -c "$command"
 fi
 
-# Named, since here ./workspace is meant and needs no remark. A box could have planted a link.
+# Passing ./workspace explicitly avoids a notice about it. A box could have planted a link.
 workspace=
 [ ! -d workspace ] || [ -L workspace ] || workspace=workspace
 

@@ -7,8 +7,8 @@ cd "$(dirname "$0")/.."
 export BOXBUILD_APT_SNAPSHOT=off
 unset BOXBUILD_TEST_RELOCKED
 
-# The suite's output is long, so what it left out is said after it.
-closing_words() {
+# The suite's output is long, so what went untested is reported after it.
+report_untested() {
 	if [ -z "${BOXBUILD_TEST_RELOCKED:-}" ]; then
 		echo "test: NOTHING WAS TESTED on a daemon: a pinned input cannot be fetched, and no fresh apt lock could stand in"
 		return
@@ -23,11 +23,11 @@ closing_words() {
 
 if ! bin/boxbuild pins fetch --harness starter; then
 	scratch=$(mktemp -d)
-	trap 'rm -rf "$scratch"; closing_words >&2' EXIT
+	trap 'rm -rf "$scratch"; report_untested >&2' EXIT
 	trap 'exit 1' HUP INT TERM
-	# The real locks are checked before they are covered.
+	# The real locks are checked before the overlay replaces them.
 	go test -short ./pins/...
-	echo "test: a pinned input cannot be fetched, so apt is locked anew in a copy of pins/" >&2
+	echo "test: a pinned input cannot be fetched, so apt is relocked in a copy of pins/" >&2
 	cp -R pins "$scratch/pins"
 	bin/boxbuild pins update apt --dir "$scratch/pins"
 

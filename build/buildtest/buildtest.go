@@ -8,9 +8,9 @@ import (
 	"boxbuild/pins"
 )
 
-// NoDrift fails the test unless the lock in a file answers the declaration, is
-// whole, and gives a graph that reads nothing else. It names each pin at fault,
-// and needs no network and no daemon.
+// NoDrift fails the test unless the lock in a file matches the declaration, is
+// complete, and gives a graph that reads only its pins. It names each pin at
+// fault, and needs no network and no daemon.
 //
 //	func TestPins(t *testing.T) { buildtest.NoDrift(t, declaration(), "boxbuild.lock") }
 func NoDrift(t testing.TB, d pins.Declaration, lockPath string) {

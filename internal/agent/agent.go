@@ -11,7 +11,7 @@ import (
 
 // An Agent is a program that a box is built around.
 type Agent struct {
-	// Name is what chooses it, and what the image's label says.
+	// Name selects it, and is the value of the image's label.
 	Name string
 	// Command starts it.
 	Command string
@@ -24,18 +24,18 @@ type Agent struct {
 	VersionPin string
 	// Tarballs is keyed by architecture. It is nil for a team's own agent, which is a package like any other.
 	Tarballs map[string]Tarball
-	// Alone says that the image gets only the program, and not the whole package.
-	Alone bool
+	// ProgramOnly installs only the program, and not the whole package.
+	ProgramOnly bool
 	// NeedsNode marks a program in JavaScript.
 	NeedsNode bool
 	// Env, Files and Links go into the image. They keep the agent on its pin, and ready to work.
 	Env          []string
 	Files, Links map[string]string
-	// Launch is a shell script that answers its first questions, and then becomes $program.
+	// Launch is a shell script that answers its first-run prompts, and then execs $program.
 	Launch string
-	// Config is the folder that a harness fills. It is empty for an agent that none configures.
+	// Config is the folder that a harness fills. It is empty for an agent that takes no harness.
 	Config string
-	// Restriction is said when an image with the agent leaves the machine.
+	// Restriction is a warning for when an image with the agent is pushed or exported.
 	Restriction string
 
 	// State has the folders of its history and login, as "~/PATH".
@@ -44,16 +44,16 @@ type Agent struct {
 	// BatchWords are the commands and flags with which it does not open its TUI.
 	// An agent that has none notices by itself when there is no terminal.
 	BatchWords []string
-	// TaskCommand takes a task, and reads its input to the end before it shows anything.
+	// TaskCommand runs one task. It reads stdin to the end before it prints anything.
 	TaskCommand string
 	// Attach is a shell script that shows the TUI on a server which outlives it.
 	// An agent without one is kept on a terminal in the box.
 	Attach string
 	// Prompt is what the TUI shows once it is ready.
 	Prompt string
-	// Probes take the place of those of the same name in package check.
+	// Probes replace those of the same name in package check.
 	Probes map[string]string
-	// IdleMemory is what it takes when it does nothing, in MiB.
+	// IdleMemory is its memory use when idle, in MiB.
 	IdleMemory int
 	// OfflineEnv keeps it from looking for a network that the box lacks.
 	OfflineEnv map[string]string
@@ -65,14 +65,14 @@ type Agent struct {
 	Confinement Confinement
 }
 
-// Settings is a variable that holds JSON, which the agent lays over its files.
+// Settings is a variable that holds JSON, which overrides the agent's settings files.
 type Settings struct {
 	Variable string
 	// File is the project's file of the same form.
 	File string
-	// System has the machine's files by their paths, which win over a harness's and a project's.
+	// System has the system-wide files by path. They override a harness's and a project's.
 	System map[string]string
-	// Defaults is a file in Config, over which all other settings win.
+	// Defaults is a file in Config, which all other settings override.
 	Defaults DefaultsFile
 	// Instructions is the key of a list of files that the model is to read.
 	Instructions string
@@ -95,7 +95,7 @@ func (a Agent) Args(command []string) (args []string, starts bool) {
 	return command[1:], path.Base(command[0]) == a.Command
 }
 
-// StartedBy is for a command in a box whose agent is not at hand. It returns a row
+// StartedBy is for a command in a box whose agent is not known. It returns a row
 // that the command starts, if any does, with the BatchWords of all that share it.
 func StartedBy(command []string) (a Agent) {
 	for _, row := range All {

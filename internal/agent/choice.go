@@ -60,7 +60,7 @@ func (c Choice) Find() (a Agent, version string, err error) {
 	return a, version, nil
 }
 
-// Row is for a choice that has been validated.
+// Row returns the agent of a choice that has been validated.
 func (c Choice) Row() Agent {
 	a, _, _ := c.Find()
 	return a
@@ -77,7 +77,7 @@ func (c Choice) checkCustom() error {
 	}
 	for _, folder := range c.State {
 		if !stateFolder().MatchString(folder) || !fs.ValidPath(folder) {
-			return fmt.Errorf("the agent's state folder %.80q must lie in the home folder, as \"~/.%s\" does", folder, c.Command)
+			return fmt.Errorf("the agent's state folder %.80q must be in the home folder, as \"~/.%s\" does", folder, c.Command)
 		}
 	}
 	return nil

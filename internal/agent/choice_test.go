@@ -22,8 +22,8 @@ func TestANameFindsItsRowAndVersion(t *testing.T) {
 		`"claude@" needs an exact version`:                  {Name: "claude@"},
 		"not both":                                          {Name: "claude", Command: "a"},
 		"no arguments":                                      {Command: "a --b"},
-		`"~/../a" must lie in the home folder`:              {Command: "a", State: []string{"~/../a"}},
-		`"/etc" must lie in the home folder`:                {Command: "a", State: []string{"/etc"}},
+		`"~/../a" must be in the home folder`:               {Command: "a", State: []string{"~/../a"}},
+		`"/etc" must be in the home folder`:                 {Command: "a", State: []string{"/etc"}},
 	} {
 		_, _, err := c.Find()
 		assert.ErrorContains(t, err, reason)

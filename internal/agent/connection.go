@@ -22,7 +22,7 @@ import (
 //	{variable}  the name of the key's variable
 //	{key}       that variable's value: the key, or the gateway's placeholder
 //
-// A value that comes out empty is not set.
+// A value that expands to nothing is not set.
 type Connection struct {
 	// Provider names the one that it is for. Without it, it is for any that speaks Protocol.
 	Provider string
@@ -33,7 +33,7 @@ type Connection struct {
 	Settings map[string]string
 }
 
-// A Confinement holds an agent that knows many providers to the one that the user
+// A Confinement restricts an agent that knows many providers to the one that the user
 // chose, whatever its settings say. Values may hold:
 //
 //	{providers}  a JSON list of the provider's name, and its sibling's
@@ -47,9 +47,9 @@ type Confinement struct {
 	OpenEnv map[string]string
 }
 
-// libraries serves an agent that lists no connections, through the variables
-// that the providers' own libraries read.
-var libraries = []Connection{
+// sdkConnections are for an agent that lists no connections. They set the variables
+// that the providers' own SDKs read.
+var sdkConnections = []Connection{
 	{Protocol: provider.Chat, Env: map[string]string{"OPENAI_BASE_URL": "{url}", "OPENAI_API_KEY": "{key}"}},
 	{Protocol: provider.Responses, Env: map[string]string{"OPENAI_BASE_URL": "{url}", "OPENAI_API_KEY": "{key}"}},
 	{Protocol: provider.Messages, Env: map[string]string{"ANTHROPIC_BASE_URL": "{root}", "ANTHROPIC_API_KEY": "{key}"}},
@@ -60,14 +60,14 @@ var libraries = []Connection{
 func (a Agent) Connection(p provider.Provider) (Connection, error) {
 	connections := a.Connections
 	if connections == nil {
-		connections = libraries
+		connections = sdkConnections
 	}
-	suiting := func(p provider.Provider) int {
+	indexFor := func(p provider.Provider) int {
 		return slices.IndexFunc(connections, func(c Connection) bool {
 			return c.Provider == p.Name || c.Provider == "" && slices.Contains(p.Protocols, c.Protocol)
 		})
 	}
-	if i := suiting(p); i >= 0 {
+	if i := indexFor(p); i >= 0 {
 		return connections[i], nil
 	}
 	var spoken []provider.Protocol
@@ -78,7 +78,7 @@ func (a Agent) Connection(p provider.Provider) (Connection, error) {
 	}
 	var others []string
 	for _, other := range provider.All {
-		if suiting(other) >= 0 {
+		if indexFor(other) >= 0 {
 			others = append(others, other.Name)
 		}
 	}

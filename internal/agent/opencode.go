@@ -11,9 +11,9 @@ var opencode = Agent{
 		"amd64": {Package: "opencode-linux-x64", Program: "bin/opencode"},
 		"arm64": {Package: "opencode-linux-arm64", Program: "bin/opencode"},
 	},
-	Alone:  true,
-	Env:    []string{"OPENCODE_DISABLE_AUTOUPDATE=1"},
-	Config: contract.Home + "/.config/opencode",
+	ProgramOnly: true,
+	Env:         []string{"OPENCODE_DISABLE_AUTOUPDATE=1"},
+	Config:      contract.Home + "/.config/opencode",
 
 	BatchWords: []string{
 		"-h", "--help", "-v", "--version", "--get-yargs-completions",

@@ -14,12 +14,12 @@ var opencodeSettings = Settings{
 	Instructions: "instructions",
 	System: map[string]string{
 		// opencode puts a variable's text in place of {env:NAME} before it parses the file.
-		// Variable would not do: in opencode 2, a harness's list of providers wins over it.
+		// Settings.Variable is not enough: in opencode 2, a harness's list of providers wins over it.
 		"/etc/opencode/opencode.json": fmt.Sprintf(`{ {env:BOXBUILD_AGENT_RULES} {env:BOXBUILD_AGENT_PLUGIN} "instructions": [%q, %q]}`+"\n",
 			contract.Notes, contract.RunNotes),
 		opencodePlugin + "/index.js": script("opencode-plugin.js"),
 	},
-	// The box is the limit. An unattended task ends at opencode's first question, and it
+	// The box is the security boundary. An unattended task ends at opencode's first prompt, and it
 	// would ask for $TMPDIR, for installed libraries, and for the workspace above its own folder.
 	Defaults: DefaultsFile{
 		Name:    "config.json",

@@ -18,7 +18,7 @@ func script(name string) string {
 	return string(text)
 }
 
-// Launcher returns the script that stands at Path in place of a link to the
+// Launcher returns the script to install at Path instead of a link to the
 // program, or "". It is there so that the agent is ready however it is started.
 func (a Agent) Launcher(arch string) string {
 	if a.Launch == "" {
@@ -27,7 +27,7 @@ func (a Agent) Launcher(arch string) string {
 	return "#!/bin/sh\nprogram=" + path.Join(contract.Agent, a.Tarballs[arch].Program) + "\n" + script("launch.sh") + a.Launch
 }
 
-// AttachCommand shows the agent on the terminal, and leaves it working when that goes.
+// AttachCommand shows the agent on the terminal, and keeps it running when the terminal closes.
 func (a Agent) AttachCommand(args []string) []string {
 	if a.Attach != "" {
 		return append([]string{"/bin/sh", "-c", a.Attach, "boxbuild"}, args...)

@@ -29,7 +29,7 @@ func examineProvider(ctx context.Context, network container.Network, box pins.Bo
 	if err := gateway.CheckProvider(address); err != nil {
 		return Finding{name, Warning, err.Error(), "correct BOXBUILD_PROVIDER_URL"}
 	}
-	if p.Question == "" || row.Name != agent.Default.Name {
+	if p.ProbeRequest == "" || row.Name != agent.Default.Name {
 		return Finding{name, Skipped, fmt.Sprintf("%s suits %s, with its key from %s; %s is not asked", p.Name, row.Name, p.KeyVariable, address), ""}
 	}
 	status, err := askProvider(ctx, p, version)
@@ -49,7 +49,7 @@ func askProvider(ctx context.Context, p provider.Provider, version string) (stat
 	if err != nil {
 		return 0, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, web.Join(p.URL, "chat/completions"), strings.NewReader(p.Question))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, web.Join(p.URL, "chat/completions"), strings.NewReader(p.ProbeRequest))
 	if err != nil {
 		return 0, err
 	}

@@ -2,9 +2,9 @@
 // none, and a repository's settings could make it run a box's program. go-git's
 // reader refuses split, sparse and SHA-256 indexes.
 //
-// A box can write the index. So that git has a file's content is a fact, since
-// nobody can name a blob without knowing it, but that git tracks a path is only
-// the repository's word.
+// A box can write the index. A match of a file's content can be trusted, since nobody
+// can compute a blob's hash without the content. That a path is tracked cannot be
+// trusted in the same way.
 package gitindex
 
 import (
@@ -28,11 +28,11 @@ const (
 var parsed files.Parsed[Index]
 
 // Cache reads each index once, and again when it changes. The zero value is ready for
-// use by one goroutine. Its methods take real, absolute paths, and go by the innermost
+// use by one goroutine. Its methods take real, absolute paths, and use the innermost
 // repository. One whose index cannot be read tracks nothing.
 type Cache struct{ byGitDir map[string]*Index }
 
-// Release lets the indexes go, until they are needed again.
+// Release frees the indexes. They are read again when needed.
 func (c *Cache) Release() { c.byGitDir = nil }
 
 // Tracks reports whether the index has a file, or a link or submodule, at this path.
@@ -46,7 +46,7 @@ func (c *Cache) TracksContent(file string) bool {
 		return false
 	}
 	ix, _ := c.of(file)
-	return !bytes.Equal(e.blob(), ix.name(nil))
+	return !bytes.Equal(e.blob(), ix.blobHash(nil))
 }
 
 // TracksBelow reports whether the index has a file in a folder, at any depth.
@@ -57,14 +57,14 @@ func (c *Cache) TracksBelow(dir string) bool {
 	return false
 }
 
-// Holders returns the files that have this content, with either kind of line end, in the
+// FilesWithContent returns the files that have this content, with LF or CRLF, in the
 // index of the repository around a file.
-func (c *Cache) Holders(file string, content []byte) (paths []string) {
+func (c *Cache) FilesWithContent(file string, content []byte) (paths []string) {
 	ix, name := c.of(file)
 	if len(ix.starts) == 0 {
 		return nil
 	}
-	asIs, unix := ix.name(content), ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
+	asIs, unix := ix.blobHash(content), ix.blobHash(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
 	for e := range ix.from(0) {
 		if bytes.Equal(e.blob(), asIs) || bytes.Equal(e.blob(), unix) {
 			paths = append(paths, file[:len(file)-len(name)]+string(e.path))

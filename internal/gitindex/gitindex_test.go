@@ -54,8 +54,8 @@ func TestEveryFormOfIndexIsRead(t *testing.T) {
 			}
 			assert.True(t, c.TracksBelow(dir+"/a/b"))
 			assert.False(t, c.TracksBelow(dir+"/a/ed"))
-			assert.Equal(t, []string{dir + "/a/edited"}, c.Holders(dir+"/copy", []byte("new\r\n")))
-			assert.Empty(t, c.Holders(dir+"/a/edited", []byte("old\n")))
+			assert.Equal(t, []string{dir + "/a/edited"}, c.FilesWithContent(dir+"/copy", []byte("new\r\n")))
+			assert.Empty(t, c.FilesWithContent(dir+"/a/edited", []byte("old\n")))
 
 			sh(t, dir, "git rm -q --cached a/added")
 			assert.False(t, c.Tracks(dir+"/a/added"), "a changed index is read again")

@@ -70,7 +70,7 @@ func Read(git fs.FS, name string) (*Index, error) {
 }
 
 // Digest covers what an index has staged, and the flags that users set. It leaves out the
-// format, and the files' times and sizes, which git refreshes unasked.
+// format, and the files' times and sizes, which git refreshes by itself.
 func Digest(git fs.FS, name string) (string, error) {
 	d := digest{Hash: sha256.New()}
 	err := load(git, name, &d)
@@ -86,7 +86,7 @@ func (d *digest) reset(crypto.Hash, int, int) { d.Reset() }
 
 func (d *digest) add(e entry) {
 	d.record = append(e.appendRecord(d.record[:0]), 0)
-	_, _ = d.Write(d.record) // A hash takes all.
+	_, _ = d.Write(d.record) // Writing to a hash cannot fail.
 }
 
 // EachObject calls visit with the name, in hex, of each object that an index has, at least once.
@@ -150,7 +150,7 @@ func (ix *Index) Has(name string) bool {
 	return found
 }
 
-// Blob names, in hex, the content that the index has at a path, or is "".
+// Blob returns the hex object ID that the index has for a path, or "".
 func (ix *Index) Blob(name string) string {
 	if i, found := ix.search(name); found {
 		return hex.EncodeToString(ix.entry(i).blob())
@@ -158,22 +158,23 @@ func (ix *Index) Blob(name string) string {
 	return ""
 }
 
-// BlobOf names the blob of a file at a path, with line ends as the index has them if that is all the difference.
+// BlobOf returns the hex object ID of content. If it differs from the index's entry for name
+// only in line endings, it returns that entry's ID.
 func (ix *Index) BlobOf(name string, content []byte) string {
 	if ix.hash == 0 {
 		return ""
-	} else if unix := hex.EncodeToString(ix.name(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))); unix == ix.Blob(name) {
+	} else if unix := hex.EncodeToString(ix.blobHash(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))); unix == ix.Blob(name) {
 		return unix
 	}
-	return hex.EncodeToString(ix.name(content))
+	return hex.EncodeToString(ix.blobHash(content))
 }
 
 func (ix *Index) search(name string) (int, bool) {
 	return sort.Find(len(ix.starts), func(i int) int { return bytes.Compare([]byte(name), ix.entry(i).path) })
 }
 
-// name is what git calls a blob.
-func (ix *Index) name(content []byte) []byte {
+// blobHash returns git's object ID for a blob.
+func (ix *Index) blobHash(content []byte) []byte {
 	h := ix.hash.New()
 	_, _ = fmt.Fprintf(h, "blob %d\x00", len(content))
 	h.Write(content)

@@ -37,7 +37,7 @@ func (e entry) blob() []byte {
 	return e.object
 }
 
-// A sink takes the entries of an index, and keeps none of their bytes as they are.
+// A sink receives the entries of an index. It must copy any bytes that it keeps.
 type sink interface {
 	// reset comes first, with the number of entries and about the size of their records.
 	reset(hash crypto.Hash, count, size int)
@@ -45,7 +45,7 @@ type sink interface {
 }
 
 // parse reads versions 2 to 4 from a file of this size, and returns the content of the extension
-// "link" too. It holds on to no part of the file, half of which is times and sizes.
+// "link" too. It keeps no part of the file in memory, half of which is times and sizes.
 func parse(file io.Reader, size int, hash crypto.Hash, into sink) (link []byte, err error) {
 	const headerSize = 12
 	r, fixed := bufio.NewReaderSize(io.LimitReader(file, int64(size-hash.Size())), 64<<10), statSize+hash.Size()+2
@@ -85,7 +85,7 @@ func parse(file io.Reader, size int, hash crypto.Hash, into sink) (link []byte, 
 	}
 }
 
-// read replaces an entry with the next one, whose object lies in head.
+// read replaces an entry with the next one, whose object points into head.
 func (e *entry) read(r *bufio.Reader, head []byte, version uint32) bool {
 	if _, err := io.ReadFull(r, head); err != nil {
 		return false
@@ -116,7 +116,7 @@ func (e *entry) read(r *bufio.Reader, head []byte, version uint32) bool {
 	return err == nil && int(flags&nameLength) == min(len(e.path), nameLength)
 }
 
-// offset reads git's number of variable width.
+// offset reads git's variable-length integer.
 func offset(data []byte) (value, size int) {
 	for value = -1; size < len(data) && value <= maxPath; {
 		c := data[size]

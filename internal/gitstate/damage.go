@@ -7,24 +7,24 @@ import (
 )
 
 const (
-	// sample is how many objects are looked for of each pack that went. They are in the
-	// order of their hashes, so the first are a fair sample.
+	// sample is how many objects of each removed pack are checked. They are
+	// sorted by hash, so the first are a fair sample.
 	sample     = 5000
 	maxChecked = 300_000
-	// levelCost is the least that a tree counts for, which bounds how deep they nest.
+	// levelCost is the minimum size counted for a tree, which bounds how deep they nest.
 	levelCost = 4 << 10
 )
 
-// survey reports whether objects went, and whether refs may have reached one of them.
-// 'git gc' removes most files of objects, and some objects, without harm.
-func (c *comparison) survey() (went, damaged bool) {
+// survey reports whether objects were removed, and whether refs may have reached one of them.
+// 'git gc' removes most object files, and some objects, without harm.
+func (c *comparison) survey() (removed, damaged bool) {
 	gone := map[id]bool{}
 	var content bool
 	look := func(object id) {
 		if c.ctx.Err() != nil || c.after.has(object) {
 			return
 		}
-		went = true
+		removed = true
 		if kind, _ := c.before.read(object); kind == plumbing.CommitObject || kind == plumbing.TagObject {
 			gone[object] = true
 		} else {
@@ -45,7 +45,7 @@ func (c *comparison) survey() (went, damaged bool) {
 	for stem := range stems {
 		p := c.before.openPacks()[stem]
 		if p == nil {
-			went, content = true, true
+			removed, content = true, true
 			continue
 		}
 		for i := int64(0); i < min(p.count(), sample) && len(gone) < sample; i++ {
@@ -56,9 +56,9 @@ func (c *comparison) survey() (went, damaged bool) {
 		c.unsure = true
 		return true, false
 	}
-	// To find who needs a blob takes every tree. That is spared after a repack, in which
-	// git drops only what nothing needs.
-	return went, content && !c.repacked() || c.reached(gone)
+	// Finding what refers to a blob means reading every tree. That is skipped after a
+	// repack, in which git drops only unreachable objects.
+	return removed, content && !c.repacked() || c.reached(gone)
 }
 
 func (c *comparison) repacked() bool {
@@ -73,13 +73,13 @@ func (c *comparison) repacked() bool {
 // reached reports whether a ref reached one of these before.
 func (c *comparison) reached(objects map[id]bool) bool {
 	for object := range objects {
-		if c.held[object] {
+		if c.oldTips[object] {
 			return true
 		}
 	}
 	w := newWalk(c.ctx, c.before)
 	w.addAll(objects)
-	w.run(c.held)
+	w.run(c.oldTips)
 	for object := range objects {
 		if n := w.nodes[object]; n != nil && n.kept {
 			return true
@@ -93,34 +93,34 @@ func (c *comparison) reached(objects map[id]bool) bool {
 // tells whether a commit is still reached, and has all its objects.
 func (c *comparison) countDamaged() (count int, intact func(id) bool) {
 	left := newWalk(c.ctx, c.after)
-	left.addAll(c.holding)
+	left.addAll(c.newTips)
 	left.run(nil)
 	had := newWalk(c.ctx, c.before)
-	had.addAll(c.own)
+	had.addAll(c.ownTips)
 	had.run(nil)
 	checked := map[id]bool{}
 	intact = func(object id) bool {
 		n := left.nodes[object]
 		if n != nil && n.kind != plumbing.InvalidObject {
-			return n.tree == "" || c.whole(n.tree, true, 0, checked)
+			return n.tree == "" || c.isIntact(n.tree, true, 0, checked)
 		}
 		if left.exhausted() || c.after.partial {
 			c.unsure = true
 			return c.after.partial || c.after.has(object)
 		}
-		// What is reached and was not there before either lies in another repository.
+		// A reachable object that was missing before too is in another repository.
 		return n != nil && !c.before.has(object)
 	}
 	return c.count(had, func(object id, _ *node) bool { return !intact(object) }), intact
 }
 
-// whole reports whether a tree or blob still has all the objects that it had. held is
-// the size of the trees above it.
-func (c *comparison) whole(object id, isTree bool, held int, checked map[id]bool) bool {
+// isIntact reports whether a tree or blob still has all the objects that it had. parentSize
+// is the size of the trees above it.
+func (c *comparison) isIntact(object id, isTree bool, parentSize int, checked map[id]bool) bool {
 	if result, ok := checked[object]; ok {
 		return result
 	}
-	if held > maxObject || len(checked) >= maxChecked || c.ctx.Err() != nil {
+	if parentSize > maxObject || len(checked) >= maxChecked || c.ctx.Err() != nil {
 		c.unsure = true
 		return true
 	}
@@ -134,7 +134,7 @@ func (c *comparison) whole(object id, isTree bool, held int, checked map[id]bool
 	if isTree {
 		_, content = c.after.read(object)
 	}
-	held += max(len(content), levelCost)
+	parentSize += max(len(content), levelCost)
 	for {
 		entry, rest, ok := bytes.Cut(content, []byte{0})
 		if !ok || len(rest) < len(object) {
@@ -142,7 +142,7 @@ func (c *comparison) whole(object id, isTree bool, held int, checked map[id]bool
 		}
 		content = rest[len(object):]
 		isSubmodule, isFolder := bytes.HasPrefix(entry, []byte("160000 ")), bytes.HasPrefix(entry, []byte("40000 "))
-		if !isSubmodule && !c.whole(id(rest[:len(object)]), isFolder, held, checked) {
+		if !isSubmodule && !c.isIntact(id(rest[:len(object)]), isFolder, parentSize, checked) {
 			checked[object] = false
 			return false
 		}

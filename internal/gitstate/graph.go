@@ -68,7 +68,7 @@ func newWalk(ctx context.Context, stores ...*store) *walk {
 	return &walk{ctx: ctx, stores: stores, nodes: map[id]*node{}}
 }
 
-// exhausted reports whether the walk has passed a bound, and so is incomplete.
+// exhausted reports whether the walk has reached a limit, and so is incomplete.
 func (w *walk) exhausted() bool {
 	return len(w.nodes) >= maxNodes || w.edges >= 4*maxNodes || w.ctx.Err() != nil
 }
@@ -116,9 +116,8 @@ func (w *walk) keep(object id) {
 	}
 }
 
-// run walks until all that keepers reach is marked, as far as that concerns what was
-// added. They may be thousands of tags, so they are read only if what is kept already
-// does not settle it.
+// run walks until every added commit that keepers reach is marked as kept. They may be
+// thousands of tags, so they are read only if the commits kept so far are not enough.
 func (w *walk) run(keepers map[id]bool) {
 	oldest, spare := int64(math.MaxInt64), slack
 	for len(w.queue) > 0 && w.waiting+w.visited > 0 && !w.exhausted() {
@@ -159,7 +158,7 @@ func (q queue) Len() int      { return len(q) }
 func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
 func (q *queue) Push(n any)   { *q = append(*q, n.(*node)) }
 
-// Less takes those of one second in the order of their arrival, so that no line of
+// Less orders commits with the same timestamp by arrival, so that no line of
 // history runs ahead of the others.
 func (q queue) Less(i, j int) bool {
 	return q[i].date > q[j].date || q[i].date == q[j].date && q[i].arrival < q[j].arrival

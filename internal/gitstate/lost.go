@@ -14,25 +14,25 @@ import (
 const maxTime = 5 * time.Second
 
 // Lost counts the commits that a branch, tag or HEAD reached before, and that no ref
-// reaches after or that lack an object; and the stash entries that went. With unsure, more
-// may be lost: a bound was passed, or a part that matters could not be read.
+// reaches after or that lack an object; and the stash entries that were dropped. With unsure, more
+// may be lost: a limit was reached, or a part that matters could not be read.
 func Lost(ctx context.Context, before, after fs.FS) (commits, stashes int, unsure bool) {
 	ctx, cancel := context.WithTimeout(ctx, maxTime)
 	defer cancel()
 	was, is := readRefs(before), readRefs(after)
-	c := comparison{ctx: ctx, own: was.tips(isOwn), held: was.tips(anyRef), holding: is.tips(anyRef)}
-	if len(c.held) == 0 && len(was.unread) == 0 {
+	c := comparison{ctx: ctx, ownTips: was.tips(isOwn), oldTips: was.tips(anyRef), newTips: is.tips(anyRef)}
+	if len(c.oldTips) == 0 && len(was.unread) == 0 {
 		return 0, 0, false
 	}
 	idSize := sha1.Size
-	for object := range c.held {
+	for object := range c.oldTips {
 		idSize = max(idSize, len(object))
 	}
 	c.before, c.after = openStore(ctx, before, idSize), openStore(ctx, after, idSize)
 	defer c.before.close()
 	defer c.after.close()
 
-	went, damaged := c.survey()
+	removed, damaged := c.survey()
 	intact := func(id) bool { return true }
 	if damaged {
 		commits, intact = c.countDamaged()
@@ -40,7 +40,7 @@ func Lost(ctx context.Context, before, after fs.FS) (commits, stashes int, unsur
 		commits = c.countDropped()
 	}
 	for entry := range was.tips(isStash) {
-		if !c.holding[entry] || !intact(entry) {
+		if !c.newTips[entry] || !intact(entry) {
 			stashes++
 		}
 	}
@@ -48,7 +48,7 @@ func Lost(ctx context.Context, before, after fs.FS) (commits, stashes int, unsur
 		// The refs that cannot be read may hold all of it.
 		return 0, 0, true
 	}
-	return commits, stashes, c.unsure || len(was.unread) > 0 && (went || unreadMayDiffer(was, is))
+	return commits, stashes, c.unsure || len(was.unread) > 0 && (removed || unreadMayDiffer(was, is))
 }
 
 // unreadMayDiffer reports whether a ref that could not be read before may have changed.
@@ -66,34 +66,34 @@ func unreadMayDiffer(was, is refs) bool {
 type comparison struct {
 	ctx           context.Context
 	before, after *store
-	// own is what branches, tags and HEADs named before, held what any ref did, and
-	// holding what any ref names after.
-	own, held, holding map[id]bool
-	unsure             bool
+	// ownTips is what branches, tags and HEADs pointed to before, oldTips what any ref
+	// did, and newTips what any ref points to after.
+	ownTips, oldTips, newTips map[id]bool
+	unsure                    bool
 }
 
 // countDropped counts the commits that refs no longer reach, where no object is missing.
 func (c *comparison) countDropped() int {
 	w := newWalk(c.ctx, c.before, c.after)
-	// What moved goes first, since an ordinary commit is settled by it alone.
+	// Refs that moved go first, since they alone account for an ordinary commit.
 	var dropped []id
-	for object := range c.own {
-		if !c.holding[object] {
+	for object := range c.ownTips {
+		if !c.newTips[object] {
 			dropped = append(dropped, object)
 		}
 	}
 	if len(dropped) == 0 {
 		return 0
 	}
-	for object := range c.holding {
-		if !c.held[object] {
+	for object := range c.newTips {
+		if !c.oldTips[object] {
 			w.keep(object)
 		}
 	}
 	for _, object := range dropped {
 		w.add(object)
 	}
-	w.run(c.holding)
+	w.run(c.newTips)
 	count := c.count(w, func(_ id, n *node) bool { return !n.kept })
 	if count > 0 && (c.before.partial || c.after.partial) {
 		// What could not be read may lead to all of them.
@@ -113,7 +113,7 @@ func (c *comparison) count(w *walk, lost func(id, *node) bool) (count int) {
 		case !n.visited || !lost(object, n):
 		case n.kind == plumbing.CommitObject:
 			count++
-		case n.kind == plumbing.InvalidObject && (complete || c.own[object]):
+		case n.kind == plumbing.InvalidObject && (complete || c.ownTips[object]):
 			c.unsure = true
 		}
 	}

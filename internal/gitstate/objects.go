@@ -207,8 +207,8 @@ func (s *store) patch(content []byte, p *pack, offset int64) ([]byte, error) {
 	return packfile.PatchDelta(content, delta)
 }
 
-// inflate decompresses from s.buffer. If the result starts with enough, that is all it reads.
-func (s *store) inflate(enough string) ([]byte, error) {
+// inflate decompresses from s.buffer. If the result starts with stopPrefix, it reads no further.
+func (s *store) inflate(stopPrefix string) ([]byte, error) {
 	if err := s.ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -217,8 +217,8 @@ func (s *store) inflate(enough string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := make([]byte, len(enough))
-	if _, err := io.ReadFull(z.Reader, start); err != nil || enough != "" && string(start) == enough {
+	start := make([]byte, len(stopPrefix))
+	if _, err := io.ReadFull(z.Reader, start); err != nil || stopPrefix != "" && string(start) == stopPrefix {
 		return start, err
 	}
 	return files.ReadAll(io.MultiReader(bytes.NewReader(start), z.Reader), maxObject)

@@ -28,15 +28,15 @@ type file interface {
 	io.ReaderAt
 }
 
-// pack searches its index in place, since a few of millions of objects are wanted.
+// pack searches its index in place, since only a few of up to millions of objects are needed.
 type pack struct {
 	index, data file
 	idSize      int64
-	// upTo counts the objects whose first byte is at most the position.
-	upTo [256]uint32
+	// fanout[i] counts the objects whose first byte is at most i.
+	fanout [256]uint32
 }
 
-// openPack fails with errDamaged if the two files are cut short or do not belong together.
+// openPack fails with errDamaged if the two files are truncated or do not belong together.
 func openPack(git fs.FS, stem string, idSize int) (_ *pack, err error) {
 	p := &pack{idSize: int64(idSize)}
 	defer func() {
@@ -58,7 +58,7 @@ func openPack(git fs.FS, stem string, idSize int) (_ *pack, err error) {
 	if !bytes.HasPrefix(head, []byte(indexMagic)) {
 		return nil, errors.ErrUnsupported
 	}
-	_, err = binary.Decode(head[len(indexMagic):], binary.BigEndian, &p.upTo)
+	_, err = binary.Decode(head[len(indexMagic):], binary.BigEndian, &p.fanout)
 	return p, err
 }
 
@@ -94,15 +94,15 @@ func readAt(f io.ReaderAt, offset, size int64) []byte {
 	return data
 }
 
-func (p *pack) count() int64 { return int64(p.upTo[255]) }
+func (p *pack) count() int64 { return int64(p.fanout[255]) }
 
 func (p *pack) name(i int64) id { return id(readAt(p.index, namesStart+i*p.idSize, p.idSize)) }
 
 // find returns an object's offset, or 0.
 func (p *pack) find(object id) int64 {
-	low, high := int64(0), int64(p.upTo[object[0]])
+	low, high := int64(0), int64(p.fanout[object[0]])
 	if object[0] > 0 {
-		low = int64(p.upTo[object[0]-1])
+		low = int64(p.fanout[object[0]-1])
 	}
 	i := low + int64(sort.Search(int(high-low), func(i int) bool { return p.name(low+int64(i)) >= object }))
 	if i >= high || p.name(i) != object {

@@ -26,7 +26,7 @@ func Refs(git fs.FS) map[string]string { return readRefs(git).values }
 type refs struct {
 	git    fs.FS
 	values map[string]string
-	// unread has the files whose refs are not in values, each with what shows a change of it.
+	// unread maps each file whose refs could not be read to a fingerprint, which shows if it changed.
 	unread map[string]string
 }
 
@@ -121,7 +121,7 @@ func anyRef(string) bool { return true }
 
 func isStash(name string) bool { return strings.HasPrefix(name, stashRef+"@{") }
 
-// isOwn tells the refs that hold the user's work: branches, tags and HEADs.
+// isOwn reports whether a ref holds the user's work: a branch, a tag or a HEAD.
 func isOwn(name string) bool {
 	return !strings.HasPrefix(name, "refs/") || strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/")
 }

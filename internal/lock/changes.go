@@ -14,12 +14,12 @@ import (
 // Changes compares two locks.
 func Changes(old, next pins.Lock) []pins.Change { return changes(&kind.Job{Old: old, Next: next}) }
 
-// changes compares a job's two locks, with one row for what happened alike in
-// several boxes. A box that is gone has no rows.
+// changes compares a job's two locks, with one row for a change that several
+// boxes share. A removed box has no rows.
 func changes(j *kind.Job) []pins.Change {
 	rows := map[string]pins.Change{}
-	// having has the boxes that a row of each kind could be about.
-	having := map[pins.Kind]map[string]bool{}
+	// targetsByKind has the boxes that have pins of each kind.
+	targetsByKind := map[pins.Kind]map[string]bool{}
 	for _, box := range j.Next.Boxes {
 		old, _ := j.Old.Origin(box)
 		pairs := map[string][2]pins.Artifact{}
@@ -28,10 +28,10 @@ func changes(j *kind.Job) []pins.Change {
 				pair := pairs[a.ID]
 				pair[side] = a
 				pairs[a.ID] = pair
-				if having[a.Kind] == nil {
-					having[a.Kind] = map[string]bool{}
+				if targetsByKind[a.Kind] == nil {
+					targetsByKind[a.Kind] = map[string]bool{}
 				}
-				having[a.Kind][box.Target()] = having[a.Kind][box.Target()] || a.File != ""
+				targetsByKind[a.Kind][box.Target()] = targetsByKind[a.Kind][box.Target()] || a.File != ""
 			}
 		}
 		for _, pair := range pairs {
@@ -47,7 +47,7 @@ func changes(j *kind.Job) []pins.Change {
 	for _, name := range all.Names() {
 		for _, key := range slices.Sorted(maps.Keys(rows)) {
 			if c := rows[key]; c.Kind == name {
-				if !slices.ContainsFunc(j.Next.Boxes, func(b pins.Box) bool { return having[name][b.Target()] && !slices.Contains(c.On, b.Target()) }) {
+				if !slices.ContainsFunc(j.Next.Boxes, func(b pins.Box) bool { return targetsByKind[name][b.Target()] && !slices.Contains(c.On, b.Target()) }) {
 					c.On = nil
 				}
 				sorted = append(sorted, c)

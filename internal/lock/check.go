@@ -39,7 +39,7 @@ func CheckProject(dir string, lock pins.Lock) (problems []kind.Problem) {
 // Stale names what was edited in a declaration since it was locked.
 func Stale(declared pins.Declaration, lock pins.Lock) (problems []kind.Problem) {
 	for _, k := range all.Kinds {
-		wanted, found := asked(k, declared), asked(k, lock.Declaration)
+		wanted, found := requestsByPin(k, declared), requestsByPin(k, lock.Declaration)
 		either := maps.Clone(wanted)
 		maps.Copy(either, found)
 		for _, pin := range slices.Sorted(maps.Keys(either)) {
@@ -56,18 +56,18 @@ func Stale(declared pins.Declaration, lock pins.Lock) (problems []kind.Problem) 
 	return problems
 }
 
-// asked joins all that a declaration says of each pin.
-func asked(k kind.Kind, d pins.Declaration) map[string]string {
+// requestsByPin joins a declaration's requests for each pin.
+func requestsByPin(k kind.Kind, d pins.Declaration) map[string]string {
 	requests := k.Requests(d.Canonical())
 	slices.SortFunc(requests, func(a, b kind.Request) int { return cmp.Or(cmp.Compare(a.Pin, b.Pin), cmp.Compare(a.Asked, b.Asked)) })
-	said := map[string]string{}
+	joined := map[string]string{}
 	for _, r := range slices.Compact(requests) {
-		said[r.Pin] = strings.TrimPrefix(said[r.Pin]+" and "+r.Asked, " and ")
+		joined[r.Pin] = strings.TrimPrefix(joined[r.Pin]+" and "+r.Asked, " and ")
 	}
-	return said
+	return joined
 }
 
-// checkKind reports once what is wrong with several boxes alike.
+// checkKind reports a problem only once, however many boxes have it.
 func checkKind(k kind.Kind, lock pins.Lock) (problems []kind.Problem) {
 	targets := map[kind.Problem][]string{}
 	for _, box := range lock.Boxes {

@@ -7,11 +7,11 @@ import (
 	"boxbuild/pins"
 )
 
-// ReadProject returns, by path, the hash by which each file that d takes from
-// a project's folder would be locked, or else why it cannot be.
+// ReadProject maps the path of each project file that d uses to the hash that a
+// lock would record, or to the reason why it cannot be locked.
 func ReadProject(dir string, d pins.Declaration) map[string]string {
 	hashes := map[string]string{}
-	// Every one of them differs from a box that has none.
+	// Against an empty box, every file is reported as a difference.
 	for _, p := range CheckProject(dir, pins.Lock{Declaration: d, Boxes: []pins.Box{{}}}) {
 		hashes[p.Pin] = p.Found
 	}

@@ -1,5 +1,5 @@
-// Package lock answers a declaration with a lock, and checks that a lock is an
-// answer. The packages below it store one.
+// Package lock resolves a declaration to a lock, and checks a lock against its
+// declaration. Its subpackages store locks.
 package lock
 
 import (
@@ -18,26 +18,26 @@ import (
 
 // Options say what to resolve beyond what the declaration changed.
 type Options struct {
-	// From is an earlier lock, whose pins stay wherever they can.
+	// From is an earlier lock, whose pins are kept where possible.
 	From pins.Lock
 	// Dir is the project's folder.
 	Dir string
-	// Damage is what its stored form shows to be wrong with it.
+	// Damage lists the problems that were found in From's files.
 	Damage []kind.Problem
-	// Move lists the kinds that go forward to the newest that the indexes have.
+	// Move lists the kinds to update to their newest versions.
 	Move []pins.Kind
-	// OnBase names boxes on a base image whose .debs are to be written down. That
+	// OnBase names boxes on a base image whose .debs are to be locked. That
 	// needs the base's registry and the snapshot archive, so it is never implied.
 	OnBase []string
 	// DryRun finds the changes, and may leave hashes out of the lock.
 	DryRun bool
-	// Tolerant makes a warning of a kind whose index cannot be reached. It is for a DryRun.
+	// Tolerant turns an unreachable index into a warning. It is meant for a DryRun.
 	Tolerant bool
 }
 
 // Result is a lock, and how it differs from the one before.
 type Result struct {
-	// Lock has the declaration as it now is, since a move can change its versions.
+	// Lock holds the updated declaration too, since Move can change its versions.
 	Lock    pins.Lock
 	Changes []pins.Change
 	// Held lists exact versions in the declaration that have a newer release.
@@ -45,7 +45,7 @@ type Result struct {
 	Warnings []string
 }
 
-// Resolve answers a declaration. It asks no index about a kind that is in order.
+// Resolve locks a declaration. It queries no index for a kind that is already up to date.
 func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
 	j := &kind.Job{
 		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
@@ -57,18 +57,18 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 	faults := slices.Concat(Check(d, opts.From), CheckProject(opts.Dir, opts.From), opts.Damage)
 	for _, k := range all.Kinds {
 		j.Move, j.Damaged = slices.Contains(opts.Move, k.Name), nil
-		// A box that is new lacks pins, and one kind's answer can outdate the next one's.
-		due := j.Move || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
+		// A new box lacks pins, and resolving one kind can outdate the next.
+		outdated := j.Move || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
 		for _, p := range faults {
 			if p.Kind != k.Name {
 				continue
 			}
-			due = true
+			outdated = true
 			if !p.Stale {
 				j.Damaged = append(j.Damaged, p.Pin)
 			}
 		}
-		if !due {
+		if !outdated {
 			continue
 		}
 		if err := resolveKind(ctx, j, k); opts.Tolerant && errors.Is(err, web.ErrUnreachable) {
@@ -78,13 +78,13 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 		}
 	}
 	if problems := Check(j.Next.Declaration, j.Next); len(problems) > 0 && !opts.DryRun {
-		return nil, fmt.Errorf("the indexes gave a lock that is not whole: %s", problems[0])
+		return nil, fmt.Errorf("resolving gave an incomplete lock: %s", problems[0])
 	}
 	forgetImages(j)
 	return &Result{Lock: j.Next, Changes: changes(j), Held: j.Held, Warnings: j.Warnings}, nil
 }
 
-// forgetImages drops the records of images that the boxes no longer give.
+// forgetImages drops the records of built images for each box that changed.
 func forgetImages(j *kind.Job) {
 	for i, box := range j.Next.Boxes {
 		old, _ := j.Old.Origin(box)
@@ -108,17 +108,17 @@ func resolveKind(ctx context.Context, j *kind.Job, k kind.Kind) error {
 	if err := k.Resolve(ctx, j); err != nil {
 		return err
 	}
-	whole := slices.ContainsFunc(j.Next.Boxes, func(box pins.Box) bool { return len(box.Gaps) == 0 })
+	buildable := slices.ContainsFunc(j.Next.Boxes, func(box pins.Box) bool { return len(box.Gaps) == 0 })
 	for _, box := range j.Next.Boxes {
 		for _, gap := range box.Gaps {
 			if !isOf(k, gap) {
 				continue
 			}
-			if !whole {
+			if !buildable {
 				_, pin, _ := strings.Cut(gap.Pin, ":")
 				return &kind.PinError{Kind: k.Name, Pin: pin, Err: fmt.Errorf("cannot lock %s: %s", gap.Pin, gap.Reason)}
 			}
-			j.Warnf("%s is not to be had for %s, so the box cannot be built for that platform", gap.Pin, box.Platform)
+			j.Warnf("%s is not available for %s, so the box cannot be built for that platform", gap.Pin, box.Platform)
 		}
 	}
 	return nil

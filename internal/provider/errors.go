@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// RefusalStatus goes with [Refusal]. Agents retry a 429 or a 5xx, and take a 401
-// or a 403 for a login that has run out.
+// RefusalStatus goes with [Refusal]. Agents retry a 429 or a 5xx, and treat a 401
+// or a 403 as an expired login.
 const RefusalStatus = http.StatusBadRequest
 
-// Refusal words an error as the protocol of a request's path does, so that the agent shows it.
+// Refusal formats an error in the protocol of a request's path, so that the agent shows it.
 func Refusal(path, message string) []byte {
 	type object = map[string]any
 	body := object{"error": object{"message": message, "type": "invalid_request_error", "param": nil, "code": "boxbuild_refused"}}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A Protocol is a form of requests and replies.
+// A Protocol is an API format.
 type Protocol string
 
 // The protocols. Each adds its path to a provider's URL.
@@ -22,9 +22,9 @@ const (
 // A Provider serves an agent's models.
 type Provider struct {
 	Name string
-	// URL is the base address, up to and with the API's version.
+	// URL is the base address, including the API's version.
 	URL string
-	// Version is added to an address that ends in none, as the provider's own clients do.
+	// Version is appended to an address that has no version, as the provider's own clients do.
 	Version   string
 	Protocols []Protocol
 	// Model is a coding model that can call tools, for an agent that has no default of its own for this provider.
@@ -43,9 +43,9 @@ type Provider struct {
 	Path, SiblingPath string
 	// Sibling is what an agent calls that one.
 	Sibling string
-	// Question asks a free model for one token, which shows whether the provider
+	// ProbeRequest asks a free model for one token, which shows whether the provider
 	// still serves the agent's version.
-	Question string
+	ProbeRequest string
 }
 
 var protocols = []Protocol{Chat, Responses, Messages, Gemini}
@@ -55,7 +55,7 @@ var Default = Provider{
 	Name: "opencode", URL: "https://opencode.ai/zen/v1", Protocols: protocols,
 	KeyVariable: "OPENCODE_API_KEY", Keyless: "the free models or a login",
 	Path: "/zen/v1", SiblingPath: "/zen/go/v1", Sibling: "opencode-go",
-	Question: `{"model":"big-pickle","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}`,
+	ProbeRequest: `{"model":"big-pickle","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}`,
 }
 
 // custom is any other server. "custom:PROTOCOL" says what it speaks.
@@ -109,7 +109,7 @@ func Find(name string) (Provider, error) {
 	if narrowed {
 		p.Protocols = []Protocol{Protocol(protocol)}
 		if !slices.Contains(protocols, p.Protocols[0]) {
-			return Provider{}, fmt.Errorf("there is no protocol %.80q: after %s: put one of %s", protocol, custom, List(protocols))
+			return Provider{}, fmt.Errorf("there is no protocol %.80q: after %s: choose one of %s", protocol, custom, List(protocols))
 		}
 	}
 	return p, nil

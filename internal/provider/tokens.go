@@ -26,7 +26,7 @@ func (t Tokens) Minus(o Tokens) Tokens {
 	return Tokens{t.Input - o.Input, t.Output - o.Output, t.CacheRead - o.CacheRead, t.CacheWrite - o.CacheWrite}
 }
 
-// usage has the fields of all protocols' reports. A count that no uint32 holds is not believed.
+// usage has the fields of all protocols' reports. A report with a count beyond uint32 is ignored.
 type usage struct {
 	// Messages and Responses.
 	Input      uint32 `json:"input_tokens"`
@@ -68,9 +68,9 @@ const (
 	maxName  = 16
 )
 
-// A report is a member of one of usageNames, in the reply or event itself or in
-// its member of one of envelopeNames. Deeper ones are the model's own words,
-// such as a tool's arguments.
+// A usage report is the value of a key in usageNames, either at the top level or
+// inside a key in envelopeNames. Deeper matches are model output, such as a
+// tool's arguments.
 var (
 	usageNames    = []string{"usage", "usageMetadata"}
 	envelopeNames = []string{"message", "response"}
@@ -108,7 +108,7 @@ func (c *Counter) Write(p []byte) (int, error) {
 		}
 		switch b {
 		case '"':
-			// Outside an object are an event's comments and names, which are no JSON.
+			// Outside an object are an event's comments and names, which are not JSON.
 			c.inString, c.name = c.depth > 0, c.name[:0]
 		case ':':
 			c.member = append(c.member[:0], c.name...)
@@ -125,7 +125,7 @@ func (c *Counter) Write(p []byte) (int, error) {
 
 func (c *Counter) readString(b byte) {
 	switch {
-	case b == '\n': // No string has one, so the event was broken. The next may be whole.
+	case b == '\n': // JSON strings have no newline, so this event is broken. Start over.
 		*c = Counter{tokens: c.tokens, reported: c.reported}
 	case b == '"' && !c.escaped:
 		c.inString = false

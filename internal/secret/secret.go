@@ -1,5 +1,5 @@
 // Package secret has the one list of files that are secret with no setting.
-// Boxes, clones and images all go by it.
+// Boxes, clones and images all use it.
 package secret
 
 import (
@@ -40,7 +40,7 @@ var lists = sync.OnceValue(func() list {
 	return list{parse(byName), parse(withKey), parse(withLogin), parse(templates)}
 })
 
-// Version changes with the names that [Candidate] takes.
+// Version changes with the names that [Candidate] accepts.
 func Version() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, byName, withKey, withLogin, backupEndings)))
 }
@@ -71,11 +71,11 @@ func spellings(name string) [2]string {
 	return [2]string{name}
 }
 
-// Installed reports a folder in which nothing is secret by the list.
+// Installed reports whether a folder holds installed packages, to which the list does not apply.
 func Installed(name string) bool { return slices.Contains(installed, name) }
 
-// Listed reports whether the list takes in the plain file at a real path, if that is
-// known by name. Git is not asked. The name is a path from the project or the mounted folder.
+// Listed reports whether the list matches a regular file. file is its real path, and name
+// its path from the project or the mounted folder. Git is not consulted.
 func Listed(name, file string) bool {
 	if slices.ContainsFunc(strings.Split(name, "/"), Installed) {
 		return false
@@ -105,9 +105,9 @@ func Listed(name, file string) bool {
 // template. A copy of a file that is hidden does not count.
 func Known(index *gitindex.Cache, file string, hidden func(file string) bool) bool {
 	content, err := read(file)
-	return err == nil && (len(content) == 0 || slices.ContainsFunc(index.Holders(file, content), func(holder string) bool {
-		name := filepath.Base(holder)
-		return holder == file || !hidden(holder) && (name == filepath.Base(file) || lists().templates.Match(strings.ToLower(name), false))
+	return err == nil && (len(content) == 0 || slices.ContainsFunc(index.FilesWithContent(file, content), func(tracked string) bool {
+		name := filepath.Base(tracked)
+		return tracked == file || !hidden(tracked) && (name == filepath.Base(file) || lists().templates.Match(strings.ToLower(name), false))
 	}))
 }
 

@@ -1,4 +1,4 @@
-// Package text makes words from outside (a box, an index, an engine) safe to
+// Package text makes untrusted text (a box, an index, an engine) safe to
 // show on a terminal.
 package text
 
@@ -55,7 +55,7 @@ func Table(w io.Writer, header []string, rows [][]string) error {
 		}
 		_, _ = fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
-	_ = columns.Flush() // A Builder takes every write.
+	_ = columns.Flush() // Writing to a Builder cannot fail.
 	for line := range strings.Lines(table.String()) {
 		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
 			return err

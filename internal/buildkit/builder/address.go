@@ -47,7 +47,7 @@ func atAddress(ctx context.Context, addr string, tls TLS) (*Builder, error) {
 		return nil, err
 	}
 	if u.Scheme == "unix" {
-		// gRPC's errors have lost their cause, and take longer to come.
+		// gRPC's errors hide their cause, and take longer to arrive.
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", strings.TrimPrefix(addr, "unix://"))
 		switch {
 		case ctx.Err() != nil:
@@ -64,7 +64,7 @@ func atAddress(ctx context.Context, addr string, tls TLS) (*Builder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s: %w", where, err)
 	}
-	b, err := greet(ctx, c, where)
+	b, err := handshake(ctx, c, where)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, errTooOld) {
 		cause := grpcNoise.Replace(err.Error())
 		return nil, fmt.Errorf("cannot reach %s: %s (%s)", where, tls.advice(u.Scheme, cause), cause)
@@ -117,7 +117,7 @@ func oneOf(dir string, names ...string) (string, error) {
 }
 
 // advice turns a failed connection into what to do about it. gRPC keeps only
-// the words of the cause.
+// the text of the cause.
 func (t TLS) advice(scheme, cause string) string {
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(cause, w) })

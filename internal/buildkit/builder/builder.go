@@ -25,7 +25,7 @@ type Options struct {
 	Image string
 	// Engine is called only when no buildkitd is named or running.
 	Engine func(context.Context) (*engine.Client, error)
-	// Notify, if set, is told in a line what takes a while or was passed over.
+	// Notify, if set, receives a line for each slow step and each skipped builder.
 	Notify func(string)
 }
 
@@ -45,7 +45,7 @@ type Builder struct {
 	InEngine bool
 }
 
-// ErrNotStarted is [Find]'s answer where [Connect] would start a container.
+// ErrNotStarted is [Find]'s error where [Connect] would start a container.
 var ErrNotStarted = errors.New("the first build will start BuildKit in a container")
 
 // Connect returns a builder that has answered and is new enough.
@@ -53,7 +53,7 @@ func Connect(ctx context.Context, opts Options) (*Builder, error) {
 	return choose(ctx, opts, startContainer)
 }
 
-// Find is [Connect] for a caller that only looks: it pulls and starts nothing.
+// Find is [Connect] without side effects: it pulls and starts nothing.
 func Find(ctx context.Context, opts Options) (*Builder, error) {
 	return choose(ctx, opts, findContainer)
 }
@@ -71,7 +71,7 @@ func choose(ctx context.Context, opts Options, inContainer func(context.Context,
 			if err == nil {
 				return b, nil
 			}
-			// A socket that is absent, stale or another user's is nothing to remark on.
+			// A socket that is absent, stale or another user's needs no warning.
 			if errors.Is(err, errTooOld) {
 				opts.notify("Looking for another builder: %v", err)
 			}

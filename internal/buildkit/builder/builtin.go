@@ -25,7 +25,7 @@ func builtIn(ctx context.Context, eng *engine.Client) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := greet(ctx, c, where)
+	b, err := handshake(ctx, c, where)
 	if errors.Is(err, errTooOld) {
 		return nil, err
 	}

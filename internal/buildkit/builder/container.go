@@ -18,7 +18,7 @@ import (
 	"boxbuild/internal/engine"
 )
 
-// pinnedImage is of the same version as go.mod's BuildKit. A test holds them together.
+// pinnedImage is of the same version as go.mod's BuildKit. A test checks that.
 const pinnedImage = "docker.io/moby/buildkit:v0.35.1@sha256:baf6138eb8c37644800c7c913fba051e840ebb9ba13eaf92d92ef9a1712d0b4c"
 
 // label marks a builder's container and its cache volume. Its value is the image.
@@ -35,11 +35,11 @@ type containerBuilder struct {
 	eng         *engine.Client
 	opts        Options
 	image, name string
-	// refused is why the engine would not run it privileged, once that is known.
+	// refused is the engine's error from running it privileged, if any.
 	refused error
 	// started is whether this process has seen it start.
 	started bool
-	// madeVolume is whether the cache is new, and so worth nothing after a failure.
+	// madeVolume is whether the cache is new, and so can be removed after a failure.
 	madeVolume bool
 }
 
@@ -62,9 +62,9 @@ func findContainer(ctx context.Context, eng *engine.Client, opts Options) (*Buil
 	return b.dial(ctx, found.Container.ID)
 }
 
-// startContainer takes no lock, because its rivals may be on other machines. The
-// container's name is the lock: each takes whichever step is next, and looks
-// again when another was faster.
+// startContainer takes no lock, because other clients may be on other machines. The
+// container's name is the lock: each client takes the next step, and checks again
+// if another was faster.
 func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Builder, error) {
 	b := newContainerBuilder(eng, opts)
 	entrypoint, err := b.pull(ctx)
@@ -74,7 +74,7 @@ func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Bui
 	deadline := time.Now().Add(startTimeout)
 	for {
 		builder, err := b.step(ctx, entrypoint)
-		wait, again := errors.AsType[notYet](err)
+		wait, again := errors.AsType[retryError](err)
 		switch {
 		case err == nil:
 			return builder, nil
@@ -93,8 +93,8 @@ func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Bui
 	}
 }
 
-// notYet is a step's outcome that calls for another step.
-type notYet struct{ error }
+// retryError is an error after which the step is retried.
+type retryError struct{ error }
 
 var errStarting = errors.New("it is starting")
 
@@ -116,11 +116,11 @@ func (b *containerBuilder) step(ctx context.Context, entrypoint []string) (*Buil
 		b.started = true
 		builder, err := b.dial(ctx, c.ID)
 		if err != nil && !errors.Is(err, errTooOld) && !errors.Is(err, errNoBuildctl) {
-			err = notYet{err}
+			err = retryError{err}
 		}
 		return builder, err
 	case c.State.Status == container.StateRemoving:
-		return nil, notYet{errStarting}
+		return nil, retryError{errStarting}
 	case b.started && c.State.Status == container.StateExited:
 		return nil, b.failed(ctx, c, fmt.Errorf("buildkitd exited with code %d: %s", c.State.ExitCode, b.logTail(ctx, c.ID)))
 	}
@@ -129,26 +129,26 @@ func (b *containerBuilder) step(ctx context.Context, entrypoint []string) (*Buil
 	switch {
 	case err == nil:
 		b.started = true
-		return nil, notYet{errStarting}
+		return nil, retryError{errStarting}
 	case ctx.Err() != nil, errdefs.IsNotFound(err), errdefs.IsConflict(err):
-		return nil, notYet{err}
+		return nil, retryError{err}
 	}
-	// Podman reports a rival's start as an error of no particular kind.
+	// Podman reports a concurrent start as an error of no particular kind.
 	if now, _ := b.eng.ContainerInspect(ctx, c.ID, moby.ContainerInspectOptions{}); now.Container.State == nil || now.Container.State.Running {
-		return nil, notYet{err}
+		return nil, retryError{err}
 	}
 	return nil, b.failed(ctx, c, err)
 }
 
-// failed removes a container that cannot run, by its id so that a rival's newer
-// one is safe. If it was privileged, there is another way to try.
+// failed removes a container that cannot run, by its id so that another client's
+// newer one is safe. If it was privileged, there is another way to try.
 func (b *containerBuilder) failed(ctx context.Context, c container.InspectResponse, cause error) error {
 	_, _ = b.eng.ContainerRemove(ctx, c.ID, moby.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	if !c.HostConfig.Privileged {
 		return cause
 	}
 	b.refused, b.started = cause, false
-	return notYet{cause}
+	return retryError{cause}
 }
 
 // pull fetches the image unless the engine has it, and returns its entrypoint.
@@ -174,7 +174,7 @@ func (b *containerBuilder) create(ctx context.Context, entrypoint []string) erro
 	// Podman would drop the labels of a volume that a mount creates.
 	if _, err := b.eng.VolumeInspect(ctx, b.name, moby.VolumeInspectOptions{}); errdefs.IsNotFound(err) {
 		if _, err := b.eng.VolumeCreate(ctx, moby.VolumeCreateOptions{Name: b.name, Labels: labels}); err != nil {
-			return notYet{err} // as Podman answers the slower of two rivals
+			return retryError{err} // Podman fails the slower of two concurrent creates
 		}
 		b.madeVolume = true
 	}
@@ -202,12 +202,12 @@ func (b *containerBuilder) create(ctx context.Context, entrypoint []string) erro
 	switch {
 	case err == nil:
 		b.opts.notify("Starting the builder in the container %s, %s", b.name, how)
-		return notYet{errStarting}
+		return retryError{errStarting}
 	case errdefs.IsConflict(err), strings.Contains(err.Error(), "already in use"): // Podman answers 500
-		return notYet{err}
+		return retryError{err}
 	case b.refused == nil:
 		b.refused = err
-		return notYet{err}
+		return retryError{err}
 	}
 	return err
 }

@@ -15,7 +15,7 @@ type Container struct {
 	// Name is that of both the container and its cache volume.
 	Name  string
 	Image string
-	// Pinned is false for one of --builder-image, or of another release of boxbuild.
+	// Pinned is false for a custom image, or for that of another release of boxbuild.
 	Pinned bool
 }
 

@@ -22,7 +22,7 @@ import (
 var errNoBuildctl = errors.New("the image has no buildctl, which carries the connection")
 
 // dial reaches buildkitd through `buildctl dial-stdio` in its container. That
-// needs only the Engine API, so it works with an engine in a VM or far away.
+// needs only the Engine API, so it works with an engine in a VM or on another host.
 func (b *containerBuilder) dial(ctx context.Context, id string) (*Builder, error) {
 	var firstExec atomic.Pointer[string]
 	c, err := client.New(ctx, "", client.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -43,7 +43,7 @@ func (b *containerBuilder) dial(ctx context.Context, id string) (*Builder, error
 	if err != nil {
 		return nil, err
 	}
-	builder, err := greet(ctx, c, "buildkitd in the container "+b.name)
+	builder, err := handshake(ctx, c, "buildkitd in the container "+b.name)
 	if exec := firstExec.Load(); err != nil && exec != nil {
 		// 126 and 127 are the engine's codes for a command that it could not run.
 		if res, _ := b.eng.ExecInspect(ctx, *exec, moby.ExecInspectOptions{}); res.ExitCode == 126 || res.ExitCode == 127 {
@@ -55,7 +55,7 @@ func (b *containerBuilder) dial(ctx context.Context, id string) (*Builder, error
 	return builder, err
 }
 
-// tunnel is a connection whose incoming half arrives in the engine's frames.
+// tunnel is a connection whose reads are demultiplexed from the engine's stream.
 type tunnel struct {
 	net.Conn
 	stdout *io.PipeReader

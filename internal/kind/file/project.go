@@ -28,7 +28,7 @@ const (
 var errProjectTooLarge = fmt.Errorf("the project's files are over the limit of %d files or %d MiB; serve large ones from a url, or mount them", maxProjectFiles, maxProjectBytes>>20)
 
 // readProject locks the files that a declaration takes from the project.
-func readProject(dir string, d pins.Declaration, secrets *secret.Sieve) (locked []pins.File, err error) {
+func readProject(dir string, d pins.Declaration, secrets *secret.Filter) (locked []pins.File, err error) {
 	left := int64(maxProjectBytes)
 	for _, dest := range destinations(d) {
 		source, before := d.Files[dest], len(locked)
@@ -62,7 +62,7 @@ func readProject(dir string, d pins.Declaration, secrets *secret.Sieve) (locked 
 }
 
 // walk visits a file, or each file below a folder.
-func walk(dir, top string, secrets *secret.Sieve, visit func(root *os.Root, name, below string) error) error {
+func walk(dir, top string, secrets *secret.Filter, visit func(root *os.Root, name, below string) error) error {
 	root, err := kind.OpenProject(dir)
 	if err != nil {
 		return err
@@ -75,9 +75,9 @@ func walk(dir, top string, secrets *secret.Sieve, visit func(root *os.Root, name
 			return explainLink(name, err)
 		case leftOut && entry.IsDir():
 			return fs.SkipDir
-		case name == top && secrets.Holds(name):
+		case name == top && secrets.Excludes(name):
 			return fmt.Errorf("%s is a secret file, which anyone with the image could read; mount it into the box instead, or if it holds no secret, 'git add' it", name)
-		case entry.IsDir() || secrets.Holds(name) || leftOut:
+		case entry.IsDir() || secrets.Excludes(name) || leftOut:
 			return nil
 		case name == top:
 			return visit(root, name, "")
@@ -115,7 +115,7 @@ func projectHashes(_ pins.Declaration, box pins.Box) map[string]string {
 }
 
 func checkProject(dir string, d pins.Declaration, box pins.Box) (problems kind.Problems) {
-	found, err := readProject(dir, d, secret.NewSieve(dir))
+	found, err := readProject(dir, d, secret.NewFilter(dir))
 	if failed, ok := errors.AsType[*kind.PinError](err); ok {
 		problems.Add(d.Files[failed.Pin].Path, "what the lock has", err.Error())
 		return problems

@@ -24,7 +24,7 @@ func expand(pattern string, p pins.Platform) string {
 
 func resolve(ctx context.Context, j *kind.Job) error {
 	d := j.Next.Declaration
-	secrets := secret.NewSieve(j.Dir)
+	secrets := secret.NewFilter(j.Dir)
 	own, err := readProject(j.Dir, d, secrets)
 	if err != nil {
 		return err

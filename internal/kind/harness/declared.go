@@ -80,7 +80,7 @@ func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 	pin := outline(spec)
 	switch {
 	case IsFolder(spec):
-		secrets := secret.NewSieve(j.Dir)
+		secrets := secret.NewFilter(j.Dir)
 		source, err := fromProject(j.Dir, spec, secrets)
 		if err != nil {
 			return pin, err
@@ -99,7 +99,7 @@ func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 }
 
 // fromProject gives the same tree for every checkout of a folder.
-func fromProject(dir, folder string, secrets *secret.Sieve) (*Source, error) {
+func fromProject(dir, folder string, secrets *secret.Filter) (*Source, error) {
 	root, err := kind.OpenProject(dir)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func fromProject(dir, folder string, secrets *secret.Sieve) (*Source, error) {
 	t, err := readFolder(files, func(_ fs.FileMode, data []byte) (filemode.FileMode, []byte) {
 		data = kind.Portable(data)
 		return fileMode(kind.IsProgram(data)), data
-	}, func(name string) bool { return secrets.Holds(path.Join(folder, name)) })
+	}, func(name string) bool { return secrets.Excludes(path.Join(folder, name)) })
 	if err == nil {
 		err = t.usable()
 	}
@@ -128,7 +128,7 @@ func fromProject(dir, folder string, secrets *secret.Sieve) (*Source, error) {
 
 // lockedFolder reads the declared folder, if it is as it was locked.
 func lockedFolder(dir string, d pins.Declaration, box pins.Box) (source *Source, problems kind.Problems) {
-	source, err := fromProject(dir, d.HarnessSource, secret.NewSieve(dir))
+	source, err := fromProject(dir, d.HarnessSource, secret.NewFilter(dir))
 	if err != nil {
 		problems.Add(d.HarnessSource, "sha256:"+box.Harness.SHA256, err.Error())
 	} else if source.Pin != box.Harness {

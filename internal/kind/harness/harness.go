@@ -102,7 +102,7 @@ func fromFolder(dir string) (*Source, error) {
 	if _, err := root.Lstat(installer); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("harness folder %s: %w", dir, errNoInstaller)
 	}
-	t, err := readFolder(root.FS(), hasExecuteBit, secret.NewSieve(dir).Holds)
+	t, err := readFolder(root.FS(), hasExecuteBit, secret.NewFilter(dir).Excludes)
 	if err == nil {
 		err = t.usable()
 	}

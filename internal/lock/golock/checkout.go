@@ -21,7 +21,7 @@ import (
 
 // Checkout is a pins folder, and what its Go source says.
 type Checkout struct {
-	// Dir may be empty for a dry run, which then speaks of the binary alone.
+	// Dir may be empty for a dry run, which then uses only the compiled pins.
 	Dir      string
 	Declared pins.Declaration
 	Lock     pins.Lock
@@ -48,7 +48,7 @@ func FindDir(start string) (string, error) {
 }
 
 // Verify refuses a folder that holds other pins than those compiled in. Relocking
-// it would answer an old declaration, or undo someone else's update.
+// it would lock an old declaration, or undo someone else's update.
 func (c Checkout) Verify() error {
 	entries, err := fs.ReadDir(c.Source, ".")
 	if err != nil {
@@ -71,20 +71,20 @@ func (c Checkout) Verify() error {
 	return nil
 }
 
-// sameText overlooks the line ends that git may give a checkout.
+// sameText ignores line endings, which git may convert in a checkout.
 func sameText(a, b []byte) bool {
 	textA, _ := files.Text(a)
 	textB, _ := files.Text(b)
 	return textA == textB
 }
 
-// Write stores a lock, whole or not at all, and returns the names of the files that changed.
+// Write stores a lock atomically, and returns the names of the files that changed.
 func (c Checkout) Write(lock pins.Lock) ([]string, error) {
 	changed, err := Render(lock)
 	if err != nil {
 		return nil, err
 	}
-	if changed[declarationFile], err = c.movedDeclaration(lock.Declaration); err != nil {
+	if changed[declarationFile], err = c.updatedDeclaration(lock.Declaration); err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(changed, func(name string, content []byte) bool {
@@ -118,9 +118,9 @@ func (c Checkout) Write(lock pins.Lock) ([]string, error) {
 	return slices.Sorted(maps.Keys(changed)), nil
 }
 
-// movedDeclaration returns declaration.go with the constants that an update
-// moved, and every other byte as its author left it.
-func (c Checkout) movedDeclaration(d pins.Declaration) (source []byte, err error) {
+// updatedDeclaration returns declaration.go with the constants that an update
+// changed, and every other byte as it was.
+func (c Checkout) updatedDeclaration(d pins.Declaration) (source []byte, err error) {
 	source, err = fs.ReadFile(c.Source, declarationFile)
 	if err == nil && d.Opencode != c.Declared.Opencode {
 		source, err = setConstant(source, "opencodeVersion", string(d.Opencode))

@@ -12,8 +12,8 @@ import (
 // kind needs no code here.
 const moreFile = "more_lock.go"
 
-// tabled are the fields of a box that other files hold, or that follow from the declaration.
-var tabled = []string{
+// storedElsewhere are the fields of a box that other files hold, or that follow from the declaration.
+var storedElsewhere = []string{
 	"Name", "Platform", "Release", "Python", "Packages", "Base", "Snapshot",
 	"Busybox", "Debs", "Devtools", "Pip", "Stacks", "Opencode", "Harness",
 }
@@ -36,7 +36,7 @@ func parts(d pins.Declaration, box pins.Box) (parts []pins.Box) {
 			parts = append(parts, part)
 		}
 		switch {
-		case value.IsZero() || slices.Contains(tabled, field.Name) || !reflect.ValueOf(bare).FieldByIndex(field.Index).IsZero():
+		case value.IsZero() || slices.Contains(storedElsewhere, field.Name) || !reflect.ValueOf(bare).FieldByIndex(field.Index).IsZero():
 		case value.Kind() == reflect.Slice:
 			for i := range value.Len() {
 				add(value.Slice(i, i+1))

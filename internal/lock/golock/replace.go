@@ -8,9 +8,9 @@ import (
 	"boxbuild/internal/files"
 )
 
-// replaceAll gives files of dir their new contents, all in one step: a changed
-// copy takes the folder's place while the folder itself is brought up to date.
-// It then goes back, since a shell may be in it.
+// replaceAll replaces files of dir atomically: an updated copy is swapped in while
+// the original folder is updated. The original is then swapped back, since it may
+// be a shell's working directory.
 func replaceAll(dir string, contents map[string][]byte) error {
 	// The compiler ignores a folder whose name starts with a dot.
 	aside := filepath.Join(filepath.Dir(dir), "."+filepath.Base(dir)+".new")

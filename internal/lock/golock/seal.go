@@ -37,8 +37,8 @@ var (
 
 // Damage names the pins of a lock whose lines in its generated files were edited by hand.
 func Damage(source fs.FS, lock pins.Lock) (problems []kind.Problem) {
-	// held has the names of each file's pins, by kind.
-	held := map[string]map[pins.Kind][]string{declarationLockFile: {"declaration": nil}}
+	// pinsByFile has the names of each file's pins, by kind.
+	pinsByFile := map[string]map[pins.Kind][]string{declarationLockFile: {"declaration": nil}}
 	for _, box := range lock.Boxes {
 		inMore := map[string]bool{}
 		for _, part := range parts(lock.Declaration, box) {
@@ -51,34 +51,34 @@ func Damage(source fs.FS, lock pins.Lock) (problems []kind.Problem) {
 			if inMore[a.ID] || !slices.Contains(kindsWithFiles, a.Kind) {
 				name = moreFile
 			}
-			if held[name] == nil {
-				held[name] = map[pins.Kind][]string{}
+			if pinsByFile[name] == nil {
+				pinsByFile[name] = map[pins.Kind][]string{}
 			}
-			held[name][a.Kind] = slices.Compact(append(held[name][a.Kind], a.Name))
+			pinsByFile[name][a.Kind] = slices.Compact(append(pinsByFile[name][a.Kind], a.Name))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(held)) {
+	for _, name := range slices.Sorted(maps.Keys(pinsByFile)) {
 		// A missing file has no seal either.
 		file, _ := fs.ReadFile(source, name)
 		if edited, intact := edits(file); !intact {
-			problems = append(problems, blame(name, held[name], edited)...)
+			problems = append(problems, blame(name, pinsByFile[name], edited)...)
 		}
 	}
 	return problems
 }
 
-// blame traces the edits of a file to its kinds. Where the names settle nothing, each has a share.
-func blame(file string, held map[pins.Kind][]string, edited []string) (problems []kind.Problem) {
-	kinds := slices.Sorted(maps.Keys(held))
+// blame traces the edits of a file to its kinds. If no edited name identifies a kind, all are blamed.
+func blame(file string, pinsByKind map[pins.Kind][]string, edited []string) (problems []kind.Problem) {
+	kinds := slices.Sorted(maps.Keys(pinsByKind))
 	if named := slices.DeleteFunc(slices.Clone(kinds), func(k pins.Kind) bool {
-		return !slices.ContainsFunc(edited, func(pin string) bool { return slices.Contains(held[k], pin) })
+		return !slices.ContainsFunc(edited, func(pin string) bool { return slices.Contains(pinsByKind[k], pin) })
 	}); len(named) > 0 {
 		kinds = named
 	}
 	for _, k := range kinds {
 		blamed := edited
-		if len(held[k]) == 1 {
-			blamed = held[k]
+		if len(pinsByKind[k]) == 1 {
+			blamed = pinsByKind[k]
 		} else if len(edited) == 0 {
 			blamed = []string{file}
 		}

@@ -5,7 +5,7 @@
 //	declared/apt/daily/tree
 //	debs/tree debian-13/amd64 {"version":"2.2.1-1","arch":"amd64",…}
 //
-// A line is a path, then the boxes that it holds for, then a value in JSON.
+// A line is a path, then the boxes that it applies to, then a value in JSON.
 package lockfile
 
 import (
@@ -34,7 +34,7 @@ const (
 )
 
 // ErrConflict is matched by the error for a lock that holds git's merge markers.
-var ErrConflict = errors.New("the lock has a merge conflict; run `boxbuild pins update`, which takes what it can from both sides")
+var ErrConflict = errors.New("the lock has a merge conflict; run `boxbuild pins update`, which merges both sides")
 
 // Render returns a lock as text. Equal locks give equal bytes.
 func Render(lock pins.Lock) []byte {
@@ -65,7 +65,7 @@ func Render(lock pins.Lock) []byte {
 	return []byte(header + "\n" + strings.Join(lines, "\n") + "\n\n" + strings.Join(pinned, "\n") + "\n")
 }
 
-// Write replaces the file at path with a lock, whole or not at all.
+// Write replaces the file at path with a lock, atomically.
 func Write(path string, lock pins.Lock) error { return files.Write(path, Render(lock), 0o644) }
 
 // Read returns the lock in a file. See [Parse].
@@ -78,7 +78,7 @@ func Read(path string) (pins.Lock, error) {
 }
 
 // Parse reads a lock, and names the file and the line in an error. With
-// [ErrConflict] it also returns both sides laid over each other, to resolve from.
+// [ErrConflict] it also returns the union of both sides, to resolve from.
 func Parse(name, text string) (lock pins.Lock, err error) {
 	var conflict error
 	numbered := map[int]string{}
@@ -103,7 +103,7 @@ func Parse(name, text string) (lock pins.Lock, err error) {
 		}
 	}
 	if !versioned {
-		return lock, fmt.Errorf("%s:1: this is no lock, since it lacks the line %q; restore it from git, or delete it and run `boxbuild pins update`", name, format)
+		return lock, fmt.Errorf("%s:1: not a lock file: it lacks the line %q; restore it from git, or delete it and run `boxbuild pins update`", name, format)
 	}
 	// The declaration says which boxes there are, so it is read first.
 	found := positions{}
@@ -125,7 +125,7 @@ func Parse(name, text string) (lock pins.Lock, err error) {
 	return lock, conflict
 }
 
-// Sides returns the two texts that a merge left in one.
+// Sides splits a text with conflict markers into its two versions.
 func Sides(text string) (ours, theirs string) {
 	var sides [2]strings.Builder
 	marker := byte('>')
@@ -156,7 +156,7 @@ func (p positions) readLine(lock *pins.Lock, line string) error {
 		return err
 	}
 	pattern, value, _ := strings.Cut(rest, " ")
-	err := fmt.Errorf("%.40q is none of the lock's boxes", pattern)
+	err := fmt.Errorf("%.40q matches no box in the lock", pattern)
 	for i, box := range lock.Boxes {
 		if slices.Contains(patternsOf(box), pattern) {
 			if err = p.set(reflect.ValueOf(&lock.Boxes[i]).Elem(), segments, value); err != nil {

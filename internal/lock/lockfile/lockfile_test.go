@@ -34,10 +34,10 @@ func TestTheStockLockSurvivesAnySave(t *testing.T) {
 func TestFaultsNameTheLine(t *testing.T) {
 	const start = "format 1\ndeclared/boxes/a {}\n"
 	for text, want := range map[string]string{
-		"":                                       "l:1: this is no lock",
+		"":                                       "l:1: not a lock file",
 		"#\nformat 2\nfuture":                    "l:2: the lock has \"format 2\", and this boxbuild reads format 1; install a newer",
-		start + "gems/rake */* {}":               `l:3: this boxbuild knows no "gems"`,
-		start + `debs/x b/* {}`:                  `l:3: "b/*" is none of the lock's boxes`,
+		start + "gems/rake */* {}":               `l:3: unknown field "gems"`,
+		start + `debs/x b/* {}`:                  `l:3: "b/*" matches no box in the lock`,
 		start + `debs/x */* {"size":"large"}`:    "l:3: its value is damaged",
 		start + `debs/x */* {"signature":"new"}`: `unknown field "signature"`,
 		start + `debs/x */* {}debs/y */* {}`:     `l:3: its value is followed by "debs/y */* {}"`,

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// A path leads through fields, map keys and lists. A list is a set: each element
-// goes by itself if it is a string, and by its first field if it is a struct.
+// A path leads through fields, map keys and lists. A list is a set: an element's
+// key is its value if it is a string, and its first field if it is a struct.
 
 func segment(field reflect.StructField) string { return strings.ToLower(field.Name) }
 
@@ -33,7 +33,7 @@ func fitsOneLine(t reflect.Type) bool {
 	return true
 }
 
-// isEmpty is IsZero for which an empty list is as good as none.
+// isEmpty is like IsZero, but treats an empty list or map as nil.
 func isEmpty(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Map, reflect.Slice:
@@ -97,7 +97,7 @@ func encode(v reflect.Value) string {
 	return strings.TrimSpace(text.String())
 }
 
-// positions has, for each list that was searched, where its elements are by their keys.
+// positions maps keys to indexes, for each list that was searched.
 type positions map[listID]map[string]int
 
 // listID changes when a list grows or is replaced.
@@ -162,7 +162,7 @@ func (p positions) set(v reflect.Value, path []string, value string) error {
 		defer keyOf(v.Index(i)).SetString(name)
 		return p.set(v.Index(i), path[1:], value)
 	}
-	return fmt.Errorf("this boxbuild knows no %.40q in a lock (a newer one may)", name)
+	return fmt.Errorf("unknown field %.40q (a newer boxbuild may know it)", name)
 }
 
 // sortLists puts sets in order, which escaping and merges can have changed.

@@ -14,18 +14,18 @@ import (
 	"google.golang.org/grpc/codes"
 )
 
-// oldest is the first BuildKit that can both merge layers and fix their
-// timestamps. An older one would ignore the second in silence, and build an
+// minVersion is the first BuildKit that can both merge layers and fix their
+// timestamps. An older one would silently ignore the timestamps, and build an
 // image with other digests.
-const oldest = "v0.13"
+const minVersion = "v0.13"
 
-const greetTimeout = 30 * time.Second
+const handshakeTimeout = 30 * time.Second
 
-var errTooOld = errors.New("too old: boxbuild needs BuildKit " + oldest + " or later")
+var errTooOld = errors.New("too old: boxbuild needs BuildKit " + minVersion + " or later")
 
-// greet makes a Builder of c if it answers and is new enough, and else closes it.
-func greet(ctx context.Context, c *client.Client, where string) (*Builder, error) {
-	ctx, cancel := context.WithTimeout(ctx, greetTimeout)
+// handshake returns a Builder for c if it responds and is new enough, and otherwise closes c.
+func handshake(ctx context.Context, c *client.Client, where string) (*Builder, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	version, recent, err := versionOf(ctx, c)
 	if version != "" {
@@ -52,10 +52,10 @@ func versionOf(ctx context.Context, c *client.Client) (version string, recent bo
 	}
 	v := info.BuildkitVersion
 	if series := semver.MajorMinor(v.Version); series != "" && series != "v0.0" {
-		return v.Version, semver.Compare(series, oldest) >= 0, nil
+		return v.Version, semver.Compare(series, minVersion) >= 0, nil
 	}
 	if v.DockerfileVersion != "" {
-		return "", true, nil // the field is far newer than oldest
+		return "", true, nil // the field is far newer than minVersion
 	}
 	// An empty build shows the daemon's capabilities, and this one came with v0.13.
 	_, err = c.Build(ctx, client.SolveOpt{Internal: true}, "boxbuild", func(_ context.Context, gw gateway.Client) (*gateway.Result, error) {

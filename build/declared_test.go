@@ -178,8 +178,8 @@ func TestRefusedDeclarations(t *testing.T) {
 		}
 	}
 	for dest, want := range (texts{
-		"etc/x": "starts with /", "/etc/../workspace/x": `no ".."`, "/workspace/x": "the project is mounted", "//proc/x": "each run mounts",
-		"/bin/sh": "starts with that", "/usr/local/libexec/boxbuild/entrypoint": "starts with that", "/home/box/.cache/x": "state volume",
+		"etc/x": "starts with /", "/etc/../workspace/x": `no ".."`, "/workspace/x": "the project is mounted", "//proc/x": "mounted when the box starts",
+		"/bin/sh": "needs it to start", "/usr/local/libexec/boxbuild/entrypoint": "needs it to start", "/home/box/.cache/x": "state volume",
 		"/usr/local": "is a folder", "/etc/x/": "must end with its name", "/etc/.wh.passwd": "deletes a file", "/a\nb": "control character",
 	}) {
 		m.d.Files = sources{dest: {Path: "ok"}}

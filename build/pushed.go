@@ -13,7 +13,7 @@ import (
 var ErrNoRegistry = errors.New("the box has no registry")
 
 // Pushed returns the reference, by digest, of the box's image in the team's registry.
-// It is the image that the lock records, whatever else has its tag.
+// It is the image that the lock records, even if its tag now points to another.
 func (c *Client) Pushed(ctx context.Context, box *Box) (string, error) {
 	if box.registry == "" {
 		return "", ErrNoRegistry

@@ -43,7 +43,7 @@ type VerifyOptions struct {
 
 // Verify compares a declaration with its lock, the lock with the build graph,
 // and an image's files with the pinned artifacts. Nothing from the image is run,
-// and only Rebuild builds. Drift is in the report, and is no error.
+// and only Rebuild builds. Drift goes in the report, and is not an error.
 func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, opts VerifyOptions) (_ *Report, err error) {
 	r := &Report{Version: 1, Status: statusOK, Box: opts.Box, Platform: opts.Platform, Differences: []Difference{}, Unreachable: []Unreachable{}}
 	if r.Platform == "" && !opts.NoImage {
@@ -57,9 +57,9 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 	}
 	r.checked(checkLock, "matches the declaration", differences)
 	if !r.OK() {
-		// There is no telling what the graph and the image should hold.
-		r.skipped(checkGraph, "the lock must be renewed first")
-		r.skipped(checkImage, "the lock must be renewed first")
+		// Without a valid lock, there is nothing to compare the graph and the image with.
+		r.skipped(checkGraph, "the lock must be updated first")
+		r.skipped(checkImage, "the lock must be updated first")
 		return r, nil
 	}
 
@@ -109,7 +109,7 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 		}
 		r.Image = &VerifiedImage{image.Name, image.DiffIDs, result.Compared, result.Uncompared}
 		r.checked(checkImage, fmt.Sprintf("%d files equal their pins; %d generated files have no reference", result.Compared, result.Uncompared), result.Differences)
-		// Housekeeping says nothing about the image.
+		// A failed cleanup of the cache does not affect the result.
 		_ = cache.Tidy(fetcher, box.Pins)
 	}
 	if opts.Rebuild {

@@ -1,4 +1,4 @@
-// Package cache keeps in bounds what builds leave on this machine and in its engine.
+// Package cache lists and prunes what builds leave on this machine and in its engine.
 package cache
 
 import (
@@ -38,9 +38,9 @@ type Item struct {
 	Bytes   int64     `json:"bytes"`
 	Made    time.Time `json:"made,omitzero"`
 	Current bool      `json:"current"`
-	// Gone marks what was kept for a folder that is gone. It cannot be made again.
+	// Gone marks data of a deleted folder. It cannot be recreated.
 	Gone bool `json:"gone,omitempty"`
-	// Note says what has become of the folder.
+	// Note says why the folder is missing.
 	Note    string   `json:"note,omitempty"`
 	Volumes []string `json:"volumes,omitempty"`
 
@@ -82,7 +82,7 @@ func (c Cache) files() ([]Item, error) {
 	fetcher, prune := c.Fetcher, fetch.PruneOptions{Keep: c.Artifacts}
 	var derivedAge time.Duration
 	if len(c.Refs) > 0 {
-		// The records that the current box rests on were used a moment ago.
+		// The records that the current box needs were used a moment ago.
 		derivedAge = time.Minute
 	}
 	all, usageErr := fetcher.Usage()
@@ -107,7 +107,7 @@ func (c Cache) files() ([]Item, error) {
 	return slices.DeleteFunc(items, func(item Item) bool { return item.Bytes == 0 }), nil
 }
 
-// Prune removes those of the items that are not current, and returns them. It tells notify of each that is in use.
+// Prune removes those of the items that are not current, and returns them. It calls notify for each that is in use.
 func Prune(ctx context.Context, items []Item, dryRun bool, notify func(string)) (removed []Item, err error) {
 	for _, item := range items {
 		if item.Current {

@@ -20,8 +20,8 @@ import (
 
 const inputsFolder = "llb-inputs"
 
-// derivedFolders hold what was worked out from downloads and indexes. Any of their
-// files can go at any time. The stars stand for the version of a format.
+// derivedFolders hold data derived from downloads and indexes. Any of their
+// files can be removed at any time. The stars stand for the version of a format.
 var derivedFolders = []string{"records-*", "verify-*", inputsFolder, "downloads/apt-*", "downloads/tools"}
 
 // Tidy removes what has long been unused, but none of a box's or a project's
@@ -53,20 +53,20 @@ func folder(name string) (string, error) {
 }
 
 // LockBuild lets one process of this user build an image while the others wait
-// for it. It only saves work, so a cache that cannot be written does without.
+// for it. It only saves work, so it is skipped if the cache is read-only.
 func LockBuild(ctx context.Context, ref string, notify func(string)) (release func(), err error) {
-	return takeTurn(ctx, "build-locks", ref, func() { notify("waiting for another boxbuild that is building " + ref) })
+	return acquireLock(ctx, "build-locks", ref, func() { notify("waiting for another boxbuild that is building " + ref) })
 }
 
 // LockProject does the same for changes to the project whose file is at path.
 func LockProject(ctx context.Context, path string, notify func(string)) (release func(), err error) {
-	return takeTurn(ctx, "project-locks", digest.FromString(files.RealFolder(path)).Encoded(), func() {
+	return acquireLock(ctx, "project-locks", digest.FromString(files.RealFolder(path)).Encoded(), func() {
 		notify("waiting for another boxbuild that is changing " + path)
 	})
 }
 
-// takeTurn goes by the hash that name ends in.
-func takeTurn(ctx context.Context, locks, name string, waiting func()) (release func(), err error) {
+// acquireLock chooses the lock file by the hash that name ends in.
+func acquireLock(ctx context.Context, locks, name string, waiting func()) (release func(), err error) {
 	dir, err := folder(locks)
 	if err != nil {
 		return func() {}, nil
@@ -92,7 +92,7 @@ func sweep(patterns []string, unusedFor time.Duration, dryRun bool) (freed fetch
 		folders = append(folders, matches...)
 	}
 	for _, name := range folders {
-		// A file or folder that has gone meanwhile is no fault.
+		// A file or folder that has disappeared is not an error.
 		_ = filepath.WalkDir(filepath.Join(cache, name), func(path string, entry fs.DirEntry, walkErr error) error {
 			if walkErr != nil {
 				return nil
@@ -104,7 +104,7 @@ func sweep(patterns []string, unusedFor time.Duration, dryRun bool) (freed fetch
 			freed.Add(info.Size())
 			if !dryRun {
 				err = errors.Join(err, os.RemoveAll(path))
-				// The folders above it go too, as far as they are empty.
+				// Empty parent folders are removed too.
 				for dir := filepath.Dir(path); dir != cache && os.Remove(dir) == nil; {
 					dir = filepath.Dir(dir)
 				}

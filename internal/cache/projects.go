@@ -17,7 +17,7 @@ import (
 // maxUse is far above the record of the largest lock.
 const maxUse = 16 << 20
 
-// A use is the box that a project last took, for one platform and harness.
+// A use is the box that a project last used, for one platform and harness.
 // Pruning reads these, and never another project's own files.
 type use struct {
 	Project   string          `json:"project"`
@@ -31,7 +31,7 @@ func usesFolder() (string, error) {
 }
 
 // RememberUse keeps an image and its downloads from being pruned, until the
-// project's file at path is gone or takes another box for the same variant.
+// project's file at path is gone or selects another box for the same variant.
 // A failure only costs a build later.
 func RememberUse(path, variant, ref string, box pins.Box) {
 	dir, err := usesFolder()

@@ -18,7 +18,7 @@ type Key string
 
 // Entry is something to keep in the cache.
 type Entry struct {
-	// Name is for people.
+	// Name is shown in messages.
 	Name string
 	Key  Key
 	// Verify fails unless the file is what Key promises.
@@ -40,11 +40,11 @@ func (f *Fetcher) Cached(ctx context.Context, e Entry) (string, error) {
 func (f *Fetcher) ensure(ctx context.Context, e Entry, path string) error {
 	// Only a file that exists waits to be hashed, so a cold cache keeps the callers' order.
 	if _, err := os.Lstat(path); err == nil {
-		if err := f.hashing.take(ctx); err != nil {
+		if err := f.hashing.acquire(ctx); err != nil {
 			return err
 		}
 		ok := intact(path, e.Verify)
-		f.hashing.give()
+		f.hashing.release()
 		if ok {
 			return nil
 		}
@@ -54,10 +54,10 @@ func (f *Fetcher) ensure(ctx context.Context, e Entry, path string) error {
 		return f.notCached(e.Name)
 	}
 
-	if err := f.downloads.take(ctx); err != nil {
+	if err := f.downloads.acquire(ctx); err != nil {
 		return err
 	}
-	defer f.downloads.give()
+	defer f.downloads.release()
 	file, err := f.cache.claim(ctx, e.Key)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func intact(path string, verify func(*os.File) error) bool {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || verify(file) != nil {
 		return false
 	}
-	// A cache on a read-only disk is good all the same.
+	// A cache on a read-only disk is still usable.
 	_ = os.Chtimes(path, time.Time{}, time.Now())
 	return true
 }
@@ -91,9 +91,9 @@ func intact(path string, verify func(*os.File) error) bool {
 // downloads under way in partial/.
 type cache struct {
 	dir string
-	// patience is how long another process may hold an entry without progress.
-	patience time.Duration
-	swept    sync.Once
+	// stallTimeout is how long another process may hold an entry without progress.
+	stallTimeout time.Duration
+	swept        sync.Once
 }
 
 func (c *cache) path(key Key) string { return filepath.Join(c.dir, filepath.FromSlash(string(key))) }
@@ -105,7 +105,7 @@ func (c *cache) prepare() error {
 	return c.explain(os.MkdirAll(c.partials(), 0o755))
 }
 
-// claim waits for the right to fill an entry. The partial file is its own
+// claim waits for the lock on an entry. The partial file is its own
 // lock, so the kernel frees it when its holder dies and no lock files pile up.
 func (c *cache) claim(ctx context.Context, key Key) (*Partial, error) {
 	if err := c.prepare(); err != nil {
@@ -130,7 +130,7 @@ func (c *cache) claim(ctx context.Context, key Key) (*Partial, error) {
 		if info, err := os.Stat(name); err == nil && info.Size() != lastSize {
 			lastSize, lastProgress = info.Size(), time.Now()
 		}
-		if time.Since(lastProgress) > c.patience {
+		if time.Since(lastProgress) > c.stallTimeout {
 			// Its holder may have been suspended with Ctrl-Z.
 			return c.private()
 		}

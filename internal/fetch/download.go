@@ -30,7 +30,7 @@ func (f *Fetcher) download(ctx context.Context, in Input, file sink) error {
 		return err
 	}
 	if place.Yanked {
-		f.warn(fmt.Sprintf("%s was %s, and is taken because it is pinned", in.Title, place.withdrawal()))
+		f.warn(fmt.Sprintf("%s was %s, and is used because it is pinned", in.Title, place.withdrawal()))
 	}
 	for _, err := range tried {
 		if statusOf(err) == Mismatch {
@@ -67,7 +67,7 @@ func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served Locat
 			}
 			return place, tried, nil
 		case errors.As(err, new(*cacheError)):
-			// No other source would cure our own disk.
+			// Another source would not help when the local disk fails.
 			return Location{}, nil, fmt.Errorf("cannot store %s: %w", in.Title, err)
 		case errors.As(err, &mismatch):
 			err = fmt.Errorf("%s: %w", web.Redact(place.URL), mismatch)
@@ -101,7 +101,7 @@ func (in Input) places(ctx context.Context, f *Fetcher) iter.Seq2[Location, erro
 	}
 }
 
-// timeSnapshots suggests a mirror once the snapshot archive has been kept busy for long.
+// timeSnapshots suggests a mirror once downloads from the snapshot archive have taken long.
 func (f *Fetcher) timeSnapshots(began time.Time, setting string) {
 	f.reports.Lock()
 	if f.onSnapshots.IsZero() {

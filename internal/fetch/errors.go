@@ -10,7 +10,7 @@ import (
 	"boxbuild/internal/text"
 )
 
-// Status says how a pin stands with its sources.
+// Status says whether a pin's sources still serve it.
 type Status string
 
 // The statuses. Unreachable says nothing about the pin; the last three are drift.
@@ -22,13 +22,13 @@ const (
 	Yanked      Status = "yanked"
 )
 
-// InputError is a pin that could not be had.
+// InputError is a pin that could not be fetched.
 type InputError struct {
 	Pin    string
 	Status Status
-	// Tried holds the answer of each source.
+	// Tried holds the error from each source.
 	Tried []error
-	// Fix is the way out.
+	// Fix says what to do next.
 	Fix string
 }
 
@@ -48,7 +48,7 @@ func (e *InputError) Error() string {
 func (e *InputError) Unwrap() []error { return e.Tried }
 
 // UnavailableError is an InputError for which --fallback has a substitute. A
-// wrong hash never is one: that calls for a person.
+// wrong hash never is one: someone must look into it.
 type UnavailableError struct{ *InputError }
 
 func (e *UnavailableError) Unwrap() error { return e.InputError }
@@ -73,7 +73,7 @@ func statusOf(err error) Status {
 	return Unreachable
 }
 
-// failure sums up the answers of an input's sources. It is gone only if all say so.
+// failure combines the errors of an input's sources. It is Gone only if all of them say so.
 func (in Input) failure(tried []error) error {
 	some := func(s Status) bool {
 		return slices.ContainsFunc(tried, func(err error) bool { return statusOf(err) == s })
@@ -101,7 +101,7 @@ func (in Input) failure(tried []error) error {
 }
 
 // summarise gives the first error in full and counts the others, since a
-// source that is down fails hundreds of pins alike.
+// source that is down fails hundreds of pins in the same way.
 func summarise(errs []error) error {
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	if len(errs) == 0 {

@@ -103,7 +103,7 @@ func TestASuspendedProcessBlocksNobody(t *testing.T) {
 	require.NoError(t, child.Process.Signal(syscall.SIGSTOP))
 
 	f := w.fetcher(fetch.Options{})
-	f.SetPatience(100 * time.Millisecond)
+	f.SetStallTimeout(100 * time.Millisecond)
 	assert.Equal(t, bulk("held"), w.content(f.Get(t.Context(), debInput(pin))))
 	require.NoError(t, child.Process.Kill())
 	require.Error(t, child.Wait())

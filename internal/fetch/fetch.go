@@ -35,10 +35,9 @@ type Options struct {
 	Web *web.Client
 	// Offline serves from the cache alone.
 	Offline bool
-	// Progress hears of each download. It is never called twice at once.
+	// Progress reports each download. Calls are serialized.
 	Progress func(Progress)
-	// Warn hears, in a line fit to print, of what the user should know but need
-	// not act on. It is never called twice at once.
+	// Warn reports a warning as one printable line. Calls are serialized.
 	Warn func(string)
 }
 
@@ -82,7 +81,7 @@ func New(opts Options) (*Fetcher, error) {
 	f := &Fetcher{
 		opts:      opts,
 		web:       opts.Web,
-		cache:     &cache{dir: filepath.Join(opts.Dir, "downloads", "v1"), patience: time.Minute},
+		cache:     &cache{dir: filepath.Join(opts.Dir, "downloads", "v1"), stallTimeout: time.Minute},
 		downloads: make(slots, parallel),
 		hashing:   make(slots, runtime.GOMAXPROCS(0)+1),
 		warned:    map[string]bool{},
@@ -157,8 +156,8 @@ func (f *Fetcher) Get(ctx context.Context, in Input) (string, error) {
 	})
 }
 
-// All fills the cache. It goes on after a failure, so that one run fetches as
-// much as can be had.
+// All fills the cache. It goes on after a failure, so that one run fetches
+// everything that is available.
 func (f *Fetcher) All(ctx context.Context, inputs []Input) error {
 	errs := make([]error, len(inputs))
 	each(ctx, len(inputs), func(i int) {
@@ -175,9 +174,9 @@ func (f *Fetcher) All(ctx context.Context, inputs []Input) error {
 func each(ctx context.Context, n int, do func(i int)) {
 	var wg sync.WaitGroup
 	workers := make(slots, parallel)
-	for i := 0; i < n && workers.take(ctx) == nil; i++ {
+	for i := 0; i < n && workers.acquire(ctx) == nil; i++ {
 		wg.Go(func() {
-			defer workers.give()
+			defer workers.release()
 			do(i)
 		})
 	}
@@ -213,7 +212,7 @@ func (f *Fetcher) share(ctx context.Context, key string, work func() error) erro
 // slots is a semaphore that serves its waiters in order.
 type slots chan struct{}
 
-func (s slots) take(ctx context.Context) error {
+func (s slots) acquire(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -225,7 +224,7 @@ func (s slots) take(ctx context.Context) error {
 	}
 }
 
-func (s slots) give() { <-s }
+func (s slots) release() { <-s }
 
 func (f *Fetcher) report(p Progress) {
 	if f.opts.Progress != nil {
@@ -235,7 +234,7 @@ func (f *Fetcher) report(p Progress) {
 	}
 }
 
-// warn says each thing once.
+// warn reports each message once.
 func (f *Fetcher) warn(message string) {
 	f.reports.Lock()
 	defer f.reports.Unlock()

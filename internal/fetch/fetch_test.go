@@ -98,7 +98,7 @@ func TestFailuresNameThePinAndKeepNothing(t *testing.T) {
 	}{
 		{debInput(debPin("gone", "gone")), fetch.Gone, true, []string{"/mirror/pool/gone", "/snapshot/debian/", "404", "--fallback", "pins update apt", "after `boxbuild init`"}},
 		{debInput(down), fetch.Unreachable, true, []string{"503", "of waiting", "BOXBUILD_APT_MIRROR"}},
-		{debInput(cut), fetch.Unreachable, true, []string{"broke off"}},
+		{debInput(cut), fetch.Unreachable, true, []string{"was interrupted"}},
 		{debInput(noSource), fetch.Unreachable, true, []string{"BOXBUILD_APT_SECURITY_MIRROR"}},
 		{debInput(wrong), fetch.Mismatch, false, []string{sum("other"), sum("right")}},
 		{debInput(longer), fetch.Mismatch, false, []string{"more bytes"}},
@@ -152,7 +152,7 @@ func TestUpstreamIgnoresTheCache(t *testing.T) {
 	}
 	f := w.fetcher(fetch.Options{})
 	require.NoError(t, f.All(t.Context(), inputs(box)))
-	assert.Equal(t, []string{`wheel yanked 1.0 was yanked by its publisher (broken\x1b[2J), and is taken because it is pinned`}, w.warnings)
+	assert.Equal(t, []string{`wheel yanked 1.0 was yanked by its publisher (broken\x1b[2J), and is used because it is pinned`}, w.warnings)
 
 	w.handle(onMirror(box.Debs[1]), http.NotFound)
 	findings, err := f.Upstream(t.Context(), inputsOf(box.Artifacts()))

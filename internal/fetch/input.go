@@ -28,13 +28,13 @@ type Input struct {
 	Guess func(*Fetcher) string
 	// Setting is the variable that redirects the download.
 	Setting string
-	// Substitute is a sentence on what a fallback would take in its place, if anything.
+	// Substitute is a sentence that says what a fallback would use instead, if anything.
 	Substitute string
 
-	// Read stands in for a download, where the bytes are on this machine or come
+	// Read replaces a download, where the bytes are on this machine or come
 	// by another protocol. It checks them itself.
 	Read func(context.Context, *Fetcher) ([]byte, error)
-	// Probe goes with Read, and asks the source past the cache. It is nil if there is no source.
+	// Probe goes with Read, and checks the source, bypassing the cache. It is nil if there is no source.
 	Probe func(context.Context, *Fetcher) error
 }
 
@@ -43,7 +43,7 @@ type Location struct {
 	URL string
 	// Snapshot marks an archive that throttles.
 	Snapshot bool
-	// Yanked is set if the publisher has withdrawn the file, and Reason to their words.
+	// Yanked is set if the publisher has withdrawn the file, and Reason to the reason they gave.
 	Yanked bool
 	Reason string
 }
@@ -78,7 +78,7 @@ func (e *mismatchError) Error() string {
 }
 
 // copy passes r to w, and fails unless it was the input's bytes. A size of 0
-// stands for one that the index did not state.
+// means that the index did not state one.
 func (in Input) copy(w io.Writer, r io.Reader) error {
 	n, sum, err := hashingCopy(w, r)
 	switch {

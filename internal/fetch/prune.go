@@ -29,9 +29,9 @@ type Usage struct {
 // Add counts a file.
 func (u *Usage) Add(size int64) { u.Files, u.Bytes = u.Files+1, u.Bytes+size }
 
-// PruneOptions say what goes. The zero value empties the cache.
+// PruneOptions say what to remove. The zero value empties the cache.
 type PruneOptions struct {
-	// Keep stay whatever their age.
+	// Keep lists artifacts that are kept regardless of age.
 	Keep []pins.Artifact
 	// UnusedFor spares what was used more recently.
 	UnusedFor time.Duration
@@ -61,7 +61,7 @@ func (f *Fetcher) Tidy(keep []pins.Artifact) (Usage, error) {
 	return f.Prune(PruneOptions{Keep: keep, UnusedFor: DefaultMaxAge, MaxSize: DefaultMaxSize})
 }
 
-// Prune removes entries, and what killed processes left. It returns how much went.
+// Prune removes entries, and what killed processes left. It returns how much it removed.
 func (f *Fetcher) Prune(opts PruneOptions) (Usage, error) {
 	var freed Usage
 	if !opts.DryRun {
@@ -82,8 +82,8 @@ func (f *Fetcher) Prune(opts PruneOptions) (Usage, error) {
 	slices.SortFunc(files, func(a, b cachedFile) int { return cmp.Or(a.used.Compare(b.used), cmp.Compare(a.key, b.key)) })
 	for _, file := range files {
 		idle := max(0, time.Since(file.used))
-		crowded := opts.MaxSize > 0 && total > opts.MaxSize && idle > inUse
-		if keep[file.key] || idle < opts.UnusedFor && !crowded {
+		overLimit := opts.MaxSize > 0 && total > opts.MaxSize && idle > inUse
+		if keep[file.key] || idle < opts.UnusedFor && !overLimit {
 			continue
 		}
 		if !opts.DryRun {
@@ -114,7 +114,7 @@ func (c *cache) list(folders ...string) ([]cachedFile, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			// One that has gone meanwhile was renamed or pruned by another process.
+			// A file that has disappeared was renamed or pruned by another process.
 			if info, err := entry.Info(); err == nil && !info.IsDir() {
 				files = append(files, cachedFile{Key(folder + "/" + entry.Name()), info.Size(), info.ModTime()})
 			}
@@ -123,12 +123,12 @@ func (c *cache) list(folders ...string) ([]cachedFile, error) {
 	return files, nil
 }
 
-// sweep removes the partial files that no process holds. It is housekeeping,
-// so what it cannot remove it leaves.
+// sweep removes the partial files that no process holds. It ignores
+// those that it cannot remove.
 func (c *cache) sweep() (freed Usage) {
 	files, _ := c.list("partial")
 	for _, partial := range files {
-		// An empty, new one may be about to be locked by its maker.
+		// An empty, new one may be about to be locked by the process that created it.
 		if partial.size == 0 && time.Since(partial.used) < time.Minute {
 			continue
 		}

@@ -8,10 +8,10 @@ import (
 	"boxbuild/internal/text"
 )
 
-// Finding is how one pin stands upstream.
+// Finding is the upstream status of one pin.
 type Finding struct {
 	Status Status
-	// Detail is one line, fit to print.
+	// Detail is one printable line.
 	Detail string
 }
 

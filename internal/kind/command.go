@@ -13,13 +13,13 @@ import (
 //
 // It starts in /work, and /cache lasts from one run to the next.
 type Command struct {
-	// Name is for people, such as "conda: solve".
+	// Name is shown in messages, such as "conda: solve".
 	Name string
 	// Box gives the box to run in, for the builder's platform. See [Job.Stock].
 	Box  func(pins.Platform) pins.Box
 	Args []string
-	// Tools gives pinned downloads for that platform. Each lies in /in, under the
-	// last part of its File.
+	// Tools gives pinned downloads for that platform. Each is placed in /in, under the
+	// base name of its File.
 	Tools func(pins.Platform) []fetch.Input
 	// Files are written to /work.
 	Files map[string][]byte
@@ -30,7 +30,7 @@ type Command struct {
 // CommandError is a Command that ended with an exit code other than 0.
 type CommandError struct {
 	Name string
-	// Stderr is the end of what it said, with no login in its addresses.
+	// Stderr is the end of its error output, with no login in its addresses.
 	Stderr string
 }
 

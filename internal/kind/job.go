@@ -11,7 +11,7 @@ import (
 
 // Env is how the indexes are reached.
 type Env struct {
-	// Fetcher lends its addresses, its client and its cache folder.
+	// Fetcher provides its addresses, its client and its cache folder.
 	Fetcher *fetch.Fetcher
 	// Notify takes a line for each slow step, and may be nil.
 	Notify func(string)
@@ -19,7 +19,7 @@ type Env struct {
 	Run func(context.Context, Command) ([]byte, error)
 }
 
-// Logf tells the user what takes a while.
+// Logf reports a slow step.
 func (e Env) Logf(format string, args ...any) {
 	if e.Notify != nil {
 		e.Notify(fmt.Sprintf(format, args...))
@@ -29,7 +29,7 @@ func (e Env) Logf(format string, args ...any) {
 // A Job is the work on one lock, which the kinds do in turn.
 type Job struct {
 	Env
-	// Next starts with Old's pins, and with the declaration that is to be answered.
+	// Next starts with Old's pins, and with the declaration to resolve.
 	Old, Next pins.Lock
 	// Dir is the project's folder.
 	Dir string
@@ -37,7 +37,7 @@ type Job struct {
 	Move bool
 	// DryRun allows a kind to leave out hashes that would cost a download.
 	DryRun bool
-	// OnBase names the boxes on a base image whose .debs are to be written down.
+	// OnBase names the boxes on a base image whose .debs are to be locked.
 	OnBase []string
 	// Damaged names the pins whose lines in Old were edited. They are never kept.
 	Damaged []string
@@ -52,9 +52,9 @@ type Job struct {
 // Trusts reports whether Old's line for a pin may be kept.
 func (j *Job) Trusts(pin string) bool { return !slices.Contains(j.Damaged, pin) }
 
-// Lack records that a box's platform has no answer for a declared pin. Only
+// AddGap records that a declared pin is not available for a box's platform. Only
 // that platform then fails. The kind leaves its own part of that box empty.
-func (j *Job) Lack(box *pins.Box, k pins.Kind, pin string, reason error) {
+func (j *Job) AddGap(box *pins.Box, k pins.Kind, pin string, reason error) {
 	box.Gaps = append(box.Gaps, pins.Gap{Pin: string(k) + ":" + pin, Reason: fmt.Sprintf("%.600s", reason)})
 }
 

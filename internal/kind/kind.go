@@ -21,14 +21,14 @@ type Kind struct {
 	// Declare, if set, adds a package to a declaration, as boxbuild.toml spells it.
 	// It returns the package's name, without a version.
 	Declare func(d *pins.Declaration, spec string) (name string, err error)
-	// Validate refuses what the compiler lets through, before any index is asked.
+	// Validate rejects an invalid declaration, before any index is queried.
 	Validate func(pins.Declaration) Errors
 	// Requests says what a declaration asks of each pin, in words. A lock is
 	// stale where its own declaration says something else.
 	Requests func(pins.Declaration) []Request
-	// Check finds, with no network, where a locked box does not answer its declaration.
+	// Check finds, with no network, where a locked box does not match its declaration.
 	Check func(pins.Declaration, pins.Box) Problems
-	// CheckProject, if set, finds the files of a project's folder that are not as a box has them locked.
+	// CheckProject, if set, finds the files of a project's folder that differ from what a box has locked.
 	CheckProject func(dir string, d pins.Declaration, box pins.Box) Problems
 	// FromProject goes with it, and returns the hashes that a box has for those files, by path.
 	FromProject func(pins.Declaration, pins.Box) map[string]string
@@ -43,19 +43,19 @@ type Kind struct {
 	// cached, so it must follow from the two arguments alone.
 	List func(pins.Artifact, *io.SectionReader) ([]listing.Entry, error)
 
-	// Choose, if set, settles what the lock leaves to one build: an override, or
+	// Choose, if set, applies what the lock leaves to each build: an override, or
 	// a file of this machine.
 	Choose func(context.Context, *Selection) error
-	// Fallback, if set, replaces pins that cannot be had.
+	// Fallback, if set, replaces pins that are unavailable.
 	Fallback *Fallback
 }
 
-// A Fallback is what a build may take instead of a kind's pins, if the user allows it.
+// A Fallback is what a build may use instead of a kind's pins, if the user allows it.
 type Fallback struct {
 	// Drift names the result, and Advice is a sentence that offers it.
 	Drift, Advice string
 	Apply         func(context.Context, *Selection) error
-	// Answers, if set, reports whether it would also cure a build step that failed.
+	// Answers, if set, reports whether it would also fix a build step that failed.
 	Answers func(pins.Box, error) bool
 }
 

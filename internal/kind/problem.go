@@ -12,7 +12,7 @@ import (
 // Nothing stands in a Problem for what is missing, or not wanted.
 const Nothing = "nothing"
 
-// Problem is a way in which a lock is wrong. Locking again mends any of them.
+// Problem is a way in which a lock is wrong. Locking again fixes any of them.
 type Problem struct {
 	// Kind is filled in by the caller of a Kind's Check.
 	Kind pins.Kind

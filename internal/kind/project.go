@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// LeftOut is what tools drop into a working copy. It differs between two
-// checkouts of one folder, and .env holds secrets that no layer may.
+// LeftOut lists files that tools create in a working copy. They differ between
+// checkouts, and .env holds secrets that must not reach a layer.
 var LeftOut = []string{".git", ".env", ".DS_Store", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 
 // OpenProject opens a project's folder so that no path leads out of it. The default is the current one.
@@ -30,7 +30,7 @@ func CheckPath(name string) error {
 
 // Portable undoes what git's autocrlf or an editor on Windows does to a text file.
 func Portable(data []byte) []byte {
-	// This is how git tells the files that it may convert.
+	// This is git's test for a text file.
 	control := 0
 	for i, b := range data {
 		switch {

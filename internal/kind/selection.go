@@ -9,7 +9,7 @@ import (
 	"boxbuild/pins"
 )
 
-// A Selection is a locked box on its way to one build.
+// A Selection is a locked box with the choices and overrides of one build.
 type Selection struct {
 	Box pins.Box
 	// Drift says how Box differs from what was locked and chosen.
@@ -28,11 +28,11 @@ type Selection struct {
 	// Overrides replace pins, by name. The kind that knows one deletes it.
 	Overrides map[string]string
 	Offline   bool
-	// Env reads the machine's settings, which a locked box has no need of.
+	// Env reads the machine's settings, which an unchanged locked box does not need.
 	Env func() (Env, error)
 }
 
-// Ask puts a question to the indexes once. It is for answers that never change,
+// Ask queries the indexes and caches the result. It is for results that never change,
 // such as a snapshot's or a published version's.
 func Ask[T any](s *Selection, question any, ask func(Env) (T, error)) (T, error) {
 	return records.Once(records.Default(), "index", question, func() (answer T, err error) {

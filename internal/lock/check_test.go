@@ -92,7 +92,7 @@ func TestEachDisagreementNamesItsPin(t *testing.T) {
 		{"requested .deb missing", "git", "found nothing on debian-13/arm64", func(tr *tree) { tr.dropDeb("git") }},
 		{"hole", "libc6", ", for bash", func(tr *tree) { tr.dropDeb("libc6") }},
 		{"dependency too old", "libc6", ">=", func(tr *tree) { tr.deb("libc6").Version = "1" }},
-		{"dependency too late", "libc6", "in time", func(tr *tree) { tr.deb("libc6").Stage = daily }},
+		{"dependency too late", "libc6", "in that stage or an earlier one", func(tr *tree) { tr.deb("libc6").Stage = daily }},
 		{"stray .deb", "stray", "no package needs", func(tr *tree) {
 			stray := *tr.deb("git")
 			stray.Name = "stray"

@@ -52,7 +52,7 @@ func TestPython(t *testing.T) {
 
 		w.serve("/simple/lib/", func(string) string { return "" })
 		w.wheel("lib-2.0-py3-none-any.whl", "pip")
-		assert.Contains(t, w.refused(move(pins.KindPython)), "other bytes under the name lib-2.0-py3-none-any.whl")
+		assert.Contains(t, w.refused(move(pins.KindPython)), "different content for lib-2.0-py3-none-any.whl")
 	})
 
 	t.Run("drops a locked uv that was never declared", func(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package registry reads and names manifests in a container registry, with
+// Package registry reads and tags manifests in a container registry, with
 // Docker's credentials. Layers are left to the builder and the engine.
 package registry
 
@@ -115,7 +115,7 @@ func (r *Repository) Manifests(ctx context.Context, id string) (map[digest.Diges
 	return images, nil
 }
 
-// Tag names a manifest or an index.
+// Tag points a tag at a manifest or an index.
 func (r *Repository) Tag(ctx context.Context, manifest digest.Digest, tag string) error {
 	found, err := r.get(ctx, manifest.String())
 	if err != nil {

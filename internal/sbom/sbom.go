@@ -44,7 +44,7 @@ func Write(w io.Writer, box pins.Box, imageRef string) error {
 		}},
 		Relationships: []*spdx.Relationship{relate("DOCUMENT", common.TypeRelationshipDescribe, imageID)},
 	}
-	// Of what is only listed, such as the stacks, the image holds no code.
+	// The image holds no code of artifacts that are only listed, such as the stacks.
 	artifacts := slices.DeleteFunc(box.Artifacts(), func(a pins.Artifact) bool { return a.Role == pins.Listed || a.Role == pins.Beside })
 	slices.SortFunc(artifacts, func(a, b pins.Artifact) int { return cmp.Compare(elementID(a.ID), elementID(b.ID)) })
 	for _, a := range artifacts {
@@ -61,8 +61,7 @@ func Write(w io.Writer, box pins.Box, imageRef string) error {
 	return spdxjson.Write(doc, w, spdxjson.Indent("  "), spdxjson.EscapeHTML(false))
 }
 
-// lockedAt stands in for the time of creation: the newest archive state that
-// the box draws on.
+// lockedAt replaces the time of creation with the newest snapshot that the box uses.
 func lockedAt(box pins.Box) time.Time {
 	var newest string
 	for _, a := range box.Artifacts() {

@@ -14,7 +14,7 @@ import (
 	"boxbuild/pins"
 )
 
-// A claim is one pin's word on what stands at a path. Two packages can claim
+// A claim is the file that one pin expects at a path. Two packages can claim
 // one path, when one replaces or diverts the other's file.
 type claim struct {
 	owner
@@ -33,22 +33,22 @@ type comparison struct {
 	// displaced has the hashes of files that lost their path to another claim.
 	displaced map[string]bool
 
-	// settled paths have been found right, or reported.
+	// settled paths have matched, or have been reported.
 	settled map[string]bool
-	// off has the pins that differ as a whole, whose files would only be noise.
-	off    map[owner]bool
-	result Result
+	// reportedPins differ as a whole, so reporting their files would only be noise.
+	reportedPins map[owner]bool
+	result       Result
 }
 
 func (ref *reference) compare(image *Image, layers []*layer) (*Result, error) {
 	count := len(ref.base) + len(ref.history)
-	moments, err := stack(layers, len(ref.base), count, len(layers))
+	snapshots, err := stack(layers, len(ref.base), count, len(layers))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the image %s: %w", image.Name, err)
 	}
 	c := &comparison{
-		reference: ref, base: moments[0], built: moments[1], image: moments[2],
-		generated: map[string]owner{}, displaced: map[string]bool{}, settled: map[string]bool{}, off: map[owner]bool{},
+		reference: ref, base: snapshots[0], built: snapshots[1], image: snapshots[2],
+		generated: map[string]owner{}, displaced: map[string]bool{}, settled: map[string]bool{}, reportedPins: map[owner]bool{},
 	}
 	if image.Platform != ref.box.Platform {
 		// Nearly every file would differ too.
@@ -76,13 +76,13 @@ func (ref *reference) compare(image *Image, layers []*layer) (*Result, error) {
 }
 
 func (c *comparison) reportPin(who owner, wanted, found string) {
-	c.off[who] = true
+	c.reportedPins[who] = true
 	c.result.Differences = append(c.result.Differences, who.differs("", wanted, found))
 }
 
 func (c *comparison) report(who owner, p, wanted, found string) {
 	c.settle(p)
-	if !c.off[who] || who.kind == pins.KindPython && !files.Below(contract.Devtools, p) {
+	if !c.reportedPins[who] || who.kind == pins.KindPython && !files.Below(contract.Devtools, p) {
 		c.result.Differences = append(c.result.Differences, who.differs(p, wanted, found))
 	}
 }
@@ -102,7 +102,7 @@ func (c *comparison) pass(e *listing.Entry) {
 
 func (c *comparison) collectClaims() {
 	// A .deb may unpack through a link such as /lib. Only links that are pinned
-	// are followed: one that the image added must not move the place to look.
+	// are followed: one that the image added must not redirect the check.
 	links := maps.Clone(c.base)
 	for _, a := range c.artifacts {
 		for i, e := range a.Entries {
@@ -150,7 +150,7 @@ func (c *comparison) claimedFiles() {
 			continue
 		}
 		want := claims[0]
-		// A missing folder shows in its missing files.
+		// A missing folder is reported through its missing files.
 		if got == nil && (want.Type == tar.TypeDir || want.kind == pins.KindApt && c.filter.excludes(want.Path)) {
 			continue
 		}
@@ -178,8 +178,8 @@ func (c *comparison) meets(p string, want *listing.Entry) bool {
 	return got.Access() == want.Access()
 }
 
-// laterLayers reports whatever a derived image has changed and no pin has
-// vouched for, bytecode and configuration included.
+// laterLayers reports whatever a derived image has changed and no pin
+// accounts for, bytecode and configuration included.
 func (c *comparison) laterLayers() {
 	parents := map[string]bool{}
 	for _, fs := range []snapshot{c.built, c.image} {
@@ -189,7 +189,7 @@ func (c *comparison) laterLayers() {
 	}
 	for _, p := range union(c.built, c.image) {
 		was, is := c.built[p], c.image[p]
-		// A folder that came or went shows in its files.
+		// An added or removed folder is reported through its files.
 		if c.settled[p] || parents[p] && (was == nil || is == nil) {
 			continue
 		}
@@ -202,7 +202,7 @@ func (c *comparison) laterLayers() {
 	}
 }
 
-// ownerOf finds the pin that a path has most to do with.
+// ownerOf finds the pin that a path most likely belongs to.
 func (c *comparison) ownerOf(p string) owner {
 	if who, ok := c.generated[p]; ok {
 		return who

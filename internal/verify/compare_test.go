@@ -152,16 +152,16 @@ func TestFilter(t *testing.T) {
 
 func TestStack(t *testing.T) {
 	lower := layerOf(t, file("a/1", ""), file("a/b/2", ""), file("c/3", ""), symlink("link", "c"), symlink("loop", "loop"))
-	moments, err := stack([]*layer{lower, layerOf(t,
+	snapshots, err := stack([]*layer{lower, layerOf(t,
 		file("a/new", ""), file("a/"+opaqueMarker, ""), file("c", "now a file"), whiteout("c"), file("../../up", ""))}, 1, 2)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"/a", "/a/new", "/c", "/link", "/loop", "/up"}, slices.Sorted(maps.Keys(moments[1])), "whiteouts spare their own layer")
-	assert.Equal(t, "/c/3", moments[0].resolve("/a/../link/3"))
-	assert.Empty(t, moments[0].resolve("/loop"))
+	assert.Equal(t, []string{"/a", "/a/new", "/c", "/link", "/loop", "/up"}, slices.Sorted(maps.Keys(snapshots[1])), "whiteouts spare their own layer")
+	assert.Equal(t, "/c/3", snapshots[0].resolve("/a/../link/3"))
+	assert.Empty(t, snapshots[0].resolve("/loop"))
 
 	for want, plant := range map[string]member{
 		`layer 2: it writes below "/link"`: file("link/3", "x"),
-		`which is no file`:                 hardlink("x", "missing"),
+		`which is not a file`:              hardlink("x", "missing"),
 	} {
 		_, err = stack([]*layer{lower, layerOf(t, plant)}, 2)
 		assert.ErrorContains(t, err, want)

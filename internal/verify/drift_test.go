@@ -46,9 +46,9 @@ func readRealBox(t *testing.T) realBox {
 	require.NoError(t, err)
 	b.layers, err = b.image.read(ctx)
 	require.NoError(t, err)
-	moments, err := stack(b.layers, len(b.layers))
+	snapshots, err := stack(b.layers, len(b.layers))
 	require.NoError(t, err)
-	b.files = moments[0]
+	b.files = snapshots[0]
 
 	box, err := pins.Lookup(pins.DefaultBox, b.image.Platform)
 	require.NoError(t, err)

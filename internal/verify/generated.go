@@ -10,8 +10,8 @@ import (
 	"boxbuild/internal/verify/listing"
 )
 
-// generatedFiles goes through what the build writes beside the pins' own files.
-// It has no reference, but it must be there.
+// generatedFiles checks the files that build steps write. Their content has no
+// reference, but they must exist.
 func (c *comparison) generatedFiles() {
 	for _, a := range c.artifacts {
 		for _, e := range a.Entries {
@@ -51,7 +51,7 @@ var (
 	shadowing = []string{"/opt", "/usr/local/bin", "/usr/local/sbin", "/usr/local/libexec"}
 )
 
-// extraFiles goes through all that no pin claims.
+// extraFiles checks the files that no pin claims.
 func (c *comparison) extraFiles() {
 	for p, e := range c.image {
 		switch {

@@ -16,8 +16,8 @@ import (
 )
 
 // Graphs builds each locked box's graph and checks it, as buildkitd would receive
-// it: it reads every pin and nothing else, each under its hash, and no step can
-// reach out. A fault that several have is reported once.
+// it: it reads every pin and nothing else, each under its hash, and no step has
+// a network. A difference that several boxes share is reported once.
 func Graphs(ctx context.Context, boxes []pins.Box) (found []Difference, err error) {
 	for _, box := range boxes {
 		if len(box.Debs) == 0 || len(box.Gaps) > 0 {
@@ -68,7 +68,7 @@ type graphCheck struct {
 	box    pins.Box
 	inputs map[string]llb.Input
 	locked map[string]owner
-	// checked has the hashes that a step which reads the file demands of it.
+	// checked has the hashes that are verified by a step which reads the file.
 	checked     map[string]bool
 	differences []Difference
 }

@@ -59,19 +59,19 @@ func (c *comparison) harnessCommit() {
 	for _, p := range paths {
 		e := c.image[p]
 		// git records only the execute bit, and the build gives one of two modes.
-		sound := *e
-		sound.UID, sound.GID, sound.Xattrs = 0, 0, ""
+		expected := *e
+		expected.UID, expected.GID, expected.Xattrs = 0, 0, ""
 		if e.Mode&0o100 != 0 {
-			sound.Mode = 0o755
+			expected.Mode = 0o755
 		} else if e.Type != tar.TypeSymlink {
-			sound.Mode = 0o644
+			expected.Mode = 0o644
 		}
-		if sound.Access() != e.Access() {
-			c.report(harnessOwner, p, sound.Access(), e.Access())
+		if expected.Access() != e.Access() {
+			c.report(harnessOwner, p, expected.Access(), e.Access())
 		} else if found == wanted {
 			c.pass(e)
 		} else {
-			// An id does not tell which file differs, though a later layer may.
+			// A tree id does not say which file differs, but laterLayers may find it.
 			c.generated[p] = harnessOwner
 		}
 	}

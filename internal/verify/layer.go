@@ -21,7 +21,7 @@ type layer struct {
 	Entries        []listing.Entry
 }
 
-// listLayer reads a layer to its end, and works out its digests by itself.
+// listLayer reads a layer to its end, and computes its digests rather than trusting any.
 func listLayer(r io.Reader) (*layer, error) {
 	stored, diff := digest.SHA256.Digester(), digest.SHA256.Digester()
 	plain, err := files.Decompress(io.TeeReader(r, stored.Hash()))

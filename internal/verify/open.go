@@ -38,14 +38,14 @@ func (v *Verifier) Open(ctx context.Context, name string, platform pins.Platform
 	if _, statErr := os.Stat(name); statErr == nil {
 		return FromArchive(ctx, name, platform)
 	}
-	// A bare name is local. Docker Hub's image of that name would be a stranger's.
+	// A bare name is local. Docker Hub's image of that name would be someone else's.
 	if !strings.Contains(name, "/") || v.Fetcher.Offline() {
 		return nil, fmt.Errorf("%w; name an image in the engine, a registry's HOST/NAME:TAG, or an archive's path", err)
 	}
 	return v.FromRegistry(ctx, name, platform)
 }
 
-// archivePath tells a file from an image's name. The prefixes are skopeo's.
+// archivePath reports whether a name refers to a file. The prefixes are skopeo's.
 func archivePath(image string) (string, bool) {
 	for _, prefix := range []string{"oci-archive:", "docker-archive:"} {
 		if file, ok := strings.CutPrefix(image, prefix); ok {

@@ -94,7 +94,7 @@ func (c *comparison) likelyOwner(p string, byName map[string]owner) (owner, bool
 				return who, true
 			}
 		}
-		// base-files alone has many a folder that all packages write to.
+		// base-files is the only owner of many folders that all packages write to.
 		if claims := c.wanted[p]; len(claims) == 1 && claims[0].Type == tar.TypeDir && claims[0].pin != "base-files" {
 			return claims[0].owner, true
 		}

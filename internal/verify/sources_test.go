@@ -59,9 +59,9 @@ func requireSample(t *testing.T, image *Image, arch string) {
 	t.Helper()
 	layers, err := image.read(t.Context())
 	require.NoError(t, err)
-	moments, err := stack(layers, len(layers))
+	snapshots, err := stack(layers, len(layers))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"/" + arch}, union(moments[0], nil))
+	assert.Equal(t, []string{"/" + arch}, union(snapshots[0], nil))
 	assert.Equal(t, pins.Platform("linux/"+arch), image.Platform)
 	assert.Equal(t, "box", image.config.User)
 }

@@ -45,7 +45,7 @@ func (t *tree) find(p string) *node {
 
 // apply stacks a layer as the OCI image specification says.
 func (t *tree) apply(layer *layer) error {
-	// Whiteouts hide what is below, wherever in their own layer they stand.
+	// Whiteouts hide what is below, regardless of their position in the layer.
 	for _, e := range layer.Entries {
 		dir, name := path.Split(e.Path)
 		if !strings.HasPrefix(name, whiteoutPrefix) {
@@ -80,7 +80,7 @@ func (t *tree) add(e listing.Entry) error {
 	if e.Type == tar.TypeLink {
 		target := t.find(e.Link)
 		if target == nil || target.children != nil {
-			return fmt.Errorf("%.200q is a hard link to %.200q, which is no file", e.Path, e.Link)
+			return fmt.Errorf("%.200q is a hard link to %.200q, which is not a file", e.Path, e.Link)
 		}
 		// An engine sets the link's mode and owner on the file that both names share.
 		shared := &target.entry
@@ -107,7 +107,7 @@ func (t *tree) add(e listing.Entry) error {
 	return t.held.Add(e)
 }
 
-// folder finds a folder, and makes those on the way that a layer left out.
+// folder finds a folder, and creates any parents that a layer left out.
 func (t *tree) folder(p string) (*node, error) {
 	n := t.root
 	for name := range strings.FieldsFuncSeq(p, isSlash) {
@@ -119,8 +119,8 @@ func (t *tree) folder(p string) (*node, error) {
 		}
 		n = n.children[name]
 		if n.children == nil {
-			// Some engines follow the link and others replace it, so no one
-			// reading of such an image is right. No builder writes one.
+			// Some engines follow the link and others replace it, so such
+			// an image is ambiguous. No builder writes one.
 			return nil, fmt.Errorf("it writes below %.200q, which is %.200s", n.entry.Path, n.entry.Content())
 		}
 	}
@@ -144,13 +144,13 @@ func (t *tree) files() snapshot {
 	return all
 }
 
-// stack returns the file system after each of the given numbers of layers, which must not fall.
+// stack returns the file system after each of the given numbers of layers, in ascending order.
 func stack(layers []*layer, counts ...int) ([]snapshot, error) {
-	var moments []snapshot
+	var snapshots []snapshot
 	t, done := &tree{root: newFolder("/")}, 0
 	for _, count := range counts {
-		if len(moments) > 0 && min(count, len(layers)) == done {
-			moments = append(moments, moments[len(moments)-1])
+		if len(snapshots) > 0 && min(count, len(layers)) == done {
+			snapshots = append(snapshots, snapshots[len(snapshots)-1])
 			continue
 		}
 		for ; done < min(count, len(layers)); done++ {
@@ -158,9 +158,9 @@ func stack(layers []*layer, counts ...int) ([]snapshot, error) {
 				return nil, fmt.Errorf("layer %d: %w", done+1, err)
 			}
 		}
-		moments = append(moments, t.files())
+		snapshots = append(snapshots, t.files())
 	}
-	return moments, nil
+	return snapshots, nil
 }
 
 // maxLinks is Linux's bound on the links in one path.

@@ -9,21 +9,21 @@ import (
 	"boxbuild/pins"
 )
 
-// Unreachable is a pin about which nothing could be learnt.
+// Unreachable is a pin whose sources could not be reached.
 type Unreachable struct {
 	Kind   pins.Kind `json:"kind"`
 	Pin    string    `json:"pin"`
 	Reason string    `json:"reason"`
 }
 
-// Availability is how a box's pins stand with their sources.
+// Availability says which of a box's pins their sources still serve.
 type Availability struct {
 	Served      int
 	Differences []Difference
 	Unreachable []Unreachable
 }
 
-// Upstream downloads each input that has a source again, past the cache.
+// Upstream downloads each input that has a source again, bypassing the cache.
 func Upstream(ctx context.Context, fetcher *fetch.Fetcher, inputs []fetch.Input) (*Availability, error) {
 	seen := map[string]bool{"": true}
 	inputs = slices.DeleteFunc(slices.Clone(inputs), func(in fetch.Input) bool {

@@ -1,6 +1,6 @@
 // Package verify finds where a build graph or an image differs from the pins.
 //
-// An image is read as files, and nothing in it is run or believed: the
+// An image is read as files, and nothing in it is run or trusted: the
 // reference is the pinned artifacts and the graph, never a label, dpkg's
 // md5sums or a wheel's installed RECORD. What only a build step can produce,
 // such as bytecode, has no such reference. It is accepted from the layers that
@@ -32,7 +32,7 @@ const (
 
 var kindOrder = slices.Concat([]pins.Kind{KindImage}, all.Names(), []pins.Kind{KindBox, KindFile})
 
-// Difference is one way in which something is not what the pins say. Its text
+// Difference is one mismatch with the pins. Its text
 // may come from an image, and must be cleaned before it reaches a terminal.
 type Difference struct {
 	Kind pins.Kind `json:"kind"`
@@ -65,7 +65,7 @@ func sortDifferences(list []Difference) {
 
 // Verifier reads images and pinned artifacts.
 type Verifier struct {
-	// Fetcher gets the artifacts, and lends its HTTP client for registries.
+	// Fetcher gets the artifacts, and its HTTP client is used for registries.
 	Fetcher *fetch.Fetcher
 	// Records keeps the file lists of layers and artifacts.
 	Records records.Store

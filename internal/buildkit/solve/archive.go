@@ -92,5 +92,5 @@ func copyBlob(ctx context.Context, w io.Writer, b *builder.Builder, blob ocispec
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return fmt.Errorf("lost the builder (%s) while reading a layer: %w\nSee that it runs, and repeat the command", b.Name, err)
+	return fmt.Errorf("lost the builder (%s) while reading a layer: %w\nCheck that it is running, and repeat the command", b.Name, err)
 }

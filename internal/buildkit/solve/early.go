@@ -24,7 +24,7 @@ type earlyLoads struct {
 	reached    chan llb.Milestone
 	solved     chan struct{}
 	worker     sync.WaitGroup
-	// refs keep the early layers in the engine until the whole image does.
+	// refs keep the early layers in the engine until the complete image is loaded.
 	refs []string
 }
 

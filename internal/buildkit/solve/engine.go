@@ -19,7 +19,7 @@ import (
 // the leading layers that the engine holds.
 type Engine struct {
 	Store *images.Store
-	// Refs are the tags that the image gets once it is whole.
+	// Refs are the tags that the image gets once it is completely loaded.
 	Refs []string
 
 	// held is what the engine had when the build began, and loaded what early

@@ -17,7 +17,7 @@ import (
 )
 
 // An error has the end of the failed step's log: a reminder if the display has
-// shown the log, and otherwise as much as anyone reads.
+// shown the log, and otherwise a longer excerpt.
 const (
 	shortLog = 1 << 10
 	longLog  = 64 << 10
@@ -62,7 +62,7 @@ func (f *failure) observe(status *client.SolveStatus) {
 	}
 	for _, log := range status.Logs {
 		kept := append(f.logs[log.Vertex], log.Data...)
-		// One byte more than is shown tells that the log was cut.
+		// The extra byte shows that the log was truncated.
 		f.logs[log.Vertex] = kept[max(0, len(kept)-f.logLimit-1):]
 	}
 }
@@ -92,7 +92,7 @@ func (f *failure) explain(b *builder.Builder, err error) error {
 	return cause
 }
 
-// diagnose returns nil if the step's log says all there is to say.
+// diagnose returns nil if the step's log already explains the failure.
 func (f *failure) diagnose(b *builder.Builder, err error) error {
 	message, log := strings.TrimPrefix(err.Error(), "failed to solve: "), f.log(shortLog)
 	mentions := func(words ...string) bool {

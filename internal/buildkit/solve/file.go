@@ -14,7 +14,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// File writes the result as a tar archive, which appears only when it is whole.
+// File writes the result as a tar archive, which appears only when it is complete.
 type File struct {
 	// Format is "oci" or "docker".
 	Format      string
@@ -25,7 +25,7 @@ type File struct {
 	pending *files.Pending
 }
 
-// Open makes sure that the file can be written, before a build is spent on it.
+// Open makes sure that the file can be written, before the build starts.
 // Call Close afterwards.
 func (d *File) Open() (err error) {
 	if info, err := os.Stat(d.Path); err == nil && !info.Mode().IsRegular() {

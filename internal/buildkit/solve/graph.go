@@ -39,7 +39,7 @@ const (
 	support
 )
 
-// roles goes by the digests under which BuildKit reports the vertices.
+// roles is keyed by the digests under which BuildKit reports the vertices.
 type roles map[digest.Digest]role
 
 func (r roles) set(vertex string, to role) {

@@ -49,7 +49,7 @@ func byName(file llb.File, name string) int { return strings.Compare(file.Name, 
 type inputFS struct {
 	ctx context.Context
 	// fail ends the solve with an input's own error. BuildKit would lose it: it
-	// takes a file that does not open for an empty one.
+	// treats a file that does not open as empty.
 	fail   context.CancelCauseFunc
 	supply Supply
 	files  []llb.File

@@ -39,7 +39,7 @@ func NewProgress(w io.Writer, mode string) (*Progress, error) {
 	if err != nil && !auto {
 		return nil, err
 	}
-	// Senders may outlive the display, so theirs is not the channel that is closed.
+	// Senders may outlive the display, so the display gets a separate channel that can be closed.
 	shown := make(chan *client.SolveStatus)
 	go func() {
 		defer close(shown)
@@ -130,7 +130,7 @@ type downloads struct {
 }
 
 // Download shows the state of a download, as part of one line for all of them.
-// It must not be called twice at once.
+// It is not safe for concurrent use.
 func (p *Progress) Download(name string, done, size int64, finished bool) {
 	if p == nil {
 		return

@@ -49,7 +49,7 @@ type Request struct {
 	NoCache            bool
 	Progress           *Progress
 
-	// With read there is no image: it takes what it needs from the one target.
+	// If read is set, no image is exported: it reads files from the only target.
 	read    func(context.Context, gateway.Reference) error
 	session []session.Attachable
 }
@@ -90,7 +90,7 @@ func (r *Request) deliver(ctx context.Context, result *Result) error {
 	return nil
 }
 
-// solveWithRetries repeats a solve that another one spoiled. Builds that overlap
+// solveWithRetries repeats a solve that failed because of another one. Builds that overlap
 // share their vertices, so one can inherit the cancellation or the broken
 // transfer of another, and a builder that was killed can leave a [leftoverSnapshot].
 func (r *Request) solveWithRetries(ctx context.Context, observe func(*client.SolveStatus, roles)) (*Result, error) {

@@ -15,7 +15,7 @@ import (
 	"boxbuild/internal/text"
 )
 
-// Trim removes what is past its age or budget, which needs no consent.
+// Trim removes what is past its age or budget, without asking the user.
 func (w Workspaces) Trim(ctx context.Context) error {
 	history.In(w.State).Trim()
 	all, err := checkpoint.List(w.State)
@@ -32,7 +32,7 @@ func (w Workspaces) checkpoints() (items []cache.Item, err error) {
 	for _, usage := range all {
 		presence := w.presence(usage.Folder)
 		if presence == owner.Unrecorded {
-			// The git folder of a linked worktree has no record, and is this user's all the same.
+			// The git folder of a linked worktree has no record, but still belongs to this user.
 			presence = owner.Away
 		}
 		item := itemOf("checkpoints", usage.Folder, presence)

@@ -1,5 +1,5 @@
-// Package workspaces lists what is kept for each folder that a box has had, and removes
-// that of the folders which are gone. None of it can be made again.
+// Package workspaces lists the data kept for each folder that a box has mounted, and
+// removes the data of deleted folders. None of it can be recreated.
 package workspaces
 
 import (
@@ -27,8 +27,8 @@ import (
 	"boxbuild/internal/text"
 )
 
-// sizePatience bounds the wait for the engine, which can only measure all of its volumes at once.
-const sizePatience = 3 * time.Second
+// sizeTimeout bounds the wait for the engine, which can only measure all of its volumes at once.
+const sizeTimeout = 3 * time.Second
 
 // Workspaces are those of one state folder.
 type Workspaces struct {
@@ -36,7 +36,7 @@ type Workspaces struct {
 	// Engine is nil if there is none. RemoveVolumes removes a workspace's on it.
 	Engine        *engine.Client
 	RemoveVolumes func(ctx context.Context, workspace string) error
-	// Gone are real folders in which whatever is missing counts as deleted, on the user's word.
+	// Gone lists real folders under which the user has confirmed that anything missing was deleted.
 	Gone   []string
 	Notify func(string)
 }
@@ -151,7 +151,7 @@ func (w Workspaces) volumeSizes(ctx context.Context, all map[string]*kept) map[s
 	if !slices.ContainsFunc(slices.Collect(maps.Values(all)), func(k *kept) bool { return len(k.volumes) > 0 }) {
 		return sizes
 	}
-	ctx, cancel := context.WithTimeout(ctx, sizePatience)
+	ctx, cancel := context.WithTimeout(ctx, sizeTimeout)
 	defer cancel()
 	usage, _ := w.Engine.DiskUsage(ctx, client.DiskUsageOptions{Volumes: true, Verbose: true})
 	for _, v := range usage.Volumes.Items {
@@ -175,7 +175,8 @@ func (w Workspaces) orphaned(entries []*history.Entry) []*history.Entry {
 	})
 }
 
-// mayDrop reports whether a folder's record will have nothing left to tell from a later project's.
+// mayDrop reports whether a folder's record can be removed: it is needed only while data
+// remains that a later project in the same folder must not inherit.
 func (w Workspaces) mayDrop(k *kept) bool {
 	return w.hasVolumes() && !k.hasClones && len(w.orphaned(k.entries)) == len(k.entries)
 }
@@ -190,15 +191,15 @@ func (w Workspaces) Forget(ctx context.Context, dir string) error {
 	return w.remove(ctx, dir, cmp.Or(all[dir], &kept{}))
 }
 
-// checkGone comes after the user's answer, which may have taken long.
+// checkGone checks again, because the user may have taken long to confirm.
 func checkGone(dir string) error {
 	if _, err := os.Stat(dir); !files.Absent(err) {
-		return fault.Of(fault.ErrConflict, "the folder is back")
+		return fault.Of(fault.ErrConflict, "the folder exists again")
 	}
 	return nil
 }
 
-// remove takes the record last, so that it can be repeated.
+// remove deletes the record last, so that it can be retried after a failure.
 func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
 	if err := checkGone(dir); err != nil {
 		return err

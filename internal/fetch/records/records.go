@@ -1,5 +1,5 @@
-// Package records keeps answers that took a network, a build or a long read to
-// find. They are part of the cache: one that is missing or damaged is found again.
+// Package records caches values that take a network, a build or a long read to
+// compute. One that is missing or damaged is computed again.
 package records
 
 import (
@@ -32,24 +32,24 @@ func Default() Store {
 	return Store(filepath.Join(cache, "records-v2"))
 }
 
-// A question is plain data, with no pointer.
-func (s Store) path(topic string, question any) string {
-	return filepath.Join(string(s), topic+"-"+digest.FromString(fmt.Sprintf("%#v", question)).Encoded()+".json.gz")
+// A key is plain data, with no pointer.
+func (s Store) path(topic string, key any) string {
+	return filepath.Join(string(s), topic+"-"+digest.FromString(fmt.Sprintf("%#v", key)).Encoded()+".json.gz")
 }
 
-// Remember stores an answer. A failure only costs time later.
-func (s Store) Remember(topic string, question, answer any) {
+// Remember stores a value. A failure only costs time later.
+func (s Store) Remember(topic string, key, value any) {
 	var data bytes.Buffer
 	z, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed)
-	if s != "" && json.NewEncoder(z).Encode(answer) == nil && z.Close() == nil && os.MkdirAll(string(s), 0o755) == nil {
+	if s != "" && json.NewEncoder(z).Encode(value) == nil && z.Close() == nil && os.MkdirAll(string(s), 0o755) == nil {
 		// Not synced, nor renamed into place: gzip's checksum shows a torn file.
-		_ = os.WriteFile(s.path(topic, question), data.Bytes(), 0o644)
+		_ = os.WriteFile(s.path(topic, key), data.Bytes(), 0o644)
 	}
 }
 
-// Recall decodes a stored answer, and reports whether there is one.
-func (s Store) Recall(topic string, question, answer any) bool {
-	f, err := os.Open(s.path(topic, question))
+// Recall decodes a stored value, and reports whether there is one.
+func (s Store) Recall(topic string, key, value any) bool {
+	f, err := os.Open(s.path(topic, key))
 	if err != nil {
 		return false
 	}
@@ -58,7 +58,7 @@ func (s Store) Recall(topic string, question, answer any) bool {
 	if s == "" || err != nil {
 		return false
 	}
-	if data, err := files.ReadAll(z, maxRecord); err != nil || json.Unmarshal(data, answer) != nil {
+	if data, err := files.ReadAll(z, maxRecord); err != nil || json.Unmarshal(data, value) != nil {
 		return false
 	}
 	// Pruning goes by last use.
@@ -66,13 +66,13 @@ func (s Store) Recall(topic string, question, answer any) bool {
 	return true
 }
 
-// Once returns the stored answer to a question, or else finds and stores it.
-func Once[T any](s Store, topic string, question any, find func() (T, error)) (answer T, err error) {
-	if s.Recall(topic, question, &answer) {
-		return answer, nil
+// Once returns the stored value for a key, or else computes and stores it.
+func Once[T any](s Store, topic string, key any, compute func() (T, error)) (value T, err error) {
+	if s.Recall(topic, key, &value) {
+		return value, nil
 	}
-	if answer, err = find(); err == nil {
-		s.Remember(topic, question, answer)
+	if value, err = compute(); err == nil {
+		s.Remember(topic, key, value)
 	}
-	return answer, err
+	return value, err
 }

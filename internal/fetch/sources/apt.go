@@ -15,7 +15,7 @@ const (
 	defaultMirror   = "https://cloudfront.debian.net"
 	debianSnapshots = "https://snapshot.debian.org/archive"
 	ubuntuSnapshots = "https://snapshot.ubuntu.com"
-	// snapshotConnections is what the snapshot archives bear before they throttle.
+	// snapshotConnections is how many the snapshot archives allow before they throttle.
 	snapshotConnections = 4
 )
 
@@ -113,7 +113,7 @@ func (m machine) aptMirrors() (map[pins.Archive][]string, error) {
 			return nil, err
 		}
 		for _, address := range addresses {
-			// Other transports, such as cdrom: and tor+http:, are apt's alone.
+			// Other transports, such as cdrom: and tor+http:, work only in apt.
 			address, err := cleanAddress(address, "")
 			if err == nil && !isSnapshot(address) && !slices.Contains(mirrors[archive], address) {
 				mirrors[archive] = append(mirrors[archive], address)
@@ -129,7 +129,7 @@ func (m machine) aptMirrors() (map[pins.Archive][]string, error) {
 	return mirrors, nil
 }
 
-// isSnapshot tells a host that is held at a past time, and so has no live mirror.
+// isSnapshot reports whether an address is a snapshot archive rather than a live mirror.
 func isSnapshot(address string) bool {
 	return strings.Contains(address, "//snapshot.debian.org/") || strings.Contains(address, "//snapshot.ubuntu.com/")
 }

@@ -9,7 +9,7 @@ import (
 	"boxbuild/pins"
 )
 
-// The releases by which apt's sources are told to be Debian's or Ubuntu's.
+// The release names that identify an apt source as Debian's or Ubuntu's.
 var (
 	debianReleases = strings.Fields("buster bullseye bookworm trixie forky duke sid oldoldstable oldstable stable testing unstable")
 	ubuntuReleases = strings.Fields("focal jammy noble oracular plucky questing resolute stonking devel")
@@ -48,8 +48,8 @@ func (e aptEntry) archive() (pins.Archive, bool) {
 	return pins.Debian, true
 }
 
-// rank is 0 for a suite that only a distribution has. A vendor's repository may
-// pass for any other.
+// rank is 0 for a suite that only a distribution has. Any other suite may belong
+// to a vendor's repository.
 func (e aptEntry) rank() int {
 	if strings.HasSuffix(e.suite, "updates") || strings.HasSuffix(e.suite, "-security") {
 		return 0

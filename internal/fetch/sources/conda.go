@@ -21,7 +21,7 @@ const condaForge = "conda-forge"
 var condaVariable = regexp.MustCompile(`\$\{\w+\}|\$\w+`)
 
 // Conda returns the machine's mirror of conda-forge. Its URL is empty if there
-// is none. Bad settings show only here, so they stop no box that has no conda package.
+// is none. Only this reports bad settings, so they do not affect a box without conda packages.
 func (s Sources) Conda() (Index, error) { return s.conda, s.condaErr }
 
 // FindConda finds the mirror of conda-forge alone.
@@ -46,9 +46,9 @@ func (c *condarc) parse(file, content string) error {
 	if countKeys(&document) > maxCondaKeys {
 		return fmt.Errorf("%s is over the limit of %d keys", file, maxCondaKeys)
 	}
-	// The parser's own words would quote a line, which may hold a login.
+	// The parser's error would quote a line, which may hold a login.
 	if err != nil || document.Decode(c) != nil {
-		return fmt.Errorf("%s is not YAML as conda reads it", file)
+		return fmt.Errorf("%s is not a valid conda configuration", file)
 	}
 	return nil
 }
@@ -138,7 +138,7 @@ func (m machine) withNetrcLogin(address string) (string, error) {
 	return u.String(), err
 }
 
-// condaFiles lists the configuration files, the weakest first. The active
+// condaFiles lists the configuration files, lowest priority first. The active
 // environment's is left out: it may lie in the workspace, which the box writes.
 func (m machine) condaFiles() (files []string) {
 	dirs := []string{m.system("etc/conda"), m.system("var/lib/conda"), m.getenv("CONDA_ROOT")}

@@ -75,7 +75,7 @@ func (i Index) pipProxy(u *url.URL) string {
 	return ""
 }
 
-// pipFiles lists pip's configuration files, the weakest first. A virtual
+// pipFiles lists pip's configuration files, lowest priority first. A virtual
 // environment's is left out: it may lie in the workspace, which the box writes.
 func (m machine) pipFiles() []string {
 	explicit := m.getenv("PIP_CONFIG_FILE")

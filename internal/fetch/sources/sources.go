@@ -46,7 +46,7 @@ type Index struct {
 	Scopes map[string]string
 	// CAFile is the tool's own CA bundle, if it has one.
 	CAFile string
-	// Proxy is pip's own, which beats HTTPS_PROXY and NO_PROXY. It has a scheme.
+	// Proxy is pip's own, which overrides HTTPS_PROXY and NO_PROXY. It has a scheme.
 	Proxy string
 	// Extra and TrustedHosts are pip's extra-index-url and trusted-host. They
 	// are for the box's pip: pins are fetched from URL alone, with TLS checked.

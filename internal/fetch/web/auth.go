@@ -75,7 +75,7 @@ func Join(base, path string) string {
 type keychain struct {
 	mu          sync.Mutex
 	credentials []Credential
-	// adopted has the logins that stood in addresses.
+	// adopted has the logins that were taken from addresses.
 	adopted []Credential
 }
 

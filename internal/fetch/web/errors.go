@@ -16,7 +16,7 @@ import (
 
 // The kinds of failure, for errors.Is.
 var (
-	// ErrNotFound is a server's word that it does not have the file.
+	// ErrNotFound means that the server does not have the file.
 	ErrNotFound = errors.New("not found")
 	// ErrUnreachable is any failure that says nothing about the file: no
 	// route, a bad certificate, a refused login, a server in trouble, or being offline.
@@ -100,7 +100,7 @@ func transportError(ctx context.Context, err error) *Error {
 	return e
 }
 
-// permanentError is a refusal of our own, which no retry would change.
+// permanentError is a failure on the client's side, which no retry would change.
 type permanentError struct{ error }
 
 // withoutURL drops the address that net/http quotes, user name and signed query included.

@@ -12,7 +12,7 @@ const (
 	defaultHostLimit = 8
 	// silentAttempts bounds the tries of a host that does not answer at all.
 	silentAttempts = 3
-	// outageMemory is how long such a host is left alone. Without it each of
+	// outageMemory is how long such a host is skipped. Without it each of
 	// some hundred files would wait out its own timeouts.
 	outageMemory = 30 * time.Second
 )
@@ -38,7 +38,7 @@ func (c *Client) host(name string) *host {
 	return h.(*host)
 }
 
-func (h *host) enter(ctx context.Context) error {
+func (h *host) acquire(ctx context.Context) error {
 	select {
 	case h.slots <- struct{}{}:
 		return nil
@@ -47,7 +47,7 @@ func (h *host) enter(ctx context.Context) error {
 	}
 }
 
-func (h *host) leave() { <-h.slots }
+func (h *host) release() { <-h.slots }
 
 func (h *host) markDown(cause error) {
 	h.mu.Lock()
@@ -55,7 +55,7 @@ func (h *host) markDown(cause error) {
 	h.downUntil, h.cause = time.Now().Add(outageMemory), cause
 }
 
-// outage returns why the host was lately given up on, or nil.
+// outage returns why the host was recently marked down, or nil.
 func (h *host) outage() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -36,8 +36,8 @@ func (p *pace) wait(ctx context.Context) error {
 }
 
 // throttled notes a refused try, and the pause that the server asked for. Once
-// the host has refused everything for too long, it returns false and holds
-// nothing back, or each of some hundred files would wait in its turn.
+// the host has refused everything for too long, it returns false and stops
+// delaying requests, or each of some hundred files would wait in its turn.
 func (p *pace) throttled(sent time.Time, pause time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

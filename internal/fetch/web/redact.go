@@ -8,5 +8,5 @@ var (
 	condaToken = regexp.MustCompile(`/t/[^/]+/((?:[^/]+/)?conda-forge)`)
 )
 
-// RedactAll is [Redact] for each address in another program's words.
+// RedactAll is [Redact] for each address in another program's output.
 func RedactAll(text string) string { return addressInText.ReplaceAllStringFunc(text, Redact) }

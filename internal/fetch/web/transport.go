@@ -39,7 +39,7 @@ func newTransport(opts Options, auth *keychain) *transport {
 	usual := httpproxy.FromEnvironment().ProxyFunc()
 	proxy := func(r *http.Request) (*url.URL, error) {
 		first := r
-		for first.Response != nil { // A redirect goes the way of its request.
+		for first.Response != nil { // A redirect uses the proxy of the original request.
 			first = first.Response.Request
 		}
 		if opts.Proxy == nil || opts.Proxy(first.URL) == "" {

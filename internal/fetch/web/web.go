@@ -1,5 +1,5 @@
-// Package web makes the HTTP requests of all other packages. It retries what
-// may pass, gives up on what stalls, goes easy on servers that throttle, and
+// Package web makes the HTTP requests of all other packages. It retries transient
+// failures, ends stalled transfers, slows down for servers that throttle, and
 // keeps credentials out of every error.
 package web
 
@@ -33,18 +33,18 @@ type Options struct {
 	Credentials []Credential
 	// CAFiles are PEM bundles to trust beside the system's and SSL_CERT_FILE.
 	CAFiles []string
-	// Proxy, if it returns an address for a request, beats the environment's.
+	// Proxy, if it returns an address for a request, overrides the environment's.
 	Proxy func(*url.URL) string
 	// HostLimits caps the requests in flight to a host ("name" or "name:port",
 	// as the address spells it). Other hosts get eight.
 	HostLimits map[string]int
 	// Offline fails every request with ErrOffline.
 	Offline bool
-	// Attempts bounds the tries of one request, throttled ones apart. The default is 5.
+	// Attempts bounds the tries of one request, not counting throttled ones. The default is 5.
 	Attempts int
 	// Patience is how long throttling is waited out. The default is two minutes.
 	Patience time.Duration
-	// Warn hears, in a line fit to print, of each host that begins to throttle.
+	// Warn reports, as one printable line, each host that begins to throttle.
 	Warn func(string)
 	// Backoff is the first wait between tries. It doubles from 250 ms by default.
 	Backoff time.Duration
@@ -81,7 +81,7 @@ func (c *Client) HTTP() *http.Client { return c.http }
 
 // Request names a document.
 type Request struct {
-	// URL may hold a user and password, which then serve its whole origin.
+	// URL may hold a user and password, which are then used for its whole origin.
 	URL string
 	// Accept is the Accept header. A request that has one may be answered
 	// compressed; others get the file's own bytes.
@@ -92,12 +92,12 @@ type Request struct {
 	Header http.Header
 	// Post, if set, is the body of a POST that is safe to repeat.
 	Post []byte
-	// Throttled knows a server's own ways to say 429, by an answer's status and
-	// first bytes. It returns the cause, or nil for any other answer.
+	// Throttled detects throttling that a server reports without a 429, from the status
+	// and first bytes. It returns the cause, or nil for any other response.
 	Throttled func(status int, head []byte) error
 }
 
-// Response is a successful answer.
+// Response is a successful response.
 type Response struct {
 	// URL is the address after redirects, against which relative links resolve.
 	URL  *url.URL
@@ -117,8 +117,8 @@ func (c *Client) Get(ctx context.Context, address string, limit int64) ([]byte, 
 	return data, nil
 }
 
-// Do hands the answer to read. If the body breaks off, read is called again
-// with a new one, so it must start afresh each time. An error of read's own is
+// Do passes the response to read. If the body is interrupted, read is called again
+// with a new one, so it must start over each time. An error from read itself is
 // returned as it is; any other is an *Error or the context's.
 func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error) error {
 	u, err := Parse(req.URL)
@@ -130,13 +130,13 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 		return &Error{URL: Redact(req.URL), Err: ErrOffline, unreachable: true}
 	}
 	h := c.host(u.Host)
-	if err := h.enter(ctx); err != nil {
+	if err := h.acquire(ctx); err != nil {
 		return err
 	}
-	defer h.leave()
+	defer h.release()
 
 	var firstThrottled time.Time
-	for tries, faults := 1, 0; ; tries++ {
+	for tries, failures := 1, 0; ; tries++ {
 		if cause := h.outage(); cause != nil {
 			return &Error{URL: Redact(req.URL), Err: cause, unreachable: true}
 		}
@@ -162,14 +162,14 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 			}
 			continue
 		}
-		faults++
-		if !failure.transient || faults >= c.opts.Attempts || failure.silent && faults >= silentAttempts {
+		failures++
+		if !failure.transient || failures >= c.opts.Attempts || failure.silent && failures >= silentAttempts {
 			if failure.silent {
 				h.markDown(failure.Err)
 			}
 			return failure
 		}
-		if err := sleep(ctx, retryablehttp.DefaultBackoff(c.opts.Backoff, maxBackoff, faults-1, nil)); err != nil {
+		if err := sleep(ctx, retryablehttp.DefaultBackoff(c.opts.Backoff, maxBackoff, failures-1, nil)); err != nil {
 			return err
 		}
 	}
@@ -222,23 +222,23 @@ func (c *Client) try(ctx context.Context, u *url.URL, login string, req Request,
 		return transportError(ctx, err), nil
 	}
 	defer func() { _ = resp.Body.Close() }()
-	answer := bufio.NewReader(resp.Body)
+	buffered := bufio.NewReader(resp.Body)
 	if req.Throttled != nil {
 		// Peek forgets a read's error, but a body gives it again.
-		head, _ := answer.Peek(256)
+		head, _ := buffered.Peek(256)
 		if cause := req.Throttled(resp.StatusCode, head); cause != nil {
 			return &Error{Status: http.StatusTooManyRequests, Err: cause, unreachable: true}, nil
 		}
 	}
 	if resp.StatusCode != http.StatusOK {
 		// Reading a short error page lets the connection be used again.
-		_, _ = io.CopyN(io.Discard, answer, 16<<10)
+		_, _ = io.CopyN(io.Discard, buffered, 16<<10)
 		return statusError(resp), nil
 	}
 	if resp.ContentLength > req.Limit {
 		return &Error{Err: files.TooLarge(req.Limit)}, nil
 	}
-	body := &recordingBody{r: files.Limit(answer, req.Limit)}
+	body := &recordingBody{r: files.Limit(buffered, req.Limit)}
 	err = read(&Response{URL: resp.Request.URL, Body: body})
 	switch {
 	case err == nil || body.err == nil:
@@ -246,7 +246,7 @@ func (c *Client) try(ctx context.Context, u *url.URL, login string, req Request,
 	case errors.Is(body.err, ErrTooLarge):
 		return &Error{Err: body.err}, nil
 	}
-	return &Error{Err: fmt.Errorf("the download broke off: %w", body.err), transient: true, unreachable: true}, nil
+	return &Error{Err: fmt.Errorf("the download was interrupted: %w", body.err), transient: true, unreachable: true}, nil
 }
 
 // recordingBody remembers why reading failed, because a decoder may not pass that on.

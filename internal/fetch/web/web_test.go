@@ -73,7 +73,7 @@ func TestRetriesWhatMayPass(t *testing.T) {
 		words   string
 	}{
 		"502":       {status(502, ""), "502 Bad Gateway"},
-		"cut short": {cutShort, "broke off"},
+		"cut short": {cutShort, "was interrupted"},
 		"silent":    {silent, "stalled"},
 		"stalled":   {stallsMidway, "stalled"},
 		"hung up":   {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, "EOF"},

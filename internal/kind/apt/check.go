@@ -49,11 +49,11 @@ func check(_ pins.Declaration, box pins.Box) (problems kind.Problems) {
 			problems.Add(string(name), "a locked .deb", kind.Nothing)
 		}
 	}
-	for _, hole := range CheckClosure(box.Debs, nil) {
+	for _, dependency := range CheckClosure(box.Debs, nil) {
 		// The pin at fault is the one that is needed: "libc6" of "libc6 (>= 2.38)".
-		missing, _, _ := strings.Cut(hole.Needs, " ")
+		missing, _, _ := strings.Cut(dependency.Needs, " ")
 		missing, _, _ = strings.Cut(missing, ":")
-		problems.Add(missing, hole.Needs+", for "+string(hole.Package), "no such .deb in time")
+		problems.Add(missing, dependency.Needs+", for "+string(dependency.Package), "no such .deb in that stage or an earlier one")
 	}
 	for _, name := range Unneeded(box.Debs, requested) {
 		problems.Add(string(name), kind.Nothing, "a .deb that no package needs")

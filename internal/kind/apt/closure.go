@@ -6,8 +6,8 @@ import (
 	"boxbuild/pins"
 )
 
-// Hole is a dependency of a locked package that the lock does not meet in time.
-type Hole struct {
+// UnmetDependency is a dependency that no package of the same or an earlier stage meets.
+type UnmetDependency struct {
 	Package pins.AptPackage
 	// Needs is the dependency in Debian's syntax, or why it cannot be read.
 	Needs string
@@ -50,7 +50,7 @@ func (c closure) meeting(need choice, stage int) []*member {
 	return found
 }
 
-func readClosure(debs []pins.Deb) (c closure, members []*member, arch string, holes []Hole) {
+func readClosure(debs []pins.Deb) (c closure, members []*member, arch string, unmet []UnmetDependency) {
 	c = closure{}
 	if i := slices.IndexFunc(debs, func(d pins.Deb) bool { return d.Arch != "all" }); i >= 0 {
 		arch = debs[i].Arch
@@ -59,38 +59,38 @@ func readClosure(debs []pins.Deb) (c closure, members []*member, arch string, ho
 		// Only the relations matter here, not where the file is.
 		p := &pkg{name: string(d.Name), version: d.Version, depends: d.Depends, provides: d.Provides}
 		if m, err := c.add(p, slices.Index(stageOrder, d.Stage), arch); err != nil {
-			holes = append(holes, Hole{d.Name, err.Error()})
+			unmet = append(unmet, UnmetDependency{d.Name, err.Error()})
 		} else {
 			members = append(members, m)
 		}
 	}
-	return c, members, arch, holes
+	return c, members, arch, unmet
 }
 
 // CheckClosure finds, with no network, the dependencies that neither debs of the
 // same or an earlier stage meet, nor installed, a base image's dpkg status file.
-func CheckClosure(debs []pins.Deb, installed []byte) []Hole {
-	c, members, arch, holes := readClosure(debs)
+func CheckClosure(debs []pins.Deb, installed []byte) []UnmetDependency {
+	c, members, arch, unmet := readClosure(debs)
 	base, err := parseInstalled(installed)
 	if err != nil {
-		return append(holes, Hole{Needs: err.Error()})
+		return append(unmet, UnmetDependency{Needs: err.Error()})
 	}
 	for _, p := range base {
 		if slices.ContainsFunc(debs, func(d pins.Deb) bool { return string(d.Name) == p.name }) {
 			continue
 		}
 		if _, err := c.add(p, -1, arch); err != nil {
-			holes = append(holes, Hole{Needs: err.Error()})
+			unmet = append(unmet, UnmetDependency{Needs: err.Error()})
 		}
 	}
 	for _, m := range members {
 		for _, need := range m.needs {
 			if len(c.meeting(need, m.stage)) == 0 {
-				holes = append(holes, Hole{m.name, need.String()})
+				unmet = append(unmet, UnmetDependency{m.name, need.String()})
 			}
 		}
 	}
-	return holes
+	return unmet
 }
 
 // Unneeded lists the debs that neither the essential stage nor a requested

@@ -40,15 +40,15 @@ func disabledComponent(box pins.Box, deb pins.Deb) string {
 	return ""
 }
 
-// explain replaces the error for a package that a further component would cure.
-func (a *answer) explain(ctx context.Context, e kind.Env, err error) error {
+// explain replaces the error for a package that is in a disabled component.
+func (a *resolution) explain(ctx context.Context, e kind.Env, err error) error {
 	failure, ok := errors.AsType[*kind.PinError](err)
 	if !ok {
 		return err
 	}
 	wider := a.box
 	wider.AptComponents = distributions[wider.Release].optional
-	// A mirror need not carry them, and then the first error is all there is to say.
+	// A mirror need not carry them, and then the original error is returned.
 	index, loadErr := loadFor(ctx, e, wider)
 	if loadErr != nil {
 		return err

@@ -135,7 +135,7 @@ func (l *loader) packages(ctx context.Context, s suite, dir string, r *release, 
 	return "", nil, missing
 }
 
-// mayBeMissing takes in 403, which is how an archive on S3 says "not found".
+// mayBeMissing includes 403, which is how an archive on S3 says "not found".
 func mayBeMissing(err error) bool {
 	failure, ok := errors.AsType[*web.Error](err)
 	return errors.Is(err, web.ErrNotFound) || ok && failure.Status == http.StatusForbidden

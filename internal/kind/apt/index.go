@@ -4,7 +4,7 @@
 // It follows apt with --no-install-recommends: a dependency is met by what is
 // already chosen, else by its alternatives from left to right, a real package
 // before one that provides its name, the highest version first. Where that runs
-// into a conflict it takes choices back, so it finds a solution if there is one.
+// into a conflict it backtracks, so it finds a solution if there is one.
 package apt
 
 import (

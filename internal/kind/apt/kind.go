@@ -88,7 +88,7 @@ func input(a pins.Artifact) fetch.Input {
 			places = append(places, fetch.Location{URL: web.Join(root, a.File), Snapshot: root == where.Snapshot(archive, a.Snapshot)})
 		}
 		if len(places) == 0 {
-			return nil, fmt.Errorf("this machine has no mirror of %s, and there is no snapshot to ask", archive)
+			return nil, fmt.Errorf("this machine has no mirror of %s, and no snapshot is available", archive)
 		}
 		return places, nil
 	}

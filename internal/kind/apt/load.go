@@ -67,7 +67,7 @@ func Load(ctx context.Context, opts Options) (*Index, error) {
 		// The archives would answer with their latest state, which changes. An
 		// hour's grace is for a clock that is behind.
 		if time.Until(l.at) > time.Hour {
-			return nil, fmt.Errorf("the snapshot time %s is in the future, so it fixes no packages: choose an earlier one, or check this machine's clock", opts.Snapshot)
+			return nil, fmt.Errorf("the snapshot time %s is in the future, so its packages may still change: choose an earlier one, or check this machine's clock", opts.Snapshot)
 		}
 	}
 	if l.keys, err = loadKeyring(cmp.Or(opts.Keyring, os.Getenv(KeyringSetting)), dist.keyring); err != nil {
@@ -84,7 +84,7 @@ func Load(ctx context.Context, opts Options) (*Index, error) {
 		wg.Go(func() { lists[i], errs[i] = l.suite(ctx, s) })
 	}
 	wg.Wait()
-	// The suites mostly fail alike, and one message is enough.
+	// The suites usually fail in the same way, and one message is enough.
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (l *loader) suite(ctx context.Context, s suite) ([]*pkg, error) {
 		advice = "set BOXBUILD_APT_SNAPSHOT to a snapshot archive that can be reached"
 	}
 	if len(roots) == 0 {
-		return nil, fmt.Errorf("there is nowhere to read the index of %s from: %s", s.name, advice)
+		return nil, fmt.Errorf("no source is configured for the index of %s: %s", s.name, advice)
 	}
 	var tried []error
 	for _, root := range roots {

@@ -14,25 +14,25 @@ import (
 
 func resolveLock(ctx context.Context, j *kind.Job) error {
 	// Reading an index is nearly all of the work, so the boxes do it side by side.
-	answers := make([]*answer, len(j.Next.Boxes))
+	resolutions := make([]*resolution, len(j.Next.Boxes))
 	var wg sync.WaitGroup
 	for i, box := range j.Next.Boxes {
 		switch {
 		case box.Base == "" || slices.Contains(j.OnBase, box.Name):
 			j.Logf("reading the signed apt index for %s", box.Target())
-			answers[i] = &answer{box: box}
-			wg.Go(func() { answers[i].err = answers[i].resolve(ctx, j) })
+			resolutions[i] = &resolution{box: box}
+			wg.Go(func() { resolutions[i].err = resolutions[i].resolve(ctx, j) })
 		case len(box.Debs) > 0 && outdated(j, box):
-			j.Warnf("the .debs of %s are no longer written down, and its snapshot's time fixes them; to lock them again, run `pins update --box %[1]s`", box.Name)
+			j.Warnf("the .debs of %s are no longer locked, and now come from its snapshot; to lock them again, run `pins update --box %[1]s`", box.Name)
 			j.Next.Boxes[i].Debs = nil
 		}
 	}
 	wg.Wait()
-	for i, a := range answers {
+	for i, a := range resolutions {
 		if a == nil {
 			continue
 		}
-		if err := cmp.Or(a.err, a.lackingEverywhere(answers)); err != nil {
+		if err := cmp.Or(a.err, a.unavailableEverywhere(resolutions)); err != nil {
 			return a.explain(ctx, j.Env, err)
 		}
 		j.Next.Boxes[i] = a.record(j)
@@ -40,8 +40,8 @@ func resolveLock(ctx context.Context, j *kind.Job) error {
 	return nil
 }
 
-// outdated reports whether the locked .debs of a box on a base image answer
-// another question than today's, or cannot be trusted.
+// outdated reports whether the locked .debs of a box on a base image were resolved
+// for a different declaration, or cannot be trusted.
 func outdated(j *kind.Job, box pins.Box) bool {
 	then := j.Old.Declaration
 	return !reflect.DeepEqual(then.Apt, box.Packages) || !slices.Equal(then.AptComponents, box.AptComponents) ||
@@ -95,7 +95,7 @@ func resolveDebs(index *Index, box pins.Box, keep []pins.Deb, installed []byte) 
 }
 
 // fromMirror resolves the .debs again from the mirror's signed index, for when
-// a locked one cannot be had.
+// a locked one is unavailable.
 func fromMirror(ctx context.Context, s *kind.Selection) error {
 	env, err := s.Env()
 	if err != nil {
@@ -109,7 +109,7 @@ func fromMirror(ctx context.Context, s *kind.Selection) error {
 	return err
 }
 
-// complete resolves the .debs of a box that only a snapshot's time fixes, on top
+// complete resolves the .debs of a box that has a snapshot but no locked .debs, on top
 // of what its base image has installed.
 func complete(ctx context.Context, s *kind.Selection) (err error) {
 	if box := s.Box; len(box.Debs) == 0 && box.Snapshot != "" {
@@ -123,7 +123,7 @@ func complete(ctx context.Context, s *kind.Selection) (err error) {
 
 func resolveAfresh(ctx context.Context, e kind.Env, box pins.Box) (_ pins.Box, err error) {
 	e.Logf("reading the signed apt index for %s", box.Target())
-	a := &answer{box: box}
+	a := &resolution{box: box}
 	if err := a.load(ctx, e); err != nil {
 		return pins.Box{}, err
 	}

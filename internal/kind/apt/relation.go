@@ -80,7 +80,7 @@ var relationSyntax = regexp.MustCompile(
 // in the name, which then matches nothing.
 //
 // pault.ag/go/debian has a parser too, but it accepts any byte in a name or a
-// version, rejects the obsolete "<" and ">", and makes resolving half again as slow.
+// version, rejects the obsolete "<" and ">", and makes resolving about 50% slower.
 func parseRelations(field, arch string) ([]choice, error) {
 	var choices []choice
 	for item := range strings.SplitSeq(field, ",") {

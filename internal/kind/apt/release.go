@@ -21,7 +21,7 @@ import (
 // maxRelease bounds InRelease, which is about 250 kB.
 const maxRelease = 16 << 20
 
-// ErrUntrusted marks an index that was reached and refused.
+// ErrUntrusted marks an index that was downloaded but failed verification.
 var ErrUntrusted = errors.New("the index cannot be trusted")
 
 // A release is a suite's signed table of contents.
@@ -38,7 +38,7 @@ type listedFile struct {
 }
 
 // openRelease checks an InRelease as of a time: now for a mirror, and its own
-// time for a snapshot, whose Valid-Until has passed by nature.
+// time for a snapshot, whose Valid-Until has usually passed.
 func openRelease(data []byte, keys openpgp.EntityList, suite string, at time.Time) (*release, error) {
 	text, err := checkSignature(data, keys, at)
 	if err != nil {
@@ -49,7 +49,7 @@ func openRelease(data []byte, keys openpgp.EntityList, suite string, at time.Tim
 	case err != nil:
 		return nil, err
 	case !r.isOf(suite):
-		// The same key signs other suites, which must not stand in for this one.
+		// The same key signs other suites, which must not be accepted for this one.
 		return nil, fmt.Errorf("it is the index of %.40q, not of %s; check the mirror", r.suite, suite)
 	case !r.validUntil.IsZero() && at.After(r.validUntil):
 		return nil, fmt.Errorf("it expired on %s; check this machine's clock, or use a mirror that is up to date",
@@ -64,7 +64,7 @@ func (r *release) isOf(suite string) bool {
 	return r.suite == suite || r.codename == suite && !strings.HasPrefix(r.suite, suite+"-")
 }
 
-// checkSignature returns the signed text, and nothing that stands around it.
+// checkSignature returns the signed text, without any text around it.
 func checkSignature(data []byte, keys openpgp.EntityList, at time.Time) ([]byte, error) {
 	block, _ := clearsign.Decode(data)
 	if block == nil {

@@ -149,7 +149,7 @@ func TestStages(t *testing.T) {
 	assert.Empty(t, Unneeded(debs, names("python git gawk")))
 	assert.Equal(t, names("git pager"), Unneeded(debs, names("python gawk")))
 	debs[0].Stage = pins.StageDaily
-	assert.Equal(t, []Hole{{"python", "certs"}}, CheckClosure(debs, nil), "a dependency must not come in a later stage")
+	assert.Equal(t, []UnmetDependency{{"python", "certs"}}, CheckClosure(debs, nil), "a dependency must not come in a later stage")
 	assert.Empty(t, CheckClosure(debs[1:], []byte(stanzas("certs 1"))))
 }
 

@@ -14,8 +14,8 @@ type Record struct {
 	State string
 }
 
-// ParseStatus lists the packages of which dpkg's status file says that
-// anything is on the system.
+// ParseStatus lists the packages in dpkg's status file, except those whose
+// state is not-installed.
 func ParseStatus(status []byte) ([]Record, error) {
 	all, err := parsePackages(bytes.NewReader(status), nil)
 	if err != nil {

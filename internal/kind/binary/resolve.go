@@ -74,7 +74,7 @@ func locked(j *kind.Job, row agent.Agent, p pins.Platform) pins.Opencode {
 }
 
 // settleVersion takes the declared version, else the locked one, else the
-// default. A move takes the newest, unless the agent's name holds it back.
+// default. A move takes the newest, unless the agent is declared as NAME@VERSION.
 func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.OpencodeVersion, error) {
 	d := &j.Next.Declaration
 	_, version := declared(*d)
@@ -130,7 +130,7 @@ func newest(ctx context.Context, j *kind.Job, row agent.Agent, current pins.Open
 	return common, nil
 }
 
-// lockTarball finds a release's tarball and, if asked to measure it, downloads it.
+// lockTarball finds a release's tarball and, if measure is set, downloads it to get its size and hash.
 func lockTarball(ctx context.Context, e kind.Env, row agent.Agent, version pins.OpencodeVersion, p pins.Platform, measure bool) (o pins.Opencode, deprecated string, err error) {
 	tarball := row.Tarballs[p.Arch()]
 	o = pins.Opencode{Version: version, Package: tarball.Package}

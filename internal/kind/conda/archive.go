@@ -32,7 +32,7 @@ type info struct {
 }
 
 func readInfo(file string, f *io.SectionReader) (info, error) {
-	var said struct {
+	var metadata struct {
 		Paths  []placeholder
 		Noarch struct {
 			EntryPoints []string `json:"entry_points"`
@@ -42,10 +42,10 @@ func readInfo(file string, f *io.SectionReader) (info, error) {
 		if name != "info/paths.json" && name != "info/link.json" {
 			return nil
 		}
-		return json.NewDecoder(files.Limit(content, maxInfo)).Decode(&said)
+		return json.NewDecoder(files.Limit(content, maxInfo)).Decode(&metadata)
 	})
-	found := info{placeholders: map[string]placeholder{}, entryPoints: said.Noarch.EntryPoints}
-	for _, p := range said.Paths {
+	found := info{placeholders: map[string]placeholder{}, entryPoints: metadata.Noarch.EntryPoints}
+	for _, p := range metadata.Paths {
 		found.placeholders[p.Path] = p
 	}
 	return found, err

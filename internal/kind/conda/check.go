@@ -40,7 +40,7 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 			problems.Add(p.Name, "", p.Version)
 			continue
 		case slices.Contains(asked, p.Name) != slices.Contains(locked.Chosen, p.Name):
-			problems.Add(p.Name, "it to be chosen only if it is asked for", "the opposite")
+			problems.Add(p.Name, dependencyType(asked, p.Name), dependencyType(locked.Chosen, p.Name)+" in the lock")
 		case !isFileOf(p, box.Platform):
 			problems.Add(p.Name, "a file of "+p.Version+" for "+string(box.Platform), p.File)
 		}
@@ -52,6 +52,13 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 		}
 	}
 	return problems
+}
+
+func dependencyType(direct []string, name string) string {
+	if slices.Contains(direct, name) {
+		return "a direct dependency"
+	}
+	return "an indirect dependency"
 }
 
 // inSeries reports whether a version starts with the same numbers: 3.11.2 and

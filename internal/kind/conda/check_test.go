@@ -24,7 +24,7 @@ func TestCheckNamesWhatIsWrongWithALock(t *testing.T) {
 		"pip: wanted a package":        func(c *pins.Conda) { c.Packages = c.Packages[1:] },
 		"extra: wanted nothing":        func(c *pins.Conda) { c.Packages = append(c.Packages, locked("extra", "1")) },
 		"python=3.1, found 3.11.2":     func(c *pins.Conda) { c.Packages[1] = locked("python", "3.11.2", "zlib") },
-		"zlib: wanted it to be":        func(c *pins.Conda) { c.Chosen = append(c.Chosen, "zlib") },
+		"zlib: wanted an indirect dependency, found a direct":        func(c *pins.Conda) { c.Chosen = append(c.Chosen, "zlib") },
 		"zlib: wanted a size":          func(c *pins.Conda) { c.Packages[2].SHA256 = "" },
 		"found linux-aarch64/":         func(c *pins.Conda) { c.Packages[2].File = "linux-aarch64/zlib-1-0.conda" },
 		"found linux-64/../":           func(c *pins.Conda) { c.Packages[2].File = "linux-64/../zlib-1-0.conda" },
@@ -74,9 +74,9 @@ func FuzzASpecNamesOnlyAPackage(f *testing.F) {
 
 func FuzzAnAnswerThatPassesNamesOnlyTheChannelsFiles(f *testing.F) {
 	f.Add(`{"Channel":"https://a.example","Packages":[{"Name":"go","Version":"1.26","File":"noarch/go-1.26-0.conda","Size":1,"SHA256":"` + strings.Repeat("a", 64) + `"}]}`)
-	f.Fuzz(func(t *testing.T, said string) {
-		var a answer
-		if json.Unmarshal([]byte(said), &a) != nil {
+	f.Fuzz(func(t *testing.T, output string) {
+		var a solveResult
+		if json.Unmarshal([]byte(output), &a) != nil {
 			return
 		}
 		box := pins.Box{Platform: pins.AMD64, Conda: pins.Conda{Channel: a.Channel, Chosen: []string{"go"}, Packages: a.Packages}}

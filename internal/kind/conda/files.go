@@ -16,7 +16,7 @@ import (
 	"boxbuild/pins"
 )
 
-// maxRewritten bounds a file that is changed on its way in, and so is held in memory.
+// maxRewritten bounds a file that is rewritten when it is installed, and so is held in memory.
 const maxRewritten = 1 << 30
 
 const launcher = `#!%s/bin/python
@@ -118,7 +118,7 @@ func hashInstalled(name string, content io.Reader, p placeholder) (string, error
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
 
-// replace puts the prefix in the placeholder's stead. In a binary file each C
+// replace substitutes the prefix for the placeholder. In a binary file each C
 // string is padded, so that nothing after it moves.
 func (p placeholder) replace(data []byte) []byte {
 	old, prefix := []byte(p.Text), []byte(contract.Conda)

@@ -42,8 +42,8 @@ func rattler(p pins.Platform) []fetch.Input {
 	})}
 }
 
-// A question is what solve.py is asked about one box.
-type question struct {
+// A solveRequest is the input of solve.py for one box.
+type solveRequest struct {
 	Subdir string `json:"subdir"`
 	Glibc  string `json:"glibc"`
 	// Specs has the newest last, since a conflict is blamed on the first that does not fit.
@@ -52,8 +52,8 @@ type question struct {
 	Keep map[string]string `json:"keep"`
 }
 
-// An answer has the packages, or else the spec that is to blame and the solver's reason.
-type answer struct {
+// A solveResult has the packages, or else the spec that is to blame and the solver's reason.
+type solveResult struct {
 	Channel      string
 	Packages     []pins.CondaPackage
 	Spec, Reason string
@@ -61,30 +61,30 @@ type answer struct {
 
 func resolve(ctx context.Context, j *kind.Job) error {
 	d := j.Next.Declaration
-	questions := make([]question, len(j.Next.Boxes))
+	solveRequests := make([]solveRequest, len(j.Next.Boxes))
 	for i := range j.Next.Boxes {
-		questions[i] = questionFor(j, j.Next.Boxes[i])
+		solveRequests[i] = solveRequestFor(j, j.Next.Boxes[i])
 		j.Next.Boxes[i].Conda = pins.Conda{}
 	}
 	if len(d.Conda) == 0 {
 		return nil
 	}
-	answers, err := solve(ctx, j, questions)
+	results, err := solve(ctx, j, solveRequests)
 	if err != nil {
 		return err
 	}
-	for i, a := range answers {
+	for i, a := range results {
 		box := &j.Next.Boxes[i]
 		if a.Spec != "" {
 			name, _ := nameOf(a.Spec)
-			j.Lack(box, pins.KindConda, name, errors.New(a.Reason))
+			j.AddGap(box, pins.KindConda, name, errors.New(a.Reason))
 			continue
 		}
 		old, _ := j.Old.Origin(*box)
 		for k, p := range a.Packages {
 			// A channel that changes a file's bytes must not change the pin with them.
 			was, _ := old.Conda.Package(p.Name)
-			if questions[i].Keep[p.Name] == p.File {
+			if solveRequests[i].Keep[p.Name] == p.File {
 				a.Packages[k].Size, a.Packages[k].SHA256 = was.Size, was.SHA256
 			}
 		}
@@ -93,9 +93,9 @@ func resolve(ctx context.Context, j *kind.Job) error {
 	return nil
 }
 
-func questionFor(j *kind.Job, box pins.Box) question {
+func solveRequestFor(j *kind.Job, box pins.Box) solveRequest {
 	d := j.Next.Declaration
-	q := question{Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Keep: map[string]string{}}
+	q := solveRequest{Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Keep: map[string]string{}}
 	var added []string
 	for _, r := range requests(d) {
 		specs := []string{r.Asked}
@@ -117,12 +117,12 @@ func questionFor(j *kind.Job, box pins.Box) question {
 	return q
 }
 
-func solve(ctx context.Context, j *kind.Job, questions []question) (answers []answer, err error) {
+func solve(ctx context.Context, j *kind.Job, solveRequests []solveRequest) (results []solveResult, err error) {
 	mirror, err := j.Fetcher.Sources().Conda()
 	if err != nil {
 		return nil, err
 	}
-	asked, err := json.Marshal(questions)
+	asked, err := json.Marshal(solveRequests)
 	if err != nil {
 		return nil, err
 	}
@@ -142,8 +142,8 @@ func solve(ctx context.Context, j *kind.Job, questions []question) (answers []an
 	} else if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(out, &answers); err != nil || len(answers) != len(questions) {
-		return nil, fmt.Errorf("the conda resolver gave no answer, but %.200q", out)
+	if err := json.Unmarshal(out, &results); err != nil || len(results) != len(solveRequests) {
+		return nil, fmt.Errorf("the conda resolver gave unexpected output: %.200q", out)
 	}
-	return answers, nil
+	return results, nil
 }

@@ -49,7 +49,7 @@ func extract(archive *io.SectionReader, member string) (data []byte, err error) 
 	case err != nil:
 		return nil, fmt.Errorf("cannot read it as a zip or tar archive: %w", err)
 	case len(matches) == 0:
-		return nil, fmt.Errorf("%w as %q (a link does not count); its files begin with %.100q", errNoMember, member[1:], others)
+		return nil, fmt.Errorf("%w as %q (a link does not count); its first files are %.100q", errNoMember, member[1:], others)
 	case len(matches) > 1 && !exact:
 		return nil, fmt.Errorf("the member %q could be %.200q or %.200q; give its whole path", member[1:], matches[0], matches[1])
 	}

@@ -48,8 +48,8 @@ func requests(d pins.Declaration) (all []kind.Request) {
 	return all
 }
 
-// answers reports whether a locked file comes from a declared one.
-func answers(f pins.File, dest string, source pins.FileSource, p pins.Platform) bool {
+// matchesSource reports whether a locked file comes from a declared one.
+func matchesSource(f pins.File, dest string, source pins.FileSource, p pins.Platform) bool {
 	if source.Mode != "" && f.Mode != declaredMode(source) {
 		return false
 	}
@@ -62,25 +62,25 @@ func answers(f pins.File, dest string, source pins.FileSource, p pins.Platform) 
 }
 
 func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
-	answered := map[string]bool{}
+	matched := map[string]bool{}
 	for _, f := range box.Files {
 		declared := false
 		for dest, source := range d.Files {
-			if answers(f, dest, source, box.Platform) {
-				declared, answered[dest] = true, true
+			if matchesSource(f, dest, source, box.Platform) {
+				declared, matched[dest] = true, true
 			}
 		}
 		switch err := checkFile(f.Dest); {
 		case !declared:
 			problems.Add(f.Dest, "", cmp.Or(f.URL, f.Path, "a file"))
 		case err != nil:
-			problems.Add(f.Dest, "a path that a file may have", err.Error())
+			problems.Add(f.Dest, "a valid path", err.Error())
 		case !validMode.MatchString(f.Mode) || digest.SHA256.Validate(f.SHA256) != nil || digest.SHA256.Validate(f.Content()) != nil:
 			problems.Add(f.Dest, "a mode and a SHA-256", fmt.Sprintf("%q and %q", f.Mode, f.Content()))
 		}
 	}
 	for _, dest := range destinations(d) {
-		if !answered[dest] {
+		if !matched[dest] {
 			problems.Add(dest, d.Files[dest].Path+d.Files[dest].URL, "")
 		}
 	}

@@ -45,7 +45,7 @@ func readProject(dir string, d pins.Declaration, secrets *secret.Filter) (locked
 				return fmt.Errorf("%s is a file, so the path in the image must end with its name", name)
 			}
 			f := pins.File{Dest: path.Join(dest, below), Path: name, Size: int64(len(data)), SHA256: digest.FromBytes(data).Encoded()}
-			err = admit(&f, source, data)
+			err = checkAndSetMode(&f, source, data)
 			locked, left = append(locked, f), left-f.Size
 			return err
 		})

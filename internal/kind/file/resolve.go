@@ -47,7 +47,7 @@ func resolve(ctx context.Context, j *kind.Job) error {
 			}
 			switch f, err := r.lock(ctx, dest, *box); {
 			case errors.Is(err, web.ErrNotFound) || errors.Is(err, errNoMember):
-				j.Lack(box, pins.KindFile, dest, err)
+				j.AddGap(box, pins.KindFile, dest, err)
 			case err != nil:
 				return blame(dest, err)
 			default:
@@ -55,7 +55,7 @@ func resolve(ctx context.Context, j *kind.Job) error {
 			}
 		}
 		slices.SortFunc(box.Files, func(a, b pins.File) int { return cmp.Compare(a.Dest, b.Dest) })
-		if err := checkApart(box.Files); err != nil {
+		if err := checkPathConflicts(box.Files); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (r *resolver) lock(ctx context.Context, dest string, box pins.Box) (pins.Fi
 	source := r.Next.Declaration.Files[dest]
 	old, _ := r.Old.Origin(box)
 	if !r.Move && r.Trusts(dest) && r.Old.Declaration.Files[dest] == source {
-		if i := slices.IndexFunc(old.Files, func(f pins.File) bool { return answers(f, dest, source, box.Platform) }); i >= 0 {
+		if i := slices.IndexFunc(old.Files, func(f pins.File) bool { return matchesSource(f, dest, source, box.Platform) }); i >= 0 {
 			return old.Files[i], nil
 		}
 	}
@@ -101,12 +101,12 @@ func (r *resolver) lock(ctx context.Context, dest string, box pins.Box) (pins.Fi
 	if f.Member != "" {
 		f.MemberSHA256 = digest.FromBytes(data).Encoded()
 	}
-	err = admit(&f, source, data)
+	err = checkAndSetMode(&f, source, data)
 	return f, err
 }
 
-// checkApart refuses two files at one path, and a file where another needs a folder.
-func checkApart(locked []pins.File) error {
+// checkPathConflicts refuses two files at one path, and a file where another needs a folder.
+func checkPathConflicts(locked []pins.File) error {
 	taken := map[string]int{}
 	for i, f := range locked {
 		taken[resolved(f.Dest)] = i

@@ -27,15 +27,15 @@ var reserved = []struct {
 }{
 	{"the project is mounted there", []string{contract.Workspace}},
 	{"the state volume is mounted there", append([]string{contract.State}, contract.HomeInState...)},
-	{"each run mounts its own there", []string{
+	{"it is mounted when the box starts", []string{
 		"/proc", "/sys", "/dev", "/run", "/var/run", "/var/lock", "/tmp", contract.Scratch,
 		"/etc/hosts", "/etc/hostname", "/etc/resolv.conf", contract.HostCertificates,
 	}},
-	{"the box starts with that", []string{contract.Libexec, "/usr/bin/sh", "/usr/bin/dash", "/etc/passwd", "/etc/group"}},
+	{"the box needs it to start", []string{contract.Libexec, "/usr/bin/sh", "/usr/bin/dash", "/etc/passwd", "/etc/group"}},
 	{"it is boxbuild's own", []string{
 		"/.build", "/usr/share/boxbuild", "/usr/local/bin/git", "/etc/profile.d/boxbuild.sh", contract.PathProfile, contract.DpkgConfig,
 	}},
-	{"it is the harness, which is chosen as a whole", []string{contract.Harness}},
+	{"it belongs to the harness", []string{contract.Harness}},
 	{"it is dpkg's record of the packages", []string{"/var/lib/dpkg"}},
 }
 
@@ -56,7 +56,7 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 	return errs
 }
 
-// resolved is where a path lies once /bin and its like are followed.
+// resolved is where a path lies once links such as /bin are followed.
 func resolved(dest string) string {
 	dest = path.Clean(dest)
 	if inUsr.MatchString(dest) {
@@ -86,7 +86,7 @@ func checkDestination(dest string) error {
 	return nil
 }
 
-// checkFile is for a file, which also cannot stand where the box needs a folder.
+// checkFile is for a file, which also must not replace a folder that the box needs.
 func checkFile(dest string) error {
 	at := resolved(dest)
 	for _, group := range reserved {
@@ -106,7 +106,7 @@ func checkSource(source pins.FileSource) error {
 	case (source.Path == "") == (source.URL == ""):
 		return errors.New("it needs either a path in the project or a url")
 	case source.Mode != "" && !validMode.MatchString(declaredMode(source)):
-		return fmt.Errorf(`the mode %.20q must be three octal digits that let everyone read, such as "644" or "755": the file is root's, and the box is not`, source.Mode)
+		return fmt.Errorf(`the mode %.20q must be three octal digits that let everyone read, such as "644" or "755": root owns the file, and the box does not run as root`, source.Mode)
 	case strings.Contains(source.Path, "://"):
 		return errors.New(`write an address as { url = "…" }`)
 	case source.Path != "" && source.Member != "":
@@ -126,8 +126,8 @@ func checkSource(source pins.FileSource) error {
 	return nil
 }
 
-// admit refuses what no image may hold, and gives the rest its mode.
-func admit(f *pins.File, source pins.FileSource, data []byte) error {
+// checkAndSetMode rejects a reserved path or a private key, and sets the file's mode.
+func checkAndSetMode(f *pins.File, source pins.FileSource, data []byte) error {
 	if err := checkFile(f.Dest); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (t *tree) addGitTree(objects storer.EncodedObjectStorer, id plumbing.Hash, 
 		name := prefix + e.Name
 		switch {
 		case strings.Contains(e.Name, "/"):
-			err = fmt.Errorf("%.200q is not a path that a harness may hold", name)
+			err = fmt.Errorf("%.200q is not a valid path in a harness", name)
 		case e.Mode == filemode.Submodule:
 			err = fmt.Errorf("%q is a submodule, whose files are not in the commit; "+
 				"clone the harness with its submodules, and pass that folder to --harness", name)

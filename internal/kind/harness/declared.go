@@ -50,9 +50,9 @@ func checkSource(spec string) error {
 	return err
 }
 
-// outline is what a source says of its pin before anything is read. That is
-// the whole pin for the starter, which is boxbuild's and moves with it.
-func outline(spec string) pins.Harness {
+// partialPin is the part of a pin that follows from its source alone. That is
+// the whole pin for the starter, which is built into boxbuild.
+func partialPin(spec string) pins.Harness {
 	repository, _, _ := strings.Cut(spec, "#")
 	if repositoryURL.MatchString(spec) {
 		return pins.Harness{Kind: pins.HarnessCustom, Repository: repository}
@@ -62,8 +62,8 @@ func outline(spec string) pins.Harness {
 	return pins.Harness{Kind: pins.HarnessKind(spec)}
 }
 
-func answers(locked pins.Harness, spec string) bool {
-	want := outline(spec)
+func matchesSource(locked pins.Harness, spec string) bool {
+	want := partialPin(spec)
 	if want.Repository != "" {
 		want.Commit = locked.Commit
 		_, ref, _ := strings.Cut(strings.ToLower(spec), "#")
@@ -77,7 +77,7 @@ func answers(locked pins.Harness, spec string) bool {
 
 func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 	spec := j.Next.Declaration.HarnessSource
-	pin := outline(spec)
+	pin := partialPin(spec)
 	switch {
 	case IsFolder(spec):
 		secrets := secret.NewFilter(j.Dir)
@@ -89,7 +89,7 @@ func resolveDeclared(ctx context.Context, j *kind.Job) (pins.Harness, error) {
 		return source.Pin, nil
 	case pin.Repository == "":
 		return pin, nil
-	case !j.Move && j.Trusts(pinName) && j.Old.Declaration.HarnessSource == spec && answers(j.Old.Boxes[0].Harness, spec):
+	case !j.Move && j.Trusts(pinName) && j.Old.Declaration.HarnessSource == spec && matchesSource(j.Old.Boxes[0].Harness, spec):
 		return j.Old.Boxes[0].Harness, nil
 	}
 	_, ref, _ := strings.Cut(spec, "#")
@@ -167,7 +167,7 @@ func useDeclared(ctx context.Context, s *kind.Selection) error {
 
 // Completed gives a locked box the hash of this boxbuild's starter, if it has that harness.
 func Completed(box pins.Box) pins.Box {
-	if box.Harness == outline(string(pins.HarnessStarter)) {
+	if box.Harness == partialPin(string(pins.HarnessStarter)) {
 		if source, err := Select(string(pins.HarnessStarter), box.Harness, nil); err == nil {
 			box.Harness = source.Pin
 		}

@@ -13,8 +13,8 @@ import (
 	"boxbuild/internal/kind"
 )
 
-// A form gives a file of a folder the mode and the bytes that it has in a tree.
-type form func(fs.FileMode, []byte) (filemode.FileMode, []byte)
+// A normalizer returns the mode and the bytes that a folder's file gets in a tree.
+type normalizer func(fs.FileMode, []byte) (filemode.FileMode, []byte)
 
 // hasExecuteBit looks at the owner's bit alone, as git does, so the umask does not matter.
 func hasExecuteBit(mode fs.FileMode, data []byte) (filemode.FileMode, []byte) {
@@ -27,7 +27,7 @@ func hasShebang(_ fs.FileMode, data []byte) (filemode.FileMode, []byte) {
 }
 
 // readFolder never follows a link, so no other file of the host gets into the image.
-func readFolder(folder fs.FS, stored form, isSecret func(name string) bool) (*tree, error) {
+func readFolder(folder fs.FS, stored normalizer, isSecret func(name string) bool) (*tree, error) {
 	t := &tree{}
 	return t, fs.WalkDir(folder, ".", func(name string, d fs.DirEntry, err error) error {
 		switch {

@@ -84,7 +84,7 @@ func Select(spec string, pinned pins.Harness, resolve func(repository, ref strin
 	return fromFolder(spec)
 }
 
-// IsFolder reports whether Select takes a name for that of a folder.
+// IsFolder reports whether Select treats a name as a folder.
 func IsFolder(spec string) bool {
 	words := []pins.HarnessKind{"", pins.HarnessPinned, pins.HarnessNone, pins.HarnessStarter}
 	return !slices.Contains(words, pins.HarnessKind(spec)) && !repositoryURL.MatchString(spec)
@@ -123,7 +123,7 @@ func fromTree(kind pins.HarnessKind, t *tree) (*Source, error) {
 
 // Archive returns the canonical tar: the raw commit object as "commit", if
 // there is one, and the files under "tree/". A commit is fetched once, and
-// checked against its id each time. If it cannot be had, the error is a
+// checked against its id each time. If it cannot be fetched, the error is a
 // *fetch.UnavailableError.
 func (s *Source) Archive(ctx context.Context, f *fetch.Fetcher) ([]byte, error) {
 	if s.Pin.Commit == "" {
@@ -216,7 +216,7 @@ func (s *Source) download(ctx context.Context, client *web.Client) ([]byte, erro
 }
 
 // public returns a repository's address without secrets. The user of an ssh
-// address is none, and is needed to reach it.
+// address is not secret, and is needed to connect.
 func public(repository string) string {
 	user, _, _ := strings.Cut(strings.TrimPrefix(repository, "ssh://"), "@")
 	if !strings.Contains(user, ":") || strings.HasPrefix(repository, "file://") {

@@ -20,9 +20,9 @@ const (
 )
 
 var (
-	errNeedsLogin = errors.New("the repository is private or missing, the login is wrong, or the server limits downloads that have none")
-	errLimited    = errors.New("the server limits downloads that have no login")
-	errNotGit     = errors.New("the answer is not from git's smart HTTP protocol; it may be a web page, or a proxy's sign-in page")
+	errNeedsLogin = errors.New("the repository is private or missing, the login is wrong, or the server limits downloads without a login")
+	errLimited    = errors.New("the server limits downloads without a login")
+	errNotGit     = errors.New("the response is not from git's smart HTTP protocol; it may be a web page, or a proxy's sign-in page")
 
 	// advertisement is how gitprotocol-http(5) has a list of references begin.
 	advertisement = regexp.MustCompile(`^[0-9a-f]{4}#`)
@@ -31,7 +31,7 @@ var (
 )
 
 // overWeb sends go-git's requests through the web client, which retries them,
-// waits out throttling and bounds the answers.
+// waits out throttling and bounds the responses.
 type overWeb struct{ client *web.Client }
 
 func (o overWeb) RoundTrip(req *http.Request) (*http.Response, error) {

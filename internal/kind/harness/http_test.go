@@ -32,7 +32,7 @@ func TestLastingThrottlingNamesAFixThatWorks(t *testing.T) {
 	r, old, _ := history(t, harnesstest.Throttle(math.MaxInt64))
 	options := web.Options{Backoff: time.Millisecond, Patience: 50 * time.Millisecond}
 	err := pinned(t, r.URL, old).Reach(t.Context(), web.New(options))
-	assert.ErrorContains(t, err, "limits downloads that have no login")
+	assert.ErrorContains(t, err, "limits downloads without a login")
 	assert.ErrorContains(t, err, "~/.netrc")
 
 	options.Credentials = []web.Credential{{Prefix: r.Server.URL, Authorization: web.Basic("me", "token")}}

@@ -29,7 +29,7 @@ var Kind = kind.Kind{
 	Fallback: &kind.Fallback{
 		Drift: "the starter harness in place of the chosen one", Advice: UseStarter,
 		Apply: func(ctx context.Context, s *kind.Selection) error { return use(ctx, s, string(pins.HarnessStarter)) },
-		// The step does not print this for a harness that differs from its pin: that calls for a person.
+		// The step does not print this for a harness that differs from its pin: someone must look into that.
 		Answers: func(box pins.Box, err error) bool {
 			return box.Harness.Kind != pins.HarnessStarter && strings.Contains(err.Error(), "the harness's install.sh exited with ")
 		},
@@ -59,7 +59,7 @@ func requests(d pins.Declaration) []kind.Request {
 func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	locked := box.Harness
 	if isDeclared(d) {
-		if !answers(locked, d.HarnessSource) {
+		if !matchesSource(locked, d.HarnessSource) {
 			problems.Add(pinName, d.HarnessSource, strings.TrimSpace(string(locked.Kind)+" "+locked.Commit+locked.SHA256))
 		}
 	} else if !fullCommit.MatchString(locked.Commit) || !strings.HasPrefix(locked.Commit, string(d.Harness)) {

@@ -49,7 +49,7 @@ func (r remote) references(ctx context.Context) (refs *packp.AdvRefs, err error)
 func (r remote) fetchCommit(ctx context.Context, commit string) (objects *memory.Storage, err error) {
 	id := plumbing.NewHash(commit)
 	err = r.exchange(ctx, func(ctx context.Context, session transport.UploadPackSession, refs *packp.AdvRefs) error {
-		// A refusal has no one form, so any failure here leads to the search.
+		// Servers refuse in different ways, so any failure here falls back to the search.
 		objects, _ = fetchPack(ctx, session, refs, []plumbing.Hash{id}, 1)
 		return nil
 	})
@@ -88,14 +88,14 @@ func (r remote) exchange(ctx context.Context, talk conversation) error {
 	defer cancel()
 	session, err := connect(ctx, r.client, r.url)
 	if err != nil {
-		return plain(err)
+		return unwrapGitError(err)
 	}
 	defer func() { _ = session.Close() }()
 	refs, err := session.AdvertisedReferencesContext(ctx)
 	if err == nil {
 		err = talk(ctx, session, refs)
 	}
-	return plain(err)
+	return unwrapGitError(err)
 }
 
 // fetchPack fetches wants to a depth, or with all their history if that is 0
@@ -125,7 +125,7 @@ func fetchPack(ctx context.Context, session transport.UploadPackSession, refs *p
 		if errors.Is(err, files.ErrTooLarge) || objects.size > maxHistory {
 			return nil, errHistoryTooLarge
 		}
-		return nil, fmt.Errorf("the download broke off: %w", err)
+		return nil, fmt.Errorf("the download was interrupted: %w", err)
 	}
 	return objects.Storage, nil
 }

@@ -26,7 +26,7 @@ const logIn = "put a valid token in ~/.netrc, as `machine HOST login USER passwo
 
 var errNoRepository = fmt.Errorf("%w: there is no such repository, or it is empty", web.ErrNotFound)
 
-// errAddress stands in for the parser's error, which would quote a password.
+// errAddress replaces the parser's error, which would quote a password.
 var errAddress = errors.New("this is not an https, http, ssh, git or file address (special characters in a password need %-escapes)")
 
 func endpoint(repository string) (*transport.Endpoint, error) {
@@ -89,8 +89,8 @@ func dial(ctx context.Context, via transport.Transport, ep *transport.Endpoint) 
 	}
 }
 
-// plain takes go-git's wrappers off an error.
-func plain(err error) error {
+// unwrapGitError removes go-git's wrappers from an error.
+func unwrapGitError(err error) error {
 	if unexpected := new(*plumbing.UnexpectedError); errors.As(err, unexpected) {
 		err = (*unexpected).Err
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// A harness is some hundred small files. These bound a mistaken one.
+	// A harness is some hundred small files. These limits catch a wrong folder.
 	maxEntries = 20_000
 	maxBytes   = 64 << 20
 	maxPath    = 1024
@@ -61,7 +61,7 @@ func (t *tree) add(name string, mode filemode.FileMode, content io.Reader) error
 	_, twice := t.isDir[name]
 	odd := path.Clean(name) != name || len(name) > maxPath || strings.ContainsRune(name, 0)
 	if base := path.Base(name); twice || odd || !t.isDir[path.Dir(name)] || base == ".." || strings.EqualFold(base, ".git") {
-		return fmt.Errorf("%.200q is not a path that a harness may hold", name)
+		return fmt.Errorf("%.200q is not a valid path in a harness", name)
 	}
 	e := entry{path: name, mode: mode}
 	if mode != filemode.Dir {
@@ -103,7 +103,7 @@ func (t *tree) usable() error {
 
 var shellShebang = regexp.MustCompile(`^#!.*\b(ba|da)?sh\b`)
 
-// isCRLFScript goes by the first line, since a sound script may hold a CR further on.
+// isCRLFScript goes by the first line, since a valid script may hold a CR further on.
 func (e entry) isCRLFScript() bool {
 	line, _, _ := bytes.Cut(e.data, []byte("\n"))
 	return bytes.HasSuffix(line, []byte("\r")) && (path.Ext(e.path) == ".sh" || shellShebang.Match(line))

@@ -85,13 +85,13 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	}
 	for _, tool := range box.NPM {
 		if !slices.ContainsFunc(declared, func(s spec) bool { return s.name == tool.Name }) {
-			problems.Add(tool.Name, "", "a lock for it")
+			problems.Add(tool.Name, "", "a locked package")
 		}
 	}
 	return problems
 }
 
-// checkTool demands exactly the packages that the tool leads to.
+// checkTool checks that the lock has exactly the tool's dependencies.
 func checkTool(s spec, tool pins.NPMTool) (problems kind.Problems) {
 	if tool.Spec != s.text {
 		problems.Add(s.name, s.text, tool.Spec)

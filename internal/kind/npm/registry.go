@@ -42,7 +42,7 @@ func RegistryOf(f *fetch.Fetcher, pkg string) Registry {
 }
 
 // input asks for no metadata where the tarball has its usual address. It ignores
-// deprecation, which some package of nearly every tree suffers.
+// deprecation, since nearly every tree has a deprecated package.
 func input(a pins.Artifact) fetch.Input {
 	in := Input(a)
 	locate := in.Locate
@@ -97,14 +97,14 @@ func (r Registry) Release(ctx context.Context, pkg, version string) (Release, er
 		if release, err = parseRelease(resp.URL, body, version); err != nil {
 			return fmt.Errorf("%s: %w", web.Redact(req.URL), err)
 		}
-		release.Tarball = r.own(release.Tarball)
+		release.Tarball = r.rewriteURL(release.Tarball)
 		return nil
 	})
 	return release, err
 }
 
-// own replaces an address of the public registry, which a plain proxy passes on. npm does so too.
-func (r Registry) own(tarball string) string {
+// rewriteURL replaces an address of the public registry, which a plain proxy passes on. npm does so too.
+func (r Registry) rewriteURL(tarball string) string {
 	if file, ok := strings.CutPrefix(tarball, purl.DefaultRegistry("npm")+"/"); ok {
 		return strings.TrimRight(r.URL, "/") + "/" + file
 	}

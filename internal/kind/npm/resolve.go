@@ -65,8 +65,8 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 					return err
 				}
 			}
-			if tool, err = t.on(box.Platform, s); err != nil {
-				l.Lack(box, pins.KindNPM, s.name, err)
+			if tool, err = t.forPlatform(box.Platform, s); err != nil {
+				l.AddGap(box, pins.KindNPM, s.name, err)
 				continue
 			}
 			if err := l.hash(ctx, t, tool); err != nil {
@@ -74,7 +74,7 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 			}
 			l.warnOfScripts(tool)
 		}
-		if err := commandsAreFree(tool, box.NPM); err != nil {
+		if err := checkCommandConflicts(tool, box.NPM); err != nil {
 			return blame(s.name, err)
 		}
 		box.NPM = append(box.NPM, tool)
@@ -101,7 +101,7 @@ func (l *locker) hash(ctx context.Context, t tree, tool pins.NPMTool) error {
 	for i, p := range missing {
 		group.Go(func() (err error) {
 			n, registry := t[modules+p.Path], RegistryOf(l.Fetcher, p.Name)
-			release := Release{Tarball: registry.own(n.Resolved), Integrity: n.Integrity}
+			release := Release{Tarball: registry.rewriteURL(n.Resolved), Integrity: n.Integrity}
 			if n.Resolved == "" || !strings.Contains(n.Integrity, "sha512-") {
 				// An old package, or a shrinkwrap that leaves these out.
 				if release, err = registry.Release(ctx, p.Name, p.Version); err != nil {
@@ -136,7 +136,7 @@ func (l *locker) warnOfScripts(tool pins.NPMTool) {
 	}
 }
 
-func commandsAreFree(tool pins.NPMTool, others []pins.NPMTool) error {
+func checkCommandConflicts(tool pins.NPMTool, others []pins.NPMTool) error {
 	for _, other := range others {
 		for _, command := range slices.Sorted(maps.Keys(tool.Commands)) {
 			if _, taken := other.Commands[command]; taken {

@@ -18,7 +18,7 @@ import (
 // script prints npm's lock and then its warnings. The logins stay in memory.
 //
 // npm refuses a tree that the builder's own platform cannot have, after all its
-// other checks. Each platform is judged later, so that one refusal is overruled.
+// other checks. Each platform is checked later, so that error is overridden.
 const script = `printenv BOXBUILD_NPMRC >/dev/shm/npmrc
 solve() {
 	npm install --package-lock-only --lockfile-version=3 --ignore-scripts --userconfig=/dev/shm/npmrc --cache=/cache/npm \
@@ -56,7 +56,7 @@ func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	t, warnings, err := parseAnswer(s, out)
+	t, warnings, err := parseOutput(s, out)
 	if err != nil {
 		return nil, blame(s.name, fmt.Errorf("cannot lock the npm package %s: %w", s.text, err))
 	}
@@ -66,11 +66,11 @@ func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
 	return t, nil
 }
 
-func parseAnswer(s spec, out []byte) (_ tree, warnings string, err error) {
+func parseOutput(s spec, out []byte) (_ tree, warnings string, err error) {
 	var lock struct{ Packages tree }
 	decoder := json.NewDecoder(bytes.NewReader(out))
 	if err := decoder.Decode(&lock); err != nil {
-		return nil, "", fmt.Errorf("npm's answer cannot be read: %w", err)
+		return nil, "", fmt.Errorf("npm's output cannot be read: %w", err)
 	}
 	if len(lock.Packages) > maxPackages {
 		return nil, "", fmt.Errorf("its %d packages are over the limit of %d", len(lock.Packages), maxPackages)
@@ -81,21 +81,21 @@ func parseAnswer(s spec, out []byte) (_ tree, warnings string, err error) {
 		}
 	}
 	if _, ok := lock.Packages[modules+s.name]; !ok {
-		return nil, "", errors.New("npm's answer lacks it; the box needs a nodejs of 16 or later")
+		return nil, "", errors.New("it is missing from npm's output; the box needs a nodejs of 16 or later")
 	}
-	return lock.Packages, string(out[decoder.InputOffset():]), lock.Packages.refuseStrangers()
+	return lock.Packages, string(out[decoder.InputOffset():]), lock.Packages.rejectNonRegistryDeps()
 }
 
-// explain shortens npm's words where it knows them.
+// explain shortens the errors of npm that it recognizes.
 func explain(s spec, stderr string) error {
-	said := strings.TrimSpace(logPrefix.ReplaceAllString(stderr, ""))
-	if unreachable.MatchString(said) {
-		return fmt.Errorf("cannot lock the npm package %s: %w; check NPM_CONFIG_REGISTRY. npm says:\n%s", s.text, web.ErrUnreachable, said)
+	message := strings.TrimSpace(logPrefix.ReplaceAllString(stderr, ""))
+	if unreachable.MatchString(message) {
+		return fmt.Errorf("cannot lock the npm package %s: %w; check NPM_CONFIG_REGISTRY. npm says:\n%s", s.text, web.ErrUnreachable, message)
 	}
-	reason := "npm says:\n" + said
-	if m := gitDependency.FindStringSubmatch(said); m != nil {
+	reason := "npm says:\n" + message
+	if m := gitDependency.FindStringSubmatch(message); m != nil {
 		reason = "it depends on the git repository " + m[1] + ", and only a registry's packages can be locked; choose a version without it"
-	} else if m := notFound.FindStringSubmatch(said); m != nil {
+	} else if m := notFound.FindStringSubmatch(message); m != nil {
 		reason = "the registry has no " + m[1] + m[2] + "; check the name and the version, and for a private package the login in ~/.npmrc"
 	}
 	return blame(s.name, fmt.Errorf("cannot lock the npm package %s: %s", s.text, reason))

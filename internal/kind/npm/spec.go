@@ -19,7 +19,7 @@ var (
 	packageName = regexp.MustCompile(`^` + namePattern + `$`)
 	// rangeOrAlias matches a version, a range or a tag, with or without "npm:OTHER@" before it.
 	rangeOrAlias = regexp.MustCompile(`^(?:` + rangePattern + `?|npm:` + namePattern + `(?:@` + rangePattern + `?)?)$`)
-	// npm takes these for files of this machine.
+	// npm treats these as local files.
 	tarballName = regexp.MustCompile(`(?i)\.(tgz|tar|tar\.gz)$`)
 )
 

@@ -73,7 +73,7 @@ func (t tree) find(from, name string) string {
 	}
 }
 
-// An edge is a dependency, with the folder that answers it.
+// An edge is a dependency, with the folder that it resolves to.
 type edge struct {
 	name, wanted, folder string
 	optional             bool
@@ -94,8 +94,8 @@ func (t tree) edges(from string) (edges []edge) {
 	return edges
 }
 
-// refuseStrangers fails if a package comes from anywhere but a registry.
-func (t tree) refuseStrangers() error {
+// rejectNonRegistryDeps fails if a package comes from anywhere but a registry.
+func (t tree) rejectNonRegistryDeps() error {
 	for _, from := range slices.Sorted(maps.Keys(t)) {
 		for _, e := range t.edges(from) {
 			if from != "" && !t[e.folder].InBundle && !fromRegistry(e.wanted) {
@@ -107,8 +107,8 @@ func (t tree) refuseStrangers() error {
 	return nil
 }
 
-// obstacles maps each folder that a platform cannot have to the one that is to
-// blame: itself, or a package that it cannot do without.
+// obstacles maps each folder that cannot be installed on a platform to the
+// cause: itself, or a required dependency.
 func (t tree) obstacles(p pins.Platform) map[string]string {
 	blamed, neededBy := map[string]string{}, map[string][]string{}
 	var queue []string
@@ -132,8 +132,8 @@ func (t tree) obstacles(p pins.Platform) map[string]string {
 	return blamed
 }
 
-// on returns the part of the tree that npm would install on a platform, without hashes.
-func (t tree) on(p pins.Platform, s spec) (pins.NPMTool, error) {
+// forPlatform returns the part of the tree that npm would install on a platform, without hashes.
+func (t tree) forPlatform(p pins.Platform, s spec) (pins.NPMTool, error) {
 	top, obstacles := modules+s.name, t.obstacles(p)
 	if folder := obstacles[top]; folder != "" {
 		n := t[folder]

@@ -32,11 +32,11 @@ added 3 packages`
 var tool = spec{"tool@1", "tool", "1"}
 
 func TestEachPlatformGetsWhatNpmWouldInstall(t *testing.T) {
-	all, warnings, err := parseAnswer(tool, []byte(answer))
+	all, warnings, err := parseOutput(tool, []byte(answer))
 	require.NoError(t, err)
 	assert.Equal(t, "\nadded 3 packages", warnings)
 	for platform, native := range map[pins.Platform]string{pins.AMD64: "x64=x64@1.0.0", pins.ARM64: "arm=arm@1.0.0"} {
-		locked, err := all.on(platform, tool)
+		locked, err := all.forPlatform(platform, tool)
 		require.NoError(t, err)
 		var found []string
 		for _, p := range locked.Packages {
@@ -47,13 +47,13 @@ func TestEachPlatformGetsWhatNpmWouldInstall(t *testing.T) {
 	}
 
 	all["node_modules/a"].Dependencies["x64"] = "1"
-	_, err = all.on(pins.ARM64, tool)
+	_, err = all.forPlatform(pins.ARM64, tool)
 	assert.EqualError(t, err, "x64 1.0.0 is only for linux x64 glibc")
 }
 
 func TestOnlyARegistrysPackagesAreLocked(t *testing.T) {
 	for _, source := range []string{"github:me/a", "me/a", "git+ssh://git.example/a.git", "https://files.example/a.tgz", "file:../a", "a.tgz"} {
-		_, _, err := parseAnswer(tool, []byte(strings.Replace(answer, "^1", source, 1)))
+		_, _, err := parseOutput(tool, []byte(strings.Replace(answer, "^1", source, 1)))
 		assert.ErrorContains(t, err, "tool takes a from "+source)
 		_, err = declare(&pins.Declaration{}, "a@"+source)
 		assert.ErrorContains(t, err, "not a package of an npm registry")
@@ -98,11 +98,11 @@ func FuzzAnswer(f *testing.F) {
 		if err != nil {
 			return
 		}
-		all, _, err := parseAnswer(s, []byte(answer))
+		all, _, err := parseOutput(s, []byte(answer))
 		if err != nil {
 			return
 		}
-		if locked, err := all.on(pins.AMD64, s); err == nil {
+		if locked, err := all.forPlatform(pins.AMD64, s); err == nil {
 			for i := range locked.Packages {
 				locked.Packages[i].Size, locked.Packages[i].SHA256 = 1, strings.Repeat("a", 64)
 			}

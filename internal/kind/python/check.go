@@ -20,7 +20,7 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	}
 	for name, locked := range addedVenvs(box) {
 		if !wanted[name] {
-			problems.Add(locked.Name, kind.Nothing, "a venv that nothing asks for")
+			problems.Add(locked.Name, kind.Nothing, "a venv that is not declared")
 		}
 	}
 	return problems

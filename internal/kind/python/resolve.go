@@ -37,21 +37,21 @@ func resolve(ctx context.Context, j *kind.Job) error {
 		box.Tools, box.ChosenDevtools = nil, pins.Venv{}
 		for _, v := range venvs {
 			err := p.lock(ctx, *box, &v)
-			var unanswered *unansweredError
+			var noSolution *noSolutionError
 			var blamed *kind.PinError
 			switch {
 			case err == nil:
 				v.store(box, v.Venv)
 			case errors.As(err, &blamed):
 				return err
-			case v.blame == nil || !errors.As(err, &unanswered):
+			case v.blame == nil || !errors.As(err, &noSolution):
 				return fmt.Errorf("cannot lock %s for %s: %w", v.name, box.Target(), err)
 			default:
 				failures[v.name]++
 				if failures[v.name] == len(j.Next.Boxes) {
 					return v.blame(err)
 				}
-				j.Lack(box, pins.KindPython, v.Name, err)
+				j.AddGap(box, pins.KindPython, v.Name, err)
 			}
 		}
 		if err := commandClash(box.Tools); err != nil {
@@ -80,7 +80,7 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 		v.Wheels = nil
 		return nil
 	}
-	if p.stands(box, *v) {
+	if p.upToDate(box, *v) {
 		return nil
 	}
 	if !seen {
@@ -107,9 +107,9 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 	return err
 }
 
-// stands reports whether the locked wheels still answer a venv, so that a change
-// to one tool asks the index about no other.
-func (p *job) stands(box pins.Box, v venv) bool {
+// upToDate reports whether the locked wheels still satisfy a venv, so that changing
+// one tool does not resolve the others again.
+func (p *job) upToDate(box pins.Box, v venv) bool {
 	origin, found := p.Old.Origin(box)
 	if !found || p.Move || len(p.Damaged) > 0 || len(v.check()) > 0 {
 		return false
@@ -141,7 +141,7 @@ func (p *job) addFiles(ctx context.Context, target pypi.Target, wheels, old []pi
 	for i, w := range missing {
 		f := found[i]
 		if f.Name == w.File && f.SHA256 != w.SHA256 {
-			return fmt.Errorf("the index now has other bytes under the name %s (SHA-256 %s, locked %s); if that is in order, delete its line from the lock",
+			return fmt.Errorf("the index now has different content for %s (SHA-256 %s, locked %s); if that is expected, delete its line from the lock",
 				w.File, f.SHA256, w.SHA256)
 		}
 		if f.Yanked {
@@ -152,7 +152,7 @@ func (p *job) addFiles(ctx context.Context, target pypi.Target, wheels, old []pi
 	return nil
 }
 
-// noteHeld reports the exact versions of the declaration that have been overtaken.
+// noteHeld reports the exact versions of the declaration that have a newer release.
 func (p *job) noteHeld(ctx context.Context, v venv) error {
 	exact := map[string]string{}
 	free := slices.Clone(v.requirements)
@@ -166,8 +166,8 @@ func (p *job) noteHeld(ctx context.Context, v venv) error {
 	}
 	newest, err := p.uv.resolve(ctx, v.target, free, nil)
 	if err != nil {
-		// The lock is good all the same: a yanked release, say, resolves only when it is named.
-		p.Warnf("could not tell what is newer than the exact versions in %s: %v", v.name, err)
+		// The lock is still valid: a yanked release, say, resolves only when it is named.
+		p.Warnf("could not check for newer releases of the exact versions in %s: %v", v.name, err)
 		return ctx.Err()
 	}
 	for _, w := range newest {

@@ -45,7 +45,7 @@ func declare(d *pins.Declaration, spec string) (string, error) {
 		r.Version, r.Range = exact[1], ""
 	}
 	if !wellFormed(r) {
-		return "", fmt.Errorf("%q is not a Python tool: write a name, with extras and versions if you like, as in black, black>=24 or black[d]==25.1.0; addresses and markers are not taken", spec)
+		return "", fmt.Errorf("%q is not a Python tool: write a name, with extras and versions if you like, as in black, black>=24 or black[d]==25.1.0; URLs and markers are not supported", spec)
 	}
 	r.Name = r.Project()
 	d.Tools = append(d.Tools, r)
@@ -70,8 +70,8 @@ func toolError(name, format string, args ...any) error {
 
 func toolLabel(name string) string { return "the tool " + name }
 
-// toolVenv runs a tool on the system's Python, which an old chosen one does not
-// hold back. But one that replaces a devtool imports the project's code: it takes
+// toolVenv runs a tool on the system's Python, so an old chosen Python does not limit
+// its version. A tool that replaces a devtool imports the project's code, so it gets
 // the chosen Python, and the devtool's plugins.
 func toolVenv(d pins.Declaration, r pins.Requirement, locked pins.Venv, system, chosen pypi.Target) venv {
 	v := venv{Venv: locked, name: toolLabel(r.Project()), target: system, requirements: []pins.Requirement{r}, tool: true}
@@ -102,7 +102,7 @@ func (p *job) commandsOf(ctx context.Context, tool pins.Venv) ([]string, error) 
 	artifacts := pins.Box{Tools: []pins.Venv{tool}}.Artifacts()
 	at := slices.IndexFunc(artifacts, func(a pins.Artifact) bool { return a.Name == tool.Name })
 	if at < 0 {
-		return nil, fmt.Errorf("uv's answer lacks %s", tool.Name)
+		return nil, fmt.Errorf("%s is missing from uv's output", tool.Name)
 	}
 	own := artifacts[at]
 	if names, ok := p.commands[own.Title]; ok {

@@ -23,7 +23,7 @@ import (
 // and another platform than its own.
 type uv struct {
 	kind.Env
-	// path is empty until the first question.
+	// path is empty until uv is first needed.
 	path string
 	// python is any interpreter: uv will not start without one.
 	python string
@@ -64,7 +64,7 @@ func (u *uv) close() {
 	}
 }
 
-// newestManylinux is the highest glibc that uv can be told of.
+// newestManylinux is the highest glibc that uv accepts.
 const newestManylinux = "2.40"
 
 // resolve returns the closure of requirements, sorted, with no files yet. It
@@ -108,8 +108,8 @@ func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Req
 	return parseCompiled(string(compiled))
 }
 
-// unansweredError means that the index was read, and has nothing that fits.
-type unansweredError struct{ error }
+// noSolutionError means that the index was read, and has nothing that fits.
+type noSolutionError struct{ error }
 
 func explainUV(err error, stderr string) error {
 	stderr = strings.TrimSpace(stderr)
@@ -118,7 +118,7 @@ func explainUV(err error, stderr string) error {
 	}
 	err = fmt.Errorf("uv says:\n%.4000s", web.RedactAll(stderr))
 	if strings.Contains(stderr, "No solution found") {
-		return &unansweredError{err}
+		return &noSolutionError{err}
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func findUV(ctx context.Context, e kind.Env) (uv, python string, err error) {
 	if lookErr != nil {
 		return "", "", fmt.Errorf("locking Python packages needs uv: %w\nOr install uv and a python3, as with `pipx install uv`", err)
 	}
-	e.Logf("the pinned uv %s cannot be had from the index, so %s resolves", uvVersion, uv)
+	e.Logf("the pinned uv %s is not available from the index, so %s is used instead", uvVersion, uv)
 	return uv, "python3", nil
 }
 

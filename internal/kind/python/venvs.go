@@ -22,14 +22,14 @@ const (
 // box has locked for them.
 type venv struct {
 	pins.Venv
-	// name is for people, and is unique in a box.
+	// name is shown in messages, and is unique in a box.
 	name         string
 	target       pypi.Target
 	requirements []pins.Requirement
 	tool         bool
 	store        func(*pins.Box, pins.Venv)
-	// blame is set for an addition, which a platform may lack. It words the
-	// failure on all of them.
+	// blame is set for an addition, which a platform may lack. It builds the
+	// error for when every platform lacks it.
 	blame func(error) error
 }
 

@@ -45,7 +45,7 @@ func (f *wheelFinder) find(ctx context.Context, target pypi.Target, wheels []*pi
 			}
 			file, ok := target.Choose(listed, w.Version)
 			if !ok {
-				return &unansweredError{fmt.Errorf("%s %s has no wheel for %s; declare a version that has one", w.Name, w.Version, target)}
+				return &noSolutionError{fmt.Errorf("%s %s has no wheel for %s; declare a version that has one", w.Name, w.Version, target)}
 			}
 			for _, other := range listed {
 				if other.Name == w.File && !other.Yanked {

@@ -28,7 +28,7 @@ func names(d pins.Declaration) []string { return slices.Sorted(maps.Keys(d.Servi
 func validate(d pins.Declaration) (errs kind.Errors) {
 	for _, service := range names(d) {
 		_, err := name.ParseReference(d.ServiceImages[service])
-		errs.Need(err == nil, "the service %q has no image: %w", service, err)
+		errs.Need(err == nil, "the service %q has an invalid image name: %w", service, err)
 	}
 	return errs
 }
@@ -40,7 +40,7 @@ func requests(d pins.Declaration) (all []kind.Request) {
 	return all
 }
 
-// locked finds the pin that answers a declared image.
+// locked finds the pin for a declared image.
 func locked(box pins.Box, service, ref string) (pins.ServiceImage, bool) {
 	for _, s := range box.ServiceImages {
 		if s.Name == service && s.Ref == ref && digest.Digest(s.Digest).Validate() == nil {

@@ -56,7 +56,7 @@ type Entry struct {
 	Adjusted bool `json:"adjusted,omitempty"`
 	// Replaces marks a file that takes the place of whatever other pins have at its path.
 	Replaces bool `json:"replaces,omitempty"`
-	// Generated marks a path that is all there is to know of a file.
+	// Generated marks a file of which only the path is known.
 	Generated bool `json:"generated,omitempty"`
 	// Optional marks a generated file that need not be there.
 	Optional bool `json:"optional,omitempty"`
@@ -65,7 +65,7 @@ type Entry struct {
 // Generated is the Entry of a file that a build step must write, and that has no reference.
 func Generated(path string) Entry { return Entry{Path: path, Generated: true} }
 
-// ErrTooLarge is the error for passing a limit.
+// ErrTooLarge is the error for exceeding a limit.
 var ErrTooLarge = fmt.Errorf("it is over the limit of %d files, %d GiB of content or %d MiB of names", MaxEntries, MaxBytes>>30, maxHeld>>20)
 
 // A Budget counts entries that are held in memory.
@@ -161,8 +161,8 @@ func xattrs(h *tar.Header) string {
 	return strings.Join(names, " ")
 }
 
-// Content describes what an entry is. Entries that it describes alike are the
-// same but for access, and nil is an entry that is not there.
+// Content describes what an entry is. Entries with the same description differ at
+// most in access. nil is a missing entry.
 func (e *Entry) Content() string {
 	switch {
 	case e == nil:
@@ -182,8 +182,8 @@ func (e *Entry) Access() string {
 	return strings.TrimSpace(fmt.Sprintf("mode %04o, owner %d:%d %s", e.Mode, e.UID, e.GID, e.Xattrs))
 }
 
-// Contrast describes two entries by the first respect in which they differ.
-// The descriptions are equal if they do not.
+// Contrast describes two entries by content, or by access if their content is equal.
+// The descriptions are equal if the entries are.
 func Contrast(want, got *Entry) (wanted, found string) {
 	wanted, found = want.Content(), got.Content()
 	if wanted != found || want == nil {

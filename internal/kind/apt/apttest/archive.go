@@ -26,7 +26,7 @@ import (
 	"boxbuild/pins"
 )
 
-// Options shape an Archive. The zero value is a sound archive for Debian 13.
+// Options shape an Archive. The zero value is a valid archive for Debian 13.
 type Options struct {
 	// Ubuntu serves noble's suites, with main and universe.
 	Ubuntu bool

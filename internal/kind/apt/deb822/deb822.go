@@ -1,6 +1,6 @@
 // Package deb822 reads Debian's control format: indexes, dpkg's status file and
 // apt's sources. pault.ag/go/debian has a reader too, but it takes about three
-// times as long on Debian's index, minds the case of names, and has no limits.
+// times as long on Debian's index, is case-sensitive about names, and has no limits.
 package deb822
 
 import (
@@ -44,7 +44,7 @@ func Read(r io.Reader, fields map[string]*string, each func() error) error {
 			continue
 		case !blank && (line[0] == ' ' || line[0] == '\t'):
 			if !inParagraph {
-				return fmt.Errorf("line %d continues no field", n)
+				return fmt.Errorf("line %d is indented, but follows no field", n)
 			}
 			value = append(append(value, '\n'), line[1:]...)
 			if len(value) > maxField {

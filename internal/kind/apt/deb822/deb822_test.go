@@ -25,7 +25,7 @@ func TestRead(t *testing.T) {
 	assert.Equal(t, [][2]string{{"1", "2\n3"}, {"", "4:5"}, {"", ""}, {"last", ""}}, got)
 
 	for _, c := range [][2]string{
-		{"a: 1\n\n b", "line 3 continues no field"},
+		{"a: 1\n\n b", "line 3 is indented, but follows no field"},
 		{"a: 1\nb", "line 2 is not a field"},
 		{"a: " + strings.Repeat("x", maxField), "longer than 4 MiB"},
 		{"a: " + strings.Repeat("x\n ", maxField/2+2), "longer than 4 MiB"},

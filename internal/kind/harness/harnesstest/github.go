@@ -18,7 +18,7 @@ func likeGitHub(git http.Handler) http.Handler {
 		case !strings.HasPrefix(r.UserAgent(), "git/"):
 			http.NotFound(w, r)
 		case !known && !loggedIn:
-			// A stranger may not learn whether a repository is private or missing.
+			// An anonymous client must not learn whether a repository is private or missing.
 			askForLogin(w)
 		case known && r.Method == http.MethodGet && rest == "info/refs" && r.URL.RawQuery == "service=git-upload-pack",
 			known && r.Method == http.MethodPost && rest == "git-upload-pack":

@@ -10,22 +10,22 @@ import (
 	"boxbuild/pins"
 )
 
-// An answer is the resolving of one box. Several run at once, so only record
+// A resolution is the state of resolving one box. Several run at once, so only record
 // writes to the job.
-type answer struct {
-	// box is the question, with the pins of the earlier lock. next has the new ones.
+type resolution struct {
+	// box is the input, with the pins of the earlier lock. next has the new ones.
 	box, next pins.Box
 	index     *Index
 	// installed is the base image's dpkg status file.
 	installed []byte
 	// keep has the earlier pins that stay where they can.
 	keep []pins.Deb
-	// lacking has the added packages that cannot be had on this platform.
-	lacking []*kind.PinError
-	err     error
+	// unavailable has the added packages that this platform does not have.
+	unavailable []*kind.PinError
+	err         error
 }
 
-func (a *answer) load(ctx context.Context, e kind.Env) (err error) {
+func (a *resolution) load(ctx context.Context, e kind.Env) (err error) {
 	if a.box.Base != "" {
 		if a.installed, err = baseStatus(ctx, e, a.box); err != nil {
 			return err
@@ -35,7 +35,7 @@ func (a *answer) load(ctx context.Context, e kind.Env) (err error) {
 	return err
 }
 
-func (a *answer) resolve(ctx context.Context, j *kind.Job) (err error) {
+func (a *resolution) resolve(ctx context.Context, j *kind.Job) (err error) {
 	if err := a.load(ctx, j.Env); err != nil {
 		return err
 	}
@@ -43,8 +43,8 @@ func (a *answer) resolve(ctx context.Context, j *kind.Job) (err error) {
 	if a.box.Base == "" && !j.Move {
 		a.keep = slices.DeleteFunc(a.trusted(j), func(d pins.Deb) bool { return disabledComponent(a.box, d) != "" })
 	}
-	// Going on without a package finds the next one that is lacking, and leaves the
-	// platform its other pins for the day when that package is taken out again.
+	// Continuing without a package finds the next unavailable one, and keeps the
+	// platform's other pins for when that package is removed again.
 	for rest := a.box; ; {
 		a.next, err = resolveDebs(a.index, rest, a.keep, a.installed)
 		failure, ok := errors.AsType[*kind.PinError](err)
@@ -52,23 +52,23 @@ func (a *answer) resolve(ctx context.Context, j *kind.Job) (err error) {
 			a.next.Packages = a.box.Packages
 			return err
 		}
-		a.lacking = append(a.lacking, failure)
+		a.unavailable = append(a.unavailable, failure)
 		rest.Packages = maps.Clone(rest.Packages)
 		rest.Packages[pins.StageAdded] = slices.DeleteFunc(slices.Clone(rest.Packages[pins.StageAdded]),
 			func(name pins.AptPackage) bool { return string(name) == failure.Pin })
 	}
 }
 
-func (a *answer) trusted(j *kind.Job) []pins.Deb {
+func (a *resolution) trusted(j *kind.Job) []pins.Deb {
 	return slices.DeleteFunc(slices.Clone(a.box.Debs), func(d pins.Deb) bool { return !j.Trusts(string(d.Name)) })
 }
 
-// lackingEverywhere returns the error for a package that no platform of the box has.
-func (a *answer) lackingEverywhere(all []*answer) error {
-	for _, failure := range a.lacking {
-		has := func(other *answer) bool {
+// unavailableEverywhere returns the error for a package that no platform of the box has.
+func (a *resolution) unavailableEverywhere(all []*resolution) error {
+	for _, failure := range a.unavailable {
+		has := func(other *resolution) bool {
 			return other != nil && other.box.Name == a.box.Name &&
-				!slices.ContainsFunc(other.lacking, func(e *kind.PinError) bool { return e.Pin == failure.Pin })
+				!slices.ContainsFunc(other.unavailable, func(e *kind.PinError) bool { return e.Pin == failure.Pin })
 		}
 		if !slices.ContainsFunc(all, has) {
 			return failure
@@ -77,11 +77,11 @@ func (a *answer) lackingEverywhere(all []*answer) error {
 	return nil
 }
 
-// record tells the job what there is to know, and returns the box to lock.
-func (a *answer) record(j *kind.Job) pins.Box {
+// record adds gaps, security updates and warnings to the job, and returns the box to lock.
+func (a *resolution) record(j *kind.Job) pins.Box {
 	next := a.next
-	for _, failure := range a.lacking {
-		j.Lack(&next, pins.KindApt, failure.Pin, failure)
+	for _, failure := range a.unavailable {
+		j.AddGap(&next, pins.KindApt, failure.Pin, failure)
 	}
 	if next.Base != "" {
 		return next
@@ -103,8 +103,8 @@ func (a *answer) record(j *kind.Job) pins.Box {
 	return next
 }
 
-// warnOfMoves names the stock pins that would have stayed but for the added packages.
-func (a *answer) warnOfMoves(j *kind.Job) {
+// warnOfMoves names the stock pins that the added packages changed.
+func (a *resolution) warnOfMoves(j *kind.Job) {
 	if len(a.keep) == 0 || len(a.box.Packages[pins.StageAdded]) == 0 {
 		return
 	}

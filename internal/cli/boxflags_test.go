@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -51,19 +50,5 @@ func TestBadBoxFlagsAreUsageErrors(t *testing.T) {
 		_, err := parseBoxFlags(line)
 		_, usage := errors.AsType[usageError](err)
 		assert.True(t, usage, "%s: %v", line, err)
-	}
-}
-
-func TestPortSpellings(t *testing.T) {
-	for arg, want := range map[string][]runtime.Port{
-		"8000":            {{Host: 8000, Box: 8000}},
-		"8001:8000/tcp":   {{Host: 8001, Box: 8000}},
-		"0.0.0.0:53/udp":  {{HostIP: netip.IPv4Unspecified(), Host: 53, Box: 53, UDP: true}},
-		"[::1]:8001:8000": {{HostIP: netip.IPv6Loopback(), Host: 8001, Box: 8000}},
-		"81-82:91-92":     {{Host: 81, Box: 91}, {Host: 82, Box: 92}},
-	} {
-		ports, err := parsePorts(arg)
-		require.NoError(t, err, arg)
-		assert.Equal(t, want, ports)
 	}
 }

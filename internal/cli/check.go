@@ -12,6 +12,7 @@ import (
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/check"
 	"boxbuild/internal/dirs"
+	"boxbuild/internal/settings"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 	"boxbuild/runtime"
@@ -45,7 +46,7 @@ shown as skipped, with the reason.`,
 	}
 	o.image.add(cmd)
 	cmd.Flags().StringArrayVar(&o.envFiles, "env-file", nil, "take settings from `FILE` in place of ./.env, as run does")
-	cmd.Flags().StringVar(&o.runtime, "runtime", "", runtimeUsage+" ($"+runtimeVariable+")")
+	cmd.Flags().StringVar(&o.runtime, "runtime", "", settings.ByKey("runtime").Usage())
 	cmd.Flags().IntSliceVar(&o.only, "only", nil, "check only the criteria with these `NUMBERS`, such as 2,3")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
 	return cmd
@@ -57,7 +58,7 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 			return usagef("there is no criterion %d: --only takes numbers from 1 to %d", number, check.Count)
 		}
 	}
-	if err := (runtime.Spec{Runtime: chosenRuntime(o.runtime, nil)}).Validate(); err != nil {
+	if err := (runtime.Spec{Runtime: runSetting(nil, "runtime", o.runtime)}).Validate(); err != nil {
 		return usageError{err}
 	}
 	opts, err := o.subject(ctx, a)
@@ -142,7 +143,7 @@ func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options,
 	if err != nil {
 		return opts, err
 	}
-	opts.Box, opts.Spec.Runtime = box.Pins, chosenRuntime(o.runtime, o.image.opened)
+	opts.Box, opts.Spec.Runtime = box.Pins, runSetting(o.image.opened, "runtime", o.runtime)
 	return opts, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,19 +52,17 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	network := runtime.Network{Provider: os.Getenv("BOXBUILD_PROVIDER"), ProviderURL: os.Getenv("BOXBUILD_PROVIDER_URL")}
+	p := o.image.opened
+	network := runtime.Network{Provider: runSetting(p, "provider", ""), ProviderURL: runSetting(p, "provider-url", "")}
 	harness := o.image.harnessChoice()
-	if p := o.image.opened; p != nil {
-		network.Provider, network.ProviderURL = cmp.Or(network.Provider, p.Run.Provider), cmp.Or(network.ProviderURL, p.Run.ProviderURL)
-		if strings.Contains(p.Harness, ":") {
-			harness = cmp.Or(harness, p.Harness)
-		}
+	if p != nil && strings.Contains(p.Harness, ":") {
+		harness = cmp.Or(harness, p.Harness)
 	}
 	workspace, _ := findWorkspace("") // doctor also runs where no box could
 	report := doctor.Examine(ctx, doctor.Options{
 		Network:   &network,
 		Workspace: workspace,
-		Runtime:   chosenRuntime("", o.image.opened),
+		Runtime:   runSetting(p, "runtime", ""),
 		Engine:    a.engine,
 		Builder:   func(ctx context.Context) (string, error) { return o.describeBuilder(ctx, a) },
 		Box:       box.Pins, Image: ref, Harness: harness, Offline: o.image.offline, Fallback: o.image.fallback,

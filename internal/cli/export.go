@@ -25,32 +25,33 @@ export takes run's flags, holds no key, and says what it cannot enforce.`,
 // addExportFlags declares run's flags, as an export takes them.
 func addExportFlags(cmd *cobra.Command, box *boxFlags, secretsFrom string) {
 	box.add(cmd)
-	box.exported = true
+	// An export is a file, so it gets no env file's values.
+	box.Ignore = []string{"HostOptions.ProjectEnvFile"}
 	cmd.Flags().Lookup("env").Usage = "set `KEY=VALUE` in the box, or take KEY from " + secretsFrom
 	_ = errors.Join(cmd.Flags().MarkHidden("env-file"), cmd.Flags().MarkHidden("expendable"))
 }
 
 // takeSecrets takes each bare KEY out of -e, so that its value is never read.
 func (f *boxFlags) takeSecrets() (names []string, err error) {
-	if len(f.envFiles) > 0 {
+	if len(f.Host.EnvFiles) > 0 {
 		return nil, usagef("--env-file would write the file's values into the export; name each variable with -e KEY")
 	}
 	var assignments []string
-	for _, arg := range f.env {
+	for _, arg := range f.Host.Env {
 		if arg == "" || strings.ContainsAny(arg, "= \t\r\n") {
 			assignments = append(assignments, arg)
 		} else {
 			names = append(names, arg)
 		}
 	}
-	f.env = assignments
+	f.Host.Env = assignments
 	return names, nil
 }
 
 // reportLines has no line break inside a line, so each can be a comment. p may be nil.
 func reportLines(r runtime.ExportReport, p *project.Project) []string {
-	if p != nil && p.Run.EnvFile != "" {
-		r.Gaps = append(r.Gaps, "the values of the env-file "+p.Run.EnvFile+" are not written; name each variable with -e KEY")
+	if p != nil && p.Run.Text("env-file") != "" {
+		r.Gaps = append(r.Gaps, "the values of the env-file "+p.Run.Text("env-file")+" are not written; name each variable with -e KEY")
 	}
 	lines := []string{"What differs from 'boxbuild run':"}
 	for _, gap := range r.Gaps {

@@ -55,10 +55,7 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 	if o.editor.Workspace, err = o.image.workspace(); err != nil {
 		return err
 	}
-	if o.editor.Spec, err = o.box.parse(p); err != nil {
-		return err
-	}
-	if o.editor.Spec, err = o.box.spec(ctx, a, &o.image, o.editor.Spec, o.editor.Workspace); err != nil {
+	if o.editor.Spec, err = o.box.spec(ctx, a, &o.image, o.editor.Workspace); err != nil {
 		return err
 	}
 	engine, err := a.runtime(ctx)

@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/export"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
+	"boxbuild/internal/settings"
 	"boxbuild/runtime"
 )
 
@@ -63,8 +64,8 @@ starts empty. Flags end at the first word of COMMAND.`,
 	addExportFlags(cmd, &o.box, "the Secret")
 	o.image.add(cmd)
 	flags.Lookup("image").Usage = "use the pushed image `REF` ($BOXBUILD_IMAGE)"
-	flags.Lookup("user").Usage = "run as `UID[:GID]`, by default 1000 ($BOXBUILD_USER)"
-	flags.Lookup("runtime").Usage = "the `NAME` of the cluster's RuntimeClass, such as gvisor ($" + runtimeVariable + ")"
+	flags.Lookup("user").Usage = "run as `UID[:GID]`, by default 1000 ($" + settings.ByKey("user").Variable + ")"
+	flags.Lookup("runtime").Usage = "the `NAME` of the cluster's RuntimeClass, such as gvisor ($" + settings.ByKey("runtime").Variable + ")"
 	// Nothing is built or taken from this machine.
 	for name := range strings.FieldsSeq("addr builder-image progress tlsdir tlscacert tlscert tlskey tlsservername offline fallback build-arg join ssh-agent writable-git") {
 		_ = flags.MarkHidden(name)
@@ -111,7 +112,7 @@ func (o *kubernetesOptions) describe(ctx context.Context, a *app) error {
 	if o.pod.Spec, err = o.box.parse(p); err != nil {
 		return err
 	}
-	if o.pod.Spec.Env, err = hostenv.ParseAssignments(o.box.env); err != nil {
+	if o.pod.Spec.Env, err = hostenv.ParseAssignments(o.box.Host.Env); err != nil {
 		return usageError{err}
 	}
 	if dir := "."; o.pod.Name == "" {

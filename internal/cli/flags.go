@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"boxbuild/internal/settings"
 )
 
 // This file has the flags and arguments that several commands take alike.
@@ -44,4 +46,16 @@ func boolVariable(name string) (bool, error) {
 		return false, usagef("%s is %q: set it to 1 or 0", name, os.Getenv(name))
 	}
 	return on, nil
+}
+
+// memoryValue is a size in docker's spelling, where 1g is 1 GiB.
+type memoryValue int64
+
+func (m *memoryValue) String() string { return strconv.FormatInt(int64(*m), 10) }
+func (*memoryValue) Type() string     { return "SIZE" }
+
+func (m *memoryValue) Set(s string) error {
+	size, err := settings.ParseSize(s)
+	*m = memoryValue(size)
+	return err
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"boxbuild/internal/settings"
 )
 
 // A helpGroup is a heading, and the names that go under it, in their order.
@@ -18,17 +20,28 @@ type helpGroup struct{ title, names string }
 // manyFlags is the number from which a command's flags are grouped.
 const manyFlags = 13
 
-// flagGroups serves every command that has many flags.
+// flagGroups serves every command that has many flags. The table of run settings says where its flags go.
 var flagGroups = []helpGroup{
-	{"Everyday flags", "workspace repo clone only tag push output env env-file publish no-services agent harness no-cache tty stock all gone dry-run dir yes json help"},
+	withSettings(settings.Everyday, "workspace repo clone only tag push output", "agent harness no-cache tty stock all gone dry-run dir yes json help"),
 	{"In the cluster", "name secret pull-secret storage storage-class"},
 	{"Further checks", "rebuild upstream require-image"},
-	{"Network and isolation", "network allow join egress-log nats-url ssh-agent writable-git expendable user runtime"},
-	{"The model", "provider provider-url provider-header max-tokens"},
-	{"Resource limits", "memory cpus cpu-shares pids-limit disk"},
+	withSettings(settings.Isolation, "", "egress-log nats-url"),
+	withSettings(settings.Model, "", ""),
+	withSettings(settings.Limits, "", "disk"),
 	{"Choosing the image", "file image box platform build-arg offline fallback"},
 	{"Exports and build cache", "sbom compression cache-from cache-to print-llb"},
 	{"The builder", "progress addr builder-image tlsdir tlscacert tlscert tlskey tlsservername"},
+}
+
+// withSettings puts the flags of a group's run settings between two lists of other flags.
+func withSettings(group settings.Group, before, after string) helpGroup {
+	names := []string{before}
+	for _, s := range settings.Table {
+		if s.Group == group {
+			names = append(names, s.Flag)
+		}
+	}
+	return helpGroup{string(group), strings.Join(append(names, after), " ")}
 }
 
 // commandGroups goes by the path of the commands' parent.

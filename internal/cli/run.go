@@ -81,10 +81,7 @@ command cannot be run, and 127 if it is not found.`,
 	flags.StringVar(&o.clone, "clone", "", "work on the private clone `NAME` of the repository, which is made if it is new")
 	flags.StringVar(&o.egressLog, "egress-log", "", "in allowlist mode, append a JSON line for each connection to `FILE`")
 	o.tty = addTTY(cmd)
-	// Always so, and accepted for fingers that know docker.
-	flags.BoolP("interactive", "i", true, "")
-	flags.Bool("rm", true, "")
-	_ = errors.Join(flags.MarkHidden("interactive"), flags.MarkHidden("rm"), cmd.MarkFlagDirname("workspace"))
+	_ = cmd.MarkFlagDirname("workspace")
 	o.box.add(cmd)
 	o.image.add(cmd)
 	return cmd
@@ -122,7 +119,7 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 	)
 	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
 	preparing.Go(func() { ref, row, refErr = o.image.refAndAgent(ctx, a) })
-	opts.Spec, specErr = o.box.spec(ctx, a, &o.image, given, opts.Workspace)
+	opts.Spec, specErr = o.box.spec(ctx, a, &o.image, opts.Workspace)
 	preparing.Wait()
 	if engineErr == nil {
 		defer func() { _ = engine.Close() }()

@@ -70,8 +70,7 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: expandHome(path)})
 	}
-	p, err := o.image.project(ctx, c.app)
-	if err != nil {
+	if _, err := o.image.project(ctx, c.app); err != nil {
 		return err
 	}
 	if o.clone && len(o.repos) == 0 {
@@ -85,9 +84,6 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 	}
 	o.image.cloned = o.clone
-	if opts.Spec, err = o.box.parse(p); err != nil {
-		return err
-	}
 	var folders []string
 	for _, repo := range opts.Repos {
 		// Create reports one that cannot be mounted, and restricts the box for the list that it is given.
@@ -95,7 +91,7 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 			folders = append(folders, dir)
 		}
 	}
-	if opts.Spec, err = o.box.spec(ctx, c.app, &o.image, opts.Spec, folders...); err != nil {
+	if opts.Spec, err = o.box.spec(ctx, c.app, &o.image, folders...); err != nil {
 		return err
 	}
 	if opts.Spec.Image, err = o.image.ref(ctx, c.app); err != nil {

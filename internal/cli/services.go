@@ -7,17 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/project"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
-
-func (f *boxFlags) takeServices(p *project.Project, spec *runtime.Spec) (err error) {
-	if !f.noServices {
-		spec.Services, err = p.LockedServices()
-	}
-	return err
-}
 
 // ensureAll gives the engine every image that spec needs, and names the box's in it.
 func (f *imageFlags) ensureAll(ctx context.Context, a *app, spec *runtime.Spec) (err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/settings"
 )
 
 // maxListed bounds a list of [packages], whose entries are compared with each other.
@@ -20,7 +21,7 @@ const maxListed = 5000
 
 var mergeMarker = regexp.MustCompile(`(?m)^(<{7}|>{7})( |$)`)
 
-func (p *Project) decode() error {
+func (p *Project) decode() (err error) {
 	if err := files.CheckTOML(p.text); err != nil {
 		return p.At(nil, fmt.Errorf("%w; remove some", err))
 	}
@@ -31,15 +32,25 @@ func (p *Project) decode() error {
 			return p.atOffset(at.offset, unknownKey(at.key, known))
 		}
 	}
-	if err := toml.NewDecoder(strings.NewReader(p.text)).DisallowUnknownFields().Decode(&p.File); err != nil {
+	decoded := reflect.New(fileType()).Elem()
+	if err := toml.NewDecoder(strings.NewReader(p.text)).DisallowUnknownFields().Decode(decoded.Addr().Interface()); err != nil {
 		return p.explain(err)
+	}
+	for field, value := range decoded.Fields() {
+		if field.Name != "Run" {
+			reflect.ValueOf(&p.File).Elem().FieldByIndex(field.Index).Set(value)
+		}
 	}
 	for _, list := range Lists() {
 		if len(p.Packages[list]) > maxListed {
 			return p.At(Key{"packages", list}, fmt.Errorf("the %s list is over the limit of %d entries; name only what you use, since dependencies follow", list, maxListed))
 		}
 	}
-	return nil
+	if err := p.checkServices(); err != nil {
+		return err
+	}
+	p.Run, err = settings.Read(p.Dir(), decoded.FieldByName("Run"))
+	return p.atRunKey(err)
 }
 
 // explain says in the file's own terms what the decoder says in Go's.
@@ -72,7 +83,7 @@ func (p *Project) explain(err error) error {
 // follow goes along key as far as File has it. It returns the number of parts
 // that it took, the type that it reached, and the nearest example.
 func follow(key Key) (depth int, t reflect.Type, example string) {
-	for t = reflect.TypeFor[File](); depth < len(key); depth++ {
+	for t = fileType(); depth < len(key); depth++ {
 		switch t.Kind() {
 		case reflect.Map:
 			t = t.Elem()

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/lock/lockfile"
@@ -29,8 +28,6 @@ type Project struct {
 	// Data and LockData are the bytes as they were saved. LockData is nil if there is no lock.
 	Data, LockData []byte
 	File
-	// Mounts is Run.Mounts, as its paths led when the file was read.
-	Mounts []Mount
 
 	text   string
 	places []place
@@ -67,15 +64,6 @@ func Parse(path string, data, lockData []byte) (_ *Project, err error) {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	if err := p.decode(); err != nil {
-		return nil, err
-	}
-	if err := p.checkServices(); err != nil {
-		return nil, err
-	}
-	if name := p.Run.EnvFile; name != "" && (!filepath.IsLocal(name) || strings.HasPrefix(name, "~")) {
-		return nil, p.At(Key{"run", "env-file"}, fmt.Errorf(`env-file %.200q is not inside the project; write a path from its root, such as ".env.box", or pass another file with --env-file`, name))
-	}
-	if err := p.resolveMounts(); err != nil {
 		return nil, err
 	}
 	return p, nil

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/settings"
 	"boxbuild/internal/testbox/manual"
 	"boxbuild/pins"
 )
@@ -37,14 +38,20 @@ func schema(t *testing.T) string {
 			return field.Tag.Get("doc")
 		},
 	}
-	s := reflector.Reflect(File{})
+	s := reflector.ReflectFromType(fileType())
 	// Editors' TOML support knows no later draft.
 	s.Version, s.Title = "http://json-schema.org/draft-07/schema#", FileName
 
 	for _, name := range slices.Sorted(maps.Keys(pins.Declared().Boxes)) {
 		s.Properties.Value("base").Enum = append(s.Properties.Value("base").Enum, name)
 	}
-	s.Properties.Value("run").Properties.Value("network").Enum = []any{"open", "allowlist", "none"}
+	for _, setting := range settings.Table {
+		if key, found := s.Properties.Value("run").Properties.Get(setting.Key); found && setting.OnlyChoices {
+			for _, choice := range setting.Choices {
+				key.Enum = append(key.Enum, choice)
+			}
+		}
+	}
 	for _, name := range service.PresetNames() {
 		preset := s.Properties.Value("services").AdditionalProperties.Properties.Value("preset")
 		preset.Enum = append(preset.Enum, name)
@@ -110,8 +117,8 @@ func TestTheSchemaAndTheProgramAgreeOnTheExamples(t *testing.T) {
 		assert.Contains(t, reference, "`"+field.Tag.Get("toml")+"`")
 	}
 	// These are the examples that errors show.
-	for table, fields := range map[string]any{"run": Run{}, "image": Image{}, `files."/x"`: FileEntry{}} {
-		for field := range reflect.TypeOf(fields).Fields() {
+	for table, fields := range map[string]reflect.Type{"run": settings.RunType(), "image": reflect.TypeFor[Image](), `files."/x"`: reflect.TypeFor[FileEntry]()} {
+		for field := range fields.Fields() {
 			agree("["+table+"]\n"+field.Tag.Get("toml")+" = "+field.Tag.Get("example"), true)
 			assert.Contains(t, reference, "`"+field.Tag.Get("toml")+"`")
 		}

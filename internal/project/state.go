@@ -1,9 +1,6 @@
 package project
 
 import (
-	"fmt"
-	"reflect"
-
 	"boxbuild/internal/lock"
 	"boxbuild/internal/project/trust"
 )
@@ -20,22 +17,9 @@ func (p *Project) InPlaceOf(s trust.State) trust.State {
 	return s
 }
 
-// access spells each setting of [run], and the registry, as they were decoded.
-// So no quoting or escape in the file can disguise one.
-func (p *Project) access() (lines []string) {
-	for field, value := range reflect.ValueOf(p.Run).Fields() {
-		key := field.Tag.Get("toml")
-		if value.Kind() == reflect.Slice {
-			for _, item := range value.Seq2() {
-				lines = append(lines, fmt.Sprint(key, " ", item))
-			}
-		} else if !value.IsZero() {
-			lines = append(lines, fmt.Sprint(key, " ", reflect.Indirect(value)))
-		}
-	}
-	for _, m := range p.Mounts {
-		lines = append(lines, fmt.Sprintf("%s in the box is the host's %s", m.Target, m.Source))
-	}
+// access has a line for each setting of [run], and for the registry.
+func (p *Project) access() []string {
+	lines := p.Run.Access()
 	if p.Image.Registry != "" {
 		lines = append(lines, "registry "+p.Image.Registry)
 	}

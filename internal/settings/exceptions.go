@@ -1,0 +1,120 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"boxbuild/internal/files"
+	"boxbuild/runtime"
+)
+
+// This file has the rules of the rows that [merger.take] does not suit.
+
+// takeForSameProvider keeps the key of a provider that the user chose from the address
+// and the header of the file's provider.
+func (m *merger) takeForSameProvider(s Setting) error {
+	provider := m.Overrides.Network.Provider
+	chosen := provider != "" || slices.Contains(m.Overrides.Ignore, "Network.Provider")
+	if chosen && provider != m.File.Text("provider") {
+		return nil
+	}
+	return m.take(s)
+}
+
+// takeAllow adds up the variable, the flag and the file. In another mode than allowlist
+// it takes only the flag, which is then an error.
+func (m *merger) takeAllow(s Setting) error {
+	hosts := m.File.list(s.Key)
+	for _, host := range hosts {
+		alone := runtime.Spec{Network: runtime.Network{Mode: runtime.NetworkAllowlist, Allow: []string{host}}}
+		if err := alone.Validate(); err != nil {
+			return errorAt(err, s.Key, host)
+		}
+	}
+	if m.merged.Network.Mode == runtime.NetworkAllowlist && !m.overridden(s) {
+		chosen := &m.Overrides.Network
+		chosen.Allow = slices.Concat(m.variable(s), chosen.Allow)
+		m.merged.Network.Allow = slices.Concat(chosen.Allow, hosts)
+	}
+	return nil
+}
+
+// takeJoin joins only in open mode.
+func (m *merger) takeJoin(s Setting) error {
+	name := m.File.Text(s.Key)
+	if !m.overridden(s) && !m.merged.Network.Closed() {
+		m.merged.Network.Join = name
+	}
+	return errorAt(runtime.Spec{Network: runtime.Network{Join: name}}.Validate(), s.Key)
+}
+
+// takePorts publishes nothing for a box with no network.
+func (m *merger) takePorts(s Setting) error {
+	if m.overridden(s) || m.merged.Network.Mode == runtime.NetworkNone {
+		return nil
+	}
+	for _, entry := range m.File.list(s.Key) {
+		ports, err := parsePorts(entry)
+		if err == nil {
+			m.merged.Ports = append(m.merged.Ports, ports...)
+			err = m.validateAlone(s)
+		}
+		if err != nil {
+			return errorAt(fmt.Errorf(`cannot publish %.80q: %w; write "8000", "8001:8000" or "0.0.0.0:8000:8000"`, entry, err), s.Key, entry)
+		}
+	}
+	return nil
+}
+
+// takeHide starts the patterns at the project's root.
+func (m *merger) takeHide(s Setting) error {
+	patterns := m.File.list(s.Key)
+	if len(patterns) == 0 || m.overridden(s) {
+		return nil
+	}
+	root := files.RealPath(m.File.dir)
+	under := map[string][]string{}
+	maps.Copy(under, m.merged.HideUnder)
+	under[root] = slices.Concat(patterns, under[root])
+	m.merged.HideUnder = under
+	return errorAt(runtime.Spec{Hide: patterns}.Validate(), s.Key)
+}
+
+func (m *merger) takeEnvFile(s Setting) error {
+	if !m.overridden(s) {
+		m.merged.Host.ProjectDir, m.merged.Host.ProjectEnvFile = m.File.dir, m.File.Text(s.Key)
+	}
+	return nil
+}
+
+// takeExpendable puts the flag's patterns last, where they win. The file's start at the
+// project's root, and would match other files in any other folder.
+func (m *merger) takeExpendable(s Setting) error {
+	patterns := m.File.list(s.Key)
+	if len(patterns) > 0 && !m.overridden(s) && slices.Equal(m.Folders, []string{files.RealPath(m.File.dir)}) {
+		m.merged.Expendable = slices.Concat(patterns, m.merged.Expendable)
+	}
+	return errorAt(runtime.Spec{Expendable: patterns}.Validate(), s.Key)
+}
+
+// takeMounts takes the real paths that were approved.
+func (m *merger) takeMounts(s Setting) error {
+	if m.overridden(s) {
+		return nil
+	}
+	for i, mount := range m.File.mounts {
+		m.merged.Mounts = append(slices.Clip(m.merged.Mounts), mount)
+		if err := m.validateAlone(s); err != nil {
+			return errorAt(err, s.Key, m.File.list(s.Key)[i])
+		}
+	}
+	return nil
+}
+
+func (m *merger) takeServices(s Setting) (err error) {
+	if m.Services != nil && !m.overridden(s) {
+		m.merged.Services, err = m.Services()
+	}
+	return err
+}

@@ -119,10 +119,10 @@ func TestFallback(t *testing.T) {
 
 	err := b.fails(b.plan("pinned"))
 	assert.ErrorContains(t, err, b.box.Harness.Commit[:7])
-	assert.ErrorContains(t, err, "--fallback")
+	assert.ErrorContains(t, err, "Choice.Fallback")
 	err = b.fails(b.plan("starter"))
 	assert.ErrorContains(t, err, "unzip 1.0-1")
-	assert.ErrorContains(t, err, "--fallback")
+	assert.ErrorContains(t, err, "Choice.Fallback")
 
 	b.fallback = true
 	wanted := b.plan("pinned")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/all"
@@ -16,7 +17,7 @@ import (
 type fallbackError struct {
 	error
 	// cause is the error without its advice, which does not apply after a fallback.
-	cause    string
+	cause    fault.Message
 	box      *Box
 	fallback *kind.Fallback
 }
@@ -29,9 +30,9 @@ func markInputError(err error, box *Box, a pins.Artifact) error {
 	if !ok {
 		return err
 	}
-	cause := "cannot get " + missing.Pin + ":"
+	cause := fault.Messagef("cannot get %s:", missing.Pin)
 	for _, attempt := range missing.Tried {
-		cause += "\n  " + attempt.Error()
+		cause = fault.Messagef("%s\n  %v", cause, attempt)
 	}
 	return &fallbackError{missing, cause, box, all.Of(a).Fallback}
 }
@@ -41,7 +42,7 @@ func markStepError(err error, boxes []*Box) error {
 	for _, box := range boxes {
 		for _, k := range all.Kinds {
 			if f := k.Fallback; f != nil && f.Answers != nil && f.Answers(box.Pins, err) {
-				return &fallbackError{fmt.Errorf("%w\n%s", err, f.Advice), err.Error(), box, f}
+				return &fallbackError{fault.Errorf("%w\n%s", err, f.Advice), fault.Messagef("%v", err), box, f}
 			}
 		}
 	}
@@ -61,7 +62,7 @@ func (c *Client) withFallbacks(ctx context.Context, boxes []*Box, try func([]*Bo
 		if !ok || !failure.box.fallback || slices.Contains(failure.box.Drift, failure.fallback.Drift) {
 			return nil, err
 		}
-		c.notef("%s\nFalling back: %s. The image is labelled as drifted.", failure.cause, failure.fallback.Drift)
+		c.notef("%s\nFalling back: %s. The image is labelled as drifted.", fault.NamerOf(ctx).Message(failure.cause), failure.fallback.Drift)
 		s := c.selection(failure.box)
 		s.Drift = append(s.Drift, failure.fallback.Drift)
 		if err = failure.fallback.Apply(ctx, s); err == nil {

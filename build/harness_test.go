@@ -47,7 +47,7 @@ func TestAHarnessThatFailsToInstallFallsBack(t *testing.T) {
 	err := b.fails(wanted)
 	assert.ErrorContains(t, err, "install.sh exited with 3")
 	assert.ErrorContains(t, err, "lib.sh has Windows (CRLF) line ends")
-	assert.ErrorContains(t, err, "--fallback")
+	assert.ErrorContains(t, err, "Choice.Fallback")
 
 	b.fallback = true
 	outcome, err := b.Image(t.Context(), b.options, b.plan("pinned")) // Other tests share this image, so it stays.

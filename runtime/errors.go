@@ -33,3 +33,10 @@ var (
 	// not be covered again, or because a guarded file changed and was put back.
 	ErrUnguarded = fault.ErrUnguarded
 )
+
+// SettingOf returns the setting that an error blames, as TYPE.FIELD, such as
+// "Limits.Memory". That is the first which its message names: the one at fault, or
+// the one that gives a way out. It returns "" for an error that names none.
+//
+// It also reads the errors of package build, whose settings are such as "Choice.Harness".
+func SettingOf(err error) string { return fault.SettingOf(err) }

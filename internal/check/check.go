@@ -187,7 +187,7 @@ func try(ctx context.Context, c criterion, t *trial) Result {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		result.Status, result.Detail = Failed, err.Error()
+		result.Status, result.Detail = Failed, fault.NamerOf(ctx).Error(err)
 	}
 	result.Seconds = float64(time.Since(start).Milliseconds()) / 1000
 	return result

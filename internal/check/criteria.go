@@ -15,6 +15,7 @@ import (
 
 	"github.com/moby/moby/client"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 	"boxbuild/pins"
 )
@@ -66,7 +67,7 @@ func (t *trial) needHarness() error {
 	case t.agent.Config == "":
 		return skip("does not apply: no harness configures " + t.agent.Name)
 	case t.harness == pins.HarnessNone:
-		return errors.New("the image was built with --harness none")
+		return fault.Errorf("the image was built with %s", fault.Field("Choice.Harness").Is(pins.HarnessNone))
 	}
 	return nil
 }

@@ -46,10 +46,11 @@ func (a *app) close() {
 
 // note tells the user something on stderr, which keeps stdout for results.
 func (a *app) note(message string) {
-	_, _ = fmt.Fprintln(a.stderr, "boxbuild:", text.CleanLines(withFlags(message)))
+	_, _ = fmt.Fprintln(a.stderr, "boxbuild:", text.CleanLines(message))
 }
 
-func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
+// notef names the settings among its arguments, and in errors among them, by their flags.
+func (a *app) notef(format string, args ...any) { a.note(asFlag.Sprintf(format, args...)) }
 
 // printLine prints what became of something that has a name.
 func (a *app) printLine(name, message string) error {

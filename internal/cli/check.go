@@ -148,7 +148,7 @@ func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options,
 }
 
 func (a *app) printCriterion(r check.Result) {
-	status, detail := string(r.Status), text.CleanLines(withFlags(r.Detail))
+	status, detail := string(r.Status), text.CleanLines(r.Detail)
 	const indent = "\n             "
 	switch {
 	case r.Status == check.Failed:

@@ -67,9 +67,6 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 		Builder:   func(ctx context.Context) (string, error) { return o.describeBuilder(ctx, a) },
 		Box:       box.Pins, Image: ref, Harness: harness, Offline: o.image.offline, Fallback: o.image.fallback,
 	})
-	for i, f := range report.Findings {
-		report.Findings[i].Detail, report.Findings[i].Fix = withFlags(f.Detail), withFlags(f.Fix)
-	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
+	"boxbuild/internal/fault"
 	"boxbuild/runtime"
 )
 
@@ -22,7 +23,9 @@ const (
 // usageError is a mistake in the command line or in a setting that stands for a flag.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fault.Errorf(format, args...)} }
 
 // exitError ends boxbuild with a chosen code.
 type exitError struct {
@@ -54,7 +57,7 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	// Whatever failed after a signal failed because of it.
 	if signalled, ok := errors.AsType[interrupt](context.Cause(ctx)); ok {
 		if errors.Is(err, runtime.ErrUnavailable) {
-			a.note(err.Error()) // This may be why the user gave up.
+			a.notef("%v", err) // This may be why the user gave up.
 		}
 		return exitSignal + int(signalled.signal)
 	}
@@ -76,10 +79,10 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 		a.notef("%v\nSee '%s --help'.", err, cmd.CommandPath())
 		return exitUsage
 	case chosen:
-		a.note(exit.err.Error())
+		a.notef("%v", exit.err)
 		return exit.code
 	default:
-		a.note(err.Error())
+		a.notef("%v", err)
 		return exitFailure
 	}
 }

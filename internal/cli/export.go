@@ -55,7 +55,7 @@ func reportLines(r runtime.ExportReport, p *project.Project) []string {
 	}
 	lines := []string{"What differs from 'boxbuild run':"}
 	for _, gap := range r.Gaps {
-		lines = append(lines, "  - "+text.Clean(withFlags(gap)))
+		lines = append(lines, "  - "+text.Clean(gap))
 	}
 	lines = append(lines, "To use it:")
 	for _, step := range r.Steps {

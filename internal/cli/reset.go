@@ -94,7 +94,7 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 	venv, err := reset.FindVenv(workspace, o.venv)
 	ofHost := errors.Is(err, reset.ErrOfHost)
 	if ofHost {
-		a.note(err.Error())
+		a.notef("%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	}
 	venv, err := reset.FindVenv(workspace, o.venv)
 	if err != nil {
-		a.note(err.Error())
+		a.notef("%v", err)
 	}
 
 	// The volume goes first. It is refused while a box runs here, which spares that box's venv.

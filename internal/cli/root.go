@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"boxbuild/internal/fault"
 )
 
 // Main runs one command and returns its exit code.
@@ -17,7 +19,7 @@ func Main(args []string, stdin, stdout, stderr *os.File) int {
 
 	root := newRootCommand(a)
 	root.SetArgs(args)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(fault.WithNamer(ctx, asFlag))
 	return a.finish(ctx, cmd, err)
 }
 

@@ -104,5 +104,5 @@ func sandboxDetail(box runtime.Sandbox) string {
 	if box.Status == runtime.StatusCreating {
 		return "ready for its first start"
 	}
-	return withFlags(box.Error) + box.StopReason
+	return box.Error + box.StopReason
 }

@@ -69,7 +69,7 @@ func snapshotRows(box runtime.Sandbox, health runtime.Health) (rows [][]string) 
 	if health.Healthy {
 		add("health", "healthy")
 	} else if box.Running {
-		add("health", "%s", withFlags(health.Problem))
+		add("health", "%s", health.Problem)
 	}
 	limits := box.Limits
 	add("memory", "%s of %s", size(health.MemoryBytes), of(limits.Memory, size(limits.Memory)))
@@ -227,7 +227,7 @@ func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts
 			case c.json:
 				_ = c.printEvent(event)
 			case event.Type != runtime.EventHealthUpdated:
-				what := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "sandbox_")+": "+event.Reason+withFlags(event.Error), ": ")
+				what := strings.TrimSuffix(strings.TrimPrefix(string(event.Type), "sandbox_")+": "+event.Reason+event.Error, ": ")
 				_ = c.printLine(event.Time.Local().Format(time.TimeOnly)+" "+event.WorkspaceID, what)
 			}
 		}

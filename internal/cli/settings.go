@@ -1,14 +1,25 @@
 package cli
 
 import (
-	"regexp"
-	"strings"
+	"boxbuild/internal/fault"
 )
 
-// flagOf has the flag for each field that the messages of runs and sandboxes name.
+// flagOf has the flag for each field that a message names.
 var flagOf = map[string]string{
 	"ApplyOptions.Branch":        "--branch",
 	"DiscardOptions.Forget":      "--forget",
+	"Builder.Addr":               "--addr",
+	"Builder.Image":              "--builder-image",
+	"Builder.TLS":                "the --tls flags",
+	"Builder.TLS.CACert":         "--tlscacert",
+	"Builder.TLS.Cert":           "--tlscert",
+	"Builder.TLS.Dir":            "--tlsdir",
+	"Builder.TLS.Key":            "--tlskey",
+	"Builder.TLS.ServerName":     "--tlsservername",
+	"Choice.Fallback":            "--fallback",
+	"Choice.Harness":             "--harness",
+	"Choice.Platform":            "--platform",
+	"Options.Offline":            "--offline",
 	"Choice.Overrides":           "--build-arg",
 	"CreateOptions.Disk":         "--disk",
 	"CreateOptions.NATSURL":      "--nats-url",
@@ -42,17 +53,16 @@ var flagOf = map[string]string{
 	"EditorOptions.Output":       "--output",
 }
 
-// fieldName starts a word, so that part of a path or a quoted name is left alone.
-var fieldName = regexp.MustCompile(`(^|[\s('])([A-Z]\w+\.[A-Z]\w+)(=?)`)
-
-// withFlags rewords a message for the command line: "Limits.Memory=4g" becomes "--memory 4g".
-func withFlags(message string) string {
-	message = strings.ReplaceAll(message, " Spec.Services=nil", " --no-services")
-	return fieldName.ReplaceAllStringFunc(message, func(match string) string {
-		part := fieldName.FindStringSubmatch(match)
-		if flag, known := flagOf[part[2]]; known {
-			return part[1] + flag + strings.Replace(part[3], "=", " ", 1)
-		}
-		return match
-	})
+// asFlag names a setting for the command line: Limits.Memory=4g is "--memory 4g".
+var asFlag fault.Namer = func(s fault.Setting) string {
+	flag, known := flagOf[s.Field]
+	switch {
+	case s == fault.Field("Spec.Services").Is(nil):
+		return "--no-services"
+	case !known:
+		return s.String()
+	case s.Value == "":
+		return flag
+	}
+	return flag + " " + s.Value
 }

@@ -147,7 +147,7 @@ holds work that was never applied, this asks first.`,
 		Example: "  boxbuild work discard parser",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
 		err := clones.DiscardAsking(ctx, dir, name, opts, func(unapplied error) bool {
-			c.note(unapplied.Error())
+			c.notef("%v", unapplied)
 			_, _ = fmt.Fprint(c.stderr, "Discard it for good? [y/N] ")
 			yes, _ := c.answer(ctx)
 			return yes

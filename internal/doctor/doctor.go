@@ -14,6 +14,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/pins"
 )
 
@@ -112,7 +113,8 @@ func Examine(ctx context.Context, opts Options) Report {
 func examineBuilder(ctx context.Context, find func(context.Context) (string, error)) Finding {
 	description, err := find(ctx)
 	if err != nil {
-		return Finding{"builder", Failed, err.Error(), "with neither --addr nor BUILDKIT_HOST, boxbuild needs only a running engine"}
+		namer := fault.NamerOf(ctx)
+		return Finding{"builder", Failed, namer.Error(err), namer.Sprintf("with neither %s nor BUILDKIT_HOST, boxbuild needs only a running engine", fault.Field("Builder.Addr"))}
 	}
 	return Finding{"builder", OK, description, ""}
 }

@@ -48,7 +48,7 @@ func TestEachLackHasItsFix(t *testing.T) {
 		"AVX2":         {host{arch: "amd64", avx2: true}.processor(pins.AMD64), OK, "has it", ""},
 		"no AVX2":      {host{arch: "amd64"}.processor(pins.AMD64), Failed, "132", "-cpu host"},
 		"arm64":        {host{arch: "arm64"}.processor(pins.ARM64), OK, "not needed", ""},
-		"emulated":     {host{arch: "arm64"}.processor(pins.AMD64), Warning, "emulated", "--platform"},
+		"emulated":     {host{arch: "arm64"}.processor(pins.AMD64), Warning, "emulated", "Choice.Platform"},
 		"room":         {disk{fix: "tidy"}.own(unmade, nil), OK, "free for " + unmade, ""},
 		"little room":  {disk{ample: math.MaxUint64, fix: "tidy"}.own(unmade, nil), Warning, "free for", "tidy"},
 		"no room":      {disk{least: math.MaxUint64, fix: "tidy"}.own(unmade, nil), Failed, "free for", "tidy"},
@@ -80,7 +80,7 @@ func TestArchivesAreAskedInTheOrderOfABuild(t *testing.T) {
 		{[]string{root + "/full"}, "off", OK, "/full"},
 		{nil, root + "/full", OK, "throttles"},
 		{[]string{root + "/empty"}, root + "/full", Warning, "/empty"},
-		{[]string{root + "/empty"}, "off", Failed, "--fallback"},
+		{[]string{root + "/empty"}, "off", Failed, "Choice.Fallback"},
 		{nil, "off", Failed, "BOXBUILD_APT_SECURITY_MIRROR"},
 	} {
 		apt := sources.Apt{Mirrors: map[pins.Archive][]string{sample.Archive: c.mirrors}, Snapshots: c.snapshots}

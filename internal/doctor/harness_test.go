@@ -25,7 +25,7 @@ func TestTheHarnessIsAskedForAsABuildWould(t *testing.T) {
 		detail, fix                string
 	}{
 		{"", open.URL, commit, OK, open.URL, ""},
-		{"", open.URL, strings.Repeat("1", 40), Failed, "no branch or tag", "--harness starter"},
+		{"", open.URL, strings.Repeat("1", 40), Failed, "no branch or tag", "Choice.Harness=starter"},
 		{"", throttled.URL, commit, Failed, "limits downloads", "~/.netrc"},
 		{withLogin, throttled.URL, commit, OK, throttled.URL, ""},
 		{"", "file://" + t.TempDir(), commit, Failed, "no such repository", "Check the address"},

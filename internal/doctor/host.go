@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 	"boxbuild/pins"
 )
 
@@ -30,10 +31,12 @@ type host struct {
 
 	arch string
 	avx2 bool
+
+	namer fault.Namer
 }
 
 func thisHost(ctx context.Context, connect func(context.Context) (*engine.Client, error)) host {
-	h := host{arch: runtime.GOARCH, avx2: cpu.X86.HasAVX2}
+	h := host{arch: runtime.GOARCH, avx2: cpu.X86.HasAVX2, namer: fault.NamerOf(ctx)}
 	client, err := connect(ctx)
 	if err == nil {
 		h.facts, err = client.Facts(ctx)
@@ -116,7 +119,7 @@ func (h host) runtimes(chosen string) Finding {
 	detail := "a box gets " + cmp.Or(chosen, h.facts.DefaultRuntime)
 	others := slices.DeleteFunc(slices.Clone(h.facts.Runtimes), func(name string) bool { return name == cmp.Or(chosen, h.facts.DefaultRuntime) })
 	if len(others) > 0 {
-		detail += "; Spec.Runtime also takes " + strings.Join(others, ", ")
+		detail += h.namer.Sprintf("; %s also takes %s", fault.Field("Spec.Runtime"), strings.Join(others, ", "))
 	}
 	return Finding{"runtimes", OK, detail, ""}
 }
@@ -128,7 +131,7 @@ func (h host) memory() Finding {
 	detail := fmt.Sprintf("the engine has %s and %d CPUs", units.BytesSize(float64(h.facts.Memory)), h.facts.CPUs)
 	if h.facts.Memory < enoughMemory {
 		return Finding{"memory", Warning, fmt.Sprintf("%s, and %s alone takes %d MiB", detail, agent.Default.Name, agent.Default.IdleMemory),
-			"give its machine 4 GiB or more (Docker Desktop: Settings, Resources; Podman: podman machine set --memory 4096)"}
+			"give its machine 4 GiB or more (Docker Desktop: Settings, Resources; Podman: 'podman machine set --memory 4096')"}
 	}
 	return Finding{"memory", OK, detail, ""}
 }
@@ -141,7 +144,8 @@ func (h host) processor(platform pins.Platform) Finding {
 	case h.remote:
 		return Finding{name, Skipped, "the engine's processor is on another machine", ""}
 	case h.arch != "amd64":
-		return Finding{name, Warning, "the linux/amd64 box is emulated here, where " + agent.Default.Name + " may lack AVX2", "leave out --platform"}
+		return Finding{name, Warning, "the linux/amd64 box is emulated here, where " + agent.Default.Name + " may lack AVX2",
+			h.namer.Sprintf("leave out %s", fault.Field("Choice.Platform"))}
 	case !h.avx2:
 		return Finding{name, Failed, "the processor lacks AVX2, without which " + agent.Default.Name + " exits with 132",
 			"in a virtual machine, pass the host's CPU type through (QEMU: -cpu host); else use another machine"}

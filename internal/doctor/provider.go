@@ -11,6 +11,7 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
 	"boxbuild/pins"
@@ -20,14 +21,15 @@ import (
 // sends no key. Nothing here is Failed, since a box can use another provider.
 func examineProvider(ctx context.Context, network container.Network, box pins.Box) Finding {
 	const name = "provider"
+	namer := fault.NamerOf(ctx)
 	row, version := agent.Choice(box.Agent).Row(), string(box.Opencode.Version)
 	p, err := container.ProviderFor(row, network)
 	if err != nil {
-		return Finding{name, Warning, err.Error(), "correct BOXBUILD_PROVIDER, or [run] in boxbuild.toml"}
+		return Finding{name, Warning, namer.Error(err), "correct BOXBUILD_PROVIDER, or [run] in boxbuild.toml"}
 	}
 	address := p.URL
 	if err := gateway.CheckProvider(address); err != nil {
-		return Finding{name, Warning, err.Error(), "correct BOXBUILD_PROVIDER_URL"}
+		return Finding{name, Warning, namer.Error(err), "correct BOXBUILD_PROVIDER_URL"}
 	}
 	if p.ProbeRequest == "" || row.Name != agent.Default.Name {
 		return Finding{name, Skipped, fmt.Sprintf("%s suits %s, with its key from %s; %s is not asked", p.Name, row.Name, p.KeyVariable, address), ""}
@@ -37,7 +39,7 @@ func examineProvider(ctx context.Context, network container.Network, box pins.Bo
 	case err != nil:
 		return Finding{name, Warning, err.Error(), networkFix}
 	case status == http.StatusUpgradeRequired:
-		return Finding{name, Warning, fmt.Sprintf("%s no longer serves "+agent.Default.Name+" %s (it answers 426)", address, version), gateway.UpgradeFix}
+		return Finding{name, Warning, fmt.Sprintf("%s no longer serves "+agent.Default.Name+" %s (it answers 426)", address, version), namer.Message(gateway.UpgradeFix)}
 	case status != http.StatusOK:
 		return Finding{name, Skipped, fmt.Sprintf("%s answers %d without a key, which does not tell whether it serves "+agent.Default.Name+" %s", address, status, version), ""}
 	}

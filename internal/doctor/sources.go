@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
@@ -33,7 +34,7 @@ func examineSources(ctx context.Context, box pins.Box, harnessChoice string, off
 		return []Finding{{"sources", Failed, err.Error(), "correct that setting"}}
 	}
 	if offline {
-		return []Finding{{"sources", Skipped, "not asked, because of --offline", ""}}
+		return []Finding{{"sources", Skipped, fault.NamerOf(ctx).Error(web.ErrOffline), ""}}
 	}
 	opts := found.WebOptions()
 	opts.Attempts, opts.Stall, opts.Patience = 2, 10*time.Second, 2*time.Second
@@ -99,7 +100,8 @@ func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, 
 		case err == nil:
 			return Finding{name, OK, web.Redact(root), ""}
 		case errors.Is(err, web.ErrNotFound):
-			fix = "check " + setting + "; if the mirror has moved on and no snapshot archive can be reached, build with --fallback"
+			fix = fault.NamerOf(ctx).Sprintf("check %s; if the mirror has moved on and no snapshot archive can be reached, build with %s",
+				setting, fault.Field("Choice.Fallback"))
 		}
 		tried = append(tried, err.Error())
 	}
@@ -141,10 +143,11 @@ func examineHarness(ctx context.Context, client *web.Client, choice string, pin 
 	if err == nil {
 		err = source.Reach(ctx, client)
 	}
+	namer := fault.NamerOf(ctx)
 	if refusal, ok := errors.AsType[*fetch.InputError](err); ok {
-		return Finding{name, Failed, errors.Join(refusal.Tried...).Error(), refusal.Fix + " " + harness.UseStarter}
+		return Finding{name, Failed, namer.Error(errors.Join(refusal.Tried...)), namer.Sprintf("%s %s", refusal.Fix, harness.UseStarter)}
 	} else if err != nil {
-		return Finding{name, Failed, err.Error(), "set BOXBUILD_HARNESS=starter to use the built-in one; " + networkFix}
+		return Finding{name, Failed, namer.Error(err), "set BOXBUILD_HARNESS=starter to use the built-in one; " + networkFix}
 	}
 	return Finding{name, OK, source.Pin.Repository, ""}
 }

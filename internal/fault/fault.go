@@ -4,6 +4,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -38,6 +39,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.text.Error() }
 
+// Text is the error's text, with its settings named by name.
+func (e *Error) Text(name Namer) string { return name.Message(e.message) }
+
 // Unwrap returns the kind, if there is one, and the causes.
 func (e *Error) Unwrap() []error {
 	if e.kind == nil {
@@ -55,17 +59,14 @@ func Of(kind error, format string, args ...any) error {
 func Errorf(format string, args ...any) error { return Of(nil, format, args...) }
 
 // SettingOf returns the field of the first setting that an error names, or "".
-func SettingOf(err error) string {
-	e, ok := errors.AsType[*Error](err)
-	if !ok {
-		return ""
+func SettingOf(err error) (field string) {
+	if err != nil {
+		Namer(func(s Setting) string {
+			field = cmp.Or(field, s.Field)
+			return s.String()
+		}).Error(err)
 	}
-	for _, arg := range e.message.args {
-		if s, ok := arg.(Setting); ok {
-			return s.Field
-		}
-	}
-	return SettingOf(e.text)
+	return field
 }
 
 // Invalid returns an ErrInvalid.

@@ -19,7 +19,12 @@ type Setting struct {
 func Field(name string) Setting { return Setting{Field: name} }
 
 // Is returns the setting with a value.
-func (s Setting) Is(value any) Setting { return Setting{s.Field, fmt.Sprint(value)} }
+func (s Setting) Is(value any) Setting {
+	if value == nil {
+		value = "nil"
+	}
+	return Setting{s.Field, fmt.Sprint(value)}
+}
 
 func (s Setting) String() string {
 	if s.Value == "" {
@@ -75,12 +80,13 @@ type namedError string
 
 func (e namedError) Error() string { return string(e) }
 
-// Error returns an error's text. A wrapper has copied the text of what it wraps, so that is replaced as a whole.
+// Error returns an error's text. An error that names settings has a method Text(Namer) string.
+// Any other wrapper has copied the text of what it wraps, so that is replaced as a whole.
 func (name Namer) Error(err error) string {
 	var wrapped []error
 	switch err := err.(type) { //nolint:errorlint // One level at a time.
-	case *Error:
-		return name.Message(err.message)
+	case interface{ Text(Namer) string }:
+		return err.Text(name)
 	case interface{ Unwrap() error }:
 		wrapped = []error{err.Unwrap()}
 	case interface{ Unwrap() []error }:

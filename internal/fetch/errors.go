@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/text"
 )
@@ -29,10 +30,13 @@ type InputError struct {
 	// Tried holds the error from each source.
 	Tried []error
 	// Fix says what to do next.
-	Fix string
+	Fix fault.Message
 }
 
-func (e *InputError) Error() string {
+func (e *InputError) Error() string { return e.Text(nil) }
+
+// Text is the error's text, with its settings named by name.
+func (e *InputError) Text(name fault.Namer) string {
 	var b strings.Builder
 	if e.Status == Mismatch {
 		fmt.Fprintf(&b, "%s does not match its pinned hash:", text.Clean(e.Pin))
@@ -40,14 +44,14 @@ func (e *InputError) Error() string {
 		fmt.Fprintf(&b, "cannot fetch %s:", text.Clean(e.Pin))
 	}
 	for _, err := range e.Tried {
-		b.WriteString("\n  " + text.Clean(err.Error()))
+		b.WriteString("\n  " + text.Clean(name.Error(err)))
 	}
-	return b.String() + "\n" + e.Fix
+	return b.String() + "\n" + name.Message(e.Fix)
 }
 
 func (e *InputError) Unwrap() []error { return e.Tried }
 
-// UnavailableError is an InputError for which --fallback has a substitute. A
+// UnavailableError is an InputError for which a fallback has a substitute. A
 // wrong hash never is one: someone must look into it.
 type UnavailableError struct{ *InputError }
 
@@ -58,8 +62,8 @@ func (f *Fetcher) notCached(pin string) *InputError {
 	return &InputError{
 		Pin: pin, Status: Unreachable,
 		Tried: []error{fmt.Errorf("the cache has no intact copy, and its sources were %w", web.ErrOffline)},
-		Fix: "Leave out --offline, or run `boxbuild pins fetch` for the same box and platform on a machine with a network, " +
-			"and copy its cache folder to " + f.opts.Dir + ".",
+		Fix: fault.Messagef("Leave out %s, or run `boxbuild pins fetch` for the same box and platform on a machine with a network, "+
+			"and copy its cache folder to %s.", fault.Field("Options.Offline"), f.opts.Dir),
 	}
 }
 
@@ -82,21 +86,21 @@ func (in Input) failure(tried []error) error {
 	switch {
 	case some(Mismatch):
 		e.Status = Mismatch
-		e.Fix = "Nothing was kept. A proxy or the source is altering the file, or the lock was edited: try another source with " + in.Setting + "."
+		e.Fix = fault.Messagef("Nothing was kept. A proxy or the source is altering the file, or the lock was edited: try another source with %s.", in.Setting)
 		return e
 	case some(Gone):
-		e.Fix = fmt.Sprintf("Set %s to a source that still has it, or move the pin with `boxbuild pins update %s` "+
+		e.Fix = fault.Messagef("Set %s to a source that still has it, or move the pin with `boxbuild pins update %s` "+
 			"(after `boxbuild init`, in a folder with no boxbuild.toml).", in.Setting, in.Kind)
 	default:
-		e.Fix = "Check the network and HTTPS_PROXY, or set " + in.Setting + " to a source that can be reached."
+		e.Fix = fault.Messagef("Check the network and HTTPS_PROXY, or set %s to a source that can be reached.", in.Setting)
 	}
 	if some(Unreachable) {
 		e.Status = Unreachable
 	}
-	if in.Substitute == "" {
+	if in.Substitute == nil {
 		return e
 	}
-	e.Fix += " " + in.Substitute
+	e.Fix = fault.Messagef("%s %s", e.Fix, *in.Substitute)
 	return &UnavailableError{e}
 }
 

@@ -96,7 +96,7 @@ func TestFailuresNameThePinAndKeepNothing(t *testing.T) {
 		fallback bool
 		words    []string
 	}{
-		{debInput(debPin("gone", "gone")), fetch.Gone, true, []string{"/mirror/pool/gone", "/snapshot/debian/", "404", "--fallback", "pins update apt", "after `boxbuild init`"}},
+		{debInput(debPin("gone", "gone")), fetch.Gone, true, []string{"/mirror/pool/gone", "/snapshot/debian/", "404", "Choice.Fallback", "pins update apt", "after `boxbuild init`"}},
 		{debInput(down), fetch.Unreachable, true, []string{"503", "of waiting", "BOXBUILD_APT_MIRROR"}},
 		{debInput(cut), fetch.Unreachable, true, []string{"was interrupted"}},
 		{debInput(noSource), fetch.Unreachable, true, []string{"BOXBUILD_APT_SECURITY_MIRROR"}},
@@ -111,7 +111,7 @@ func TestFailuresNameThePinAndKeepNothing(t *testing.T) {
 		require.ErrorAs(t, err, &failure, c.in.Title)
 		assert.Equal(t, c.status, failure.Status, c.in.Title)
 		assert.Equal(t, c.fallback, errors.As(err, new(*fetch.UnavailableError)), c.in.Title)
-		assert.Equal(t, c.fallback, strings.Contains(err.Error(), "--fallback"), c.in.Title)
+		assert.Equal(t, c.fallback, strings.Contains(err.Error(), "Choice.Fallback"), c.in.Title)
 		for _, words := range append(c.words, c.in.Title) {
 			assert.ErrorContains(t, err, words)
 		}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -29,7 +30,7 @@ type Input struct {
 	// Setting is the variable that redirects the download.
 	Setting string
 	// Substitute is a sentence that says what a fallback would use instead, if anything.
-	Substitute string
+	Substitute *fault.Message
 
 	// Read replaces a download, where the bytes are on this machine or come
 	// by another protocol. It checks them itself.

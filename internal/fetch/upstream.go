@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 
@@ -32,23 +33,23 @@ func (f *Fetcher) check(ctx context.Context, in Input) Finding {
 		place, tried, err = f.transfer(ctx, in, discard{})
 	}
 	if failure, ok := errors.AsType[*InputError](err); ok {
-		return Finding{failure.Status, oneLine(failure.Tried)}
+		return Finding{failure.Status, oneLine(ctx, failure.Tried...)}
 	}
 	switch {
 	case err != nil:
-		return Finding{Unreachable, text.Clean(err.Error())}
+		return Finding{Unreachable, oneLine(ctx, err)}
 	case place.Yanked:
 		return Finding{Yanked, place.withdrawal()}
 	case len(tried) > 0:
-		return Finding{OK, "served by a later source, after " + oneLine(tried)}
+		return Finding{OK, "served by a later source, after " + oneLine(ctx, tried...)}
 	}
 	return Finding{Status: OK}
 }
 
-func oneLine(errs []error) string {
+func oneLine(ctx context.Context, errs ...error) string {
 	words := make([]string, len(errs))
 	for i, err := range errs {
-		words[i] = text.Clean(err.Error())
+		words[i] = text.Clean(fault.NamerOf(ctx).Error(err))
 	}
 	return strings.Join(words, "; ")
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"io"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
@@ -53,8 +54,9 @@ type Kind struct {
 // A Fallback is what a build may use instead of a kind's pins, if the user allows it.
 type Fallback struct {
 	// Drift names the result, and Advice is a sentence that offers it.
-	Drift, Advice string
-	Apply         func(context.Context, *Selection) error
+	Drift  string
+	Advice fault.Message
+	Apply  func(context.Context, *Selection) error
 	// Answers, if set, reports whether it would also fix a build step that failed.
 	Answers func(pins.Box, error) bool
 }

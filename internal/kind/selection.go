@@ -2,8 +2,8 @@ package kind
 
 import (
 	"errors"
-	"fmt"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/records"
 	"boxbuild/pins"
@@ -54,9 +54,5 @@ func (s *Selection) Override(pin string) (string, bool) {
 // ErrInvalid is matched by the error for a choice that can never work.
 var ErrInvalid = errors.New("invalid choice")
 
-type invalidError struct{ error }
-
-func (invalidError) Is(target error) bool { return target == ErrInvalid }
-
 // Invalidf returns an error that matches [ErrInvalid].
-func Invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
+func Invalidf(format string, args ...any) error { return fault.Of(ErrInvalid, format, args...) }

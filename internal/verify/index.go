@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -115,7 +116,7 @@ func chooseChild(children []v1.Descriptor, platform pins.Platform) (v1.Hash, err
 	case len(matching) == 1:
 		return matching[0], nil
 	case len(matching) == 0:
-		return v1.Hash{}, fmt.Errorf("it has no image for %s: choose one of %.200q with --platform", wanted, strings.Join(offered, ", "))
+		return v1.Hash{}, fault.Errorf("it has no image for %s: choose one of %.200q with %s", wanted, strings.Join(offered, ", "), fault.Field("Choice.Platform"))
 	}
 	return v1.Hash{}, errSeveral
 }

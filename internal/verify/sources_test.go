@@ -97,7 +97,7 @@ func TestFromArchive(t *testing.T) {
 		}
 	}
 	_, err := FromArchive(t.Context(), dir, "linux/riscv64")
-	assert.ErrorContains(t, err, `choose one of "linux/amd64, linux/arm64" with --platform`)
+	assert.ErrorContains(t, err, `choose one of "linux/amd64, linux/arm64" with Choice.Platform`)
 
 	var docker bytes.Buffer
 	require.NoError(t, tarball.Write(name.MustParseReference("example.invalid/a:b"), sampleImage(t, "arm64"), &docker))

@@ -43,7 +43,7 @@ type Scope struct {
 const maxUnkept = 200
 
 // WayOut ends a message about what a checkpoint cannot hold.
-const WayOut = "raise " + BudgetVariable + ", put XDG_STATE_HOME on the same disk, or give up undo for it with Spec.Expendable=PATTERN"
+var WayOut = fault.Messagef("raise %s, put XDG_STATE_HOME on the same disk, or give up undo for it with %s", BudgetVariable, fault.Field("Spec.Expendable").Is("PATTERN"))
 
 // Begin takes the checkpoint with a new id, and returns the real paths that it could not keep.
 func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)) (unkept []string, err error) {
@@ -69,7 +69,8 @@ func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)
 	case IsFull(err):
 		err = fmt.Errorf("the disk of %s is full; make room, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
 	}
-	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass Spec.Expendable='*'", err)
+	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass %s",
+		err, fault.Field("Spec.Expendable").Is("'*'"))
 }
 
 // IsFull reports the error of a disk that has no room.
@@ -107,7 +108,7 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	if slices.Contains(unkept, ".") {
 		return nil, fmt.Errorf("%s cannot be listed", folder)
 	} else if len(unkept) > maxUnkept {
-		return nil, fmt.Errorf("%s in %s cannot be read, or are past the budget; %s", text.Some(unkept), folder, WayOut)
+		return nil, fault.Errorf("%s in %s cannot be read, or are past the budget; %s", text.Some(unkept), folder, WayOut)
 	}
 	for i, path := range unkept {
 		unkept[i] = filepath.Join(folder, path)

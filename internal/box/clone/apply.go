@@ -115,7 +115,7 @@ func (s *session) carryOut(w *Work, opts ApplyOptions, l *landing) {
 }
 
 // otherWay ends the refusals that a new branch would not meet.
-const otherWay = "or put the work on a new branch with ApplyOptions.Branch=NAME"
+var otherWay = fault.Messagef("or put the work on a new branch with %s", fault.Field("ApplyOptions.Branch").Is("NAME"))
 
 func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (Applied, *landing) {
 	ref := "refs/heads/" + opts.Branch

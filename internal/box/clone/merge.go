@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 
@@ -150,7 +151,7 @@ func (m *merger) mergeEach(steps []step) []merged {
 	return results
 }
 
-var errOldGit = errors.New("both sides have changed a file, and to merge those takes git 2.38 or later; upgrade git, " + otherWay)
+var errOldGit = fault.Errorf("both sides have changed a file, and to merge those takes git 2.38 or later; upgrade git, %s", otherWay)
 
 func (s *session) mergeCommits(ours, theirs string) merged {
 	// A new file stays where the diff shows it, even if the host has moved its neighbours.

@@ -66,13 +66,13 @@ func (e *egress) holdCommand(config *api.Config) {
 
 // open takes what serve needs from the host, so that a busy port or a missing
 // ssh agent is reported before the command starts.
-func (e *egress) open() (err error) {
+func (e *egress) open(namer fault.Namer) (err error) {
 	if !e.needed() {
 		return nil
 	}
 	config := gateway.Config{
 		Proxy: e.plan.Mode == NetworkAllowlist, Allow: e.plan.Allow, TCP: e.plan.TCP, Indexes: e.indexes, Ports: e.plan.Ports,
-		MaxTokens: e.plan.MaxTokens, Log: e.settings.Log, Contact: e.count,
+		MaxTokens: e.plan.MaxTokens, Log: e.settings.Log, Contact: e.count, Namer: namer,
 	}
 	if e.relaysProvider() {
 		if config.Provider, err = findProvider(e.plan.ProviderName, e.plan.Provider, e.plan.ProviderHeader); err != nil {
@@ -234,7 +234,7 @@ func NeedsGateway(labels map[string]string) (bool, error) {
 func (e *Engine) ServeGateway(ctx context.Context, box Running, labels map[string]string, gw Gateway) (summary string, err error) {
 	resumed, err := resumeEgress(labels, gw)
 	if err == nil {
-		err = resumed.open()
+		err = resumed.open(e.Namer)
 	}
 	if err != nil {
 		return "", err

@@ -93,7 +93,7 @@ func (e *Engine) run(ctx context.Context, opts RunOptions, open CloneOpener) (re
 
 	egress := b.egress
 	egress.holdCommand(b.Config)
-	if err := egress.open(); err != nil {
+	if err := egress.open(e.Namer); err != nil {
 		return Result{}, err
 	}
 	defer egress.close()

@@ -29,6 +29,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
 )
@@ -37,7 +38,7 @@ import (
 type Config struct {
 	// Proxy turns on the proxy.
 	Proxy bool
-	// Allow holds the values of --allow.
+	// Allow holds the entries of the allowlist.
 	Allow []string
 	// TCP serves those of Allow that name one host and a port to clients that know no proxy.
 	TCP bool
@@ -61,6 +62,8 @@ type Config struct {
 	Log io.Writer
 	// Contact, if set, is told of each try to reach a host. Calls may overlap.
 	Contact func(Contact)
+	// Namer names the settings in refusals and in the summary.
+	Namer fault.Namer
 }
 
 // Gateway serves one box, through one relay after another.
@@ -100,7 +103,7 @@ func New(c Config) (*Gateway, error) {
 		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
 		proxying:     c.Proxy,
 		agent:        c.Agent,
-		log:          &journal{out: c.Log, contact: c.Contact, causes: map[string]int{}},
+		log:          &journal{out: c.Log, contact: c.Contact, namer: c.Namer, causes: map[string]int{}},
 		visitors:     make(chan visitor),
 		closed:       make(chan struct{}),
 	}

@@ -6,15 +6,17 @@ import (
 	"errors"
 	"io"
 	"net"
+
+	"boxbuild/internal/fault"
 )
 
 // maxHello is twice the largest handshake message that crypto/tls reads.
 const maxHello = 128 << 10
 
-const (
-	sshPort = 22
-	noSSH   = "ssh cannot work with --network allowlist: use an https remote, or --network open --ssh-agent"
-)
+const sshPort = 22
+
+var noSSH = fault.Messagef("ssh cannot work with %s: use an https remote, or %s with %s",
+	fault.Field("Network.Mode").Is("allowlist"), fault.Field("Network.Mode").Is("open"), fault.Field("Network.SSHAgent"))
 
 // alertAccessDenied is a fatal TLS alert, the only way to say no inside a tunnel.
 var alertAccessDenied = []byte{21, 3, 3, 0, 2, 2, 49}

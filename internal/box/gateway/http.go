@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 
@@ -43,7 +44,7 @@ func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, hand
 			// Deferred, since ReverseProxy panics to abort a reply that was cut short.
 			defer g.log.record(e)
 			if e.err = handle(w, req, e); e.err != nil {
-				answerError(w, e.err)
+				answerError(w, e.err, g.log.namer)
 			}
 		}),
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
@@ -65,10 +66,10 @@ func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, hand
 
 // answerError puts the reason into the status line as well as the body, because
 // that line is all that pip and other clients show of a failed tunnel.
-func answerError(w http.ResponseWriter, err error) {
-	code := http.StatusBadGateway
+func answerError(w http.ResponseWriter, err error, name fault.Namer) {
+	code, reason := http.StatusBadGateway, name.Error(err)
 	if spent, ok := errors.AsType[*spentError](err); ok {
-		spent.answer(w)
+		spent.answer(w, reason)
 		return
 	}
 	if _, refused := errors.AsType[*refusal](err); refused {
@@ -78,7 +79,7 @@ func answerError(w http.ResponseWriter, err error) {
 	if hijackErr != nil {
 		return // A tunnel has the connection already.
 	}
-	message := "boxbuild: " + text.Clean(err.Error())
+	message := "boxbuild: " + text.Clean(reason)
 	_, _ = fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
 		code, message, len(message)+1)
 	_ = conn.Close()

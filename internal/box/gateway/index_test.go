@@ -64,7 +64,7 @@ func TestAnIndexThatIsDownIsReportedAndNotHammered(t *testing.T) {
 	r := newRig(t, Config{Proxy: true, Indexes: []string{"http://me:secret@" + named("127.0.0.1", index)}})
 	for range 3 {
 		status, _ := r.get("http://" + named("files.example", index))
-		assert.Contains(t, status, "--allow files.example")
+		assert.Contains(t, status, "Network.Allow=files.example")
 	}
 	r.stop()
 	assert.EqualValues(t, 1, asked.Load())

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 	"boxbuild/internal/text"
 )
@@ -59,6 +60,9 @@ type entry struct {
 	connected bool
 }
 
+// asLoggedFlag spells an entry's Flag, which the log's format fixes for every caller.
+func asLoggedFlag(allow fault.Setting) string { return "--allow " + allow.Value }
+
 func newEntry(kind string) *entry { return &entry{Version: logVersion, Time: time.Now(), Kind: kind} }
 
 // journal writes the log and keeps count of the refusals.
@@ -66,6 +70,7 @@ type journal struct {
 	mu       sync.Mutex
 	out      io.Writer
 	contact  func(Contact)
+	namer    fault.Namer
 	refusals int
 	// causes counts the refusals by their line in the summary.
 	causes   map[string]int
@@ -80,9 +85,9 @@ func (j *journal) record(e *entry) {
 	e.Verdict = Allowed
 	refused, isRefusal := errors.AsType[*refusal](e.err)
 	if isRefusal {
-		e.Verdict, e.Reason, e.Flag = Refused, shorten(refused.reason), shorten(refused.flag)
+		e.Verdict, e.Reason, e.Flag = Refused, shorten(j.namer.Message(refused.reason)), shorten(refused.fix(asLoggedFlag))
 	} else if e.err != nil {
-		e.Verdict, e.Reason = Failed, shorten(e.err.Error())
+		e.Verdict, e.Reason = Failed, shorten(j.namer.Error(e.err))
 	}
 	j.tell(e)
 	line, err := json.Marshal(e)
@@ -94,7 +99,7 @@ func (j *journal) record(e *entry) {
 	if isRefusal {
 		cause := e.Reason
 		if e.Flag != "" {
-			cause += " (" + strings.ReplaceAll(e.Flag, allowFlag, "Network.Allow=") + ")"
+			cause += " (" + shorten(refused.fix(j.namer)) + ")"
 		}
 		if j.refusals++; j.causes[cause] > 0 || len(j.causes) < maxSummary {
 			j.causes[cause]++
@@ -102,7 +107,7 @@ func (j *journal) record(e *entry) {
 	}
 	j.mu.Unlock()
 	if e.Kind == kindProvider && e.Status == http.StatusUpgradeRequired {
-		j.warn("the model provider no longer serves this version of " + agent.Default.Name + " (it answered 426); " + UpgradeFix)
+		j.warn(j.namer.Sprintf("the model provider no longer serves this version of %s (it answered 426); %s", agent.Default.Name, UpgradeFix))
 	}
 	if err != nil {
 		j.warn("the connection log is incomplete: " + err.Error())

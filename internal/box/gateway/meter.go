@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 
@@ -29,11 +30,11 @@ type spentError struct {
 
 func (e *spentError) Unwrap() error { return e.error }
 
-func (e *spentError) answer(w http.ResponseWriter) {
+func (e *spentError) answer(w http.ResponseWriter, reason string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Should-Retry", "false") // Anthropic's and OpenAI's libraries obey it.
 	w.WriteHeader(provider.RefusalStatus)
-	_, _ = w.Write(provider.Refusal(e.path, "boxbuild: "+e.Error()))
+	_, _ = w.Write(provider.Refusal(e.path, "boxbuild: "+reason))
 }
 
 func (m *meter) admit(path string) error {
@@ -44,7 +45,7 @@ func (m *meter) admit(path string) error {
 	}
 	// Agents look in a message for words such as "too many tokens" and "rate limit",
 	// and for numbers like a status, and then shorten the conversation or try again.
-	return &spentError{refusef("this box has used up its budget (--max-tokens), so it gets no more model calls"), path}
+	return &spentError{refusef("this box has used up its budget (%s), so it gets no more model calls", fault.Field("Network.MaxTokens")), path}
 }
 
 // metered counts the tokens of one call.

@@ -38,7 +38,7 @@ func TestCallsPastTheLimitAreRefusedInTheirProtocolsWords(t *testing.T) {
 		require.Equal(t, http.StatusOK, resp.StatusCode, readBody(resp))
 	}
 	for path, want := range map[string]string{
-		"/v1/messages":              `^\{"error":\{"message":"boxbuild: .*--max-tokens.*","type":"invalid_request_error"\},"type":"error"\}$`,
+		"/v1/messages":              `^\{"error":\{"message":"boxbuild: .*Network.MaxTokens.*","type":"invalid_request_error"\},"type":"error"\}$`,
 		"/responses":                `^\{"error":\{"code":"\w+","message":"boxbuild: .*","param":null,"type":"invalid_request_error"\}\}$`,
 		"/models/m:generateContent": `^\{"error":\{"code":400,"message":"boxbuild: .*","status":"FAILED_PRECONDITION"\}\}$`,
 	} {

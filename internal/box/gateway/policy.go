@@ -2,31 +2,44 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+
+	"boxbuild/internal/fault"
 )
 
 // refusal is the gateway's own no, as opposed to a failure of the network.
 type refusal struct {
-	reason string
-	// flag would have allowed the connection. Empty means that none would.
-	flag string
+	reason fault.Message
+	// allow has the entries that would have admitted the connection, if any would.
+	allow []string
 	// unlisted is set when no rule names the destination at all.
 	unlisted bool
 }
 
-func (r *refusal) Error() string {
-	if r.flag == "" {
-		return r.reason
+func (r *refusal) Error() string { return r.Text(nil) }
+
+// Text is the error's text, with its settings named by name.
+func (r *refusal) Text(name fault.Namer) string {
+	if len(r.allow) == 0 {
+		return name.Message(r.reason)
 	}
-	return fmt.Sprintf("%s; to allow it, start the box with %s", r.reason, r.flag)
+	return name.Sprintf("%s; to allow it, start the box with %s", r.reason, r.fix(name))
+}
+
+// fix lists the settings that would have admitted the connection.
+func (r *refusal) fix(name fault.Namer) string {
+	var settings []string
+	for _, entry := range r.allow {
+		settings = append(settings, name.Sprintf("%s", allowSetting.Is(entry)))
+	}
+	return strings.Join(settings, " ")
 }
 
 func refusef(format string, args ...any) error {
-	return &refusal{reason: fmt.Sprintf(format, args...)}
+	return &refusal{reason: fault.Messagef(format, args...)}
 }
 
 // policy decides where the box may connect. It opens no connection itself.
@@ -58,7 +71,7 @@ func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 	listed := func(addr netip.Addr) bool {
 		return slices.ContainsFunc(rules, func(r rule) bool { return r.admitsAddr(addr, t.port) })
 	}
-	unlisted := &refusal{reason: t.String() + " is not on the allowlist", flag: t.flag(), unlisted: true}
+	unlisted := &refusal{reason: fault.Messagef("%s is not on the allowlist", t), allow: []string{t.allowEntry()}, unlisted: true}
 
 	if t.addr.IsValid() || t.isHostLoopback() {
 		addrs := []netip.Addr{t.addr}
@@ -90,11 +103,11 @@ func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 	for _, addr := range addrs {
 		addr = addr.Unmap()
 		if z := zoneOf(addr, own); z > reach && !listed(addr) {
-			refused.reason = fmt.Sprintf("%s resolves to %s, %s", t.host, addr, z)
-			refused.flag = strings.TrimSpace(refused.flag + " " + target{host: addr.String(), port: t.port}.flag())
+			refused.reason = fault.Messagef("%s resolves to %s, %s", t.host, addr, z)
+			refused.allow = append(refused.allow, target{host: addr.String(), port: t.port}.allowEntry())
 		}
 	}
-	if refused.reason != "" {
+	if len(refused.allow) > 0 {
 		return nil, &refused
 	}
 	return addrs, nil

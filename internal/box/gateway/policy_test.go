@@ -55,7 +55,7 @@ func TestOnlyListedNamesAreAdmittedOrEvenResolved(t *testing.T) {
 		"allowed.example:8443", "port.example:443", "wild.example:443", "notwild.example:443", "a.wild.example.evil.example:443",
 		publicAddr + ":443", "192.0.2.1:80", "[2001:db8::2]:443", "localhost:443", hostAlias + ":443",
 	} {
-		assert.ErrorContains(t, decide(p, hostport), "is not on the allowlist; to allow it, start the box with --allow ", hostport)
+		assert.ErrorContains(t, decide(p, hostport), "is not on the allowlist; to allow it, start the box with Network.Allow=", hostport)
 	}
 	assert.Empty(t, *asked)
 	for _, hostport := range []string{
@@ -79,7 +79,7 @@ func TestAnAllowedNameMayNotLeadInwards(t *testing.T) {
 		refused, ok := errors.AsType[*refusal](decide(p, "allowed.example:443"))
 		require.True(t, ok, addr)
 
-		named := strings.TrimPrefix(refused.flag, "--allow ")
+		named := refused.allow[0]
 		assert.Equal(t, netip.MustParseAddr(addr).Unmap().String(), named)
 		p, _ = fakePolicy(t, []string{"allowed.example", named}, publicAddr, addr)
 		assert.NoError(t, decide(p, "allowed.example:443"), "the flag that the refusal names, for %s", addr)
@@ -180,7 +180,7 @@ func FuzzTarget(f *testing.F) {
 
 		p, _ := fakePolicy(t, nil, publicAddr)
 		require.Error(t, decide(p, hostport))
-		p, _ = fakePolicy(t, []string{strings.TrimPrefix(to.flag(), "--allow ")}, publicAddr)
+		p, _ = fakePolicy(t, []string{to.allowEntry()}, publicAddr)
 		require.NoError(t, decide(p, hostport))
 	})
 }

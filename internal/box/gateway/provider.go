@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -10,12 +9,13 @@ import (
 	"strings"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 
 // UpgradeFix is what to do when the provider answers 426.
-var UpgradeFix = fmt.Sprintf("pass Choice.Overrides=%s=VERSION with a newer one, or in a project run 'boxbuild pins update agent'",
-	agent.Default.VersionPin)
+var UpgradeFix = fault.Messagef("pass %s with a newer one, or in a project run 'boxbuild pins update agent'",
+	fault.Field("Choice.Overrides").Is(agent.Default.VersionPin+"=VERSION"))
 
 // siblingPrefix marks, in the box, the requests for the provider's sibling.
 const siblingPrefix = "/~go"
@@ -59,9 +59,10 @@ func OnLoopback(address string) bool {
 }
 
 func parseProvider(address string) (*url.URL, target, error) {
-	u, t, err := parseURL("Network.ProviderURL", address)
+	setting := fault.Field("Network.ProviderURL")
+	u, t, err := parseURL(setting, address)
 	if err == nil && (u.User != nil || u.RawQuery != "" || u.Fragment != "") {
-		err = errors.New("Network.ProviderURL takes no user, password or query: put the key in the provider's variable")
+		err = fault.Errorf("%s takes no user, password or query: put the key in the provider's variable", setting)
 	}
 	return u, t, err
 }

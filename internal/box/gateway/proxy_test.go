@@ -31,10 +31,10 @@ func TestProxyAdmitsRefusesAndLogs(t *testing.T) {
 	}
 	status, body := r.get("http://" + named("other.example", plain))
 	assert.Contains(t, status, "403 boxbuild: ")
-	assert.Contains(t, body, "--allow "+named("other.example", plain))
+	assert.Contains(t, body, "Network.Allow="+named("other.example", plain))
 	for range 2 {
 		status, _ = r.get("https://" + named("other.example", secure))
-		assert.Contains(t, status, "--allow "+named("other.example", secure))
+		assert.Contains(t, status, "Network.Allow="+named("other.example", secure))
 	}
 
 	var lines []string
@@ -124,7 +124,7 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 	}
 	r.stop()
 	assert.Contains(t, r.Summary(), `2x the TLS server name "other.example" differs from the tunnel's target allowed.example:`+port)
-	assert.Contains(t, r.Summary(), noSSH)
+	assert.Contains(t, r.Summary(), noSSH.String())
 }
 
 // clientHello is the first record of a real TLS client.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/fault"
 )
 
 // Port is a TCP port of the box that is published on the host. The engine cannot
@@ -34,7 +35,8 @@ func (g *Gateway) listen(port Port) error {
 	}
 	listener, err := net.Listen(network, port.Host)
 	if err != nil {
-		return fmt.Errorf("cannot publish port %d: %w; choose another port of the host with Spec.Ports=PORT:%[1]d", port.Box, err)
+		return fault.Errorf("cannot publish port %d: %w; choose another port of the host with %s",
+			port.Box, err, fault.Field("Spec.Ports").Is(fmt.Sprint("PORT:", port.Box)))
 	}
 	g.listeners = append(g.listeners, listener)
 	go func() {

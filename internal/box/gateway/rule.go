@@ -6,7 +6,11 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"boxbuild/internal/fault"
 )
+
+var allowSetting = fault.Field("Network.Allow")
 
 // rule admits a name, the names under a domain, or a range of addresses.
 type rule struct {
@@ -64,9 +68,9 @@ func parseAllow(entry string) ([]rule, error) {
 	}
 	if _, rest, isURL := strings.Cut(entry, "://"); isURL {
 		host, _, _ := strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "/")
-		return nil, fmt.Errorf("Network.Allow takes a host, not a URL: write Network.Allow=%.300q", host)
+		return nil, fault.Errorf("%s takes a host, not a URL: write %s", allowSetting, allowSetting.Is(fmt.Sprintf("%.300q", host)))
 	}
-	return nil, fmt.Errorf("Network.Allow=%.300q: %w", entry, err)
+	return nil, fault.Errorf("%s: %w", allowSetting.Is(fmt.Sprintf("%.300q", entry)), err)
 }
 
 func parseRule(entry string) ([]rule, error) {
@@ -76,7 +80,7 @@ func parseRule(entry string) ([]rule, error) {
 			return nil, err
 		}
 		if host = h; port == sshPort {
-			return nil, errors.New("ssh cannot work with Network.Mode=allowlist: use an https remote, or Network.Mode=open with Network.SSHAgent")
+			return nil, fault.Errorf("%s", noSSH)
 		}
 	} else if strings.HasPrefix(entry, "[") && strings.HasSuffix(entry, "]") {
 		host = entry[1 : len(entry)-1]
@@ -89,7 +93,7 @@ func parseRule(entry string) ([]rule, error) {
 		return []rule{{prefix: prefix.Masked(), port: port}}, nil
 	}
 	if host == "*" {
-		return nil, errors.New("to allow everything, use Network.Mode=open")
+		return nil, fault.Errorf("to allow everything, use %s", fault.Field("Network.Mode").Is("open"))
 	}
 	domain, wildcard := strings.CutPrefix(host, "*.")
 	if strings.Contains(domain, "*") {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 
@@ -31,15 +31,12 @@ func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(i
 // isHostLoopback reports whether t names the host's loopback.
 func (t target) isHostLoopback() bool { return t.host == hostAlias || t.host == "localhost" }
 
-// allowFlag is for the box and the log's "flag" field, which no command rewords.
-const allowFlag = "--allow "
-
-// flag is the --allow that admits t.
-func (t target) flag() string {
+// allowEntry is the entry of an allowlist that admits t.
+func (t target) allowEntry() string {
 	if t.port == 80 || t.port == 443 {
-		return allowFlag + t.host
+		return t.host
 	}
-	return allowFlag + t.String()
+	return t.String()
 }
 
 var (
@@ -97,16 +94,16 @@ func urlTarget(u *url.URL) (target, error) {
 	return parseTarget(net.JoinHostPort(u.Hostname(), port))
 }
 
-// parseURL reads an address from a setting. Its errors never repeat the
+// parseURL reads an address from a setting, which is a fault.Setting or a description. Its errors never repeat the
 // address, which may hold a password.
-func parseURL(setting, address string) (*url.URL, target, error) {
+func parseURL(setting any, address string) (*url.URL, target, error) {
 	u, err := url.Parse(address)
 	if err != nil {
-		return nil, target{}, fmt.Errorf("%s is not a valid URL", setting)
+		return nil, target{}, fault.Errorf("%v is not a valid URL", setting)
 	}
 	t, err := urlTarget(u)
 	if err != nil {
-		return nil, target{}, fmt.Errorf("%s: %w", setting, err)
+		return nil, target{}, fault.Errorf("%v: %w", setting, err)
 	}
 	if t.host == hostAlias { // The host does not know itself by this name.
 		u.Host = target{host: "localhost", port: t.port}.String()

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
 )
@@ -131,8 +132,8 @@ func (s *Settings) fromBox(what, address string) string {
 		return address
 	}
 	u.Host = strings.TrimSuffix(hostName+":"+u.Port(), ":")
-	note := what + " is on this host's loopback, so the box is pointed at " + hostName +
-		"; on Linux it must also listen on the engine's bridge, or use Network.Mode=allowlist"
+	note := s.namer.Sprintf("%s is on this host's loopback, so the box is pointed at %s; on Linux it must also listen on the engine's bridge, or use %s",
+		what, hostName, fault.Field("Network.Mode").Is("allowlist"))
 	if runtime.GOOS == "linux" && !slices.Contains(s.Warnings, note) {
 		s.Warnings = append(s.Warnings, note)
 	}

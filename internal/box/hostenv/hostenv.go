@@ -6,8 +6,6 @@ package hostenv
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/provider"
@@ -56,23 +55,25 @@ type Settings struct {
 	// Hidden names the env files that were passed, and the default one if it has a provider's key.
 	Hidden   []string
 	Warnings []string
+
+	namer fault.Namer
 }
 
 func (s *Settings) warn(format string, args ...any) {
-	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+	s.Warnings = append(s.Warnings, s.namer.Sprintf(format, args...))
 }
 
 // Collect reads the settings. From the strongest: the assignments, the host's
 // environment, the env files, and the host's git, pip and npm configuration.
 func Collect(ctx context.Context, opts Options) (Settings, error) {
-	s, err := files.Await(ctx, func() (Settings, error) { return read(opts) })
+	s, err := files.Await(ctx, func() (Settings, error) { return read(opts, fault.NamerOf(ctx)) })
 	if err == nil {
 		s.addGitIdentity(ctx, opts.Workspace)
 	}
 	return s, err
 }
 
-func read(opts Options) (Settings, error) {
+func read(opts Options, namer fault.Namer) (Settings, error) {
 	assigned, err := ParseAssignments(opts.Assignments)
 	if err != nil {
 		return Settings{}, err
@@ -83,7 +84,7 @@ func read(opts Options) (Settings, error) {
 	}
 	variable := chosen.KeyVariable
 	wanted := append([]string{variable}, passed...)
-	s := Settings{Env: map[string]string{}, Hidden: slices.Clone(opts.Files)}
+	s := Settings{Env: map[string]string{}, Hidden: slices.Clone(opts.Files), namer: namer}
 	s.addCompanyNetwork(opts.NoRoute)
 	entries, named, err := s.addFiles(opts, wanted)
 	if err != nil {
@@ -110,14 +111,14 @@ func read(opts Options) (Settings, error) {
 	return s, nil
 }
 
-// ParseAssignments reads the arguments of -e. As with docker, a bare KEY that
+// ParseAssignments reads Options.Assignments. As with docker, a bare KEY that
 // the host has not set is left out.
 func ParseAssignments(assignments []string) (map[string]string, error) {
 	env := map[string]string{}
 	for _, assignment := range assignments {
 		key, value, set := strings.Cut(assignment, "=")
 		if key == "" || strings.ContainsAny(key, " \t\r\n") {
-			return nil, errors.New("HostOptions.Env takes KEY=VALUE or KEY, with no space in the key")
+			return nil, fault.Errorf("%s takes KEY=VALUE or KEY, with no space in the key", fault.Field("HostOptions.Env"))
 		}
 		if !set {
 			value, set = os.LookupEnv(key)
@@ -135,9 +136,11 @@ func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[strin
 	ofDefault, err := s.readDefaultFile()
 	if len(opts.Files) == 0 {
 		wanted = slices.DeleteFunc(slices.Clone(wanted), func(key string) bool { return os.Getenv(key) != "" })
+		setting := fault.Field("HostOptions.EnvFiles")
 		if err != nil {
-			return nil, nil, fmt.Errorf("%w\nTo run without this file, pass HostOptions.EnvFiles=%s", err, os.DevNull)
-		} else if err := s.take(ofDefault, wanted, "this file does not set (with HostOptions.EnvFiles=.env it can read the host's)"); err != nil {
+			return nil, nil, fault.Errorf("%w\nTo run without this file, pass %s", err, setting.Is(os.DevNull))
+		}
+		if err := s.take(ofDefault, wanted, fault.Messagef("this file does not set (with %s it can read the host's)", setting.Is(DefaultFile))); err != nil {
 			return nil, nil, err
 		}
 		maps.Copy(all, ofDefault)
@@ -155,7 +158,7 @@ func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[strin
 	maps.Copy(named, ofProject)
 	maps.Copy(named, found.entries)
 	maps.Copy(all, named)
-	return all, named, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), "is not set")
+	return all, named, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), fault.Messagef("is not set"))
 }
 
 // readDefaultFile trusts little, because a box may have written the file. Were
@@ -182,7 +185,7 @@ func (s *Settings) readDefaultFile() (map[string]entry, error) {
 	return found.entries, err
 }
 
-func (s *Settings) take(entries map[string]entry, keys []string, unset string) error {
+func (s *Settings) take(entries map[string]entry, keys []string, unset fault.Message) error {
 	for _, key := range keys {
 		entry, found := entries[key]
 		if !found {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 )
@@ -38,7 +39,8 @@ func (s *Settings) addProjectFile(dir, name string, ofDefault map[string]entry) 
 		}
 	}
 	s.Hidden = append(s.Hidden, path)
-	return found.entries, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), "this file does not set (pass the host's with HostOptions.Env)")
+	unset := fault.Messagef("this file does not set (pass the host's with %s)", fault.Field("HostOptions.Env"))
+	return found.entries, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), unset)
 }
 
 func readUnlinked(dir, name string) (string, error) {

@@ -96,13 +96,13 @@ func (s *Sandboxes) measure(ctx context.Context, box *Sandbox, diskMeasured func
 	statsErr := s.measureLoad(ctx, box, &h)
 	switch {
 	case h.DiskBytes > box.Limits.Disk:
-		h.Problem = fmt.Sprintf("over its disk limit: its volumes hold %s of %s; start it and delete files, or create it with a larger CreateOptions.Disk",
-			units.BytesSize(float64(h.DiskBytes)), units.BytesSize(float64(box.Limits.Disk)))
+		h.Problem = s.engine.Namer.Sprintf("over its disk limit: its volumes hold %s of %s; start it and delete files, or create it with a larger %s",
+			units.BytesSize(float64(h.DiskBytes)), units.BytesSize(float64(box.Limits.Disk)), fault.Field("CreateOptions.Disk"))
 	case diskErr != nil:
-		h.Problem = diskErr.Error()
+		h.Problem = s.engine.Namer.Error(diskErr)
 	// An engine that cannot limit memory has no cgroup to read either.
 	case statsErr != nil && box.Limits.Memory != 0:
-		h.Problem = statsErr.Error()
+		h.Problem = s.engine.Namer.Error(statsErr)
 	}
 	h.CheckedAt, h.Healthy = time.Now().UTC(), h.Problem == ""
 	return h

@@ -60,8 +60,8 @@ func (s *Sandboxes) reconcileAfter(ctx context.Context, box *Sandbox, begun inte
 	if found != nil {
 		state = found.State
 	} else if box.Engine != s.engine.Client.Host() {
-		return box, fmt.Errorf("sandbox %q: %w, at %s: point DOCKER_HOST there, or drop its record by destroying it with DestroyOptions.Forget",
-			box.WorkspaceID, errOtherEngine, box.Engine)
+		return box, fault.Errorf("sandbox %q: %w, at %s: point DOCKER_HOST there, or drop its record by destroying it with %s",
+			box.WorkspaceID, errOtherEngine, box.Engine, fault.Field("DestroyOptions.Forget"))
 	}
 	if begun.Event == EventDestroyed {
 		return nil, s.remove(ctx, box)
@@ -72,7 +72,7 @@ func (s *Sandboxes) reconcileAfter(ctx context.Context, box *Sandbox, begun inte
 			ending = intent{Event: EventError, Reason: reason}
 		}
 	}
-	events := missedEvents(box, state, ending, func() time.Time { return s.engineStart(ctx) })
+	events := missedEvents(box, state, ending, func() time.Time { return s.engineStart(ctx) }, s.engine.Namer)
 	s.followHistory(ctx, box, found, begun, events)
 	// An intent whose event could not be recorded stays, for the next attempt.
 	if box, err = s.record(ctx, box, events...); err != nil || box == nil {
@@ -171,7 +171,7 @@ func alive(state api.ContainerState) bool {
 
 // missedEvents returns what must have happened for box's container to be in
 // state, which is nil if it is gone.
-func missedEvents(box *Sandbox, state *api.State, begun intent, engineStart func() time.Time) (events []Event) {
+func missedEvents(box *Sandbox, state *api.State, begun intent, engineStart func() time.Time, namer fault.Namer) (events []Event) {
 	if state == nil {
 		if box.ContainerID == "" {
 			return nil
@@ -197,14 +197,14 @@ func missedEvents(box *Sandbox, state *api.State, begun intent, engineStart func
 			return append(events, Event{Type: EventError, Error: begun.Reason})
 		}
 	}
-	return append(events, explainExit(box, state, engineStart))
+	return append(events, explainExit(box, state, engineStart, namer))
 }
 
 // explainExit explains the end of a container that boxbuild did not stop.
-func explainExit(box *Sandbox, state *api.State, engineStart func() time.Time) Event {
+func explainExit(box *Sandbox, state *api.State, engineStart func() time.Time, namer fault.Namer) Event {
 	const killed, terminated, unknown = 128 + 9, 128 + 15, 255
 	failed := func(format string, args ...any) Event {
-		return Event{Type: EventError, Error: fmt.Sprintf(format, args...)}
+		return Event{Type: EventError, Error: namer.Sprintf(format, args...)}
 	}
 	code := state.ExitCode
 	switch {
@@ -212,7 +212,8 @@ func explainExit(box *Sandbox, state *api.State, engineStart func() time.Time) E
 		return Event{Type: EventStopped, Reason: "its command ended"}
 	// The flag alone only says that some process was killed at some time.
 	case state.OOMKilled && code == killed:
-		return failed("out of memory: it was killed at its limit of %s; create it with a larger Limits.Memory", units.BytesSize(float64(box.Limits.Memory)))
+		return failed("out of memory: it was killed at its limit of %s; create it with a larger %s",
+			units.BytesSize(float64(box.Limits.Memory)), fault.Field("Limits.Memory"))
 	case state.Error != "":
 		return failed("the engine reports: %s (exit code %d)", state.Error, code)
 	case (code == killed || code == terminated || code == unknown) && engineStart().After(container.EngineTime(state.StartedAt)):

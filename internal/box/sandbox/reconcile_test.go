@@ -57,7 +57,7 @@ func TestMissedEvents(t *testing.T) {
 			engineStart = start.Add(time.Hour)
 		}
 		var got []string
-		for _, e := range missedEvents(&c.box, c.state, c.begun, func() time.Time { return engineStart }) {
+		for _, e := range missedEvents(&c.box, c.state, c.begun, func() time.Time { return engineStart }, nil) {
 			got = append(got, fmt.Sprintf("%s %s", strings.TrimPrefix(string(e.Type), "sandbox_"), e.Reason+e.Error))
 		}
 		assert.Regexp(t, c.want, strings.Join(got, ";"), name)

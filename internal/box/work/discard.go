@@ -72,7 +72,7 @@ func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOpti
 	case r.Start == "", errors.Is(err, errGone), errors.Is(err, fault.ErrConflict) && opts.Forget:
 		return nil
 	case errors.Is(err, fault.ErrConflict):
-		return fault.Of(fault.ErrConflict, "%w. If that engine is gone for good, pass DiscardOptions.Forget", err)
+		return fault.Of(fault.ErrConflict, "%w. If that engine is gone for good, pass %s", err, fault.Field("DiscardOptions.Forget"))
 	case err != nil:
 		return err
 	}

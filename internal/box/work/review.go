@@ -216,7 +216,7 @@ func (c *Clones) summarize(ctx context.Context, r *record) Work {
 		w, err = c.look(ctx, repo, r, onlyNew, nil)
 	}
 	if w.Files = nil; err != nil {
-		w.Error = cmp.Or(context.Cause(ctx), err).Error()
+		w.Error = c.engine.Namer.Error(cmp.Or(context.Cause(ctx), err))
 	}
 	return w
 }

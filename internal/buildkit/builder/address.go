@@ -20,9 +20,22 @@ import (
 	_ "github.com/moby/buildkit/client/connhelper/nerdctlcontainer"
 	_ "github.com/moby/buildkit/client/connhelper/podmancontainer"
 	_ "github.com/moby/buildkit/client/connhelper/ssh"
+
+	"boxbuild/internal/fault"
 )
 
 var schemes = []string{"unix", "tcp", "ssh", "kube-pod", "docker-container", "podman-container", "nerdctl-container"}
+
+// The settings that messages name.
+var (
+	addrSetting   = fault.Field("Builder.Addr")
+	tlsSettings   = fault.Field("Builder.TLS")
+	tlsServerName = fault.Field("Builder.TLS.ServerName")
+	tlsCACert     = fault.Field("Builder.TLS.CACert")
+	tlsCert       = fault.Field("Builder.TLS.Cert")
+	tlsKey        = fault.Field("Builder.TLS.Key")
+	tlsDir        = fault.Field("Builder.TLS.Dir")
+)
 
 var grpcNoise = strings.NewReplacer("failed to call info: ", "", "Unavailable: ", "", "connection error: desc = ", "", "transport: ", "", `"`, "")
 
@@ -53,9 +66,9 @@ func atAddress(ctx context.Context, addr string, tls TLS) (*Builder, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.Is(err, os.ErrPermission):
-			return nil, fmt.Errorf("permission denied on %s: start it with --group and a group of yours", where)
+			return nil, fmt.Errorf("permission denied on %s: start it for a group of yours, as in 'buildkitd --group NAME'", where)
 		case err != nil:
-			return nil, fmt.Errorf("no %s: start it, or drop --addr and BUILDKIT_HOST so that boxbuild finds a builder itself", where)
+			return nil, fault.Errorf("no %s: start it, or drop %s and BUILDKIT_HOST so that boxbuild finds a builder itself", where, addrSetting)
 		}
 		_ = conn.Close()
 	}
@@ -67,7 +80,7 @@ func atAddress(ctx context.Context, addr string, tls TLS) (*Builder, error) {
 	b, err := handshake(ctx, c, where)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, errTooOld) {
 		cause := grpcNoise.Replace(err.Error())
-		return nil, fmt.Errorf("cannot reach %s: %s (%s)", where, tls.advice(u.Scheme, cause), cause)
+		return nil, fault.Errorf("cannot reach %s: %s (%s)", where, tls.advice(u.Scheme, cause), cause)
 	}
 	return b, err
 }
@@ -78,7 +91,7 @@ func (t TLS) clientOpts(host string) ([]client.ClientOpt, error) {
 	}
 	if t.Dir != "" {
 		if t.CACert != "" || t.Cert != "" || t.Key != "" {
-			return nil, errors.New("give either --tlsdir or --tlscacert, --tlscert and --tlskey")
+			return nil, fault.Errorf("give either %s or %s, %s and %s", tlsDir, tlsCACert, tlsCert, tlsKey)
 		}
 		// The second names are those of a Kubernetes secret.
 		var errs [3]error
@@ -92,7 +105,7 @@ func (t TLS) clientOpts(host string) ([]client.ClientOpt, error) {
 		}
 	}
 	if (t.Cert == "") != (t.Key == "") {
-		return nil, errors.New("--tlscert and --tlskey go together: give both")
+		return nil, fault.Errorf("%s and %s go together: give both", tlsCert, tlsKey)
 	}
 	if t.ServerName != "" {
 		host = t.ServerName
@@ -113,28 +126,28 @@ func oneOf(dir string, names ...string) (string, error) {
 			return filepath.Join(dir, name), nil
 		}
 	}
-	return "", fmt.Errorf("--tlsdir %s holds no %s", dir, strings.Join(names, " or "))
+	return "", fault.Errorf("%s holds no %s", tlsDir.Is(dir), strings.Join(names, " or "))
 }
 
 // advice turns a failed connection into what to do about it. gRPC keeps only
 // the text of the cause.
-func (t TLS) advice(scheme, cause string) string {
+func (t TLS) advice(scheme, cause string) fault.Message {
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(cause, w) })
 	}
 	switch {
 	case scheme != "tcp", says("Error while dialing", "name resolver", "deadline exceeded"):
-		return "check the address, and that it is running"
+		return fault.Messagef("check the address, and that it is running")
 	case t == TLS{}:
-		return "if it uses TLS, give --tlsdir, or --tlscacert, --tlscert and --tlskey"
+		return fault.Messagef("if it uses TLS, give %s, or %s, %s and %s", tlsDir, tlsCACert, tlsCert, tlsKey)
 	case says("does not look like a TLS handshake"):
-		return "it does not use TLS; drop the --tls flags"
+		return fault.Messagef("it does not use TLS; drop %s", tlsSettings)
 	case says("certificate is valid for", "certificate is not valid for", "cannot validate certificate for"):
-		return "its certificate is for another name; give that name with --tlsservername"
+		return fault.Messagef("its certificate is for another name; give that name with %s", tlsServerName)
 	case says("failed to verify certificate"):
-		return "its certificate is not trusted; check --tlscacert"
+		return fault.Messagef("its certificate is not trusted; check %s", tlsCACert)
 	default:
 		// In TLS 1.3 this shows as an alert or as a bare reset, whichever comes first.
-		return "it did not accept the client certificate; check --tlscert and --tlskey"
+		return fault.Messagef("it did not accept the client certificate; check %s and %s", tlsCert, tlsKey)
 	}
 }

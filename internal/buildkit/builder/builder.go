@@ -13,6 +13,7 @@ import (
 	"github.com/moby/buildkit/client"
 
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // Options says where to look for a builder.
@@ -63,7 +64,7 @@ func choose(ctx context.Context, opts Options, inContainer func(context.Context,
 		return atAddress(ctx, addr, opts.TLS)
 	}
 	if opts.TLS != (TLS{}) {
-		return nil, errors.New("the --tls flags need an address: give --addr tcp://HOST:PORT, or set BUILDKIT_HOST")
+		return nil, fault.Errorf("there is no address for %s: give %s, or set BUILDKIT_HOST", tlsSettings, addrSetting.Is("tcp://HOST:PORT"))
 	}
 	if opts.Image == "" {
 		for _, addr := range usualAddresses() {
@@ -83,7 +84,7 @@ func choose(ctx context.Context, opts Options, inContainer func(context.Context,
 	}
 	eng, err := opts.Engine(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("nothing to build with: give the address of a buildkitd (--addr or BUILDKIT_HOST), or have an engine to run one in: %w", err)
+		return nil, fault.Errorf("nothing to build with: give the address of a buildkitd (%s or BUILDKIT_HOST), or have an engine to run one in: %w", addrSetting, err)
 	}
 	if opts.Image == "" {
 		facts, err := eng.Facts(ctx)

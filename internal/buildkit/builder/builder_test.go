@@ -120,13 +120,13 @@ func TestOrderOfTheSearch(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	const addr = "tcp://127.0.0.1:1"
 	for want, opts := range map[string]Options{
-		"looks like unix:///PATH":  {Addr: "localhost:1234"},
-		"need an address":          {TLS: TLS{Dir: "certs"}},
-		"go together":              {Addr: addr, TLS: TLS{Cert: "c"}},
-		"either --tlsdir":          {Addr: addr, TLS: TLS{Dir: "d", Key: "k"}},
-		"holds no ca.pem":          {Addr: addr, TLS: TLS{Dir: t.TempDir()}},
-		"nonexistent.pem: no such": {Addr: addr, TLS: TLS{CACert: "nonexistent.pem"}},
-		"nothing to build with":    {Engine: noEngine},
+		"looks like unix:///PATH":    {Addr: "localhost:1234"},
+		"no address for Builder.TLS": {TLS: TLS{Dir: "certs"}},
+		"go together":                {Addr: addr, TLS: TLS{Cert: "c"}},
+		"either Builder.TLS.Dir":     {Addr: addr, TLS: TLS{Dir: "d", Key: "k"}},
+		"holds no ca.pem":            {Addr: addr, TLS: TLS{Dir: t.TempDir()}},
+		"nonexistent.pem: no such":   {Addr: addr, TLS: TLS{CACert: "nonexistent.pem"}},
+		"nothing to build with":      {Engine: noEngine},
 	} {
 		_, err := connectName(t, opts)
 		assert.ErrorContains(t, err, want)

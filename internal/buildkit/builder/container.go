@@ -16,6 +16,7 @@ import (
 	moby "github.com/moby/moby/client"
 
 	"boxbuild/internal/engine"
+	"boxbuild/internal/fault"
 )
 
 // pinnedImage is of the same version as go.mod's BuildKit. A test checks that.
@@ -85,7 +86,7 @@ func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Bui
 				// The engine refuses if a container still uses it.
 				_, _ = eng.VolumeRemove(ctx, b.name, moby.VolumeRemoveOptions{})
 			}
-			return nil, fmt.Errorf("cannot run a builder from %s (another buildkitd can be named with --addr): %w", b.image, err)
+			return nil, fault.Errorf("cannot run a builder from %s (another buildkitd can be named with %s): %w", b.image, addrSetting, err)
 		case time.Now().After(deadline):
 			return nil, fmt.Errorf("the builder in the container %s did not answer within %s; remove the container and try again: %w", b.name, startTimeout, wait.error)
 		}
@@ -161,7 +162,7 @@ func (b *containerBuilder) pull(ctx context.Context) ([]string, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot get the builder's image (name a copy with --builder-image, or a buildkitd with --addr): %w", err)
+		return nil, fault.Errorf("cannot get the builder's image (name a copy with %s, or a buildkitd with %s): %w", fault.Field("Builder.Image"), addrSetting, err)
 	}
 	if image.Config == nil || len(image.Config.Entrypoint) == 0 {
 		return []string{"buildkitd"}, nil

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"boxbuild/internal/buildkit/builder"
+	"boxbuild/internal/fault"
 )
 
 // An error has the end of the failed step's log: a reminder if the display has
@@ -106,7 +107,8 @@ func (f *failure) diagnose(b *builder.Builder, err error) error {
 	case mentions("no space left on device"):
 		return fmt.Errorf("the disk of the builder (%s) or of the output is full: %s\nFree some space and repeat the command", b.Name, message)
 	case mentions("exec format error"):
-		return fmt.Errorf("the builder (%s) cannot run programs of this platform: %s\nUse a builder of that platform (--addr), or install QEMU's binfmt handlers on its host", b.Name, message)
+		return fault.Errorf("the builder (%s) cannot run programs of this platform: %s\nUse a builder of that platform (%s), or install QEMU's binfmt handlers on its host",
+			b.Name, message, fault.Field("Builder.Addr"))
 	case exited && log != "":
 		return nil
 	case exited && f.vertex != nil:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-retryablehttp"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 
@@ -21,7 +22,7 @@ var (
 	// ErrUnreachable is any failure that says nothing about the file: no
 	// route, a bad certificate, a refused login, a server in trouble, or being offline.
 	ErrUnreachable = errors.New("unreachable")
-	ErrOffline     = errors.New("not asked, because of --offline")
+	ErrOffline     = fault.Errorf("not asked, because of %s", fault.Field("Options.Offline"))
 	ErrTooLarge    = files.ErrTooLarge
 )
 

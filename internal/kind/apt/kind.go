@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
@@ -23,7 +24,7 @@ var Kind = kind.Kind{
 	Fallback: &kind.Fallback{Drift: "apt packages resolved again from the mirror", Advice: fallbackAdvice, Apply: fromMirror},
 }
 
-const fallbackAdvice = "With --fallback the mirror's current packages are taken instead, and the image is labelled as drifted."
+var fallbackAdvice = fault.Messagef("With %s the mirror's current packages are taken instead, and the image is labelled as drifted.", fault.Field("Choice.Fallback"))
 
 var (
 	boxName     = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,62}$`)
@@ -78,7 +79,7 @@ func requests(d pins.Declaration) (all []kind.Request) {
 
 func input(a pins.Artifact) fetch.Input {
 	archive := pins.Archive(a.Origin)
-	in := fetch.Input{Artifact: a, Setting: "BOXBUILD_APT_MIRROR", Substitute: fallbackAdvice}
+	in := fetch.Input{Artifact: a, Setting: "BOXBUILD_APT_MIRROR", Substitute: &fallbackAdvice}
 	if archive == pins.DebianSecurity {
 		in.Setting = "BOXBUILD_APT_SECURITY_MIRROR"
 	}

@@ -23,7 +23,7 @@ func resolveLock(ctx context.Context, j *kind.Job) error {
 			resolutions[i] = &resolution{box: box}
 			wg.Go(func() { resolutions[i].err = resolutions[i].resolve(ctx, j) })
 		case len(box.Debs) > 0 && outdated(j, box):
-			j.Warnf("the .debs of %s are no longer locked, and now come from its snapshot; to lock them again, run `pins update --box %[1]s`", box.Name)
+			j.Warnf("the .debs of %s are no longer locked, and now come from its snapshot; to lock them again, run `boxbuild pins update --box %[1]s`", box.Name)
 			j.Next.Boxes[i].Debs = nil
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+
+	"boxbuild/internal/fault"
 )
 
 // readCommit takes a commit's tree out of fetched objects. No filter and no
@@ -44,8 +46,8 @@ func (t *tree) addGitTree(objects storer.EncodedObjectStorer, id plumbing.Hash, 
 		case strings.Contains(e.Name, "/"):
 			err = fmt.Errorf("%.200q is not a valid path in a harness", name)
 		case e.Mode == filemode.Submodule:
-			err = fmt.Errorf("%q is a submodule, whose files are not in the commit; "+
-				"clone the harness with its submodules, and pass that folder to --harness", name)
+			err = fault.Errorf("%q is a submodule, whose files are not in the commit; "+
+				"clone the harness with its submodules, and pass that folder to %s", name, setting)
 		case e.Mode == filemode.Dir:
 			if err = t.add(name, e.Mode, nil); err == nil {
 				err = t.addGitTree(objects, e.Hash, name+"/")

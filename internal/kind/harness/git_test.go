@@ -173,8 +173,8 @@ func TestCommitsThatCannotServe(t *testing.T) {
 		unavailable, ok := errors.AsType[*fetch.UnavailableError](err)
 		if assert.Equal(t, c.status != "", ok, c.words) && ok {
 			assert.Equal(t, c.status, unavailable.Status)
-			assert.ErrorContains(t, err, "--harness starter")
-			assert.ErrorContains(t, err, "--fallback")
+			assert.ErrorContains(t, err, "Choice.Harness=starter")
+			assert.ErrorContains(t, err, "Choice.Fallback")
 		}
 	}
 	usage, err := fetcher(t, cache, true).Usage()

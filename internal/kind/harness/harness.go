@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/secret"
@@ -32,8 +33,12 @@ var (
 	repositoryURL = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://|[\w.-]+@[\w.-]+:)`)
 )
 
+// setting chooses the harness.
+var setting = fault.Field("Choice.Harness")
+
 // UseStarter is the advice for a harness that cannot be fetched or installed.
-const UseStarter = "`--harness starter` uses the built-in harness instead; so does --fallback, which labels the image as drifted."
+var UseStarter = fault.Messagef("`%s` uses the built-in harness instead; so does %s, which labels the image as drifted.",
+	setting.Is(pins.HarnessStarter), fault.Field("Choice.Fallback"))
 
 // Source is a chosen harness.
 type Source struct {
@@ -77,7 +82,7 @@ func Select(spec string, pinned pins.Harness, resolve func(repository, ref strin
 	case repositoryURL.MatchString(spec):
 		repository, ref, _ := strings.Cut(spec, "#")
 		if _, err := endpoint(repository); err != nil {
-			return nil, fmt.Errorf("--harness %s: %w", web.Redact(spec), err)
+			return nil, fault.Errorf("%s: %w", setting.Is(web.Redact(spec)), err)
 		}
 		return fromGit(pins.HarnessCustom, repository, ref)
 	}
@@ -93,9 +98,9 @@ func IsFolder(spec string) bool {
 func fromFolder(dir string) (*Source, error) {
 	root, err := os.OpenRoot(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no harness %q; --harness takes pinned, starter, none, a folder, or a git URL with an optional #ref", public(dir))
+		return nil, fault.Errorf("there is no harness %q; %s takes pinned, starter, none, a folder, or a git URL with an optional #ref", public(dir), setting)
 	} else if err != nil {
-		return nil, fmt.Errorf("--harness needs a folder: %w", err)
+		return nil, fault.Errorf("%s needs a folder: %w", setting, err)
 	}
 	defer func() { _ = root.Close() }()
 	// This comes first, so that a mistaken "--harness ~" is not read to its end.
@@ -147,7 +152,7 @@ func (s *Source) Archive(ctx context.Context, f *fetch.Fetcher) ([]byte, error) 
 	if missing := new(*fetch.InputError); errors.As(err, missing) {
 		// The error may be shared with other callers.
 		failure := **missing
-		failure.Fix += " " + UseStarter
+		failure.Fix = fault.Messagef("%s %s", failure.Fix, UseStarter)
 		return nil, &fetch.UnavailableError{InputError: &failure}
 	} else if err != nil {
 		return nil, err

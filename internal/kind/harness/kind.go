@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
@@ -146,7 +147,8 @@ func chooseHarness(ctx context.Context, s *kind.Selection) (err error) {
 	case !commitPrefix.MatchString(ref):
 		return kind.Invalidf("%s takes a commit id of 7 to 40 hex digits, not %q", pinName, value)
 	case s.Harness != "" && s.Harness != string(pins.HarnessPinned):
-		return kind.Invalidf("%s is a commit of the pinned harness, but another harness is chosen: add --harness pinned, or use --harness URL#REF", pinName)
+		return kind.Invalidf("%s is a commit of the pinned harness, but another harness is chosen: add %s, or use %s",
+			pinName, setting.Is(pins.HarnessPinned), setting.Is("URL#REF"))
 	case !strings.HasPrefix(pinned.Commit, ref):
 		if s.Box.Harness.Commit, err = kind.Ask(s, []string{pinned.Repository, ref}, func(env kind.Env) (string, error) {
 			return expand(ctx, env, pinned.Repository, ref)
@@ -161,7 +163,8 @@ func chooseHarness(ctx context.Context, s *kind.Selection) (err error) {
 func use(ctx context.Context, s *kind.Selection, spec string) error {
 	source, err := Select(spec, s.Box.Harness, func(repository, ref string) (string, error) {
 		if s.Offline {
-			return "", fmt.Errorf("with --offline a harness needs its full commit id, as in --harness '%s#<40 digits>'", public(repository))
+			return "", fault.Errorf("with %s a harness needs its full commit id, as in %s",
+				fault.Field("Options.Offline"), setting.Is("'"+public(repository)+"#<40 digits>'"))
 		}
 		env, err := s.Env()
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/memory"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 )
@@ -28,7 +29,7 @@ const (
 	timeout = 10 * time.Minute
 )
 
-var errHistoryTooLarge = fmt.Errorf("it is over the limit of %d MiB; clone it, and pass the folder to --harness", maxHistory>>20)
+var errHistoryTooLarge = fault.Errorf("it is over the limit of %d MiB; clone it, and pass the folder to %s", maxHistory>>20, setting)
 
 // remote is a repository, which is read with git's upload-pack protocol.
 type remote struct {

@@ -18,6 +18,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport/server"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 )
@@ -119,6 +120,6 @@ func failure(ctx context.Context, pin, repository string, err error) error {
 	}
 	return &fetch.InputError{
 		Pin: pin, Status: status, Tried: []error{fmt.Errorf("%s: %w", public(repository), err)},
-		Fix: fix + ". Or name a copy with `--harness URL#COMMIT` or `--harness DIR`.",
+		Fix: fault.Messagef("%s. Or name a copy with `%s` or `%s`.", fix, setting.Is("URL#COMMIT"), setting.Is("DIR")),
 	}
 }

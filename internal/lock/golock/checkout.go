@@ -42,7 +42,7 @@ func FindDir(start string) (string, error) {
 		}
 		if dir == filepath.Dir(dir) {
 			return "", errors.New("there is no boxbuild.toml here: run `boxbuild init` for a lock of your own to update. " +
-				"The stock pins are Go source, so updating them needs a checkout of boxbuild, or --dir")
+				"The stock pins are Go source, so updating them needs a checkout of boxbuild: run this in one, or name its pins with `boxbuild pins update --dir FOLDER`")
 		}
 	}
 }

@@ -39,7 +39,7 @@ func Find(dir string) (Root, error) {
 	if len(all) == 0 {
 		return Root{}, nil
 	} else if all[0].Foreign {
-		return Root{}, fmt.Errorf("%s is above this folder, but belongs to another user. If it is your project's, check it and run 'boxbuild trust --file %[1]s'; if not, pass --file none and --workspace .", all[0].File()) //nolint:staticcheck // the dot is an argument
+		return Root{}, fmt.Errorf("%s is above this folder, but belongs to another user. If it is your project's, check it and run 'boxbuild trust --file %[1]s'; if not, leave it out, as in 'boxbuild run --file none --workspace .'", all[0].File())
 	}
 	return all[0], nil
 }

@@ -5,11 +5,10 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 
 	"boxbuild/internal/box/checkpoint"
-	"boxbuild/internal/dirs"
+	"boxbuild/internal/state"
 )
 
 func (l *lab) checkpoints() {
@@ -25,9 +24,9 @@ func (l *lab) checkpoints() {
 	}
 
 	const status = "git status"
-	state := l.path("checkpoints")
+	store := l.path("checkpoints")
 	l.race(l.row("a checkpoint of 500,000 unchanged files", "s", times(1.5, status)),
-		candidate{name: ours, work: func() { l.checkpoint(state, large) }},
+		candidate{name: ours, work: func() { l.checkpoint(store, large) }},
 		l.candidate(status, "git", "-c", "safe.directory=*", "-C", large, "status"))
 
 	sources, media := l.repository(100_000), l.workspace()
@@ -38,7 +37,7 @@ func (l *lab) checkpoints() {
 
 	r := l.row("the client's peak memory with a checkpoint of 500,000 files", "MB", under(150))
 	r.try(func() {
-		check(os.RemoveAll(filepath.Join(must(dirs.State()), "checkpoints-v1")))
+		check(os.RemoveAll(must(state.Default()).Path(state.Checkpoints)))
 		peak := 0.0
 		for _, script := range []string{"true", "true", "echo 1 >p00/p00/p0/module0.py", "rm -r p*"} {
 			cmd := l.command(boxbuild, "run", "--workspace", large, "sh", "-c", script)
@@ -52,10 +51,10 @@ func (l *lab) checkpoints() {
 }
 
 // checkpoint takes one alone, with no box.
-func (l *lab) checkpoint(state, dir string) {
+func (l *lab) checkpoint(store, dir string) {
 	id := rand.Text()
-	must(checkpoint.Begin(l.ctx, state, id, checkpoint.Scope{Folders: []string{dir}, Roots: []string{dir}}, func(string) {}))
-	checkpoint.Drop(state, id)
+	must(checkpoint.Begin(l.ctx, store, id, checkpoint.Scope{Folders: []string{dir}, Roots: []string{dir}}, func(string) {}))
+	checkpoint.Drop(store, id)
 }
 
 func (l *lab) firstCheckpoint(what, dir string) {

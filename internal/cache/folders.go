@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/pins"
 )
 
@@ -71,13 +71,17 @@ func acquireLock(ctx context.Context, locks, name string, waiting func()) (relea
 	if err != nil {
 		return func() {}, nil
 	}
-	// A lock file cannot be removed safely, so there is a fixed number of them.
-	lock := flock.New(filepath.Join(dir, name[len(name)-2:]))
-	if locked, err := lock.TryLock(); !locked && err == nil {
+	// The files stay, so there is a fixed number of them.
+	lock := state.Lock{Path: filepath.Join(dir, name[len(name)-2:]), KeepFile: true}
+	release, err = lock.Try()
+	if errors.Is(err, state.ErrLocked) {
 		waiting()
-		_, _ = lock.TryLockContext(ctx, 50*time.Millisecond)
+		release, err = lock.Wait(ctx)
 	}
-	return func() { _ = lock.Close() }, context.Cause(ctx)
+	if err != nil {
+		release = func() {}
+	}
+	return release, context.Cause(ctx)
 }
 
 // sweep removes the files that have not been written for a while.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/state"
 )
 
 // The kinds of error, which package runtime exports and explains.
@@ -92,9 +94,4 @@ func Engine(doing string, err error) error {
 }
 
 // Records is for a failure to write to the state folder. It returns nil for nil.
-func Records(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot keep boxbuild's records; make room, or set XDG_STATE_HOME to a folder that you can write to: %w", err)
-}
+func Records(err error) error { return state.Unwritable(err) }

@@ -50,7 +50,7 @@ func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)
 	if scope.allExpendable() || len(scope.Folders) == 0 {
 		return nil, nil
 	}
-	r := &record{Version: version, Scope: scope, state: state, id: id}
+	r := &record{Version: format.Version, Scope: scope, state: state, id: id}
 	err = r.write()
 	for _, folder := range scope.Folders {
 		if err == nil {

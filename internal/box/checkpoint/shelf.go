@@ -3,23 +3,18 @@ package checkpoint
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"boxbuild/internal/box/snapshot"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
-const (
-	version   = 1
-	maxRecord = 16 << 20
-)
+var format = state.Format{Version: 1, MaxSize: 16 << 20}
 
-func dirOf(state string) string { return filepath.Join(state, "checkpoints-v1") }
+func dirOf(stateDir string) string { return state.Store(stateDir).Path(state.Checkpoints) }
 
 // A record says which folders a checkpoint has, and under which rules.
 type record struct {
@@ -37,28 +32,18 @@ func (r *record) file() string { return filepath.Join(dirOf(r.state), r.id+".jso
 
 func readRecord(state, id string) (*record, error) {
 	r := &record{state: state, id: id}
-	data, err := files.Read(r.file(), maxRecord)
-	if err != nil {
+	if err := format.Read(r.file(), r, &r.Version); err != nil {
 		return nil, err
-	}
-	switch err := json.Unmarshal(data, r); {
-	case r.Version > version:
-		return nil, fmt.Errorf("%s was written by a newer boxbuild; upgrade this one", r.file())
-	case err != nil:
-		return nil, fmt.Errorf("%s %w", r.file(), snapshot.ErrDamaged)
 	}
 	return r, nil
 }
 
 func (r *record) write() error {
-	data, err := json.Marshal(r)
-	if err = errors.Join(err, os.MkdirAll(dirOf(r.state), 0o700)); err != nil {
-		return err
-	} else if r.Ended.IsZero() {
-		// The file is new, and no box starts before it is whole. So no run waits for the disk.
-		return os.WriteFile(r.file(), data, 0o600)
+	if r.Ended.IsZero() {
+		return format.WriteUnsynced(r.file(), r)
 	}
-	return files.Write(r.file(), data, 0o600)
+	// This replaces the record, which a power cut must not take away.
+	return format.Write(r.file(), r)
 }
 
 func (r *record) drop() {
@@ -92,7 +77,7 @@ func (s shelf) before(id string) string { return filepath.Join(s.dir, "runs", id
 func (s shelf) changes(id string) string { return filepath.Join(s.dir, "runs", id+changesSuffix) }
 
 func (s shelf) lock(ctx context.Context) (unlock func(), err error) {
-	return files.Lock(ctx, s.dir+".lock", true)
+	return state.Lock{Path: s.dir + ".lock"}.Wait(ctx)
 }
 
 // label names the folder, in a file whose time is that of the last checkpoint.
@@ -101,7 +86,7 @@ func (s shelf) label() error {
 	if err := os.MkdirAll(filepath.Join(s.dir, "runs"), 0o700); err != nil || os.Chtimes(label, now, now) == nil {
 		return err
 	}
-	return files.Write(label, []byte(s.folder), 0o600)
+	return state.WriteFile(label, []byte(s.folder))
 }
 
 func (s shelf) unswept() string { return filepath.Join(s.dir, "unswept") }

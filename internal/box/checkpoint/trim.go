@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
@@ -72,7 +73,7 @@ func shelvesIn(state string) (shelves []shelf, err error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if folder, err := files.Read(filepath.Join(dirOf(state), entry.Name(), labelName), maxRecord); err == nil {
+		if folder, err := files.Read(filepath.Join(dirOf(state), entry.Name(), labelName), format.MaxSize); err == nil {
 			shelves = append(shelves, shelfOf(state, string(folder)))
 		}
 	}
@@ -113,20 +114,19 @@ func (r *record) sweep(ctx context.Context) (err error) {
 }
 
 // trimDaily reaches the folders in which no box runs any longer.
-func trimDaily(ctx context.Context, state string) {
-	stamp := filepath.Join(dirOf(state), "trimmed")
-	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < day || os.WriteFile(stamp, []byte("\n"), 0o600) != nil {
+func trimDaily(ctx context.Context, stateDir string) {
+	if !state.Due(filepath.Join(dirOf(stateDir), "trimmed"), day) {
 		return
 	}
 	// What fails here is tried again tomorrow, and 'cache prune' reports it.
-	shelves, _ := shelvesIn(state)
+	shelves, _ := shelvesIn(stateDir)
 	for _, s := range shelves {
-		_ = Trim(ctx, state, s.folder)
+		_ = Trim(ctx, stateDir, s.folder)
 	}
-	records, _ := filepath.Glob(filepath.Join(dirOf(state), "*.json"))
-	for _, file := range records {
-		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()) > day {
-			dropIfEmpty(state, strings.TrimSuffix(info.Name(), ".json"))
+	ids, _ := state.List(dirOf(stateDir), ".json")
+	for _, id := range ids {
+		if info, err := os.Stat(filepath.Join(dirOf(stateDir), id+".json")); err == nil && time.Since(info.ModTime()) > day {
+			dropIfEmpty(stateDir, id)
 		}
 	}
 }

@@ -2,12 +2,11 @@ package container
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/state"
 )
 
 // A box is paused for a moment while it gets its covers back. An engine starts no command
@@ -18,25 +17,21 @@ import (
 const maxExecStart = 10 * time.Second
 
 // takeTurn waits for a box's lock, which starts share and a pause does not. Whoever waits
-// holds a gate, so that a stream of starts cannot hold off a pause. Where the lock cannot
-// be had, as on a full disk, it is done without.
+// holds a gate, so that a stream of starts cannot hold off a pause. If the lock cannot
+// be taken, as on a full disk, the caller goes on without it.
 func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release func()) {
-	dir := filepath.Join(e.StateDir, "pauses-v1")
-	_ = os.MkdirAll(dir, 0o700)
-	take := func(kind string) *flock.Flock {
+	take := func(kind string) func() {
 		// Boxes share a fixed number of files, so that none has to be removed.
-		lock := flock.New(filepath.Join(dir, ShortHash(id)[:2]+kind))
-		if pause {
-			_, _ = lock.TryLockContext(ctx, time.Millisecond)
-		} else {
-			_, _ = lock.TryRLockContext(ctx, 10*time.Millisecond)
+		path := state.Store(e.StateDir).Path(state.PauseLocks, ShortHash(id)[:2]+kind)
+		unlock, err := state.Lock{Path: path, Shared: !pause, KeepFile: true}.Wait(ctx)
+		if err != nil {
+			return func() {}
 		}
-		return lock
+		return unlock
 	}
-	gate := take(".gate")
-	defer func() { _ = gate.Close() }()
-	lock := take(".lock")
-	return func() { _ = lock.Close() }
+	openGate := take(".gate")
+	defer openGate()
+	return take(".lock")
 }
 
 func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {

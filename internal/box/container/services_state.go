@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -21,6 +20,7 @@ import (
 	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -32,7 +32,7 @@ const (
 
 // serviceLogs is the folder for the logs of an owner's services that have ended.
 func (e *Engine) serviceLogs(owner string) string {
-	return filepath.Join(e.recordsDir("services-v1"), ShortHash(owner))
+	return state.Store(e.StateDir).Path(state.ServiceLogs, ShortHash(e.Client.Host()), ShortHash(owner))
 }
 
 func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]byte, error) {
@@ -59,12 +59,8 @@ func (e *Engine) saveServiceLog(ctx context.Context, unit serviceUnit) {
 	if err != nil || service.CheckName(unit.name) != nil {
 		return
 	}
-	dir := e.serviceLogs(unit.owner)
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		err = files.Write(filepath.Join(dir, unit.name+".log"), log, 0o600)
-	}
-	if err != nil {
-		e.Warn("the log of the service %q is lost: %v", unit.name, fault.Records(err))
+	if err := state.WriteFile(filepath.Join(e.serviceLogs(unit.owner), unit.name+".log"), log); err != nil {
+		e.Warn("the log of the service %q is lost: %v", unit.name, err)
 	}
 }
 
@@ -114,7 +110,7 @@ func (e *Engine) RemoveServiceData(ctx context.Context, owner string, names ...s
 	if err != nil || len(names) > 0 {
 		return err
 	}
-	return fault.Records(os.RemoveAll(e.serviceLogs(owner)))
+	return state.Remove(e.serviceLogs(owner))
 }
 
 // AwaitsServices reports whether a running sandbox's command is still held back for its

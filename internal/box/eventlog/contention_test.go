@@ -1,16 +1,16 @@
 package eventlog
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 
-	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/state"
 )
 
 // onApply makes l call seen before it applies an entry.
@@ -48,31 +48,14 @@ func TestReplayingThePastHoldsNoLock(t *testing.T) {
 	require.NoError(t, add(newLog(dir, nil), entry("a", 1), entry("a", 2)))
 	var free []bool
 	l := onApply(newLog(dir, nil), func() {
-		other := flock.New(filepath.Join(dir, "lock"))
-		locked, err := other.TryLock()
-		require.NoError(t, err)
-		require.NoError(t, other.Unlock())
-		free = append(free, locked)
+		unlock, err := state.Lock{Path: filepath.Join(dir, "lock"), KeepFile: true}.Try()
+		if err == nil {
+			unlock()
+		}
+		free = append(free, err == nil)
 	})
 	require.NoError(t, add(l, entry("a", 3)))
 	assert.Equal(t, []bool{true, true, false}, free)
-}
-
-func TestACancelledWaitLeavesTheLockFree(t *testing.T) {
-	l := newLog(t.TempDir(), nil)
-	holder := flock.New(filepath.Join(l.Dir, "lock"))
-	require.NoError(t, holder.Lock())
-	ctx, cancel := context.WithCancel(t.Context())
-	taken := make(chan struct{})
-	_, err := l.lock(ctx, func(lock *flock.Flock) error {
-		defer close(taken)
-		cancel()
-		return lock.Lock()
-	})
-	require.ErrorIs(t, err, context.Canceled)
-	require.NoError(t, holder.Unlock())
-	<-taken
-	require.NoError(t, add(l, entry("a", 1)))
 }
 
 func TestALogThatWasReplacedIsReplayedAgain(t *testing.T) {

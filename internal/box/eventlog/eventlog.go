@@ -12,21 +12,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // Format is the version of the files that this package reads and writes.
 const Format = 1
-
-// The ways in which a log cannot be read.
-var (
-	ErrNewerFormat = errors.New("written by a newer boxbuild")
-	ErrDamaged     = errors.New("damaged")
-)
 
 // Entry is one line of the log.
 type Entry struct {
@@ -105,9 +96,6 @@ func (l *Log[S]) peek(ctx context.Context) (state S, seq uint64, err error) {
 // decide sees and its entries, so decide must be quick.
 func (l *Log[S]) Update(ctx context.Context, decide func(S) ([]Entry, error)) (S, error) {
 	var none S
-	if err := os.MkdirAll(l.Dir, 0o700); err != nil {
-		return none, err
-	}
 	unlockHead, err := l.lockHead(ctx)
 	if err != nil {
 		return none, err
@@ -117,7 +105,7 @@ func (l *Log[S]) Update(ctx context.Context, decide func(S) ([]Entry, error)) (S
 	if err := l.refresh(ctx); err != nil {
 		return none, err
 	}
-	unlock, err := l.lock(ctx, (*flock.Flock).Lock)
+	unlock, err := l.lock(ctx, forWriting)
 	if err != nil {
 		return none, err
 	}

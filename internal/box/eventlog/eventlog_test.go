@@ -18,6 +18,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/state"
 )
 
 // tally is the state in these tests. Digest depends on the entries' order.
@@ -97,12 +99,12 @@ func TestUnreadableLogsAreRefusedAndLeftAlone(t *testing.T) {
 		kind    error
 		words   string
 	}{
-		"newer format":     {`{"format":2,"state":[]}` + "\n", ErrNewerFormat, "format 2; this one reads format 1): upgrade boxbuild"},
-		"no header":        {one, ErrDamaged, "first line"},
-		"empty":            {"", ErrDamaged, "first line"},
-		"bad state":        {`{"format":1,"state":7}` + "\n", ErrDamaged, "first line"},
-		"hole in the past": {head + one + "junk\n" + two, ErrDamaged, "line 3"},
-		"bad data":         {head + `{"seq":1,"type":"a","data":"x"}` + "\n", ErrDamaged, "entry 1"},
+		"newer format":     {`{"format":2,"state":[]}` + "\n", state.ErrNewer, "format 2; this one reads format 1): upgrade boxbuild"},
+		"no header":        {one, state.ErrDamaged, "first line"},
+		"empty":            {"", state.ErrDamaged, "first line"},
+		"bad state":        {`{"format":1,"state":7}` + "\n", state.ErrDamaged, "first line"},
+		"hole in the past": {head + one + "junk\n" + two, state.ErrDamaged, "line 3"},
+		"bad data":         {head + `{"seq":1,"type":"a","data":"x"}` + "\n", state.ErrDamaged, "entry 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLog(t.TempDir(), nil)
@@ -233,7 +235,7 @@ func FuzzSegment(f *testing.F) {
 		var first, second []Entry
 		at, err := scan("f", bytes.NewReader(content), nil, func(e Entry) error { first = append(first, e); return nil })
 		if err != nil {
-			require.True(t, errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewerFormat), err)
+			require.True(t, errors.Is(err, state.ErrDamaged) || errors.Is(err, state.ErrNewer), err)
 			return
 		}
 		// A writer cuts the file at the extent's end, which must lose no entry.

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+
+	"boxbuild/internal/state"
 )
 
 // maxLine bounds a line. The longest is a header, at about 1 KiB a sandbox.
@@ -78,13 +80,13 @@ func scan(path string, r io.Reader, onState func(json.RawMessage) error, onEntry
 	lines := splitLines(r)
 	var h header
 	if lines.Scan() && json.Unmarshal(lines.Bytes(), &h) == nil && h.Format > Format {
-		return extent{}, fmt.Errorf("%s was %w (format %d; this one reads format %d): upgrade boxbuild", path, ErrNewerFormat, h.Format, Format)
+		return extent{}, fmt.Errorf("%s was %w (format %d; this one reads format %d): upgrade boxbuild", path, state.ErrNewer, h.Format, Format)
 	}
 	if err := lines.Err(); err != nil {
 		return extent{}, fmt.Errorf("read %s: %w", path, err)
 	}
 	if h.Format != Format || onState != nil && onState(h.State) != nil {
-		return extent{}, fmt.Errorf("%s: its first line is %w: restore the file, or move it away to go on without its events", path, ErrDamaged)
+		return extent{}, fmt.Errorf("%s: its first line is %w: restore the file, or move it away to go on without its events", path, state.ErrDamaged)
 	}
 
 	size := int64(len(lines.Bytes()))
@@ -100,7 +102,7 @@ func scanEntries(path string, lines *bufio.Scanner, at extent, onEntry func(Entr
 			continue
 		}
 		if bad {
-			return at, fmt.Errorf("%s: line %d is %w: delete that line to go on without it", path, at.entries+2, ErrDamaged)
+			return at, fmt.Errorf("%s: line %d is %w: delete that line to go on without it", path, at.entries+2, state.ErrDamaged)
 		}
 		if err := onEntry(e); err != nil {
 			return at, err

@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/gofrs/flock"
-
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // head is the newest segment, as far as it has been replayed.
@@ -25,7 +24,7 @@ type head[S any] struct {
 // refresh brings l.head up to date. It replays without the folder's lock, so
 // that writers wait only for the file to be copied.
 func (l *Log[S]) refresh(ctx context.Context) error {
-	unlock, err := l.lock(ctx, (*flock.Flock).RLock)
+	unlock, err := l.lock(ctx, forReading)
 	if errors.Is(err, fs.ErrNotExist) {
 		l.head = head[S]{}
 		return nil
@@ -58,7 +57,7 @@ func (l *Log[S]) replay(segment file, content []byte) (err error) {
 	apply := func(e Entry) error {
 		h.seq = e.Seq
 		if err := l.Apply(&h.state, e); err != nil {
-			return fmt.Errorf("%s: entry %d is %w (%v): delete its line to go on without it", h.path, e.Seq, ErrDamaged, err)
+			return fmt.Errorf("%s: entry %d is %w (%v): delete its line to go on without it", h.path, e.Seq, state.ErrDamaged, err)
 		}
 		return nil
 	}

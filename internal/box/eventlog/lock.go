@@ -3,35 +3,31 @@ package eventlog
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
+	"boxbuild/internal/state"
 )
 
-// lock takes the folder's lock, which the kernel frees if this process dies.
-// It waits in the kernel: a hundred processes that polled would take the
-// processor from the one that holds the lock.
-func (l *Log[S]) lock(ctx context.Context, take func(*flock.Flock) error) (unlock func(), err error) {
-	lock := flock.New(filepath.Join(l.Dir, "lock"))
-	if err = ctx.Err(); err == nil {
-		taken := make(chan error)
-		go func() {
-			select {
-			case taken <- take(lock):
-			case <-ctx.Done():
-				_ = lock.Unlock()
-			}
-		}()
-		select {
-		case err = <-taken:
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+// The ways to take the folder's lock.
+const (
+	forWriting = false
+	forReading = true
+)
+
+// lock takes the folder's lock. A reader does not make the folder, and gets fs.ErrNotExist if there is none.
+func (l *Log[S]) lock(ctx context.Context, reader bool) (unlock func(), err error) {
+	err = ctx.Err()
+	if err == nil && reader {
+		_, err = os.Stat(l.Dir)
+	}
+	if err == nil {
+		unlock, err = state.Lock{Path: filepath.Join(l.Dir, "lock"), Shared: reader, KeepFile: true}.Wait(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("lock the event log: %w", err)
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return unlock, nil
 }
 
 // lockHead is a mutex for l.head whose wait ends with ctx.

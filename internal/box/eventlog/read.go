@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"boxbuild/internal/files"
 )
 
@@ -86,7 +84,7 @@ func (v view) close() {
 
 // open returns a view of the files that may hold entries beyond at.
 func (l *Log[S]) open(ctx context.Context, at cursor) (v view, err error) {
-	unlock, err := l.lock(ctx, (*flock.Flock).RLock)
+	unlock, err := l.lock(ctx, forReading)
 	if errors.Is(err, fs.ErrNotExist) {
 		return v, nil
 	} else if err != nil {

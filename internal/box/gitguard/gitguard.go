@@ -24,8 +24,8 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/mounts"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -55,7 +55,7 @@ type Options struct {
 	Covers []mounts.Mount
 	// Walks, if set, has walked the folders a moment ago.
 	Walks listing.Source `json:"-"`
-	// State replaces dirs.State. It must lie outside the folders.
+	// State must lie outside the folders.
 	State string
 }
 
@@ -141,7 +141,7 @@ func newGuard(opts Options) (_ *Guard, shared mounts.Folders, err error) {
 	shared = sharedGitDirs(given, opts)
 	g := &Guard{opts: opts, store: s}
 	g.take(look(slices.Concat(given, shared), cmp.Or(opts.Walks, s.walks)))
-	g.own = &record{Version: recordVersion, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
+	g.own = &record{Version: format.Version, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
 	return g, shared, nil
 }
 
@@ -241,7 +241,7 @@ func (g *Guard) End() ([]Change, error) {
 }
 
 // End ends the guard of a detached box, from any process. A box that has none
-// is no error. An empty state stands for dirs.State.
+// is no error.
 func End(state, id string) ([]Change, error) {
 	s, err := openStore(state, id)
 	if err != nil {
@@ -290,15 +290,9 @@ func (s store) end(id string, found *survey) ([]Change, error) {
 	})
 }
 
-func openStore(state, id string) (store, error) {
+func openStore(stateDir, id string) (store, error) {
 	if !validID().MatchString(id) {
 		return store{}, fmt.Errorf("%q cannot name a guard", id)
 	}
-	if state == "" {
-		var err error
-		if state, err = dirs.State(); err != nil {
-			return store{}, err
-		}
-	}
-	return store{state: state, walks: listing.In(state), dir: filepath.Join(state, "gitguard", "v1")}, nil
+	return store{state: state.Store(stateDir), walks: listing.In(stateDir), dir: state.Store(stateDir).Path(state.GitGuards)}, nil
 }

@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -9,21 +10,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
-const (
-	recordVersion = 1
-	lockPatience  = time.Minute
-)
+const lockPatience = time.Minute
+
+var format = state.Format{Version: 1, MaxSize: 1 << 30}
 
 // record is the guard of one box, as other processes see it. It outlives a
 // killed process, so that the next run can clean up and report for it.
@@ -97,8 +95,9 @@ func (r *record) mayExist() bool { return r.Lease != "" && files.Exists(r.Lease)
 
 // store is the folder of the records.
 type store struct {
-	state, dir string
-	walks      listing.Source
+	state state.Store
+	dir   string
+	walks listing.Source
 }
 
 func (s store) file(id string) string { return filepath.Join(s.dir, id+".json") }
@@ -112,31 +111,25 @@ func (s store) view(id string) string { return filepath.Join(s.dir, id+".files",
 
 // locked makes the guards of all processes take turns.
 func (s store) locked(do func() error) error {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return fmt.Errorf("%w; point XDG_STATE_HOME at a folder that you can write", err)
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	lock := state.Lock{Path: filepath.Join(s.dir, "lock"), KeepFile: true}
+	unlock, err := lock.Wait(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another boxbuild has held %s for a minute; resume or end it", lock.Path)
+	} else if err != nil {
+		return err
 	}
-	lock := flock.New(filepath.Join(s.dir, "lock"))
-	defer func() { _ = lock.Close() }()
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(2 * time.Millisecond) {
-		switch ok, err := lock.TryLock(); {
-		case err != nil:
-			return err
-		case ok:
-			return do()
-		case time.Now().After(deadline):
-			return fmt.Errorf("another boxbuild has held %s for a minute; resume or end it", lock.Path())
-		}
-	}
+	defer unlock()
+	return do()
 }
 
 func (s store) load(id string) (*record, error) {
-	data, err := os.ReadFile(s.file(id))
-	if err != nil {
-		return nil, err
-	}
 	var r record
-	if err := json.Unmarshal(data, &r); err != nil || r.Version != recordVersion || r.ID != id {
-		return nil, fmt.Errorf("%s: %w", s.file(id), errDamaged)
+	if err := format.Read(s.file(id), &r, &r.Version); err != nil {
+		return nil, err
+	} else if r.ID != id {
+		return nil, format.Damaged(s.file(id))
 	}
 	for _, f := range r.Stored {
 		r.Folders = append(r.Folders, mounts.Mount{Source: f.Host, Target: f.Box, ReadOnly: f.ReadOnly})
@@ -144,16 +137,10 @@ func (s store) load(id string) (*record, error) {
 	return &r, nil
 }
 
-var errDamaged = errors.New("the record is damaged")
-
 func (s store) records() ([]*record, error) {
-	entries, err := os.ReadDir(s.dir)
+	ids, err := state.List(s.dir, ".json")
 	var all []*record
-	for _, entry := range entries {
-		id, ok := strings.CutSuffix(entry.Name(), ".json")
-		if !ok {
-			continue
-		}
+	for _, id := range ids {
 		// A damaged one is left for its own End to report.
 		if r, err := s.load(id); err == nil {
 			r.running = r.Detached || r.mayExist() || s.leased(id)

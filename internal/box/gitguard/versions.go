@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/mounts"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // maxKept bounds the content of all versions together.
@@ -97,9 +97,6 @@ func (v version) restore(all mounts.Folders, path string) error {
 
 // setAside keeps a version that is about to be replaced, since it may be the user's own work.
 func (s store) setAside(id, path string, v version) (string, error) {
-	file := filepath.Join(s.state, "set-aside-v1", fmt.Sprintf("%s-%.8s-%s", id, digest(path, v.stamp), filepath.Base(path)))
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return "", err
-	}
-	return file, files.Write(file, []byte(v.content), 0o600)
+	file := s.state.Path(state.SetAside, fmt.Sprintf("%s-%.8s-%s", id, digest(path, v.stamp), filepath.Base(path)))
+	return file, state.WriteFile(file, []byte(v.content))
 }

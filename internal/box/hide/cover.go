@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // MaxFiles bounds the hidden files of a box. Each is a mount, and work for its git.
@@ -42,7 +43,7 @@ func NewCover(dir string, file File) (Cover, error) {
 	c := Cover{File: file, Source: filepath.Join(dir, fmt.Sprintf("folder-%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", names, links))))}
 	if _, err := os.Stat(c.Source); err != nil {
 		if err := makeEmptied(c.Source, names, links); err != nil {
-			return Cover{}, fault.Records(err)
+			return Cover{}, state.Unwritable(err)
 		}
 	}
 	if !file.Dir {

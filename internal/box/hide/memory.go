@@ -2,22 +2,17 @@ package hide
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
-const (
-	memoryVersion = 1
-	maxMemory     = 64 << 20
-)
+var memoryFormat = state.Format{Version: 1, MaxSize: 64 << 20, Repair: "delete it to go on"}
 
 // memory lists the files that boxes of this user have had hidden. A box can stage such a
 // file, or rename its folder, and the next box would otherwise find no rule for it.
@@ -37,24 +32,20 @@ type storedMemory struct {
 	Files   []remembered `json:"files"`
 }
 
-func loadMemory(state string) (*memory, error) {
-	m := &memory{path: filepath.Join(state, "hidden-v1.json")}
+func loadMemory(stateDir string) (*memory, error) {
+	m := &memory{path: state.Store(stateDir).Path(state.HiddenFiles)}
 	return m, m.load()
 }
 
 func (m *memory) load() error {
-	data, err := files.Read(m.path, maxMemory)
-	if files.Absent(err) {
-		return nil
-	} else if err != nil {
-		return fault.Records(err)
-	}
 	var stored storedMemory
-	switch err := json.Unmarshal(data, &stored); {
-	case stored.Version > memoryVersion:
-		return fmt.Errorf("%s was written by a newer boxbuild; upgrade this one", m.path)
+	switch err := memoryFormat.Read(m.path, &stored, &stored.Version); {
+	case files.Absent(err):
+		return nil
+	case errors.Is(err, state.ErrNewer), errors.Is(err, state.ErrDamaged):
+		return err
 	case err != nil:
-		return fmt.Errorf("%s is damaged; delete it to go on", m.path)
+		return state.Unwritable(err)
 	}
 	m.files = stored.Files
 	return nil
@@ -99,9 +90,9 @@ func (f *Finder) Remember(found []File, complete bool) (first []File, err error)
 		return nil, nil
 	}
 
-	unlock, err := files.Lock(context.Background(), m.path+".lock", true)
+	unlock, err := state.Lock{Path: m.path + ".lock"}.Wait(context.Background())
 	if err != nil {
-		return nil, fault.Records(err)
+		return nil, err
 	}
 	defer unlock()
 	if err := m.load(); err != nil {
@@ -111,9 +102,5 @@ func (f *Finder) Remember(found []File, complete bool) (first []File, err error)
 		_, err := os.Lstat(old.Root)
 		return replaced(old) || errors.Is(err, fs.ErrNotExist)
 	}), now...)
-	data, err := json.Marshal(storedMemory{memoryVersion, m.files})
-	if err == nil {
-		err = files.Write(m.path, append(data, '\n'), 0o600)
-	}
-	return first, fault.Records(err)
+	return first, memoryFormat.Write(m.path, storedMemory{memoryFormat.Version, m.files})
 }

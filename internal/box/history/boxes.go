@@ -11,6 +11,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A box that may be running has a file here. It holds the ID of the box's current entry, and
@@ -71,11 +72,11 @@ func (s Store) Unwatched(prefix string) (boxes []string) {
 // Hold tells readers that this process watches a box, until release or its own end.
 func (s Store) Hold(box string) (release func(), err error) {
 	if err := os.MkdirAll(s.boxesDir(), 0o700); err != nil {
-		return nil, fault.Records(err)
+		return nil, state.Unwritable(err)
 	}
 	lock := flock.New(s.boxFile(box))
 	if err := lock.RLock(); err != nil {
-		return nil, fault.Records(err)
+		return nil, state.Unwritable(err)
 	}
 	return func() { _ = lock.Close() }, nil
 }
@@ -92,6 +93,6 @@ func (s Store) Release(box string) { _ = os.Remove(s.boxFile(box)) }
 
 // LockBox makes the processes that could each end a box's entry take turns.
 func (s Store) LockBox(ctx context.Context, box string) (unlock func(), err error) {
-	unlock, err = files.Lock(ctx, s.boxFile(box)+".lock", true)
-	return unlock, fault.Records(err)
+	unlock, err = state.Lock{Path: s.boxFile(box) + ".lock"}.Wait(ctx)
+	return unlock, state.Unwritable(err)
 }

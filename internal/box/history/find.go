@@ -3,7 +3,6 @@ package history
 import (
 	"cmp"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,22 +10,15 @@ import (
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
 func isID(s string) bool { return len(s) == 2*idBytes && strings.Trim(s, "0123456789abcdef") == "" }
 
-func (s Store) ids() (ids []string, err error) {
-	found, err := os.ReadDir(s.Dir())
-	if files.Absent(err) {
-		return nil, nil
-	}
-	for _, file := range found {
-		if id, ok := strings.CutSuffix(file.Name(), ".json"); ok && isID(id) {
-			ids = append(ids, id)
-		}
-	}
-	return ids, err
+func (s Store) ids() ([]string, error) {
+	names, err := state.List(s.Dir(), ".json")
+	return slices.DeleteFunc(names, func(name string) bool { return !isID(name) }), err
 }
 
 // Find returns the entry whose ID starts with prefix. With none, the error matches
@@ -76,7 +68,7 @@ func (s Store) Of(dir string, warn func(error)) ([]*Entry, error) {
 		}
 		if _, known := owners[f.Path]; !known {
 			var ownerErr error
-			owners[f.Path], ownerErr = owner.Of(s.state, f.Path)
+			owners[f.Path], ownerErr = owner.Of(s.state.Dir(), f.Path)
 			err = cmp.Or(err, ownerErr)
 		}
 		return f.Owner == owners[f.Path]

@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 func add(t *testing.T, s Store, e Entry) string {
@@ -125,9 +126,9 @@ func TestARecordThatCannotBeReadIsNamedAndANewerOneIsLeftAlone(t *testing.T) {
 	require.Len(t, entries, 1)
 	assert.Equal(t, good, entries[0].ID)
 	assert.Contains(t, warnings, newer+".json was written by a newer boxbuild")
-	assert.Contains(t, warnings, torn+".json, an entry of the history, is damaged")
+	assert.Contains(t, warnings, torn+".json is damaged")
 
-	require.ErrorIs(t, s.Update(newer, func(*Entry) {}), errNewer)
+	require.ErrorIs(t, s.Update(newer, func(*Entry) {}), state.ErrNewer)
 	age(t, s, newer, 2*MaxAge)
 	age(t, s, torn, 2*MaxAge)
 	s.Trim()

@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,48 +12,43 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
-	version   = 1
-	maxRecord = 16 << 20
-	idBytes   = 4
+	idBytes = 4
 	// lockPatience keeps a stopped process from holding up every other.
 	lockPatience = 5 * time.Second
 )
 
-var errNewer = errors.New("was written by a newer boxbuild; upgrade this one")
+var format = state.Format{Version: 1, MaxSize: 16 << 20, Repair: "restore it, or delete it to drop that entry from the history"}
 
 // A Store is the history in one state folder. Any number of processes may use it at once.
-type Store struct{ state string }
+type Store struct{ state state.Store }
 
 // In returns the history of a state folder, which need not exist.
-func In(state string) Store { return Store{state} }
+func In(stateDir string) Store { return Store{state.Store(stateDir)} }
 
 // Dir is the folder of the records.
-func (s Store) Dir() string { return filepath.Join(s.state, "history-v1") }
+func (s Store) Dir() string { return s.state.Path(state.History) }
 
 func (s Store) file(id string) string { return filepath.Join(s.Dir(), id+".json") }
 
 // Add records a new entry, and gives it its ID, its User and, if it has none, its Start.
 // One with a Box becomes that box's [Store.Current].
 func (s Store) Add(e *Entry) error {
-	e.Version, e.User = version, hostUser()
+	e.Version, e.User = format.Version, hostUser()
 	if e.Start.IsZero() {
 		e.Start = time.Now()
 	}
 	if err := os.MkdirAll(s.boxesDir(), 0o700); err != nil {
-		return fault.Records(err)
+		return state.Unwritable(err)
 	}
 	for {
 		var id [idBytes]byte
 		_, _ = rand.Read(id[:]) // never fails
 		e.ID = hex.EncodeToString(id[:])
-		err := s.write(e, os.Link)
-		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
-			// The file system has no hard links.
-			err = s.write(e, os.Rename)
-		}
+		err := format.Create(s.file(e.ID), stored(*e))
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		}
@@ -64,42 +57,25 @@ func (s Store) Add(e *Entry) error {
 				_ = os.Remove(s.file(e.ID))
 			}
 		}
-		return fault.Records(err)
+		return state.Unwritable(err)
 	}
 }
 
-// write puts a whole record in place. Unlike files.Write it does not wait for the
-// disk, which would cost each run more than all the rest of its history.
-func (s Store) write(e *Entry, place func(from, to string) error) error {
-	stored := *e
-	stored.Status, stored.Start, stored.End = "", e.Start.UTC(), e.End.UTC()
-	data, err := json.Marshal(stored)
-	if err != nil {
-		return err
-	}
-	draft := filepath.Join(s.Dir(), "."+e.ID+".new")
-	defer func() { _ = os.Remove(draft) }()
-	// One that a kill left may still be linked to the record.
-	_ = os.Remove(draft)
-	if err := os.WriteFile(draft, append(data, '\n'), 0o600); err != nil {
-		return err
-	}
-	return place(draft, s.file(e.ID))
+// stored returns an entry as its record has it.
+func stored(e Entry) Entry {
+	e.Status, e.Start, e.End = "", e.Start.UTC(), e.End.UTC()
+	return e
 }
 
 func (s Store) read(id string) (*Entry, error) {
-	data, err := files.Read(s.file(id), maxRecord)
-	if files.Absent(err) {
-		return nil, noEntry(id)
-	} else if err != nil {
-		return nil, err
-	}
 	var e Entry
-	switch err := json.Unmarshal(data, &e); {
-	case e.Version > version:
-		return nil, fmt.Errorf("%s %w", s.file(id), errNewer)
-	case err != nil || e.Version < 1 || e.ID != id || e.Box != "" && !filepath.IsLocal(e.Box):
-		return nil, fmt.Errorf("%s, an entry of the history, is damaged; restore it or delete it", s.file(id))
+	switch err := format.Read(s.file(id), &e, &e.Version); {
+	case files.Absent(err):
+		return nil, noEntry(id)
+	case err != nil:
+		return nil, err
+	case e.ID != id || e.Box != "" && !filepath.IsLocal(e.Box):
+		return nil, format.Damaged(s.file(id))
 	}
 	switch {
 	case !e.End.IsZero():
@@ -120,9 +96,9 @@ func noEntry(id string) error {
 func (s Store) Update(id string, change func(*Entry)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
-	unlock, err := files.Lock(ctx, s.file(id)+".lock", true)
+	unlock, err := state.Lock{Path: s.file(id) + ".lock"}.Wait(ctx)
 	if err != nil {
-		return fault.Records(err)
+		return state.Unwritable(err)
 	}
 	defer unlock()
 	e, err := s.read(id)
@@ -130,7 +106,7 @@ func (s Store) Update(id string, change func(*Entry)) error {
 		return err
 	}
 	change(e)
-	return fault.Records(s.write(e, os.Rename))
+	return format.WriteUnsynced(s.file(id), stored(*e))
 }
 
 // Size is that of an entry's record, in bytes.
@@ -142,9 +118,4 @@ func (s Store) Size(id string) int64 {
 }
 
 // Remove deletes an entry.
-func (s Store) Remove(id string) error {
-	if err := os.Remove(s.file(id)); !files.Absent(err) {
-		return fault.Records(err)
-	}
-	return nil
-}
+func (s Store) Remove(id string) error { return state.Remove(s.file(id)) }

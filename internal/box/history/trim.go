@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"boxbuild/internal/state"
 )
 
 // The bounds of the history.
@@ -23,11 +25,7 @@ const (
 
 // TrimIfDue is [Store.Trim] once an hour, and otherwise looks at one file.
 func (s Store) TrimIfDue() {
-	stamp := filepath.Join(s.Dir(), "trimmed")
-	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < trimInterval {
-		return
-	}
-	if os.WriteFile(stamp, nil, 0o600) == nil {
+	if state.Due(s.state.Path(state.History, "trimmed"), trimInterval) {
 		s.Trim()
 	}
 }
@@ -39,7 +37,7 @@ func (s Store) Trim() {
 	for _, info := range list(s.Dir()) {
 		if id, ok := strings.CutSuffix(info.Name(), ".json"); ok && isID(id) {
 			records = append(records, info)
-		} else if strings.HasSuffix(id, ".new") && time.Since(info.ModTime()) > trimInterval {
+		} else if state.IsDraft(info.Name()) && time.Since(info.ModTime()) > trimInterval {
 			_ = os.Remove(filepath.Join(s.Dir(), info.Name()))
 		}
 	}
@@ -52,7 +50,7 @@ func (s Store) Trim() {
 		}
 		e, err := s.read(id)
 		if err != nil {
-			if old && !errors.Is(err, errNewer) {
+			if old && !errors.Is(err, state.ErrNewer) {
 				_ = s.Remove(id)
 			}
 			continue

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
@@ -107,9 +107,8 @@ func save(file string, top *listing) {
 			_ = os.Remove(filepath.Join(dir, other.Name()))
 		}
 	}
-	_ = os.MkdirAll(dir, 0o700)
 	var data bytes.Buffer
 	if gob.NewEncoder(&data).Encode(top) == nil {
-		_ = files.Write(file, data.Bytes(), 0o600)
+		_ = state.WriteFile(file, data.Bytes())
 	}
 }

@@ -3,13 +3,14 @@ package listing
 import (
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"sync"
+
+	"boxbuild/internal/state"
 )
 
 // A Source makes trees, whose walks it saves in a state folder.
 type Source struct {
-	state  string
+	store  state.Store
 	common *common
 }
 
@@ -23,16 +24,16 @@ type common struct {
 }
 
 // In returns a source each of whose trees walks by itself.
-func In(state string) Source { return Source{state: state} }
+func In(stateDir string) Source { return Source{store: state.Store(stateDir)} }
 
 // Shared returns a source whose trees have their first walk in common. Their markers take
 // no name that wanted does not, and key names all that wanted depends on.
-func Shared(state, key string, wanted func(name string) bool) Source {
-	return Source{state, &common{key: key, mark: func(name string) (string, bool) { return name, wanted(name) }}}
+func Shared(stateDir, key string, wanted func(name string) bool) Source {
+	return Source{state.Store(stateDir), &common{key: key, mark: func(name string) (string, bool) { return name, wanted(name) }}}
 }
 
 // Alone returns a source for a marker that takes other names.
-func (s Source) Alone() Source { return In(s.state) }
+func (s Source) Alone() Source { return Source{store: s.store} }
 
 // Take returns a source with the common walks so far. Later trees of s get new ones.
 func (s Source) Take() Source {
@@ -43,13 +44,13 @@ func (s Source) Take() Source {
 	defer s.common.mu.Unlock()
 	taken := &common{key: s.common.key, mark: s.common.mark, walked: s.common.walked}
 	s.common.walked = nil
-	return Source{s.state, taken}
+	return Source{s.store, taken}
 }
 
 // Tree returns the tree of a real folder. key names all that mark depends on.
 func (s Source) Tree(root, key string, mark Marker) *Tree {
 	sum := sha256.Sum256([]byte(root + "\x00" + key))
-	return &Tree{root: root, mark: mark, source: s, file: filepath.Join(s.state, "listings-v1", fmt.Sprintf("%x", sum[:16]))}
+	return &Tree{root: root, mark: mark, source: s, file: s.store.Path(state.Listings, fmt.Sprintf("%x", sum[:16]))}
 }
 
 // commonWalk walks a root unless that has been done.

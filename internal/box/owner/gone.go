@@ -1,12 +1,11 @@
 package owner
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A disk is the mount that holds a folder. It has no device's number, which a reboot can change.
@@ -45,7 +44,7 @@ const (
 )
 
 // PresenceOf looks for the real folder dir.
-func PresenceOf(state, dir string) Presence {
+func PresenceOf(stateDir, dir string) Presence {
 	if _, err := os.Stat(dir); !files.Absent(err) || !filepath.IsAbs(dir) {
 		return Present
 	}
@@ -58,7 +57,7 @@ func PresenceOf(state, dir string) Presence {
 			break
 		}
 	}
-	switch r, err := read(state, dir); {
+	switch r, err := read(stateDir, dir); {
 	case err != nil || r.Disk.Path == "":
 		return Unrecorded
 	case files.RealPath(above) != above || r.Disk != diskOf(above):
@@ -68,19 +67,12 @@ func PresenceOf(state, dir string) Presence {
 }
 
 // Paths returns the folders that have a record.
-func Paths(state string) (paths []string, err error) {
-	dir := filepath.Dir(recordFile(state, ""))
-	found, err := os.ReadDir(dir)
-	if files.Absent(err) {
-		return nil, nil
-	}
-	for _, file := range found {
-		if !strings.HasSuffix(file.Name(), ".json") {
-			continue
-		}
+func Paths(stateDir string) (paths []string, err error) {
+	names, err := state.List(state.Store(stateDir).Path(state.Workspaces), ".json")
+	for _, name := range names {
 		var r record
 		// Whoever next uses the folder is told of a record that cannot be read.
-		if data, err := files.Read(filepath.Join(dir, file.Name()), maxRecord); err == nil && json.Unmarshal(data, &r) == nil && r.Format == format {
+		if format.Read(state.Store(stateDir).Path(state.Workspaces, name+".json"), &r, &r.Format) == nil {
 			paths = append(paths, r.Path)
 		}
 	}
@@ -89,8 +81,8 @@ func Paths(state string) (paths []string, err error) {
 
 // Drop removes the record of a path of which nothing is kept any longer. The next
 // project there would inherit whatever is.
-func Drop(state, dir string) error {
-	return update(state, dir, func(r *record) bool {
+func Drop(stateDir, dir string) error {
+	return update(stateDir, dir, func(r *record) bool {
 		had := len(r.Projects) > 0
 		r.Projects = nil
 		return had

@@ -9,21 +9,20 @@ package owner
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
-const (
-	format    = 1
-	maxRecord = 1 << 20
-	// Separator follows the path in the name of each owner but the first. No real path has it.
-	Separator = "//"
-)
+// Separator follows the path in the name of each owner but the first. No real path has it.
+const Separator = "//"
+
+var format = state.Format{
+	Version: 1, MaxSize: 1 << 20, Indent: true,
+	Repair: "restore it, or delete it to give the folder the login and data of the first project that had its path",
+}
 
 // A record lists the projects that have had a path, the latest last.
 type record struct {
@@ -41,25 +40,16 @@ type project struct {
 	marks
 }
 
-func recordFile(state, dir string) string {
-	return filepath.Join(state, "workspaces-v1", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(dir))))
+func recordFile(stateDir, dir string) string {
+	return state.Store(stateDir).Path(state.Workspaces, fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(dir))))
 }
 
-func read(state, dir string) (r record, err error) {
-	file := recordFile(state, dir)
-	data, err := files.Read(file, maxRecord)
+func read(stateDir, dir string) (r record, err error) {
+	err = format.Read(recordFile(stateDir, dir), &r, &r.Format)
 	if files.Absent(err) {
-		return record{Format: format, Path: dir}, nil
-	} else if err != nil {
-		return r, err
+		return record{Format: format.Version, Path: dir}, nil
 	}
-	switch err := json.Unmarshal(data, &r); {
-	case r.Format > format:
-		return r, fmt.Errorf("%s was written by a newer boxbuild; upgrade this one", file)
-	case err != nil || r.Format != format:
-		return r, fmt.Errorf("%s, which tells whose state %s has, is damaged; restore it, or delete it to go back to the first state of that path", file, dir)
-	}
-	return r, nil
+	return r, err
 }
 
 // current returns the project that is at the path now, and its place in the record or -1.
@@ -80,15 +70,15 @@ func (r record) current() (project, int) {
 
 // Of returns the name under which the project in the real folder dir has its state. For
 // a folder that is gone, that is the latest project's. It records nothing.
-func Of(state, dir string) (string, error) {
-	r, err := read(state, dir)
+func Of(stateDir, dir string) (string, error) {
+	r, err := read(stateDir, dir)
 	p, _ := r.current()
 	return dir + p.Suffix, err
 }
 
 // All returns the names of all the projects that have had the path dir.
-func All(state, dir string) ([]string, error) {
-	r, err := read(state, dir)
+func All(stateDir, dir string) ([]string, error) {
+	r, err := read(stateDir, dir)
 	names := []string{dir}
 	for _, p := range r.Projects {
 		if p.Suffix != "" {
@@ -100,8 +90,8 @@ func All(state, dir string) ([]string, error) {
 
 // Claim is [Of] for a project that is about to keep something. It warns of one that
 // takes another's place.
-func Claim(state, dir string, warn func(string)) (name string, err error) {
-	err = update(state, dir, func(r *record) bool {
+func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
+	err = update(stateDir, dir, func(r *record) bool {
 		p, i := r.current()
 		before := r.Disk
 		if _, exists := identify(dir); exists {
@@ -122,8 +112,8 @@ func Claim(state, dir string, warn func(string)) (name string, err error) {
 
 // Keep follows the end of a box, so that what the box did to its repository does not
 // pass for the arrival of another.
-func Keep(state, dir string) error {
-	return update(state, dir, func(r *record) bool {
+func Keep(stateDir, dir string) error {
+	return update(stateDir, dir, func(r *record) bool {
 		now, exists := marksOf(dir)
 		if !exists || len(r.Projects) == 0 {
 			return false
@@ -139,8 +129,8 @@ func Keep(state, dir string) error {
 
 // Forget drops the earlier projects of a path none of whose projects has a state any longer.
 // The current one keeps its name, to which its approvals and its history are tied.
-func Forget(state, dir string) error {
-	return update(state, dir, func(r *record) bool {
+func Forget(stateDir, dir string) error {
+	return update(stateDir, dir, func(r *record) bool {
 		if len(r.Projects) == 0 {
 			return false
 		}
@@ -150,22 +140,18 @@ func Forget(state, dir string) error {
 	})
 }
 
-func update(state, dir string, change func(*record) bool) error {
-	file := recordFile(state, dir)
-	unlock, err := files.Lock(context.Background(), file+".lock", true)
+func update(stateDir, dir string, change func(*record) bool) error {
+	file := recordFile(stateDir, dir)
+	unlock, err := state.Lock{Path: file + ".lock"}.Wait(context.Background())
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	r, err := read(state, dir)
+	r, err := read(stateDir, dir)
 	if err != nil || !change(&r) {
 		return err
 	} else if len(r.Projects) == 0 {
-		return os.Remove(file)
+		return state.Remove(file)
 	}
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return files.Write(file, append(data, '\n'), 0o600)
+	return format.Write(file, r)
 }

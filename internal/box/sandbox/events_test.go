@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
+	"boxbuild/internal/state"
 	"boxbuild/internal/testbox/sandboxlog"
 )
 
@@ -21,7 +22,7 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 	s := New(&container.Engine{StateDir: dir})
 	at := func(second int) time.Time { return time.Date(2026, 3, 1, 9, 0, second, 0, time.UTC) }
 
-	state, err := s.log.State(t.Context())
+	recorded, err := s.log.State(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, snapshots{
 		"shop": {&Sandbox{
@@ -35,9 +36,9 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 			&Sandbox{ID: "cc33", WorkspaceID: "job", Status: StatusError, Error: "removed", UpdatedAt: at(9), LastHealthCheck: new(at(8))},
 			&Health{CheckedAt: at(8), Problem: "over", DiskBytes: 7},
 		},
-	}, state)
+	}, recorded)
 
-	shop := state.get("shop")
+	shop := recorded.get("shop")
 	begun, err := s.readIntent(shop)
 	require.NoError(t, err)
 	assert.Equal(t, intent{EventStopped, "end of day", at(44)}, begun)
@@ -54,7 +55,7 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(s.intentPath("shop"), []byte(`{"format":2}`), 0o600))
 	_, err = s.readIntent(shop)
-	assert.ErrorIs(t, err, eventlog.ErrNewerFormat)
+	assert.ErrorIs(t, err, state.ErrNewer)
 }
 
 func TestAnEventOfAnEarlierSandboxLeavesItsSuccessorAlone(t *testing.T) {
@@ -75,9 +76,9 @@ func FuzzApplyEvent(f *testing.F) {
 	f.Add("sandbox_health_updated", `{"workspaceId":"w","sandboxId":"a","health":null}`)
 	f.Add("sandbox_unheard_of", `null`)
 	f.Fuzz(func(t *testing.T, kind, data string) {
-		state := snapshots{"w": {Sandbox: &Sandbox{ID: "a"}}}
-		_ = state.apply(eventlog.Entry{Type: kind, Data: []byte(data)})
-		for _, snapshot := range state {
+		recorded := snapshots{"w": {Sandbox: &Sandbox{ID: "a"}}}
+		_ = recorded.apply(eventlog.Entry{Type: kind, Data: []byte(data)})
+		for _, snapshot := range recorded {
 			require.NotNil(t, snapshot.Sandbox)
 			require.False(t, snapshot.Sandbox.Running && snapshot.Sandbox.StartedAt == nil)
 		}
@@ -90,8 +91,8 @@ func BenchmarkRecordsAfter100000Events(b *testing.B) {
 	require.NoError(b, sandboxlog.Fill(b.Context(), dir, 100_000))
 	s := New(&container.Engine{StateDir: dir})
 	for b.Loop() {
-		state, err := s.log.State(b.Context())
+		recorded, err := s.log.State(b.Context())
 		require.NoError(b, err)
-		require.Empty(b, state)
+		require.Empty(b, recorded)
 	}
 }

@@ -5,16 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 )
 
 const (
@@ -45,11 +43,11 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	if err != nil {
 		return err
 	}
-	lock, err := s.becomeMonitor(ctx)
+	unlock, err := s.becomeMonitor(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = lock.Unlock() }()
+	defer unlock()
 
 	if opts.Gateway.Log != nil {
 		opts.Gateway.Log = &sharedLog{out: opts.Gateway.Log}
@@ -79,29 +77,18 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	}
 }
 
-func (s *Sandboxes) monitorLock() *flock.Flock {
-	return flock.New(filepath.Join(s.dir, "monitor-"+container.ShortHash(s.engine.Client.Host())))
+func (s *Sandboxes) monitorLock() state.Lock {
+	return state.Lock{Path: filepath.Join(s.dir, "monitor-"+container.ShortHash(s.engine.Client.Host())), KeepFile: true}
 }
 
-// monitored reports whether a monitor is running. Those who ask share the lock,
-// so that they do not take each other for one.
-func (s *Sandboxes) monitored() bool {
-	lock := s.monitorLock()
-	defer func() { _ = lock.Unlock() }()
-	free, err := lock.TryRLock()
-	return err == nil && !free
-}
-
-func (s *Sandboxes) becomeMonitor(ctx context.Context) (*flock.Flock, error) {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return nil, fault.Records(err)
-	}
-	if s.monitored() {
+func (s *Sandboxes) becomeMonitor(ctx context.Context) (unlock func(), err error) {
+	if s.monitorLock().Held() {
 		s.engine.Warn("another monitor is running; this one takes over when that one ends")
 	}
-	lock := s.monitorLock()
-	_, err := lock.TryLockContext(ctx, 200*time.Millisecond)
-	return lock, cmp.Or(context.Cause(ctx), fault.Records(err))
+	if unlock, err = s.monitorLock().Wait(ctx); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return unlock, nil
 }
 
 type monitor struct {
@@ -248,7 +235,7 @@ func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, labels map[s
 		what = "its link to the ssh agent or to the model provider"
 	}
 	state := "none is running, so start one"
-	if s.monitored() {
+	if s.monitorLock().Held() {
 		state = "one is running, so keep it so"
 		waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()

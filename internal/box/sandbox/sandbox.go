@@ -20,6 +20,7 @@ import (
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // The labels of a sandbox's container and volumes.
@@ -44,7 +45,7 @@ type Sandboxes struct {
 
 // New returns the sandboxes that are recorded in the engine's state folder.
 func New(e *container.Engine) *Sandboxes {
-	dir := filepath.Join(files.RealPath(e.StateDir), "sandboxes")
+	dir := state.Store(files.RealPath(e.StateDir)).Path(state.Sandboxes)
 	return &Sandboxes{engine: e, clones: work.New(e), dir: dir, log: newSandboxLog(filepath.Join(dir, "log"))}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,8 +13,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
-	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 var errSandboxBusy = errors.New("another process is changing the sandbox")
@@ -27,12 +25,13 @@ func (s *Sandboxes) lock(ctx context.Context, workspaceID string, wait bool) (un
 	if err := checkWorkspaceID(workspaceID); err != nil {
 		return nil, err
 	}
-	unlock, err = files.Lock(ctx, filepath.Join(s.dir, "locks", container.ShortHash(workspaceID)), wait)
-	switch {
-	case errors.Is(err, files.ErrLocked):
+	lock := state.Lock{Path: filepath.Join(s.dir, "locks", container.ShortHash(workspaceID))}
+	if wait {
+		return lock.Wait(ctx)
+	}
+	unlock, err = lock.Try()
+	if errors.Is(err, state.ErrLocked) {
 		return nil, errSandboxBusy
-	case err != nil && ctx.Err() == nil:
-		return nil, fault.Records(err)
 	}
 	return unlock, err
 }
@@ -65,8 +64,8 @@ type intent struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// maxIntent is far above the longest reason with every byte escaped.
-const maxIntent = 64 << 10
+// intentFormat has room for the longest reason with every byte escaped.
+var intentFormat = state.Format{Version: eventlog.Format, MaxSize: 64 << 10, Repair: "delete it to go on"}
 
 type storedIntent struct {
 	Format    int    `json:"format"`
@@ -86,14 +85,14 @@ func (s *Sandboxes) writeIntent(box *Sandbox, begun intent) error {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	if err != nil {
-		return fault.Records(err)
+		return state.Unwritable(err)
 	}
 	content = append(content, '\n')
 	// On a full disk, an intent that was never recorded has the reserved block.
 	if err = eventlog.WriteFile(path, content); isDiskFull(err) && s.clearIntent(box.WorkspaceID) == nil {
 		err = eventlog.WriteFile(path, content)
 	}
-	return fault.Records(err)
+	return state.Unwritable(err)
 }
 
 func isDiskFull(err error) bool {
@@ -102,22 +101,13 @@ func isDiskFull(err error) bool {
 
 // readIntent returns the operation that was begun on box and not finished, or the zero value.
 func (s *Sandboxes) readIntent(box *Sandbox) (intent, error) {
-	path := s.intentPath(box.WorkspaceID)
-	content, err := files.Read(path, maxIntent)
-	if errors.Is(err, fs.ErrNotExist) {
-		return intent{}, nil
-	} else if err != nil {
-		return intent{}, err
-	}
 	var stored storedIntent
-	err = json.Unmarshal(content, &stored)
+	err := intentFormat.Read(s.intentPath(box.WorkspaceID), &stored, &stored.Format)
 	switch {
-	case stored.Format > eventlog.Format:
-		return intent{}, fmt.Errorf("%s was %w: upgrade boxbuild", path, eventlog.ErrNewerFormat)
-	case err != nil:
-		return intent{}, fmt.Errorf("%s is %w: delete it to go on", path, eventlog.ErrDamaged)
-	case stored.SandboxID != box.ID:
+	case errors.Is(err, fs.ErrNotExist):
 		return intent{}, nil
+	case err != nil || stored.SandboxID != box.ID:
+		return intent{}, err
 	}
 	return stored.intent, nil
 }
@@ -135,18 +125,14 @@ func (s *Sandboxes) reserveIntent(workspaceID string) {
 // block for the next. The caller holds the lock.
 func (s *Sandboxes) clearIntent(workspaceID string) error {
 	path := s.intentPath(workspaceID)
-	return ignoreMissing(os.Rename(path, path+eventlog.TempSuffix))
+	if err := os.Rename(path, path+eventlog.TempSuffix); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // removeIntent is clearIntent for a workspace that has no sandbox any more.
 func (s *Sandboxes) removeIntent(workspaceID string) error {
 	path := s.intentPath(workspaceID)
-	return errors.Join(ignoreMissing(os.Remove(path)), ignoreMissing(os.Remove(path+eventlog.TempSuffix)))
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return state.Remove(path, path+eventlog.TempSuffix)
 }

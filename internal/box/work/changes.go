@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // surveyPatience bounds the wait for git, which a box can configure to hang.
@@ -21,7 +21,7 @@ const surveyPatience = 30 * time.Second
 
 // surveyFile has the clone's files as its last box left them. It is missing if they are not known.
 func (c *Clones) surveyFile(r *record) string {
-	return filepath.Join(c.engine.StateDir, "surveys-v1", r.ID)
+	return state.Store(c.engine.StateDir).Path(state.Surveys, r.ID)
 }
 
 // forgetSurvey follows a change that no entry of the history accounts for.
@@ -29,8 +29,7 @@ func (c *Clones) forgetSurvey(r *record) { _ = os.Remove(c.surveyFile(r)) }
 
 // saveSurvey ignores a failure, after which the next box begins with a survey of its own.
 func (c *Clones) saveSurvey(r *record, s clone.Survey) {
-	file := c.surveyFile(r)
-	if s == nil || os.MkdirAll(filepath.Dir(file), 0o700) != nil || files.Write(file, s, 0o600) != nil {
+	if s == nil || state.WriteFile(c.surveyFile(r), s) != nil {
 		c.forgetSurvey(r)
 	}
 }

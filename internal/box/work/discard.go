@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -43,7 +43,7 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 	if err != nil {
 		return err
 	}
-	release, err := c.seize(ctx, r)
+	release, err := c.seize(r)
 	if err != nil {
 		return err
 	}
@@ -155,5 +155,5 @@ func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record) error 
 		}
 	}
 	c.forgetSurvey(r)
-	return fault.Records(os.Remove(c.file(r.Repository, r.Name)))
+	return state.Remove(c.file(r.Repository, r.Name))
 }

@@ -3,9 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,13 +14,11 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
 	recordVersion = 2
-	maxRecord     = 4 << 20
 	// maxOffers is how many applies and syncs are remembered. Each builds on the ones before.
 	maxOffers = 100
 
@@ -32,6 +28,11 @@ const (
 	labelRepository = "boxbuild.clone.repository"
 	labelName       = "boxbuild.clone.name"
 )
+
+var format = state.Format{
+	Version: recordVersion, MaxSize: 4 << 20, Indent: true,
+	Repair: "restore this record of a clone, or delete it and copy the work out of its volume, whose name starts with " + VolumePrefix,
+}
 
 // A record is all that the host believes about a clone. No box can write to it.
 type record struct {
@@ -89,7 +90,7 @@ func (r *record) volume() string { return VolumePrefix + r.ID }
 // caches and service data. Boxes side by side could not share those.
 func (r *record) owner() string { return "/boxbuild/clone/" + r.ID }
 
-func (c *Clones) dir() string { return filepath.Join(c.engine.StateDir, "clones-v1") }
+func (c *Clones) dir() string { return state.Store(c.engine.StateDir).Path(state.Clones) }
 
 func (c *Clones) file(repository, name string) string {
 	return filepath.Join(c.dir(), container.ShortHash(repository+"\x00"+name)+".json")
@@ -97,56 +98,36 @@ func (c *Clones) file(repository, name string) string {
 
 // lock holds off the other changes to a clone. For the name "" they are the applies to a repository.
 func (c *Clones) lock(ctx context.Context, repository, name string) (unlock func(), err error) {
-	if unlock, err = files.Lock(ctx, c.file(repository, name)+".lock", true); err != nil {
-		return nil, cmp.Or(context.Cause(ctx), fault.Records(err))
+	lock := state.Lock{Path: c.file(repository, name) + ".lock"}
+	if unlock, err = lock.Wait(ctx); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return unlock, nil
 }
 
 var validID = regexp.MustCompile(`^[a-z0-9]{16}$`)
 
-func parseRecord(content []byte) (*record, error) {
+// read returns nil if there is no such file.
+func read(file string) (*record, error) {
 	var r record
-	switch err := json.Unmarshal(content, &r); {
-	case r.Version > recordVersion:
-		return nil, errors.New("was written by a newer boxbuild; upgrade this one")
-	case err != nil || r.Version < 1 || !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name):
-		return nil, fmt.Errorf("is damaged; restore it, or delete it and copy the work out of its volume, whose name starts with %s", VolumePrefix)
+	switch err := format.Read(file, &r, &r.Version); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name):
+		return nil, format.Damaged(file)
 	}
 	return &r, nil
 }
 
-// read returns nil if there is no such file.
-func read(file string) (*record, error) {
-	content, err := files.Read(file, maxRecord)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	r, err := parseRecord(content)
-	if err != nil {
-		return nil, fmt.Errorf("the record of a clone, %s, %w", file, err)
-	}
-	return r, nil
-}
-
-func (c *Clones) save(r *record) error {
-	content, err := json.MarshalIndent(r, "", "  ")
-	if err == nil {
-		err = files.Write(c.file(r.Repository, r.Name), append(content, '\n'), 0o600)
-	}
-	return fault.Records(err)
-}
+func (c *Clones) save(r *record) error { return format.Write(c.file(r.Repository, r.Name), r) }
 
 // records returns those of every repository, in order.
 func (c *Clones) records() (all []*record) {
-	entries, _ := os.ReadDir(c.dir())
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".json") || strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		if r, err := read(filepath.Join(c.dir(), entry.Name())); err != nil {
+	names, _ := state.List(c.dir(), ".json")
+	for _, name := range names {
+		if r, err := read(filepath.Join(c.dir(), name+".json")); err != nil {
 			c.engine.Warn("%v", err)
 		} else if r != nil {
 			all = append(all, r)

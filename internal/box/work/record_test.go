@@ -3,6 +3,7 @@ package work
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,12 @@ import (
 )
 
 const sample = "testdata/format-1.json"
+
+func readContent(t *testing.T, content []byte) (*record, error) {
+	file := filepath.Join(t.TempDir(), "record.json")
+	require.NoError(t, os.WriteFile(file, content, 0o600))
+	return read(file)
+}
 
 func TestEachFormatOpensWhole(t *testing.T) {
 	for _, file := range []string{sample, "testdata/format-2.json"} {
@@ -23,9 +30,9 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		assert.Equal(t, "boxbuild-clone-v1-k7f3q2m5x4c6z2ab", r.volume())
 	}
 
-	_, err := parseRecord([]byte(`{"version": 3, "id": []}`))
+	_, err := readContent(t, []byte(`{"version": 3, "id": []}`))
 	assert.ErrorContains(t, err, "newer boxbuild")
-	_, err = parseRecord([]byte(`{"version": 1, "id": "k7f3`))
+	_, err = readContent(t, []byte(`{"version": 1, "id": "k7f3`))
 	assert.ErrorContains(t, err, "is damaged")
 }
 
@@ -34,7 +41,7 @@ func FuzzARecordNamesOnlyItsOwnVolume(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(stored)
 	f.Fuzz(func(t *testing.T, content []byte) {
-		if r, err := parseRecord(content); err == nil {
+		if r, err := readContent(t, content); err == nil {
 			require.Regexp(t, `^boxbuild-clone-v1-\w{16}$`, r.volume())
 			require.NoError(t, checkName(r.Name))
 		}

@@ -1,14 +1,11 @@
 package work
 
 import (
-	"context"
 	"errors"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
-
 	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // The engine cannot tell whether a clone is in use: a box can come and go between a look at
@@ -18,20 +15,18 @@ func (c *Clones) useFile(r *record) string { return filepath.Join(c.dir(), r.ID+
 
 // share keeps a clone from being discarded, until release or the end of this process.
 func (c *Clones) share(r *record) (release func(), err error) {
-	lock := flock.New(c.useFile(r))
-	if shared, err := lock.TryRLock(); err != nil {
-		return nil, fault.Records(err)
-	} else if !shared {
+	release, err = state.Lock{Path: c.useFile(r), Shared: true}.Try()
+	if errors.Is(err, state.ErrLocked) {
 		return nil, fault.Of(fault.ErrConflict, "a discard of the clone %s is waiting for an answer; give it one first", r.Name)
 	}
-	return func() { _ = lock.Close() }, nil
+	return release, err
 }
 
 // seize keeps every box from getting a clone, and fails if one has it or is about to.
-func (c *Clones) seize(ctx context.Context, r *record) (release func(), err error) {
-	release, err = files.Lock(ctx, c.useFile(r), false)
-	if !errors.Is(err, files.ErrLocked) {
-		return release, fault.Records(err)
+func (c *Clones) seize(r *record) (release func(), err error) {
+	release, err = state.Lock{Path: c.useFile(r)}.Try()
+	if !errors.Is(err, state.ErrLocked) {
+		return release, err
 	}
 	// This tells boxes from another discard.
 	if release, err = c.share(r); err != nil {

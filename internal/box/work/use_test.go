@@ -1,7 +1,6 @@
 package work
 
 import (
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +14,6 @@ import (
 func TestACloneIsNotDiscardedUnderABoxThatTheEngineDoesNotHaveYet(t *testing.T) {
 	c := New(&container.Engine{StateDir: t.TempDir()})
 	r := &record{Version: recordVersion, ID: "k7f3q2m5x4c6z2ab", Name: "one", Repository: files.RealPath(t.TempDir())}
-	require.NoError(t, os.MkdirAll(c.dir(), 0o700))
 	require.NoError(t, c.save(r))
 	first, err := c.share(r)
 	require.NoError(t, err)
@@ -27,11 +25,11 @@ func TestACloneIsNotDiscardedUnderABoxThatTheEngineDoesNotHaveYet(t *testing.T) 
 	assert.ErrorContains(t, err, "a box has the clone one")
 	second()
 
-	release, err := c.seize(t.Context(), r)
+	release, err := c.seize(r)
 	require.NoError(t, err)
 	_, err = c.share(r)
 	assert.ErrorContains(t, err, "a discard of the clone one")
-	_, err = c.seize(t.Context(), r)
+	_, err = c.seize(r)
 	assert.ErrorContains(t, err, "a discard of the clone one")
 	release()
 	assert.NoFileExists(t, c.useFile(r))

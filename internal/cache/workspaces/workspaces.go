@@ -24,6 +24,7 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/project/trust"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -213,8 +214,8 @@ func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
 	if err := w.removeHistory(ctx, dir, w.orphaned(k.entries)); err != nil || !drop {
 		return err
 	}
-	if err := trust.Forget(w.State, filepath.Join(dir, root.FileName)); err != nil {
+	if err := trust.Forget(state.Store(w.State), filepath.Join(dir, root.FileName)); err != nil {
 		return err
 	}
-	return fault.Records(owner.Drop(w.State, dir))
+	return owner.Drop(w.State, dir)
 }

@@ -2,8 +2,6 @@ package trust
 
 import (
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -14,14 +12,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // This file tells whether a box has changed a project's files. While a box can write
 // them nothing tells its changes from the host's, so all of those count as the box's.
-
-const boxesFolder = "trust-boxes-v1"
 
 // A box is the record of one that can write some folders. It outlives a killed process.
 type box struct {
@@ -36,15 +32,15 @@ type box struct {
 // BoxStarts notes that the box with this id, a plain name, can write these real folders until
 // [BoxEnded], or until the file lease, if it has one, is gone. A second call carries on from the first.
 func BoxStarts(id, lease string, folders []string) error {
-	state, err := dirs.State()
+	store, err := state.Default()
 	if err != nil || len(folders) == 0 {
 		return nil // With no such folder, nothing can be approved.
 	}
-	err = locked(state, func() error {
-		boxes := readBoxes(state)
+	err = locked(store, func() error {
+		boxes := readBoxes(store)
 		for other, b := range boxes {
-			if b.Lease != "" && !files.Exists(b.Lease) {
-				if err := b.settle(state, other); err != nil {
+			if b.Lease != "" && !state.BoxMayExist(b.Lease) {
+				if err := b.settle(store, other); err != nil {
 					return err
 				}
 			}
@@ -52,21 +48,17 @@ func BoxStarts(id, lease string, folders []string) error {
 		if _, started := boxes[id]; started {
 			return nil
 		}
-		b := box{Format: format, Folders: folders, Lease: lease, Before: map[string]string{}}
-		if err := b.eachProject(state, func(r Record, _ history, stamp string) error {
+		b := box{Format: format.Version, Folders: folders, Lease: lease, Before: map[string]string{}}
+		if err := b.eachProject(store, func(r Record, _ history, stamp string) error {
 			b.Before[r.project] = stamp
 			return nil
 		}); err != nil {
 			return err
 		}
-		data, err := json.Marshal(b)
-		if err != nil {
-			return err
-		}
-		// Not synced, which would slow each start: one that is torn counts against every project.
-		return errors.Join(os.MkdirAll(filepath.Join(state, boxesFolder), 0o700), os.WriteFile(filepath.Join(state, boxesFolder, id), data, 0o600))
+		// A record that a power cut damages counts against every project.
+		return format.WriteUnsynced(store.Path(state.ApprovalBoxes, id), b)
 	})
-	if !files.Exists(filepath.Join(state, historyFolder)) {
+	if !files.Exists(store.Path(state.ApprovalHistory)) {
 		return nil // Nor can it be in a folder that cannot be written.
 	}
 	return err
@@ -74,35 +66,34 @@ func BoxStarts(id, lease string, folders []string) error {
 
 // BoxEnded follows [BoxStarts]. It does nothing while the box's lease exists.
 func BoxEnded(id string) error {
-	state, err := dirs.State()
-	if err != nil || !files.Exists(filepath.Join(state, boxesFolder, id)) {
+	store, err := state.Default()
+	if err != nil || !files.Exists(store.Path(state.ApprovalBoxes, id)) {
 		return nil
 	}
-	return locked(state, func() error {
-		if b, found := readBoxes(state)[id]; found && !files.Exists(b.Lease) {
-			return b.settle(state, id)
+	return locked(store, func() error {
+		if b, found := readBoxes(store)[id]; found && !state.BoxMayExist(b.Lease) {
+			return b.settle(store, id)
 		}
 		return nil
 	})
 }
 
-func readBoxes(state string) map[string]box {
+func readBoxes(store state.Store) map[string]box {
 	boxes := map[string]box{}
-	entries, _ := os.ReadDir(filepath.Join(state, boxesFolder))
-	for _, entry := range entries {
+	ids, _ := state.List(store.Path(state.ApprovalBoxes), "")
+	for _, id := range ids {
 		var b box
-		data, err := files.Read(filepath.Join(state, boxesFolder, entry.Name()), maxRecord)
-		if err != nil || json.Unmarshal(data, &b) != nil || b.Format != format {
+		if format.Read(store.Path(state.ApprovalBoxes, id), &b, &b.Format) != nil {
 			b = box{Folders: []string{"/"}}
 		}
-		boxes[entry.Name()] = b
+		boxes[id] = b
 	}
 	return boxes
 }
 
 // settle moves what became of each project into its history, and removes the box's record.
-func (b box) settle(state, id string) error {
-	if err := b.eachProject(state, func(r Record, h history, stamp string) error {
+func (b box) settle(store state.Store, id string) error {
+	if err := b.eachProject(store, func(r Record, h history, stamp string) error {
 		if stamp == b.Before[r.project] {
 			return nil
 		}
@@ -113,16 +104,16 @@ func (b box) settle(state, id string) error {
 	}); err != nil {
 		return err
 	}
-	return os.Remove(filepath.Join(state, boxesFolder, id))
+	return state.Remove(store.Path(state.ApprovalBoxes, id))
 }
 
-func (b box) eachProject(state string, visit func(r Record, h history, stamp string) error) error {
+func (b box) eachProject(store state.Store, visit func(r Record, h history, stamp string) error) error {
 	known, err := Known()
 	if err != nil {
 		return err
 	}
 	for _, path := range known {
-		r := recordIn(state, path)
+		r := recordIn(store, path)
 		if !b.reaches(r) {
 			continue
 		}
@@ -150,7 +141,7 @@ func (b box) reaches(r Record) bool {
 
 // boxChanged also asks the boxes that are running, or whose end nobody saw.
 func (r Record) boxChanged(h history, last *Approval) bool {
-	for _, b := range readBoxes(r.state) {
+	for _, b := range readBoxes(r.store) {
 		if !h.BoxChanged && b.reaches(r) && b.Before[r.project] != r.stamp(h, last) {
 			return true
 		}
@@ -165,7 +156,7 @@ func (r Record) LostIn() []string {
 	}
 	last, _ := r.Read()
 	h, _ := r.history()
-	for _, b := range readBoxes(r.state) {
+	for _, b := range readBoxes(r.store) {
 		if before, held := b.Before[r.project]; held && before != r.stamp(h, last) {
 			h.LostIn = append(h.LostIn, b.Folders...)
 		}
@@ -206,7 +197,7 @@ func (r Record) isOnDisk(a *Approval) bool {
 		return a == nil && !files.Exists(r.project)
 	}
 	read := func(path string) string {
-		data, _ := files.ReadRegular(os.DirFS(filepath.Dir(path)), filepath.Base(path), maxRecord)
+		data, _ := files.ReadRegular(os.DirFS(filepath.Dir(path)), filepath.Base(path), format.MaxSize)
 		return Text(data)
 	}
 	return read(r.project) == a.File && hash(read(LockPath(r.project))) == a.Lock

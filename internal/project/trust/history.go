@@ -3,23 +3,19 @@ package trust
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
-	historyFolder = "trust-history-v1"
-	maxVersions   = 100
+	maxVersions = 100
 	// noFile is the digest of the approval that a project has no file.
 	noFile = "none"
 )
@@ -69,22 +65,18 @@ func (h *history) add(a *Approval) {
 }
 
 func (r Record) historyFile() string {
-	return filepath.Join(r.state, historyFolder, filepath.Base(r.stem)+".json")
+	return r.store.Path(state.ApprovalHistory, filepath.Base(r.stem)+".json")
 }
 
-// history has the Format 0 if there is none. One that is damaged vouches for nothing.
+// history has the Format 0 if there is none. A damaged one counts as changed by a box.
 func (r Record) history() (h history, err error) {
-	data, err := files.Read(r.historyFile(), maxRecord)
-	if files.Absent(err) {
+	switch err := format.Read(r.historyFile(), &h, &h.Format); {
+	case files.Absent(err):
 		return h, nil
-	} else if err != nil {
-		return h, fmt.Errorf("%w; set XDG_STATE_HOME to a folder of your own: %w", ErrNoRecords, err)
-	}
-	switch err := json.Unmarshal(data, &h); {
-	case h.Format > format:
-		return h, tooNew(r.historyFile(), h.Format)
-	case err != nil || h.Format != format:
-		return history{Format: format, BoxChanged: true}, nil
+	case errors.Is(err, state.ErrDamaged):
+		return history{Format: format.Version, BoxChanged: true}, nil
+	case err != nil:
+		return h, unreadable(err)
 	}
 	return h, nil
 }
@@ -92,35 +84,28 @@ func (r Record) history() (h history, err error) {
 // save is for the holder of the lock.
 func (r Record) save(h history) error {
 	if h.Seen == "" && len(h.Versions) == 0 && !r.Exists() {
-		return os.RemoveAll(r.historyFile())
+		return state.Remove(r.historyFile())
 	}
 	if !h.BoxChanged {
 		h.LostIn = nil
 	}
-	h.Format, h.Path = format, r.project
-	data, err := json.MarshalIndent(h, "", "  ")
+	h.Format, h.Path = format.Version, r.project
+	return format.Write(r.historyFile(), h)
+}
+
+// locked runs do under the lock for all histories and for the records of boxes.
+func locked(store state.Store, do func() error) error {
+	unlock, err := state.Lock{Path: store.Path(state.ApprovalHistory, "lock")}.Wait(context.Background())
 	if err != nil {
 		return err
 	}
-	return files.Write(r.historyFile(), append(data, '\n'), 0o600)
-}
-
-// locked makes the changes to histories take turns, with each other and with the end of a box.
-func locked(state string, do func() error) error {
-	unlock, err := files.Lock(context.Background(), filepath.Join(state, historyFolder, "lock"), true)
-	if err == nil {
-		defer unlock()
-		err = do()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot keep the record of approvals; make room, or set XDG_STATE_HOME to a folder that you can write to: %w", err)
-	}
-	return nil
+	defer unlock()
+	return do()
 }
 
 // update calls change under the lock, and saves the history if it returns true.
 func (r Record) update(change func(h *history, last *Approval) (bool, error)) error {
-	return locked(r.state, func() error {
+	return locked(r.store, func() error {
 		last, readErr := r.Read()
 		h, err := r.history()
 		if err = cmp.Or(readErr, err); err != nil {
@@ -211,22 +196,21 @@ func (r Record) Remembered() bool {
 
 // Known returns the real paths of the projects' files that are on record. They need not exist.
 func Known() ([]string, error) {
-	state, err := dirs.State()
+	store, err := state.Default()
 	if err != nil {
 		return nil, nil // With no such folder there is no record.
 	}
 	byName := map[string]string{}
-	for _, folder := range []string{historyFolder, approvalsFolder} {
-		entries, err := os.ReadDir(filepath.Join(state, folder))
-		if err != nil && !files.Absent(err) && !errors.Is(err, fs.ErrPermission) {
+	for _, folder := range []state.Folder{state.ApprovalHistory, state.Approvals} {
+		names, err := state.List(store.Path(folder), ".json")
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return nil, fmt.Errorf("%w: %w", ErrNoRecords, err)
 		}
-		for _, entry := range entries {
-			if name := entry.Name(); strings.HasSuffix(name, ".json") && byName[name] == "" {
-				var record struct{ Path string }
-				if data, err := files.Read(filepath.Join(state, folder, name), maxRecord); err == nil && json.Unmarshal(data, &record) == nil && record.Path != "" {
-					byName[name] = record.Path
-				}
+		for _, name := range names {
+			// A record of a newer format counts too, so that its project is refused.
+			var record struct{ Path string }
+			if byName[name] == "" && format.Read(store.Path(folder, name+".json"), &record, nil) == nil && record.Path != "" {
+				byName[name] = record.Path
 			}
 		}
 	}
@@ -234,14 +218,14 @@ func Known() ([]string, error) {
 }
 
 // Forget removes the approvals of a project's file whose folder is gone, unless they are of a newer format.
-func Forget(state, path string) error {
-	r := recordIn(state, path)
-	return locked(state, func() error {
+func Forget(store state.Store, path string) error {
+	r := recordIn(store, path)
+	return locked(store, func() error {
 		if _, err := r.history(); err != nil {
 			return err
 		} else if _, err := r.Read(); err != nil {
 			return err
 		}
-		return errors.Join(os.RemoveAll(r.stem+".json"), os.RemoveAll(r.stem+".lock"), os.RemoveAll(r.historyFile()))
+		return state.Remove(r.stem+".json", r.stem+".lock", r.historyFile())
 	})
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/state"
 )
 
 func TestRecall(t *testing.T) {
@@ -46,6 +48,6 @@ func TestRecall(t *testing.T) {
 	require.True(t, holds)
 	assert.True(t, recalled(put("b", "old")))
 
-	require.NoError(t, os.WriteFile(filepath.Join(r.state, boxesFolder, "torn"), []byte("{"), 0o600))
+	require.NoError(t, os.WriteFile(r.store.Path(state.ApprovalBoxes, "torn"), []byte("{"), 0o600))
 	assert.False(t, recalled(put("a", "old")))
 }

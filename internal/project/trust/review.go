@@ -59,7 +59,7 @@ func (r Record) lockChanges(a *Approval, lock string) []string {
 	case a.Lock == hash(""):
 		return []string{fmt.Sprintf("new, with %d lines", strings.Count(lock, "\n"))}
 	}
-	before, err := files.Read(r.stem+".lock", maxRecord)
+	before, err := files.Read(r.stem+".lock", format.MaxSize)
 	if err != nil || hash(string(before)) != a.Lock {
 		return []string{"changed"}
 	}

@@ -5,25 +5,18 @@ package trust
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
-const (
-	format          = 1
-	approvalsFolder = "trust-v1"
-	// maxRecord is well above the largest file or lock that a project may have.
-	maxRecord = 64 << 20
-)
+// format is for all records here. Its size is well above the largest file or lock that a project may have.
+var format = state.Format{Version: 1, MaxSize: 64 << 20, Indent: true}
 
 // ErrNoRecords is matched by the error for a record that has no place, or cannot be read.
 var ErrNoRecords = errors.New("cannot keep approvals")
@@ -65,20 +58,23 @@ func (a *Approval) Covers(s State) bool {
 }
 
 // A Record holds the last approval of one project, and its history.
-type Record struct{ state, project, stem string }
+type Record struct {
+	store         state.Store
+	project, stem string
+}
 
 // For returns the record of the project's file at path, which need not exist.
 // The file's own name is not followed, so a link borrows no other's approval.
 func For(path string) (Record, error) {
-	state, err := dirs.State()
+	store, err := state.Default()
 	if err != nil {
 		return Record{}, fmt.Errorf("%w: %w", ErrNoRecords, err)
 	}
-	return recordIn(state, files.RealFolder(path)), nil
+	return recordIn(store, files.RealFolder(path)), nil
 }
 
-func recordIn(state, path string) Record {
-	return Record{state: state, project: path, stem: filepath.Join(state, approvalsFolder, hash(path))}
+func recordIn(store state.Store, path string) Record {
+	return Record{store: store, project: path, stem: store.Path(state.Approvals, hash(path))}
 }
 
 // Exists reports whether some version of the file is approved.
@@ -87,26 +83,23 @@ func (r Record) Exists() bool { return files.Exists(r.stem + ".json") }
 // Read returns nil if nothing is approved. A damaged record approves nothing,
 // and still shows that there was a file.
 func (r Record) Read() (*Approval, error) {
-	path := r.stem + ".json"
-	data, err := files.Read(path, maxRecord)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; set XDG_STATE_HOME to a folder of your own: %w", ErrNoRecords, err)
-	}
 	var a Approval
-	err = json.Unmarshal(data, &a)
-	switch {
-	case a.Format > format:
-		return nil, tooNew(path, a.Format)
-	case err != nil || a.Format != format:
+	switch err := format.Read(r.stem+".json", &a, &a.Format); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case errors.Is(err, state.ErrDamaged):
 		return &Approval{Lock: "damaged"}, nil
+	case err != nil:
+		return nil, unreadable(err)
 	}
 	return &a, nil
 }
 
-func tooNew(path string, found int) error {
-	return fmt.Errorf("the approval in %s has format %d, and this boxbuild reads format %d: update boxbuild", path, found, format)
+func unreadable(err error) error {
+	if errors.Is(err, state.ErrNewer) {
+		return err
+	}
+	return fmt.Errorf("%w; set XDG_STATE_HOME to a folder of your own: %w", ErrNoRecords, err)
 }
 
 // Approve replaces the approval with s. A nil State approves that the project has no file.
@@ -118,7 +111,7 @@ func (r Record) approval(s *State) *Approval {
 	if s == nil {
 		return nil
 	}
-	return &Approval{format, r.project, s.File, hash(s.Lock), s.Named, s.Access}
+	return &Approval{format.Version, r.project, s.File, hash(s.Lock), s.Named, s.Access}
 }
 
 // replace writes the approval of s in place of last, and notes both in h.
@@ -132,20 +125,13 @@ func (r Record) replace(h *history, last *Approval, s *State) error {
 		h.add(r.approval(s))
 	}
 	if s == nil {
-		return errors.Join(os.RemoveAll(r.stem+".json"), os.RemoveAll(r.stem+".lock"))
+		return state.Remove(r.stem+".json", r.stem+".lock")
 	}
-	data, err := json.MarshalIndent(r.approval(s), "", "  ")
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(r.stem), 0o700)
+	// The lock's text is in a file of its own, since only a review reads it.
+	if err := state.WriteFile(r.stem+".lock", []byte(s.Lock)); err != nil {
+		return err
 	}
-	if err == nil {
-		// The lock's text lies apart, since only a review reads it.
-		err = files.Write(r.stem+".lock", []byte(s.Lock), 0o600)
-	}
-	if err == nil {
-		err = files.Write(r.stem+".json", append(data, '\n'), 0o600)
-	}
-	return err
+	return format.Write(r.stem+".json", r.approval(s))
 }
 
 func hash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -83,7 +83,7 @@ func TestStoredRecords(t *testing.T) {
 	}
 	require.NoError(t, os.WriteFile(r.stem+".json", []byte(`{"format":2,"file":[]}`), 0o600))
 	_, err = r.Read()
-	assert.ErrorContains(t, err, "update boxbuild")
+	assert.ErrorContains(t, err, "newer boxbuild")
 }
 
 func TestAReviewIsOnlyText(t *testing.T) {
@@ -103,7 +103,7 @@ func FuzzARecordApprovesOnlyWhatItHolds(f *testing.F) {
 		require.NoError(t, os.WriteFile(r.stem+".json", data, 0o600))
 		a, err := r.Read()
 		if err != nil {
-			require.ErrorContains(t, err, "update boxbuild")
+			require.ErrorContains(t, err, "newer boxbuild")
 			return
 		}
 		require.NotNil(t, a, "any record shows that there was a file")
@@ -111,7 +111,7 @@ func FuzzARecordApprovesOnlyWhatItHolds(f *testing.F) {
 		require.Equal(t, text.CleanLines(review), review)
 		if a.Covers(sample()) {
 			require.Empty(t, review)
-			require.Equal(t, format, a.Format)
+			require.Equal(t, format.Version, a.Format)
 		}
 	})
 }

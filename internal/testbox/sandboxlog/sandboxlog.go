@@ -6,16 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"boxbuild/internal/box/eventlog"
+	"boxbuild/internal/state"
 )
 
 // Fill writes at least n events, of sandboxes that came and went, under
 // stateDir, which is $XDG_STATE_HOME/boxbuild. Create real sandboxes afterwards:
 // there must be no log yet.
 func Fill(ctx context.Context, stateDir string, n int) error {
-	dir := filepath.Join(stateDir, "sandboxes", "log")
+	dir := state.Store(stateDir).Path(state.Sandboxes, "log")
 	if _, err := os.Stat(dir); err == nil {
 		return errors.New(dir + " exists already")
 	}

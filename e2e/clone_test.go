@@ -85,7 +85,7 @@ hook .git/hooks/post-merge; git config alias.mine status`)
 		assert.NotContains(t, m.Source, c.dir)
 	}
 	assert.True(t, c.list()[0].Running)
-	assert.Contains(t, c.fails(1, "work", "discard", "one", "--yes"), "a box has the clone one")
+	assert.Contains(t, c.fails(1, "work", "discard", "one", "--yes"), "a box is using the clone one")
 	_, _ = fmt.Fprintln(input)
 	seen, _ := output.ReadString(0)
 	require.NoError(t, cmd.Wait())

@@ -210,7 +210,7 @@ func TestWhatNoCheckpointCanKeepIsReadOnly(t *testing.T) {
 	d.sh("head -c 8M /dev/zero >" + disk + "/filler || :")
 	out := d.run("rm a")
 	assert.Equal(t, 125, out.Code)
-	assert.Regexp(t, `is full; make room.*pass --expendable '\*'`, out.Stderr)
+	assert.Regexp(t, `is full; free some space.*pass --expendable '\*'`, out.Stderr)
 	assert.FileExists(t, d.dir+"/a")
 	assert.Empty(t, runContainers(t, d.u.engine, d.dir))
 	assert.Zero(t, d.run("rm a", "--expendable", "*").Code)

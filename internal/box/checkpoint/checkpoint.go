@@ -1,7 +1,7 @@
-// Package checkpoint keeps the folders of a box as they were before it ran, and tells what has changed.
+// Package checkpoint saves the folders of a box before it runs, and reports what has changed.
 //
-// [Begin] takes a snapshot of each folder, and so has all that an undo needs, whatever becomes of
-// this process. [End] takes another, and keeps just the entries in which the two differ.
+// [Begin] takes a snapshot of each folder, which is all that an undo needs, even if this process is
+// killed. [End] takes another, and keeps only the entries in which the two differ.
 package checkpoint
 
 import (
@@ -25,27 +25,27 @@ import (
 	"boxbuild/internal/text"
 )
 
-// A Scope says what a checkpoint covers. Its paths are real.
+// A Scope says what a checkpoint covers. Its paths have no symlinks.
 type Scope struct {
 	// Folders are those that the box can write to.
 	Folders []string `json:"folders"`
 	snapshot.Rules
-	// Hide finds in Roots the files that are never copied.
+	// Hide selects the files in Roots that are never copied.
 	Hide  hide.Rules `json:"hide"`
 	Roots []string   `json:"roots"`
-	// Partial is for an undo, which needs only the files that Wanted takes. Others
-	// may have been hidden since these rules were made.
+	// Partial is for an undo, which needs only the files that Wanted selects. Others may
+	// have been hidden since these rules were made.
 	Partial bool                   `json:"partial,omitempty"`
 	Wanted  func(path string) bool `json:"-"`
 }
 
-// maxUnkept bounds the paths of one folder that cannot be kept, since each takes a mount.
+// maxUnkept limits the paths of one folder that cannot be saved, since each needs a mount.
 const maxUnkept = 200
 
 // WayOut ends a message about what a checkpoint cannot hold.
 var WayOut = fault.Messagef("raise %s, put XDG_STATE_HOME on the same disk, or give up undo for it with %s", BudgetVariable, fault.Field("Spec.Expendable").Is("PATTERN"))
 
-// Begin takes the checkpoint with a new id, and returns the real paths that it could not keep.
+// Begin takes a checkpoint under a new id, and returns the real paths that it could not save.
 func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)) (unkept []string, err error) {
 	if scope.allExpendable() || len(scope.Folders) == 0 {
 		return nil, nil
@@ -67,22 +67,22 @@ func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)
 	case ctx.Err() != nil, errors.Is(err, fault.ErrInvalid), scope.Partial:
 		return nil, err
 	case IsFull(err):
-		err = fmt.Errorf("the disk of %s is full; make room, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
+		err = fmt.Errorf("the disk of %s is full; free some space, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
 	}
 	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass %s",
 		err, fault.Field("Spec.Expendable").Is("'*'"))
 }
 
-// IsFull reports the error of a disk that has no room.
+// IsFull reports whether err means that a disk is full.
 func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// allExpendable needs no checkpoint, and so is the way out where none can be taken.
+// allExpendable reports whether no checkpoint is needed. That is the workaround where none can be taken.
 func (s Scope) allExpendable() bool {
 	return slices.Contains(s.Expendable, "*") && !slices.ContainsFunc(s.Expendable, func(pattern string) bool { return strings.HasPrefix(pattern, "!") })
 }
 
 func (r *record) begin(ctx context.Context, folder string, warn func(string)) (unkept []string, err error) {
-	s := shelfOf(r.state, folder)
+	s := folderStoreOf(r.state, folder)
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return nil, err
@@ -96,11 +96,11 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 		return nil, err
 	}
 	if report.Linked && !r.Partial {
-		warn(fmt.Sprintf("%s: past the checkpoint's budget or unreadable, so 'boxbuild undo' mends a deletion there, and no overwriting; %s raises the budget",
+		warn(fmt.Sprintf("%s: over the checkpoint's budget or unreadable, so 'boxbuild undo' can reverse a deletion there, but not an overwrite; %s raises the budget",
 			text.Some(root.Paths(snapshot.Linked)), BudgetVariable))
 	}
 	if len(report.Torn) > 0 {
-		warn(text.Some(report.Torn) + ": changed all the while it was copied, so the checkpoint may mix two versions")
+		warn(text.Some(report.Torn) + ": kept changing while it was copied, so the checkpoint may mix two versions")
 	}
 	if report.Unkept {
 		unkept = root.Paths(snapshot.NotKept)
@@ -108,7 +108,7 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	if slices.Contains(unkept, ".") {
 		return nil, fmt.Errorf("%s cannot be listed", folder)
 	} else if len(unkept) > maxUnkept {
-		return nil, fault.Errorf("%s in %s cannot be read, or are past the budget; %s", text.Some(unkept), folder, WayOut)
+		return nil, fault.Errorf("%s in %s cannot be read, or are over the budget; %s", text.Some(unkept), folder, WayOut)
 	}
 	for i, path := range unkept {
 		unkept[i] = filepath.Join(folder, path)
@@ -120,8 +120,8 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	return unkept, nil
 }
 
-// take needs the shelf's lock. Only a snapshot that may be restored needs hard links.
-func (r *record) take(ctx context.Context, s shelf, link bool, warn func(string)) (*snapshot.Node, snapshot.Report, error) {
+// take needs the store's lock. Only a snapshot that may be restored needs hard links.
+func (r *record) take(ctx context.Context, s folderStore, link bool, warn func(string)) (*snapshot.Node, snapshot.Report, error) {
 	budget, err := budget()
 	if err != nil {
 		return nil, snapshot.Report{}, err
@@ -148,7 +148,7 @@ func (r *record) hidden(among func(path string) bool) (paths []string, err error
 		return nil, err
 	}
 	finder.Only = among
-	// A folder that cannot be searched is one that the box has closed, and so could read.
+	// The error is ignored: a folder that cannot be searched was made so by the box, which could read it before.
 	found, _ := finder.Find()
 	for _, file := range found {
 		paths = append(paths, file.Path)
@@ -156,12 +156,12 @@ func (r *record) hidden(among func(path string) bool) (paths []string, err error
 	return paths, nil
 }
 
-// Unchanged reports whether the folders are still as the checkpoint has them. It writes
-// nothing, so it can run while the box is being removed. False means only that [End] must look.
+// Unchanged reports whether the folders still match the checkpoint. It writes nothing, so it can run
+// while the box is being removed. False means only that [End] must compare them.
 func Unchanged(ctx context.Context, state, id string) bool {
 	r, err := readRecord(state, id)
 	return err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
-		s := shelfOf(state, folder)
+		s := folderStoreOf(state, folder)
 		before, err := snapshot.Load(s.before(id))
 		return err != nil || !s.Matches(ctx, before, r.Rules)
 	})
@@ -169,11 +169,11 @@ func Unchanged(ctx context.Context, state, id string) bool {
 
 // EndOptions say how a box ended.
 type EndOptions struct {
-	// At is for a box that ended some time ago. What changed after that is not its work.
+	// At is set for a box that ended some time ago. Later changes are not the box's.
 	At time.Time
-	// Unchanged is the answer of [Unchanged] from after the box's end.
+	// Unchanged is the result of [Unchanged], called after the box ended.
 	Unchanged bool
-	// Wanted is the Scope's, which is not stored.
+	// Wanted repeats Scope.Wanted, which is not stored.
 	Wanted func(path string) bool
 	Warn   func(string)
 }

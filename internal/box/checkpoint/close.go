@@ -10,28 +10,28 @@ import (
 	"boxbuild/internal/files"
 )
 
-// close replaces the snapshot from before with what differs. Summarize has seen the folder.
+// close replaces the initial snapshot with just the differences. Summarize must have run first.
 func (f *Folder) close(ctx context.Context, id string) error {
-	unlock, err := f.shelf.lock(ctx)
+	unlock, err := f.disk.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if _, err := os.Lstat(f.shelf.before(id)); files.Absent(err) {
+	if _, err := os.Lstat(f.disk.before(id)); files.Absent(err) {
 		return nil // Another process has ended it.
 	}
 	if f.changed {
-		before, after := f.prune(&Spot{Path: ".", Before: f.Root.Before, After: f.Root.After})
-		if err := f.shelf.saveChanges(id, before, after); err != nil {
+		before, after := f.prune(&Entry{Path: ".", Before: f.Root.Before, After: f.Root.After})
+		if err := f.disk.saveChanges(id, before, after); err != nil {
 			return err
 		}
-		f.shelf.markUnswept()
+		f.disk.markUnswept()
 	}
-	return os.Remove(f.shelf.before(id))
+	return os.Remove(f.disk.before(id))
 }
 
-// prune returns a spot's nodes with only what an undo needs below them, or nil if that is nothing.
-func (f *Folder) prune(s *Spot) (before, after *snapshot.Node) {
+// prune returns an entry's nodes with only what an undo needs below them, or nil if it needs nothing.
+func (f *Folder) prune(s *Entry) (before, after *snapshot.Node) {
 	needed := f.needed(s)
 	switch {
 	case snapshot.Identical(s.Before, s.After) && !needed:
@@ -57,12 +57,12 @@ func (f *Folder) prune(s *Spot) (before, after *snapshot.Node) {
 // refFiles are the files and folders of a git folder from which its refs are read.
 var refFiles = []string{"HEAD", "packed-refs", "refs", "logs/refs/stash", "objects", "worktrees"}
 
-// needed reports a file of git's that is kept even if it has not changed: what marks a git
-// folder and tells its refs, and the objects that the box has left with nothing to hold them.
-func (f *Folder) needed(s *Spot) bool {
+// needed reports whether a git file is kept even if unchanged: the files that identify a git
+// folder and hold its refs, and the objects that the box has made unreachable.
+func (f *Folder) needed(s *Entry) bool {
 	name := s.InGit()
 	if s.IsObject() && name != "objects" {
-		return f.endangered[s.Git.Path] || f.endangered[s.Path] || strings.Contains(name, "sharedindex.")
+		return f.prunable[s.Git.Path] || f.prunable[s.Path] || strings.Contains(name, "sharedindex.")
 	}
 	return name != "" && slices.ContainsFunc(refFiles, func(ref string) bool { return files.Within("/"+ref, "/"+name) || files.Within("/"+name, "/"+ref) })
 }

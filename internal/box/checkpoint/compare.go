@@ -10,112 +10,114 @@ import (
 	"boxbuild/internal/gitstate"
 )
 
-// A Folder is one folder's part of a checkpoint. Once that has ended, the root's Before and
-// After have only what differs, the folders on the way to that, and some of git's files.
+// A Folder is one folder's part of a checkpoint. Once the checkpoint has ended, the root's Before and
+// After have only the differences, their parent folders, and some of git's files.
 type Folder struct {
 	Path  string
 	Store *snapshot.Store
-	Root  Spot
+	Root  Entry
 
-	shelf shelf
-	// ended is set if the box ended before its last snapshot, and arrivedLater has the real folders that are newer.
+	disk folderStore
+	// ended is set if the box ended before its last snapshot. arrivedLater has the real
+	// paths of the folders that appeared after that.
 	ended        time.Time
 	arrivedLater []string
-	// open says that Before and After are whole snapshots.
+	// open means that Before and After are complete snapshots.
 	open, changed bool
-	// endangered has the paths of the objects, or of whole git folders, that git may now remove any day.
-	endangered map[string]bool
+	// prunable has the paths of the objects, or of whole git folders, that git may now prune at any time.
+	prunable map[string]bool
 }
 
 // IsOpen reports whether the box has not been seen to end, so that After is Now.
 func (f *Folder) IsOpen() bool { return f.open }
 
-// A Spot is one path before a box ran, after that, and now. Each node is nil where there was nothing.
-type Spot struct {
+// An Entry is one path at three times: before a box ran, after it, and now. A node is
+// nil if the path did not exist then.
+type Entry struct {
 	Path               string
 	Before, After, Now *snapshot.Node
 	// Git is the innermost git folder that holds the path, if any.
-	Git *Spot
+	Git *Entry
 }
 
-// Children yields the spots in a folder, by name.
-func (s *Spot) Children() iter.Seq[*Spot] {
+// Children yields the entries in a folder, by name.
+func (s *Entry) Children() iter.Seq[*Entry] {
 	git := s.Git
 	if s.IsGit() {
 		git = s
 	}
-	return func(yield func(*Spot) bool) {
+	return func(yield func(*Entry) bool) {
 		for name, nodes := range snapshot.Zip(s.Before, s.After, s.Now) {
-			if !yield(&Spot{snapshot.Join(s.Path, name), nodes[0], nodes[1], nodes[2], git}) {
+			if !yield(&Entry{snapshot.Join(s.Path, name), nodes[0], nodes[1], nodes[2], git}) {
 				return
 			}
 		}
 	}
 }
 
-// IsGit reports whether the spot is a git folder, before or after.
-func (s *Spot) IsGit() bool { return IsGit(s.Before) || IsGit(s.After) }
+// IsGit reports whether the entry is a git folder, before or after.
+func (s *Entry) IsGit() bool { return IsGit(s.Before) || IsGit(s.After) }
 
-// IsGit reports whether a node is a git folder, by the signs that git goes by.
+// IsGit reports whether a node is a git folder, by the same test that git uses.
 func IsGit(n *snapshot.Node) bool {
 	return n.Folder("objects") != nil && n.Folder("refs") != nil && n.Find("HEAD") != nil
 }
 
-// InGit is the spot's path from its git folder, or "".
-func (s *Spot) InGit() string {
+// InGit is the entry's path relative to its git folder, or "".
+func (s *Entry) InGit() string {
 	if s.Git == nil {
 		return ""
 	}
 	return strings.TrimPrefix(s.Path, s.Git.Path+"/")
 }
 
-// IsObject reports a file that git never changes, or a folder for such, in a repository that was
-// there before. Whatever was made since may rest on it, so it is never removed.
-func (s *Spot) IsObject() bool {
+// IsObject reports whether the entry is one of git's immutable files, or a folder of them, in a
+// repository that existed before. Later commits may depend on it, so it is never removed.
+func (s *Entry) IsObject() bool {
 	name := s.InGit()
 	first, _, _ := strings.Cut(name, "/")
 	return (first == "objects" || first == "lfs" || strings.HasPrefix(path.Base(name), "sharedindex.") ||
 		first == "reftable" && !strings.HasPrefix(name, "reftable/tables.list")) && !strings.HasSuffix(name, ".lock") && IsGit(s.Git.Before)
 }
 
-// Unknown reports a spot whose content the checkpoint does not have, unless the box has put
-// something of another type there.
-func (s *Spot) Unknown() bool {
+// Unknown reports whether the checkpoint lacks the entry's content. It is false if the
+// box has replaced a skipped entry with one of another type.
+func (s *Entry) Unknown() bool {
 	if s.Before == nil {
 		return s.After.IsSkipped()
 	}
 	return s.Before.Kept == snapshot.NotKept || s.Before.IsSkipped() && (s.After == nil || s.After.IsSkipped() || s.After.Type() == s.Before.Type())
 }
 
-// IsWork reports whether one of a folder's Changes is anything to undo.
-func (s *Spot) IsWork() bool { return !s.Unknown() && (s.Before != nil || !s.IsObject()) }
+// NeedsUndo reports whether an entry from [Folder.Changes] is a change that an undo reverts.
+func (s *Entry) NeedsUndo() bool { return !s.Unknown() && (s.Before != nil || !s.IsObject()) }
 
-// A Time chooses one of a spot's nodes.
-type Time func(*Spot) *snapshot.Node
+// A Time chooses one of an entry's nodes.
+type Time func(*Entry) *snapshot.Node
 
-// The times of a spot.
+// The times of an entry.
 var (
-	Before Time = func(s *Spot) *snapshot.Node { return s.Before }
-	After  Time = func(s *Spot) *snapshot.Node { return s.After }
-	Now    Time = func(s *Spot) *snapshot.Node { return s.Now }
+	Before Time = func(s *Entry) *snapshot.Node { return s.Before }
+	After  Time = func(s *Entry) *snapshot.Node { return s.After }
+	Now    Time = func(s *Entry) *snapshot.Node { return s.Now }
 )
 
-// Same reports whether a spot is the same at two times. It does not look into a folder.
-func (f *Folder) Same(s *Spot, one, other Time) bool {
+// Same reports whether an entry is the same at two times. It does not look into a folder.
+func (f *Folder) Same(s *Entry, one, other Time) bool {
 	if f.Store.Same(one(s), other(s)) {
 		return true
 	}
-	// Nearly every git command writes the index anew.
+	// Nearly every git command rewrites the index.
 	return s.Git != nil && path.Base(s.Path) == "index" && one(s).IsRegular() && other(s).IsRegular() &&
 		gitstate.SameIndex(f.Store.FS(one(s.Git)), f.Store.FS(other(s.Git)), s.InGit())
 }
 
-// Changes yields the spots that differ between before and after, a folder before what it holds.
-// Those that are Unknown are among them, but nothing below those.
-func (f *Folder) Changes() iter.Seq[*Spot] {
-	return func(yield func(*Spot) bool) {
-		var visit func(s *Spot) bool
-		visit = func(s *Spot) bool {
+// Changes yields the entries that differ between before and after, each folder before
+// its content. It includes Unknown entries, but nothing below them.
+func (f *Folder) Changes() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		var visit func(s *Entry) bool
+		visit = func(s *Entry) bool {
 			if snapshot.Identical(s.Before, s.After) {
 				return true
 			} else if !f.Same(s, Before, After) && !yield(s) {
@@ -130,6 +132,6 @@ func (f *Folder) Changes() iter.Seq[*Spot] {
 			}
 			return true
 		}
-		visit(&Spot{Path: ".", Before: f.Root.Before, After: f.Root.After})
+		visit(&Entry{Path: ".", Before: f.Root.Before, After: f.Root.After})
 	}
 }

@@ -29,7 +29,7 @@ func TestACheckpointOfFormat1Opens(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []any{"print(1)\n", uint32(0o100755), uint32(1000), "src/main.py"}, []any{string(content), program.Mode, program.UID, f.Root.Before.Find("link").Target})
 
-	require.NoError(t, os.WriteFile(f.shelf.changes("b299c7a4"), []byte("boxbuild tree 1\nshort"), 0o600))
+	require.NoError(t, os.WriteFile(f.disk.changes("b299c7a4"), []byte("boxbuild tree 1\nshort"), 0o600))
 	_, err = Open(t.Context(), state, "b299c7a4", nil)
 	assert.ErrorContains(t, err, "is damaged")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "b299c7a4.json"), []byte(`{"version":2}`), 0o600))

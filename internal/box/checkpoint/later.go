@@ -10,12 +10,12 @@ import (
 	"boxbuild/internal/files"
 )
 
-// EndedAt takes a box that was not seen to end to have ended at this time.
+// EndedAt sets the end time of a box whose end was not observed.
 func (f *Folder) EndedAt(t time.Time) {
 	f.ended, f.arrivedLater = t, nil
-	// A folder that is moved brings its files with the times that they had.
-	var visit func(s *Spot)
-	visit = func(s *Spot) {
+	// The files in a moved folder keep their old timestamps.
+	var visit func(s *Entry)
+	visit = func(s *Entry) {
 		if !s.After.IsDir() || snapshot.Identical(s.Before, s.After) {
 			return
 		}
@@ -27,12 +27,12 @@ func (f *Folder) EndedAt(t time.Time) {
 			visit(child)
 		}
 	}
-	visit(&Spot{Path: ".", Before: f.Root.Before, After: f.Root.After})
+	visit(&Entry{Path: ".", Before: f.Root.Before, After: f.Root.After})
 }
 
-// AfterEnd reports what came to its path after the box's end, and before that was noticed.
-// Nothing tells that of a deletion.
-func (f *Folder) AfterEnd(s *Spot) bool {
+// AfterEnd reports whether an entry was written after the box ended, but before its end
+// was noticed. That cannot be known for a deletion.
+func (f *Folder) AfterEnd(s *Entry) bool {
 	return !f.ended.IsZero() && s.After != nil && (s.After.Changed > f.ended.UnixNano() ||
 		slices.ContainsFunc(f.arrivedLater, func(dir string) bool { return files.Within(dir, filepath.Join(f.Path, s.Path)) }))
 }
@@ -41,7 +41,7 @@ func (f *Folder) AfterEnd(s *Spot) bool {
 func (f *Folder) ChangedSince(t time.Time) bool {
 	for s := range f.Changes() {
 		switch {
-		case !s.IsWork():
+		case !s.NeedsUndo():
 		case s.After != nil && files.ChangedSince(filepath.Join(f.Path, s.Path), t):
 			return true
 		case s.After == nil && f.Root.After.Folder(path.Dir(s.Path)) != nil && files.ChangedSince(filepath.Join(f.Path, path.Dir(s.Path)), t):

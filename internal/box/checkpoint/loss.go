@@ -23,13 +23,13 @@ const (
 	maxComparedSize = 4 << 20
 )
 
-// countLosses finds the files whose content was deleted or put back to git's, and is nowhere else.
+// countLosses counts the files that were deleted or reset to git's version, and whose content exists nowhere else.
 func (t *tally) countLosses() {
-	finder := repositoryFinder{c: t.c, f: t.f, byDir: map[string]place{}, byGitDir: map[string]*repository{}}
+	finder := repositoryFinder{c: t.c, f: t.f, byDir: map[string]workTreeDir{}, byGitDir: map[string]*repository{}}
 	compared := 0
 	for s := range t.f.Changes() {
 		old, deleted := s.Before, s.After == nil || s.After.IsDir()
-		if s.Git != nil || !s.IsWork() || !old.IsRegular() && old.Type() != unix.S_IFLNK || t.f.AfterEnd(s) || deleted && t.arrived[fileOf(old)] {
+		if s.Git != nil || !s.NeedsUndo() || !old.IsRegular() && old.Type() != unix.S_IFLNK || t.f.AfterEnd(s) || deleted && t.arrived[fileIDOf(old)] {
 			continue
 		}
 		at := finder.of(path.Dir(s.Path))
@@ -39,7 +39,8 @@ func (t *tally) countLosses() {
 			continue
 		}
 		blobOf := func(n *snapshot.Node) string {
-			if compared++; compared <= 2*maxCompared {
+			compared++
+			if compared <= 2*maxCompared {
 				if content, err := t.f.Store.Read(n, maxComparedSize); err == nil {
 					return at.index.BlobOf(name, content)
 				}
@@ -62,22 +63,22 @@ func (t *tally) countLosses() {
 	}
 }
 
-// A file is the same under any name. The inode alone would not do, since a new file often
-// gets that of one just deleted.
-type file struct {
+// A fileID identifies a file under any name. The inode alone is not enough, since a new
+// file often reuses the inode of one just deleted.
+type fileID struct {
 	inode    uint64
 	modified int64
 }
 
-func fileOf(n *snapshot.Node) file { return file{n.Inode, n.Modified} }
+func fileIDOf(n *snapshot.Node) fileID { return fileID{n.Inode, n.Modified} }
 
-// A repository is a git folder before and after the box. Both are nil for one that it could not reach.
+// A repository is a git folder before and after the box. Both are nil if the box could not reach it.
 type repository struct {
 	before, after *snapshot.Node
 	// index is the one from before.
 	index      *gitindex.Index
 	indexAfter func() *gitindex.Index
-	// advanced reports whether a ref has a value that none had, as after a commit or a stash.
+	// advanced reports whether a ref has a value that no ref had before, as after a commit or a stash.
 	advanced func() bool
 }
 
@@ -90,22 +91,22 @@ func loose(git *snapshot.Node, blob string) *snapshot.Node {
 
 func objectPath(blob string) string { return "objects/" + blob[:2] + "/" + blob[2:] }
 
-// saved reports content that the box has committed or stashed.
+// saved reports whether the box has committed or stashed a blob.
 func (r *repository) saved(blob string) bool { return loose(r.after, blob) != nil && r.advanced() }
 
-// staged reports a blob that was written after HEAD last moved, and so is in no commit.
+// staged reports whether a blob was written after HEAD last moved, and so is in no commit.
 func (r *repository) staged(blob string) bool {
 	object, log := loose(r.before, blob), r.before.Find("logs/HEAD")
 	return object != nil && (log == nil || object.Modified > log.Modified)
 }
 
-// wasThere reports a blob that the box has not written.
+// wasThere reports whether a blob existed before, rather than being written by the box.
 func (r *repository) wasThere(blob string) bool {
 	return blob != "" && (loose(r.after, blob) == nil || loose(r.before, blob) != nil)
 }
 
-// A place is a folder in a work tree. Its prefix is its path there, with a slash.
-type place struct {
+// A workTreeDir is a folder in a work tree. prefix is its path there, with a trailing slash.
+type workTreeDir struct {
 	*repository
 	prefix string
 }
@@ -113,15 +114,15 @@ type place struct {
 type repositoryFinder struct {
 	c        *Checkpoint
 	f        *Folder
-	byDir    map[string]place
+	byDir    map[string]workTreeDir
 	byGitDir map[string]*repository
 }
 
-func (x repositoryFinder) of(dir string) place {
+func (x repositoryFinder) of(dir string) workTreeDir {
 	if found, known := x.byDir[dir]; known {
 		return found
 	}
-	// The pointer of a worktree or a submodule is read-only in a box, and so is as it was.
+	// The .git file of a worktree or a submodule is read-only in a box, so it has not changed.
 	inside := filepath.Join(x.f.Path, dir, "file")
 	workTree, gitDir := gitindex.Locate(inside)
 	for above := dir; ; above = path.Dir(above) {
@@ -135,7 +136,7 @@ func (x repositoryFinder) of(dir string) place {
 	if x.byGitDir[gitDir] == nil {
 		x.byGitDir[gitDir] = x.open(gitDir)
 	}
-	x.byDir[dir] = place{x.byGitDir[gitDir], strings.TrimPrefix(strings.TrimSuffix(inside, "file"), workTree+"/")}
+	x.byDir[dir] = workTreeDir{x.byGitDir[gitDir], strings.TrimPrefix(strings.TrimSuffix(inside, "file"), workTree+"/")}
 	return x.byDir[dir]
 }
 

@@ -10,7 +10,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// A Checkpoint is one that has been read.
+// A Checkpoint is a stored checkpoint that has been loaded.
 type Checkpoint struct {
 	Scope Scope
 	// Folders leaves out those in which nothing changed, once the box has ended.
@@ -23,7 +23,7 @@ type Checkpoint struct {
 // ErrNone is the error for a checkpoint that was never taken, found no change, or has expired.
 var ErrNone = errors.New("no checkpoint")
 
-// Open reads a checkpoint. For a box that has not ended it takes a snapshot, which stands for the end.
+// Open loads a checkpoint. For a box that has not ended, it takes a snapshot to use as the end state.
 func Open(ctx context.Context, state, id string, warn func(string)) (*Checkpoint, error) {
 	r, err := readRecord(state, id)
 	if files.Absent(err) {
@@ -41,12 +41,12 @@ func Open(ctx context.Context, state, id string, warn func(string)) (*Checkpoint
 func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, error) {
 	c := &Checkpoint{Scope: r.Scope, record: r, warn: warn}
 	for _, folder := range r.Folders {
-		s := shelfOf(r.state, folder)
-		f := &Folder{Path: folder, Store: s.Store, Root: Spot{Path: "."}, shelf: s, ended: r.Ended}
+		s := folderStoreOf(r.state, folder)
+		f := &Folder{Path: folder, Store: s.Store, Root: Entry{Path: "."}, disk: s, ended: r.Ended}
 		for _, dir := range r.ArrivedLater {
 			f.arrivedLater = append(f.arrivedLater, string(dir))
 		}
-		// An End that is going on removes this file only once it has written the other.
+		// A concurrent End removes this file only after it has written the changes.
 		before, err := snapshot.Load(s.before(r.id))
 		var changesErr error
 		if f.Root.Before, f.Root.After, changesErr = s.loadChanges(r.id); !files.Absent(changesErr) {
@@ -54,7 +54,7 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 		} else if files.Absent(err) {
 			continue
 		} else if err == nil {
-			err = c.look(ctx, f)
+			err = c.snapshotNow(ctx, f)
 			f.open, f.Root.Before, f.Root.After = true, before, f.Root.Now
 		}
 		if err != nil {
@@ -65,8 +65,8 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 	return c, nil
 }
 
-// LookAtNow fills in the folders' Now, and narrows the Scope to what an undo may touch.
-func (c *Checkpoint) LookAtNow(ctx context.Context) error {
+// SnapshotNow fills in each folder's Now, and narrows the Scope to what an undo may touch.
+func (c *Checkpoint) SnapshotNow(ctx context.Context) error {
 	changed := sync.OnceValue(c.changedPaths)
 	c.Scope.Partial, c.Scope.Wanted = true, func(path string) bool {
 		_, wanted := changed()[path]
@@ -78,7 +78,7 @@ func (c *Checkpoint) LookAtNow(ctx context.Context) error {
 	c.record.Scope = c.Scope
 	for _, f := range c.Folders {
 		if f.Root.Now == nil {
-			if err := c.look(ctx, f); err != nil {
+			if err := c.snapshotNow(ctx, f); err != nil {
 				return err
 			}
 		}
@@ -86,7 +86,7 @@ func (c *Checkpoint) LookAtNow(ctx context.Context) error {
 	return nil
 }
 
-// changedPaths maps each real path that the box changed to whether all below it counts too.
+// changedPaths maps each real path that the box changed to whether everything below it counts too.
 func (c *Checkpoint) changedPaths() map[string]bool {
 	changed := map[string]bool{}
 	for _, f := range c.Folders {
@@ -101,12 +101,12 @@ func (c *Checkpoint) changedPaths() map[string]bool {
 	return changed
 }
 
-func (c *Checkpoint) look(ctx context.Context, f *Folder) error {
-	unlock, err := f.shelf.lock(ctx)
+func (c *Checkpoint) snapshotNow(ctx context.Context, f *Folder) error {
+	unlock, err := f.disk.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	f.Root.Now, _, err = c.record.take(ctx, f.shelf, false, c.warn)
+	f.Root.Now, _, err = c.record.take(ctx, f.disk, false, c.warn)
 	return err
 }

@@ -16,25 +16,25 @@ import (
 	"boxbuild/internal/text"
 )
 
-// A Summary says what a box changed, and what of that git cannot bring back.
+// A Summary says what a box changed, and which of those changes git cannot restore.
 type Summary struct {
-	// Changes has a git folder as one modified file.
+	// Changes counts a git folder as one modified file.
 	Changes history.Changes
 	// Untracked counts the files that were deleted, and Reset those whose uncommitted edits were dropped.
 	Untracked, Reset int
 	Commits, Stashes int
 	// Unsure says that more commits may be lost.
 	Unsure bool
-	// Unrestorable has the changed files whose content is not kept.
+	// Unrestorable has the changed files whose content was not saved.
 	Unrestorable []string
 }
 
-// Summarize compares before and after. It counts all losses only until the checkpoint has ended.
+// Summarize compares before and after. Its count of losses is complete only while the checkpoint is open.
 func (c *Checkpoint) Summarize(ctx context.Context) *Summary {
 	sum := &Summary{}
 	for _, f := range c.Folders {
-		t := tally{Summary: sum, c: c, f: f, arrived: map[file]bool{}, listed: map[string]bool{}}
-		f.endangered = map[string]bool{}
+		t := tally{Summary: sum, c: c, f: f, arrived: map[fileID]bool{}, listed: map[string]bool{}}
+		f.prunable = map[string]bool{}
 		for s := range f.Changes() {
 			t.count(ctx, s)
 		}
@@ -50,30 +50,33 @@ type tally struct {
 	*Summary
 	c *Checkpoint
 	f *Folder
-	// arrived has the files at new paths, which tells a move from a deletion.
-	arrived map[file]bool
+	// arrived has the files at new paths, to distinguish a move from a deletion.
+	arrived map[fileID]bool
 	// listed has the git folders that have been counted.
 	listed  map[string]bool
 	mayLose bool
 }
 
-func (t *tally) count(ctx context.Context, s *Spot) {
-	if !s.IsWork() {
+func (t *tally) count(ctx context.Context, s *Entry) {
+	if !s.NeedsUndo() {
 		return
-	} else if t.f.changed = true; t.f.AfterEnd(s) {
+	}
+	t.f.changed = true
+	if t.f.AfterEnd(s) {
 		return
 	}
 	if s.Before.IsRegular() && !s.Before.IsSkipped() && !t.f.Store.Has(s.Before) {
 		t.Unrestorable = append(t.Unrestorable, t.name(s.Path))
 	}
 	if s.Git != nil {
-		if t.countGit(ctx, s.Git); t.f.open && path.Base(s.Path) == "index" {
-			t.holdStaged(s)
+		t.countGit(ctx, s.Git)
+		if t.f.open && path.Base(s.Path) == "index" {
+			t.keepStagedBlobs(s)
 		}
 		return
 	}
 	if s.After != nil && !s.After.IsDir() {
-		t.arrived[fileOf(s.After)] = true
+		t.arrived[fileIDOf(s.After)] = true
 	}
 	t.mayLose = t.mayLose || s.Before != nil && !s.Before.IsDir()
 	switch name := t.name(s.Path); {
@@ -87,7 +90,7 @@ func (t *tally) count(ctx context.Context, s *Spot) {
 	}
 }
 
-// addLeaf lists no folder whose entries are listed.
+// addLeaf adds a file or an empty folder. Other folders are represented by their entries.
 func (t *tally) addLeaf(path string, n *snapshot.Node, status history.FileStatus) {
 	if n.IsDir() && !slices.ContainsFunc(n.Children(), func(child *snapshot.Node) bool { return !child.IsSkipped() }) {
 		t.Changes.Add(path+"/", status)
@@ -96,7 +99,7 @@ func (t *tally) addLeaf(path string, n *snapshot.Node, status history.FileStatus
 	}
 }
 
-func (t *tally) countGit(ctx context.Context, git *Spot) {
+func (t *tally) countGit(ctx context.Context, git *Entry) {
 	if t.listed[git.Path] {
 		return
 	}
@@ -113,11 +116,11 @@ func (t *tally) countGit(ctx context.Context, git *Spot) {
 	}
 	commits, stashes, unsure := gitstate.Lost(ctx, t.f.Store.FS(git.Before), t.f.Store.FS(git.After))
 	t.Commits, t.Stashes, t.Unsure = t.Commits+commits, t.Stashes+stashes, t.Unsure || unsure
-	t.f.endangered[git.Path] = commits+stashes > 0 || unsure
+	t.f.prunable[git.Path] = commits+stashes > 0 || unsure
 }
 
-// holdStaged is for an index that has changed, and may have been all that held a blob.
-func (t *tally) holdStaged(index *Spot) {
+// keepStagedBlobs is for an index that has changed, and may have been the only reference to a blob.
+func (t *tally) keepStagedBlobs(index *Entry) {
 	git, loose := index.Git, map[string]bool{}
 	for _, folder := range git.Before.Folder("objects").Children() {
 		for _, object := range folder.Children() {
@@ -126,13 +129,14 @@ func (t *tally) holdStaged(index *Spot) {
 	}
 	// An index that cannot be read holds nothing.
 	_ = gitindex.EachObject(t.f.Store.FS(git.Before), index.InGit(), func(blob string) {
-		if object := snapshot.Join(git.Path, objectPath(blob)); loose[blob] {
-			t.f.endangered[object], t.f.endangered[path.Dir(object)] = true, true
+		if loose[blob] {
+			object := snapshot.Join(git.Path, objectPath(blob))
+			t.f.prunable[object], t.f.prunable[path.Dir(object)] = true, true
 		}
 	})
 }
 
-// name is relative in the first folder, as the history has it.
+// name returns a path as the history records it: relative in the first folder, and absolute in the others.
 func (t *tally) name(path string) string {
 	if t.f.Path == t.c.Scope.Folders[0] {
 		return path

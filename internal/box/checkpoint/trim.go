@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// BudgetVariable replaces defaultBudget, which bounds the copies of a folder as it is, and
-	// again those of its earlier versions.
+	// BudgetVariable overrides defaultBudget. The budget applies once to the copies of a
+	// folder's current files, and once more to those of their earlier versions.
 	BudgetVariable = "BOXBUILD_CHECKPOINT_SIZE"
 	defaultBudget  = 2 * units.GiB
 
@@ -39,24 +39,24 @@ func budget() (int64, error) {
 	}
 	size, err := units.RAMInBytes(given)
 	if err != nil || size < units.MiB {
-		return 0, fault.Invalid("%s=%.40q is no size of 1m or more; write one such as 10g", BudgetVariable, given)
+		return 0, fault.Invalid("%s=%.40q is not a size of 1m or more; write one such as 10g", BudgetVariable, given)
 	}
 	return size, nil
 }
 
-// Usage is what the checkpoints of one folder take.
+// Usage is the disk space that the checkpoints of one folder take.
 type Usage struct {
 	Folder string
 	Bytes  int64
-	// Used is when the last was taken, and Open says that its box, or another's, has not ended.
+	// Used is when the last checkpoint was taken. Open means that some box with a checkpoint here has not ended.
 	Used time.Time
 	Open bool
 }
 
 // List returns the usage of each folder that has checkpoints.
 func List(state string) (all []Usage, err error) {
-	shelves, err := shelvesIn(state)
-	for _, s := range shelves {
+	stores, err := folderStoresIn(state)
+	for _, s := range stores {
 		usage := Usage{Folder: s.folder, Bytes: s.Size(), Used: s.used()}
 		for _, part := range s.parts() {
 			usage.Bytes, usage.Open = usage.Bytes+part.Size(), usage.Open || isOpen(part)
@@ -67,28 +67,28 @@ func List(state string) (all []Usage, err error) {
 	return all, err
 }
 
-func shelvesIn(state string) (shelves []shelf, err error) {
+func folderStoresIn(state string) (stores []folderStore, err error) {
 	entries, err := os.ReadDir(dirOf(state))
 	if files.Absent(err) {
 		return nil, nil
 	}
 	for _, entry := range entries {
 		if folder, err := files.Read(filepath.Join(dirOf(state), entry.Name(), labelName), format.MaxSize); err == nil {
-			shelves = append(shelves, shelfOf(state, string(folder)))
+			stores = append(stores, folderStoreOf(state, string(folder)))
 		}
 	}
-	return shelves, err
+	return stores, err
 }
 
-func (s shelf) used() time.Time {
+func (s folderStore) used() time.Time {
 	if info, err := os.Stat(filepath.Join(s.dir, labelName)); err == nil {
 		return info.ModTime()
 	}
 	return time.Time{}
 }
 
-// parts returns the files of a shelf's checkpoints, oldest first.
-func (s shelf) parts() (parts []fs.FileInfo) {
+// parts returns the files of the folder's checkpoints, oldest first.
+func (s folderStore) parts() (parts []fs.FileInfo) {
 	entries, _ := os.ReadDir(filepath.Join(s.dir, "runs"))
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && (isOpen(info) || strings.HasSuffix(info.Name(), changesSuffix)) {
@@ -103,24 +103,24 @@ func isOpen(part fs.FileInfo) bool { return strings.HasSuffix(part.Name(), befor
 
 func idOf(part fs.FileInfo) string { return strings.TrimSuffix(part.Name(), filepath.Ext(part.Name())) }
 
-// sweep trims the shelves that a snapshot has changed.
+// sweep trims the stores that a snapshot has changed.
 func (r *record) sweep(ctx context.Context) (err error) {
 	for _, folder := range r.Folders {
-		if os.Remove(shelfOf(r.state, folder).unswept()) == nil {
+		if os.Remove(folderStoreOf(r.state, folder).unswept()) == nil {
 			err = errors.Join(err, Trim(ctx, r.state, folder))
 		}
 	}
 	return err
 }
 
-// trimDaily reaches the folders in which no box runs any longer.
+// trimDaily trims every folder once a day, including those in which no box runs any more.
 func trimDaily(ctx context.Context, stateDir string) {
 	if !state.Due(filepath.Join(dirOf(stateDir), "trimmed"), day) {
 		return
 	}
 	// What fails here is tried again tomorrow, and 'cache prune' reports it.
-	shelves, _ := shelvesIn(stateDir)
-	for _, s := range shelves {
+	stores, _ := folderStoresIn(stateDir)
+	for _, s := range stores {
 		_ = Trim(ctx, stateDir, s.folder)
 	}
 	ids, _ := state.List(dirOf(stateDir), ".json")
@@ -131,11 +131,11 @@ func trimDaily(ctx context.Context, stateDir string) {
 	}
 }
 
-// dropIfEmpty removes the record of a checkpoint that no shelf has a part of.
+// dropIfEmpty removes the record of a checkpoint that has no part left in any folder's store.
 func dropIfEmpty(state, id string) {
 	r, err := readRecord(state, id)
 	if err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
-		s := shelfOf(state, folder)
+		s := folderStoreOf(state, folder)
 		_, beforeErr := os.Lstat(s.before(id))
 		_, changesErr := os.Lstat(s.changes(id))
 		return !files.Absent(beforeErr) || !files.Absent(changesErr)
@@ -144,9 +144,9 @@ func dropIfEmpty(state, id string) {
 	}
 }
 
-// Trim drops what a folder's checkpoints have past their age or budget.
+// Trim deletes those parts of a folder's checkpoints that are too old or exceed the budget.
 func Trim(ctx context.Context, state, folder string) error {
-	s := shelfOf(state, folder)
+	s := folderStoreOf(state, folder)
 	budget, err := budget()
 	if err != nil {
 		return err
@@ -174,8 +174,8 @@ func expired(state string, part fs.FileInfo) bool {
 	return files.Absent(err) || err == nil && time.Since(info.ModTime()) > maxOpenAge
 }
 
-// claims holds firmly what the last box to change anything had before it, and those that still run.
-func (s shelf) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error] {
+// claims marks as required the initial content of the last box that changed anything, and of every running box.
+func (s folderStore) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error] {
 	var last fs.FileInfo
 	for _, part := range parts {
 		if !isOpen(part) {
@@ -194,7 +194,7 @@ func (s shelf) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error] {
 			if errors.Is(err, snapshot.ErrDamaged) || files.Absent(err) {
 				continue
 			}
-			if !yield(snapshot.Claim{Root: before, Firm: isOpen(part) || part == last}, err) ||
+			if !yield(snapshot.Claim{Root: before, Required: isOpen(part) || part == last}, err) ||
 				after != nil && !yield(snapshot.Claim{Root: after, CopiesOnly: true}, nil) {
 				return
 			}
@@ -204,7 +204,7 @@ func (s shelf) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error] {
 
 // Remove drops all of a folder's checkpoints, unless a box has not ended.
 func Remove(ctx context.Context, state, folder string) error {
-	s := shelfOf(state, folder)
+	s := folderStoreOf(state, folder)
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err

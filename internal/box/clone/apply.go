@@ -36,7 +36,7 @@ type Recorder func([]Transfer) error
 
 // ApplyOptions describes an apply.
 type ApplyOptions struct {
-	// Name is the clone's, for the messages of new commits.
+	// Name is the clone's name, for the messages of new commits.
 	Name string
 	// Branch is a new branch for the work. Without one it goes onto the current branch.
 	Branch string
@@ -45,8 +45,8 @@ type ApplyOptions struct {
 	Warn   func(format string, args ...any)
 }
 
-// Apply changes the repository by what [Work.Changes] lists. The work must have been received
-// into a [Repo.Quarantine]. With an error, nothing that the user has was changed.
+// Apply makes the changes that [Work.Changes] lists. The work must have been received into a
+// [Repo.Quarantine]. After an error, the user's files and branches are unchanged.
 func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	s := w.repo.session(ctx)
 	changes := s.edits(w.from().Tree, w.Tree)
@@ -57,7 +57,7 @@ func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 		}
 	}
 	if len(submodules) > 0 {
-		s.fail(fault.Invalid("the work adds or moves the submodule %s, whose files would stay behind; in the clone, commit those files in its place, or take the change back", some(submodules)))
+		s.fail(fault.Invalid("the work adds or moves the submodule %s, whose files would not be applied; in the clone, commit those files instead, or revert the change", quoteFew(submodules)))
 	} else if w.unresolved || s.addsMarkers(w) {
 		s.fail(unresolvedError(opts.Name))
 	}
@@ -67,7 +67,7 @@ func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	}
 	result, l := plan(w, opts, changes)
 	if l != nil && s.err == nil {
-		s.carryOut(w, opts, l)
+		s.applyAndRecord(w, opts, l)
 	}
 	if errors.Is(s.err, errHalfDone) {
 		return Applied{}, s.err
@@ -77,21 +77,22 @@ func (w *Work) Apply(ctx context.Context, opts ApplyOptions) (Applied, error) {
 	return result, nil
 }
 
-// addsMarkers reports whether the work has the markers of a sync, which 'git add' hides from the index.
+// addsMarkers reports whether the work adds conflict markers from a sync. After 'git
+// add' the index does not show that.
 func (s *session) addsMarkers(w *Work) bool {
 	const marker = ">>>>>>> refs/remotes/host/"
-	return w.from().Sync && strings.Contains(s.ask(slices.Concat(compare, []string{"-U0", "--no-color", "-G^" + marker, w.from().Tree, w.Tree})...), "\n+"+marker)
+	return w.from().Sync && strings.Contains(s.run(slices.Concat(compare, []string{"-U0", "--no-color", "-G^" + marker, w.from().Tree, w.Tree})...), "\n+"+marker)
 }
 
 func unresolvedError(name string) error {
-	return fault.Of(fault.ErrConflict, "the clone has a conflict that is not settled; in 'boxbuild run --clone %s', have its markers removed, and 'git add' or 'git rm' the files that 'git status' names", name)
+	return fault.Of(fault.ErrConflict, "the clone has an unresolved conflict; in 'boxbuild run --clone %s', remove its markers, and 'git add' or 'git rm' the files that 'git status' names", name)
 }
 
-// carryOut lands an apply, and records it.
-func (s *session) carryOut(w *Work, opts ApplyOptions, l *landing) {
+// applyAndRecord performs a planned apply, and records it.
+func (s *session) applyAndRecord(w *Work, opts ApplyOptions, l *landing) {
 	t := Transfer{State: State{w.lastCommit(), w.Tree}, Tip: l.tip, From: w.from().Tree, Branch: l.branch, NewBranch: l.head == ""}
-	// The next apply is measured from this state, so git must keep it whatever becomes of the branch.
-	l.keeperRef, l.kept = keeper(w.ID), s.commitOf(keeper(w.ID))
+	// The next apply is computed from this state, so git must not prune it, whatever happens to the branch.
+	l.keeperRef, l.kept = keeperRef(w.ID), s.commitOf(keeperRef(w.ID))
 	if l.kept == "" {
 		l.kept = w.Start
 	}
@@ -99,22 +100,26 @@ func (s *session) carryOut(w *Work, opts ApplyOptions, l *landing) {
 	l.keeper = t.Keeper
 	if s.err != nil {
 		return
-	} else if s.err = opts.Record(append(slices.Clip(w.Transfers), t)); s.err != nil {
+	}
+	s.err = opts.Record(append(slices.Clip(w.Transfers), t))
+	if s.err != nil {
 		return
 	}
-	if s.land(l); s.err == nil {
+	s.land(l)
+	if s.err == nil {
 		t.Done = l.mergeMessage == ""
-		if w.Transfers = append(w.Transfers, t); t.Done {
+		w.Transfers = append(w.Transfers, t)
+		if t.Done {
 			w.past = append(w.past, t)
 		}
 	}
-	// Should this fail, the repository still tells what happened.
+	// If this fails, the outcome can still be read from the repository.
 	if err := opts.Record(w.Transfers); err != nil && s.err == nil {
 		opts.Warn("%v", err)
 	}
 }
 
-// otherWay ends the refusals that a new branch would not meet.
+// otherWay ends the errors that applying to a new branch would avoid.
 var otherWay = fault.Messagef("or put the work on a new branch with %s", fault.Field("ApplyOptions.Branch").Is("NAME"))
 
 func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (Applied, *landing) {
@@ -124,7 +129,8 @@ func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (App
 	}
 	if existing := s.commitOf(ref); existing != "" {
 		there := *w
-		if there.since = s.since(w, opts.Branch, existing); there.from().Tree != w.Tree || s.countCommits(&there) > 0 {
+		there.since = s.since(w, opts.Branch, existing)
+		if there.from().Tree != w.Tree || s.countCommits(&there) > 0 {
 			s.fail(fault.Of(fault.ErrConflict, "the branch %s exists; choose a new name, or switch to it and apply there", opts.Branch))
 		}
 		return Applied{Outcome: UpToDate, Branch: opts.Branch, Commit: existing}, nil
@@ -141,13 +147,14 @@ func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (App
 	var conflicts []string
 	for _, onto := range slices.DeleteFunc(starts, func(commit string) bool { return commit == "" }) {
 		m, carried := s.merger(w.from().Tree, onto), s.carried(w, onto)
-		result := m.mergeBeside(changes, carried)
-		if conflicts = result.conflicts(); result.clean() {
+		result := m.mergeExcluding(changes, carried)
+		conflicts = result.conflicts()
+		if result.clean() {
 			tip := s.replay(w, opts.Name, onto, m, result.tree)
 			return Applied{Outcome: NewBranch, Branch: opts.Branch, Commit: tip}, &landing{branch: opts.Branch, tip: tip}
 		}
 	}
-	s.fail(fault.Of(fault.ErrConflict, "the work conflicts with what you have rewritten, in %s; apply it to the current branch for git's markers, or let the clone settle it after 'boxbuild work sync %s'", some(conflicts), opts.Name))
+	s.fail(fault.Of(fault.ErrConflict, "the work conflicts with what you have rewritten, in %s; apply it to the current branch for git's markers, or resolve it in the clone after 'boxbuild work sync %s'", quoteFew(conflicts), opts.Name))
 	return Applied{}, nil
 }
 
@@ -168,7 +175,7 @@ func (s *session) planCurrentBranch(w *Work, opts ApplyOptions, changes []edit) 
 
 	m := s.merger(from.Tree, head)
 	folder := s.folder(m, changes)
-	committed := m.mergeBeside(changes, folder.seen)
+	committed := m.mergeExcluding(changes, folder.seen)
 	l := &landing{branch: branch, head: head}
 	if !committed.clean() {
 		l.tip, l.mergeMessage = s.conflictingTip(w, opts.Name, head, m, committed, changes), mergeMessage(opts.Name)
@@ -184,8 +191,10 @@ func (s *session) planCurrentBranch(w *Work, opts ApplyOptions, changes []edit) 
 	}
 	l.checkout = folder.checkout(committed.tree, inFolder.tree, inFolder)
 	l.tip = s.replay(w, opts.Name, head, m, committed.tree)
-	if result.Commit = l.tip; l.tip != head || len(l.checkout.files) > 0 {
-		if result.Outcome = Merged; head == from.Tip {
+	result.Commit = l.tip
+	if l.tip != head || len(l.checkout.files) > 0 {
+		result.Outcome = Merged
+		if head == from.Tip {
 			result.Outcome = FastForward
 		}
 	}
@@ -198,17 +207,17 @@ func (s *session) conflictingTip(w *Work, name, head string, m *merger, result m
 	onto, from := head, w.from()
 	if from.Tip != head && s.reaches(from.Tip, head) {
 		onto, m = from.Tip, s.merger(from.Tree, from.Tip)
-		result = m.mergeBeside(changes, s.carried(w, onto))
+		result = m.mergeExcluding(changes, s.carried(w, onto))
 	}
 	tip := s.replay(w, name, onto, m, m.withoutConflicts(result))
 	if s.contains(head, tip) {
-		// Only a commit that the branch lacks can later tell a finished merge from an aborted one.
+		// A finished merge can later be distinguished from an aborted one only by a commit that the branch lacks.
 		return s.commit(s.treeOf(tip), "Work of the clone "+name, tip)
 	}
 	return tip
 }
 
-// carried returns the changes that were uncommitted when the clone began, and that a commit still lacks.
+// carried returns the changes that were uncommitted when the clone was made, and that commit still lacks.
 func (s *session) carried(w *Work, commit string) []edit {
 	if w.Start == w.Base {
 		return nil

@@ -20,9 +20,9 @@ import (
 // maxArguments keeps a command line within every system's limit.
 const maxArguments = 50
 
-// backUp links the files of root that the edits replace into the folder old, and returns the shell
-// commands that put root back as it is now. Git never writes into a file, so a link keeps the
-// old one whole, and moving it back takes no room on a full disk.
+// backUp hard-links the files of root that the edits replace into the folder old, and returns the
+// shell commands that restore root. Git never modifies a file in place, so a link preserves the
+// old content, and moving it back needs no space on a full disk.
 func backUp(root, old string, edits []edit) (restore string, err error) {
 	var touched []string
 	saved, folders := map[string][]string{}, map[string]fs.FileInfo{}
@@ -36,7 +36,9 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 		if e.from.mode == gitlinkMode {
 			folders[e.path], _ = os.Lstat(filepath.Join(root, e.path))
 			continue
-		} else if touched = append(touched, "./"+e.path); e.from.absent() {
+		}
+		touched = append(touched, "./"+e.path)
+		if e.from.absent() {
 			continue
 		}
 		if saved[dir] == nil {
@@ -54,10 +56,10 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 
 	var script strings.Builder
 	script.WriteString("failed=0\n")
-	// In this order a link goes before any path that would lead through it.
+	// In this order a symlink is removed before any path that would lead through it.
 	slices.Sort(touched)
-	for some := range slices.Chunk(touched, maxArguments) {
-		fmt.Fprintf(&script, "run rm -f %s 2>/dev/null\n", quoted(some))
+	for chunk := range slices.Chunk(touched, maxArguments) {
+		fmt.Fprintf(&script, "run rm -f %s 2>/dev/null\n", quoted(chunk))
 	}
 	names := slices.Sorted(maps.Keys(folders))
 	for _, name := range slices.Backward(names) {
@@ -66,14 +68,14 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 		}
 	}
 	for _, name := range names {
-		// What seems a folder may lie behind a link, which is not back yet.
+		// What looks like a folder may be behind a symlink, which has not been restored yet.
 		if info, dir := folders[name], quoted([]string{"./" + name}); info != nil && info.IsDir() && files.RealPath(filepath.Join(root, name)) == filepath.Join(root, name) {
 			fmt.Fprintf(&script, "[ -d %s ] || run mkdir -m %o %[1]s || failed=1\n", dir, info.Mode().Perm())
 		}
 	}
 	for dir, links := range saved {
-		for some := range slices.Chunk(links, maxArguments) {
-			fmt.Fprintf(&script, "run mv -f %s || failed=1\n", quoted(append(some, "./"+dir+"/")))
+		for chunk := range slices.Chunk(links, maxArguments) {
+			fmt.Fprintf(&script, "run mv -f %s || failed=1\n", quoted(append(chunk, "./"+dir+"/")))
 		}
 	}
 	return script.String() + "return $failed\n", nil

@@ -19,7 +19,8 @@ const builderRef = "refs/boxbuild-scratch"
 
 var pathEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-// commit adds one with the edits to tree, or else to its parent's, and returns its mark. 0 is no parent.
+// commit adds a commit that applies the edits to tree, or to its parent's tree if tree
+// is "", and returns its mark. Parent 0 means none.
 func (b *treeBuilder) commit(parent int, tree string, edits []edit) int {
 	b.marks++
 	fmt.Fprintf(&b.input, "reset %s\ncommit %[1]s\nmark :%d\ncommitter %s <%s> 0 +0000\ndata 0\n", builderRef, b.marks, ownName, ownEmail)
@@ -49,9 +50,9 @@ var crashReport = regexp.MustCompile(`fast_import_crash_\d+`)
 // build returns the builder's commits and their trees, by their marks.
 func (s *session) build(b *treeBuilder) (commits, trees map[int]string) {
 	// A ref that is reset at the end is not written.
-	output := s.feed(b.input.String()+"reset "+builderRef+"\n", "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false", "fast-import", "--quiet")
-	if refused, ok := errors.AsType[*gitError](s.err); ok && crashReport.MatchString(refused.words) {
-		_ = os.Remove(s.repo.session(s.ctx).path(crashReport.FindString(refused.words)))
+	output := s.runWithInput(b.input.String()+"reset "+builderRef+"\n", "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false", "fast-import", "--quiet")
+	if failed, ok := errors.AsType[*gitError](s.err); ok && crashReport.MatchString(failed.stderr) {
+		_ = os.Remove(s.repo.session(s.ctx).path(crashReport.FindString(failed.stderr)))
 	}
 	commits, trees = map[int]string{}, map[int]string{}
 	// Each answer is "COMMIT" and then "040000 tree TREE".

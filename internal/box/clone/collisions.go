@@ -19,16 +19,16 @@ type folder struct {
 	// head is the tree that is committed.
 	head   string
 	status map[string]dirty
-	// foldsCase says that the file system takes a name in either case.
+	// foldsCase means that the file system is case-insensitive.
 	foldsCase bool
-	// seen are the uncommitted changes that the clone has too, in files that it changed further.
-	// Such a file can be replaced, since git keeps its content with the clone's.
+	// seen are the uncommitted changes that the clone has too, in files that it changed further. Such a
+	// file can be replaced, since its content is stored in git with the clone's work.
 	seen []edit
 	// others are the rest of the uncommitted changes in the files that the clone has changed.
 	others []edit
 }
 
-// folder looks at the files that the changes concern. m merges onto HEAD.
+// folder inspects the files that the changes affect. m merges onto HEAD.
 func (s *session) folder(m *merger, changes []edit) *folder {
 	f := &folder{s: s, head: m.onto, status: map[string]dirty{}}
 	folds, _ := s.try("config", "--type=bool", "core.ignoreCase")
@@ -84,14 +84,14 @@ func (f *folder) uncommitted(edits []edit) []edit {
 type checkout struct {
 	from, to string
 	files    []edit
-	// before makes the index hold the uncommitted changes that from has. after takes those of to out
-	// again, and adds the conflicts. Both are input for 'git update-index --index-info'.
+	// before adds the uncommitted changes in from to the index. after removes the uncommitted changes in
+	// to, and adds the conflicts. Both are input for 'git update-index --index-info'.
 	before, after string
 }
 
-// checkout plans to give the index the tree committed, and the folder the tree next, which comes
-// from the merge result. It fails if that would overwrite anything that is nowhere else. Git checks
-// that too, except for ignored files such as .env.
+// checkout plans to set the index to the tree committed, and the folder to the tree next, which
+// comes from the merge result. It fails if that would overwrite content that exists nowhere else.
+// Git checks that too, except for ignored files such as .env.
 func (f *folder) checkout(committed, next string, result merged) checkout {
 	s, blocked := f.s, map[string]bool{}
 	// Through a rename, the merge can also change a file that the clone did not.
@@ -105,11 +105,11 @@ func (f *folder) checkout(committed, next string, result merged) checkout {
 	}
 	changing := pathsOf(c.files)
 	for _, e := range others {
-		// A file that already has its next content is in nobody's way.
+		// A file that already has its new content does not block the apply.
 		blocked[e.path] = changing[e.path]
 	}
 	for _, e := range slices.Concat(local, moves) {
-		// The index may have a version that is nowhere else.
+		// The index may have a version that exists nowhere else.
 		d, isDirty := f.status[e.path]
 		blocked[e.path] = blocked[e.path] || isDirty && d.staged != ' ' && d.unstaged != ' '
 	}
@@ -130,8 +130,9 @@ func (f *folder) checkout(committed, next string, result merged) checkout {
 			blocked[obstacle] = true
 		}
 	}
-	if maps.DeleteFunc(blocked, func(_ string, is bool) bool { return !is }); len(blocked) > 0 {
-		s.fail(fault.Of(fault.ErrConflict, "you have uncommitted work in the way, in %s; commit, stash or move it, %s", some(slices.Sorted(maps.Keys(blocked))), otherWay))
+	maps.DeleteFunc(blocked, func(_ string, is bool) bool { return !is })
+	if len(blocked) > 0 {
+		s.fail(fault.Of(fault.ErrConflict, "you have uncommitted work in the way, in %s; commit, stash or move it, %s", quoteFew(slices.Sorted(maps.Keys(blocked))), otherWay))
 	}
 	f.requireWritable(c.files)
 
@@ -176,11 +177,11 @@ func (f *folder) tracked(edits []edit) map[string]bool {
 	return tracked
 }
 
-// obstacle returns what stands where a new file must go: at its path, or in place of a folder above it.
+// obstacle returns the file that blocks a new file: one at its path, or in place of a parent folder.
 func (f *folder) obstacle(file string, tracked map[string]bool) (name string, isDir bool) {
 	for at := file; at != "."; at = path.Dir(at) {
 		if tracked[f.fold(at)] {
-			return "", false // It is git's to replace.
+			return "", false // Git replaces a tracked file itself.
 		} else if info, err := os.Lstat(filepath.Join(f.s.repo.Dir, at)); err == nil && (at == file || !info.IsDir()) {
 			name, isDir = at, info.IsDir()
 		}

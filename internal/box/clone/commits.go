@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// The author of the commits that boxbuild makes for its own ends, here and in the box.
+// The author of the commits that boxbuild makes for its own use, here and in the box.
 const (
 	ownName  = "boxbuild"
 	ownEmail = "boxbuild@localhost"
@@ -20,7 +20,7 @@ type commit struct {
 	rest string
 }
 
-// own reports whether boxbuild made the commit, so that its message is nobody's work.
+// own reports whether boxbuild made the commit, so that its message need not be preserved.
 func (c commit) own() bool { return strings.HasPrefix(c.rest, "author "+ownName+" <"+ownEmail+">") }
 
 func parseCommit(id, raw string) commit {
@@ -56,9 +56,9 @@ func (s *session) newCommits(w *Work) (all []commit) {
 			revisions = append(revisions, "^"+t.Head)
 		}
 	}
-	ids := s.feed(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
+	ids := s.runWithInput(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
 	// Each object is "ID TYPE SIZE", a line break, its bytes and another line break.
-	for output := s.feed(ids+"\n", "cat-file", "--batch"); output != "" && s.err == nil; {
+	for output := s.runWithInput(ids+"\n", "cat-file", "--batch"); output != "" && s.err == nil; {
 		header, rest, _ := strings.Cut(output, "\n")
 		fields := strings.Fields(header)
 		size, _ := strconv.Atoi(fields[len(fields)-1])
@@ -83,10 +83,10 @@ func (s *session) copyOf(c commit, tree string, parents []string) string {
 	for _, parent := range parents {
 		raw += "parent " + parent + "\n"
 	}
-	return s.feed(raw+c.rest, "hash-object", "-t", "commit", "-w", "--stdin")
+	return s.runWithInput(raw+c.rest, "hash-object", "-t", "commit", "-w", "--stdin")
 }
 
-// ownCommit is commit by boxbuild, not by the user.
+// ownCommit is like commit, with boxbuild as the author instead of the user.
 func (s *session) ownCommit(tree, message string, parents ...string) string {
 	env := s.env
 	defer func() { s.env = env }()

@@ -18,11 +18,11 @@ type Change struct {
 	HostRuns   string `json:"hostRuns,omitempty"`
 }
 
-// compare runs no program that .gitattributes names.
+// compare is a diff command that runs no program that .gitattributes names.
 var compare = []string{"-c", "core.bigFileThreshold=16m", "-c", "core.quotePath=false", "diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"}
 
 // Changes lists the files that the clone has changed, committed or not, and counts its commits.
-// It leaves out what the current branch has had from an earlier apply, and what a sync brought.
+// It leaves out what an earlier apply brought to the current branch, and what a sync brought to the clone.
 func (w *Work) Changes(ctx context.Context) (all []Change, commits int, err error) {
 	s := w.repo.session(ctx)
 	edits := s.edits(w.from().Tree, w.Tree)
@@ -45,7 +45,7 @@ func (w *Work) Changes(ctx context.Context) (all []Change, commits int, err erro
 	return all, commits, s.err
 }
 
-// Patch gives read the changes as a unified diff, in the bytes that the files have.
+// Patch calls read with the changes as a unified diff, without any conversion of the files' bytes.
 func (w *Work) Patch(ctx context.Context, read func(io.Reader) error) error {
 	s := w.repo.session(ctx)
 	s.stream(nil, read, slices.Concat(compare, []string{"--patch", "--find-renames", "--no-color", w.from().Tree, w.Tree})...)

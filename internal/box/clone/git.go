@@ -1,8 +1,7 @@
 // Package clone moves work between the host's repository and a copy of it that a box owns.
 //
-// Only git objects cross, as a pack on the streams of the scripts in inbox. The
-// host's git runs in the host's repository alone. This package knows no engine: its
-// caller runs the scripts.
+// Only git objects are transferred, as a pack on the standard streams of the scripts in inbox. The host's git
+// runs only in the host's repository. This package does not use the engine: its caller runs the scripts.
 package clone
 
 import (
@@ -36,14 +35,14 @@ var hostSettings = []string{
 	"-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false",
 }
 
-// redirecting are the variables by which a hook or an alias points git at another repository.
-var redirecting = []string{
+// repoVariables are the variables by which a hook or an alias points git at another repository.
+var repoVariables = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_NAMESPACE", "GIT_ALLOW_PROTOCOL",
 	"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 }
 
-// A session is a series of git commands. After its first error it runs nothing more, and
-// every answer is empty, so a caller checks err only before it acts on its own.
+// A session is a series of git commands. After its first error it runs nothing more and every result is
+// empty, so a caller needs to check err only before it changes something itself.
 type session struct {
 	ctx  context.Context
 	repo *Repo
@@ -54,7 +53,7 @@ type session struct {
 func (r *Repo) session(ctx context.Context) *session {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(redirecting, name)
+		return slices.Contains(repoVariables, name)
 	})
 	env = append(env, "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1")
 	if r.scratch != nil {
@@ -79,20 +78,20 @@ func (s *session) program(ctx context.Context, name string, args ...string) *exe
 	if s.repo.scratch != nil {
 		cmd.ExtraFiles = []*os.File{s.repo.scratch.inUse}
 	}
-	// At this signal git removes its lock files.
+	// Git removes its lock files on this signal.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
 }
 
-// gitError is a command that git refused, in git's words.
+// gitError is a git command that failed, with its error output.
 type gitError struct {
-	command, words string
-	code           int
+	command, stderr string
+	code            int
 }
 
-func (e *gitError) Error() string { return fmt.Sprintf("git %s: %.2000s", e.command, e.words) }
+func (e *gitError) Error() string { return fmt.Sprintf("git %s: %.2000s", e.command, e.stderr) }
 
-func failure(err error, args []string, words []byte) error {
+func failure(err error, args []string, stderr []byte) error {
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {
 		return err
@@ -100,36 +99,38 @@ func failure(err error, args []string, words []byte) error {
 	for args[0] == "-c" {
 		args = args[2:]
 	}
-	return &gitError{args[0], strings.TrimSpace(string(words)), exit.ExitCode()}
+	return &gitError{args[0], strings.TrimSpace(string(stderr)), exit.ExitCode()}
 }
 
-// stream runs git, and gives read its output. If read fails, git is ended.
+// stream runs git, and calls read with its output. If read fails, git is terminated.
 func (s *session) stream(input io.Reader, read func(io.Reader) error, args ...string) {
 	if s.err != nil {
 		return
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	var words bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := s.command(ctx, args)
-	cmd.Stdin, cmd.Stderr = input, &words
+	cmd.Stdin, cmd.Stderr = input, &stderr
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		return
 	}
-	if s.err = read(output); s.err != nil {
+	s.err = read(output)
+	if s.err != nil {
 		cancel()
 	}
 	err = cmd.Wait()
 	s.fail(context.Cause(s.ctx))
-	s.fail(failure(err, args, words.Bytes()))
+	s.fail(failure(err, args, stderr.Bytes()))
 }
 
-// feed returns git's output for an input, without its last line break.
-func (s *session) feed(input string, args ...string) string {
+// runWithInput returns git's output for an input, without its last line break.
+func (s *session) runWithInput(input string, args ...string) string {
 	var output []byte
 	s.stream(strings.NewReader(input), func(r io.Reader) (err error) {
 		output, err = files.ReadAll(r, maxListing)
@@ -138,22 +139,22 @@ func (s *session) feed(input string, args ...string) string {
 	return strings.TrimSuffix(string(output), "\n")
 }
 
-func (s *session) ask(args ...string) string { return s.feed("", args...) }
+func (s *session) run(args ...string) string { return s.runWithInput("", args...) }
 
-// try is ask for a command that says no with the exit code 1.
+// try is like run, for a command that answers no with exit code 1.
 func (s *session) try(args ...string) (output string, yes bool) {
 	if s.err != nil {
 		return "", false
 	}
-	output = s.ask(args...)
-	if refused, ok := errors.AsType[*gitError](s.err); ok && refused.code == 1 {
+	output = s.run(args...)
+	if failed, ok := errors.AsType[*gitError](s.err); ok && failed.code == 1 {
 		s.err = nil
 		return output, false
 	}
 	return output, s.err == nil
 }
 
-// each gives visit the records of an output that ends each with NUL, and keeps none.
+// each calls visit with each NUL-terminated record of git's output, without keeping them in memory.
 func (s *session) each(visit func(record string), args ...string) { s.eachFor(nil, visit, args...) }
 
 func (s *session) eachFor(input io.Reader, visit func(record string), args ...string) {
@@ -175,17 +176,18 @@ func (s *session) list(args ...string) (records []string) {
 	return records
 }
 
-// finish runs a git command that changes the user's branches.
-func (s *session) finish(args ...string) {
-	if s.fail(context.Cause(s.ctx)); s.err == nil {
-		words, err := runDetached(s.command(context.WithoutCancel(s.ctx), args), "")
-		s.err = failure(err, args, words)
+// runToCompletion runs a git command that changes the user's branches, and so must not be interrupted.
+func (s *session) runToCompletion(args ...string) {
+	s.fail(context.Cause(s.ctx))
+	if s.err == nil {
+		output, err := runDetached(s.command(context.WithoutCancel(s.ctx), args), "")
+		s.err = failure(err, args, output)
 	}
 }
 
-// runDetached gives a command a session of its own and no pipe, so that it goes on to its end
-// whatever ends this process. It returns the start of the command's output.
-func runDetached(cmd *exec.Cmd, input string) (words []byte, err error) {
+// runDetached runs a command in its own session and without pipes, so that it finishes even if
+// this process is killed. It returns the start of the command's output.
+func runDetached(cmd *exec.Cmd, input string) (output []byte, err error) {
 	var streams [2]*os.File
 	for i := range streams {
 		if streams[i], err = os.CreateTemp("", "boxbuild-git-"); err != nil {
@@ -194,16 +196,16 @@ func runDetached(cmd *exec.Cmd, input string) (words []byte, err error) {
 		defer func() { _ = streams[i].Close() }()
 		_ = os.Remove(streams[i].Name())
 	}
-	// The room for the output is taken now, while the disk has some.
-	const maxWords = 4096
+	// Space for the output is reserved now, while the disk has some.
+	const maxOutput = 4096
 	_, inputErr := streams[0].WriteAt([]byte(input), 0)
-	if _, err := streams[1].WriteAt(make([]byte, maxWords), 0); err != nil || inputErr != nil {
+	if _, err := streams[1].WriteAt(make([]byte, maxOutput), 0); err != nil || inputErr != nil {
 		return nil, cmp.Or(inputErr, err)
 	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = streams[0], streams[1], streams[1], &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Run()
-	words, _ = io.ReadAll(io.NewSectionReader(streams[1], 0, maxWords))
-	return bytes.TrimRight(words, "\x00"), err
+	output, _ = io.ReadAll(io.NewSectionReader(streams[1], 0, maxOutput))
+	return bytes.TrimRight(output, "\x00"), err
 }
 
 // lines ends each of the records with a line break.
@@ -214,8 +216,8 @@ func terminated(records []string) string {
 	return strings.Join(append(slices.Clone(records), ""), "\x00")
 }
 
-// some names the first few of the paths, for a message.
-func some(paths []string) string {
+// quoteFew lists the first few paths, for a message.
+func quoteFew(paths []string) string {
 	quoted := make([]string, len(paths))
 	for i, path := range paths {
 		quoted[i] = strconv.Quote(path)

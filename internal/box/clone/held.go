@@ -17,7 +17,7 @@ func (w *Work) Held(ctx context.Context) (bool, error) {
 	if !offered && (w.from().Tree != w.Tree || s.countCommits(w) > 0) {
 		return false, s.err
 	}
-	// A sync brings the host's changes in between, so the applies on each side of it are judged apart.
+	// A sync adds the host's changes in between, so the applies before and after it are checked separately.
 	for rest := w.past[1:]; len(rest) > 0; {
 		end := slices.IndexFunc(rest, func(t Transfer) bool { return t.Sync })
 		if end < 0 {
@@ -31,11 +31,13 @@ func (w *Work) Held(ctx context.Context) (bool, error) {
 	return true, s.err
 }
 
-// stillHeld looks for the content of those of a series of applies whose commits are on no branch.
+// stillHeld reports whether a series of applies is still on the host. For those whose
+// commits are on no branch, it looks for their content.
 func (s *session) stillHeld(w *Work, applies []Transfer) bool {
 	from, lost, branches := "", map[string]bool{}, []string{s.branch(), w.Branch}
 	for _, t := range applies {
-		if branches = append(branches, t.Branch); s.onABranch(t.Tip) {
+		branches = append(branches, t.Branch)
+		if s.onABranch(t.Tip) {
 			continue
 		} else if from == "" {
 			from = t.From
@@ -57,15 +59,15 @@ func (s *session) stillHeld(w *Work, applies []Transfer) bool {
 	return s.holds(from, changes, []string{"--branches"}, heads, w.Base)
 }
 
-// holds reports whether the host has some changes to the tree from. It has a file if a commit that
-// leads to one of the revisions, and not to old, made just that version. It has the rest if
-// merging them into one of the heads changes nothing.
+// holds reports whether the host has the given changes to the tree from. It has a file if a commit
+// that is reachable from the revisions, but not from old, produced exactly that version. It has
+// the rest if merging them into one of the heads changes nothing.
 func (s *session) holds(from string, changes []edit, revisions, heads []string, old string) bool {
 	if s.commitOf(old) != "" {
 		revisions = append(slices.Clone(revisions), "--not", old)
 	}
-	commits := s.ask(append([]string{"rev-list", "--max-count=" + maxSearched}, revisions...)...)
-	// What git cannot tell, for want of a file or a feature, counts as missing.
+	commits := s.run(append([]string{"rev-list", "--max-count=" + maxSearched}, revisions...)...)
+	// If git cannot answer, because an object or a feature is missing, the change counts as missing.
 	probe, made := *s, map[version]bool{}
 	for _, edits := range probe.editsOfCommits(strings.Fields(commits)) {
 		for _, e := range edits {

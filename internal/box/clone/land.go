@@ -25,13 +25,13 @@ type landing struct {
 	mergeMessage string
 	// checkout is empty if no file changes.
 	checkout checkout
-	// keeperRef moves from kept to keeper, which leads to every object that is needed.
+	// keeperRef moves from kept to keeper, from which every needed object is reachable.
 	keeperRef, kept, keeper string
 }
 
 var errHalfDone = errors.New("the apply failed, and not every file could be put back; 'git status' lists them, and 'git restore' brings back what was committed")
 
-// land prepares all that can fail in the scratch folder, and then runs land.sh.
+// land does every step that can fail in the scratch folder, and then runs land.sh.
 func (s *session) land(l *landing) {
 	t, c := s.repo.scratch, l.checkout
 	s.fail(os.Mkdir(t.path("new"), 0o700))
@@ -41,7 +41,7 @@ func (s *session) land(l *landing) {
 		revisions = append(revisions, c.objects()...)
 	}
 	// With --local, nothing that the repository has is stored again.
-	s.feed(lines(revisions), "pack-objects", "--revs", "--local", "--quiet", "--delta-base-offset", "--window=0", t.path("new/pack"))
+	s.runWithInput(lines(revisions), "pack-objects", "--revs", "--local", "--quiet", "--delta-base-offset", "--window=0", t.path("new/pack"))
 
 	contents := map[string]string{"before": c.before, "after": c.after}
 	if l.mergeMessage != "" {
@@ -53,7 +53,7 @@ func (s *session) land(l *landing) {
 	}
 	var script strings.Builder
 	for name, value := range map[string]string{
-		"scratch": t.dir, "objects": s.repo.objects, "index": s.path("index"), "git_dir": s.ask("rev-parse", "--absolute-git-dir"),
+		"scratch": t.dir, "objects": s.repo.objects, "index": s.path("index"), "git_dir": s.run("rev-parse", "--absolute-git-dir"),
 		"ref": "refs/heads/" + l.branch, "head": l.head, "tip": l.tip, "keeper_ref": l.keeperRef, "keeper": l.keeper, "from": c.from, "to": c.to,
 	} {
 		fmt.Fprintf(&script, "%s=%s\n", name, text.ShellQuote(value))
@@ -61,29 +61,31 @@ func (s *session) land(l *landing) {
 	// A link to a file changes its ctime, and git would read it again.
 	git := slices.Concat([]string{s.repo.git, "-c", "core.trustctime=false"}, hostSettings)
 	fmt.Fprintf(&script, "git() { %s \"$@\"; }\n", quoted(git))
-	if s.fail(context.Cause(s.ctx)); s.err != nil {
+	s.fail(context.Cause(s.ctx))
+	if s.err != nil {
 		return
 	}
 	restore, err := backUp(s.repo.Dir, t.path("old"), c.files)
-	if s.fail(cmp.Or(err, context.Cause(s.ctx))); s.err != nil {
+	s.fail(cmp.Or(err, context.Cause(s.ctx)))
+	if s.err != nil {
 		return
 	}
-	// The braces make the shell read it all before a command can take from its input.
+	// The braces make the shell parse the whole script before any command can consume its input.
 	input := fmt.Sprintf("{\n%srestore() {\n%s}\n%s} </dev/null\n", &script, restore, landScript)
-	words, err := runDetached(s.program(context.WithoutCancel(s.ctx), shell, "-s"), input)
-	reason := strings.Join(text.Few(strings.Split(strings.TrimSpace(string(words)), "\n"), 3), "; ")
+	output, err := runDetached(s.program(context.WithoutCancel(s.ctx), shell, "-s"), input)
+	reason := strings.Join(text.Few(strings.Split(strings.TrimSpace(string(output)), "\n"), 3), "; ")
 	if exit, ran := errors.AsType[*exec.ExitError](err); !ran {
 		s.err = err
 	} else if exit.ExitCode() == 1 {
 		s.err = errors.New(reason)
 	} else if exit.ExitCode() == 3 {
-		s.err = fmt.Errorf("the disk is full; make room, and apply again (%s)", reason)
+		s.err = fmt.Errorf("the disk is full; free some space, and apply again (%s)", reason)
 	} else {
 		s.err = fmt.Errorf("%w (%s)", errHalfDone, reason)
 	}
 }
 
-// objects names the tree that is checked out, and the files that the index has beside it.
+// objects names the tree that is checked out, and the files that the index has in addition.
 func (c checkout) objects() []string {
 	ids := []string{c.to}
 	for record := range strings.SplitSeq(c.after, "\x00") {
@@ -94,10 +96,10 @@ func (c checkout) objects() []string {
 	return ids
 }
 
-func quoted(words []string) string {
-	all := make([]string, len(words))
-	for i, word := range words {
-		all[i] = text.ShellQuote(word)
+func quoted(args []string) string {
+	all := make([]string, len(args))
+	for i, arg := range args {
+		all[i] = text.ShellQuote(arg)
 	}
 	return strings.Join(all, " ")
 }

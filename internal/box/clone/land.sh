@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154 # land.go sets the variables, and defines git and restore
-# Lands an apply on the host, whole or not at all. It runs on even if boxbuild is killed.
+# Lands an apply on the host atomically. It keeps running even if boxbuild is killed.
 # The exit code is 1 if nothing was changed, 3 if that is for a full disk, and 2 if the
 # files could not be put back.
 
@@ -19,7 +19,7 @@ check_out() {
 		update_index update-index --replace -z --index-info <"$scratch/after"
 }
 
-# Git sees a pack once its index is there. The branch moves last, since that cannot be taken back.
+# Git sees a pack once its index is there. The branch moves last, since that cannot be undone.
 publish() {
 	run mkdir -p "$objects/pack" &&
 		run mv -f "$scratch"/new/*.pack "$objects/pack" &&

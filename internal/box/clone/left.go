@@ -12,7 +12,7 @@ import (
 //go:embed inbox/left.py
 var leftProgram string
 
-// leftCommand is the shell's words for left.py, without its arguments.
+// leftCommand is the shell command that runs left.py, without its arguments.
 func leftCommand() string { return "/usr/bin/python3 -IS -c " + text.ShellQuote(leftProgram) }
 
 // leftScript defines the shell function 'leftovers SNAPSHOT KNOWN...' for the script that follows it.
@@ -20,21 +20,21 @@ func leftScript(from Origin) string {
 	return "leftovers() { " + leftCommand() + " inside " + text.ShellQuote(from.Start) + ` "$@" || echo 'work whatever else it holds, which could not be listed'; }` + "\n"
 }
 
-// leftovers sorts the lines of left.py, and drops those whose commit is on one of the host's branches.
+// leftovers classifies the lines of left.py, and drops those whose commit is on one of the host's branches.
 func (s *session) leftovers(lines []string) (left, ignored []string) {
 	for _, line := range lines {
-		switch kind, words, _ := strings.Cut(line, " "); {
+		switch kind, description, _ := strings.Cut(line, " "); {
 		case kind == "ignored":
-			ignored = append(ignored, words)
+			ignored = append(ignored, description)
 		case !objectID.MatchString(kind) || !s.repo.session(s.ctx).onABranch(kind):
-			left = append(left, words)
+			left = append(left, description)
 		}
 	}
 	return left, ignored
 }
 
-// ListWorktreesIn writes a line for each of a clone's worktrees that lies in another volume
-// and has uncommitted files. The box of run has those volumes as the subfolders of dir.
+// ListWorktreesIn writes a line for each of a clone's worktrees that is in another volume and has
+// uncommitted files. run must mount those volumes as the subfolders of dir.
 func ListWorktreesIn(ctx context.Context, dir string, run Runner, lines io.Writer) error {
 	return run(ctx, leftCommand()+` outside "$1"`, []string{dir}, nil, lines)
 }

@@ -13,17 +13,17 @@ import (
 	"boxbuild/internal/files"
 )
 
-// A merger carries changes from the tree base, which the clone and the host both know, over to
-// a tree of the host. It goes by trees alone, so no rewriting of commits can mislead it.
+// A merger applies changes from the tree base, which the clone and the host both have, to a tree
+// of the host. It uses only trees, so rewritten commits cannot mislead it.
 type merger struct {
 	s          *session
 	base, onto string
-	// host has how onto differs from base, and filled the folders of the files that it has there.
+	// host has the edits from base to onto. filled has the parent folders of the files that those add or modify.
 	host   map[string]edit
 	filled map[string]bool
 	// hostAdded says that a file which the host lacks may have been renamed.
 	hostAdded bool
-	// whole has the files of which the clone's version is taken as it is.
+	// whole has the files for which the clone's version is used without a merge.
 	whole map[string]bool
 }
 
@@ -71,9 +71,9 @@ func (m *merger) merge(changes []edit) merged {
 	return m.mergeEach([]step{{-1, changes}})[0]
 }
 
-// mergeBeside is merge for a base that holds changes which the host has not committed. They stay
-// out of the result, except in a file where the clone's changes cannot be had without them.
-func (m *merger) mergeBeside(changes, uncommitted []edit) merged {
+// mergeExcluding is like merge, for a base that holds changes which the host has not committed. They are
+// left out of the result, except in a file where the clone's changes depend on them.
+func (m *merger) mergeExcluding(changes, uncommitted []edit) merged {
 	for _, e := range uncommitted {
 		m.whole[e.path] = e.from.absent() || e.to.absent()
 	}
@@ -95,8 +95,8 @@ func (m *merger) mergeBeside(changes, uncommitted []edit) merged {
 	return result
 }
 
-// contested reports whether the host has changed the same place in another way.
-func (m *merger) contested(e edit) bool {
+// overlaps reports whether the host has changed the same path in a different way.
+func (m *merger) overlaps(e edit) bool {
 	if h, changed := m.host[e.path]; changed && !m.whole[e.path] && e.to != h.from && (e.to != h.to || e.to.absent() && m.hostAdded) {
 		return true
 	}
@@ -111,12 +111,12 @@ func (m *merger) contested(e edit) bool {
 // mergeEach merges the tree of each step. One process builds them all, and git's merge is
 // needed only if both sides have changed the same place.
 func (m *merger) mergeEach(steps []step) []merged {
-	contested := slices.ContainsFunc(steps, func(st step) bool { return slices.ContainsFunc(st.edits, m.contested) })
-	// Without a contest the edits go straight onto the host's tree. With one, they go onto the base.
-	follows := func(file string) bool { return !contested || m.whole[file] }
+	overlaps := slices.ContainsFunc(steps, func(st step) bool { return slices.ContainsFunc(st.edits, m.overlaps) })
+	// Without an overlap the edits are applied directly to the host's tree. With one, they are applied to the base.
+	follows := func(file string) bool { return !overlaps || m.whole[file] }
 	var b treeBuilder
 	var root, ours int
-	if contested {
+	if overlaps {
 		var settled []edit
 		for file, h := range m.host {
 			if follows(file) {
@@ -144,19 +144,20 @@ func (m *merger) mergeEach(steps []step) []merged {
 	commits, trees := m.s.build(&b)
 	results := make([]merged, len(steps))
 	for i, mark := range marks {
-		if results[i].tree = trees[mark]; contested {
+		results[i].tree = trees[mark]
+		if overlaps {
 			results[i] = m.s.mergeCommits(commits[ours], commits[mark])
 		}
 	}
 	return results
 }
 
-var errOldGit = fault.Errorf("both sides have changed a file, and to merge those takes git 2.38 or later; upgrade git, %s", otherWay)
+var errOldGit = fault.Errorf("both sides have changed a file, and merging it needs git 2.38 or later; upgrade git, %s", otherWay)
 
 func (s *session) mergeCommits(ours, theirs string) merged {
 	// A new file stays where the diff shows it, even if the host has moved its neighbours.
 	output, _ := s.try("-c", "merge.directoryRenames=false", "merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
-	if refused, ok := errors.AsType[*gitError](s.err); ok && refused.command == "merge-tree" && strings.Contains(refused.words, "git merge-tree <") {
+	if failed, ok := errors.AsType[*gitError](s.err); ok && failed.command == "merge-tree" && strings.Contains(failed.stderr, "git merge-tree <") {
 		s.err = errOldGit
 	}
 	records := strings.Split(strings.TrimRight(output, "\x00"), "\x00")
@@ -171,7 +172,7 @@ func (m *merger) withoutConflicts(r merged) string {
 	return m.s.patched(r.tree, only(m.s.edits(r.tree, m.onto), r.conflicts()))
 }
 
-// withLabels returns the merged tree with names in its markers, in place of commits that nobody knows.
+// withLabels returns the merged tree with readable names in its markers, instead of the ids of temporary commits.
 func (m *merger) withLabels(r merged, ours, theirs string) string {
 	s, labels := m.s, strings.NewReplacer(r.ours, ours, r.theirs, theirs)
 	marked := slices.DeleteFunc(only(s.edits(m.onto, r.tree), r.conflicts()), func(e edit) bool { return !strings.HasPrefix(e.to.mode, "100") })
@@ -182,7 +183,7 @@ func (m *merger) withLabels(r merged, ours, theirs string) string {
 			return err
 		}, "cat-file", "blob", e.to.id)
 		if bytes.Contains(content, []byte(r.ours)) {
-			marked[i].to.id = s.feed(labels.Replace(string(content)), "hash-object", "-w", "--stdin")
+			marked[i].to.id = s.runWithInput(labels.Replace(string(content)), "hash-object", "-w", "--stdin")
 		}
 	}
 	return s.patched(r.tree, marked)

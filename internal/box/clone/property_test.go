@@ -35,7 +35,8 @@ func merge3(base, ours, theirs sheet) (merged sheet, clean bool) {
 		return merged, false
 	}
 	for i := range merged {
-		if merged[i] = ours[i]; ours[i] == base[i] {
+		merged[i] = ours[i]
+		if ours[i] == base[i] {
 			merged[i] = theirs[i]
 		} else if theirs[i] != base[i] && theirs[i] != ours[i] {
 			return merged, false
@@ -201,7 +202,8 @@ func (w *world) checkCommits(head string) {
 	arrived := map[string]int{}
 	for line := range strings.Lines(w.onHost("git log --format='%an %s' " + head + "..HEAD")) {
 		author, message, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if arrived[message]++; strings.HasPrefix(message, "agent") {
+		arrived[message]++
+		if strings.HasPrefix(message, "agent") {
 			require.Equal(w.t, "agent", author)
 			require.True(w.t, !w.brought[message] || w.amended[message], "%s came again", message)
 			require.Equal(w.t, 1, arrived[message], message)
@@ -211,7 +213,8 @@ func (w *world) checkCommits(head string) {
 	}
 	// A commit may be left out if the host has all that it changes, which can only be deletions here.
 	for message := range strings.Lines(w.inBox("git log --no-merges --diff-filter=AM --format=%s")) {
-		if message = strings.TrimSpace(message); strings.HasPrefix(message, "agent") && !w.brought[message] && arrived[message] == 0 {
+		message = strings.TrimSpace(message)
+		if strings.HasPrefix(message, "agent") && !w.brought[message] && arrived[message] == 0 {
 			require.Empty(w.t, w.inBox("git log --format= -p --grep='^"+message+"$' | grep -x '+"+message+"' || true"), "%s is missing", message)
 		}
 	}

@@ -23,13 +23,13 @@ var folderScript string
 const (
 	// maxPack bounds what a clone sends: what it has added, compressed.
 	maxPack = 2 << 30
-	// maxLeft bounds the lines before the pack, and the reader's buffer each of them.
+	// maxLeft limits the number of lines before the pack. The reader's buffer limits their length.
 	maxLeft = 100
 )
 
 // State is what a clone held at one moment.
 type State struct {
-	// Head is its last commit, or "". Tree is its folder, with what is uncommitted.
+	// Head is its last commit, or "". Tree is its work tree, including uncommitted changes.
 	Head string `json:"head"`
 	Tree string `json:"tree"`
 }
@@ -38,21 +38,22 @@ type State struct {
 type Work struct {
 	History
 	State
-	// Left names what the clone has beside that state, in the box's own words, and Ignored the files that git ignores.
+	// Left describes the clone's work outside that state, in text that the box wrote.
+	// Ignored lists the files that git ignores.
 	Left, Ignored []string
 
 	repo *Repo
-	// snapshot is a commit with the folder, on Head and on the commit of a sync that is being merged.
+	// snapshot is a commit of the work tree. Its parents are Head and the commit of any sync that is being merged.
 	snapshot string
-	// unresolved says that a file with a conflict still has its markers, or can have none and was not added.
+	// unresolved means that a file with a conflict still has its markers, or cannot have markers and was not added.
 	unresolved bool
-	// past has the clone's beginning and the transfers that took place. since has those that
-	// the work is measured from.
+	// past has the clone's initial state and the transfers that took place. since has the
+	// ones that the new work is computed from.
 	past, since []Transfer
 }
 
 // Receive fetches a clone's work into a preview or a quarantine. Nothing that the box sends is
-// trusted: the objects pass the checks of a fetch with transfer.fsckObjects, and no ref is taken over.
+// trusted: the objects pass the checks of a fetch with transfer.fsckObjects, and no ref is copied.
 func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, error) {
 	s, w := r.session(ctx), &Work{History: from, repo: r}
 	w.Transfers = slices.Clone(from.Transfers)
@@ -70,7 +71,7 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 	sent := make(chan error, 1)
 	var sender sync.WaitGroup
 	sender.Go(func() {
-		// The result comes first, so that it is known by the time that the reader sees the end.
+		// The result is sent first, so that it is available when the reader reaches the end.
 		sent <- run(sending, folderScript+leftScript(from.Origin)+exportScript, known, strings.NewReader(held), output)
 		_ = output.Close()
 	})
@@ -92,15 +93,15 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 		_ = input.Close()
 		sender.Wait()
 	}
-	s.ask("rev-list", "--objects", "--quiet", snapshot+"^{commit}", "--not", from.Start)
-	w.snapshot, w.unresolved = snapshot, strings.HasSuffix(s.ask("cat-file", "commit", snapshot), "\nunresolved")
+	s.run("rev-list", "--objects", "--quiet", snapshot+"^{commit}", "--not", from.Start)
+	w.snapshot, w.unresolved = snapshot, strings.HasSuffix(s.run("cat-file", "commit", snapshot), "\nunresolved")
 	w.Head, w.Tree = s.commitOf(snapshot+"^"), s.treeOf(snapshot)
 	w.Left, w.Ignored = s.leftovers(left)
 	if s.err != nil && ctx.Err() == nil {
-		if err := r.scratch.checkRoom(); err != nil {
-			return nil, fmt.Errorf("there is no room for what it holds; free some (%w)", err)
+		if err := r.scratch.checkSpace(); err != nil {
+			return nil, fmt.Errorf("there is not enough disk space for its content; free some (%w)", err)
 		}
-		return nil, fmt.Errorf("what the clone sent is damaged or unsafe, and was not taken; 'git fsck --strict' in the clone tells more (%w)", s.err)
+		return nil, fmt.Errorf("what the clone sent is damaged or unsafe, and was rejected; 'git fsck --strict' in the clone has the details (%w)", s.err)
 	}
 	w.past = s.past(w)
 	w.since = s.since(w, s.branch(), s.commitOf("HEAD"))
@@ -111,8 +112,8 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 // listUntracked prints those of the paths in its input that the folder has and the index lacks.
 const listUntracked = `xargs -0r git -c safe.directory='*' -c core.fsmonitor=false --literal-pathspecs ls-files -z --others --`
 
-// ignoredSince puts back the new files that the clone began with, and that its snapshot lacks only
-// because git ignores them there. An apply would delete them, and no commit of the host has them.
+// ignoredSince puts back the new files that the clone started with, and that its snapshot lacks only because
+// git ignores them there. An apply would delete them, and no commit of the host has them.
 func (s *session) ignoredSince(w *Work, run Runner) []edit {
 	if w.Start == w.Base {
 		return nil
@@ -127,8 +128,8 @@ func (s *session) ignoredSince(w *Work, run Runner) []edit {
 	return only(missing, slices.Sorted(strings.SplitSeq(found.text.String(), "\x00")))
 }
 
-// alreadyHere returns export.sh's input: a line of commits, and a listing of files that the clone need
-// not send. Those are named one by one, since it has no tree with what it never committed.
+// alreadyHere returns export.sh's input: a line of commits, and a listing of files that the clone need not
+// send. The files are listed one by one, since the clone has no tree for content that it never committed.
 func (s *session) alreadyHere(h History) string {
 	commits, tree, found := []string{h.Base, h.Start}, h.Start, s.existing(h.objects()...)
 	for _, t := range h.Transfers {
@@ -153,7 +154,7 @@ func readHeader(r *bufio.Reader) (snapshot string, left []string, err error) {
 	for len(lines) <= 1+maxLeft {
 		line, err := r.ReadSlice('\n')
 		if err != nil {
-			return "", nil, fmt.Errorf("its header is cut short or too long: %w", err)
+			return "", nil, fmt.Errorf("its header is truncated or too long: %w", err)
 		} else if len(line) > 1 {
 			lines = append(lines, strings.TrimSuffix(string(line), "\n"))
 		} else if len(lines) > 0 && objectID.MatchString(lines[0]) {

@@ -16,7 +16,7 @@ type Repo struct {
 	// Dir is the real path of the top of its work tree.
 	Dir string
 	git string
-	// scratch is set in a preview or a quarantine. New objects go there, and not to objects.
+	// scratch is set in a preview or a quarantine. New objects are written there, not to the folder objects.
 	scratch *scratch
 	objects string
 }
@@ -28,40 +28,41 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		return nil, fault.Invalid("a private clone needs git on this machine; install it")
 	}
 	s := r.session(ctx)
-	top := s.ask("rev-parse", "--show-toplevel")
-	if refusal, refused := errors.AsType[*gitError](s.err); refused && strings.Contains(refusal.words, "safe.directory") {
+	top := s.run("rev-parse", "--show-toplevel")
+	if gitErr, failed := errors.AsType[*gitError](s.err); failed && strings.Contains(gitErr.stderr, "safe.directory") {
 		return nil, fault.Invalid("git does not trust the repository at %s, which another user owns; work as that user, or do as git says (%w)", dir, s.err)
-	} else if refused {
+	} else if failed {
 		return nil, fault.Invalid("a private clone needs a git repository, and git cannot use %s as one; go to the project's folder, or run 'git init' and commit (%w)", dir, s.err)
 	} else if s.err != nil {
 		return nil, s.err
 	}
-	// The search passes over what a box could have put anywhere in the repository.
-	if r.Dir = files.RealPath(top); r.Dir != dir {
+	// Search again, skipping any git that a box could have put anywhere in the repository.
+	r.Dir = files.RealPath(top)
+	if r.Dir != dir {
 		r.git = hostenv.FindGit(r.Dir)
 	}
 	return r, nil
 }
 
-// keeper is the ref that keeps git from pruning what a clone began with, and what was applied of it.
-func keeper(id string) string { return "refs/boxbuild/" + id }
+// keeperRef names the ref that keeps git from pruning a clone's initial state and its applied work.
+func keeperRef(id string) string { return "refs/boxbuild/" + id }
 
 // Knows reports whether the clone with this id was made from this repository, wherever that was then.
 func (r *Repo) Knows(ctx context.Context, id string) bool {
-	_, yes := r.session(ctx).try("rev-parse", "--quiet", "--verify", keeper(id))
+	_, yes := r.session(ctx).try("rev-parse", "--quiet", "--verify", keeperRef(id))
 	return yes
 }
 
 // Forget lets git prune what only the clone with this id needed.
 func (r *Repo) Forget(ctx context.Context, id string) error {
 	s := r.session(ctx)
-	s.finish("update-ref", "-d", keeper(id))
+	s.runToCompletion("update-ref", "-d", keeperRef(id))
 	return s.err
 }
 
 // onABranch reports whether a commit is on one of the repository's branches.
 func (s *session) onABranch(commit string) bool {
-	return s.commitOf(commit) != "" && s.ask("rev-list", "--max-count=1", commit, "--not", "--branches") == "" && s.err == nil
+	return s.commitOf(commit) != "" && s.run("rev-list", "--max-count=1", commit, "--not", "--branches") == "" && s.err == nil
 }
 
 // reaches reports whether the repository has a commit, and one of the tips contains it. An empty tip is skipped.
@@ -72,7 +73,7 @@ func (s *session) reaches(commit string, tips ...string) bool {
 			revisions = append(revisions, "^"+tip)
 		}
 	}
-	return s.commitOf(commit) != "" && s.feed(lines(revisions), "rev-list", "--max-count=1", "--stdin") == ""
+	return s.commitOf(commit) != "" && s.runWithInput(lines(revisions), "rev-list", "--max-count=1", "--stdin") == ""
 }
 
 // reflog returns the commits that a branch is and has been at, the latest first.
@@ -81,12 +82,12 @@ func (s *session) reflog(branch string) []string {
 	if head == "" {
 		return nil
 	}
-	return append([]string{head}, strings.Fields(s.ask("rev-list", "--walk-reflogs", "refs/heads/"+branch, "--"))...)
+	return append([]string{head}, strings.Fields(s.run("rev-list", "--walk-reflogs", "refs/heads/"+branch, "--"))...)
 }
 
 // path is where git keeps one of its files, which differs in a linked work tree.
 func (s *session) path(name string) string {
-	path := s.ask("rev-parse", "--git-path", name)
+	path := s.run("rev-parse", "--git-path", name)
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -105,7 +106,7 @@ func (s *session) commitOf(name string) string {
 	return id
 }
 
-func (s *session) treeOf(commit string) string { return s.ask("rev-parse", commit+"^{tree}") }
+func (s *session) treeOf(commit string) string { return s.run("rev-parse", commit+"^{tree}") }
 
 func (s *session) contains(commit, ancestor string) bool {
 	_, yes := s.try("merge-base", "--is-ancestor", ancestor, commit)
@@ -115,7 +116,8 @@ func (s *session) contains(commit, ancestor string) bool {
 // identity has the settings that let a user with no name in git make a commit.
 func (s *session) identity() []string {
 	probe := *s
-	if probe.ask("var", "GIT_COMMITTER_IDENT"); probe.err == nil {
+	probe.run("var", "GIT_COMMITTER_IDENT")
+	if probe.err == nil {
 		return nil
 	}
 	return []string{"-c", "user.name=boxbuild", "-c", "user.email=boxbuild@localhost"}
@@ -126,5 +128,5 @@ func (s *session) commit(tree, message string, parents ...string) string {
 	for _, parent := range parents {
 		args = append(args, "-p", parent)
 	}
-	return s.ask(args...)
+	return s.run(args...)
 }

@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// A scratch is a temporary folder that goes even if this process is killed. Unlike one of
-// files.TempDir it goes at once, yet not before a command that was left to finish has done so.
+// A scratch is a temporary folder that is removed even if this process is killed. Unlike a folder from
+// files.TempDir it is removed right away, but only after any detached command has finished.
 type scratch struct {
 	dir string
 	// cleaner removes the folder once every process that has inherited inUse has ended.
@@ -44,8 +44,10 @@ func tempPrefix() string { return filepath.Join(os.TempDir(), "boxbuild-clone-")
 
 func (t *scratch) path(name string) string { return filepath.Join(t.dir, name) }
 
-// checkRoom tells a full disk from git's other failures, whatever language git speaks.
-func (t *scratch) checkRoom() error { return os.WriteFile(t.path("room"), make([]byte, 64<<10), 0o600) }
+// checkSpace distinguishes a full disk from git's other failures, whatever language git's messages are in.
+func (t *scratch) checkSpace() error {
+	return os.WriteFile(t.path("room"), make([]byte, 64<<10), 0o600)
+}
 
 func (t *scratch) remove() {
 	_ = os.RemoveAll(t.dir)
@@ -54,8 +56,8 @@ func (t *scratch) remove() {
 	_ = t.inUse.Close()
 }
 
-// Preview returns the repository with a store of its own for new objects, so that a look
-// at a clone leaves nothing behind once done is called.
+// Preview returns the repository with a temporary store for new objects, so that
+// reading a clone leaves nothing behind once done is called.
 func (r *Repo) Preview(ctx context.Context) (preview *Repo, done func(), err error) {
 	return r.withStore(ctx, false)
 }

@@ -35,22 +35,22 @@ type Origin struct {
 	Start string `json:"start"`
 }
 
-// SeedOptions names what stays behind, by paths in the repository.
+// SeedOptions names what is left out of a clone, by paths in the repository.
 type SeedOptions struct {
 	// ID names the clone to [Repo.Knows] and [Repo.Forget].
 	ID string
-	// Hidden and Private are files and folders. The clone ignores what it makes in a private one.
+	// Hidden and Private are files and folders. The clone's git ignores new files in a private folder.
 	Hidden, Private []string
 	Warn            func(format string, args ...any)
 }
 
-func (o SeedOptions) staysBehind() func(file string) bool {
-	behind := map[string]bool{}
+func (o SeedOptions) excluded() func(file string) bool {
+	excluded := map[string]bool{}
 	for _, name := range slices.Concat(o.Hidden, o.Private) {
-		behind[name] = true
+		excluded[name] = true
 	}
 	return func(file string) bool {
-		for ; file != "." && !behind[file]; file = path.Dir(file) {
+		for ; file != "." && !excluded[file]; file = path.Dir(file) {
 		}
 		return file != "."
 	}
@@ -58,22 +58,22 @@ func (o SeedOptions) staysBehind() func(file string) bool {
 
 // Seed fills a new clone with the current commit, its history and tags, and the uncommitted changes.
 func (r *Repo) Seed(ctx context.Context, opts SeedOptions, run Runner) (Origin, error) {
-	s, behind := r.session(ctx), opts.staysBehind()
+	s, excluded := r.session(ctx), opts.excluded()
 	o := Origin{Base: s.commitOf("HEAD"), Branch: s.branch()}
 	if o.Base == "" {
 		s.fail(fault.Invalid("%s has no commit to clone; make a first one, as with 'git commit --allow-empty -m start'", r.Dir))
 	}
-	s.refuseForeignContent(behind)
+	s.rejectExternalContent(excluded)
 	var withheld []string
 	if len(opts.Hidden)+len(opts.Private) > 0 {
 		s.each(func(file string) {
-			if behind(file) {
+			if excluded(file) {
 				withheld = append(withheld, file)
 			}
 		}, "ls-tree", "-r", "-z", "--name-only", o.Base)
 	}
-	o.Start = s.snapshot(o.Base, behind, opts.Warn)
-	s.ask("update-ref", keeper(opts.ID), o.Start)
+	o.Start = s.snapshot(o.Base, excluded, opts.Warn)
+	s.run("update-ref", keeperRef(opts.ID), o.Start)
 
 	wanted, tags := s.history(o)
 	_, partial := s.try("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
@@ -82,8 +82,8 @@ func (r *Repo) Seed(ctx context.Context, opts SeedOptions, run Runner) (Origin, 
 		absent = slices.Concat(withheld, s.neverFetched(o.Start))
 	}
 	args := []string{
-		s.ask("rev-parse", "--show-object-format"), cmp.Or(o.Branch, "work"), o.Base, o.Start,
-		s.ask("rev-parse", "--short", o.Base), strconv.FormatBool(partial),
+		s.run("rev-parse", "--show-object-format"), cmp.Or(o.Branch, "work"), o.Base, o.Start,
+		s.run("rev-parse", "--short", o.Base), strconv.FormatBool(partial),
 	}
 	var preamble string
 	for _, part := range []string{s.excludes(opts.Private), tags, s.readIfThere(s.path("shallow"), maxListing), terminated(absent)} {
@@ -93,17 +93,18 @@ func (r *Repo) Seed(ctx context.Context, opts SeedOptions, run Runner) (Origin, 
 		return run(ctx, seedScript, args, io.MultiReader(strings.NewReader(preamble), pack), nil)
 	})
 	if len(withheld) > 0 && s.err == nil {
-		opts.Warn("left out of the clone's folder, but committed, so the box can read it from git's history: %s", some(withheld))
+		opts.Warn("left out of the clone's folder, but committed, so the box can read it from git's history: %s", quoteFew(withheld))
 	}
 	return o, s.err
 }
 
-// refuseForeignContent names what git's objects only point to, and so the clone would lack.
-func (s *session) refuseForeignContent(behind func(string) bool) {
+// rejectExternalContent fails for submodules and LFS files, which git's objects only
+// point to and the clone would lack.
+func (s *session) rejectExternalContent(excluded func(string) bool) {
 	const fix = "work without a clone, or leave that out with 'hide' under [run] in boxbuild.toml"
 	var submodules []string
 	s.each(func(record string) {
-		if _, file, _ := strings.Cut(record, "\t"); strings.HasPrefix(record, gitlinkMode) && !behind(file) {
+		if _, file, _ := strings.Cut(record, "\t"); strings.HasPrefix(record, gitlinkMode) && !excluded(file) {
 			// One that was never checked out is an empty folder on both sides.
 			if _, err := os.Lstat(filepath.Join(s.repo.Dir, file, ".git")); err == nil {
 				submodules = append(submodules, file)
@@ -111,22 +112,23 @@ func (s *session) refuseForeignContent(behind func(string) bool) {
 		}
 	}, "ls-files", "-z", "--stage")
 	if len(submodules) > 0 {
-		s.fail(fault.Invalid("a private clone cannot hold submodules, and this repository has %s; %s", some(submodules), fix))
+		s.fail(fault.Invalid("a private clone cannot hold submodules, and this repository has %s; %s", quoteFew(submodules), fix))
 	}
 	large := s.list("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(attr:filter=lfs)")
-	if large = slices.DeleteFunc(large, behind); len(large) > 0 {
-		s.fail(fault.Invalid("a private clone cannot hold Git LFS files, and this repository has %s; %s", some(large), fix))
+	large = slices.DeleteFunc(large, excluded)
+	if len(large) > 0 {
+		s.fail(fault.Invalid("a private clone cannot hold Git LFS files, and this repository has %s; %s", quoteFew(large), fix))
 	}
 }
 
 // snapshot commits the uncommitted changes, and touches neither the index nor a branch.
-func (s *session) snapshot(base string, behind func(string) bool, warn func(string, ...any)) string {
+func (s *session) snapshot(base string, excluded func(string) bool, warn func(string, ...any)) string {
 	changed := slices.DeleteFunc(s.status("all"), func(d dirty) bool {
 		folder, nested := strings.CutSuffix(d.path, "/")
-		if nested && !behind(folder) {
-			warn("%q stays behind, since it is a repository of its own", folder)
+		if nested && !excluded(folder) {
+			warn("%q is left out, since it is a separate repository", folder)
 		}
-		return nested || behind(d.path)
+		return nested || excluded(d.path)
 	})
 	if len(changed) == 0 {
 		return base
@@ -137,14 +139,14 @@ func (s *session) snapshot(base string, behind func(string) bool, warn func(stri
 // history returns the tips of what the clone gets, and its packed-refs file.
 func (s *session) history(o Origin) (wanted, tags string) {
 	wanted = o.Start + "\n"
-	for line := range strings.Lines(s.ask("for-each-ref", "--merged", o.Base, "--format=%(objectname) %(refname)", "refs/tags")) {
+	for line := range strings.Lines(s.run("for-each-ref", "--merged", o.Base, "--format=%(objectname) %(refname)", "refs/tags")) {
 		id, _, _ := strings.Cut(line, " ")
 		wanted, tags = wanted+id+"\n", tags+strings.TrimSuffix(line, "\n")+"\n"
 	}
 	return wanted, tags
 }
 
-// pack gives read the objects that the tips lead to, as far as a partial clone has them.
+// pack calls read with the objects that are reachable from the tips, except those that a partial clone lacks.
 func (s *session) pack(tips string, partial bool, read func(io.Reader) error) {
 	// The pack is unpacked at once, so new deltas would cost more time than they save.
 	command := []string{"pack-objects", "--stdout", "--quiet", "--delta-base-offset", "--window=0"}
@@ -152,7 +154,7 @@ func (s *session) pack(tips string, partial bool, read func(io.Reader) error) {
 		s.stream(strings.NewReader(tips), read, append(command, "--revs")...)
 		return
 	}
-	// Its own walk stops at a tree that is missing.
+	// The walk that pack-objects does itself would stop at a missing tree.
 	s.stream(strings.NewReader(tips), func(objects io.Reader) error {
 		packing := s.repo.session(s.ctx)
 		packing.stream(objects, read, command...)
@@ -163,7 +165,7 @@ func (s *session) pack(tips string, partial bool, read func(io.Reader) error) {
 // neverFetched returns the files of a commit that a sparse checkout has left on the server.
 func (s *session) neverFetched(commit string) (absent []string) {
 	missing := map[string]bool{}
-	for line := range strings.Lines(s.ask("rev-list", "--objects", "--missing=print", "--quiet", commit+"^{tree}")) {
+	for line := range strings.Lines(s.run("rev-list", "--objects", "--missing=print", "--quiet", commit+"^{tree}")) {
 		missing[strings.Trim(line, "?\n")] = true
 	}
 	if len(missing) == 0 {
@@ -193,7 +195,8 @@ func (s *session) excludes(private []string) string {
 }
 
 func (s *session) readIfThere(file string, limit int64) string {
-	// Only git's own kind of file: a link that a box has left would lead to one of the host's secrets.
+	// Inside the repository only a regular file is read: a symlink left by a box could lead
+	// to one of the host's secrets.
 	if info, err := os.Lstat(file); err != nil || s.err != nil || !info.Mode().IsRegular() && files.Within(s.repo.Dir, file) {
 		return ""
 	}

@@ -16,19 +16,20 @@ import (
 //go:embed inbox/survey.sh
 var surveyScript string
 
-// MaxSurvey bounds what a clone says of its changes: some 300,000 files.
+// MaxSurvey limits the size of a clone's list of changes, to about 300,000 files.
 const MaxSurvey = 48 << 20
 
-// A Survey is the files of a clone at one moment, but for those that git ignores. It is a line
-// with the id of a commit, and then how they differ from that, as 'git diff --raw -z' says it.
+// A Survey lists the files of a clone at one moment, except those that git ignores. It is a line with the id
+// of a commit, followed by the differences from that commit in the format of 'git diff --raw -z'.
 type Survey []byte
 
 // SurveyOf returns the survey of a folder that holds just this commit.
 func SurveyOf(commit string) Survey { return Survey(commit + "\n") }
 
-// TakeSurvey writes a survey to out once ready has ended. It can be compared with like, which may be nil.
-func TakeSurvey(ctx context.Context, like Survey, run Runner, ready io.Reader, out io.Writer) error {
-	return run(ctx, surveyScript, []string{cmp.Or(like.base(), "HEAD")}, ready, out)
+// TakeSurvey writes a survey to out once ready reaches EOF. It uses the same base
+// commit as previous, which may be nil.
+func TakeSurvey(ctx context.Context, previous Survey, run Runner, ready io.Reader, out io.Writer) error {
+	return run(ctx, surveyScript, []string{cmp.Or(previous.base(), "HEAD")}, ready, out)
 }
 
 func (s Survey) base() string {
@@ -71,7 +72,7 @@ func (s Survey) parse() (map[string]revision, error) {
 // Existence says whether a file that changed was there before, and is there after.
 type Existence struct{ Before, After bool }
 
-// Since yields, in order, the paths that differ from those of the survey that s was taken like.
+// Since yields, in order, the paths that have changed since an earlier survey with the same base commit.
 func (s Survey) Since(earlier Survey) (iter.Seq2[string, Existence], error) {
 	before, beforeErr := earlier.parse()
 	after, afterErr := s.parse()
@@ -80,7 +81,7 @@ func (s Survey) Since(earlier Survey) (iter.Seq2[string, Existence], error) {
 	} else if s.base() != earlier.base() {
 		return nil, errors.New("the lists of the clone's changes start from different commits")
 	}
-	// A path that one does not list is, in that one, as in the base.
+	// A path that a survey does not list is unchanged from the base.
 	for path, r := range before {
 		if _, listed := after[path]; !listed {
 			after[path] = revision{r.base, r.base}

@@ -19,7 +19,8 @@ var syncScript string
 // maxListed bounds the host's commits that the message of a sync lists.
 const maxListed = "100"
 
-// sharedMessage begins that of a sync's parent, where no commit has the state that both sides know.
+// sharedMessage starts the message of a sync's parent commit, which is made if no
+// commit has the state that both sides share.
 const sharedMessage = "What the host and the clone "
 
 // Synced is documented as runtime.Synced.
@@ -32,9 +33,9 @@ type Synced struct {
 
 // SyncOptions describes a sync.
 type SyncOptions struct {
-	// Name is the clone's, for the messages of new commits.
+	// Name is the clone's name, for the messages of new commits.
 	Name string
-	// Hidden and Private stay behind, as in [SeedOptions].
+	// Hidden and Private are left out, as in [SeedOptions].
 	Hidden, Private []string
 	// Record is called before anything is changed.
 	Record Recorder
@@ -50,10 +51,10 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 	} else if w.unresolved || s.addsMarkers(w) {
 		s.fail(unresolvedError(opts.Name))
 	}
-	behind := SeedOptions{Hidden: opts.Hidden, Private: opts.Private}.staysBehind()
-	s.refuseForeignContent(behind)
+	excluded := SeedOptions{Hidden: opts.Hidden, Private: opts.Private}.excluded()
+	s.rejectExternalContent(excluded)
 	fork := cmp.Or(s.commitOf(from.Tip), w.Base)
-	changes := s.committedSince(from.Tree, fork, result.Commit, behind)
+	changes := s.committedSince(from.Tree, fork, result.Commit, excluded)
 	if len(changes) == 0 || s.err != nil {
 		return result, s.err
 	}
@@ -64,7 +65,7 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 	}
 	ref := "host/" + cmp.Or(result.Branch, "detached")
 	var subjects string
-	for line := range strings.Lines(s.ask("rev-list", "--max-count="+maxListed, "--format=- %h %<(200,trunc)%s", result.Commit, "--not", fork)) {
+	for line := range strings.Lines(s.run("rev-list", "--max-count="+maxListed, "--format=- %h %<(200,trunc)%s", result.Commit, "--not", fork)) {
 		if strings.HasPrefix(line, "- ") {
 			subjects += "\n" + strings.TrimSpace(line)
 		}
@@ -79,14 +80,15 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 	s.pack(lines([]string{t.Head, "^" + w.Base, "^" + w.lastCommit()}), false, func(pack io.Reader) error {
 		return run(ctx, folderScript+syncScript, args, pack, &conflicts)
 	})
-	if result.Outcome = Merged; conflicts.text.Len() > 0 {
+	result.Outcome = Merged
+	if conflicts.text.Len() > 0 {
 		result.Outcome, result.Conflicts = Conflict, strings.Split(strings.TrimSuffix(conflicts.text.String(), "\x00"), "\x00")
 	}
 	return result, s.err
 }
 
-// committedSince returns how head differs from a tree that the clone knows, and that stood for the commit fork.
-func (s *session) committedSince(tree, fork, head string, behind func(string) bool) []edit {
+// committedSince returns how head differs from tree, which is the clone's version of the commit fork.
+func (s *session) committedSince(tree, fork, head string, excluded func(string) bool) []edit {
 	// A change that the clone began with stays as long as the host has it uncommitted.
 	pending, committed := map[string]bool{}, pathsOf(s.edits(fork, head))
 	for _, d := range s.status("all") {
@@ -95,7 +97,7 @@ func (s *session) committedSince(tree, fork, head string, behind func(string) bo
 	for _, file := range s.neverFetched(head) {
 		pending[file] = true
 	}
-	return slices.DeleteFunc(s.edits(tree, head), func(e edit) bool { return pending[e.path] || behind(e.path) })
+	return slices.DeleteFunc(s.edits(tree, head), func(e edit) bool { return pending[e.path] || excluded(e.path) })
 }
 
 // limitedText collects what a box prints.

@@ -17,9 +17,8 @@ type History struct {
 	Transfers []Transfer
 }
 
-// A Transfer is an apply or a sync: a state of the clone of which the host has everything.
-// It is recorded before it begins, so that after a kill or a conflict the two repositories
-// themselves tell whether it took place.
+// A Transfer is an apply or a sync: a state of the clone that the host has in full. It is recorded before it
+// starts, so that after a kill or a conflict the two repositories show whether it took place.
 type Transfer struct {
 	// State is what was applied, or for a sync the commit that the clone was given.
 	State
@@ -43,8 +42,9 @@ type Transfer struct {
 // existing returns those of the objects that the repository has.
 func (s *session) existing(ids ...string) map[string]bool {
 	found := map[string]bool{}
-	if ids = slices.DeleteFunc(ids, func(id string) bool { return !objectID.MatchString(id) }); len(ids) > 0 {
-		for line := range strings.Lines(s.feed(lines(ids), "cat-file", "--batch-check=%(objectname) found")) {
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !objectID.MatchString(id) })
+	if len(ids) > 0 {
+		for line := range strings.Lines(s.runWithInput(lines(ids), "cat-file", "--batch-check=%(objectname) found")) {
 			id, answer, _ := strings.Cut(strings.TrimSpace(line), " ")
 			found[id] = answer == "found"
 		}
@@ -59,8 +59,8 @@ func (h History) objects() (ids []string) {
 	return ids
 }
 
-// past returns the clone's beginning, and then the transfers that took place. It marks the
-// applies among them as done in w.Transfers.
+// past returns the clone's initial state, followed by the transfers that took place. It
+// marks the applies among them as done in w.Transfers.
 func (s *session) past(w *Work) []Transfer {
 	start, found := s.treeOf(w.Start), s.existing(w.objects()...)
 	past := []Transfer{{State: State{w.Base, start}, Tip: w.Base}}
@@ -72,7 +72,8 @@ func (s *session) past(w *Work) []Transfer {
 			}
 			continue
 		}
-		if t.Done = t.Done || found[t.Tip] && s.arrived(w.ID, t); !t.Done {
+		t.Done = t.Done || found[t.Tip] && s.arrived(w.ID, t)
+		if !t.Done {
 			continue
 		}
 		w.Transfers[i].Done = true
@@ -98,7 +99,7 @@ func (s *session) past(w *Work) []Transfer {
 
 // arrived reports whether an apply that was killed, or left a conflict, has since reached a branch.
 func (s *session) arrived(id string, t Transfer) bool {
-	if t.Keeper != "" && !s.reaches(t.Keeper, s.commitOf(keeper(id))) {
+	if t.Keeper != "" && !s.reaches(t.Keeper, s.commitOf(keeperRef(id))) {
 		return false
 	} else if t.Keeper != "" {
 		return s.reaches(t.Tip, s.reflog(t.Branch)...)
@@ -106,19 +107,19 @@ func (s *session) arrived(id string, t Transfer) bool {
 	return s.onABranch(t.Tip) || s.reaches(t.Tip, s.reflog(s.branch())...)
 }
 
-// since returns the states that the work is measured from, for the branch that is at head: the
-// last apply that the branch has had, or the clone's beginning, and each sync after that.
+// since returns the states that the new work is computed from, for the branch that is at head: the last
+// apply that the branch received, or the clone's initial state, and each sync after that.
 func (s *session) since(w *Work, branch, head string) []Transfer {
 	last := 0
 	for i := len(w.past) - 1; i > 0 && last == 0 && head != ""; i-- {
-		if !w.past[i].Sync && s.hasHad(branch, head, w.past[i]) {
+		if !w.past[i].Sync && s.received(branch, head, w.past[i]) {
 			last = i
 		}
 	}
 	return s.sinceHeld(w, last, head)
 }
 
-// sinceHeld is since from w.past[last] on, for the applies that head still has with no gap.
+// sinceHeld is like since, but starts at w.past[last] and advances over the consecutive applies that head still has.
 func (s *session) sinceHeld(w *Work, last int, head string) []Transfer {
 	from := w.past[last].Tree
 	for i := last + 1; i < len(w.past) && head != ""; i++ {
@@ -134,8 +135,8 @@ func (s *session) sinceHeld(w *Work, last int, head string) []Transfer {
 	return s.withSyncs(w.past[last:])
 }
 
-// withSyncs returns the first transfer and the syncs after it. A sync built on the applies that its
-// branch had then, which may be others, so its tree becomes the one before with what the sync changed.
+// withSyncs returns the first transfer and the syncs after it. A sync was based on the applies that its
+// branch had then, which may differ. So its tree is recomputed as the previous tree plus the sync's changes.
 func (s *session) withSyncs(past []Transfer) []Transfer {
 	since := append(past[:1:1], syncs(past[1:])...)
 	for i := 1; i < len(since); i++ {
@@ -143,10 +144,11 @@ func (s *session) withSyncs(past []Transfer) []Transfer {
 		if shared == since[i-1].Tree {
 			continue
 		}
-		// Where the two conflict, or git is too old to merge them, the sync's version stands.
+		// Where the two conflict, or git is too old to merge them, the sync's version wins.
 		probe := *s
 		m := probe.merger(shared, since[i].Tree)
-		if tree := m.withoutConflicts(m.merge(probe.edits(shared, since[i-1].Tree))); !errors.Is(probe.err, errOldGit) {
+		tree := m.withoutConflicts(m.merge(probe.edits(shared, since[i-1].Tree)))
+		if !errors.Is(probe.err, errOldGit) {
 			since[i].Tree, s.err = tree, probe.err
 		}
 	}
@@ -157,15 +159,15 @@ func syncs(all []Transfer) []Transfer {
 	return slices.DeleteFunc(slices.Clone(all), func(t Transfer) bool { return !t.Sync })
 }
 
-// hasHad reports whether the branch at head got an apply, whatever became of its commits since.
-func (s *session) hasHad(branch, head string, t Transfer) bool {
+// received reports whether the branch at head received an apply, whatever happened to its commits later.
+func (s *session) received(branch, head string, t Transfer) bool {
 	if t.Branch == branch && branch != "" && !t.NewBranch || s.reaches(t.Tip, append(s.reflog(branch), head)...) {
 		return true
 	}
-	// It may also have begun at a rewritten version of the branch that did.
+	// The branch may also have been created from a rewritten version of the branch that received it.
 	log := s.reflog(t.Branch)
 	later := log[:max(0, slices.Index(log, t.Tip))]
-	return len(later) > 0 && slices.ContainsFunc(strings.Fields(s.ask("rev-list", head, "--not", t.Tip)), func(commit string) bool {
+	return len(later) > 0 && slices.ContainsFunc(strings.Fields(s.run("rev-list", head, "--not", t.Tip)), func(commit string) bool {
 		return slices.Contains(later, commit)
 	})
 }
@@ -173,14 +175,14 @@ func (s *session) hasHad(branch, head string, t Transfer) bool {
 // from is the state that the work is measured from.
 func (w *Work) from() Transfer { return w.since[len(w.since)-1] }
 
-// IncludeApplied makes the work hold what earlier applies have brought, too.
+// IncludeApplied adds the changes of earlier applies to the work.
 func (w *Work) IncludeApplied(ctx context.Context) error {
 	s := w.repo.session(ctx)
 	w.since = s.withSyncs(w.past)
 	return s.err
 }
 
-// IncludeDropped makes the work hold what earlier applies have brought and the current branch has lost.
+// IncludeDropped adds the changes of earlier applies that the current branch has lost to the work.
 func (w *Work) IncludeDropped(ctx context.Context) error {
 	s := w.repo.session(ctx)
 	w.since = s.sinceHeld(w, 0, s.commitOf("HEAD"))
@@ -190,5 +192,5 @@ func (w *Work) IncludeDropped(ctx context.Context) error {
 // WasApplied reports whether any apply has taken place.
 func (w *Work) WasApplied() bool { return len(syncs(w.past))+1 < len(w.past) }
 
-// lastCommit is the clone's, or if it has none the one that it began with.
+// lastCommit is the clone's last commit, or the one that it started from if it has none.
 func (w *Work) lastCommit() string { return cmp.Or(w.Head, w.Base) }

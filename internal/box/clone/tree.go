@@ -77,7 +77,7 @@ func only(edits []edit, paths []string) []edit {
 	})
 }
 
-// rewrite returns a tree as change leaves it in an index of its own.
+// rewrite loads a tree into a temporary index, calls change, and returns the resulting tree.
 func (s *session) rewrite(tree string, change func()) string {
 	t, env := s.repo.scratch, s.env
 	if t == nil {
@@ -91,9 +91,9 @@ func (s *session) rewrite(tree string, change func()) string {
 	index := t.path("rewritten")
 	defer func() { _, s.env = os.Remove(index), env }()
 	s.env = append(slices.Clone(env), "GIT_INDEX_FILE="+index)
-	s.ask("read-tree", tree)
+	s.run("read-tree", tree)
 	change()
-	return s.ask("write-tree", "--missing-ok")
+	return s.run("write-tree", "--missing-ok")
 }
 
 // patched returns the tree of a commit, or a tree, with the edits made.
@@ -101,7 +101,7 @@ func (s *session) patched(tree string, edits []edit) string {
 	if len(edits) == 0 {
 		return s.treeOf(tree)
 	}
-	return s.rewrite(tree, func() { s.feed(indexInfo(edits), "update-index", "--replace", "-z", "--index-info") })
+	return s.rewrite(tree, func() { s.runWithInput(indexInfo(edits), "update-index", "--replace", "-z", "--index-info") })
 }
 
 // indexInfo is the input with which 'git update-index -z --index-info' makes the edits.
@@ -124,7 +124,7 @@ func (d dirty) gone() bool {
 	return d.staged == 'D' && d.unstaged == ' ' || d.unstaged == 'D' && d.staged != 'U'
 }
 
-// status takes git's word for which untracked files to list: "all" or "no".
+// status runs git status. untracked is the value of --untracked-files: "all" or "no".
 func (s *session) status(untracked string) (all []dirty) {
 	s.each(func(record string) { all = append(all, dirty{record[3:], record[0], record[1]}) },
 		"status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", "--untracked-files="+untracked)
@@ -141,6 +141,6 @@ func (s *session) stage(paths []dirty) {
 			present = append(present, d.path)
 		}
 	}
-	s.feed(terminated(gone), "update-index", "--force-remove", "-z", "--stdin")
-	s.feed(terminated(present), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	s.runWithInput(terminated(gone), "update-index", "--force-remove", "-z", "--stdin")
+	s.runWithInput(terminated(present), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
 }

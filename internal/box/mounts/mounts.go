@@ -82,7 +82,9 @@ func (all Folders) IsRoot(p string) bool {
 }
 
 // Overlap reports whether two boxes share a file.
-func (all Folders) Overlap(others Folders) bool { return files.Overlap(all.Sources(), others.Sources()) }
+func (all Folders) Overlap(others Folders) bool {
+	return files.Overlap(all.Sources(), others.Sources())
+}
 
 // InBox returns where the box sees a path that the folders contain.
 func (all Folders) InBox(p string) string {

@@ -10,33 +10,35 @@ import (
 )
 
 const (
-	// maxPacks is how many small packs may pile up, since each scan looks for them all.
+	// maxPacks limits the number of small packs, since each scan checks that they all exist.
 	maxPacks = 64
-	// maxSingly is how many files of a folder are named singly.
+	// maxSingly is how many files of a folder are listed one by one.
 	maxSingly = 20
 )
 
-// A group is the files of one folder that have about one size. Data comes in heavy groups and
-// source code in light ones, even where a single image is smaller than a single module.
+// A group is the files of one folder that have about the same size. Data forms groups with a large total and
+// source code groups with a small one, even where a single image is smaller than a single module.
 type group struct {
 	folder *Node
 	class  int
 }
 
-func groupOf(folder, file *Node) group { return group{folder, bits.Len64(uint64(file.room())) / 2} }
+func groupOf(folder, file *Node) group {
+	return group{folder, bits.Len64(uint64(file.diskUsage())) / 2}
+}
 
-func (n *Node) room() int64 { return n.Size - n.holes }
+func (n *Node) diskUsage() int64 { return n.Size - n.holes }
 
-// An allotment says which files of a scan to copy.
-type allotment struct {
-	// over has the groups past the budget.
+// A copyPlan says which files of a scan to copy.
+type copyPlan struct {
+	// over has the groups that exceed the budget.
 	over map[group]bool
-	// wasteful has the packs whose remaining files are copied anew, so that they can go.
+	// wasteful has the packs whose remaining files are copied again, so that the packs can be deleted.
 	wasteful map[uint64]bool
 }
 
-// allot gives the budget to the lightest groups. It leaves half of the free space alone.
-func (s *Store) allot(root *Node, budget int64) allotment {
+// planCopies spends the budget on the smallest groups. It uses at most half of the free disk space.
+func (s *Store) planCopies(root *Node, budget int64) copyPlan {
 	weights, packs := map[group]int64{}, map[uint64]int64{}
 	var total, copied int64
 	for _, folder := range root.eachFolder() {
@@ -44,11 +46,13 @@ func (s *Store) allot(root *Node, budget int64) allotment {
 			if !file.IsRegular() || file.Size == 0 || file.Kept == Skipped || file.Kept == Cloned {
 				continue
 			}
-			weights[groupOf(folder, file)] += file.room()
-			if total += file.room(); file.Kept != Copied {
+			weights[groupOf(folder, file)] += file.diskUsage()
+			total += file.diskUsage()
+			if file.Kept != Copied {
 				continue
 			}
-			if copied += file.room(); file.packed() {
+			copied += file.diskUsage()
+			if file.packed() {
 				packs[file.blob] += file.Size
 			}
 		}
@@ -56,9 +60,9 @@ func (s *Store) allot(root *Node, budget int64) allotment {
 	free, _ := s.space()
 	budget = min(budget, copied+free/2)
 
-	a := allotment{map[group]bool{}, map[uint64]bool{}}
+	a := copyPlan{map[group]bool{}, map[uint64]bool{}}
 	if total > budget {
-		// The order must not depend on the map's, or equal groups would take turns.
+		// The order must not depend on the map's, or equal groups would be chosen alternately.
 		for _, g := range slices.SortedFunc(maps.Keys(weights), func(a, b group) int {
 			return cmp.Or(cmp.Compare(weights[b], weights[a]), cmp.Compare(a.folder.Inode, b.folder.Inode), a.class-b.class)
 		}) {
@@ -75,7 +79,7 @@ func (s *Store) allot(root *Node, budget int64) allotment {
 	return a
 }
 
-// space is in bytes, of the store's disk.
+// space returns the free and total bytes of the store's disk.
 func (s *Store) space() (free, size int64) {
 	var fs unix.Statfs_t
 	if unix.Statfs(s.dir, &fs) != nil {
@@ -84,11 +88,11 @@ func (s *Store) space() (free, size int64) {
 	return int64(fs.Bavail) * int64(fs.Bsize), int64(fs.Blocks) * int64(fs.Bsize)
 }
 
-// Paths lists what is kept in one way below a snapshot's root. A folder stands for its files, if
-// there are many of them.
-func (n *Node) Paths(how Keeping) []string { return n.paths(".", how) }
+// Paths lists the files below a snapshot's root that are stored by one method. A folder
+// with many such files is listed instead of them.
+func (n *Node) Paths(how Method) []string { return n.paths(".", how) }
 
-func (n *Node) paths(path string, how Keeping) (found []string) {
+func (n *Node) paths(path string, how Method) (found []string) {
 	if n.Kept == how {
 		return []string{path}
 	}

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// cloneFile makes a new file that shares the blocks of source, or makes none.
+// cloneFile makes a new file that shares the blocks of source. After an error there is no file.
 func cloneFile(source *os.File, dir int, name string) error {
 	target, err := openAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {

@@ -15,27 +15,27 @@ import (
 	"boxbuild/internal/files"
 )
 
-// What a Dir needs of each folder, as its owner.
+// The owner's permission bits that a Dir needs on each folder.
 const (
 	Read  = 0o500
 	Write = 0o700
 )
 
-// A Dir reaches the folders below a root through no symlink, not even one that a running
-// box swaps in. It opens those that a box has closed with chmod, and Close closes them
-// again. Paths are from the root, which is ".". It is safe for concurrent use.
+// A Dir opens the folders below a root without following a symlink, not even one that a running box swaps in.
+// If a box has made a folder inaccessible with chmod, it adds the permissions, and Close restores the mode.
+// Paths are relative to the root, which is ".". It is safe for concurrent use.
 type Dir struct {
 	path   string
 	access uint32
 	fd     int
-	// Status is the root's, from before it was opened.
+	// Status is the root's stat result from before it was opened.
 	Status unix.Stat_t
 
 	mu    sync.Mutex
 	modes map[string]uint32
 }
 
-// OpenDir takes a real folder, and Read or Write.
+// OpenDir opens root, a path without symlinks. access is Read or Write.
 func OpenDir(root string, access uint32) (*Dir, error) {
 	d := &Dir{path: root, access: access, modes: map[string]uint32{}}
 	err := unix.Lstat(root, &d.Status)
@@ -70,7 +70,9 @@ func (d *Dir) Open(dir string) (int, error) {
 		}
 		parent := fd
 		var st unix.Stat_t
-		if here, err = Join(here, name), unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW); err == nil {
+		here = Join(here, name)
+		err = unix.Fstatat(parent, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil {
 			fd, err = d.enter(parent, name, here, &st)
 		}
 		_ = unix.Close(parent)
@@ -88,7 +90,7 @@ func (d *Dir) ReadFile(name string, limit int64) ([]byte, error) {
 	return files.ReadAll(file, limit)
 }
 
-// SetMode gives a folder a mode at Close.
+// SetMode schedules a folder's mode to be set by Close.
 func (d *Dir) SetMode(dir string, mode uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -123,7 +125,7 @@ func (d *Dir) chmod(dir string, mode uint32) error {
 	return root.Chmod(dir, fs.FileMode(mode).Perm())
 }
 
-// openAt follows no link, and does not wait for a pipe.
+// openAt follows no symlink, and does not block on a pipe.
 func openAt(dir int, name string, flags int) (int, error) {
 	for {
 		fd, err := unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
@@ -138,7 +140,7 @@ func openFileAt(dir int, name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A file that does not block would be offered to the poller, at three more system calls.
+	// os.NewFile would register a non-blocking file with the poller, which costs three more system calls.
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
 	return os.NewFile(uintptr(fd), name), nil
 }

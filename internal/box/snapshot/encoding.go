@@ -15,16 +15,16 @@ import (
 	"boxbuild/internal/files"
 )
 
-// A tree's file has this line, the root folder, and a CRC-32 of both. A folder is its own entry,
-// the entries of its files as one string, the number of its folders, and those.
+// A tree's file holds this line, the root folder, and a CRC-32 of both. A folder is encoded as its own entry,
+// the entries of its files as one string, the number of its subfolders, and the subfolders.
 const header = "boxbuild tree 1\n"
 
-// ErrDamaged is matched by the error for a tree whose file is not as it was written.
+// ErrDamaged is matched by the error for a corrupt tree file.
 var ErrDamaged = errors.New("is damaged")
 
 const (
-	tornBit  = 1 << 4
-	freshBit = 1 << 5
+	tornBit = 1 << 4
+	racyBit = 1 << 5
 )
 
 func (n *Node) appendEntry(b []byte) []byte {
@@ -32,8 +32,8 @@ func (n *Node) appendEntry(b []byte) []byte {
 	if n.Torn {
 		state |= tornBit
 	}
-	if n.fresh {
-		state |= freshBit
+	if n.racy {
+		state |= racyBit
 	}
 	b = appendString(appendString(b, n.Name), n.Target)
 	for _, number := range [...]uint64{
@@ -49,7 +49,7 @@ func appendString(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
 }
 
-// A decoder reads what has passed its checksum. Its strings share the input's memory.
+// A decoder reads data whose checksum has been verified. Its strings share the input's memory.
 type decoder struct{ rest string }
 
 func (d *decoder) number() uint64 {
@@ -67,7 +67,7 @@ func (d *decoder) text() (s string) {
 func (d *decoder) entry(n *Node) {
 	n.Name, n.Target = d.text(), d.text()
 	state := d.number()
-	n.Kept, n.Torn, n.fresh = Keeping(state%tornBit), state&tornBit != 0, state&freshBit != 0
+	n.Kept, n.Torn, n.racy = Method(state%tornBit), state&tornBit != 0, state&racyBit != 0
 	n.Mode, n.UID, n.GID, n.Inode = uint32(d.number()), uint32(d.number()), uint32(d.number()), d.number()
 	n.Size, n.holes, n.Modified = int64(d.number()), int64(d.number()), int64(d.number())
 	n.Changed, n.blob, n.offset = n.Modified+int64(d.number()), d.number(), int64(d.number())
@@ -83,10 +83,10 @@ func (d *decoder) folder() *Node {
 	return n
 }
 
-// bytesOf is for reading only.
+// bytesOf returns the bytes of s without a copy. They must not be modified.
 func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// loaded spares a second copy of a tree, which may take tens of megabytes.
+// loaded avoids a second copy of a tree, which may take tens of megabytes.
 var loaded files.Parsed[Node]
 
 // Load reads a tree that Save wrote. The caller must not change it.
@@ -114,7 +114,7 @@ func Load(path string) (*Node, error) {
 	})
 }
 
-// keyOf tells a tree's file from every other, under any name.
+// keyOf returns a key that identifies a tree's file, whatever its name.
 func keyOf(file *os.File) (key string, size int64, err error) {
 	info, err := file.Stat()
 	if err != nil {
@@ -127,7 +127,7 @@ func keyOf(file *os.File) (key string, size int64, err error) {
 	return fmt.Sprint(sum, info.Size(), info.ModTime().UnixNano()), info.Size(), err
 }
 
-// Save replaces a file with a tree, whole or not at all.
+// Save atomically replaces a file with a tree.
 func Save(path string, root *Node) error {
 	file, err := files.Create(path, 0o600)
 	if err != nil {

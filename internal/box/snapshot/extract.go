@@ -24,21 +24,21 @@ func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) erro
 		err = s.extractCopy(ctx, n, dir, name)
 	}
 	if err == nil {
-		n.adopt(dir, name, 0)
+		n.setOwnerAndMode(dir, name, 0)
 	}
 	return err
 }
 
-// MakeFolder makes a new folder with the owner of n, and its mode as far as that leaves it writable.
+// MakeFolder makes a new folder with the owner and mode of n, but always writable by its owner.
 func (n *Node) MakeFolder(dir int, name string) error {
 	err := unix.Mkdirat(dir, name, 0o700)
 	if err == nil {
-		n.adopt(dir, name, Write)
+		n.setOwnerAndMode(dir, name, Write)
 	}
 	return err
 }
 
-// MakeFile makes a new file with the owner and mode of n, whole or not at all.
+// MakeFile makes a new file with the owner and mode of n. After an error there is no file.
 func (n *Node) MakeFile(dir int, name, content string) error {
 	file, err := openFileAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if err != nil {
@@ -49,24 +49,25 @@ func (n *Node) MakeFile(dir int, name, content string) error {
 		_ = unix.Unlinkat(dir, name, 0)
 		return err
 	}
-	n.adopt(dir, name, 0)
+	n.setOwnerAndMode(dir, name, 0)
 	return nil
 }
 
-// adopt gives a file the owner of n, and its mode with some more bits.
-func (n *Node) adopt(dir int, name string, more uint32) {
+// setOwnerAndMode gives a file the owner of n, and the mode of n plus the bits in more.
+func (n *Node) setOwnerAndMode(dir int, name string, more uint32) {
 	mode := n.Mode&^unix.S_IFMT | more
 	if !n.chown(dir, name) && n.IsRegular() {
 		// The file would run with this user's rights, and not with its owner's.
 		mode &^= unix.S_ISUID | unix.S_ISGID
 	}
-	// A file system with no modes refuses, and needs none. So does a link that was unreadable before.
+	// Errors are ignored: a file system without modes needs none, nor does a hard link to a
+	// file that was already unreadable.
 	if fd, err := openAt(dir, name, unix.O_RDONLY); err == nil {
 		_, _ = unix.Fchmod(fd, mode), unix.Close(fd)
 	}
 }
 
-// chown reports whether the file has n's owner now. Only root can give one away.
+// chown reports whether the file now has the owner of n. Only root can change a file's owner.
 func (n *Node) chown(dir int, name string) bool {
 	return unix.Fchownat(dir, name, int(n.UID), int(n.GID), unix.AT_SYMLINK_NOFOLLOW) == nil
 }

@@ -17,17 +17,17 @@ import (
 )
 
 const (
-	// maxTries is how often a file that changes meanwhile is copied.
+	// maxTries limits the attempts to copy a file that keeps changing.
 	maxTries         = 3
 	progressInterval = time.Second
 )
 
-// A keeper puts the files of a scan into the store.
-type keeper struct {
+// A copier puts the files of a scan into the store.
+type copier struct {
 	store *Store
 	dir   *Dir
 	opts  Options
-	allotment
+	copyPlan
 	packer packer
 
 	done atomic.Int64
@@ -36,8 +36,8 @@ type keeper struct {
 	report Report
 }
 
-// wants reports whether there is anything to do for a file.
-func (k *keeper) wants(folder, file *Node) bool {
+// wants reports whether a file has to be stored, or stored again.
+func (k *copier) wants(folder, file *Node) bool {
 	if !file.IsRegular() || file.Size == 0 {
 		return false
 	}
@@ -51,7 +51,7 @@ func (k *keeper) wants(folder, file *Node) bool {
 	return file.Kept == NotKept
 }
 
-func (k *keeper) keepAll(ctx context.Context, root *Node) error {
+func (k *copier) keepAll(ctx context.Context, root *Node) error {
 	type job struct {
 		path   string
 		folder *Node
@@ -62,7 +62,7 @@ func (k *keeper) keepAll(ctx context.Context, root *Node) error {
 		before := total
 		for file := range folder.eachFile() {
 			if k.wants(folder, file) {
-				total += max(1, file.room())
+				total += max(1, file.diskUsage())
 			}
 		}
 		if total > before {
@@ -78,7 +78,7 @@ func (k *keeper) keepAll(ctx context.Context, root *Node) error {
 	return errors.Join(workers.Wait(), k.packer.close())
 }
 
-func (k *keeper) showProgress(total int64) (stop func()) {
+func (k *copier) showProgress(total int64) (stop func()) {
 	stopped := make(chan struct{})
 	var showing sync.WaitGroup
 	showing.Go(func() {
@@ -97,7 +97,7 @@ func (k *keeper) showProgress(total int64) (stop func()) {
 	}
 }
 
-func (k *keeper) keepFolder(ctx context.Context, path string, folder *Node) error {
+func (k *copier) keepFolder(ctx context.Context, path string, folder *Node) error {
 	fd, err := k.dir.Open(path)
 	if files.Absent(err) {
 		folder.files = ""
@@ -123,10 +123,11 @@ func (k *keeper) keepFolder(ctx context.Context, path string, folder *Node) erro
 	return nil
 }
 
-func (k *keeper) note(path string, file *Node, was Keeping) {
+func (k *copier) note(path string, file *Node, was Method) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.report.Linked = k.report.Linked || file.Kept == Linked && was != Linked; file.Torn {
+	k.report.Linked = k.report.Linked || file.Kept == Linked && was != Linked
+	if file.Torn {
 		k.report.Torn = append(k.report.Torn, path)
 	}
 }
@@ -136,8 +137,8 @@ var (
 	errUnreadable = errors.New("the file cannot be read")
 )
 
-// keepFile fails only if the store cannot be written. A file that it cannot keep stays as it is.
-func (k *keeper) keepFile(ctx context.Context, dir int, n *Node, over bool) error {
+// keepFile fails only if the store cannot be written. If it cannot store a file, the node is unchanged.
+func (k *copier) keepFile(ctx context.Context, dir int, n *Node, over bool) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -146,11 +147,12 @@ func (k *keeper) keepFile(ctx context.Context, dir int, n *Node, over bool) erro
 		return errGone
 	} else if err == nil {
 		defer func() { _ = source.Close() }()
-		if err := k.copySteadily(ctx, source, n, over); !errors.Is(err, errUnreadable) && !errors.Is(err, errNoClones) {
+		if err := k.copyUntilStable(ctx, source, n, over); !errors.Is(err, errUnreadable) && !errors.Is(err, errNoClones) {
 			return err
 		}
 	}
-	if k.done.Add(n.room()); k.opts.Link && n.Kept != Linked {
+	k.done.Add(n.diskUsage())
+	if k.opts.Link && n.Kept != Linked {
 		k.store.link(dir, n)
 	}
 	if n.Kept == NotKept {
@@ -159,8 +161,8 @@ func (k *keeper) keepFile(ctx context.Context, dir int, n *Node, over bool) erro
 	return nil
 }
 
-// copySteadily copies a file again if it has changed meanwhile.
-func (k *keeper) copySteadily(ctx context.Context, source *os.File, n *Node, cloneOnly bool) error {
+// copyUntilStable copies a file, and tries again if it changed during the copy.
+func (k *copier) copyUntilStable(ctx context.Context, source *os.File, n *Node, cloneOnly bool) error {
 	for copied, try := *n, 1; ; try++ {
 		started := time.Now()
 		if err := k.copyOnce(ctx, source, &copied, cloneOnly); err != nil {
@@ -176,7 +178,7 @@ func (k *keeper) copySteadily(ctx context.Context, source *os.File, n *Node, clo
 		}
 		copied.Torn = !copied.sameFile(&now) || copied.Changed != now.Changed
 		if !copied.Torn || try == maxTries {
-			copied.fresh = started.UnixNano() < copied.Changed+tick(copied.Changed).Nanoseconds()
+			copied.racy = started.UnixNano() < copied.Changed+tick(copied.Changed).Nanoseconds()
 			*n = copied
 			return nil
 		}
@@ -185,7 +187,7 @@ func (k *keeper) copySteadily(ctx context.Context, source *os.File, n *Node, clo
 	}
 }
 
-// tick bounds the step of the clock that gave a file's time. One with no fraction may be FAT's.
+// tick returns the coarsest resolution that a file's timestamp may have. Whole seconds may mean FAT.
 func tick(stamp int64) time.Duration {
 	if stamp%int64(time.Second) == 0 {
 		return 2 * time.Second
@@ -195,10 +197,11 @@ func tick(stamp int64) time.Duration {
 
 var smallBuffers = sync.Pool{New: func() any { return new([packLimit]byte) }}
 
-func (k *keeper) copyOnce(ctx context.Context, source *os.File, n *Node, cloneOnly bool) error {
+func (k *copier) copyOnce(ctx context.Context, source *os.File, n *Node, cloneOnly bool) error {
 	touched := n.Kept == NotKept && n.blob != 0 && !cloneOnly
-	if n.Kept = Copied; n.Size == 0 || touched && k.store.equalTo(n, source) {
-		k.done.Add(n.room())
+	n.Kept = Copied
+	if n.Size == 0 || touched && k.store.equalTo(n, source) {
+		k.done.Add(n.diskUsage())
 		return nil
 	}
 	if cloneOnly || !n.packed() {
@@ -209,7 +212,7 @@ func (k *keeper) copyOnce(ctx context.Context, source *os.File, n *Node, cloneOn
 	}
 	buf := smallBuffers.Get().(*[packLimit]byte)
 	defer smallBuffers.Put(buf)
-	// A file that has shrunk is caught by its times, and its copy claims only what was read.
+	// A file that has shrunk is detected by its timestamps. The copy's size is what was read.
 	size, err := source.ReadAt(buf[:n.Size], 0)
 	if err != nil && err != io.EOF {
 		return errUnreadable

@@ -12,10 +12,10 @@ import (
 	"boxbuild/internal/files"
 )
 
-// ErrNotKept is the error for content that a store never had, or has no longer.
+// ErrNotKept is the error for content that a store never had, or has deleted.
 var ErrNotKept = errors.New("its content is not kept")
 
-// Has reports whether the store can give back a node as it was.
+// Has reports whether the store can restore a node.
 func (s *Store) Has(n *Node) bool {
 	switch {
 	case n.Kept == Linked:
@@ -30,7 +30,7 @@ func (s *Store) Has(n *Node) bool {
 	return n.IsRegular() || n.IsDir() || n.Type() == unix.S_IFLNK
 }
 
-func (s *Store) sizeOf(how Keeping, blob uint64) int64 {
+func (s *Store) sizeOf(how Method, blob uint64) int64 {
 	if size, known := s.sizes.Load(blob); known {
 		return size.(int64)
 	}
@@ -40,7 +40,7 @@ func (s *Store) sizeOf(how Keeping, blob uint64) int64 {
 	return st.Size
 }
 
-// A content is a kept file, open for reading.
+// A content is a stored file, open for reading.
 type content struct {
 	*io.SectionReader
 	file *os.File
@@ -63,7 +63,7 @@ func (s *Store) open(n *Node) (content, error) {
 	return content{io.NewSectionReader(file, n.offset, n.Size), file}, err
 }
 
-// Same reports whether two nodes have one type, mode and content, as far as that can be told. It
+// Same reports whether two nodes are known to have the same type, mode and content. It
 // does not look into folders. Either may be nil.
 func (s *Store) Same(a, b *Node) bool {
 	switch {
@@ -73,7 +73,7 @@ func (s *Store) Same(a, b *Node) bool {
 		return false
 	case !a.IsRegular() || a.Size == 0, a.blob != 0 && a.blob == b.blob && a.offset == b.offset:
 		return true
-	case (a.Kept == Linked || b.Kept == Linked) && a.stillLinked(b), a.sameFile(b) && a.Changed == b.Changed && !a.fresh:
+	case (a.Kept == Linked || b.Kept == Linked) && a.stillLinked(b), a.sameFile(b) && a.Changed == b.Changed && !a.racy:
 		return true
 	}
 	other, err := s.open(b)
@@ -88,7 +88,7 @@ func (s *Store) Same(a, b *Node) bool {
 	return err == nil && equalRange(one, other, 0, a.Size)
 }
 
-// equalTo compares a kept file with the start of another, and reads no hole that both have.
+// equalTo compares a stored file with the start of another file, skipping the holes that both have.
 func (s *Store) equalTo(n *Node, other *os.File) bool {
 	kept, err := s.open(n)
 	if err != nil {

@@ -15,17 +15,17 @@ import (
 	"boxbuild/internal/ignore"
 )
 
-// Rules say what a snapshot leaves out, beside what is regenerable. Their paths are real.
+// Rules say what a snapshot leaves out, in addition to regenerable folders. Their paths have no symlinks.
 type Rules struct {
-	// Fixed can be neither changed nor moved by the box, and is not recorded at all.
+	// Fixed paths can be neither changed nor moved by the box, and are not recorded at all.
 	Fixed []string `json:"fixed,omitempty"`
-	// Covered is out of the box's sight, and moves with the folder that holds it.
+	// Covered paths are hidden from the box, but move with the folder that holds them.
 	Covered []string `json:"covered,omitempty"`
 	// Expendable has gitignore patterns, relative to the folder.
 	Expendable []string `json:"expendable,omitempty"`
 }
 
-// A pathSet has paths from the root, as the names in each folder.
+// A pathSet holds paths relative to the root, as a list of names for each folder.
 type pathSet map[string][]string
 
 func newPathSet(root string, paths []string) pathSet {
@@ -40,11 +40,11 @@ func newPathSet(root string, paths []string) pathSet {
 
 func (set pathSet) has(dir, name string) bool { return slices.Contains(set[dir], name) }
 
-// A ruling applies Rules to one folder.
-type ruling struct {
+// A filter applies Rules to one folder.
+type filter struct {
 	root           string
 	fixed, covered pathSet
-	// In a git folder only the patterns that name one apply, since "logs/" would take the stash.
+	// In a git folder only the patterns that name .git apply, since "logs/" would match the stash.
 	expendable, expendableInGit ignore.Patterns
 	isGit                       bool
 	// since is the time of the last snapshot.
@@ -54,8 +54,8 @@ type ruling struct {
 	index gitindex.Cache
 }
 
-func (r Rules) in(root string, since time.Time) (_ *ruling, err error) {
-	own := &ruling{root: root, fixed: newPathSet(root, r.Fixed), covered: newPathSet(root, r.Covered), since: since}
+func (r Rules) in(root string, since time.Time) (_ *filter, err error) {
+	own := &filter{root: root, fixed: newPathSet(root, r.Fixed), covered: newPathSet(root, r.Covered), since: since}
 	own.isGit = files.Exists(root+"/HEAD") && files.Exists(root+"/objects")
 	if own.expendable, err = ignore.Parse(r.Expendable); err == nil {
 		own.expendableInGit, err = ignore.Parse(slices.DeleteFunc(slices.Clone(r.Expendable), func(pattern string) bool { return !inGit(pattern) }))
@@ -67,10 +67,10 @@ func inGit(path string) bool {
 	return strings.Contains("/"+strings.TrimPrefix(path, "!")+"/", "/.git/")
 }
 
-func (r *ruling) ignores(dir, name string) bool { return r.fixed.has(dir, name) }
+func (r *filter) ignores(dir, name string) bool { return r.fixed.has(dir, name) }
 
-// skips judges an entry of the folder dir by its name. old is that folder in the last snapshot.
-func (r *ruling) skips(dir string, n, old *Node) bool {
+// skips reports whether an entry of the folder dir is left out by its name. old is dir in the last snapshot.
+func (r *filter) skips(dir string, n, old *Node) bool {
 	regenerable := n.IsDir() && (n.Name == "node_modules" || n.Name == "__pycache__")
 	if covered := r.covered.has(dir, n.Name); covered || !regenerable && len(r.expendable) == 0 {
 		return covered
@@ -79,7 +79,7 @@ func (r *ruling) skips(dir string, n, old *Node) bool {
 	if r.isGit || inGit(path) {
 		return r.expendableInGit.Match(path, n.IsDir())
 	}
-	return r.expendable.Match(path, n.IsDir()) || regenerable && (n.Name == "__pycache__" || r.dispensable(path, old.folder(n.Name)))
+	return r.expendable.Match(path, n.IsDir()) || regenerable && (n.Name == "__pycache__" || r.safeToSkip(path, old.folder(n.Name)))
 }
 
 const (
@@ -87,21 +87,21 @@ const (
 	cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
 )
 
-// venvNames are all that a venv has at its top, unless it was made in a folder with other work.
+// venvNames are all the top-level entries of a venv, unless it was made in a folder with other files.
 var venvNames = []string{
 	"pyvenv.cfg", "bin", "etc", "include", "lib", "lib64", "man", "share", "Include", "Lib", "Scripts", ".gitignore", ".lock", ".setup-pkgs", cacheTag,
 }
 
-// regenerable judges the open folder dir by the names in it.
-func (r *ruling) regenerable(fd int, dir string, names []string, old *Node) bool {
+// regenerable reports whether the names in the open folder dir show it to be a venv or a cache.
+func (r *filter) regenerable(fd int, dir string, names []string, old *Node) bool {
 	if _, isVenv := slices.BinarySearch(names, "pyvenv.cfg"); isVenv {
-		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(venvNames, name) }) && r.dispensable(dir, old)
+		return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(venvNames, name) }) && r.safeToSkip(dir, old)
 	}
 	_, tagged := slices.BinarySearch(names, cacheTag)
-	return tagged && signed(fd) && r.dispensable(dir, old)
+	return tagged && hasCacheSignature(fd) && r.safeToSkip(dir, old)
 }
 
-func signed(dir int) bool {
+func hasCacheSignature(dir int) bool {
 	tag, err := openFileAt(dir, cacheTag, unix.O_RDONLY)
 	if err != nil {
 		return false
@@ -111,14 +111,14 @@ func signed(dir int) bool {
 	return string(start) == cacheSignature
 }
 
-// dispensable is asked of a folder that looks regenerable. One that was kept stays so, since a
-// box could tag any folder in one run and delete it in the next.
-func (r *ruling) dispensable(dir string, old *Node) bool {
+// safeToSkip reports whether a folder that looks regenerable can be left out. One that was stored before is
+// still stored, since a box could tag any folder in one run and delete it in the next.
+func (r *filter) safeToSkip(dir string, old *Node) bool {
 	if !old.IsEmpty() {
 		return false
 	}
 	if old.IsSkipped() {
-		// That spares reading git's index at each run.
+		// This avoids reading git's index on every run.
 		if _, gitDir := gitindex.Locate(r.root + "/" + dir); gitDir == "" || !files.ChangedSince(gitDir+"/index", r.since) {
 			return true
 		}

@@ -12,16 +12,16 @@ import (
 	"boxbuild/internal/files"
 )
 
-// maxPath bounds how deep a box can lead a scan. It is Linux's own limit.
+// maxPath limits the depth of a scan, which a box controls. It is Linux's own limit.
 const maxPath = 4096
 
-// A scanner lists a folder and reads no file. What is as in the last snapshot
-// keeps its place in the store, and other files are NotKept so far.
+// A scanner lists a folder without reading its files. Files that are unchanged since the last
+// snapshot keep their place in the store, and the others start as NotKept.
 type scanner struct {
 	store *Store
 	dir   *Dir
-	rules *ruling
-	// differs, if set, is called for a folder that is not as it was.
+	rules *filter
+	// differs, if set, is called for each folder that has changed.
 	differs func()
 
 	workers chan struct{}
@@ -72,18 +72,18 @@ func (s *scanner) visit(ctx context.Context, fd int, path string, n, old *Node) 
 		}
 		switch err {
 		case nil:
-			s.handOver(before != nil && len(before.folders) == 0, func() { s.visit(ctx, subfd, subpath, sub, before) })
+			s.maybeInParallel(before != nil && len(before.folders) == 0, func() { s.visit(ctx, subfd, subpath, sub, before) })
 		case unix.ENOENT:
-			sub.Kept = Copied // It has gone meanwhile, and so holds nothing.
+			sub.Kept = Copied // It was deleted meanwhile, so it counts as empty.
 		default:
 			s.unkept.Store(true)
 		}
 	}
 }
 
-// handOver gives work to an idle processor, unless it is too little for that.
-func (s *scanner) handOver(little bool, work func()) {
-	if !little {
+// maybeInParallel runs work on an idle worker, unless the job is too small or none is idle.
+func (s *scanner) maybeInParallel(small bool, work func()) {
+	if !small {
 		select {
 		case s.workers <- struct{}{}:
 			s.wg.Go(func() {
@@ -97,8 +97,8 @@ func (s *scanner) handOver(little bool, work func()) {
 	work()
 }
 
-// list fills in a folder's own entries, and returns the status of each of its folders.
-// It leaves the folder NotKept unless it has seen them all.
+// list fills in a folder's direct entries, and returns the stat result of each
+// subfolder. The folder stays NotKept unless all entries were read.
 func (s *scanner) list(fd int, path string, n, old *Node) (statuses []unix.Stat_t) {
 	buf := scratches.Get().(*scratch)
 	defer scratches.Put(buf)
@@ -135,9 +135,13 @@ func (s *scanner) list(fd int, path string, n, old *Node) (statuses []unix.Stat_
 		}
 		buf.files = entry.appendEntry(buf.files)
 	}
-	if n.Kept, n.folders = Copied, folders; old != nil && old.files == string(buf.files) {
+	n.Kept, n.folders = Copied, folders
+	if old != nil && old.files == string(buf.files) {
 		n.files = old.files
-	} else if n.files = string(buf.files); s.differs != nil && (old != nil || n.files != "") {
+		return statuses
+	}
+	n.files = string(buf.files)
+	if s.differs != nil && (old != nil || n.files != "") {
 		s.differs()
 	}
 	return statuses
@@ -159,7 +163,7 @@ func (buf *scratch) readNames(fd int) error {
 	}
 }
 
-// carryOver gives a file what the store has of it from the last snapshot.
+// carryOver reuses a file's stored content from the last snapshot, if it is still valid.
 func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 	switch {
 	case n.Type() == unix.S_IFLNK:
@@ -176,7 +180,7 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 			n.Kept, n.blob = Linked, old.blob
 		}
 	case old.hasCopy() && s.store.Has(old):
-		untouched := old.sameFile(n) && old.Changed == n.Changed && !old.fresh && !old.Torn
+		untouched := old.sameFile(n) && old.Changed == n.Changed && !old.racy && !old.Torn
 		if untouched || old.Kept == Copied {
 			// A file that was only touched keeps this copy, once the two have been compared.
 			n.blob, n.offset = old.blob, old.offset
@@ -189,7 +193,7 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 	s.unkept.Store(true)
 }
 
-// A cursor finds the files of a folder, in the order of their names.
+// A cursor looks up the files of a folder, in sorted order.
 type cursor struct {
 	decoder
 	file Node

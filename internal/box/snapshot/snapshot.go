@@ -1,10 +1,10 @@
-// Package snapshot keeps a folder as it is now, so that its files can be had back.
+// Package snapshot saves the current state of a folder, so that its files can be restored.
 //
 // A snapshot is a tree of names, modes and times, each file with the place of its content in
 // a [Store]. Only what has changed since the last snapshot is read.
 //
-// The folder may be the work of a box, and a box may be running on it. So nothing
-// here follows a symlink in it, opens a pipe, or believes a modification time alone.
+// A box may have written the folder, and may still be running on it. So nothing here follows
+// a symlink in it, opens a pipe, or trusts a modification time alone.
 package snapshot
 
 import (
@@ -22,11 +22,11 @@ import (
 	"boxbuild/internal/files"
 )
 
-// A Store has the content of one folder's snapshots, and the latest of them. The caller
-// keeps other processes from Take and Sweep while it uses either.
+// A Store holds the content of one folder's snapshots, and the latest snapshot. The
+// caller must lock out other processes during Take and Sweep.
 type Store struct {
 	dir, folder string
-	// sizes has those of the store's files, by their ids.
+	// sizes caches the sizes of the store's files, by id.
 	sizes    sync.Map
 	noClones atomic.Bool
 
@@ -35,37 +35,37 @@ type Store struct {
 	made map[string]bool
 }
 
-// Open returns the store in dir for a real folder. It reads nothing.
+// Open returns the store in dir for folder, a path without symlinks. It reads nothing.
 func Open(dir, folder string) *Store { return &Store{dir: dir, folder: folder} }
 
 // Latest is the path of the last snapshot's tree. The next replaces that file, so a hard link keeps it.
 func (s *Store) Latest() string { return filepath.Join(s.dir, "latest") }
 
-var blobDirs = map[Keeping]string{Copied: "copies", Cloned: "clones", Linked: "links"}
+var blobDirs = map[Method]string{Copied: "copies", Cloned: "clones", Linked: "links"}
 
-func (s *Store) blobPath(how Keeping, id uint64) string {
+func (s *Store) blobPath(how Method, id uint64) string {
 	return s.dir + "/" + blobDirs[how] + "/" + strconv.FormatUint(id, 36)
 }
 
 // Options say how to take a snapshot.
 type Options struct {
 	Rules
-	// Hidden returns the real paths, among those that are about to be kept, that must not be. It
-	// is called between the scan and the first copy, and so knows of every file that the scan has seen.
+	// Hidden returns the real paths that must not be stored, among those that are about to be. It is called
+	// between the scan and the first copy, so it knows of every file that the scan has seen.
 	Hidden func(among func(path string) bool) ([]string, error)
-	// Wanted, if set, takes the real paths of the new and changed files that are needed. The others are Skipped.
+	// Wanted, if set, reports whether a new or changed file is needed, by its real path. The others are Skipped.
 	Wanted func(path string) bool
-	// Budget bounds the bytes of the copies. Files past it get reflinks where there are any.
+	// Budget limits the bytes that are copied. Files over it get reflinks if the file system has them.
 	Budget int64
-	// Link gives hard links to the files that are left then.
+	// Link stores the remaining files as hard links.
 	Link bool
-	// Progress is called now and then while copying takes long.
+	// Progress is called periodically if copying takes long.
 	Progress func(done, total int64)
 }
 
 // A Report says what a snapshot has done.
 type Report struct {
-	// Changed says that it differs from the last, and Linked that it has new hard links.
+	// Changed means that the snapshot differs from the last one, and Linked that it has new hard links.
 	Changed, Linked bool
 	// Unkept says that something may be NotKept.
 	Unkept bool
@@ -99,7 +99,8 @@ func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Repo
 		return nil, report, err
 	}
 	report.Unkept = scan.unkept.Load()
-	if report.Changed = !Identical(old, root); !report.Changed {
+	report.Changed = !Identical(old, root)
+	if !report.Changed {
 		return old, report, nil
 	} else if err = os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, report, err
@@ -112,12 +113,12 @@ func (s *Store) newScanner(rules Rules) (*scanner, error) {
 	if latest, err := os.Stat(s.Latest()); err == nil {
 		since = latest.ModTime()
 	}
-	ruling, err := rules.in(s.folder, since)
+	filter, err := rules.in(s.folder, since)
 	if err != nil {
 		return nil, err
 	}
 	dir, err := OpenDir(s.folder, Read)
-	return &scanner{store: s, dir: dir, rules: ruling}, err
+	return &scanner{store: s, dir: dir, rules: filter}, err
 }
 
 func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (Report, error) {
@@ -129,7 +130,7 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 	hidden, err := opts.Hidden(func(path string) bool {
 		name, inside := strings.CutPrefix(path, s.folder+"/")
 		n := root.Find(name)
-		// A file that is kept has not changed, and stays so.
+		// A file that is already stored has not changed, and stays stored.
 		return inside && n != nil && (n.Kept == NotKept || n.IsDir() && n.Kept != Skipped)
 	})
 	if err != nil {
@@ -143,7 +144,7 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 			})
 		}
 	}
-	k := &keeper{store: s, dir: dir, opts: opts, allotment: s.allot(root, opts.Budget)}
+	k := &copier{store: s, dir: dir, opts: opts, copyPlan: s.planCopies(root, opts.Budget)}
 	err = k.keepAll(ctx, root)
 	slices.Sort(k.report.Torn)
 	return k.report, err
@@ -164,14 +165,15 @@ func (s *Store) skip(dir string, folder *Node, skipped func(*Node) bool) {
 }
 
 func (s *Store) leaveOut(path string, n *Node) {
-	if n.Kept, n.blob, n.offset, n.files, n.folders = Skipped, 0, 0, "", nil; n.IsDir() {
-		// With its birth it can be found again under another name.
+	n.Kept, n.blob, n.offset, n.files, n.folders = Skipped, 0, 0, "", nil
+	if n.IsDir() {
+		// Its birth time identifies it after a rename.
 		n.Modified = files.Born(s.folder + "/" + path)
 	}
 }
 
-// Matches reports whether the folder is still as in a snapshot that was taken under
-// these rules. It reads no file, writes nothing, and stops at the first difference.
+// Matches reports whether the folder is unchanged since a snapshot that was taken with these
+// rules. It reads no file, writes nothing, and stops at the first difference.
 func (s *Store) Matches(ctx context.Context, old *Node, rules Rules) bool {
 	scan, err := s.newScanner(rules)
 	if err != nil {

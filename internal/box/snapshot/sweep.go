@@ -17,38 +17,39 @@ import (
 // A Claim keeps the content of a snapshot in its store.
 type Claim struct {
 	Root *Node
-	// Firm content stays whatever the budget. Of the rest, that of earlier claims goes first.
-	Firm bool
-	// CopiesOnly claims no hard link, which would keep a deleted file's room taken.
+	// Required content stays whatever the budget. Of the rest, the content of earlier claims is deleted first.
+	Required bool
+	// CopiesOnly claims no hard link, which would keep a deleted file's disk space in use.
 	CopiesOnly bool
 }
 
 type blobKey struct {
-	how Keeping
+	how Method
 	id  uint64
 }
 
-// A hold is what the claims make of one file of the store.
-type hold struct {
+// A blobUse sums up the claims on one file of the store.
+type blobUse struct {
 	blobKey
-	firm, latest, packed bool
-	// rank is that of the last claim.
-	rank int
-	room int64
+	required, latest, packed bool
+	// rank is the position of the last claim on it.
+	rank      int
+	diskUsage int64
 }
 
-// Sweep removes the content that neither the latest snapshot nor a claim has. Claims that are not
-// firm lose theirs as far as their copies are past the budget, or under a twentieth of the disk is free.
+// Sweep deletes the content that is in neither the latest snapshot nor a claim. It also deletes content that
+// is not Required while its copies exceed the budget, or less than 5% of the disk is free.
 func (s *Store) Sweep(claims iter.Seq2[Claim, error], budget int64) error {
-	holds := map[blobKey]*hold{}
-	add := func(root *Node, do func(*hold)) {
+	uses := map[blobKey]*blobUse{}
+	add := func(root *Node, do func(*blobUse)) {
 		for _, folder := range root.eachFolder() {
 			for file := range folder.eachFile() {
-				if key := (blobKey{file.Kept, file.blob}); file.blob != 0 {
-					if holds[key] == nil {
-						holds[key] = &hold{blobKey: key, packed: file.packed()}
+				if file.blob != 0 {
+					key := blobKey{file.Kept, file.blob}
+					if uses[key] == nil {
+						uses[key] = &blobUse{blobKey: key, packed: file.packed()}
 					}
-					do(holds[key])
+					do(uses[key])
 				}
 			}
 		}
@@ -59,32 +60,34 @@ func (s *Store) Sweep(claims iter.Seq2[Claim, error], budget int64) error {
 			return err
 		}
 		rank++
-		add(claim.Root, func(h *hold) {
+		add(claim.Root, func(h *blobUse) {
 			if h.how != Linked || !claim.CopiesOnly {
-				h.rank, h.firm = rank, h.firm || claim.Firm
+				h.rank, h.required = rank, h.required || claim.Required
 			}
 		})
 	}
 	if latest, err := Load(s.Latest()); err == nil {
-		add(latest, func(h *hold) { h.latest = true })
+		add(latest, func(h *blobUse) { h.latest = true })
 	}
 
-	loose, err := s.removeUnheld(holds)
+	evictable, err := s.removeUnclaimed(uses)
 	var copies int64
-	for _, h := range loose {
+	for _, h := range evictable {
 		if h.how == Copied {
-			copies += h.room
+			copies += h.diskUsage
 		}
 	}
-	// One large file takes the room of many runs' small ones, so the packs go last.
-	slices.SortFunc(loose, func(a, b *hold) int {
-		return cmp.Or(cmp.Compare(a.order(rank), b.order(rank)), cmp.Compare(b.room, a.room))
+	// One large file takes as much space as the small files of many runs, so packs are deleted last.
+	slices.SortFunc(evictable, func(a, b *blobUse) int {
+		return cmp.Or(cmp.Compare(a.order(rank), b.order(rank)), cmp.Compare(b.diskUsage, a.diskUsage))
 	})
 	free, size := s.space()
-	for _, h := range loose {
+	for _, h := range evictable {
 		if h.how == Copied && copies > budget || !h.packed && free < size/20 {
-			if err, free = errors.Join(err, os.Remove(s.blobPath(h.how, h.id))), free+h.room; h.how == Copied {
-				copies -= h.room
+			err = errors.Join(err, os.Remove(s.blobPath(h.how, h.id)))
+			free += h.diskUsage
+			if h.how == Copied {
+				copies -= h.diskUsage
 			}
 		}
 	}
@@ -92,15 +95,16 @@ func (s *Store) Sweep(claims iter.Seq2[Claim, error], budget int64) error {
 	return err
 }
 
-func (h *hold) order(ranks int) int {
+func (h *blobUse) order(ranks int) int {
 	if h.packed {
 		return ranks + h.rank
 	}
 	return h.rank
 }
 
-// removeUnheld returns the holds that may be given up, each with the room that this frees.
-func (s *Store) removeUnheld(holds map[blobKey]*hold) (loose []*hold, err error) {
+// removeUnclaimed deletes the unclaimed files. It returns the others that may be
+// deleted, each with the space that this would free.
+func (s *Store) removeUnclaimed(uses map[blobKey]*blobUse) (evictable []*blobUse, err error) {
 	for how, dir := range blobDirs {
 		entries, listErr := os.ReadDir(filepath.Join(s.dir, dir))
 		if listErr != nil && !files.Absent(listErr) {
@@ -108,24 +112,27 @@ func (s *Store) removeUnheld(holds map[blobKey]*hold) (loose []*hold, err error)
 		}
 		for _, entry := range entries {
 			id, _ := strconv.ParseUint(entry.Name(), 36, 64)
-			h, path := holds[blobKey{how, id}], filepath.Join(s.dir, dir, entry.Name())
-			if h != nil && (h.firm || h.latest && how != Linked) {
+			h, path := uses[blobKey{how, id}], filepath.Join(s.dir, dir, entry.Name())
+			if h != nil && (h.required || h.latest && how != Linked) {
 				continue
 			}
-			room := roomOf(path)
-			// A hard link takes room only once its file has been deleted.
-			if h == nil || h.rank == 0 && (!h.latest || room > 0) {
+			diskUsage := spaceFreedBy(path)
+			// A hard link takes space only once the original has been deleted.
+			if h == nil || h.rank == 0 && (!h.latest || diskUsage > 0) {
 				err = errors.Join(err, os.Remove(path))
-			} else if h.room = room; room > 0 {
-				loose = append(loose, h)
+				continue
+			}
+			h.diskUsage = diskUsage
+			if diskUsage > 0 {
+				evictable = append(evictable, h)
 			}
 		}
 	}
-	return loose, err
+	return evictable, err
 }
 
-// roomOf is what removing a file would free, at most.
-func roomOf(path string) int64 {
+// spaceFreedBy returns the most space that deleting a file would free.
+func spaceFreedBy(path string) int64 {
 	var st unix.Stat_t
 	if unix.Lstat(path, &st) != nil || st.Nlink > 1 {
 		return 0
@@ -133,12 +140,12 @@ func roomOf(path string) int64 {
 	return st.Blocks * 512
 }
 
-// Size is the room that the store's content takes, at most: a reflink counts in full.
+// Size is an upper bound of the disk space that the store's content takes: a reflink counts in full.
 func (s *Store) Size() (size int64) {
 	for _, dir := range blobDirs {
 		entries, _ := os.ReadDir(filepath.Join(s.dir, dir))
 		for _, entry := range entries {
-			size += roomOf(filepath.Join(s.dir, dir, entry.Name()))
+			size += spaceFreedBy(filepath.Join(s.dir, dir, entry.Name()))
 		}
 	}
 	return size

@@ -9,41 +9,41 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Keeping says how a store has the content of a file or a folder.
-type Keeping uint8
+// Method says how a store holds the content of a file or a folder.
+type Method uint8
 
-// The ways of keeping. Their numbers are stored.
+// The methods. Their numbers are stored.
 const (
-	// NotKept could not be read, or found no room.
-	NotKept Keeping = iota
+	// NotKept could not be read, or did not fit in the budget.
+	NotKept Method = iota
 	// Skipped was left out on purpose.
 	Skipped
-	// Copied is also what has no content to copy, such as a symlink.
+	// Copied is also used where there is no content to copy, as for a symlink.
 	Copied
 	// Cloned is a reflink, which shares the file's blocks until either changes.
 	Cloned
-	// Linked is a hard link. It survives the file's deletion, but no write to it.
+	// Linked is a hard link. It survives the file's deletion, but not a write to it.
 	Linked
 )
 
-// A Node is a file or a folder as it was. The root's is a whole snapshot.
+// A Node is a file or a folder in a snapshot. The root node is the whole snapshot.
 type Node struct {
 	Name string
-	// Mode is stat's, with the type.
+	// Mode is st_mode, including the file type.
 	Mode, UID, GID uint32
-	Kept           Keeping
+	Kept           Method
 	// Torn says that the file kept changing while it was copied.
 	Torn bool
-	// fresh says that the file could change again under the same times.
-	fresh bool
+	// racy means that the file could change again without a change of its timestamps.
+	racy bool
 
 	Inode uint64
-	// Size and the times, in nanoseconds, are zero for a folder. One that is Skipped has its birth for Modified.
+	// Size and the times, in nanoseconds, are zero for a folder. A Skipped folder has its birth time in Modified.
 	Size, Modified, Changed int64
-	// Target is a symlink's.
+	// Target is set for a symlink.
 	Target string
 
-	// holes counts the bytes of a sparse file that take no room.
+	// holes counts the bytes of a sparse file that take no disk space.
 	holes int64
 	// blob names the store's file with the content, which starts at offset.
 	blob   uint64
@@ -66,7 +66,7 @@ func nodeOf(name string, st *unix.Stat_t) Node {
 	return n
 }
 
-// Type is one of stat's, such as unix.S_IFDIR, or zero for nil.
+// Type is the file type in st_mode, such as unix.S_IFDIR, or zero for nil.
 func (n *Node) Type() uint32 {
 	if n == nil {
 		return 0
@@ -86,8 +86,8 @@ func (n *Node) IsSkipped() bool { return n != nil && n.Kept == Skipped }
 // IsEmpty reports whether no entry is known in n.
 func (n *Node) IsEmpty() bool { return n == nil || n.files == "" && len(n.folders) == 0 }
 
-// Describes reports whether a file with this status is n still. It leaves out the change
-// time, which a new hard link moves.
+// Describes reports whether the file with this stat result still matches n. It ignores
+// the change time, which a new hard link updates.
 func (n *Node) Describes(st *unix.Stat_t) bool {
 	now := nodeOf(n.Name, st)
 	return n.Type() == now.Type() && n.sameFile(&now)
@@ -97,8 +97,8 @@ func (n *Node) sameFile(other *Node) bool {
 	return n.Inode == other.Inode && n.Size == other.Size && n.Modified == other.Modified
 }
 
-// stillLinked reports whether a linked file is another as far as its content goes. Git
-// sets the time of an object that it finds it has already, and never writes to one.
+// stillLinked reports whether a hard-linked file still has the same content as other. Git
+// updates the time of an object that it already has, but never writes to one.
 func (n *Node) stillLinked(other *Node) bool {
 	isObject := (n.Mode|other.Mode)&0o222 == 0 && (strings.HasSuffix(n.Name, ".pack") || len(n.Name) >= 38 && strings.Trim(n.Name, "0123456789abcdef") == "")
 	return n.Inode == other.Inode && n.Size == other.Size && (n.Modified == other.Modified || isObject)
@@ -106,12 +106,13 @@ func (n *Node) stillLinked(other *Node) bool {
 
 func (n *Node) hasCopy() bool { return n.Kept == Copied || n.Kept == Cloned }
 
-// eachFile yields the entries that are no folders. The node is reused.
+// eachFile yields the entries that are not folders. The node is reused.
 func (n *Node) eachFile() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		var file Node
 		for d := (decoder{rest: n.files}); d.rest != ""; {
-			if d.entry(&file); !yield(&file) {
+			d.entry(&file)
+			if !yield(&file) {
 				return
 			}
 		}
@@ -191,7 +192,8 @@ func Zip(folders ...*Node) iter.Seq2[string, []*Node] {
 				}
 			}
 			for i, list := range lists {
-				if row[i] = nil; len(list) > 0 && list[0].Name == name {
+				row[i] = nil
+				if len(list) > 0 && list[0].Name == name {
 					row[i], lists[i] = list[0], list[1:]
 				}
 			}
@@ -202,7 +204,7 @@ func Zip(folders ...*Node) iter.Seq2[string, []*Node] {
 	}
 }
 
-// Identical reports whether two nodes, and all below them, are alike in every field.
+// Identical reports whether two nodes, and all below them, are equal in every field.
 func Identical(a, b *Node) bool {
 	if a == nil || b == nil || a == b {
 		return a == b

@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	// Files below packLimit share packs of up to packSize, which spares a new file for each.
+	// Files below packLimit share packs of up to packSize, which avoids creating a file for each.
 	packLimit = 1 << 20
 	packSize  = 64 << 20
-	// chunkSize is what is copied between two looks at the context.
+	// chunkSize is how much is copied between two checks of the context.
 	chunkSize = 16 << 20
 )
 
 func (n *Node) packed() bool { return n.Kept == Copied && n.Size < packLimit }
 
-// newBlob names a file of the store, and notes it for a snapshot that fails.
-func (s *Store) newBlob(how Keeping) (id uint64, path string) {
+// newBlob names a new file of the store, and records it for cleanup if the snapshot fails.
+func (s *Store) newBlob(how Method) (id uint64, path string) {
 	id = 1 + rand.Uint64N(1<<55)
 	path = s.blobPath(how, id)
 	s.mu.Lock()
@@ -35,7 +35,7 @@ func (s *Store) newBlob(how Keeping) (id uint64, path string) {
 	return id, path
 }
 
-// drop removes the file of a copy that turned out to be of no use, if it is new and has no other.
+// drop deletes a copy that is not needed after all, if its file is new and is not a pack.
 func (s *Store) drop(n *Node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -74,7 +74,8 @@ func (p *packer) add(s *Store, n *Node, content []byte) (err error) {
 
 func (p *packer) close() error {
 	file := p.file
-	if p.file = nil; file == nil {
+	p.file = nil
+	if file == nil {
 		return nil
 	}
 	return cmp.Or(p.out.Flush(), file.Close())
@@ -135,7 +136,7 @@ func copySparse(ctx context.Context, target, source *os.File, size int64, done *
 	return target.Truncate(size)
 }
 
-// extents yields the start and length of what is no hole in a file, in chunks.
+// extents yields the start and length of a file's data between its holes, in chunks.
 func extents(file *os.File, size int64) iter.Seq2[int64, int64] {
 	return func(yield func(start, length int64) bool) {
 		for at := int64(0); at < size; {

@@ -40,7 +40,7 @@ func TestDataPastTheBudgetSurvivesDeletion(t *testing.T) {
 	assert.Less(t, s.usage(), int64(1<<20))
 	s.box("rm -r data; echo 1 >src/module")
 	require.Len(t, s.warnings, 1, "it is said once")
-	assert.Regexp(t, "^data: past the checkpoint's budget", s.warnings[0])
+	assert.Regexp(t, "^data: over the checkpoint's budget", s.warnings[0])
 	s.undo("")
 	assert.Equal(t, before, s.files())
 
@@ -70,7 +70,7 @@ func TestOnAnotherDiskWhatHasNoRoomIsNamed(t *testing.T) {
 	s.sh(dataset + "; head -c 2000000 /dev/urandom >src/model")
 	s.box("head -c 2000000 /dev/urandom >output")
 	assert.Equal(t, []string{s.dir + "/data", s.dir + "/src/model"}, s.unkept)
-	assert.Regexp(t, "^remove output no copy can be kept", strings.Join(s.apply(s.plan(""), true), ""))
+	assert.Regexp(t, "^remove output what is there now cannot be backed up", strings.Join(s.apply(s.plan(""), true), ""))
 
 	s.scope.Expendable = []string{"data/", "model", "output"}
 	s.box(":")
@@ -103,7 +103,7 @@ func TestAFullDiskGivesNoCheckpoint(t *testing.T) {
 
 	_, err := checkpoint.Begin(t.Context(), s.state, "refused", s.scope, s.warn)
 	require.ErrorIs(t, err, fault.ErrNoCheckpoint)
-	assert.Regexp(t, "is full; make room.*Spec.Expendable='\\*'", err)
+	assert.Regexp(t, "is full; free some space.*Spec.Expendable='\\*'", err)
 	_, err = checkpoint.Open(t.Context(), s.state, "refused", s.warn)
 	assert.ErrorIs(t, err, checkpoint.ErrNone)
 	_, err = checkpoint.End(t.Context(), s.state, open, checkpoint.EndOptions{Warn: s.warn})
@@ -159,7 +159,7 @@ func TestAFileThatKeepsChangingIsSaidToBe(t *testing.T) {
 	}()
 	// The writer may go without a processor for as long as one copy takes.
 	var id string
-	for try := 0; !strings.Contains(strings.Join(s.warnings, ""), "busy: changed all the while"); try++ {
+	for try := 0; !strings.Contains(strings.Join(s.warnings, ""), "busy: kept changing while"); try++ {
 		require.Less(t, try, 20)
 		id = s.begin()
 	}

@@ -37,7 +37,8 @@ func (p *Plan) choose(ctx context.Context, dir string, opts Options) error {
 	last := map[*history.Entry]time.Time{}
 	var lastEnd time.Time
 	for _, e := range entries {
-		if last[e] = cmp.Or(e.End, e.Start); e.End.After(lastEnd) && e.Changes != nil && e.Changes.Total() > 0 {
+		last[e] = cmp.Or(e.End, e.Start)
+		if e.End.After(lastEnd) && e.Changes != nil && e.Changes.Total() > 0 {
 			lastEnd = e.End
 		}
 	}
@@ -48,14 +49,14 @@ func (p *Plan) choose(ctx context.Context, dir string, opts Options) error {
 	}
 	slices.SortStableFunc(entries, func(a, b *history.Entry) int { return last[a].Compare(last[b]) })
 	for _, entry := range slices.Backward(entries) {
-		// After an undo that failed, the user wants the rest of it.
+		// A failed undo is skipped: the user wants to finish it, not to reverse it.
 		if entry.Kind != history.KindUndo || entry.Error == "" {
 			if chosen, err := p.try(ctx, entry, dir, opts.Paths); chosen || err != nil {
 				return err
 			}
 		}
 	}
-	return notFound("boxes have changed %s in %s, as far as the history and its checkpoints go back; 'boxbuild history --all' lists those of other folders", nothing(opts.Paths), dir)
+	return notFound("boxes have changed %s in %s, as far as the history and its checkpoints go back; 'boxbuild history --all' lists the boxes of other folders", nothing(opts.Paths), dir)
 }
 
 // activeSince reports whether a running box may have changed something since a time.
@@ -71,7 +72,7 @@ func nothing(paths []string) string {
 	return "nothing at " + text.Some(paths)
 }
 
-// try chooses an entry if it changed one of the paths, or with none anything.
+// try selects an entry if it changed one of the paths, or anything at all if there are no paths.
 func (p *Plan) try(ctx context.Context, entry *history.Entry, dir string, paths []string) (chosen bool, err error) {
 	if len(entry.Writable()) == 0 || entry.Changes != nil && entry.Changes.Total() == 0 {
 		return false, nil
@@ -89,7 +90,7 @@ func (p *Plan) try(ctx context.Context, entry *history.Entry, dir string, paths 
 	}
 	if err == nil && slices.ContainsFunc(c.Folders, func(f *checkpoint.Folder) bool { return touches(f, dir, paths) }) {
 		p.Entry, p.checkpoint, chosen = *entry, c, true
-		err = c.LookAtNow(ctx)
+		err = c.SnapshotNow(ctx)
 	}
 	if err != nil {
 		return false, fmt.Errorf("cannot undo %s: %w", entry.ID, err)
@@ -100,7 +101,7 @@ func (p *Plan) try(ctx context.Context, entry *history.Entry, dir string, paths 
 func touches(f *checkpoint.Folder, dir string, paths []string) bool {
 	only := inside(f.Path, dir, paths)
 	for s := range f.Changes() {
-		if s.IsWork() && (len(paths) == 0 || slices.ContainsFunc(only, func(only string) bool { return within(only, s.Path) })) {
+		if s.NeedsUndo() && (len(paths) == 0 || slices.ContainsFunc(only, func(only string) bool { return within(only, s.Path) })) {
 			return true
 		}
 	}

@@ -20,18 +20,18 @@ type Change struct {
 	Detail   string   `json:"detail,omitempty"`
 }
 
-// describe gives each path with an obstacle, or a doubt, a line of its own.
+// describe turns steps into the lines of a plan. A path with an obstacle or a warning gets its own line.
 func describe(f *checkpoint.Folder, steps []step) (changes []Change) {
-	// open is the folder whose line takes the steps below it, and line is the index of that.
+	// open is the folder whose line stands for the steps below it, and line is that line's index.
 	var open *step
 	var line int
-	listed := map[*checkpoint.Spot]bool{}
+	listed := map[*checkpoint.Entry]bool{}
 	for i, s := range steps {
 		isDir := s.want.IsDir() || s.want == nil && s.have.IsDir()
 		torn := s.want != nil && s.want.Torn
 		switch plain := s.obstacle == "" && !torn; {
 		case plain && s.action == Restore && checkpoint.IsGit(s.want) && i+1 < len(steps) && within(s.path, steps[i+1].path):
-			// The steps in it give its line.
+			// Its line comes from the steps inside it.
 		case plain && s.git != nil && checkpoint.IsGit(s.git.Before):
 			if !listed[s.git] {
 				listed[s.git] = true
@@ -61,8 +61,8 @@ func describe(f *checkpoint.Folder, steps []step) (changes []Change) {
 	return changes
 }
 
-// gitDetail tells, in git's terms, what the steps in a git folder bring back.
-func gitDetail(f *checkpoint.Folder, git *checkpoint.Spot, steps []step) string {
+// gitDetail describes, in git's terms, what the steps in a git folder restore.
+func gitDetail(f *checkpoint.Folder, git *checkpoint.Entry, steps []step) string {
 	planned := map[string]Obstacle{}
 	for _, s := range steps {
 		if name := strings.TrimPrefix(s.path, git.Path+"/"); s.git == git && !strings.HasPrefix(name, "objects/") {

@@ -23,16 +23,16 @@ const (
 // A gitPlanner corrects the steps in a git folder, whose files are not independent of each other.
 type gitPlanner struct {
 	*planner
-	git                *checkpoint.Spot
+	git                *checkpoint.Entry
 	before, after, now map[string]string
-	// foreign has the prefixes, in the git folder, of the work trees that the box did not have.
+	// foreign has the prefixes, in the git folder, of the work trees that were not mounted in the box.
 	foreign []string
 }
 
-// planGit takes and returns the steps below a git folder.
-func (p *planner) planGit(git *checkpoint.Spot, steps []step) []step {
+// planGit corrects the steps below a git folder.
+func (p *planner) planGit(git *checkpoint.Entry, steps []step) []step {
 	if !checkpoint.IsGit(git.Before) {
-		// Later commits rest on the objects of a repository that the box made.
+		// Later commits depend on the objects of a repository that the box made.
 		if p.changedSince(git) {
 			markLater(steps, func(step) bool { return true })
 		}
@@ -42,7 +42,7 @@ func (p *planner) planGit(git *checkpoint.Spot, steps []step) []step {
 	g := gitPlanner{planner: p, git: git, before: refs(git.Before), after: refs(git.After), now: refs(git.Now)}
 	g.findForeign()
 	if len(g.foreign) > 0 || !maps.Equal(g.after, g.now) || !p.f.Store.Same(git.After.Find(packedRefs), git.Now.Find(packedRefs)) {
-		// A ref may lie in a file of its own or in the list, and either may hold a later change.
+		// A ref may be loose or in packed-refs, and either may hold a later change.
 		steps = slices.DeleteFunc(steps, func(s step) bool { return g.name(s) == packedRefs || strings.HasPrefix(g.name(s), "refs/") })
 		steps = append(steps, g.refSteps()...)
 	}
@@ -51,7 +51,7 @@ func (p *planner) planGit(git *checkpoint.Spot, steps []step) []step {
 	if slices.ContainsFunc(steps, func(s step) bool { return isStash(s) && s.obstacle == Later }) {
 		markLater(steps, isStash)
 	}
-	// Git's notes on its own commands are no reason to ask.
+	// Later changes to reflogs and git's scratch files are not worth a question to the user.
 	return slices.DeleteFunc(steps, func(s step) bool {
 		isLog := strings.Contains("/"+g.name(s)+"/", "/logs/") && !isStash(s)
 		return s.obstacle == Later && s.ref == nil && (isLog || slices.Contains(gitScratch, path.Base(s.path)))
@@ -60,7 +60,7 @@ func (p *planner) planGit(git *checkpoint.Spot, steps []step) []step {
 
 var gitScratch = []string{"FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", "AUTO_MERGE"}
 
-// name is a step's path in the git folder, or "" if it is in another one there.
+// name is a step's path in the git folder, or "" if it is in a nested git folder.
 func (g *gitPlanner) name(s step) string {
 	if s.git != g.git {
 		return ""
@@ -89,8 +89,8 @@ func (g *gitPlanner) findForeign() {
 	}
 }
 
-// isForeign reports a file or a branch of a work tree that the box did not have. A change
-// there while the box ran is most likely the user's.
+// isForeign reports whether a file or a branch belongs to a work tree that the box did not
+// have. A change there while the box ran is most likely the user's.
 func (g *gitPlanner) isForeign(name string) bool {
 	first, _, _ := strings.Cut(name, "/")
 	common := slices.Contains([]string{"", "objects", "refs", packedRefs, "worktrees", "shallow", "lfs"}, first) || strings.HasPrefix(name, "logs/refs")
@@ -121,7 +121,7 @@ func (g *gitPlanner) refSteps() (steps []step) {
 		case g.now[name] == "":
 			s.action = Restore
 		}
-		loose := &checkpoint.Spot{Path: s.path, After: g.git.After.Find(name)}
+		loose := &checkpoint.Entry{Path: s.path, After: g.git.After.Find(name)}
 		if g.now[name] != g.after[name] || g.now[name] != "" && (checkedOut[name] || g.isForeign(name) || g.f.AfterEnd(loose)) {
 			s.obstacle = Later
 		}
@@ -134,7 +134,7 @@ func refNames(some, others map[string]string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(some)), maps.Keys(others)))))
 }
 
-func (p *planner) changedSince(s *checkpoint.Spot) bool {
+func (p *planner) changedSince(s *checkpoint.Entry) bool {
 	if s.Now != nil && !p.f.Same(s, checkpoint.After, checkpoint.Now) && !slices.Contains(gitScratch, s.Now.Name) {
 		return true
 	}

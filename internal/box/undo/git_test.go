@@ -126,7 +126,8 @@ func TestWorkInAnotherWorktreeIsNotTheBoxs(t *testing.T) {
 		s := newScene(t, "git init -q -b main main; cd main; c a; git worktree add -q ../linked")
 		top := s.dir
 		s.dir += "/" + boxed
-		if s.scope.Folders, s.scope.Roots = []string{s.dir}, []string{s.dir}; boxed == "linked" {
+		s.scope.Folders, s.scope.Roots = []string{s.dir}, []string{s.dir}
+		if boxed == "linked" {
 			s.scope.Folders = append(s.scope.Folders, top+"/main/.git")
 		}
 		s.box("c boxs; cd ../" + other + "; c users")

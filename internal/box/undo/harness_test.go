@@ -116,7 +116,8 @@ func describeFolder(t require.TestingT, dir string) map[string]string {
 		require.NoError(t, err)
 		name, _ := filepath.Rel(dir, path)
 		target, _ := os.Readlink(path)
-		if found[name] = fmt.Sprint(info.Mode(), " ", info.Sys().(*syscall.Stat_t).Uid, " ", target); info.Mode().IsRegular() {
+		found[name] = fmt.Sprint(info.Mode(), " ", info.Sys().(*syscall.Stat_t).Uid, " ", target)
+		if info.Mode().IsRegular() {
 			content, err := os.ReadFile(path)
 			require.NoError(t, err)
 			found[name] += fmt.Sprintf("%.6x", sha256.Sum256(content))

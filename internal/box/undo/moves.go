@@ -9,10 +9,10 @@ import (
 	"boxbuild/internal/files"
 )
 
-// findMoves follows what the checkpoint has no copy of, such as a hidden file whose folder the box renamed.
+// findMoves finds moved files that the checkpoint has no copy of, such as a hidden file whose folder the box renamed.
 func (p *planner) findMoves() {
-	p.moved, p.taken = map[string]*checkpoint.Spot{}, map[string]bool{}
-	gone := map[uint64]*checkpoint.Spot{}
+	p.moved, p.taken = map[string]*checkpoint.Entry{}, map[string]bool{}
+	gone := map[uint64]*checkpoint.Entry{}
 	for s := range p.f.Changes() {
 		if s.Before.IsSkipped() && s.After == nil && p.chosen(s.Path) && p.f.Root.Now.Find(s.Path) == nil {
 			gone[s.Before.Inode] = s
@@ -26,14 +26,15 @@ func (p *planner) findMoves() {
 			continue
 		}
 		origin := gone[s.After.Inode]
-		if s.Now = p.f.Root.Now.Find(s.Path); s.Now != nil && s.Now.Inode == s.After.Inode && p.isSame(origin.Before, s) {
+		s.Now = p.f.Root.Now.Find(s.Path)
+		if s.Now != nil && s.Now.Inode == s.After.Inode && p.isSame(origin.Before, s) {
 			p.moved[origin.Path], p.taken[s.Path] = s, true
 		}
 	}
 }
 
-// isSame tells a node that was moved from a new one that has got its inode.
-func (p *planner) isSame(old *snapshot.Node, s *checkpoint.Spot) bool {
+// isSame distinguishes a moved node from a new one that reuses its inode.
+func (p *planner) isSame(old *snapshot.Node, s *checkpoint.Entry) bool {
 	switch {
 	case old.Type() != s.After.Type():
 		return false
@@ -42,6 +43,6 @@ func (p *planner) isSame(old *snapshot.Node, s *checkpoint.Spot) bool {
 	case old.Modified != 0:
 		return old.Modified == files.Born(filepath.Join(p.f.Path, s.Path))
 	}
-	// The file system has no times of birth. A Mac's never gives an inode again.
+	// The file system records no birth times. macOS never reuses an inode.
 	return old.Name == s.After.Name || runtime.GOOS == "darwin"
 }

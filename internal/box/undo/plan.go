@@ -30,31 +30,31 @@ const (
 	NotKept Obstacle = "not kept"
 )
 
-// A step makes one path as it was.
+// A step restores one path.
 type step struct {
 	path     string
 	action   Action
 	obstacle Obstacle
 	// want is what to put there, and have what is there. Either may be nil.
 	want, have *snapshot.Node
-	// from is where a MoveBack finds it.
+	// from is the current path of the file that a MoveBack moves.
 	from string
 	// git is the git folder that holds the path, if any.
-	git *checkpoint.Spot
-	// ref is set for a step that goes by a ref's value, and has no want.
+	git *checkpoint.Entry
+	// ref is set for a step that sets a ref by value. Such a step has no want.
 	ref *refChange
 }
 
-// A planner finds the steps for one folder, a folder before what it holds.
+// A planner finds the steps for one folder, each folder before its content.
 type planner struct {
 	f *checkpoint.Folder
-	// folders are all that the box had.
+	// folders are all the folders that the box had.
 	folders []string
 	// only has the chosen paths, or nil for all.
 	only  []string
 	steps []step
-	// moved maps the paths from which something without a copy has gone to where it is, and back.
-	moved map[string]*checkpoint.Spot
+	// moved maps the old path of each moved file without a copy to its new entry. taken has the new paths.
+	moved map[string]*checkpoint.Entry
 	taken map[string]bool
 }
 
@@ -71,9 +71,9 @@ func (p *planner) chosen(file string) bool {
 
 func within(dir, file string) bool { return dir == "." || files.Within("/"+dir, "/"+file) }
 
-// visit adds the steps for a spot and all below it. It reports whether something will stay there
-// that is no part of the checkpoint. inTheWay says that a file comes back in place of a folder above.
-func (p *planner) visit(s *checkpoint.Spot, inTheWay bool) (stays bool) {
+// visit adds the steps for an entry and everything below it. It reports whether something that is not in the
+// checkpoint will remain there. inTheWay means that a parent folder is being replaced by a restored file.
+func (p *planner) visit(s *checkpoint.Entry, inTheWay bool) (stays bool) {
 	switch from := p.moved[s.Path]; {
 	case inTheWay && s.After == nil:
 		p.clear(s)
@@ -111,16 +111,16 @@ func (p *planner) visit(s *checkpoint.Spot, inTheWay bool) (stays bool) {
 	return false
 }
 
-// clear removes what was made since, where a file has to go.
-func (p *planner) clear(s *checkpoint.Spot) {
+// clear removes what was created later in a place where a file must be restored.
+func (p *planner) clear(s *checkpoint.Entry) {
 	p.steps = append(p.steps, step{path: s.Path, action: Remove, obstacle: Later, have: s.Now, git: s.Git})
 	for child := range s.Children() {
 		p.clear(child)
 	}
 }
 
-// stepFor is asked once the steps below a spot are known. work says that it is to be undone for its own sake.
-func (p *planner) stepFor(s *checkpoint.Spot, work, stays bool, below []step) (own step, needed bool) {
+// stepFor is called once the steps below an entry are known. work means that the entry itself is to be undone.
+func (p *planner) stepFor(s *checkpoint.Entry, work, stays bool, below []step) (own step, needed bool) {
 	if p.f.Same(s, checkpoint.Before, checkpoint.Now) || s.Before == nil && stays || s.Before.Type() == unix.S_IFSOCK {
 		return own, false
 	}
@@ -137,7 +137,7 @@ func (p *planner) stepFor(s *checkpoint.Spot, work, stays bool, below []step) (o
 	case !work && (!makesFolder || len(below) == 0):
 		return own, false
 	case makesFolder && s.Now == nil:
-		// A missing folder is in nobody's way, and is made for whatever needs it.
+		// Creating a missing folder overwrites nothing, so it is done if any step below needs it.
 		later = later && !slices.ContainsFunc(below, func(inner step) bool { return inner.obstacle == "" })
 	case makesFolder && later:
 		markLater(below, func(step) bool { return true })

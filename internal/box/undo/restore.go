@@ -16,21 +16,21 @@ import (
 	"boxbuild/internal/box/snapshot"
 )
 
-// A restorer carries out the steps of one folder. Each is whole or not at all, and one
-// that fails does not keep the others from their turn.
+// A restorer carries out the steps of one folder. Each step is atomic, and one that fails does not stop the others.
 type restorer struct {
 	dir   *snapshot.Dir
 	store *snapshot.Store
-	// draft names a file until it is whole. The next try at the same undo clears one that a kill left.
-	draft string
+	// tempName is a file's name until it is complete. If a kill leaves one behind, a retry
+	// of the same undo removes it.
+	tempName string
 
 	mu     sync.Mutex
 	failed map[string]error
 }
 
-var errChanged = errors.New("it has changed just now")
+var errChanged = errors.New("it changed after the plan was made")
 
-// restore makes room first, and so needs no step to wait for another of its own kind.
+// restore removes what is in the way first, so that steps of the same kind are independent of each other.
 func (r *restorer) restore(ctx context.Context, steps []step) {
 	r.inParallel(ctx, steps, func(s step) bool {
 		return s.ref == nil && s.have != nil && !s.have.IsDir() && (s.want == nil || s.want.IsDir())
@@ -44,7 +44,7 @@ func (r *restorer) restore(ctx context.Context, steps []step) {
 	r.inOrder(ctx, slices.All(steps), func(s step) bool { return s.ref != nil && s.action != Remove }, r.setRef)
 }
 
-// An operation does a step's part in the open folder that holds its path.
+// An operation performs part of a step. dir is the open folder that holds the step's path.
 type operation func(ctx context.Context, dir int, name string, s step) error
 
 func (r *restorer) inOrder(ctx context.Context, steps iter.Seq2[int, step], wanted func(step) bool, do operation) {
@@ -96,7 +96,7 @@ func (r *restorer) inFolder(ctx context.Context, dir string, steps []*step, do o
 	}
 }
 
-// expect fails unless a name is as the plan found it, which may have been long ago.
+// expect fails if a file has changed since the plan was made, which may have been long ago.
 func expect(dir int, name string, n *snapshot.Node) error {
 	var st unix.Stat_t
 	switch err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); {
@@ -126,7 +126,7 @@ func (r *restorer) makeFolder(_ context.Context, dir int, name string, s step) e
 			return err
 		}
 	}
-	// Opening it notes the mode that the box left, so that comes first.
+	// Open records the mode that the box left, so it must come before SetMode.
 	fd, err := r.dir.Open(s.path)
 	if err != nil {
 		return err
@@ -148,16 +148,16 @@ func (r *restorer) moveBack(_ context.Context, dir int, name string, s step) err
 }
 
 func (r *restorer) writeFile(ctx context.Context, dir int, name string, s step) error {
-	// A rename leaves the draft too, if it is a hard link to the file that it replaces.
-	defer func() { _ = unix.Unlinkat(dir, r.draft, 0) }()
-	err := r.store.Extract(ctx, s.want, dir, r.draft)
-	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(dir, r.draft, 0) == nil {
-		err = r.store.Extract(ctx, s.want, dir, r.draft)
+	// A rename also leaves the temporary file, if that is a hard link to the file that it replaces.
+	defer func() { _ = unix.Unlinkat(dir, r.tempName, 0) }()
+	err := r.store.Extract(ctx, s.want, dir, r.tempName)
+	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(dir, r.tempName, 0) == nil {
+		err = r.store.Extract(ctx, s.want, dir, r.tempName)
 	}
-	// A file that is reverted stays new, or a build tool would keep what it made of the box's version.
+	// A reverted file keeps its new timestamp, or a build tool would keep what it built from the box's version.
 	if err == nil && s.have == nil {
 		modified := unix.NsecToTimespec(s.want.Modified)
-		err = unix.UtimesNanoAt(dir, r.draft, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
+		err = unix.UtimesNanoAt(dir, r.tempName, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	there := s.have
 	if there.IsDir() {
@@ -169,5 +169,5 @@ func (r *restorer) writeFile(ctx context.Context, dir int, name string, s step) 
 	if err != nil {
 		return err
 	}
-	return unix.Renameat(dir, r.draft, dir, name)
+	return unix.Renameat(dir, r.tempName, dir, name)
 }

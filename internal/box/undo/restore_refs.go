@@ -14,7 +14,7 @@ import (
 
 const maxPackedRefs = 256 << 20
 
-// makeRefFolders makes those on the way to a ref's own file, which git removes when they are empty.
+// makeRefFolders creates the parent folders of a loose ref, which git removes when they are empty.
 func (r *restorer) makeRefFolders(s step) {
 	dir := s.git.Path
 	for name := range strings.SplitSeq(path.Dir(s.ref.name), "/") {
@@ -40,7 +40,7 @@ func (r *restorer) setRef(_ context.Context, dir int, name string, s step) error
 	return unix.Unlinkat(dir, name, 0)
 }
 
-// unpack takes a ref out of git's list.
+// unpack removes a ref from packed-refs.
 func (r *restorer) unpack(s step) error {
 	list, err := r.dir.ReadFile(snapshot.Join(s.git.Path, packedRefs), maxPackedRefs)
 	if files.Absent(err) {
@@ -52,7 +52,8 @@ func (r *restorer) unpack(s step) error {
 	dropping := false
 	for line := range strings.Lines(string(list)) {
 		// The line with a "^" belongs to the tag above it.
-		if dropping = strings.HasSuffix(line, " "+s.ref.name+"\n") || dropping && line[0] == '^'; !dropping {
+		dropping = strings.HasSuffix(line, " "+s.ref.name+"\n") || dropping && line[0] == '^'
+		if !dropping {
 			kept.WriteString(line)
 		}
 	}
@@ -66,7 +67,7 @@ func (r *restorer) unpack(s step) error {
 	return cmp.Or(r.replace(dir, packedRefs, s, kept.String()), unix.Close(dir))
 }
 
-// replace writes a file of git's under git's own lock, and gives it HEAD's mode and owner.
+// replace writes one of git's files using git's own lock file, and gives it HEAD's mode and owner.
 func (r *restorer) replace(dir int, name string, s step, content string) error {
 	lock := name + ".lock"
 	if err := s.git.Before.Find("HEAD").MakeFile(dir, lock, content); err != nil {

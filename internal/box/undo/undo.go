@@ -1,7 +1,7 @@
-// Package undo takes back what a box did to the host's folders.
+// Package undo reverts what a box did to the host's folders.
 //
-// It compares three states of each path: before the box, after it, and now. A path that the
-// box changed is made as it was before. One that has changed again since needs consent.
+// It compares three states of each path: before the box, after it, and now. A path that the box changed is
+// restored. One that has changed again since is overwritten only with the user's consent.
 package undo
 
 import (
@@ -32,18 +32,18 @@ type Options struct {
 
 // A Plan is an undo that has yet to be done.
 type Plan struct {
-	// Entry is the one that it takes back.
+	// Entry is the history entry to undo.
 	Entry   history.Entry
 	Changes []Change
 
 	state      string
 	warn       func(string)
 	checkpoint *checkpoint.Checkpoint
-	// steps has those of each folder of the checkpoint.
+	// steps has a list for each folder of the checkpoint.
 	steps [][]step
 }
 
-// NewPlan changes nothing in the folders.
+// NewPlan plans an undo, and changes nothing in the folders.
 func NewPlan(ctx context.Context, state string, opts Options, warn func(string)) (*Plan, error) {
 	dir, err := files.CurrentOr(opts.Dir)
 	if err != nil {
@@ -58,7 +58,7 @@ func NewPlan(ctx context.Context, state string, opts Options, warn func(string))
 		var steps []step
 		if only := inside(f.Path, dir, opts.Paths); len(opts.Paths) == 0 || len(only) > 0 {
 			if p.Entry.Status == history.Interrupted && f.IsOpen() {
-				f.EndedAt(p.Entry.Start) // Nobody knows which changes are the box's.
+				f.EndedAt(p.Entry.Start) // It is not known which changes are the box's.
 			}
 			steps = planFolder(f, p.checkpoint.Scope.Folders, only)
 		}
@@ -73,10 +73,10 @@ type Result struct {
 	Left []Change `json:"left"`
 }
 
-// Apply takes a checkpoint of its own first. Without overwrite, it leaves what has changed since.
+// Apply takes a checkpoint of its own first. Without overwrite, it skips what has changed since.
 func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err error) {
-	admitted := func(obstacle Obstacle) bool { return obstacle == "" || obstacle == Later && overwrite }
-	result.Left = slices.DeleteFunc(append([]Change{}, p.Changes...), func(c Change) bool { return admitted(c.Obstacle) })
+	permitted := func(obstacle Obstacle) bool { return obstacle == "" || obstacle == Later && overwrite }
+	result.Left = slices.DeleteFunc(append([]Change{}, p.Changes...), func(c Change) bool { return permitted(c.Obstacle) })
 	if len(result.Left) == len(p.Changes) {
 		return result, nil
 	}
@@ -92,13 +92,13 @@ func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err er
 	}
 	result.ID = entry.ID
 	for i, f := range p.checkpoint.Folders {
-		steps := slices.DeleteFunc(p.steps[i], func(s step) bool { return !admitted(s.obstacle) })
+		steps := slices.DeleteFunc(p.steps[i], func(s step) bool { return !permitted(s.obstacle) })
 		left, failed := p.applyTo(ctx, f, steps, unkept)
 		result.Left, err = append(result.Left, left...), errors.Join(err, failed)
 	}
 	p.Changes, p.steps = nil, nil
 	if err = errors.Join(err, context.Cause(ctx)); err != nil {
-		err = fmt.Errorf("the undo is incomplete, and 'boxbuild undo %s' goes on with it: %w", p.Entry.ID, err)
+		err = fmt.Errorf("the undo is incomplete, and 'boxbuild undo %s' resumes it: %w", p.Entry.ID, err)
 	}
 	end(context.WithoutCancel(ctx), p.state, entry.ID, checkpoint.EndOptions{Wanted: p.checkpoint.Scope.Wanted, Warn: p.warn}, err)
 	return result, err
@@ -106,12 +106,12 @@ func (p *Plan) Apply(ctx context.Context, overwrite bool) (result Result, err er
 
 func (p *Plan) explain(err error) error {
 	if checkpoint.IsFull(err) {
-		return fmt.Errorf("an undo needs some room for a checkpoint of its own, and the disk of %s is full; delete a large file, such as one that the box made, and try again", p.state)
+		return fmt.Errorf("an undo needs disk space for its own checkpoint, and the disk of %s is full; delete a large file, such as one that the box made, and try again", p.state)
 	}
 	return err
 }
 
-var errNoCopy = errors.New("no copy can be kept of what is there now; move it away, or delete it")
+var errNoCopy = errors.New("what is there now cannot be backed up; move it away, or delete it")
 
 func (p *Plan) applyTo(ctx context.Context, f *checkpoint.Folder, steps []step, unkept []string) (left []Change, err error) {
 	if len(steps) == 0 {
@@ -121,9 +121,9 @@ func (p *Plan) applyTo(ctx context.Context, f *checkpoint.Folder, steps []step, 
 	if err != nil {
 		return nil, err
 	}
-	r := &restorer{dir: dir, store: f.Store, draft: ".boxbuild-undo-" + p.Entry.ID, failed: map[string]error{}}
+	r := &restorer{dir: dir, store: f.Store, tempName: ".boxbuild-undo-" + p.Entry.ID, failed: map[string]error{}}
 	for _, s := range steps {
-		// What the box itself wrote over a file that is hidden now is no loss.
+		// Nothing is lost by overwriting what the box itself wrote to a file that is now hidden.
 		if s.have.IsSkipped() && s.obstacle == Later || s.have.IsRegular() && files.Overlap(unkept, []string{filepath.Join(f.Path, s.path)}) {
 			r.failed[s.path] = errNoCopy
 		}
@@ -170,7 +170,9 @@ func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, fail
 	summary, err := checkpoint.End(ctx, state, id, opts)
 	var folders []string
 	err = errors.Join(err, history.In(state).Update(id, func(entry *history.Entry) {
-		if entry.End, folders = cmp.Or(opts.At, time.Now()), entry.Writable(); failure != nil {
+		entry.End = cmp.Or(opts.At, time.Now())
+		folders = entry.Writable()
+		if failure != nil {
 			entry.Error = failure.Error()
 		} else {
 			entry.ExitCode = new(0)
@@ -181,7 +183,7 @@ func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, fail
 	}))
 	for _, folder := range folders {
 		if opts.At.IsZero() {
-			// A git folder that has been made anew is no other project's.
+			// A recreated git folder must not be mistaken for a different project.
 			err = errors.Join(err, owner.Keep(state, folder))
 		}
 	}
@@ -190,8 +192,8 @@ func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, fail
 	}
 }
 
-// endInterrupted completes the entries of undos that were killed. Nothing tells
-// their changes from those that followed, so all count as later ones.
+// endInterrupted completes the entries of undos that were killed. Their changes cannot
+// be distinguished from later ones, so all count as later.
 func endInterrupted(ctx context.Context, state string, warn func(string)) {
 	store := history.In(state)
 	for _, box := range store.Unwatched(boxPrefix) {
@@ -202,8 +204,8 @@ func endInterrupted(ctx context.Context, state string, warn func(string)) {
 	}
 }
 
-// inside returns those of some paths that are in a real folder, relative to that. It follows a
-// symlink only on the way to the folder, since one inside may be a box's.
+// inside returns the paths that are in folder, relative to it. It follows symlinks only
+// on the way to the folder, since a box may have made one inside.
 func inside(folder, dir string, paths []string) (found []string) {
 	for _, path := range paths {
 		if !filepath.IsAbs(path) {

@@ -255,7 +255,7 @@ func TestAnUnreadableFileSurvivesDeletion(t *testing.T) {
 	}
 	s := newScene(t, "echo closed >a; chmod 0 a")
 	s.box("rm -f a")
-	assert.Contains(t, s.warnings[0], "a: past the checkpoint's budget or unreadable")
+	assert.Contains(t, s.warnings[0], "a: over the checkpoint's budget or unreadable")
 	s.undo("")
 	assert.Equal(t, "0\nclosed", s.sh("stat -c %a a; chmod 600 a; cat a"))
 }

@@ -16,18 +16,18 @@ import (
 	"boxbuild/internal/state"
 )
 
-// surveyPatience bounds the wait for git, which a box can configure to hang.
-const surveyPatience = 30 * time.Second
+// surveyTimeout limits the wait for git, which a box can configure to hang.
+const surveyTimeout = 30 * time.Second
 
-// surveyFile has the clone's files as its last box left them. It is missing if they are not known.
+// surveyFile lists the clone's files as its last box left them. It is missing if they are not known.
 func (c *Clones) surveyFile(r *record) string {
 	return state.Store(c.engine.StateDir).Path(state.Surveys, r.ID)
 }
 
-// forgetSurvey follows a change that no entry of the history accounts for.
+// forgetSurvey is called for a change that no history entry accounts for.
 func (c *Clones) forgetSurvey(r *record) { _ = os.Remove(c.surveyFile(r)) }
 
-// saveSurvey ignores a failure, after which the next box begins with a survey of its own.
+// saveSurvey ignores a failure, after which the next box starts by taking a new survey.
 func (c *Clones) saveSurvey(r *record, s clone.Survey) {
 	if s == nil || state.WriteFile(c.surveyFile(r), s) != nil {
 		c.forgetSurvey(r)
@@ -39,7 +39,7 @@ func (c *Clones) lastSurvey(r *record) clone.Survey {
 	return s
 }
 
-// A surveyor is a task that surveys a clone once it is told to.
+// A surveyor is a task that surveys a clone once begin is closed.
 type surveyor struct {
 	begin  io.Closer
 	cancel func()
@@ -47,17 +47,17 @@ type surveyor struct {
 	survey clone.Survey
 }
 
-func (c *Clones) startSurveyor(ctx context.Context, r *record, like clone.Survey) *surveyor {
+func (c *Clones) startSurveyor(ctx context.Context, r *record, previous clone.Survey) *surveyor {
 	ready, begin := io.Pipe()
 	s := &surveyor{begin: begin}
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.done.Go(func() {
-		// A task would make a volume that is missing.
+		// Running a task would create the volume if it is missing.
 		if c.locate(ctx, r) != nil {
 			return
 		}
 		out, err := container.Capture(clone.MaxSurvey, func(stdout, _ io.Writer) (container.Result, error) {
-			return container.Result{}, clone.TakeSurvey(ctx, like, c.runner(r, true), ready, stdout)
+			return container.Result{}, clone.TakeSurvey(ctx, previous, c.runner(r, true), ready, stdout)
 		})
 		if err == nil {
 			s.survey = out.Stdout
@@ -68,7 +68,7 @@ func (c *Clones) startSurveyor(ctx context.Context, r *record, like clone.Survey
 
 // finish returns nil if the survey fails, or if ctx ends first.
 func (s *surveyor) finish(ctx context.Context) clone.Survey {
-	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	context.AfterFunc(ctx, s.cancel)
 	_ = s.begin.Close()
@@ -76,8 +76,8 @@ func (s *surveyor) finish(ctx context.Context) clone.Survey {
 	return s.survey
 }
 
-// of returns the records of those of an entry's clones that still exist.
-func (c *Clones) of(entry *history.Entry) (all []*record) {
+// clonesOf returns the records of an entry's clones that still exist.
+func (c *Clones) clonesOf(entry *history.Entry) (all []*record) {
 	for _, f := range entry.Folders {
 		if r, _ := read(c.file(f.Path, entry.Clone)); r != nil && r.Start != "" {
 			all = append(all, r)
@@ -99,15 +99,16 @@ func NewWatcher(e *container.Engine) *Watcher { return &Watcher{clones: New(e)} 
 // BeforeBox makes sure that the files of an entry's clones are known before its box changes them.
 func (w *Watcher) BeforeBox(ctx context.Context, entry *history.Entry) {
 	c := w.clones
-	for _, r := range c.of(entry) {
-		like := c.lastSurvey(r)
-		if like == nil {
-			like = c.startSurveyor(ctx, r, nil).finish(ctx)
-			c.saveSurvey(r, like)
+	for _, r := range c.clonesOf(entry) {
+		previous := c.lastSurvey(r)
+		if previous == nil {
+			previous = c.startSurveyor(ctx, r, nil).finish(ctx)
+			c.saveSurvey(r, previous)
 		}
 		if entry.Kind == history.KindClone {
-			// Its container starts beside the run's, so that the run's end does not wait for that.
-			w.waiting.Store(entry.ID, c.startSurveyor(ctx, r, like))
+			// The survey's container starts alongside the run's, so that the end of the run does
+			// not wait for it to start.
+			w.waiting.Store(entry.ID, c.startSurveyor(ctx, r, previous))
 		}
 	}
 }
@@ -125,7 +126,7 @@ func (w *Watcher) take(entry *history.Entry) *surveyor {
 	return s
 }
 
-// Abandon ends what BeforeBox began, unless Changes has.
+// Abandon cancels the survey that BeforeBox prepared, unless Changes has already used it.
 func (w *Watcher) Abandon(entry *history.Entry) {
 	if s := w.take(entry); s != nil {
 		s.cancel()
@@ -138,7 +139,7 @@ func (w *Watcher) Changes(ctx context.Context, entry *history.Entry) *history.Ch
 	ctx, cancel := container.CleanupContext(ctx)
 	defer cancel()
 	c := w.clones
-	all := c.of(entry)
+	all := c.clonesOf(entry)
 	changes, known := &history.Changes{Files: []history.File{}}, len(all) == len(entry.Folders)
 	for i, r := range all {
 		before, s := c.lastSurvey(r), w.take(entry)

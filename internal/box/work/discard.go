@@ -25,10 +25,11 @@ type DiscardOptions struct {
 	Forget bool
 }
 
-// Discard removes a clone, with its history, caches and service data. If it holds work, consent
-// is asked, unless that is nil. No box gets the clone meanwhile, so what goes is what was named.
+// Discard removes a clone, with its history, caches and service data. If it holds
+// unapplied work, consent is called, unless it is nil. No box can use the clone
+// meanwhile, so only the work that was reported is lost.
 func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOptions, consent func(unapplied error) bool) error {
-	// The repository may have been deleted, and its clones can be removed all the same.
+	// The clones of a deleted repository can still be removed.
 	repository := files.RealPath(dir)
 	repo, noRepo := c.open(ctx, dir)
 	if noRepo == nil {
@@ -43,7 +44,7 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 	if err != nil {
 		return err
 	}
-	release, err := c.seize(r)
+	release, err := c.lockExclusive(r)
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,8 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 		unlock()
 		agreed := consent(err)
 		relocked, lockErr := c.lock(context.WithoutCancel(ctx), repository, name)
-		if unlock = relocked; lockErr != nil {
+		unlock = relocked
+		if lockErr != nil {
 			unlock = func() {}
 			return lockErr
 		} else if agreed {
@@ -72,11 +74,11 @@ func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOpti
 	case r.Start == "", errors.Is(err, errGone), errors.Is(err, fault.ErrConflict) && opts.Forget:
 		return nil
 	case errors.Is(err, fault.ErrConflict):
-		return fault.Of(fault.ErrConflict, "%w. If that engine is gone for good, pass %s", err, fault.Field("DiscardOptions.Forget"))
+		return fault.Of(fault.ErrConflict, "%w. If that engine no longer exists, pass %s", err, fault.Field("DiscardOptions.Forget"))
 	case err != nil:
 		return err
 	}
-	// A run that was killed must not count as one that goes on.
+	// A run that was killed must not count as still running.
 	c.engine.ReapOrphans(ctx)
 	if _, held, err := c.users(ctx, r); err != nil {
 		return err
@@ -91,11 +93,11 @@ func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOpti
 	} else if w.Removable() {
 		return nil
 	}
-	return fault.Of(fault.ErrUnapplied, "the clone %s holds %s", r.Name, w.atStake())
+	return fault.Of(fault.ErrUnapplied, "the clone %s holds %s", r.Name, w.unsavedWork())
 }
 
-// atStake names what would go with a clone that is not removable.
-func (w Work) atStake() string {
+// unsavedWork describes what would be lost with a clone that is not removable.
+func (w Work) unsavedWork() string {
 	var kinds []string
 	if w.Dropped {
 		kinds = append(kinds, "work that was applied but is no longer on any branch")
@@ -110,13 +112,13 @@ func (w Work) atStake() string {
 	return strings.Join(kinds, ", and ")
 }
 
-// Removable reports whether the clone can go without consent, since it holds nothing that the repository lacks.
+// Removable is documented as runtime.Work.Removable.
 func (w Work) Removable() bool {
 	return (w.Status == Unchanged || w.Status == Applied) && len(w.Left)+len(w.Ignored) == 0
 }
 
-// WorktreesIn names the uncommitted work of those of a clone's worktrees that lie in these
-// volumes, and so would go with them.
+// WorktreesIn describes the uncommitted work in the clone's worktrees that are in these
+// volumes, and would be lost with them.
 func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volumes []string) ([]string, error) {
 	const folder, maxOutput = "/mnt/outside", 1 << 20
 	r, err := c.find(repository, name)
@@ -130,7 +132,7 @@ func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volum
 	for _, volume := range volumes {
 		beside = append(beside, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: folder + "/" + volume, ReadOnly: true, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, listPatience, errors.New("reading it takes too long"))
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errors.New("reading it takes too long"))
 	defer cancel()
 	out, err := container.Capture(maxOutput, func(stdout, _ io.Writer) (container.Result, error) {
 		return container.Result{}, clone.ListWorktreesIn(ctx, folder, c.runner(r, true, beside...), stdout)
@@ -138,7 +140,7 @@ func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volum
 	return strings.FieldsFunc(string(out.Stdout), func(r rune) bool { return r == '\n' }), err
 }
 
-// remove takes the record last, so that it can be repeated. repo is nil if that is gone.
+// remove deletes the record last, so that it can be retried. repo is nil if the repository is gone.
 func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record) error {
 	_, err := c.engine.Client.VolumeRemove(ctx, r.volume(), client.VolumeRemoveOptions{})
 	if errdefs.IsConflict(err) {

@@ -58,7 +58,7 @@ func (u *Use) Mount(ctx context.Context, b *container.Blueprint, from container.
 	if err != nil {
 		return "", err
 	}
-	release, err := c.share(r)
+	release, err := c.lockShared(r)
 	if err != nil {
 		return "", err
 	}
@@ -107,7 +107,7 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 		return nil, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
 	}
 	r.Project = project
-	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Offers = c.engine.Client.Host(), time.Now().UTC(), box, trusted, clone.Origin{}, nil
+	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Transfers = c.engine.Client.Host(), time.Now().UTC(), box, trusted, clone.Origin{}, nil
 	if err := c.seed(ctx, repo, r, b.Spec); err != nil {
 		cleanup, cancel := container.CleanupContext(ctx)
 		defer cancel()

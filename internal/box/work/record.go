@@ -19,12 +19,12 @@ import (
 
 const (
 	recordVersion = 2
-	// maxOffers is how many applies and syncs are remembered. Each builds on the ones before.
-	maxOffers = 100
+	// maxTransfers is how many applies and syncs are remembered. Each builds on the ones before.
+	maxTransfers = 100
 
 	// VolumePrefix starts the name of each clone's volume.
 	VolumePrefix = "boxbuild-clone-v1-"
-	// The volume's labels are for people who list volumes. boxbuild goes by the record.
+	// The volume's labels are for people who list volumes. boxbuild uses only the record.
 	labelRepository = "boxbuild.clone.repository"
 	labelName       = "boxbuild.clone.name"
 )
@@ -34,27 +34,27 @@ var format = state.Format{
 	Repair: "restore this record of a clone, or delete it and copy the work out of its volume, whose name starts with " + VolumePrefix,
 }
 
-// A record is all that the host believes about a clone. No box can write to it.
+// A record is everything that the host knows about a clone. No box can write to it.
 type record struct {
 	Version int `json:"version"`
-	// ID is random, so a name that is used again never meets the old clone's volumes.
+	// ID is random, so a reused name never gets the old clone's volumes.
 	ID         string `json:"id"`
 	Name       string `json:"name"`
 	Repository string `json:"repository"`
-	// Project tells apart those that have had that path. It is empty for the first.
+	// Project distinguishes the projects that have been at that path. It is empty for the first.
 	Project   string    `json:"project,omitempty"`
 	Engine    string    `json:"engine"`
 	CreatedAt time.Time `json:"createdAt"`
 	// Origin is empty until the clone is complete, and no box gets it before then.
 	clone.Origin
 
-	// Box is how its last box was confined, and so how it is read.
+	// Box has the isolation settings of its last box, which are also used to read it.
 	Box boxSettings `json:"box"`
-	// Trusted are the project's files that boxbuild obeys, by their paths in the repository.
+	// Trusted are the project's files that configure boxbuild, by their paths in the repository.
 	Trusted []string `json:"trusted,omitempty"`
-	// Withheld also holds for each sync.
-	Withheld withheld         `json:"withheld,omitzero"`
-	Offers   []clone.Transfer `json:"offers,omitempty"`
+	// Withheld also applies to each sync.
+	Withheld  withheld         `json:"withheld,omitzero"`
+	Transfers []clone.Transfer `json:"offers,omitempty"`
 }
 
 type boxSettings struct {
@@ -73,21 +73,22 @@ type withheld struct {
 }
 
 func (r *record) history() clone.History {
-	return clone.History{ID: r.ID, Origin: r.Origin, Transfers: r.Offers}
+	return clone.History{ID: r.ID, Origin: r.Origin, Transfers: r.Transfers}
 }
 
-// recorder stores transfers in the record. Version 1 would take a sync for the clone's work.
+// recorder stores transfers in the record. It raises the version, since a reader of
+// version 1 would mistake a sync for the clone's work.
 func (c *Clones) recorder(r *record) clone.Recorder {
 	return func(all []clone.Transfer) error {
-		r.Version, r.Offers = recordVersion, all[max(0, len(all)-maxOffers):]
+		r.Version, r.Transfers = recordVersion, all[max(0, len(all)-maxTransfers):]
 		return c.save(r)
 	}
 }
 
 func (r *record) volume() string { return VolumePrefix + r.ID }
 
-// owner stands where a workspace's path would, so that each clone has its own history,
-// caches and service data. Boxes side by side could not share those.
+// owner is used in place of a workspace's path, so that each clone has its own history, caches
+// and service data. Boxes that run in parallel could not share those.
 func (r *record) owner() string { return "/boxbuild/clone/" + r.ID }
 
 func (c *Clones) dir() string { return state.Store(c.engine.StateDir).Path(state.Clones) }
@@ -96,7 +97,7 @@ func (c *Clones) file(repository, name string) string {
 	return filepath.Join(c.dir(), container.ShortHash(repository+"\x00"+name)+".json")
 }
 
-// lock holds off the other changes to a clone. For the name "" they are the applies to a repository.
+// lock blocks other changes to a clone. With the name "", it blocks other applies to the repository.
 func (c *Clones) lock(ctx context.Context, repository, name string) (unlock func(), err error) {
 	lock := state.Lock{Path: c.file(repository, name) + ".lock"}
 	if unlock, err = lock.Wait(ctx); err != nil {
@@ -123,7 +124,7 @@ func read(file string) (*record, error) {
 
 func (c *Clones) save(r *record) error { return format.Write(c.file(r.Repository, r.Name), r) }
 
-// records returns those of every repository, in order.
+// records returns the records of every repository, sorted.
 func (c *Clones) records() (all []*record) {
 	names, _ := state.List(c.dir(), ".json")
 	for _, name := range names {
@@ -139,13 +140,13 @@ func (c *Clones) records() (all []*record) {
 	return all
 }
 
-// projectAt returns what a record has as its Project.
+// projectAt returns the value of record.Project for the project in dir.
 func (c *Clones) projectAt(dir string) (string, error) {
 	owner, err := c.engine.ClaimState(dir)
 	return strings.TrimPrefix(owner, dir), err
 }
 
-// adopt gives a repository that has been moved or renamed the clones that it had.
+// adopt reconnects a moved or renamed repository with its clones.
 func (c *Clones) adopt(ctx context.Context, repo *clone.Repo) error {
 	for _, r := range c.records() {
 		if _, err := os.Stat(r.Repository); !errors.Is(err, fs.ErrNotExist) || !repo.Knows(ctx, r.ID) {

@@ -53,7 +53,7 @@ type Work struct {
 	Ignored      []string       `json:"ignored,omitempty"`
 }
 
-// Size is the size of the change in words, such as "2 commits, 3 files, +40 -7".
+// Size is documented as runtime.Work.Size.
 func (w Work) Size() string {
 	size := fmt.Sprintf("%s, +%d -%d", text.Count(w.FilesChanged, "file"), w.Insertions, w.Deletions)
 	if w.Commits == 0 {
@@ -66,7 +66,7 @@ func (r *record) describe() Work {
 	return Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
 }
 
-// A scope says how much of what earlier applies have brought counts as the work.
+// A scope says how much of the work that was applied earlier is included.
 type scope int
 
 const (
@@ -79,7 +79,7 @@ const (
 func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, scope scope) (w Work, received *clone.Work, err error) {
 	w = r.describe()
 	if r.Start == "" {
-		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being made, or that was cut off; 'boxbuild run --clone %[1]s' completes it", r.Name)
+		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being created, or its creation was interrupted; 'boxbuild run --clone %[1]s' completes it", r.Name)
 	} else if err := c.locate(ctx, r); err != nil {
 		return w, nil, err
 	}
@@ -109,7 +109,7 @@ func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, scope s
 	return w, received, nil
 }
 
-// statusOf takes the answer of [clone.Work.Held].
+// statusOf takes the result of [clone.Work.Held].
 func statusOf(received *clone.Work, held bool) Status {
 	switch {
 	case !held || len(received.Left) > 0:
@@ -122,8 +122,8 @@ func statusOf(received *clone.Work, held bool) Status {
 	return Unchanged
 }
 
-// look is fetch that leaves the repository as it is. It gives patch, if there is one, the diff.
-func (c *Clones) look(ctx context.Context, repo *clone.Repo, r *record, scope scope, patch func(io.Reader) error) (Work, error) {
+// preview is like fetch, but does not change the repository. It calls patch, if not nil, with the diff.
+func (c *Clones) preview(ctx context.Context, repo *clone.Repo, r *record, scope scope, patch func(io.Reader) error) (Work, error) {
 	preview, done, err := repo.Preview(ctx)
 	if err != nil {
 		return r.describe(), err
@@ -143,11 +143,11 @@ func (c *Clones) markHostRuns(r *record, changes []clone.Change) error {
 		return err
 	}
 	for i, change := range changes {
-		// Some file systems take a name in either case.
+		// Some file systems are case-insensitive.
 		file := strings.ToLower(change.Path)
-		obeyed := path.Base(file) == "boxbuild.toml" || path.Base(file) == "boxbuild.lock" ||
+		configuresBoxes := path.Base(file) == "boxbuild.toml" || path.Base(file) == "boxbuild.lock" ||
 			slices.ContainsFunc(r.Trusted, func(named string) bool { return files.Within("/"+strings.ToLower(named), "/"+file) })
-		if obeyed {
+		if configuresBoxes {
 			changes[i].HostRuns = "it says what the next box is given, once you approve it"
 		} else if change.Status != "deleted" {
 			changes[i].HostRuns = hostRuns(change.Path)
@@ -156,7 +156,7 @@ func (c *Clones) markHostRuns(r *record, changes []clone.Change) error {
 	return nil
 }
 
-// Diff returns a clone's work, and gives patch, unless it is nil, the changes as a unified diff.
+// Diff returns a clone's work, and calls patch, if not nil, with the changes as a unified diff.
 func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch func(io.Reader) error) (Work, error) {
 	repo, err := c.open(ctx, dir)
 	if err != nil {
@@ -170,7 +170,7 @@ func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch fun
 	if all {
 		scope = withApplied
 	}
-	w, err := c.look(ctx, repo, r, scope, patch)
+	w, err := c.preview(ctx, repo, r, scope, patch)
 	if err != nil {
 		return Work{}, err
 	}
@@ -178,10 +178,10 @@ func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch fun
 }
 
 const (
-	// listPatience keeps one clone, whose settings can make git wait for ever, from holding up a list.
-	listPatience = 2 * time.Minute
-	// listAtOnce bounds the boxes that a list starts.
-	listAtOnce = 4
+	// listTimeout keeps one clone, whose settings can make git hang, from blocking a list.
+	listTimeout = 2 * time.Minute
+	// listConcurrency limits the boxes that a list runs at once.
+	listConcurrency = 4
 )
 
 // List returns the work of the clones of the repository that holds dir, or for "" of all.
@@ -196,7 +196,7 @@ func (c *Clones) List(ctx context.Context, dir string) ([]Work, error) {
 	records := slices.DeleteFunc(c.records(), func(r *record) bool { return dir != "" && r.Repository != dir })
 	all := make([]Work, len(records))
 	var reading errgroup.Group
-	reading.SetLimit(listAtOnce)
+	reading.SetLimit(listConcurrency)
 	for i, r := range records {
 		reading.Go(func() error {
 			all[i] = c.summarize(ctx, r)
@@ -208,14 +208,15 @@ func (c *Clones) List(ctx context.Context, dir string) ([]Work, error) {
 
 // summarize never fails: a clone that cannot be read has the status Unknown.
 func (c *Clones) summarize(ctx context.Context, r *record) Work {
-	ctx, cancel := context.WithTimeoutCause(ctx, listPatience, errors.New("reading it takes too long; 'boxbuild work diff' waits for it"))
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errors.New("reading it takes too long; 'boxbuild work diff' waits for it"))
 	defer cancel()
 	w := r.describe()
 	repo, err := clone.Open(ctx, r.Repository)
 	if err == nil {
-		w, err = c.look(ctx, repo, r, onlyNew, nil)
+		w, err = c.preview(ctx, repo, r, onlyNew, nil)
 	}
-	if w.Files = nil; err != nil {
+	w.Files = nil
+	if err != nil {
 		w.Error = c.engine.Namer.Error(cmp.Or(context.Cause(ctx), err))
 	}
 	return w

@@ -13,14 +13,14 @@ import (
 // Sync brings the repository's current branch into a clone.
 func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synced, err error) {
 	err = c.transfer(ctx, dir, name, func(repo *clone.Repo, r *record) error {
-		// A discard that waits for an answer has already named what the clone holds.
-		release, err := c.share(r)
+		// A discard that is waiting for an answer has already reported what the clone holds, so that must not change.
+		release, err := c.lockShared(r)
 		if err != nil {
 			return err
 		}
 		defer release()
 		opts := clone.SyncOptions{Name: name, Record: c.recorder(r)}
-		if opts.Hidden, opts.Private, err = c.staysBehindNow(r); err != nil {
+		if opts.Hidden, opts.Private, err = c.excludedNow(r); err != nil {
 			return err
 		}
 		preview, done, err := repo.Preview(ctx)
@@ -40,8 +40,8 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synce
 	return result, err
 }
 
-// staysBehindNow goes by the rules that the clone was made under, and by those that its projects have now.
-func (c *Clones) staysBehindNow(r *record) (hidden, private []string, err error) {
+// excludedNow combines the rules that the clone was made with and its projects' current rules.
+func (c *Clones) excludedNow(r *record) (hidden, private []string, err error) {
 	spec := container.Spec{
 		Image: r.Box.Image, Runtime: r.Box.Runtime, Network: container.Network{Mode: container.NetworkNone},
 		Hide: r.Withheld.Hide, Private: r.Withheld.Private,

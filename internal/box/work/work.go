@@ -1,6 +1,5 @@
-// Package work keeps private clones: their records, their volumes and the boxes that fill
-// and read them. Package clone is git's side of it. Package runtime is its public face,
-// and documents what the methods promise.
+// Package work manages private clones: their records, their volumes and the boxes that fill and read them.
+// Package clone has the git operations. Package runtime has the public API and its documentation.
 package work
 
 import (
@@ -19,7 +18,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// Clones are those of one state folder.
+// Clones manages the clones of one state folder.
 type Clones struct{ engine *container.Engine }
 
 // New returns the clones that are recorded in the engine's state folder.
@@ -48,15 +47,15 @@ func (c *Clones) find(repository, name string) (*record, error) {
 	}
 	r, err := read(c.file(repository, name))
 	if r == nil && err == nil {
-		err = fault.Of(fault.ErrNotFound, "%s has no clone named %s; 'boxbuild work list' shows those that it has", repository, name)
+		err = fault.Of(fault.ErrNotFound, "%s has no clone named %s; 'boxbuild work list' shows its clones", repository, name)
 	}
 	return r, err
 }
 
 var errGone = errors.New("its volume was removed outside boxbuild, as by 'docker volume prune'")
 
-// locate checks that this engine has the clone's volume. It goes by the volume first,
-// since one engine can have several addresses.
+// locate checks that this engine has the clone's volume. It looks for the volume before
+// it compares addresses, since one engine can have several.
 func (c *Clones) locate(ctx context.Context, r *record) error {
 	_, err := c.engine.Client.VolumeInspect(ctx, r.volume(), client.VolumeInspectOptions{})
 	switch {

@@ -20,7 +20,7 @@ git ls-files -z -v --cached --others --exclude-standard >/var/tmp/listed
 sed -zn 's/^h //p' /var/tmp/listed >/var/tmp/assumed
 update /var/tmp/assumed --no-assume-unchanged
 
-# What is gone goes first, since its path may now lead through a file or a link.
+# Deleted files come first, since such a path may now lead through a file or a link.
 git diff-files -z --name-status --ignore-submodules=dirty >/var/tmp/status
 sed -zn '/^D/{n;p;d}; n' /var/tmp/status >/var/tmp/gone
 sed -zn '/^D/{n;d}; n;p' /var/tmp/status >/var/tmp/changed

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Merges a commit of the host into the clone, and prints the files with a conflict, each
 # ended by NUL. The commit's only parent is the state that both sides know. The input is a pack.
-# The last argument is the commit of an earlier sync, if its merge is settled but not committed.
+# The last argument is the commit of an earlier sync, if its merge is resolved but not committed.
 ref=$1 theirs=$2 name=$3 settled=$4
 refuse() {
 	echo "$1" >&2
@@ -17,7 +17,7 @@ fi
 for mark in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply; do
 	[ ! -e ".git/$mark" ] || refuse "a merge, rebase or the like is in progress; finish or abort it there first"
 done
-[ -z "$(git ls-files --unmerged)" ] || refuse "a conflict is not settled; do that there first"
+[ -z "$(git ls-files --unmerged)" ] || refuse "a conflict is unresolved; resolve it in the clone first"
 
 # Git would overwrite an ignored file where the host has added a file, or a folder.
 git diff-tree -r -z --name-only --diff-filter=A "$shared" "$theirs" >/var/tmp/added

@@ -22,7 +22,7 @@ type record struct {
 	Scope
 	// Ended is set if the box ended well before its last snapshot.
 	Ended time.Time `json:"ended,omitzero"`
-	// ArrivedLater has the folders that came after that. A name need not be text.
+	// ArrivedLater has the folders that appeared after that. A name need not be valid UTF-8.
 	ArrivedLater [][]byte `json:"arrivedLater,omitempty"`
 
 	state, id string
@@ -48,20 +48,20 @@ func (r *record) write() error {
 
 func (r *record) drop() {
 	for _, folder := range r.Folders {
-		_ = os.Remove(shelfOf(r.state, folder).before(r.id))
+		_ = os.Remove(folderStoreOf(r.state, folder).before(r.id))
 	}
 	_ = os.Remove(r.file())
 }
 
-// A shelf has the content of one folder's snapshots, and that folder's part of each checkpoint.
-type shelf struct {
+// A folderStore holds the content of one folder's snapshots, and that folder's part of each checkpoint.
+type folderStore struct {
 	*snapshot.Store
 	dir, folder string
 }
 
-func shelfOf(state, folder string) shelf {
+func folderStoreOf(state, folder string) folderStore {
 	dir := filepath.Join(dirOf(state), fmt.Sprintf("%.16x", sha256.Sum256([]byte(folder))))
-	return shelf{snapshot.Open(dir, folder), dir, folder}
+	return folderStore{snapshot.Open(dir, folder), dir, folder}
 }
 
 const (
@@ -71,17 +71,17 @@ const (
 )
 
 // before is the snapshot from the start of a box that has not ended.
-func (s shelf) before(id string) string { return filepath.Join(s.dir, "runs", id+beforeSuffix) }
+func (s folderStore) before(id string) string { return filepath.Join(s.dir, "runs", id+beforeSuffix) }
 
-// changes takes its place at the end.
-func (s shelf) changes(id string) string { return filepath.Join(s.dir, "runs", id+changesSuffix) }
+// changes replaces that snapshot when the box ends.
+func (s folderStore) changes(id string) string { return filepath.Join(s.dir, "runs", id+changesSuffix) }
 
-func (s shelf) lock(ctx context.Context) (unlock func(), err error) {
+func (s folderStore) lock(ctx context.Context) (unlock func(), err error) {
 	return state.Lock{Path: s.dir + ".lock"}.Wait(ctx)
 }
 
-// label names the folder, in a file whose time is that of the last checkpoint.
-func (s shelf) label() error {
+// label writes the folder's path to a file, whose modification time is that of the last checkpoint.
+func (s folderStore) label() error {
 	label, now := filepath.Join(s.dir, labelName), time.Now()
 	if err := os.MkdirAll(filepath.Join(s.dir, "runs"), 0o700); err != nil || os.Chtimes(label, now, now) == nil {
 		return err
@@ -89,19 +89,19 @@ func (s shelf) label() error {
 	return state.WriteFile(label, []byte(s.folder))
 }
 
-func (s shelf) unswept() string { return filepath.Join(s.dir, "unswept") }
+func (s folderStore) unswept() string { return filepath.Join(s.dir, "unswept") }
 
-// markUnswept says that some content may be of no use any longer. Without it, that waits a day.
-func (s shelf) markUnswept() { _ = os.WriteFile(s.unswept(), nil, 0o600) }
+// markUnswept records that some content may no longer be needed. If it fails, the daily sweep deletes that.
+func (s folderStore) markUnswept() { _ = os.WriteFile(s.unswept(), nil, 0o600) }
 
-// saveChanges puts both trees in one file, so that a kill leaves no pair that does not match.
-func (s shelf) saveChanges(id string, before, after *snapshot.Node) error {
+// saveChanges puts both trees in one file, so that a kill cannot leave a mismatched pair.
+func (s folderStore) saveChanges(id string, before, after *snapshot.Node) error {
 	first, second := *before, *after
 	first.Name, second.Name = "0", "1"
 	return snapshot.Save(s.changes(id), before.With([]*snapshot.Node{&first, &second}))
 }
 
-func (s shelf) loadChanges(id string) (before, after *snapshot.Node, err error) {
+func (s folderStore) loadChanges(id string) (before, after *snapshot.Node, err error) {
 	both, err := snapshot.Load(s.changes(id))
 	if err != nil {
 		return nil, nil, err

@@ -7,6 +7,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,11 +24,11 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/cache/workspaces"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/state"
 	"boxbuild/pins"
 	"boxbuild/runtime"
 )
@@ -92,6 +93,8 @@ type Options struct {
 // timeLimit is for one criterion. It allows for a slow download.
 const timeLimit = 10 * time.Minute
 
+const cleanupLimit = time.Minute
+
 var errTimeLimit = fmt.Errorf("no result within %s", timeLimit)
 
 // Run checks the image. An error means that there is no verdict.
@@ -141,23 +144,31 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 		queue <- c
 	}
 	close(queue)
+	trials := map[int]*trial{}
+	for _, c := range chosen {
+		trials[c.number] = &trial{Options: opts, image: image, agent: row, harness: report.Harness}
+	}
 	// Each agent takes most of a gigabyte, which bounds this on a large host.
 	for range min(goruntime.NumCPU()+1, 4) {
 		go func() {
 			for c := range queue {
-				results[c.number] <- try(ctx, c, &trial{Options: opts, image: image, agent: row, harness: report.Harness})
+				results[c.number] <- try(ctx, c, trials[c.number])
 			}
 		}()
 	}
+	var removed []string
 	for _, c := range chosen {
 		result := <-results[c.number]
+		if t := trials[c.number]; t.removed {
+			removed = append(removed, t.workspace)
+		}
 		report.Criteria = append(report.Criteria, result)
 		report.OK = report.OK && result.Status != Failed
 		if opts.Done != nil && ctx.Err() == nil {
 			opts.Done(result)
 		}
 	}
-	return report, ctx.Err()
+	return report, cmp.Or(ctx.Err(), forget(ctx, opts.Engine, removed))
 }
 
 // A trial is one criterion being checked.
@@ -167,6 +178,8 @@ type trial struct {
 	agent     agent.Agent
 	harness   pins.HarnessKind
 	workspace string
+	// removed says that the workspace and its volumes have been cleaned up.
+	removed bool
 }
 
 // skip is the error of a criterion that could not be checked.
@@ -203,9 +216,11 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 	}
 	t.workspace = filepath.Join(files.RealPath(above), "workspace")
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
 		defer cancel()
-		if left := errors.Join(remove(), t.forget(ctx)); left != nil {
+		left := errors.Join(remove(), t.Runner.RemoveState(ctx, t.workspace))
+		t.removed = left == nil
+		if left != nil {
 			err = errors.Join(err, fmt.Errorf("clean up: %w", left))
 		}
 	}()
@@ -215,12 +230,23 @@ func (t *trial) inScratch(ctx context.Context, c criterion) (detail string, err 
 	return c.check(t, ctx)
 }
 
-// forget removes the volumes, history and checkpoints of the scratch workspace.
-func (t *trial) forget(ctx context.Context) error {
-	state, err := dirs.State()
+// forget removes the history and checkpoints of scratch workspaces whose volumes are gone.
+// It takes them all at once, because finding their entries reads the whole history.
+func forget(ctx context.Context, client *engine.Client, removed []string) error {
+	if len(removed) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
+	defer cancel()
+	store, err := state.Default()
 	if err != nil {
 		return err
 	}
-	kept := workspaces.Workspaces{State: state, Engine: t.Engine, RemoveVolumes: t.Runner.RemoveState, Notify: func(string) {}}
-	return kept.Forget(ctx, t.workspace)
+	kept := workspaces.Workspaces{
+		State: store, Engine: client, RemoveVolumes: func(context.Context, string) error { return nil }, Notify: func(string) {},
+	}
+	if err := kept.Forget(ctx, removed...); err != nil {
+		return fmt.Errorf("remove the records of the scratch folders: %w", err)
+	}
+	return nil
 }

@@ -17,9 +17,9 @@ import (
 	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/cache/workspaces"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -109,7 +109,7 @@ func (o *cacheOptions) with(ctx context.Context, a *app, fn func([]cache.Item, w
 	if err != nil {
 		return err
 	}
-	if kept.State, err = dirs.State(); err != nil {
+	if kept.State, err = state.Default(); err != nil {
 		return err
 	}
 	if built.Engine != nil {

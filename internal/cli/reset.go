@@ -14,8 +14,8 @@ import (
 	venvs "boxbuild/internal/box/venv"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/cache/workspaces"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/reset"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -207,7 +207,7 @@ func (o *resetOptions) resetHistory(ctx context.Context, a *app) error {
 		return err
 	}
 	kept := workspaces.Workspaces{Notify: a.note}
-	if kept.State, err = dirs.State(); err != nil {
+	if kept.State, err = state.Default(); err != nil {
 		return err
 	}
 	what, remove, err := kept.HistoryOf(workspace)

@@ -5,6 +5,7 @@ package workspaces
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -33,7 +34,7 @@ const sizeTimeout = 3 * time.Second
 
 // Workspaces are those of one state folder.
 type Workspaces struct {
-	State string
+	State state.Store
 	// Engine is nil if there is none. RemoveVolumes removes a workspace's on it.
 	Engine        *engine.Client
 	RemoveVolumes func(ctx context.Context, workspace string) error
@@ -61,14 +62,14 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 		}
 		return all[dir]
 	}
-	paths, err := owner.Paths(w.State)
+	paths, err := owner.Paths(w.State.Dir())
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, dir := range paths {
 		of(dir)
 	}
-	if entries, err = history.In(w.State).All(func(err error) { w.Notify(err.Error()) }); err != nil {
+	if entries, err = history.In(w.State.Dir()).All(func(err error) { w.Notify(err.Error()) }); err != nil {
 		return nil, nil, err
 	}
 	for _, e := range entries {
@@ -76,7 +77,7 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 			of(f.Path).entries = append(of(f.Path).entries, e)
 		}
 	}
-	boxes := &container.Engine{Client: w.Engine, StateDir: w.State, OnWarn: w.Notify}
+	boxes := &container.Engine{Client: w.Engine, StateDir: w.State.Dir(), OnWarn: w.Notify}
 	for _, dir := range work.New(boxes).Repositories() {
 		of(dir).hasClones = true
 	}
@@ -93,7 +94,7 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 }
 
 func (w Workspaces) presence(dir string) owner.Presence {
-	p := owner.PresenceOf(w.State, dir)
+	p := owner.PresenceOf(w.State.Dir(), dir)
 	if p != owner.Present && slices.ContainsFunc(w.Gone, func(gone string) bool { return files.Within(gone, dir) }) {
 		return owner.Gone
 	}
@@ -117,7 +118,7 @@ func (w Workspaces) List(ctx context.Context) (items []cache.Item, err error) {
 	if err != nil {
 		return nil, err
 	}
-	store := history.In(w.State)
+	store := history.In(w.State.Dir())
 	if len(entries) > 0 {
 		item := cache.Item{Kind: "history", Name: fmt.Sprintf("%s in %s", text.Count(len(entries), "record"), store.Dir()), Made: entries[len(entries)-1].Start, Current: true}
 		for _, e := range entries {
@@ -182,14 +183,17 @@ func (w Workspaces) mayDrop(k *kept) bool {
 	return w.hasVolumes() && !k.hasClones && len(w.orphaned(k.entries)) == len(k.entries)
 }
 
-// Forget removes all that is kept for the real folder dir, which has been deleted.
-func (w Workspaces) Forget(ctx context.Context, dir string) error {
-	w.Gone = []string{dir}
+// Forget removes all that is kept for some real folders, which have been deleted.
+func (w Workspaces) Forget(ctx context.Context, dirs ...string) error {
+	w.Gone = dirs
 	all, _, err := w.find(ctx)
 	if err != nil {
 		return err
 	}
-	return w.remove(ctx, dir, cmp.Or(all[dir], &kept{}))
+	for _, dir := range dirs {
+		err = errors.Join(err, w.remove(ctx, dir, cmp.Or(all[dir], &kept{})))
+	}
+	return err
 }
 
 // checkGone checks again, because the user may have taken long to confirm.
@@ -214,8 +218,8 @@ func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
 	if err := w.removeHistory(ctx, dir, w.orphaned(k.entries)); err != nil || !drop {
 		return err
 	}
-	if err := trust.Forget(state.Store(w.State), filepath.Join(dir, root.FileName)); err != nil {
+	if err := trust.Forget(w.State, filepath.Join(dir, root.FileName)); err != nil {
 		return err
 	}
-	return owner.Drop(w.State, dir)
+	return owner.Drop(w.State.Dir(), dir)
 }

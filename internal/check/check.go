@@ -109,7 +109,7 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	} else if problem := facts.RuntimeProblem(opts.Spec.Runtime); problem != nil {
 		return Report{}, fault.Invalid("%w", problem)
 	}
-	// An image that does not say is held to what any harness must do.
+	// An image without the label is checked as one with a custom harness.
 	report := Report{Version: 1, Image: opts.Spec.Image, Runtime: opts.Spec.Runtime, Harness: pins.HarnessCustom, OK: true}
 	if image.Config != nil && image.Config.Labels["boxbuild.harness"] != "" {
 		report.Harness = pins.HarnessKind(image.Config.Labels["boxbuild.harness"])

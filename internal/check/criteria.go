@@ -47,16 +47,16 @@ var criteria = [Count]criterion{
 
 func slowFirst(a, b criterion) int { return cmp.Compare(b.cost, a.cost) }
 
-// A promise is what a harness is known to give the agent.
-type promise struct {
+// An expectation is what a harness is known to give the agent.
+type expectation struct {
 	agent  string
 	skills []string
 	// phrases are in its AGENTS.md.
 	phrases []string
 }
 
-// promises has no entry for a custom harness, which is held to what it installed.
-var promises = map[pins.HarnessKind]promise{
+// expectations has no entry for a custom harness, which is checked against what it installed.
+var expectations = map[pins.HarnessKind]expectation{
 	pins.HarnessPinned:  {"implementer", []string{"tdd-workflow", "prd-authoring"}, []string{"Pin every dependency", "git init"}},
 	pins.HarnessStarter: {"python-dev", []string{"python-project", "python-debugging"}, []string{"Working in the box"}},
 }
@@ -79,7 +79,7 @@ func (t *trial) harnessIsLive(ctx context.Context) (string, error) {
 	if t.agent.Probes["harness"] == "" {
 		return "", skip("boxbuild cannot ask " + t.agent.Name + " which agents and skills it has loaded")
 	}
-	p := promises[t.harness]
+	p := expectations[t.harness]
 	return t.probe(ctx, "harness", append([]string{p.agent, strings.Join(p.skills, " ")}, p.phrases...)...)
 }
 
@@ -121,7 +121,7 @@ func (t *trial) identityArrives(ctx context.Context) (string, error) {
 	if _, err := t.probe(ctx, "identity", name+" <"+email+">", fmt.Sprintf("%x", sha256.Sum256([]byte(key)))); err != nil {
 		return "", err
 	}
-	return t.holdsNoKey(ctx)
+	return t.imageHasNoKey(ctx)
 }
 
 func (t *trial) isIsolated(ctx context.Context) (string, error) { return t.probe(ctx, "isolation") }
@@ -142,7 +142,7 @@ func (t *trial) historySurvives(ctx context.Context) (kept string, err error) {
 	return kept, nil
 }
 
-// noContainerStays goes by mounts, and so does not rely on the runtime's labels.
+// noContainerStays looks at mounts, and so does not rely on the runtime's labels.
 func (t *trial) noContainerStays(ctx context.Context) error {
 	list, err := t.Engine.ContainerList(ctx, client.ContainerListOptions{All: true})
 	if err != nil {

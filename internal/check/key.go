@@ -19,17 +19,17 @@ import (
 const (
 	// minKey keeps a stand-in such as "test" from matching half of the image.
 	minKey = 12
-	// reach is longer than a variable's name and what [assignment] matches after it.
-	reach = 128
+	// maxMatch is longer than a variable's name and what [assignment] matches after it.
+	maxMatch = 128
 )
 
 // assignment matches what follows a variable that is given a key of some provider's
-// form, in a shell, a .env or JSON. It leaves the placeholders of manuals alone.
+// form, in a shell, a .env or JSON. It does not match the placeholders in manuals.
 var assignment = regexp.MustCompile(`^\\?["']? ?[=:] ?\\?["']?(sk-[A-Za-z0-9]{20}|sk-[\w-]{48}|AIza[\w-]{35})`)
 
-// holdsNoKey reads the whole image as the engine would push it: the config with
+// imageHasNoKey reads the whole image as the engine would push it: the config with
 // its history, and every layer, files that a later layer deletes included.
-func (t *trial) holdsNoKey(ctx context.Context) (string, error) {
+func (t *trial) imageHasNoKey(ctx context.Context) (string, error) {
 	const fix = "; revoke the key, and build the image again"
 	search, sought := keySearch{}, "any key"
 	var env []string
@@ -82,7 +82,7 @@ func (s *keySearch) image(saved io.Reader) (string, error) {
 	}
 }
 
-// blob goes by content, because each engine names and compresses blobs its own way.
+// blob tells the kind of blob by its content, because each engine names and compresses blobs its own way.
 func (s *keySearch) blob(packed io.Reader) (string, error) {
 	plain, err := files.Decompress(packed)
 	if err != nil {
@@ -116,7 +116,7 @@ func (s *keySearch) layer(r io.Reader) (string, error) {
 
 // in searches a stream through a window, whose parts overlap by more than a match.
 func (s *keySearch) in(r io.Reader) (bool, error) {
-	overlap := reach
+	overlap := maxMatch
 	for _, key := range s.keys {
 		overlap = max(overlap, len(key))
 	}
@@ -144,10 +144,12 @@ func (s *keySearch) matches(text []byte) bool {
 }
 
 // assignsKey looks for the name first: a regular expression alone would take minutes over a whole image.
-func assignsKey(text []byte, variable string) (found bool) {
+func assignsKey(text []byte, variable string) bool {
 	for {
-		if _, text, found = bytes.Cut(text, []byte(variable)); !found || assignment.Match(text[:min(len(text), reach)]) {
+		_, rest, found := bytes.Cut(text, []byte(variable))
+		if !found || assignment.Match(rest[:min(len(rest), maxMatch)]) {
 			return found
 		}
+		text = rest
 	}
 }

@@ -73,7 +73,7 @@ func (t *trial) probe(ctx context.Context, name string, args ...string) (string,
 	case result.OOMKilled:
 		return "", fmt.Errorf("the box ran out of memory; give the engine more\n%s", &output)
 	case output.String() == "":
-		return "", fmt.Errorf("the box exited with %d and said nothing", result.ExitCode)
+		return "", fmt.Errorf("the box exited with %d and printed nothing", result.ExitCode)
 	}
 	return "", errors.New(output.String())
 }

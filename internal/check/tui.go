@@ -35,7 +35,7 @@ func (t *trial) comesUp(ctx context.Context) (string, error) {
 	defer stop()
 	screen := &screen{awaited: []string{t.agent.Prompt}, complete: stop}
 	detail := t.agent.Name + " " + version + " shows its prompt"
-	if name := promises[t.harness].agent; name != "" && t.agent.Config != "" {
+	if name := expectations[t.harness].agent; name != "" && t.agent.Config != "" {
 		screen.awaited = append(screen.awaited, name)
 		detail += " with the agent " + name
 	}
@@ -62,7 +62,7 @@ func (t *trial) comesUp(ctx context.Context) (string, error) {
 		result.ExitCode, t.agent.Name, strings.TrimSpace(strings.ReplaceAll(escapes.ReplaceAllString(screen.last.String(), ""), "\r", "")))
 }
 
-// screen calls complete once every awaited text has been drawn, in any case.
+// screen calls complete once every awaited text has been drawn, in upper or lower case.
 type screen struct {
 	awaited  []string
 	complete func()
@@ -70,7 +70,7 @@ type screen struct {
 }
 
 func (s *screen) Write(p []byte) (int, error) {
-	// Some move the cursor in place of a space.
+	// Some agents move the cursor instead of printing a space.
 	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), " ", "") }
 	drawn := plain(string(escapes.ReplaceAll(slices.Concat(s.last, p), nil)))
 	s.awaited = slices.DeleteFunc(s.awaited, func(text string) bool { return strings.Contains(drawn, plain(text)) })

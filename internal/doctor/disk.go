@@ -17,9 +17,9 @@ import (
 // A disk is a place that boxbuild fills.
 type disk struct {
 	name string
-	// Below least bytes the work fails, and below ample it soon will.
-	least, ample uint64
-	fix          string
+	// With less than minimum bytes free the work fails, and with less than recommended it soon will.
+	minimum, recommended uint64
+	fix                  string
 }
 
 var (
@@ -29,21 +29,21 @@ var (
 )
 
 func (h host) disks() []Finding {
-	return []Finding{h.engineRoom(), cacheDisk.own(dirs.Cache()), stateDisk.own(dirs.State())}
+	return []Finding{h.engineSpace(), cacheDisk.examineFolder(dirs.Cache()), stateDisk.examineFolder(dirs.State())}
 }
 
-func (h host) engineRoom() Finding {
+func (h host) engineSpace() Finding {
 	switch {
 	case h.err != nil:
 		return noEngine(engineDisk.name)
 	case h.remote || h.facts.Desktop || runtime.GOOS != "linux" || existing(h.facts.RootDir) != h.facts.RootDir:
 		return Finding{engineDisk.name, Skipped, "the engine's storage cannot be seen from here; a box needs about 2 GiB of it", ""}
 	}
-	return engineDisk.room(h.facts.RootDir)
+	return engineDisk.freeSpace(h.facts.RootDir)
 }
 
-// own examines a folder that boxbuild itself writes to.
-func (d disk) own(folder string, err error) Finding {
+// examineFolder examines a folder that boxbuild itself writes to.
+func (d disk) examineFolder(folder string, err error) Finding {
 	if err != nil {
 		return Finding{d.name, Failed, err.Error(), d.fix}
 	}
@@ -52,10 +52,10 @@ func (d disk) own(folder string, err error) Finding {
 	if err := unix.Access(nearest+"/", unix.W_OK|unix.X_OK); err != nil {
 		return Finding{d.name, Failed, fmt.Sprintf("cannot write to %s: %v", nearest, err), d.fix}
 	}
-	return d.room(folder)
+	return d.freeSpace(folder)
 }
 
-func (d disk) room(folder string) Finding {
+func (d disk) freeSpace(folder string) Finding {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(existing(folder), &stat); err != nil {
 		return Finding{d.name, Skipped, fmt.Sprintf("cannot measure %s: %v", folder, err), ""}
@@ -63,9 +63,9 @@ func (d disk) room(folder string) Finding {
 	free := stat.Bavail * uint64(stat.Bsize)
 	f := Finding{d.name, OK, fmt.Sprintf("%s free for %s", units.BytesSize(float64(free)), folder), ""}
 	switch {
-	case free < d.least:
+	case free < d.minimum:
 		f.Status, f.Fix = Failed, d.fix
-	case free < d.ample:
+	case free < d.recommended:
 		f.Status, f.Fix = Warning, d.fix
 	}
 	return f

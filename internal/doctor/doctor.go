@@ -1,5 +1,5 @@
-// Package doctor finds out what this host has and lacks for building and running
-// the box, and gives the fix for each lack. It changes nothing, and starts a
+// Package doctor checks whether this host can build and run the box, and gives
+// the fix for each problem. It changes nothing, and starts a
 // container only to see how an engine in a VM shares the workspace.
 package doctor
 
@@ -59,32 +59,32 @@ type Options struct {
 	Workspace string
 	// Runtime is the OCI runtime that a run would ask for, if any.
 	Runtime string
-	// Network chooses the model provider. Nil leaves it unasked.
+	// Network chooses the model provider. Nil skips that check.
 	Network *container.Network
 	// Harness is the choice that gave the box its harness.
 	Harness string
-	// Offline leaves the sources unasked.
+	// Offline skips the checks that need a network.
 	Offline bool
 	// Fallback says that a build would do without the harness's repository.
 	Fallback bool
 }
 
-// timeLimit is for all questions together, which are asked side by side.
+// timeLimit is for all checks together, which run concurrently.
 const timeLimit = 45 * time.Second
 
-// Examine looks at everything, whatever it finds on the way.
+// Examine runs every check, even after one has failed.
 func Examine(ctx context.Context, opts Options) Report {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 
 	var builder Finding
 	var sources []Finding
-	var asking sync.WaitGroup
-	asking.Go(func() { builder = examineBuilder(ctx, opts.Builder) })
-	asking.Go(func() { sources = examineSources(ctx, opts.Box, opts.Harness, opts.Offline) })
+	var checks sync.WaitGroup
+	checks.Go(func() { builder = examineBuilder(ctx, opts.Builder) })
+	checks.Go(func() { sources = examineSources(ctx, opts.Box, opts.Harness, opts.Offline) })
 	var provider []Finding
 	if opts.Network != nil && !opts.Offline {
-		asking.Go(func() { provider = []Finding{examineProvider(ctx, *opts.Network, opts.Box)} })
+		checks.Go(func() { provider = []Finding{examineProvider(ctx, *opts.Network, opts.Box)} })
 	}
 
 	h := thisHost(ctx, opts.Engine)
@@ -96,7 +96,7 @@ func Examine(ctx context.Context, opts Options) Report {
 	forRun = append(forRun, h.sharing(ctx, opts.Image, opts.Workspace))
 	forRun = append(forRun, h.disks()...)
 	forRun = append(forRun, examineWorkspace(opts.Workspace)...)
-	asking.Wait()
+	checks.Wait()
 
 	forBuild := append([]Finding{builder}, sources...)
 	for i, f := range forBuild {

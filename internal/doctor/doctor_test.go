@@ -49,10 +49,10 @@ func TestEachLackHasItsFix(t *testing.T) {
 		"no AVX2":      {host{arch: "amd64"}.processor(pins.AMD64), Failed, "132", "-cpu host"},
 		"arm64":        {host{arch: "arm64"}.processor(pins.ARM64), OK, "not needed", ""},
 		"emulated":     {host{arch: "arm64"}.processor(pins.AMD64), Warning, "emulated", "Choice.Platform"},
-		"room":         {disk{fix: "tidy"}.own(unmade, nil), OK, "free for " + unmade, ""},
-		"little room":  {disk{ample: math.MaxUint64, fix: "tidy"}.own(unmade, nil), Warning, "free for", "tidy"},
-		"no room":      {disk{least: math.MaxUint64, fix: "tidy"}.own(unmade, nil), Failed, "free for", "tidy"},
-		"not a folder": {cacheDisk.own(filepath.Join(file, "boxbuild"), nil), Failed, "cannot write", "XDG_CACHE_HOME"},
+		"room":         {disk{fix: "tidy"}.examineFolder(unmade, nil), OK, "free for " + unmade, ""},
+		"little room":  {disk{recommended: math.MaxUint64, fix: "tidy"}.examineFolder(unmade, nil), Warning, "free for", "tidy"},
+		"no room":      {disk{minimum: math.MaxUint64, fix: "tidy"}.examineFolder(unmade, nil), Failed, "free for", "tidy"},
+		"not a folder": {cacheDisk.examineFolder(filepath.Join(file, "boxbuild"), nil), Failed, "cannot write", "XDG_CACHE_HOME"},
 	} {
 		assert.Equal(t, c.status, c.got.Status, name)
 		assert.Contains(t, c.got.Detail, c.detail, name)

@@ -17,7 +17,7 @@ import (
 	"boxbuild/pins"
 )
 
-// enoughMemory holds the agent and a test run.
+// enoughMemory is enough for the agent and a test run.
 const enoughMemory = 2 * units.GiB
 
 // host is what is known of this machine and its engine.
@@ -41,7 +41,8 @@ func thisHost(ctx context.Context, connect func(context.Context) (*engine.Client
 	if err == nil {
 		h.facts, err = client.Facts(ctx)
 	}
-	if h.err = err; err == nil {
+	h.err = err
+	if err == nil {
 		h.client, h.address, h.remote = client, client.Host(), client.Remote()
 	}
 	return h

@@ -32,7 +32,7 @@ func examineProvider(ctx context.Context, network container.Network, box pins.Bo
 		return Finding{name, Warning, namer.Error(err), "correct BOXBUILD_PROVIDER_URL"}
 	}
 	if p.ProbeRequest == "" || row.Name != agent.Default.Name {
-		return Finding{name, Skipped, fmt.Sprintf("%s suits %s, with its key from %s; %s is not asked", p.Name, row.Name, p.KeyVariable, address), ""}
+		return Finding{name, Skipped, fmt.Sprintf("%s works with %s, with its key from %s; %s was not contacted", p.Name, row.Name, p.KeyVariable, address), ""}
 	}
 	status, err := askProvider(ctx, p, version)
 	switch {

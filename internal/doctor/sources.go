@@ -40,11 +40,11 @@ func examineSources(ctx context.Context, box pins.Box, harnessChoice string, off
 	opts.Attempts, opts.Stall, opts.Patience = 2, 10*time.Second, 2*time.Second
 	client := web.New(opts)
 
-	var questions []func() Finding
+	var checks []func() Finding
 	for _, sample := range aptSamples(box) {
-		questions = append(questions, func() Finding { return examineArchive(ctx, client, found.Apt, sample) })
+		checks = append(checks, func() Finding { return examineArchive(ctx, client, found.Apt, sample) })
 	}
-	questions = append(questions,
+	checks = append(checks,
 		func() Finding {
 			_, err := pypi.Index{Web: client, URL: found.PyPI.URL}.Find(ctx, box.Pip)
 			return indexFinding("python-index", found.PyPI, "PIP_INDEX_URL", err)
@@ -60,14 +60,14 @@ func examineSources(ctx context.Context, box pins.Box, harnessChoice string, off
 		func() Finding { return examineHarness(ctx, client, harnessChoice, box.Harness) },
 	)
 	if len(box.Conda.Packages) > 0 {
-		questions = append(questions, func() Finding { return examineConda(ctx, client, found, box.Conda) })
+		checks = append(checks, func() Finding { return examineConda(ctx, client, found, box.Conda) })
 	}
-	findings := make([]Finding, len(questions))
-	var asking sync.WaitGroup
-	for i, ask := range questions {
-		asking.Go(func() { findings[i] = ask() })
+	findings := make([]Finding, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { findings[i] = check() })
 	}
-	asking.Wait()
+	running.Wait()
 	return findings
 }
 
@@ -94,13 +94,13 @@ func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, 
 		err := reach(ctx, client, web.Join(root, sample.Path))
 		switch {
 		case err == nil && len(tried) > 0:
-			return Finding{name, Warning, web.Redact(root) + " serves, after: " + strings.Join(tried, "; "), fix}
+			return Finding{name, Warning, web.Redact(root) + " works, but these failed first: " + strings.Join(tried, "; "), fix}
 		case err == nil && root == where.Snapshot(sample.Archive, sample.Snapshot):
 			return Finding{name, OK, web.Redact(root) + " (it throttles; a mirror in " + setting + " is faster)", ""}
 		case err == nil:
 			return Finding{name, OK, web.Redact(root), ""}
 		case errors.Is(err, web.ErrNotFound):
-			fix = fault.NamerOf(ctx).Sprintf("check %s; if the mirror has moved on and no snapshot archive can be reached, build with %s",
+			fix = fault.NamerOf(ctx).Sprintf("check %s; if the mirror has dropped the pinned version and no snapshot archive can be reached, build with %s",
 				setting, fault.Field("Choice.Fallback"))
 		}
 		tried = append(tried, err.Error())
@@ -110,7 +110,8 @@ func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, 
 
 func examineConda(ctx context.Context, client *web.Client, found sources.Sources, locked pins.Conda) Finding {
 	channel, err := found.Conda()
-	if channel.URL = cmp.Or(channel.URL, locked.Channel); err == nil {
+	channel.URL = cmp.Or(channel.URL, locked.Channel)
+	if err == nil {
 		err = reach(ctx, client, web.Join(channel.URL, locked.Packages[0].File))
 	}
 	return indexFinding("conda-channel", channel, sources.CondaSetting, err)
@@ -131,7 +132,7 @@ func indexFinding(name string, index sources.Index, setting string, err error) F
 }
 
 // examineHarness fetches the commit, since a server may list its branches and
-// still refuse that. It goes by the choice, which has the login that a pin lacks.
+// still refuse that. It uses the choice, which has the login that a pin lacks.
 func examineHarness(ctx context.Context, client *web.Client, choice string, pin pins.Harness) Finding {
 	const name = "harness"
 	if pin.Repository == "" {

@@ -66,7 +66,7 @@ func (c *Client) Platform(ctx context.Context) (string, error) {
 	return "linux/" + arch, nil
 }
 
-// Facts is what only the engine's /info tells.
+// Facts is what the engine's /info reports.
 type Facts struct {
 	Name            string // "Docker" or "Podman"
 	Version         string
@@ -89,8 +89,8 @@ type Facts struct {
 	ownKernel       []string // those of Runtimes that give each container a kernel
 }
 
-// Limits says which limits the engine enforces. It drops the others, often in
-// silence.
+// Limits says which limits the engine enforces. It drops the others, often
+// silently.
 type Limits struct {
 	Memory, Swap, Pids, CPUs, CPUShares bool
 }
@@ -106,7 +106,7 @@ func (c *Client) Facts(ctx context.Context) (Facts, error) {
 		}
 		facts := factsOf(res.Info, c.Podman())
 		if c.Podman() && facts.CgroupVersion == "2" {
-			// Behind a proxy that hides Podman's own API, what /info says has to do.
+			// Behind a proxy that hides Podman's own API, only the limits in /info are known.
 			if limits, err := c.podmanLimits(ctx); err == nil {
 				facts.Limits = limits
 			}
@@ -173,8 +173,8 @@ func (f Facts) Adapt(host *container.HostConfig) {
 		host.UsernsMode = "host"
 	}
 	if f.SELinux {
-		// The policy lets no container into a home folder. The other way out is to
-		// relabel the user's project for good, and so open it to every container.
+		// The policy lets no container into a home folder. The alternative is to
+		// relabel the user's project permanently, and so open it to every container.
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
 }

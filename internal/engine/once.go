@@ -16,15 +16,15 @@ import (
 // RunOnce runs a short command of boxbuild's own in a new container, and returns what it wrote to either stream.
 func (c *Client) RunOnce(ctx context.Context, config *container.Config, host *container.HostConfig) (string, error) {
 	const (
-		maxOutput = 4 << 20
-		patience  = 10 * time.Second
+		maxOutput   = 4 << 20
+		gracePeriod = 10 * time.Second
 	)
 	config.AttachStdout, config.AttachStderr = true, true
 	host.AutoRemove, host.LogConfig = true, container.LogConfig{Type: "none"}
 	// An abandoned call would leave a container that nothing removes.
 	creating, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(patience, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(gracePeriod, cancel) })()
 	created, err := c.ContainerCreate(creating, client.ContainerCreateOptions{Config: config, HostConfig: host})
 	if err != nil {
 		return "", err
@@ -46,7 +46,7 @@ func (c *Client) RunOnce(ctx context.Context, config *container.Config, host *co
 	}
 	var output strings.Builder
 	if _, err := stdcopy.StdCopy(&output, &output, files.Limit(attached.Reader, maxOutput)); err != nil {
-		return "", fmt.Errorf("read the container's answer: %w", err)
+		return "", fmt.Errorf("read the container's output: %w", err)
 	}
 	return strings.TrimSpace(output.String()), nil
 }

@@ -25,7 +25,7 @@ func (c *Client) ExecInspect(ctx context.Context, id string, opts client.ExecIns
 		if c.getJSON(ctx, fmt.Sprintf("/v%s/exec/%s/json", c.ClientVersion(), url.PathEscape(id)), &result) == nil {
 			return result, nil
 		}
-		// Asked again, the library gives the failure its usual type and words.
+		// Repeating the call through the library gives the error its usual type and text.
 	}
 	return c.Client.ExecInspect(ctx, id, opts)
 }

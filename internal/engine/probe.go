@@ -25,7 +25,7 @@ const (
 	ReadOnly Access = "read-only"
 )
 
-// RootOnlyFix ends [RootOnly] where it is known to occur.
+// RootOnlyFix is the remedy for the one known cause of [RootOnly].
 const RootOnlyFix = "with Podman on a Mac, use a machine of the applehv provider and not libkrun"
 
 const (
@@ -53,7 +53,7 @@ func (c *Client) Probe(ctx context.Context, image, user, folder string) (Access,
 		return "", err
 	}
 	defer func() { _ = remove() }()
-	if err := furnish(sample, folder); err != nil {
+	if err := prepareSample(sample, folder); err != nil {
 		return "", err
 	}
 	answer, err := c.RunOnce(ctx, &container.Config{
@@ -73,13 +73,14 @@ func (c *Client) Probe(ctx context.Context, image, user, folder string) (Access,
 	return "", errors.Join(errors.New("the probe's container gave no answer"), err)
 }
 
-// furnish gives sample a mark to look for, and the owner and mode of its folder.
-func furnish(sample, folder string) error {
+// prepareSample gives sample a subfolder to look for, and the owner and mode of its folder.
+func prepareSample(sample, folder string) error {
 	info, err := os.Stat(folder)
 	if err != nil {
 		return err
 	}
-	if owner := info.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
+	if os.Geteuid() == 0 {
+		owner := info.Sys().(*syscall.Stat_t)
 		err = os.Lchown(sample, int(owner.Uid), int(owner.Gid))
 	}
 	return errors.Join(err, os.Mkdir(filepath.Join(sample, "shared"), 0o755), os.Chmod(sample, info.Mode().Perm()|0o755))

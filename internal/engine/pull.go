@@ -15,7 +15,7 @@ import (
 )
 
 // Pull has the engine fetch an image, with the credentials of `docker login` or
-// `podman login`. If status is not nil, it gets a line as each layer moves on.
+// `podman login`. If status is not nil, it gets a line whenever the status of a layer changes.
 func (c *Client) Pull(ctx context.Context, ref string, status func(string)) error {
 	parsed, err := name.ParseReference(ref)
 	if err != nil {
@@ -23,7 +23,7 @@ func (c *Client) Pull(ctx context.Context, ref string, status func(string)) erro
 	}
 	host := parsed.Context().RegistryStr()
 	auth, authErr := credentials(ctx, parsed.Context())
-	// A broken credential helper must not keep a public image away.
+	// A broken credential helper must not prevent the pull of a public image.
 	err = c.pull(ctx, ref, auth, status)
 	switch {
 	case err == nil:

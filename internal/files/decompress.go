@@ -21,7 +21,7 @@ var compressions = []archives.Compression{
 	archives.Zstd{DecoderOptions: []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)}},
 }
 
-// Decompress reads a stream of gzip, xz, bzip2 or zstd, and any other as it is.
+// Decompress reads a stream of gzip, xz, bzip2 or zstd, and passes any other through.
 // The caller bounds what it reads from the result. Closing that leaves r open.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(r, 64<<10)

@@ -18,8 +18,8 @@ import (
 // ErrTooLarge is matched by the error of a read that passed its limit.
 var ErrTooLarge = errors.New("over the limit")
 
-// ErrNotText is matched by the error for bytes that [Text] refuses. It reads on
-// from a file's name.
+// ErrNotText is matched by the error for bytes that [Text] refuses. Its text is
+// meant to follow a file's name.
 var ErrNotText = errors.New("is not text, or mixes encodings (PowerShell's >> appends UTF-16); save it as UTF-8")
 
 // Limit returns a reader that fails where r would give more than limit bytes.
@@ -32,7 +32,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
-	if l.n += int64(n); l.n > l.limit {
+	l.n += int64(n)
+	if l.n > l.limit {
 		return 0, TooLarge(l.limit)
 	}
 	return n, err

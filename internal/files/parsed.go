@@ -6,7 +6,7 @@ import (
 	"weak"
 )
 
-// Parsed shares what was made of a file among the parts of a process, for as long as one of
+// Parsed shares the result of parsing a file among the parts of a process, for as long as one of
 // them holds it. They must not change it. The zero value is ready, and safe for concurrent use.
 type Parsed[T any] struct {
 	mu     sync.Mutex

@@ -31,11 +31,12 @@ func RealPath(path string) string {
 }
 
 // CurrentOr returns the [RealPath] of dir, or for "" of the current folder. If that has been
-// deleted, it goes by the shell's word for where it was.
+// deleted, it uses $PWD.
 func CurrentOr(dir string) (string, error) {
 	if _, err := os.Getwd(); err != nil && !filepath.IsAbs(dir) {
-		if dir = filepath.Join(os.Getenv("PWD"), dir); !filepath.IsAbs(dir) {
-			return "", fmt.Errorf("cannot tell the current folder; go to the workspace (%w)", err)
+		dir = filepath.Join(os.Getenv("PWD"), dir)
+		if !filepath.IsAbs(dir) {
+			return "", fmt.Errorf("cannot find the current folder; go to the workspace (%w)", err)
 		}
 	}
 	return RealPath(cmp.Or(dir, ".")), nil
@@ -47,7 +48,7 @@ func Within(dir, path string) bool {
 	return ok && (rest == "" || rest[0] == '/' || dir == "/")
 }
 
-// Below is [Within] but for dir itself.
+// Below is [Within], but false for dir itself.
 func Below(dir, path string) bool { return path != dir && Within(dir, path) }
 
 // Nested reports whether one of two paths is [Within] the other.
@@ -60,18 +61,18 @@ func Overlap(some, others []string) bool {
 	})
 }
 
-// RealFolder is [RealPath] but for the last name, which is not followed.
+// RealFolder is [RealPath], but does not follow a symlink in the last name.
 func RealFolder(path string) string {
 	dir, name := filepath.Split(path)
 	return filepath.Join(RealPath(dir), name)
 }
 
-// Absent tells a file that is not there from one that cannot be seen.
+// Absent reports whether an error means that a file does not exist, and not that it is inaccessible.
 func Absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// Exists reports whether path can be seen, even as a link that leads nowhere.
+// Exists reports whether path exists and is accessible, even as a dangling symlink.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil

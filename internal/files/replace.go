@@ -24,7 +24,7 @@ type Pending struct {
 // file would make many writes quadratic.
 var swept sync.Map
 
-// Create begins to replace the file at path, whose folder must exist. Until then the new
+// Create begins to replace the file at path, whose folder must exist. Until the end the new
 // file has no name, so a kill leaves nothing. Where the system cannot do that, it lies
 // beside path under a name that starts with a dot, and the next process that writes to
 // the folder removes it.
@@ -39,7 +39,7 @@ func create(path string, mode fs.FileMode, unnamed func(dir, label string) (*os.
 	}
 	p = &Pending{path: path}
 	if p.File, err = unnamed(dir, path); err == nil {
-		hold(p.File)
+		lockTemporary(p.File)
 	} else {
 		p.File, err = makeTemporary(dir, draftPrefix, func(name string) (*os.File, error) {
 			return os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
@@ -101,7 +101,7 @@ func (p *Pending) Cleanup() (err error) {
 	return err
 }
 
-// Write replaces the file at path whole or not at all, also when the process is killed.
+// Write replaces the file at path completely or not at all, also when the process is killed.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	p, err := Create(path, mode)
 	if err != nil {

@@ -20,7 +20,7 @@ func WalkTar(r io.Reader, limit int64, visit func(h *tar.Header, content io.Read
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("it is cut short, or no tar file: %w", err)
+			return fmt.Errorf("it is truncated, or is not a tar file: %w", err)
 		}
 		if err := visit(h, members); err != nil {
 			return err

@@ -55,7 +55,7 @@ func makeTemporary(dir, prefix string, create func(name string) (*os.File, error
 		} else if err != nil {
 			return nil, err
 		}
-		if hold(f) && Exists(f.Name()) {
+		if lockTemporary(f) && Exists(f.Name()) {
 			return f, nil
 		}
 		_, _ = f.Close(), os.Remove(f.Name())
@@ -63,8 +63,8 @@ func makeTemporary(dir, prefix string, create func(name string) (*os.File, error
 	return nil, fmt.Errorf("cannot keep a temporary file in %s: %w", dir, errSwept)
 }
 
-// hold is false if a sweep has f. Where there are no locks, nothing is swept.
-func hold(f *os.File) bool {
+// lockTemporary is false if a sweep has locked f. On a file system without locks, nothing is swept.
+func lockTemporary(f *os.File) bool {
 	return !errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 

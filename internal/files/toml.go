@@ -9,7 +9,7 @@ import (
 const maxTOMLKeys = 10_000
 
 // CheckTOML refuses a document with too many keys to decode: the decoder compares each
-// with all before it. It leaves other faults to the decoder.
+// with all before it. It leaves other errors to the decoder.
 func CheckTOML(text string) error {
 	keys := 0
 	var count func(*unstable.Node)
@@ -23,7 +23,8 @@ func CheckTOML(text string) error {
 	}
 	var parser unstable.Parser
 	for parser.Reset([]byte(text)); parser.NextExpression(); {
-		if count(parser.Expression()); keys > maxTOMLKeys {
+		count(parser.Expression())
+		if keys > maxTOMLKeys {
 			return fmt.Errorf("it is %w of %d keys", ErrTooLarge, maxTOMLKeys)
 		}
 	}

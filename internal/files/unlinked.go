@@ -24,7 +24,7 @@ func OpenUnlinked(dir, name string) (*os.File, error) {
 		fd, err := unix.Openat(int(f.Fd()), part, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		_ = f.Close()
 		if errors.Is(err, unix.ELOOP) {
-			return nil, fmt.Errorf("%s is a symlink, which a box may have aimed anywhere; put the real one in its place", part)
+			return nil, fmt.Errorf("%s is a symlink, which a box may have pointed anywhere; replace it with the real file or folder", part)
 		} else if err != nil {
 			return nil, err
 		}

@@ -35,12 +35,12 @@ func (v *Venv) Path() string { return filepath.Join(v.workspace, v.name) }
 
 // FindVenv returns the venv at name, which is relative to the workspace or is a
 // path in the box, or for "" the venv that the box uses. It returns nil if nothing
-// is there, and an error if what is there is not plainly a box's venv.
+// is there, and an error if what is there is not clearly a box's venv.
 func FindVenv(workspace, name string) (*Venv, error) {
 	if name != "" {
 		return venvAt(workspace, name)
 	}
-	// Where there is a .venv-box, .venv is the host's unless setup.sh has been in it.
+	// Where there is a .venv-box, .venv is the host's unless setup.sh has installed into it.
 	usual, err := venvAt(workspace, ".venv")
 	if spare, _ := venvAt(workspace, ".venv-box"); spare != nil && (usual == nil || !usual.Recorded) {
 		return spare, nil
@@ -48,7 +48,7 @@ func FindVenv(workspace, name string) (*Venv, error) {
 	return usual, err
 }
 
-// Name is the workspace's name for what FindVenv is given.
+// Name returns the path, relative to the workspace, of the venv that FindVenv is given.
 func Name(given string) string {
 	return filepath.Clean(strings.TrimPrefix(cmp.Or(given, venv.Usual), "/workspace/"))
 }

@@ -51,7 +51,7 @@ type Log[S any] struct {
 // limits bound the log's size.
 type limits struct {
 	segmentBytes int64 // of entries, after which a new segment begins
-	segments     int   // kept whole
+	segments     int   // kept complete
 	historyBytes int64
 	histories    int
 }

@@ -160,7 +160,8 @@ func TestFollowSeesEachEntryOnceAcrossSegments(t *testing.T) {
 	done, next := errors.New("done"), uint64(3)
 	require.ErrorIs(t, l.Follow(t.Context(), 2, func(e Entry) error {
 		require.Equal(t, next, e.Seq)
-		if next++; next > total {
+		next++
+		if next > total {
 			return done
 		}
 		return nil
@@ -204,7 +205,8 @@ func TestKilledWritersLoseNoEntryThatTheyWereToldIsSafe(t *testing.T) {
 			for lines := bufio.NewScanner(out); lines.Scan(); {
 				n, err := strconv.Atoi(lines.Text())
 				assert.NoError(t, err)
-				if acknowledged[i] = append(acknowledged[i], n); len(acknowledged[i]) == 10+i {
+				acknowledged[i] = append(acknowledged[i], n)
+				if len(acknowledged[i]) == 10+i {
 					assert.NoError(t, cmd.Process.Kill())
 				}
 			}

@@ -58,7 +58,7 @@ func list(dir string) (histories, segments []file, err error) {
 	return histories, segments, err
 }
 
-// extent is where a file's whole entries lie. Beyond end is a torn write.
+// extent is where a file's complete entries lie. Beyond end is a torn write.
 type extent struct {
 	start, end int64
 	entries    int

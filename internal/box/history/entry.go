@@ -159,7 +159,8 @@ func (c *Changes) Add(path string, status FileStatus) {
 	case Deleted:
 		count = &c.Deleted
 	}
-	if *count++; *count <= maxFiles {
+	*count++
+	if *count <= maxFiles {
 		c.Files = append(c.Files, File{path, status})
 	}
 }

@@ -24,7 +24,8 @@ func (s Store) ids() ([]string, error) {
 // Find returns the entry whose ID starts with prefix. With none, the error matches
 // [fault.ErrNotFound], and with several, [fault.ErrInvalid].
 func (s Store) Find(prefix string) (*Entry, error) {
-	if prefix = strings.ToLower(prefix); isID(prefix) {
+	prefix = strings.ToLower(prefix)
+	if isID(prefix) {
 		return s.read(prefix)
 	}
 	ids, err := s.ids()
@@ -57,7 +58,7 @@ func (s Store) All(warn func(error)) ([]*Entry, error) {
 }
 
 // Of is [Store.All] for the entries with a folder that holds dir, or is its ./workspace, and has
-// the same project as then. It looks for no file that a box could have deleted.
+// the same project as then. It does not depend on any file that a box could have deleted.
 func (s Store) Of(dir string, warn func(error)) ([]*Entry, error) {
 	dir = files.RealPath(dir)
 	entries, err := s.All(warn)

@@ -23,8 +23,8 @@ const (
 
 var (
 	secretName = text.Regexp(`(?i)` + secretWord)
-	// written finds a secret that only the command has: an address's login, or an assignment.
-	written = text.Regexp(`(://)[^/\s@]+(@)|((?i:` + secretWord + `)\w*=)(?:"[^"]*"|'[^']*'|[^\s"';&|]+)`)
+	// inlineSecret finds a secret that is only in the command: an address's login, or an assignment.
+	inlineSecret = text.Regexp(`(://)[^/\s@]+(@)|((?i:` + secretWord + `)\w*=)(?:"[^"]*"|'[^']*'|[^\s"';&|]+)`)
 )
 
 // A Mask takes the values of variables out of what is recorded. The zero value knows none.
@@ -86,23 +86,23 @@ func (m Mask) mask(s string) string {
 		}
 	}
 	out.WriteString(s[done:])
-	return maskWritten(out.String())
+	return maskInline(out.String())
 }
 
-func maskWritten(s string) string {
+func maskInline(s string) string {
 	if !strings.ContainsAny(s, "=@") {
 		return s
 	}
-	pattern := written()
+	pattern := inlineSecret()
 	return pattern.ReplaceAllStringFunc(s, func(found string) string {
-		if onlyAName().MatchString(found) {
+		if variableReference().MatchString(found) {
 			return found
 		}
 		return pattern.ReplaceAllString(found, "$1$3***$2")
 	})
 }
 
-var onlyAName = text.Regexp(`^\w+="?\$\{?\w+\}?"?$`)
+var variableReference = text.Regexp(`^\w+="?\$\{?\w+\}?"?$`)
 
 func inWord(s string, i int) bool {
 	return i >= 0 && i < len(s) && (unicode.IsLetter(rune(s[i])) || unicode.IsDigit(rune(s[i])))

@@ -17,8 +17,8 @@ import (
 
 const (
 	idBytes = 4
-	// lockPatience keeps a stopped process from holding up every other.
-	lockPatience = 5 * time.Second
+	// lockTimeout keeps a suspended process from blocking all others.
+	lockTimeout = 5 * time.Second
 )
 
 var format = state.Format{Version: 1, MaxSize: 16 << 20, Repair: "restore it, or delete it to drop that entry from the history"}
@@ -94,7 +94,7 @@ func noEntry(id string) error {
 
 // Update changes an entry. Other updates wait meanwhile, so change must be quick.
 func (s Store) Update(id string, change func(*Entry)) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	unlock, err := state.Lock{Path: s.file(id) + ".lock"}.Wait(ctx)
 	if err != nil {

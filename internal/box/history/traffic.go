@@ -13,28 +13,28 @@ import (
 const (
 	// OtherHosts stands for the hosts that an entry does not name.
 	OtherHosts = "(others)"
-	// maxHosts is for those that were reached and again for the rest, so that a box cannot
+	// maxHosts applies separately to the hosts that were reached and to the rest, so that a box cannot
 	// hide a host behind a flood of refusals.
 	maxHosts = 200
-	// countDelay is how many repeats a kill can lose. The first contact with a host, and
+	// countDelay is how long repeated contacts wait to be written, and so what a kill can lose. The first contact with a host, and
 	// tokens, are written at once.
 	countDelay = time.Second
 )
 
-// addHost adds to a list of bounded length, and reports whether that says more than a higher count.
-func addHost(hosts []Host, h Host) (_ []Host, news bool) {
+// addHost adds to a list of bounded length, and reports whether the host is new, or reached or refused for the first time.
+func addHost(hosts []Host, h Host) (_ []Host, first bool) {
 	find := func(name string) int {
 		return slices.IndexFunc(hosts, func(known Host) bool { return known.Host == name })
 	}
 	i := find(h.Host)
 	if i < 0 {
-		alike := 0
+		sameGroup := 0
 		for _, known := range hosts {
 			if known.Host != OtherHosts && (known.Reached > 0) == (h.Reached > 0) {
-				alike++
+				sameGroup++
 			}
 		}
-		if alike >= maxHosts || len(hosts) > 2*maxHosts || h.Host == "" {
+		if sameGroup >= maxHosts || len(hosts) > 2*maxHosts || h.Host == "" {
 			h.Host = OtherHosts
 			i = find(OtherHosts)
 		}
@@ -43,9 +43,9 @@ func addHost(hosts []Host, h Host) (_ []Host, news bool) {
 		return append(hosts, h), true
 	}
 	known := &hosts[i]
-	news = known.Reached == 0 && h.Reached > 0 || known.Refused == 0 && h.Refused > 0
+	first = known.Reached == 0 && h.Reached > 0 || known.Refused == 0 && h.Refused > 0
 	known.Reached, known.Refused, known.Failed = known.Reached+h.Reached, known.Refused+h.Refused, known.Failed+h.Failed
-	return hosts, news
+	return hosts, first
 }
 
 // A Tally adds what a gateway sees to its box's current entry. It is safe for concurrent use.
@@ -75,11 +75,11 @@ func (t *Tally) Add(h Host, tokens Tokens) {
 		t.flush()
 		t.id, t.seen, t.hosts, t.tokens = id, nil, nil, Tokens{}
 	}
-	var news bool
-	t.seen, news = addHost(t.seen, h)
+	var first bool
+	t.seen, first = addHost(t.seen, h)
 	t.hosts, _ = addHost(t.hosts, h)
 	t.tokens = t.tokens.Plus(tokens)
-	if news || tokens != (Tokens{}) {
+	if first || tokens != (Tokens{}) {
 		t.flush()
 	} else if t.timer == nil {
 		t.timer = time.AfterFunc(countDelay, func() { _ = t.Close() })
@@ -97,7 +97,7 @@ func (t *Tally) flush() {
 	}
 	t.err = t.store.Update(t.id, func(e *Entry) {
 		e.GatewayLog = cmp.Or(t.log, e.GatewayLog)
-		// In an open network the gateway sees only the provider, which would pass for all.
+		// In an open network the gateway sees only the provider, which would look like the complete list.
 		if e.Hosts != nil {
 			for _, h := range t.hosts {
 				e.Hosts, _ = addHost(e.Hosts, h)

@@ -36,7 +36,7 @@ type Folder struct {
 }
 
 // A Tree is a real folder, with what its last walk found. That is only a shortcut,
-// so a saved walk that cannot be read or written is done without.
+// so a failure to read or save a walk is ignored.
 type Tree struct {
 	root, file string
 	mark       Marker
@@ -45,7 +45,7 @@ type Tree struct {
 	complete   bool
 }
 
-// Walk returns a folder before those in it. It stops short after [MaxFolders].
+// Walk returns a folder before those in it. It stops after [MaxFolders].
 func (t *Tree) Walk() (found []Folder, complete bool) {
 	first := t.last == nil
 	if first && t.source.common != nil {
@@ -63,7 +63,7 @@ func (t *Tree) Walk() (found []Folder, complete bool) {
 	return top.collect(t.root, nil), t.complete
 }
 
-// Folders yields the folders of the last walk, outermost first, but for those that skip names.
+// Folders yields the folders of the last walk, outermost first, except those for which skip is true.
 func (t *Tree) Folders(skip func(name string) bool) iter.Seq[string] {
 	type entry struct {
 		path string
@@ -80,7 +80,7 @@ func (t *Tree) Folders(skip func(name string) bool) iter.Seq[string] {
 	}
 }
 
-// Foreign reports a folder that is another user's, such as a database's, and closed to this one.
+// Foreign reports a folder that is another user's, such as a database's, and inaccessible to this user.
 func Foreign(dir string) bool {
 	var st unix.Stat_t
 	return unix.Lstat(dir, &st) == nil && int(st.Uid) != os.Geteuid() && unix.Access(dir, unix.X_OK) != nil

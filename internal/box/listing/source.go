@@ -23,16 +23,16 @@ type common struct {
 	walked map[string]*Tree
 }
 
-// In returns a source each of whose trees walks by itself.
+// In returns a source whose trees share no walk.
 func In(stateDir string) Source { return Source{store: state.Store(stateDir)} }
 
-// Shared returns a source whose trees have their first walk in common. Their markers take
-// no name that wanted does not, and key names all that wanted depends on.
+// Shared returns a source whose trees have their first walk in common. wanted must accept
+// every name that their markers accept, and key names all that wanted depends on.
 func Shared(stateDir, key string, wanted func(name string) bool) Source {
 	return Source{state.Store(stateDir), &common{key: key, mark: func(name string) (string, bool) { return name, wanted(name) }}}
 }
 
-// Alone returns a source for a marker that takes other names.
+// Alone returns a source for a marker that accepts names which the shared walk does not.
 func (s Source) Alone() Source { return Source{store: s.store} }
 
 // Take returns a source with the common walks so far. Later trees of s get new ones.

@@ -20,7 +20,7 @@ import (
 const MaxFolders = 2_000_000
 
 // settleTime is longer than the tick of any file system's clock. A folder that
-// changed more lately could change again under the same stamp.
+// changed more recently could change again under the same stamp.
 var settleTime = 2 * time.Second
 
 // listing is what matters of one folder's entries, with those of its subfolders.

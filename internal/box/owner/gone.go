@@ -21,7 +21,7 @@ func diskOf(dir string) disk {
 		dir = filepath.Dir(dir)
 	}
 	d := disk{Path: dir}
-	// What a file system in memory has lost never comes back.
+	// A folder that is missing from a tmpfs never comes back, whichever tmpfs is mounted there.
 	if !inMemory(dir) {
 		d.Root, _ = identify(dir)
 	}
@@ -79,8 +79,8 @@ func Paths(stateDir string) (paths []string, err error) {
 	return paths, err
 }
 
-// Drop removes the record of a path of which nothing is kept any longer. The next
-// project there would inherit whatever is.
+// Drop removes the record of a path. Remove all of its state first, or the next
+// project there inherits it.
 func Drop(stateDir, dir string) error {
 	return update(stateDir, dir, func(r *record) bool {
 		had := len(r.Projects) > 0

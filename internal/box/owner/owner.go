@@ -29,7 +29,7 @@ type record struct {
 	Format   int       `json:"format"`
 	Path     string    `json:"path"`
 	Projects []project `json:"projects"`
-	// Disk held the latest.
+	// Disk is where the latest project was.
 	Disk disk `json:"disk,omitzero"`
 }
 
@@ -37,7 +37,7 @@ type project struct {
 	// Suffix follows the path in the owner's name. The first project has none, and so
 	// has the volumes from before there was a record.
 	Suffix string `json:"suffix,omitempty"`
-	marks
+	fingerprint
 }
 
 func recordFile(stateDir, dir string) string {
@@ -54,7 +54,7 @@ func read(stateDir, dir string) (r record, err error) {
 
 // current returns the project that is at the path now, and its place in the record or -1.
 func (r record) current() (project, int) {
-	now, exists := marksOf(r.Path)
+	now, exists := fingerprintOf(r.Path)
 	for i, p := range slices.Backward(r.Projects) {
 		if !exists {
 			return p, i
@@ -88,8 +88,8 @@ func All(stateDir, dir string) ([]string, error) {
 	return names, err
 }
 
-// Claim is [Of] for a project that is about to keep something. It warns of one that
-// takes another's place.
+// Claim is [Of] for a project that is about to store something. It warns if the project
+// has replaced another.
 func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
 	err = update(stateDir, dir, func(r *record) bool {
 		p, i := r.current()
@@ -97,7 +97,8 @@ func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
 		if _, exists := identify(dir); exists {
 			r.Disk = diskOf(dir)
 		}
-		if name = dir + p.Suffix; i >= 0 && i == len(r.Projects)-1 && r.Projects[i] == p {
+		name = dir + p.Suffix
+		if i >= 0 && i == len(r.Projects)-1 && r.Projects[i] == p {
 			return r.Disk != before
 		} else if i >= 0 {
 			r.Projects = slices.Delete(r.Projects, i, i+1)
@@ -110,24 +111,24 @@ func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
 	return name, err
 }
 
-// Keep follows the end of a box, so that what the box did to its repository does not
-// pass for the arrival of another.
+// Keep updates the record after the end of a box, so that what the box did to its repository is not
+// mistaken for a new project.
 func Keep(stateDir, dir string) error {
 	return update(stateDir, dir, func(r *record) bool {
-		now, exists := marksOf(dir)
+		now, exists := fingerprintOf(dir)
 		if !exists || len(r.Projects) == 0 {
 			return false
 		}
 		latest := &r.Projects[len(r.Projects)-1]
-		if latest.marks == now || latest.Folder != now.Folder {
+		if latest.fingerprint == now || latest.Folder != now.Folder {
 			return false
 		}
-		latest.marks = now
+		latest.fingerprint = now
 		return true
 	})
 }
 
-// Forget drops the earlier projects of a path none of whose projects has a state any longer.
+// Forget drops the earlier projects of a path, once the state of all of them has been removed.
 // The current one keeps its name, to which its approvals and its history are tied.
 func Forget(stateDir, dir string) error {
 	return update(stateDir, dir, func(r *record) bool {

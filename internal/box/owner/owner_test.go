@@ -66,11 +66,11 @@ func TestTheOriginIsThatRemoteOrElseTheFirst(t *testing.T) {
 }
 
 func TestAReusedInodeIsAnotherFolder(t *testing.T) {
-	first := marks{Folder: files.Identity{Inode: 7, Born: 1}}
-	assert.False(t, first.sameProject(marks{Folder: files.Identity{Inode: 7, Born: 2}}))
+	first := fingerprint{Folder: files.Identity{Inode: 7, Born: 1}}
+	assert.False(t, first.sameProject(fingerprint{Folder: files.Identity{Inode: 7, Born: 2}}))
 	if reusesInodes {
-		first = marks{Folder: files.Identity{Inode: 7}, Repository: files.Identity{Inode: 8}, Origin: "a"}
-		assert.False(t, first.sameProject(marks{first.Folder, first.Repository, "b"}))
+		first = fingerprint{Folder: files.Identity{Inode: 7}, Repository: files.Identity{Inode: 8}, Origin: "a"}
+		assert.False(t, first.sameProject(fingerprint{first.Folder, first.Repository, "b"}))
 	}
 }
 

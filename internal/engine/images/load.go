@@ -34,7 +34,7 @@ func (h Held) Leading(layers []digest.Digest) int {
 	return most
 }
 
-// Held returns what it can learn: an image that it misses costs only time.
+// Held ignores errors: an image that it misses only makes the load slower.
 func (s *Store) Held(ctx context.Context) Held {
 	images, _ := s.List(ctx)
 	var held Held
@@ -77,9 +77,9 @@ func (s *Store) load(ctx context.Context, archive io.Reader) error {
 	defer func() { _ = reply.Close() }()
 
 	// What came before a broken connection may say why it broke.
-	said, readErr := files.ReadAll(reply, maxReply)
+	output, readErr := files.ReadAll(reply, maxReply)
 	loaded := false
-	for messages := json.NewDecoder(bytes.NewReader(said)); ; {
+	for messages := json.NewDecoder(bytes.NewReader(output)); ; {
 		var message struct {
 			Stream      string
 			Error       string

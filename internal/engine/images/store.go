@@ -20,7 +20,7 @@ const Repository = "boxbuild"
 
 const (
 	loadingPrefix = Repository + ":loading-"
-	// implied is what engines take to stand before a name without a slash.
+	// implied is the prefix that engines assume for a name without a slash.
 	implied = "docker.io/library/"
 )
 
@@ -30,7 +30,7 @@ const cleanupTime = 20 * time.Second
 // Store is the images of one engine.
 type Store struct{ Engine *engine.Client }
 
-// LoadingRef names an image that is not yet known to be whole. No command runs
+// LoadingRef names an image that is not yet known to be complete. No command runs
 // such an image.
 func LoadingRef(id digest.Digest) string { return loadingPrefix + id.Encoded()[:16] }
 

@@ -44,8 +44,8 @@ func Find(dir string) (Root, error) {
 	return all[0], nil
 }
 
-// Around returns the roots at and above dir, innermost first. It stops short of the
-// home folder and of those above that, which no box may mount.
+// Around returns the roots at and above dir, innermost first. It leaves out the
+// home folder and those above it, which no box may mount.
 func Around(dir string) (all []Root) {
 	start := files.RealPath(dir)
 	home, err := os.UserHomeDir()
@@ -61,7 +61,8 @@ func Around(dir string) (all []Root) {
 			r.Foreign = !r.Approved && dir != start && (isForeign(r.File(), start) || isForeign(dir, start))
 			all = append(all, r)
 		}
-		if dir = filepath.Dir(dir); dir == filepath.Dir(dir) || files.Within(dir, home) {
+		dir = filepath.Dir(dir)
+		if dir == filepath.Dir(dir) || files.Within(dir, home) {
 			return all
 		}
 	}

@@ -18,7 +18,7 @@ import (
 const maxProjects = 1000
 
 // For returns the rules of each project that one of these real folders holds or is part of,
-// but for the one whose file is at the real path skip.
+// except the one whose file is at the real path skip.
 func For(walks listing.Source, folders []string, skip string) (all []Rules, err error) {
 	paths, err := find(walks, folders)
 	if err != nil {
@@ -43,7 +43,7 @@ func find(walks listing.Source, folders []string) (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A box may have deleted or moved these, or closed their folders.
+	// A box may have deleted or moved these, or made their folders inaccessible.
 	for _, path := range known {
 		record, err := trust.For(path)
 		if err == nil && filepath.Base(path) == root.FileName && files.Overlap(folders, append(record.LostIn(), filepath.Dir(path))) {
@@ -70,11 +70,12 @@ func find(walks listing.Source, folders []string) (paths []string, err error) {
 		}
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); len(paths) > maxProjects {
+	paths = slices.Compact(paths)
+	if len(paths) > maxProjects {
 		return nil, fmt.Errorf("the box would hold more than %d projects, such as %s; mount a part of that folder", maxProjects, paths[maxProjects])
 	}
 	return paths, nil
 }
 
-// Mark takes a project's file in either case, as a Mac's disk does.
+// Mark matches a project's file in upper or lower case, as a Mac's disk does.
 func Mark(name string) (string, bool) { return root.FileName, strings.EqualFold(name, root.FileName) }

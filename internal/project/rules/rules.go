@@ -68,7 +68,7 @@ func CompareNetworks(a, b string) int { return openness[a] - openness[b] }
 // Lower returns the lower of two limits, where 0 is none.
 func Lower[T ~int64 | ~float64](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a)) }
 
-// parse passes over the keys that it has no use for, which a newer boxbuild may know.
+// parse ignores unknown keys, which may be a newer boxbuild's.
 func parse(text string) (Rules, error) {
 	var file struct{ Run Rules }
 	err := toml.Unmarshal([]byte(text), &file)

@@ -17,9 +17,9 @@ import (
 )
 
 // This file tells whether a box has changed a project's files. While a box can write
-// them nothing tells its changes from the host's, so all of those count as the box's.
+// them its changes cannot be told from the host's, so all changes count as the box's.
 
-// A box is the record of one that can write some folders. It outlives a killed process.
+// A box is the record of a box that can write some folders. It outlives a killed process.
 type box struct {
 	Format  int      `json:"format"`
 	Folders []string `json:"folders"`
@@ -30,7 +30,7 @@ type box struct {
 }
 
 // BoxStarts notes that the box with this id, a plain name, can write these real folders until
-// [BoxEnded], or until the file lease, if it has one, is gone. A second call carries on from the first.
+// [BoxEnded], or until the file lease, if it has one, is gone. A second call changes nothing.
 func BoxStarts(id, lease string, folders []string) error {
 	store, err := state.Default()
 	if err != nil || len(folders) == 0 {
@@ -40,7 +40,7 @@ func BoxStarts(id, lease string, folders []string) error {
 		boxes := readBoxes(store)
 		for other, b := range boxes {
 			if b.Lease != "" && !state.BoxMayExist(b.Lease) {
-				if err := b.settle(store, other); err != nil {
+				if err := b.finish(store, other); err != nil {
 					return err
 				}
 			}
@@ -59,7 +59,7 @@ func BoxStarts(id, lease string, folders []string) error {
 		return format.WriteUnsynced(store.Path(state.ApprovalBoxes, id), b)
 	})
 	if !files.Exists(store.Path(state.ApprovalHistory)) {
-		return nil // Nor can it be in a folder that cannot be written.
+		return nil // Nothing can be approved in a folder that cannot be written either.
 	}
 	return err
 }
@@ -72,7 +72,7 @@ func BoxEnded(id string) error {
 	}
 	return locked(store, func() error {
 		if b, found := readBoxes(store)[id]; found && !state.BoxMayExist(b.Lease) {
-			return b.settle(store, id)
+			return b.finish(store, id)
 		}
 		return nil
 	})
@@ -91,13 +91,14 @@ func readBoxes(store state.Store) map[string]box {
 	return boxes
 }
 
-// settle moves what became of each project into its history, and removes the box's record.
-func (b box) settle(store state.Store, id string) error {
+// finish notes in each project's history whether it has changed, and removes the box's record.
+func (b box) finish(store state.Store, id string) error {
 	if err := b.eachProject(store, func(r Record, h history, stamp string) error {
 		if stamp == b.Before[r.project] {
 			return nil
 		}
-		if h.BoxChanged = true; !files.Exists(r.project) {
+		h.BoxChanged = true
+		if !files.Exists(r.project) {
 			h.LostIn = slices.Concat(h.LostIn, b.Folders)
 		}
 		return r.save(h)
@@ -114,7 +115,7 @@ func (b box) eachProject(store state.Store, visit func(r Record, h history, stam
 	}
 	for _, path := range known {
 		r := recordIn(store, path)
-		if !b.reaches(r) {
+		if !b.canChange(r) {
 			continue
 		}
 		// What a newer boxbuild wrote is left alone, and refused where it is used.
@@ -128,7 +129,7 @@ func (b box) eachProject(store state.Store, visit func(r Record, h history, stam
 	return nil
 }
 
-func (b box) reaches(r Record) bool {
+func (b box) canChange(r Record) bool {
 	_, reached := b.Before[r.project]
 	places := []string{filepath.Dir(r.project)}
 	for _, path := range []string{r.project, LockPath(r.project)} {
@@ -142,7 +143,7 @@ func (b box) reaches(r Record) bool {
 // boxChanged also asks the boxes that are running, or whose end nobody saw.
 func (r Record) boxChanged(h history, last *Approval) bool {
 	for _, b := range readBoxes(r.store) {
-		if !h.BoxChanged && b.reaches(r) && b.Before[r.project] != r.stamp(h, last) {
+		if !h.BoxChanged && b.canChange(r) && b.Before[r.project] != r.stamp(h, last) {
 			return true
 		}
 	}

@@ -20,7 +20,7 @@ const (
 	noFile = "none"
 )
 
-// A history is what is known of a project's file beside its last approval.
+// A history is what is known of a project's file besides its last approval.
 type history struct {
 	Format int    `json:"format"`
 	Path   string `json:"path"`
@@ -53,8 +53,8 @@ func (a *Approval) version() version {
 	return version{Digest: hash(fmt.Sprintf("%q %q %q %s", a.File, a.Lock, a.Named, access)), File: hash(a.File), Access: hash(access)}
 }
 
-// add forgets the versions that differ from a only in where a mount leads. The link
-// on the way may lie anywhere, so nothing tells whether a box has put it back.
+// add forgets the versions that differ from a only in where a mount leads. A symlink
+// in its path can be anywhere, so there is no way to know whether a box has changed it back.
 func (h *history) add(a *Approval) {
 	next := a.version()
 	h.Versions = slices.DeleteFunc(h.Versions, func(v version) bool { return v == next || v.File == next.File && v.Access != next.Access })
@@ -118,8 +118,8 @@ func (r Record) update(change func(h *history, last *Approval) (bool, error)) er
 	})
 }
 
-// Holds reports whether s is what was last approved, and for this very project. A nil
-// State stands for no file. It is how the record learns that nothing of a box's change is left.
+// Holds reports whether s is what was last approved, and for this project and not an earlier one at its path. A nil
+// State stands for no file. If the files are as approved, it also notes that no change by a box is left.
 func (r Record) Holds(s *State) (bool, error) {
 	last, readErr := r.Read()
 	h, err := r.history()
@@ -154,7 +154,7 @@ func (r Record) Recall(s *State) (recalled bool, err error) {
 	return recalled && err == nil, err
 }
 
-// Baseline is an earlier text of a project's file, whose restrictions bind beside those of the file as it is.
+// Baseline is an earlier text of a project's file, whose restrictions apply in addition to the current ones.
 type Baseline struct {
 	Text     string
 	Approved bool
@@ -167,14 +167,16 @@ type Baseline struct {
 func (r Record) Baseline(now string) (b Baseline, err error) {
 	last, readErr := r.Read()
 	h, err := r.history()
-	switch err = cmp.Or(readErr, err); {
+	err = cmp.Or(readErr, err)
+	switch {
 	case err != nil:
 		return b, err
 	case last != nil && last.File == now && h.Format != 0, last == nil && h.Seen == now && !h.BoxChanged:
 		return Baseline{Text: now, Approved: last != nil}, nil
 	}
 	return b, r.update(func(h *history, last *Approval) (bool, error) {
-		switch changed := r.boxChanged(*h, last); {
+		changed := r.boxChanged(*h, last)
+		switch {
 		case last != nil:
 			b = Baseline{last.File, true, changed && h.Format != 0}
 			return h.Format == 0, nil

@@ -18,10 +18,10 @@ import (
 // format is for all records here. Its size is well above the largest file or lock that a project may have.
 var format = state.Format{Version: 1, MaxSize: 64 << 20, Indent: true}
 
-// ErrNoRecords is matched by the error for a record that has no place, or cannot be read.
+// ErrNoRecords is matched by the error for a missing state folder, or a record that cannot be read.
 var ErrNoRecords = errors.New("cannot keep approvals")
 
-// State is all that a project has boxbuild obey.
+// State is everything in a project that boxbuild obeys.
 type State struct {
 	// File and Lock are text as [files.Text] gives it. A missing lock is empty.
 	File, Lock string
@@ -64,7 +64,7 @@ type Record struct {
 }
 
 // For returns the record of the project's file at path, which need not exist.
-// The file's own name is not followed, so a link borrows no other's approval.
+// The file's own name is not followed, so a symlink cannot use another file's approval.
 func For(path string) (Record, error) {
 	store, err := state.Default()
 	if err != nil {
@@ -121,7 +121,8 @@ func (r Record) replace(h *history, last *Approval, s *State) error {
 	} else if last != nil {
 		h.add(last) // An earlier release kept no history.
 	}
-	if h.Seen = ""; s != nil || last != nil {
+	h.Seen = ""
+	if s != nil || last != nil {
 		h.add(r.approval(s))
 	}
 	if s == nil {

@@ -16,9 +16,9 @@ import (
 
 const maxConfig = 8 << 20
 
-// marks are what a project is known by. None lies in the project, where a box or a clone
-// could bring it along, and none has a device's number, which a reboot can change.
-type marks struct {
+// A fingerprint identifies a project. No part of it is stored in the project, where a box or
+// a clone could copy it, and none has a device's number, which a reboot can change.
+type fingerprint struct {
 	Folder files.Identity `json:"folder"`
 	// Repository is git's folder.
 	Repository files.Identity `json:"repository,omitzero"`
@@ -26,7 +26,7 @@ type marks struct {
 	Origin string `json:"origin,omitempty"`
 }
 
-func marksOf(dir string) (m marks, exists bool) {
+func fingerprintOf(dir string) (m fingerprint, exists bool) {
 	if m.Folder, exists = identify(dir); !exists {
 		return m, false
 	}
@@ -42,13 +42,14 @@ func identify(dir string) (id files.Identity, exists bool) {
 	if err != nil {
 		return id, false
 	}
-	if id = files.IdentityOf(dir, info); !keepsInodes(dir) {
+	id = files.IdentityOf(dir, info)
+	if !keepsInodes(dir) {
 		id.Inode = 0
 	}
 	return id, true
 }
 
-func (m marks) sameProject(now marks) bool {
+func (m fingerprint) sameProject(now fingerprint) bool {
 	// Without a birth time, another clone could have been given the same inode.
 	unique := m.Repository.Born != 0 || m.Repository.Inode != 0 && !reusesInodes
 	if unique && m.Repository == now.Repository {
@@ -64,7 +65,7 @@ func origin(gitDir string) string {
 	data, _ := files.ReadRegular(os.DirFS(gitDir), "config", maxConfig)
 	var remotes []string
 	addresses := map[string]string{}
-	// What stands before a line that it cannot read still counts. go-git's decoder, on top
+	// The lines before a malformed one still count. go-git's decoder, on top
 	// of this, would search all sections for each line.
 	_ = gcfg.ReadWithCallback(bytes.NewReader(data), func(section, name, key, value string, _ bool) error {
 		if !strings.EqualFold(section, "remote") || name == "" {

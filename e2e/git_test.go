@@ -63,7 +63,7 @@ echo c >c; git add -A; git commit -qm c; echo d >d; git clean -fdq; git -C own c
 echo e >>a; git reset -q --hard; git switch -q --detach HEAD~2; git switch -q main
 echo f >>a; /usr/bin/git commit -qam f; git status --porcelain; ! grep -r private-key /mnt`)
 		assert.Empty(t, stdout)
-		assert.Contains(t, stderr, "does without "+h.outside+"/id_rsa")
+		assert.Contains(t, stderr, "does not use "+h.outside+"/id_rsa")
 		assert.Equal(t, ".env\na\nc\nKEY=committed\nKEY=the-real-one\nkeep\nkeep\n M .env",
 			h.sh("git ls-tree --name-only HEAD; git show HEAD:.env; cat .env notes.local own/draft; git status --porcelain"))
 

@@ -24,8 +24,8 @@ const (
 // "ssh-add -h" work only with it.
 var sessionBind = append([]byte{agentExtension, 0, 0, 0, 24}, "session-bind@openssh.com"...)
 
-// agentAllows admits listing keys and signing. The rest of the protocol would
-// let the box delete keys, lock the agent, or have it load a library on the host.
+// agentAllows permits listing keys and signing. The rest of the protocol would let the box
+// delete keys, lock the agent, or have it load a library on the host.
 func agentAllows(request []byte) bool {
 	return request[0] == agentList || request[0] == agentSign || bytes.HasPrefix(request, sessionBind)
 }
@@ -63,7 +63,7 @@ func filterAgent(box, agent io.ReadWriter, e *entry) (refused error) {
 			}
 			e.sent.Add(int64(len(request)))
 			e.received.Add(int64(len(reply)))
-		} else if request[4] != agentExtension { // Clients try extensions as a matter of course.
+		} else if request[4] != agentExtension { // Clients routinely probe for extensions.
 			refused = refusef("the box may only list the ssh agent's keys and sign with them")
 		}
 		if _, err := box.Write(reply); err != nil {

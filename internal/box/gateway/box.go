@@ -21,8 +21,8 @@ const (
 	serviceAgent
 )
 
-// Where things are in the box. The ports are ones that development servers do
-// not use, below the range that the kernel hands out.
+// The relay's addresses in the box. The ports are ones that development servers do not
+// use, below the kernel's ephemeral range.
 const (
 	proxyAddr    = "127.0.0.1:31280"
 	providerAddr = "127.0.0.1:31281"
@@ -70,13 +70,13 @@ func (e *Env) set(name, value string) {
 	*e = append(*e, name+"="+value)
 }
 
-// AwaitRelay makes the entrypoint hold the command until the relay listens.
+// AwaitRelay makes the entrypoint delay the command until the relay listens.
 func (e *Env) AwaitRelay() { e.set(contract.EnvAwaitRelay, "1") }
 
 // UseAgent points ssh at the forwarded agent.
 func (e *Env) UseAgent() { e.set("SSH_AUTH_SOCK", agentSocket) }
 
-// Disconnect suits the environment to a box with no route, in the named mode.
+// Disconnect adapts the environment to a box with no route, in the named mode.
 func (e *Env) Disconnect(a agent.Agent, mode string) {
 	// The company's proxy is out of reach, and its address may hold a password.
 	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy"} {
@@ -88,7 +88,7 @@ func (e *Env) Disconnect(a agent.Agent, mode string) {
 	e.SetDefaults(a.OfflineEnv)
 }
 
-// SetDefaults sets those of the variables that have no value.
+// SetDefaults sets each of the variables that has no value yet.
 func (e *Env) SetDefaults(defaults map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(defaults)) {
 		if e.Get(name) == "" {
@@ -97,7 +97,7 @@ func (e *Env) SetDefaults(defaults map[string]string) {
 	}
 }
 
-// HideKey puts the placeholder in variable, and wherever key stands.
+// HideKey sets variable to the placeholder, and replaces key wherever else it appears.
 func (e *Env) HideKey(variable, key string) {
 	if key == "" {
 		return
@@ -111,7 +111,7 @@ func (e *Env) HideKey(variable, key string) {
 // UseProxy sends the box's connections to the gateway, and tells the agent what that means.
 func (e *Env) UseProxy(a agent.Agent, indexes []string) error {
 	for _, address := range indexes {
-		e.reachIndex(address)
+		e.rewriteIndex(address)
 	}
 	for _, v := range [][2]string{
 		{"http_proxy", "http://" + proxyAddr},
@@ -125,9 +125,9 @@ func (e *Env) UseProxy(a agent.Agent, indexes []string) error {
 	return e.addInstructions(a.Settings, contract.AllowlistNotes)
 }
 
-// reachIndex renames an index on the host's loopback, which pip and uv would look for
-// in the box.
-func (e *Env) reachIndex(address string) {
+// rewriteIndex rewrites the address of an index on the host's loopback, which pip and
+// uv would otherwise look for in the box.
+func (e *Env) rewriteIndex(address string) {
 	u, t, err := parseURL("", address)
 	if err != nil || !onLoopback(t) {
 		return
@@ -147,7 +147,7 @@ func (e *Env) reachIndex(address string) {
 
 func onLoopback(t target) bool { return t.isHostLoopback() || slices.Contains(loopbacks, t.addr) }
 
-// fromBox spells an address of the host's as the box must.
+// fromBox rewrites an address so that it reaches the same server from inside the box.
 func fromBox(u url.URL, t target) string {
 	if onLoopback(t) {
 		u.Host = target{host: hostAlias, port: t.port}.String()

@@ -24,14 +24,14 @@ func (e *Env) UseProvider(a agent.Agent, p provider.Provider, relayed bool) erro
 	if p.KeyOptional && e.Get(p.KeyVariable) == "" {
 		e.set(p.KeyVariable, unusedKey)
 	}
-	fill, err := filler(p, e.Get(p.KeyVariable), relayed)
+	expand, err := expander(p, e.Get(p.KeyVariable), relayed)
 	if err != nil {
 		return err
 	}
-	e.setFilled(connection.Env, fill)
+	e.setExpanded(connection.Env, expand)
 	for _, path := range slices.Sorted(maps.Keys(connection.Settings)) {
-		if value := fill.Replace(connection.Settings[path]); value != "" {
-			if err := e.setSetting(a.Settings, fill.Replace(path), hujson.String(value)); err != nil {
+		if value := expand.Replace(connection.Settings[path]); value != "" {
+			if err := e.setSetting(a.Settings, expand.Replace(path), hujson.String(value)); err != nil {
 				return err
 			}
 		}
@@ -53,25 +53,25 @@ func (e *Env) Confine(a agent.Agent, p provider.Provider, online bool) error {
 	if siblingOf(p, base) != nil {
 		list.Elements = append(list.Elements, hujson.Value{Value: hujson.String(p.Sibling)})
 	}
-	fill := strings.NewReplacer("{providers}", hujson.Value{Value: list}.String(), "{model}", p.Model)
-	e.setFilled(c.Env, fill)
+	expand := strings.NewReplacer("{providers}", hujson.Value{Value: list}.String(), "{model}", p.Model)
+	e.setExpanded(c.Env, expand)
 	if online {
-		e.setFilled(c.OnlineEnv, fill)
+		e.setExpanded(c.OnlineEnv, expand)
 	}
 	return e.setSetting(a.Settings, c.Setting, list)
 }
 
-// setFilled leaves out a variable whose value comes out empty.
-func (e *Env) setFilled(variables map[string]string, fill *strings.Replacer) {
+// setExpanded sets variables after expanding their placeholders, and skips those that end up empty.
+func (e *Env) setExpanded(variables map[string]string, expand *strings.Replacer) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if value := fill.Replace(variables[name]); value != "" {
+		if value := expand.Replace(variables[name]); value != "" {
 			e.set(name, value)
 		}
 	}
 }
 
-// filler fills in the words that [agent.Connection] lists.
-func filler(p provider.Provider, key string, relayed bool) (*strings.Replacer, error) {
+// expander replaces the placeholders that [agent.Connection] lists.
+func expander(p provider.Provider, key string, relayed bool) (*strings.Replacer, error) {
 	base, t, err := parseProvider(p.URL)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,8 @@ func filler(p provider.Provider, key string, relayed bool) (*strings.Replacer, e
 	}
 	// Naming a provider makes the agent offer its models, which need a key.
 	if sibling := siblingOf(p, base); sibling != nil && key != "" {
-		if siblingAddress = fromBox(*sibling, t); relayed {
+		siblingAddress = fromBox(*sibling, t)
+		if relayed {
 			siblingAddress = address + siblingPrefix
 		}
 	}
@@ -91,18 +92,18 @@ func filler(p provider.Provider, key string, relayed bool) (*strings.Replacer, e
 		"{sibling}", siblingAddress, "{variable}", p.KeyVariable, "{key}", key), nil
 }
 
-var addressWord = regexp.MustCompile(`^\{(url|root|sibling)\}`)
+var addressPlaceholder = regexp.MustCompile(`^\{(url|root|sibling)\}`)
 
 // SetsProvider returns the variable, if any, in which the user has given the provider an address.
 func (e Env) SetsProvider(a agent.Agent, p provider.Provider) (variable string) {
 	connection, _ := a.Connection(p)
 	for name, value := range connection.Env {
-		if addressWord.MatchString(value) && e.Get(name) != "" {
+		if addressPlaceholder.MatchString(value) && e.Get(name) != "" {
 			return name
 		}
 	}
 	for path, value := range connection.Settings {
-		if addressWord.MatchString(value) && e.hasSetting(a.Settings, strings.ReplaceAll(path, "{name}", p.Name)) {
+		if addressPlaceholder.MatchString(value) && e.hasSetting(a.Settings, strings.ReplaceAll(path, "{name}", p.Name)) {
 			return a.Settings.Variable
 		}
 	}

@@ -17,23 +17,24 @@ type Contact struct {
 	Tokens  provider.Tokens
 }
 
-// connected tells of a connection at its start. Its line in the log waits for its end,
-// which a gateway that is killed never sees.
+// connected reports a connection when it starts. Its log line is written only when it
+// ends, which a killed gateway never sees.
 func (j *journal) connected(e *entry) {
-	if e.connected = true; j.contact != nil {
+	e.connected = true
+	if j.contact != nil {
 		j.contact(Contact{Target: e.Target, Verdict: Allowed})
 	}
 }
 
-// tell takes an entry that has its verdict.
-func (j *journal) tell(e *entry) {
-	outward := e.Kind == kindHTTP || e.Kind == kindTunnel || e.Kind == kindTCP || e.Kind == kindProvider
-	if j.contact == nil || !outward || e.connected && e.Verdict != Refused {
+// reportContact passes an entry that has its verdict to Config.Contact.
+func (j *journal) reportContact(e *entry) {
+	outbound := e.Kind == kindHTTP || e.Kind == kindTunnel || e.Kind == kindTCP || e.Kind == kindProvider
+	if j.contact == nil || !outbound || e.connected && e.Verdict != Refused {
 		return
 	}
 	c := Contact{Target: e.Target, Verdict: e.Verdict}
 	if c.Verdict == Failed && (e.Status != 0 || e.Sent > 0) {
-		// It broke off later, so the host may have got the box's data.
+		// It failed after connecting, so the host may have received the box's data.
 		c.Verdict = Allowed
 	}
 	if e.Tokens != nil {

@@ -25,8 +25,8 @@ var decoders = map[string]func(io.Reader) (io.Reader, error){
 	},
 }
 
-// decompress undoes, as it streams, a compression that the gateway did not ask
-// for, so that the reply can be searched for the key and its tokens counted.
+// decompress decodes a reply that was compressed although the gateway did not ask for that, so that
+// the reply can be searched for the key and its tokens counted. It streams.
 func decompress(resp *http.Response) error {
 	encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ", "))
 	if encoding == "" || encoding == "identity" {
@@ -34,7 +34,7 @@ func decompress(resp *http.Response) error {
 	}
 	decode := decoders[encoding]
 	if decode == nil {
-		return errors.New("the provider compressed its reply unasked, in a form that the gateway cannot read")
+		return errors.New("the provider's reply has a compression that the gateway did not request and cannot decode")
 	}
 	resp.Body, resp.ContentLength = &decodedBody{ReadCloser: resp.Body, decode: decode}, -1
 	resp.Header.Del("Content-Encoding")
@@ -42,7 +42,8 @@ func decompress(resp *http.Response) error {
 	return nil
 }
 
-// decodedBody starts its decoder late, since that reads, and the reply's head is not to wait.
+// decodedBody creates its decoder on the first Read, since creating it reads from the
+// body, and the reply's headers must not wait for that.
 type decodedBody struct {
 	io.ReadCloser
 	decode  func(io.Reader) (io.Reader, error)

@@ -1,4 +1,4 @@
-// Package gateway is the one way out of a box that has no network.
+// Package gateway is the only route out of a box that has no network.
 //
 // A relay in the box listens on the box's loopback and passes each connection
 // over one pipe to the gateway, which runs on the host:
@@ -40,17 +40,17 @@ type Config struct {
 	Proxy bool
 	// Allow holds the entries of the allowlist.
 	Allow []string
-	// TCP serves those of Allow that name one host and a port to clients that know no proxy.
+	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
 	TCP bool
-	// Provider, if it has an address, turns on the way to it.
+	// Provider, if it has an address, turns on the route to it.
 	Provider provider.Provider
 	// APIKey replaces the placeholder on requests to Provider.
 	APIKey string
-	// MaxTokens, if set, ends the calls to Provider once its replies have counted so many.
+	// MaxTokens, if set, blocks further calls to Provider once its replies have reported that many tokens.
 	MaxTokens int64
 	// Indexes are Python indexes, with any credentials that they need.
 	Indexes []string
-	// IndexProxy, if set, is the way to Indexes and to the hosts of their files.
+	// IndexProxy, if set, is the proxy for Indexes and for the hosts of their files.
 	IndexProxy string
 	// CAFile is trusted besides the system's CA certificates and SSL_CERT_FILE.
 	CAFile string
@@ -58,15 +58,15 @@ type Config struct {
 	Ports []Port
 	// Agent is the socket of the ssh agent to forward, if any.
 	Agent string
-	// Log takes one Write for each line.
+	// Log receives one Write for each line.
 	Log io.Writer
-	// Contact, if set, is told of each try to reach a host. Calls may overlap.
+	// Contact, if set, is called for each attempt to reach a host. Calls may overlap.
 	Contact func(Contact)
 	// Namer names the settings in refusals and in the summary.
 	Namer fault.Namer
 }
 
-// Gateway serves one box, through one relay after another.
+// Gateway serves one box. If its relay restarts, the same Gateway serves the new one.
 type Gateway struct {
 	policy       *policy
 	companyProxy func(*url.URL) (*url.URL, error)
@@ -85,7 +85,7 @@ type Gateway struct {
 	indexHosts sync.Map
 
 	listeners []net.Listener
-	visitors  chan visitor
+	inbounds  chan inbound
 	closed    chan struct{}
 }
 
@@ -104,7 +104,7 @@ func New(c Config) (*Gateway, error) {
 		proxying:     c.Proxy,
 		agent:        c.Agent,
 		log:          &journal{out: c.Log, contact: c.Contact, namer: c.Namer, causes: map[string]int{}},
-		visitors:     make(chan visitor),
+		inbounds:     make(chan inbound),
 		closed:       make(chan struct{}),
 	}
 	g.routed = routedTransport(g.roots)
@@ -142,8 +142,8 @@ func (g *Gateway) configureProxy(c Config) error {
 			return errors.New("pip's proxy setting is not an address; write it as http://USER:PASSWORD@HOST:PORT")
 		}
 	}
-	// A company's index is on its private network as a rule, and the
-	// user has chosen it for the host as well as for the box.
+	// A company's index is usually on its private network, and the user has chosen it for
+	// the host as well as for the box.
 	for _, address := range c.Indexes {
 		u, t, err := parseURL("the Python index", address)
 		if err != nil {
@@ -157,7 +157,7 @@ func (g *Gateway) configureProxy(c Config) error {
 	return nil
 }
 
-// Close gives up the published ports and idle connections. Call it once.
+// Close releases the published ports and idle connections. Call it once.
 func (g *Gateway) Close() {
 	close(g.closed)
 	for _, listener := range g.listeners {
@@ -183,9 +183,9 @@ func (g *Gateway) Serve(ctx context.Context, pipe io.ReadWriteCloser) error {
 	context.AfterFunc(ctx, func() { _ = pipe.Close() })
 	ctx = withSession(ctx)
 
-	patience := time.AfterFunc(greetingTimeout, cancel)
+	timeout := time.AfterFunc(greetingTimeout, cancel)
 	session, err := mux.Connect(pipe)
-	if !patience.Stop() {
+	if !timeout.Stop() {
 		return fmt.Errorf("the relay did not answer in %v", greetingTimeout)
 	} else if err != nil {
 		return err
@@ -195,8 +195,8 @@ func (g *Gateway) Serve(ctx context.Context, pipe io.ReadWriteCloser) error {
 			select {
 			case <-ctx.Done():
 				return
-			case v := <-g.visitors:
-				work.Go(func() { g.serveVisitor(ctx, v, session) })
+			case v := <-g.inbounds:
+				work.Go(func() { g.serveInbound(ctx, v, session) })
 			}
 		}
 	})

@@ -18,12 +18,12 @@ const sshPort = 22
 var noSSH = fault.Messagef("ssh cannot work with %s: use an https remote, or %s with %s",
 	fault.Field("Network.Mode").Is("allowlist"), fault.Field("Network.Mode").Is("open"), fault.Field("Network.SSHAgent"))
 
-// alertAccessDenied is a fatal TLS alert, the only way to say no inside a tunnel.
+// alertAccessDenied is a fatal TLS alert, the only way to refuse inside a tunnel.
 var alertAccessDenied = []byte{21, 3, 3, 0, 2, 2, 49}
 
 // checkHello reads a TLS ClientHello and returns the bytes that it consumed.
 // Many sites share one address, and the name in the hello picks among them, so
-// that name must be the one that was admitted.
+// that name must be the one that was allowed.
 func checkHello(box io.Reader, t target) ([]byte, error) {
 	var seen bytes.Buffer
 	var hello *tls.ClientHelloInfo

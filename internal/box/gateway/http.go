@@ -23,7 +23,7 @@ const (
 	idleTimeout   = 5 * time.Minute
 )
 
-// quiet stands in for net/http's logger, which would write over the box's screen.
+// quiet replaces net/http's logger, which would write over the box's screen.
 var quiet = log.New(io.Discard, "", 0)
 
 // handler serves one request from the box and fills in its log entry. An error
@@ -32,18 +32,19 @@ type handler func(w http.ResponseWriter, req *http.Request, e *entry) error
 
 // serveHTTP speaks HTTP/1 on one connection from the box, until that ends.
 func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, handle handler) {
-	var understood atomic.Bool
+	var gotRequest atomic.Bool
 	var handling sync.WaitGroup
 	conn := &servedConn{Conn: box, closed: make(chan struct{})}
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-			understood.Store(true)
+			gotRequest.Store(true)
 			handling.Add(1)
 			defer handling.Done()
 			e := newEntry(kind)
 			// Deferred, since ReverseProxy panics to abort a reply that was cut short.
 			defer g.log.record(e)
-			if e.err = handle(w, req, e); e.err != nil {
+			e.err = handle(w, req, e)
+			if e.err != nil {
 				answerError(w, e.err, g.log.namer)
 			}
 		}),
@@ -57,7 +58,7 @@ func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, hand
 	_ = server.Serve(&oneListener{conn: conn}) // It returns once it has accepted conn.
 	<-conn.closed
 	handling.Wait()
-	if !understood.Load() && conn.spoke.Load() {
+	if !gotRequest.Load() && conn.hasRead.Load() {
 		e := newEntry(kind)
 		e.err = refusef("a request was not valid HTTP, or had a header over %d KiB", maxHeader>>10)
 		g.log.record(e)
@@ -68,8 +69,8 @@ func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, hand
 // that line is all that pip and other clients show of a failed tunnel.
 func answerError(w http.ResponseWriter, err error, name fault.Namer) {
 	code, reason := http.StatusBadGateway, name.Error(err)
-	if spent, ok := errors.AsType[*spentError](err); ok {
-		spent.answer(w, reason)
+	if overLimit, ok := errors.AsType[*tokenLimitError](err); ok {
+		overLimit.answer(w, reason)
 		return
 	}
 	if _, refused := errors.AsType[*refusal](err); refused {
@@ -85,15 +86,15 @@ func answerError(w http.ResponseWriter, err error, name fault.Namer) {
 	_ = conn.Close()
 }
 
-// forward sends req on as rewrite has it, and streams the reply back with no
+// forward sends req upstream after calling rewrite, and streams the reply back with no
 // buffering. It follows no redirect.
 func forward(w http.ResponseWriter, req *http.Request, e *entry, via http.RoundTripper, rewrite func(*httputil.ProxyRequest)) (err error) {
 	if req.URL.Opaque != "" {
-		// It would be sent as it stands, past the checks on the host and the path.
+		// It would be sent unchanged, bypassing the checks on the host and the path.
 		return refusef("the request's target must be a path or an http:// address")
 	}
-	// Otherwise the reply's first byte closes the request's body. If that is still
-	// being sent on, if only to find its end, the reply is cut off with it.
+	// Otherwise the reply's first byte closes the request's body. If that body is still being
+	// forwarded, even just to read its EOF, the reply is aborted too.
 	_ = http.NewResponseController(w).EnableFullDuplex() // It never fails for HTTP/1.
 	req.Body = countedBody{req.Body, &e.sent}
 	(&httputil.ReverseProxy{
@@ -107,7 +108,8 @@ func forward(w http.ResponseWriter, req *http.Request, e *entry, via http.RoundT
 		ErrorHandler:  func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 		ModifyResponse: func(resp *http.Response) error {
 			// The body of an upgrade must stay writable.
-			if e.Status = resp.StatusCode; e.Status != http.StatusSwitchingProtocols {
+			e.Status = resp.StatusCode
+			if e.Status != http.StatusSwitchingProtocols {
 				resp.Body = countedBody{resp.Body, &e.received}
 			}
 			return nil
@@ -127,18 +129,18 @@ func (b countedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// servedConn tells when net/http, or the handler that took over, is done with it.
+// servedConn signals when net/http, or the handler that hijacked it, has closed it.
 type servedConn struct {
 	net.Conn
-	spoke  atomic.Bool
-	once   sync.Once
-	closed chan struct{}
+	hasRead atomic.Bool
+	once    sync.Once
+	closed  chan struct{}
 }
 
 func (c *servedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
-		c.spoke.Store(true)
+		c.hasRead.Store(true)
 	}
 	return n, err
 }

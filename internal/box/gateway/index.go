@@ -27,7 +27,7 @@ var errNoPage = errors.New("the index has no such page")
 
 // index is a Python index. Its files are often on other hosts, which no setting
 // names, so the gateway asks the index for a project and sees where the links
-// lead. The box has no say in what is asked.
+// lead. The box has no influence on these requests.
 type index struct {
 	url    *url.URL
 	target target
@@ -46,12 +46,13 @@ func (g *Gateway) learnFileHosts(ctx context.Context) {
 		if ix.learned || time.Since(ix.failed) < learnPause {
 			continue
 		}
-		// One client's giving up must not spoil the result for the next.
+		// A client that disconnects must not cancel the lookup for the next one.
 		session := sessionOf(ctx)
 		ctx, cancel := context.WithTimeout(session, learnTimeout)
 		err := g.learn(ctx, ix)
 		cancel()
-		if ix.learned = err == nil; err != nil && session.Err() == nil {
+		ix.learned = err == nil
+		if err != nil && session.Err() == nil {
 			ix.failed = time.Now()
 			g.log.warn(fmt.Sprintf("could not learn where the Python index at %s keeps its files: %v", ix.target, err))
 		}
@@ -63,7 +64,8 @@ func (g *Gateway) learn(ctx context.Context, ix *index) error {
 	files, err := g.links(ctx, ix, ix.url.JoinPath("pip/"))
 	if errors.Is(err, errNoPage) || err == nil && len(files) == 0 {
 		var projects []*url.URL
-		if projects, err = g.links(ctx, ix, ix.url.JoinPath("/")); len(projects) > 0 {
+		projects, err = g.links(ctx, ix, ix.url.JoinPath("/"))
+		if len(projects) > 0 {
 			files, err = g.links(ctx, ix, projects[0])
 		}
 	}
@@ -78,7 +80,8 @@ func (g *Gateway) learn(ctx context.Context, ix *index) error {
 		}
 		tried = append(tried, file.Host)
 		resp, fileErr := g.follow(ctx, ix, file, http.Header{"Range": {"bytes=0-0"}})
-		if err = errors.Join(err, fileErr); fileErr == nil {
+		err = errors.Join(err, fileErr)
+		if fileErr == nil {
 			_ = resp.Body.Close()
 		}
 	}
@@ -125,7 +128,7 @@ func parseLinks(page io.Reader, base *url.URL) (links []*url.URL, err error) {
 	return links, nil
 }
 
-// follow gets u and admits each host on the way.
+// follow fetches u, and allows each host that it redirects to.
 func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http.Header) (*http.Response, error) {
 	for range maxRedirects {
 		t, err := urlTarget(u)
@@ -139,7 +142,7 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 		if err != nil {
 			return nil, err
 		}
-		req := (&http.Request{Method: http.MethodGet, URL: u, Header: header.Clone()}).WithContext(r.on(ctx))
+		req := (&http.Request{Method: http.MethodGet, URL: u, Header: header.Clone()}).WithContext(r.addTo(ctx))
 		req.Header.Set("User-Agent", "boxbuild")
 		if user := ix.url.User; user != nil && u.Scheme == ix.url.Scheme && u.Host == ix.url.Host {
 			password, _ := user.Password()
@@ -157,8 +160,8 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 	return nil, fmt.Errorf("more than %d redirects", maxRedirects)
 }
 
-// admitFileHost lets an index lead no nearer than it is itself: a public one
-// cannot open the user's own network to the box.
+// admitFileHost allows a host for an index's files, but in no zone more private than the
+// index's own: a public index cannot open the user's own network to the box.
 func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target) error {
 	if t == ix.target || slices.Contains(ix.hosts, t) {
 		return nil

@@ -56,7 +56,7 @@ type entry struct {
 
 	sent, received atomic.Int64
 	err            error
-	// connected says that Config.Contact has been told so.
+	// connected means that the connection has been reported to Config.Contact.
 	connected bool
 }
 
@@ -89,7 +89,7 @@ func (j *journal) record(e *entry) {
 	} else if e.err != nil {
 		e.Verdict, e.Reason = Failed, shorten(j.namer.Error(e.err))
 	}
-	j.tell(e)
+	j.reportContact(e)
 	line, err := json.Marshal(e)
 
 	j.mu.Lock()
@@ -101,7 +101,8 @@ func (j *journal) record(e *entry) {
 		if e.Flag != "" {
 			cause += " (" + shorten(refused.fix(j.namer)) + ")"
 		}
-		if j.refusals++; j.causes[cause] > 0 || len(j.causes) < maxSummary {
+		j.refusals++
+		if j.causes[cause] > 0 || len(j.causes) < maxSummary {
 			j.causes[cause]++
 		}
 	}
@@ -117,13 +118,14 @@ func (j *journal) record(e *entry) {
 func (j *journal) warn(warning string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if warning = shorten(warning); len(j.warnings) < maxSummary && !slices.Contains(j.warnings, warning) {
+	warning = shorten(warning)
+	if len(j.warnings) < maxSummary && !slices.Contains(j.warnings, warning) {
 		j.warnings = append(j.warnings, warning)
 	}
 }
 
-// Summary tells, in lines fit for a terminal, what was refused and which setting
-// would allow it. It is empty if all went well.
+// Summary lists, in lines that are safe for a terminal, what was refused and which
+// setting would allow it. It is empty if all went well.
 func (g *Gateway) Summary() string {
 	j := g.log
 	j.mu.Lock()

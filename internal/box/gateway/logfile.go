@@ -14,13 +14,12 @@ const (
 	maxLogTotal = 256 << 20
 )
 
-// LogFile is one box's log, at this path in a folder that holds only such logs.
-// It appears with its first line. When full, it replaces the file of the same
-// name plus ".1". Each new file pushes the oldest ones out of the folder.
+// LogFile is one box's log, at this path in a folder that holds only such logs. It is
+// created with its first line. When full, it is renamed with the suffix ".1". Creating a
+// file deletes the oldest ones over the folder's limits.
 type LogFile string
 
-// Write opens the file anew each time, so a log that was pushed out, or that
-// the user deleted, comes back.
+// Write reopens the file each time, so a log that was pruned, or that the user deleted, is recreated.
 func (l LogFile) Write(line []byte) (int, error) {
 	path := string(l)
 	info, err := os.Stat(path)
@@ -56,7 +55,8 @@ func pruneLogs(dir string) {
 	slices.SortFunc(logs, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for i, log := range logs {
-		if total += log.Size(); i >= maxLogFiles-1 || total > maxLogTotal {
+		total += log.Size()
+		if i >= maxLogFiles-1 || total > maxLogTotal {
 			_ = os.Remove(filepath.Join(dir, log.Name()))
 		}
 	}

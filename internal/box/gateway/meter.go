@@ -18,19 +18,19 @@ type meter struct {
 
 	mu    sync.Mutex
 	total provider.Tokens
-	// calls were answered with success, the silent ones with no count.
-	calls, silent int
+	// calls counts the successful calls, and uncounted those of them that reported no tokens.
+	calls, uncounted int
 }
 
-// spentError refuses a call past the limit.
-type spentError struct {
+// tokenLimitError refuses a call once the token limit is reached.
+type tokenLimitError struct {
 	error
 	path string
 }
 
-func (e *spentError) Unwrap() error { return e.error }
+func (e *tokenLimitError) Unwrap() error { return e.error }
 
-func (e *spentError) answer(w http.ResponseWriter, reason string) {
+func (e *tokenLimitError) answer(w http.ResponseWriter, reason string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Should-Retry", "false") // Anthropic's and OpenAI's libraries obey it.
 	w.WriteHeader(provider.RefusalStatus)
@@ -43,9 +43,9 @@ func (m *meter) admit(path string) error {
 	if m.limit == 0 || m.total.Total() < m.limit {
 		return nil
 	}
-	// Agents look in a message for words such as "too many tokens" and "rate limit",
-	// and for numbers like a status, and then shorten the conversation or try again.
-	return &spentError{refusef("this box has used up its budget (%s), so it gets no more model calls", fault.Field("Network.MaxTokens")), path}
+	// The wording matters. Agents search a message for phrases such as "too many tokens" and "rate
+	// limit", and for status codes, and then shorten the conversation or retry.
+	return &tokenLimitError{refusef("this box has used up its budget (%s), so it gets no more model calls", fault.Field("Network.MaxTokens")), path}
 }
 
 // metered counts the tokens of one call.
@@ -57,7 +57,7 @@ type metered struct {
 
 func (m metered) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := m.via.RoundTrip(req)
-	// Asking how long a prompt is costs nothing.
+	// Counting a prompt's tokens is free.
 	free := strings.HasSuffix(req.URL.Path, "_tokens") || strings.HasSuffix(req.URL.Path, ":countTokens")
 	if err == nil && resp.StatusCode == http.StatusOK && !free {
 		resp.Body = &meteredBody{ReadCloser: resp.Body, metered: m}
@@ -65,13 +65,13 @@ func (m metered) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// meteredBody books a count before the box sees it, so that the box's next call meets the limit.
+// meteredBody records a token count before the box sees it, so that the limit applies to the box's next call.
 type meteredBody struct {
 	io.ReadCloser
 	metered
-	counter provider.Counter
-	booked  provider.Tokens
-	closed  sync.Once
+	counter  provider.Counter
+	recorded provider.Tokens
+	closed   sync.Once
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
@@ -79,9 +79,9 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	_, _ = b.counter.Write(p[:n])
 	if tokens, reported := b.counter.Tokens(); reported {
 		b.meter.mu.Lock()
-		b.meter.total = b.meter.total.Plus(tokens.Minus(b.booked))
+		b.meter.total = b.meter.total.Plus(tokens.Minus(b.recorded))
 		b.meter.mu.Unlock()
-		b.booked, b.entry.Tokens = tokens, &b.booked
+		b.recorded, b.entry.Tokens = tokens, &b.recorded
 	}
 	return n, err
 }
@@ -90,14 +90,15 @@ func (b *meteredBody) Close() error {
 	b.closed.Do(func() {
 		b.meter.mu.Lock()
 		defer b.meter.mu.Unlock()
-		if b.meter.calls++; b.entry.Tokens == nil {
-			b.meter.silent++
+		b.meter.calls++
+		if b.entry.Tokens == nil {
+			b.meter.uncounted++
 		}
 	})
 	return b.ReadCloser.Close()
 }
 
-// Totals tells in one line what the box's model calls used. It is empty if there were none.
+// Totals describes in one line what the box's model calls used. It is empty if there were none.
 func (g *Gateway) Totals() string {
 	if g.provider == nil {
 		return ""
@@ -117,8 +118,8 @@ func (g *Gateway) Totals() string {
 	if t.CacheRead+t.CacheWrite > 0 {
 		line += fmt.Sprintf(", %d cache read, %d cache write", t.CacheRead, t.CacheWrite)
 	}
-	if m.silent > 0 {
-		line += fmt.Sprintf("; %d of the calls reported no count", m.silent)
+	if m.uncounted > 0 {
+		line += fmt.Sprintf("; %d of the calls reported no count", m.uncounted)
 	}
 	if m.limit > 0 {
 		line += fmt.Sprintf("; the limit is %d", m.limit)

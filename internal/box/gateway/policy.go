@@ -10,7 +10,7 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// refusal is the gateway's own no, as opposed to a failure of the network.
+// refusal is an error for a connection that the gateway denies, as opposed to a network failure.
 type refusal struct {
 	reason fault.Message
 	// allow has the entries that would have admitted the connection, if any would.
@@ -61,15 +61,15 @@ func (p *policy) add(rules ...rule) {
 	}
 }
 
-// check returns the addresses at which t may be reached. The caller connects
-// to these and does not resolve the name again, so an answer that changes gains
-// nothing. The error is a *refusal, or the resolver's for an allowed name.
+// check returns the addresses at which t may be reached. The caller connects to these
+// and does not resolve the name again, which defeats DNS rebinding. The error is a
+// *refusal, or the resolver's error for an allowed name.
 func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 	p.mu.Lock()
 	rules := p.rules
 	p.mu.Unlock()
 	listed := func(addr netip.Addr) bool {
-		return slices.ContainsFunc(rules, func(r rule) bool { return r.admitsAddr(addr, t.port) })
+		return slices.ContainsFunc(rules, func(r rule) bool { return r.allowsAddr(addr, t.port) })
 	}
 	unlisted := &refusal{reason: fault.Messagef("%s is not on the allowlist", t), allow: []string{t.allowEntry()}, unlisted: true}
 
@@ -78,7 +78,8 @@ func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 		if t.isHostLoopback() {
 			addrs = slices.Clone(loopbacks)
 		}
-		if addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !listed(a) }); len(addrs) == 0 {
+		addrs = slices.DeleteFunc(addrs, func(a netip.Addr) bool { return !listed(a) })
+		if len(addrs) == 0 {
 			return nil, unlisted
 		}
 		return addrs, nil
@@ -86,7 +87,7 @@ func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 
 	reach, named := zonePublic, false
 	for _, r := range rules {
-		if r.admitsName(t) {
+		if r.allowsName(t) {
 			reach, named = max(reach, r.reach), true
 		}
 	}

@@ -146,7 +146,7 @@ func TestBadSettingsNameTheFix(t *testing.T) {
 		"https://me:secret@a.example/x": `write Network.Allow="a.example"`,
 		"a.example/repo":                "with no path",
 		"*":                             "Network.Mode=open",
-		"a.*.example":                   "can only stand first",
+		"a.*.example":                   "can only come first",
 		"*.192.0.2.1":                   "10.1.0.0/16",
 		"a.example:0":                   "1 to 65535",
 		"a.example:22":                  "ssh cannot work",

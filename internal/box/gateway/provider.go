@@ -20,7 +20,7 @@ var UpgradeFix = fault.Messagef("pass %s with a newer one, or in a project run '
 // siblingPrefix marks, in the box, the requests for the provider's sibling.
 const siblingPrefix = "/~go"
 
-// siblingOf is the address of p's sibling. It is nil for a provider of another layout.
+// siblingOf is the address of p's sibling. It is nil if p's address does not have the usual path.
 func siblingOf(p provider.Provider, base *url.URL) *url.URL {
 	root, found := strings.CutSuffix(strings.TrimSuffix(base.Path, "/"), p.Path)
 	if !found || p.Path == "" {
@@ -29,8 +29,7 @@ func siblingOf(p provider.Provider, base *url.URL) *url.URL {
 	return &url.URL{Scheme: base.Scheme, Host: base.Host, Path: root + p.SiblingPath}
 }
 
-// plainPath has no dot segments, escapes or parameters, with which a server
-// could be led out of the provider's base path.
+// plainPath has no dot segments, escapes or parameters, which could reach outside the provider's base path.
 var plainPath = regexp.MustCompile(`^(/[\w~:@+=,-][\w~:@+=,.-]*)*/?$`)
 
 // keyHeaders are where agents put a key. Which one depends on the protocol.
@@ -82,8 +81,8 @@ func (g *Gateway) configureProvider(c Config) error {
 	return nil
 }
 
-// addKey replaces the placeholder. Another key, a login's token, or an agent's
-// "public" for the free models passes as it is.
+// addKey replaces the placeholder. Another key, a login's token, or an agent's "public"
+// for the free models is passed unchanged.
 func (p *providerRoute) addKey(header http.Header) error {
 	for _, name := range keyHeaders {
 		scheme, held := strings.CutSuffix(header.Get(name), placeholderKey)
@@ -95,7 +94,8 @@ func (p *providerRoute) addKey(header http.Header) error {
 		}
 		if p.row.Header != "" {
 			header.Del(name)
-			if name, scheme = p.row.Header, ""; strings.EqualFold(name, "Authorization") {
+			name, scheme = p.row.Header, ""
+			if strings.EqualFold(name, "Authorization") {
 				scheme = "Bearer "
 			}
 		}
@@ -104,7 +104,7 @@ func (p *providerRoute) addKey(header http.Header) error {
 	return nil
 }
 
-// resolve returns the base address that a path of the box's is meant for, and the path below it.
+// resolve returns the base address that a path from the box is meant for, and the path below it.
 func (p *providerRoute) resolve(path string) (*url.URL, string) {
 	if sibling := siblingOf(p.row, p.base); sibling != nil && strings.HasPrefix(path, siblingPrefix+"/") {
 		return sibling, strings.TrimPrefix(path, siblingPrefix)
@@ -147,7 +147,7 @@ func (p *providerRoute) handle(w http.ResponseWriter, req *http.Request, e *entr
 	})
 }
 
-// RoundTrip blanks the key in the reply, since an error message may quote it.
+// RoundTrip redacts the key in the reply, since an error message may quote it.
 func (p *providerRoute) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := p.transport.RoundTrip(req)
 	if err != nil {
@@ -165,7 +165,7 @@ func (p *providerRoute) RoundTrip(req *http.Request) (*http.Response, error) {
 			values[i] = replaceSecret(values[i], p.key, placeholderKey)
 		}
 	}
-	// A copy, so that the trailers which the transport adds later stay behind.
+	// Return a copy, so that the trailers which the transport adds later are not forwarded.
 	clean := *resp
 	clean.Body, clean.Trailer = newRedactor(resp.Body, p.key), nil
 	return &clean, nil

@@ -34,13 +34,13 @@ func (g *Gateway) proxy(w http.ResponseWriter, req *http.Request, e *entry) erro
 	if err != nil {
 		return err
 	}
-	return forward(w, req.WithContext(r.on(req.Context())), e, g.routed, func(p *httputil.ProxyRequest) {
+	return forward(w, req.WithContext(r.addTo(req.Context())), e, g.routed, func(p *httputil.ProxyRequest) {
 		// The box's own Host header could pick another site on the same server.
 		p.Out.URL.Host, p.Out.Host = t.String(), strings.TrimSuffix(t.String(), ":80")
 	})
 }
 
-// tunnel carries TLS, unopened, to the server that the box asked for.
+// tunnel forwards TLS, without decrypting it, to the server that the box asked for.
 func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) error {
 	t, err := parseTarget(req.RequestURI)
 	if err != nil {
@@ -50,14 +50,13 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 	if t.port == sshPort {
 		return refusef("%s", noSSH)
 	}
-	// The request's own context ends with the box's half of the connection, and a
-	// reply may follow that.
+	// The request's own context ends when the box half-closes the connection, and a reply may follow that.
 	ctx := sessionOf(req.Context())
 	r, err := g.admit(ctx, "https", t)
 	if err != nil {
 		return err
 	}
-	// Connecting first lets the box be told of a failure in words.
+	// Connecting before the 200 reply lets the box get an error message on failure.
 	server, err := r.dial(ctx)
 	if err != nil {
 		return err
@@ -87,7 +86,8 @@ func (g *Gateway) tunnel(w http.ResponseWriter, req *http.Request, e *entry) err
 	}
 	_ = box.SetReadDeadline(time.Time{})
 	n, err := server.Write(hello)
-	if e.sent.Add(int64(n)); err != nil {
+	e.sent.Add(int64(n))
+	if err != nil {
 		return err
 	}
 	g.log.connected(e)
@@ -102,7 +102,7 @@ var httpStarts = []string{"GET ", "HEAD", "POST", "PUT ", "PATC", "DELE", "OPTI"
 func (g *Gateway) serveTunnelledHTTP(ctx context.Context, box net.Conn, t target) {
 	g.serveHTTP(ctx, box, kindHTTP, func(w http.ResponseWriter, req *http.Request, e *entry) error {
 		if req.Method == http.MethodConnect {
-			return refusef("the tunnel to %s cannot hold another", t)
+			return refusef("the tunnel to %s cannot contain another tunnel", t)
 		}
 		req.URL.Scheme, req.URL.Host = "http", t.String()
 		return g.proxy(w, req, e)
@@ -141,7 +141,8 @@ func splice(ctx context.Context, box, other net.Conn, e *entry) {
 	pump := func(to, from net.Conn, count *atomic.Int64, size int) {
 		// The wrappers keep TCPConn from copying with a smaller buffer of its own.
 		n, err := io.CopyBuffer(struct{ io.Writer }{to}, struct{ io.Reader }{from}, make([]byte, size))
-		if count.Add(n); err != nil || closeWrite(to) != nil {
+		count.Add(n)
+		if err != nil || closeWrite(to) != nil {
 			closeBoth()
 		}
 	}

@@ -114,7 +114,8 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 		_, err := fmt.Fprintf(conn, "CONNECT %s:%s HTTP/1.1\r\n\r\n%s", c.host, port, c.first)
 		require.NoError(t, err)
 		require.NoError(t, closeWrite(conn))
-		if got := <-arrived; c.passes {
+		got := <-arrived
+		if c.passes {
 			assert.Equal(t, c.first, got, name)
 		} else {
 			assert.Empty(t, got, name)
@@ -281,7 +282,7 @@ func TestHTTPInATunnelReachesOnlyItsTarget(t *testing.T) {
 	require.Equal(t, http.StatusOK, ask("CONNECT", target).StatusCode)
 	assert.Equal(t, target, readBody(ask("GET", "/")))
 	assert.Equal(t, target, readBody(ask("GET", "http://other.example/")))
-	assert.Contains(t, ask("CONNECT", target).Status, "cannot hold another")
+	assert.Contains(t, ask("CONNECT", target).Status, "cannot contain another tunnel")
 
 	conn = r.dial(serviceProxy)
 	replies = bufio.NewReader(conn)

@@ -20,13 +20,13 @@ type Port struct {
 	Box  uint16 `json:"box"`
 }
 
-// visitor is a connection to a published port.
-type visitor struct {
+// inbound is a connection to a published port.
+type inbound struct {
 	conn net.Conn
 	port uint16
 }
 
-// listen outlives any one relay: while there is none, visitors wait.
+// listen publishes a port for the gateway's lifetime. While there is no relay, connections wait.
 func (g *Gateway) listen(port Port) error {
 	// With plain "tcp", 0.0.0.0 would take IPv6 as well.
 	network := "tcp4"
@@ -44,12 +44,12 @@ func (g *Gateway) listen(port Port) error {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
 				return
-			} else if err != nil { // Out of descriptors, which passes.
+			} else if err != nil { // Out of descriptors, which is temporary.
 				time.Sleep(100 * time.Millisecond)
 				continue
 			}
 			select {
-			case g.visitors <- visitor{conn, port.Box}:
+			case g.inbounds <- inbound{conn, port.Box}:
 			case <-g.closed:
 				_ = conn.Close()
 			}
@@ -58,12 +58,13 @@ func (g *Gateway) listen(port Port) error {
 	return nil
 }
 
-func (g *Gateway) serveVisitor(ctx context.Context, v visitor, session *mux.Session) {
+func (g *Gateway) serveInbound(ctx context.Context, v inbound, session *mux.Session) {
 	e := newEntry(kindPublished)
 	defer g.log.record(e)
 	e.Target = target{host: "localhost", port: v.port}.String()
 	box, err := session.Open(v.port)
-	if e.err = err; err != nil {
+	e.err = err
+	if err != nil {
 		_ = v.conn.Close()
 		return
 	}

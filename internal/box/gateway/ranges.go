@@ -2,13 +2,13 @@ package gateway
 
 import "net/netip"
 
-// A Range is what an entry of an allowlist admits by address.
+// A Range is what an entry of an allowlist allows by address.
 type Range struct {
 	Prefix netip.Prefix
 	Ports  []uint16
 }
 
-// Ranges splits a valid allowlist into what a packet filter can admit, and the
+// Ranges splits a valid allowlist into what a packet filter can allow, and the
 // entries that need the gateway: names, and the host's loopback.
 func Ranges(allow []string) (ranges []Range, rest []string) {
 	for _, entry := range allow {
@@ -24,7 +24,7 @@ func Ranges(allow []string) (ranges []Range, rest []string) {
 	return ranges, rest
 }
 
-// AllowEntry is the entry of an allowlist that admits a provider's valid address.
+// AllowEntry is the entry of an allowlist that allows a provider's valid address.
 func AllowEntry(address string) string {
 	_, t, _ := parseProvider(address)
 	return t.String()

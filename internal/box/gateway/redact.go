@@ -18,7 +18,7 @@ func replaceSecret(s, secret, with string) string {
 }
 
 // redactor overwrites a secret in a stream with as many asterisks. It holds
-// back only an ending that could be the start of the secret. A server-sent
+// back only a suffix that could be the start of the secret. A server-sent
 // event ends in a newline, so none is delayed.
 type redactor struct {
 	io.ReadCloser

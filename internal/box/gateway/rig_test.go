@@ -28,7 +28,7 @@ import (
 	"boxbuild/internal/provider"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // rig is a gateway with the real relay, which listens on sockets in a folder
 // instead of in a box. Every name that the gateway resolves is this machine.
@@ -97,7 +97,7 @@ func newRig(t *testing.T, c Config, adjust ...func(*Gateway)) *rig {
 	require.Eventually(t, func() bool {
 		_, err := os.Stat(filepath.Join(r.dir, "ready"))
 		return err == nil
-	}, patience, 5*time.Millisecond)
+	}, timeout, 5*time.Millisecond)
 	return r
 }
 
@@ -114,7 +114,7 @@ func (r *rig) socket(service int) string { return filepath.Join(r.dir, fmt.Sprin
 func (r *rig) dial(service int) net.Conn {
 	conn, err := net.Dial("unix", r.socket(service))
 	require.NoError(r.t, err)
-	require.NoError(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	require.NoError(r.t, conn.SetDeadline(time.Now().Add(timeout)))
 	r.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -129,7 +129,7 @@ func (r *rig) client(service int) *http.Client {
 		transport.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxyAddr})
 	}
 	r.t.Cleanup(transport.CloseIdleConnections)
-	return &http.Client{Transport: transport, Timeout: patience}
+	return &http.Client{Transport: transport, Timeout: timeout}
 }
 
 // raw sends text as it is, and returns the status line and the body.

@@ -26,7 +26,7 @@ const (
 	nextAddressDelay = 250 * time.Millisecond
 )
 
-// route is an admitted destination and the way to it.
+// route is an allowed destination and the way to connect to it.
 type route struct {
 	target target
 	addrs  []netip.Addr
@@ -35,7 +35,7 @@ type route struct {
 	roots roots
 }
 
-// admit applies the policy, with the hosts that the indexes keep their files on.
+// admit applies the policy. Before it refuses an unlisted host, it learns the hosts of the indexes' files.
 func (g *Gateway) admit(ctx context.Context, scheme string, t target) (route, error) {
 	r, err := g.plan(ctx, scheme, t)
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.unlisted {

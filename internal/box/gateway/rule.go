@@ -12,14 +12,14 @@ import (
 
 var allowSetting = fault.Field("Network.Allow")
 
-// rule admits a name, the names under a domain, or a range of addresses.
+// rule allows a name, the names under a domain, or a range of addresses.
 type rule struct {
 	name     string
 	wildcard bool
 	prefix   netip.Prefix
 	// port is 0 for both 80 and 443.
 	port uint16
-	// reach is the nearest zone that the name may resolve to.
+	// reach is the most private zone that the name may resolve to.
 	reach zone
 }
 
@@ -27,20 +27,20 @@ func (r rule) hasPort(port uint16) bool {
 	return r.port == port || r.port == 0 && (port == 80 || port == 443)
 }
 
-func (r rule) admitsName(t target) bool {
+func (r rule) allowsName(t target) bool {
 	if r.wildcard {
 		return r.hasPort(t.port) && strings.HasSuffix(t.host, "."+r.name)
 	}
 	return r.hasPort(t.port) && t.host == r.name
 }
 
-func (r rule) admitsAddr(addr netip.Addr, port uint16) bool {
+func (r rule) allowsAddr(addr netip.Addr, port uint16) bool {
 	return r.hasPort(port) && r.prefix.Contains(addr)
 }
 
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
-// rulesFor admits exactly t.
+// rulesFor allows exactly t.
 func rulesFor(t target, reach zone) []rule {
 	addrs := []netip.Addr{t.addr}
 	if t.isHostLoopback() {
@@ -79,7 +79,8 @@ func parseRule(entry string) ([]rule, error) {
 		if port, err = parsePort(p); err != nil {
 			return nil, err
 		}
-		if host = h; port == sshPort {
+		host = h
+		if port == sshPort {
 			return nil, fault.Errorf("%s", noSSH)
 		}
 	} else if strings.HasPrefix(entry, "[") && strings.HasSuffix(entry, "]") {
@@ -97,7 +98,7 @@ func parseRule(entry string) ([]rule, error) {
 	}
 	domain, wildcard := strings.CutPrefix(host, "*.")
 	if strings.Contains(domain, "*") {
-		return nil, errors.New("'*' can only stand first, as in *.example.com")
+		return nil, errors.New("'*' can only come first, as in *.example.com")
 	}
 	t, err := parseHost(domain)
 	switch {

@@ -55,7 +55,8 @@ func (e *Env) editSettings(settings agent.Settings, edit func(*hujson.Value) err
 func (e *Env) setSetting(settings agent.Settings, path string, to hujson.ValueTrimmed) error {
 	return e.editSettings(settings, func(value *hujson.Value) error {
 		for name := range strings.SplitSeq(path, "/") {
-			if value = member(value, name, &hujson.Object{}); value == nil {
+			value = member(value, name, &hujson.Object{})
+			if value == nil {
 				return fmt.Errorf("%s must have an object around %q, for the provider's settings", settings.Variable, name)
 			}
 		}
@@ -83,13 +84,13 @@ func (e *Env) addInstructions(settings agent.Settings, file string) error {
 	})
 }
 
-// member finds or adds a member of an object. It is nil if v is no object.
+// member finds or adds a member of an object. It is nil if v is not an object.
 func member(v *hujson.Value, name string, fresh hujson.ValueTrimmed) *hujson.Value {
 	object, ok := v.Value.(*hujson.Object)
 	if !ok {
 		return nil
 	}
-	// Of two members with one name, the last counts.
+	// Of two members with one name, the last one wins.
 	for i := len(object.Members) - 1; i >= 0; i-- {
 		if key, _ := object.Members[i].Name.Value.(hujson.Literal); key.String() == name {
 			return &object.Members[i].Value

@@ -18,7 +18,7 @@ const hostAlias = "host.docker.internal"
 
 // target is a destination in its one canonical spelling. Rules are matched
 // against it and connections are made from it, never from the text that it
-// came from, so no second parser can read another meaning into that text.
+// came from, so no second parser can interpret that text differently.
 type target struct {
 	// host is a lower-case name with no final dot, or addr as text.
 	host string
@@ -41,7 +41,7 @@ func (t target) allowEntry() string {
 
 var (
 	hostName = text.Regexp(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
-	// inet_aton takes 2130706433, 0x7f.1 and 127.1 for addresses. No real name
+	// inet_aton accepts 2130706433, 0x7f.1 and 127.1 as addresses. No real name
 	// ends in a number.
 	endsInNumber = regexp.MustCompile(`(?i)(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 )

@@ -18,7 +18,7 @@ const (
 	maxForwards = 250
 )
 
-// A tcpForward serves a client that knows no proxy. In the box, name resolves
+// A tcpForward serves a client that cannot use a proxy. In the box, name resolves
 // to an address on loopback, where the relay listens on the target's port.
 type tcpForward struct {
 	name   string
@@ -26,8 +26,8 @@ type tcpForward struct {
 	target target
 }
 
-// tcpForwards has one for each entry that names one host and a port. The web's
-// ports stay with the proxy, since many sites share them.
+// tcpForwards returns a forward for each entry that names one host and a port. Ports 80
+// and 443 are left to the proxy, since many sites share them.
 func tcpForwards(allow []string) (forwards []tcpForward) {
 	var names []string
 	for _, entry := range allow {
@@ -62,20 +62,21 @@ func TCPHosts(allow []string) (hosts []string) {
 	return slices.Compact(hosts)
 }
 
-// serveTCP carries a connection to t. It goes past the company's proxy, as the
-// same client would on the host.
+// serveTCP forwards a connection to t. It bypasses the company's proxy, as the same client would on the host.
 func (g *Gateway) serveTCP(ctx context.Context, box net.Conn, t target) {
 	e := newEntry(kindTCP)
 	defer g.log.record(e)
 	e.Target = t.String()
-	looking, cancel := context.WithTimeout(ctx, dialTimeout)
+	lookupCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	r := route{target: t}
-	if r.addrs, e.err = g.policy.check(looking, t); e.err != nil {
+	r.addrs, e.err = g.policy.check(lookupCtx, t)
+	if e.err != nil {
 		return
 	}
 	var server net.Conn
-	if server, e.err = r.dial(ctx); e.err != nil {
+	server, e.err = r.dial(ctx)
+	if e.err != nil {
 		return
 	}
 	checked := &helloChecker{Conn: box, target: t}
@@ -84,8 +85,8 @@ func (g *Gateway) serveTCP(ctx context.Context, box net.Conn, t target) {
 	e.err = checked.refused
 }
 
-// helloChecker holds a client that starts with TLS to the rule of tunnels. It
-// checks within the first Read, since in some protocols the server speaks first.
+// helloChecker applies the tunnels' server name check to a client that starts with TLS. It checks
+// within the first Read, since in some protocols the server speaks first.
 type helloChecker struct {
 	net.Conn
 	target  target
@@ -98,7 +99,8 @@ func (c *helloChecker) Read(p []byte) (int, error) {
 		ahead := bufio.NewReader(c.Conn)
 		var hello []byte
 		if startsWithHello(ahead) && !c.target.addr.IsValid() {
-			if hello, c.refused = checkHello(ahead, c.target); c.refused != nil {
+			hello, c.refused = checkHello(ahead, c.target)
+			if c.refused != nil {
 				return 0, c.refused
 			}
 		}

@@ -50,8 +50,8 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 type routeKey struct{}
 
-// on makes ctx fit for a request through routedTransport.
-func (r route) on(ctx context.Context) context.Context {
+// addTo adds the route to ctx, for a request through routedTransport.
+func (r route) addTo(ctx context.Context) context.Context {
 	return context.WithValue(ctx, routeKey{}, r)
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// zone orders addresses by how near to the user they lead.
+// zone orders addresses from the most public to the most sensitive.
 type zone int
 
 const (
@@ -42,9 +42,10 @@ func prefixes(texts ...string) (all []netip.Prefix) {
 	return all
 }
 
-// zoneOf places addr, given the addresses of the host's own interfaces.
+// zoneOf classifies addr, given the addresses of the host's own interfaces.
 func zoneOf(addr netip.Addr, own []netip.Addr) zone {
-	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
+	addr = addr.Unmap().WithZone("")
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	holds := func(p netip.Prefix) bool { return p.Contains(addr) }
@@ -61,7 +62,7 @@ func zoneOf(addr netip.Addr, own []netip.Addr) zone {
 	return zonePublic
 }
 
-// ownAddresses is asked for each connection, since a laptop's addresses change.
+// ownAddresses is called for each connection, since a laptop's addresses change.
 func ownAddresses() (own []netip.Addr) {
 	// Where the list cannot be read, the fixed ranges still apply.
 	addrs, _ := net.InterfaceAddrs()

@@ -10,15 +10,15 @@ import (
 	"boxbuild/internal/files"
 )
 
-// What it means for the guard that a folder ignores case, and the way out.
+// The risk of a case-insensitive folder, and how to avoid it.
 const (
 	CaseRisk = "ignores the case of names, so the box may read a hidden .env as .ENV, and write git's read-only files as .git/CONFIG (such a write stops the box, and is undone)"
 	CaseFix  = "keep the project on a case-sensitive volume (macOS: Disk Utility, Add APFS Volume, Case-sensitive), or keep secrets outside the project"
 )
 
-// IgnoresCase reports whether a folder answers to a name in another case. A
-// share of such a folder takes each spelling for a file of its own, and a mount
-// covers only one. It writes nothing, so an empty folder counts as exact.
+// IgnoresCase reports whether a folder is case-insensitive. A VM's share of such a
+// folder treats each spelling as a separate file, and a mount covers only one. It
+// writes nothing, so an empty folder counts as case-sensitive.
 func IgnoresCase(dir string) bool {
 	const enough = 64
 	names, _ := readNames(dir, enough)
@@ -30,7 +30,7 @@ func IgnoresCase(dir string) bool {
 		if !files.Exists(filepath.Join(dir, other)) {
 			return false
 		}
-		// Two real files could be a box's way to raise a false alarm.
+		// A box could create two real files to cause a false alarm.
 		all, _ := readNames(dir, maxItems)
 		return !slices.Contains(all, name) || !slices.Contains(all, other)
 	}
@@ -56,8 +56,8 @@ func (s *survey) noteCase(given mounts.Folders, opts Options) {
 	}
 }
 
-// fold spells a name as macOS compares it, where ".GIT" is ".git". Marks only
-// say where to look, under the proper name, so on Linux they raise no false alarm.
+// fold normalizes a name as macOS compares it, where ".GIT" is ".git". Marks only say where to
+// look, under the canonical name, so on Linux they cause no false alarm.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		switch {

@@ -30,7 +30,7 @@ func (s setting) pattern() string {
 
 type config []setting
 
-// get returns the last value of a key, which is the one that counts.
+// get returns the last value of a key, which is the one that git uses.
 func (c config) get(key string) string {
 	for _, s := range slices.Backward(c) {
 		if s.key == key {
@@ -75,9 +75,9 @@ func (c config) String() string {
 
 var errConfig = errors.New("not a git configuration")
 
-// parseConfig reads the syntax of git-config(1). It has to agree with git on
-// every oddity, or a line that git runs could pass here for part of a harmless
-// value; that is why it is no library's. On an error it returns what came before.
+// parseConfig reads the syntax of git-config(1). It has to agree with git on every quirk, or
+// a line that git runs could look here like part of a harmless value. That is why no library
+// is used. On an error it returns the settings before it.
 func parseConfig(data []byte) (config, error) {
 	all, _, err := parseCommented(data)
 	return all, err
@@ -109,7 +109,7 @@ func parseCommented(data []byte) (all config, commented bool, err error) {
 		}
 	}
 	if strings.Contains(string(data), "\x00") {
-		// Git cuts keys and values short there.
+		// Git truncates keys and values there.
 		return all, p.commented, errConfig
 	}
 	return all, p.commented, nil
@@ -147,7 +147,7 @@ func (p *configParser) skipComment() {
 
 // section reads a header after its "[", and returns the prefix of its keys.
 func (p *configParser) section() (string, bool) {
-	// maxSection keeps small the keys, each of which repeats it.
+	// maxSection limits the size of the keys, each of which repeats the section.
 	const maxSection = 4096
 	name := []byte(strings.ToLower(p.span(func(c byte) bool { return isKeyByte(c) || c == '.' })))
 	if p.span(func(c byte) bool { return isSpace(c) && c != '\n' }) == "" {
@@ -195,7 +195,8 @@ func (p *configParser) value() (string, bool) {
 		case '"':
 			quoted = !quoted
 		case '\\':
-			if c = p.next(); c == '\n' {
+			c = p.next()
+			if c == '\n' {
 				continue
 			}
 			i := strings.IndexByte(`tbn\"`, c)

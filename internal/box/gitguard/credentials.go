@@ -9,26 +9,26 @@ import (
 )
 
 var (
-	// userinfo also takes a password with a slash in it, but not a port before a path with "@".
+	// userinfo also matches a password with a slash in it, but not a port before a path with "@".
 	userinfo = text.Regexp(`(?i)([a-z][a-z0-9+.-]*://)([^/\s:[]+:\d*[^\d/\s@][^/\s@]*/[^\s@]*|[^/\s]*)@`)
-	// bareUserinfo is that of an address with no scheme, as a proxy's or ssh's may be.
-	bareUserinfo = text.Regexp(`^([^/\s@:]*):[^/\s]*@`)
-	query        = text.Regexp(`(?i)^(https?://[^?\s]*)\?\S*$`)
+	// schemelessUserinfo matches the userinfo of an address with no scheme, such as a proxy's or an ssh remote's.
+	schemelessUserinfo = text.Regexp(`^([^/\s@:]*):[^/\s]*@`)
+	query              = text.Regexp(`(?i)^(https?://[^?\s]*)\?\S*$`)
 
 	secretName = text.Regexp(`token|passw|passphrase|pass$|pwd$|secret|credential|cookie|extraheader|auth(orization)?$|oauth|key$|(^|-)pat$`)
-	// secretUse finds a credential that a command line or a header spells out.
+	// secretUse matches a credential in a command line or a header.
 	secretUse = text.Regexp(`(?i)(token|passw(or)?d|passphrase|secret|api.?key|authorization)[\w-]*["']?\s*[=:]\s*\S|` +
 		`(^|\s)--?[\w-]*(token|pass(word|phrase)?|secret|api.?key)\s+\S|\bbearer\s+\S|\bsshpass\b|\s(-u|--user|--proxy-auth)[ =]?\S+:\S`)
-	// tokenShape finds the tokens that their issuers mark as such.
+	// tokenShape matches the tokens that have a well-known prefix.
 	tokenShape = text.Regexp(`\b(gh[pousr]_\w{20}|github_pat_\w{20}|gl(pat|dt|ptt|cbt)-[\w-]{16}|xox[a-z]-\d[\w-]{10}|` +
 		`sk-(ant-|proj-|or-)[\w-]{20}|sk-[A-Za-z0-9]{32}|(AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30}|ATATT[\w-]{20}|` +
 		`(npm|hf)_[A-Za-z0-9]{30}|pypi-AgE[\w-]{20}|eyJ[\w-]{10,}\.eyJ)`)
 )
 
-// decisiveKeys name a command that git would quietly do without if it were not set.
-var decisiveKeys = []string{"filter.*.clean", "filter.*.smudge", "filter.*.process", "merge.*.driver", "hook.*.command"}
+// requiredCommandKeys name a command that git would silently skip if it were not set.
+var requiredCommandKeys = []string{"filter.*.clean", "filter.*.smudge", "filter.*.process", "merge.*.driver", "hook.*.command"}
 
-// maxSearched is the longest value that is searched for credentials. A longer one counts as one.
+// maxSearched is the longest value that is searched for credentials. A longer one counts as a credential.
 const maxSearched = 128 << 10
 
 const refusedCommand = `echo 'boxbuild: this command of the git configuration needs a credential, which stays on the host; use git there' >&2; false`
@@ -37,7 +37,8 @@ const refusedCommand = `echo 'boxbuild: this command of the git configuration ne
 func withoutUserinfo(s string) string {
 	return userinfo().ReplaceAllStringFunc(s, func(match string) string {
 		parts := userinfo().FindStringSubmatch(match)
-		if user, _, _ := strings.Cut(parts[2], ":"); strings.Contains(strings.ToLower(parts[1]), "ssh") {
+		if strings.Contains(strings.ToLower(parts[1]), "ssh") {
+			user, _, _ := strings.Cut(parts[2], ":")
 			return parts[1] + user + "@"
 		}
 		return parts[1]
@@ -56,11 +57,12 @@ func (s setting) public() (setting, bool) {
 		return s, false
 	}
 	isAddress := slices.Contains([]string{"url", "pushurl", "insteadof", "pushinsteadof", "remote", "pushremote"}, name)
-	switch s.value = publicAddress(s.value); {
+	s.value = publicAddress(s.value)
+	switch {
 	case name == "proxy":
 		s.value = s.value[strings.LastIndex(s.value, "@")+1:]
 	case isAddress:
-		s.value = bareUserinfo().ReplaceAllString(s.value, "$1@")
+		s.value = schemelessUserinfo().ReplaceAllString(s.value, "$1@")
 	}
 
 	switch {
@@ -69,7 +71,7 @@ func (s setting) public() (setting, bool) {
 	case isAddress, s.inert(), slices.Contains([]string{"", "true", "false"}, s.value):
 		return s, true
 	case section == "credential":
-		// A helper's name alone holds nothing. A user name is often the token itself.
+		// A helper's name alone holds no secret. A user name is often the token itself.
 		return s, name == "helper" && !strings.ContainsAny(s.value, "! \t\n")
 	case section == "alias", section == "trailer", name == "signingkey", name == "askpass":
 		return s, !secretUse().MatchString(s.value)
@@ -82,14 +84,14 @@ func (c config) public() (shown config) {
 	for _, s := range c {
 		if public, ok := s.public(); ok {
 			shown = append(shown, public)
-		} else if slices.Contains(decisiveKeys, s.pattern()) && !tokenShape().MatchString(s.key) {
+		} else if slices.Contains(requiredCommandKeys, s.pattern()) && !tokenShape().MatchString(s.key) {
 			shown = append(shown, setting{public.key, refusedCommand})
 		} else if section, _, _ := s.split(); section != "lfs" {
 			lacking[section] = true
 		}
 	}
-	// A filter that keeps its password in a section of its own, as transcrypt does,
-	// would go on to encrypt with an empty one.
+	// A filter that keeps its password in a separate section, as transcrypt does, would
+	// otherwise encrypt with an empty password.
 	for i, s := range shown {
 		program := strings.FieldsFunc(s.value, func(r rune) bool { return strings.ContainsRune(" \t\"'/", r) })
 		if strings.HasPrefix(s.key, "filter.") && slices.ContainsFunc(program, func(word string) bool { return lacking[word] }) {
@@ -99,8 +101,8 @@ func (c config) public() (shown config) {
 	return shown
 }
 
-// concealConfig shows the box a configuration without its credentials. Comments
-// go too, and so does what could not be parsed, since either may hold anything.
+// concealConfig shows the box a configuration without its credentials. Comments and whatever
+// could not be parsed are removed too, since either may hold a secret.
 func (s *survey) concealConfig(file string, c config, opaque, guard bool) {
 	if !s.folders.Contain(file) {
 		return
@@ -110,7 +112,7 @@ func (s *survey) concealConfig(file string, c config, opaque, guard bool) {
 	}
 }
 
-// conceal leaves a tracked file as it is: the box can read it in the history.
+// conceal shows the box other content for a file. A tracked file is left alone: the box can read it in the history.
 func (s *survey) conceal(file, shown string, guard bool) {
 	if s.index.Tracks(file) {
 		return

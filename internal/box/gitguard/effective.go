@@ -36,7 +36,8 @@ func (s *survey) effective(r guardedRepository, files ...string) (all config) {
 	left := maxConfigFiles
 	var read func(file string, depth int)
 	read = func(file string, depth int) {
-		if left--; left < 0 || depth > maxIncludeDepth {
+		left--
+		if left < 0 || depth > maxIncludeDepth {
 			return
 		}
 		for _, setting := range s.parsed[file] {
@@ -65,10 +66,11 @@ func (r guardedRepository) meets(condition, file string) bool {
 		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
 			pattern = wildcards().ReplaceAllString(filepath.Dir(resolve("/", file)), `\$0`) + "/" + rest
 		}
-		if pattern = expandHome(pattern); !filepath.IsAbs(pattern) {
+		pattern = expandHome(pattern)
+		if !filepath.IsAbs(pattern) {
 			pattern = "**/" + pattern
 		}
-		// Git also tries the path that the user took, through any links.
+		// Git also tries the path as the user wrote it, before symlinks are resolved.
 		plain := pattern[:strings.IndexAny(pattern+"*", `*?[\`)]
 		dir, _ := filepath.Split(plain)
 		return slices.ContainsFunc([]string{pattern, filepath.Join(resolve("/", dir), pattern[len(dir):])}, func(pattern string) bool {

@@ -23,7 +23,7 @@ func TestIncludesAreEvaluatedAsGitDoes(t *testing.T) {
 	} {
 		for _, after := range []string{"", "git config --global --add z.y x; put ../global '[a] b = last'"} {
 			want := p.sh("rm -f ../global; git config --global a.b first; git config --global 'includeIf." + condition + ".path' in\n" + after + "\ngit config a.b")
-			found := look(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state))
+			found := surveyFolders(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state))
 			assert.Equal(t, strings.TrimSpace(want), found.effective(found.guarded[0], usersFiles()...).get("a.b"), condition)
 		}
 	}

@@ -1,16 +1,15 @@
 // Package gitguard keeps a box from planting files that the host would run.
 //
-// It works in three ways, since none is enough alone. Before a box starts, it
-// plans mounts that make the configuration and hooks of every repository
-// read-only and keep them from being moved aside. While it runs, a [Watch]
-// mends them, and undoes a change that got past them. When the box has ended, it
-// names whatever appeared or changed that git or another host tool runs
-// unasked: a mount cannot cover a repository that does not exist yet.
+// It works in three ways, since none is enough alone. Before a box starts, it plans mounts that make the
+// configuration and hooks of every repository read-only and keep them from being moved aside. While the
+// box runs, a [Watch] restores lost mounts, and reverts a change that got past them. When the box has
+// ended, it reports every new or changed file that git or another host tool runs automatically: a mount
+// cannot cover a repository that does not exist yet.
 //
 // It also gives the box's git a view of the host's settings; see view.go.
 //
-// Everything in a workspace may be the work of an earlier box. So this package
-// runs no program on it, writes through no link in it, and bounds what it reads.
+// An earlier box may have written anything in a workspace. So this package runs no
+// program on it, writes through no link in it, and limits what it reads.
 package gitguard
 
 import (
@@ -36,24 +35,23 @@ type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
 	Folders mounts.Folders
-	// Hidden lists what the box finds empty, a folder before its files, by their paths in the box.
+	// Hidden lists the files that appear empty in the box, each folder before its files, by their paths in the box.
 	Hidden []string
 	// Private lists the folders that volumes replace, by their paths in the box.
 	Private []string
-	// Writable leaves git's files open to the box, and reports nothing.
+	// Writable lets the box write to git's files, and turns off the report.
 	Writable bool
-	// Lease names a file that exists until the box is known to be gone. The guard
-	// stands that long, even if this process is killed.
+	// Lease names a file that exists until the box is known to be gone. The guard lasts
+	// that long, even if this process is killed.
 	Lease string
-	// Detached is for a box that outlives this process. Its guard stands until End.
+	// Detached is for a box that outlives this process. Its guard lasts until End.
 	Detached bool
-	// Mounted is for a container that exists, and so has its mounts: those of
-	// the Guard that it was created with, as a non-nil slice even if there were
-	// none. Begin makes them safe to start with.
+	// Mounted is set for a container that already exists. It has the mounts of the Guard that the container
+	// was created with, as a non-nil slice even if there were none. Begin makes them safe to start with.
 	Mounted []mounts.Mount
 	// Covers are that container's mounts on hidden files, by Target and Dir.
 	Covers []mounts.Mount
-	// Walks, if set, has walked the folders a moment ago.
+	// Walks, if set, has a recent walk of the folders.
 	Walks listing.Source `json:"-"`
 	// State must lie outside the folders.
 	State string
@@ -62,7 +60,7 @@ type Options struct {
 // Guard is the protection of one box, from before its container is created or
 // started until it has stopped.
 type Guard struct {
-	// Mounts lists a folder before what is in it.
+	// Mounts lists each folder before its content.
 	Mounts []mounts.Mount
 	// View holds the mounts that lie outside the folders: the settings of the box's git.
 	View []mounts.Mount
@@ -80,9 +78,8 @@ type Guard struct {
 	last chan *survey
 }
 
-// Begin surveys the folders, and puts in place the empty files that a mount
-// needs where git would read something that is not there yet. End removes them.
-// A second Begin for an ID carries on from the first.
+// Begin surveys the folders, and creates empty files as mount points where git would read a file that does
+// not exist yet. End removes them. A second Begin for the same ID continues from the first.
 func Begin(opts Options) (*Guard, error) {
 	g, shared, err := newGuard(opts)
 	if err != nil {
@@ -127,7 +124,7 @@ func Begun(state, id string) bool {
 	return err == nil && files.Exists(s.view(id))
 }
 
-// newGuard also returns the folders that the box needs beside those that it is given.
+// newGuard also returns the folders that the box needs in addition to those that it is given.
 func newGuard(opts Options) (_ *Guard, shared mounts.Folders, err error) {
 	s, err := openStore(opts.State, opts.ID)
 	if err != nil {
@@ -140,13 +137,13 @@ func newGuard(opts Options) (_ *Guard, shared mounts.Folders, err error) {
 	opts.Hidden, opts.Private = given.AllOnHost(opts.Hidden), given.AllOnHost(opts.Private)
 	shared = sharedGitDirs(given, opts)
 	g := &Guard{opts: opts, store: s}
-	g.take(look(slices.Concat(given, shared), cmp.Or(opts.Walks, s.walks)))
+	g.setSurvey(surveyFolders(slices.Concat(given, shared), cmp.Or(opts.Walks, s.walks)))
 	g.own = &record{Version: format.Version, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
 	return g, shared, nil
 }
 
-// take makes a survey the current one. What the box does not see needs no mount.
-func (g *Guard) take(found *survey) {
+// setSurvey makes a survey the current one. What the box does not see needs no mount.
+func (g *Guard) setSurvey(found *survey) {
 	unseen := slices.Concat(g.opts.Hidden, g.opts.Private)
 	found.needs = slices.DeleteFunc(found.needs, func(n need) bool {
 		return slices.ContainsFunc(unseen, func(dir string) bool { return files.Within(dir, n.path) })
@@ -176,16 +173,16 @@ func (g *Guard) begin(shared mounts.Folders) error {
 		return err
 	}
 	opts, own, found := g.opts, g.own, g.found
-	var running, over []*record
+	var running, ended []*record
 	for _, r := range records {
 		switch {
 		case r.ID == own.ID:
-			// What the box did before its last, unreported stop is still news.
+			// Changes from before the box's last, unreported stop must still be reported.
 			own.Before, own.Placeholders = r.Before, r.Placeholders
 		case r.running && r.Folders.Overlap(own.Folders):
 			running = append(running, r)
 		case !r.running && (canWriteAll(own.Folders, r.Folders) || allGone(r.Folders)):
-			over = append(over, r)
+			ended = append(ended, r)
 		}
 	}
 	p := &planner{own: own, running: running, store: g.store}
@@ -196,11 +193,11 @@ func (g *Guard) begin(shared mounts.Folders) error {
 		g.Mounts, own.Held = p.mounts, nil
 		return err
 	}
-	for _, r := range over {
+	for _, r := range ended {
 		own.Placeholders = append(own.Placeholders, r.Placeholders...)
 		for _, change := range compare(r.Before, found.items) {
 			if r.Folders.Contain(change.Path) {
-				g.Notes = append(g.Notes, "since a run that was cut short: "+change.String())
+				g.Notes = append(g.Notes, "since an interrupted run: "+change.String())
 			}
 		}
 	}
@@ -214,7 +211,7 @@ func (g *Guard) begin(shared mounts.Folders) error {
 		return err
 	}
 	g.Mounts, g.Notes = p.mounts, append(g.Notes, p.notes()...)
-	for _, r := range over {
+	for _, r := range ended {
 		g.store.remove(r.ID)
 	}
 	return nil
@@ -225,11 +222,11 @@ func (g *Guard) Stopped() {
 	if !g.opts.Writable {
 		last := make(chan *survey, 1)
 		g.last = last
-		go func(all mounts.Folders) { last <- look(all, g.store.walks) }(g.own.Folders)
+		go func(all mounts.Folders) { last <- surveyFolders(all, g.store.walks) }(g.own.Folders)
 	}
 }
 
-// End is for when the box has stopped, or did not start after all.
+// End is called when the box has stopped, or did not start after all.
 func (g *Guard) End() ([]Change, error) {
 	if g.lease != nil {
 		defer func() { _ = g.lease.Close() }()
@@ -250,8 +247,8 @@ func End(state, id string) ([]Change, error) {
 	return s.end(id, nil)
 }
 
-// RemoveView is for the box of a killed process, once it is gone. Its record
-// stays, for the next Begin on its folders to report from.
+// RemoveView cleans up after the box of a killed process, once the box is gone. Its record
+// stays, so that the next Begin on its folders can report its changes.
 func RemoveView(state, id string) {
 	if s, err := openStore(state, id); err == nil {
 		s.removeFiles(id)
@@ -265,17 +262,17 @@ func (s store) end(id string, found *survey) ([]Change, error) {
 		s.remove(id) // a writable box has a view and no record
 		return nil, nil
 	} else if err != nil {
-		// Kept, it would fail every later stop as well.
+		// If the record stayed, every later stop would fail as well.
 		s.remove(id)
 		return nil, fmt.Errorf("cannot tell what the box changed, so look at the workspace's git configuration and hooks yourself: %w", err)
 	}
 	if found == nil {
-		found = look(own.Folders, s.walks)
+		found = surveyFolders(own.Folders, s.walks)
 	}
 	if !own.mayExist() && found.adoptWorktrees() {
-		found = look(own.Folders, s.walks)
+		found = surveyFolders(own.Folders, s.walks)
 	}
-	changes := append(compare(own.Before, found.items), own.lifted()...)
+	changes := append(compare(own.Before, found.items), own.lostMounts()...)
 	if own.mayExist() {
 		// The box could not be removed. The run that removes it cleans up.
 		return changes, nil

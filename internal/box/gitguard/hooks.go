@@ -11,8 +11,8 @@ import (
 
 const hookWhat = "git runs it as a hook"
 
-// huskyOwn is the folder, beside a project's scripts, that each `npm install` writes anew.
-const huskyOwn = "_"
+// huskyGenerated is the folder, beside a project's scripts, that each `npm install` regenerates.
+const huskyGenerated = "_"
 
 func (s *survey) hooks(dir string, guard bool) {
 	if guard {
@@ -29,9 +29,8 @@ func (s *survey) watchHooks(dir string, guard bool) {
 	})
 }
 
-// protectUntracked is for what git runs or reads settings from, and may also
-// check out. A mount on a tracked file would stop that halfway, so such a file is
-// only reported.
+// protectUntracked protects a path that git runs or reads settings from, and may also check out. A mount on a
+// tracked file would make a checkout fail halfway, so changes to such a file are only reported.
 func (s *survey) protectUntracked(n need) {
 	if !s.folders.Contain(n.path) {
 		return
@@ -44,8 +43,8 @@ func (s *survey) protectUntracked(n need) {
 	names, _ := readNames(n.path, maxTree)
 	for _, name := range names {
 		path := filepath.Join(n.path, name)
-		// A link cannot be mounted, and its target has a need of its own.
-		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink == 0 && name != huskyOwn && !files.Exists(filepath.Join(n.path, dotGit)) {
+		// A link cannot be mounted, and its target is protected separately.
+		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink == 0 && name != huskyGenerated && !files.Exists(filepath.Join(n.path, dotGit)) {
 			s.protectUntracked(need{path: path, dir: info.IsDir()})
 		}
 	}
@@ -65,11 +64,11 @@ func (s *survey) hooksPath(dir, base string, guard bool) {
 	}
 	// Husky's hooks only start the scripts beside their folder.
 	outer := filepath.Dir(dir)
-	if filepath.Base(dir) != huskyOwn || outer == base || s.folders.IsRoot(outer) {
+	if filepath.Base(dir) != huskyGenerated || outer == base || s.folders.IsRoot(outer) {
 		s.hooks(dir, guard)
 		return
 	}
-	if names, _ := readNames(outer, 2); guard && slices.Equal(names, []string{huskyOwn}) && !s.index.TracksBelow(outer) {
+	if names, _ := readNames(outer, 2); guard && slices.Equal(names, []string{huskyGenerated}) && !s.index.TracksBelow(outer) {
 		// The scripts are on another branch, and a checkout must be able to bring them.
 		s.unmounted = append(s.unmounted, outer)
 		s.protect(need{path: dir, dir: true})
@@ -79,7 +78,7 @@ func (s *survey) hooksPath(dir, base string, guard bool) {
 	s.hooks(outer, guard)
 }
 
-// hookNames are those of githooks(5) that plain git runs.
+// hookNames are the hooks in githooks(5) that plain git runs.
 var hookNames = strings.Fields(`
 	applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
 	post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive

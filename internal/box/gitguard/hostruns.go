@@ -15,7 +15,7 @@ func HostRuns(state, root string) (func(file string) string, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := look(mounts.Folders{{Source: root, Target: root}}, s.walks)
+	found := surveyFolders(mounts.Folders{{Source: root, Target: root}}, s.walks)
 	runs := found.unmounted
 	for _, n := range found.needs {
 		if !n.loose {
@@ -37,7 +37,7 @@ func HostRuns(state, root string) (func(file string) string, error) {
 	}, nil
 }
 
-// watchedName goes by the path alone. A file in place of a watched folder counts, since it may be a link.
+// watchedName decides by the path alone. A file in place of a watched folder counts, since it may be a link.
 func watchedName(file string) string {
 	parts := strings.Split(fold(file), "/")
 	for i, part := range parts {
@@ -45,14 +45,15 @@ func watchedName(file string) string {
 		inside := "/" + strings.Join(parts[i+1:], "/")
 		switch last := i == len(parts)-1; {
 		case last && part == headMark:
-			return "git may take its folder for a repository, and run commands from the settings there"
+			return "git may treat its folder as a repository, and run commands from the settings there"
 		case last && strings.HasSuffix(part, workspaceSuffix):
 			return runsCommands("VS Code")
 		case last && listed:
 			return runsCommands(w.tool)
 		}
 		for _, name := range w.files {
-			if name = filepath.Join("/", fold(name)); files.Within(name, inside) || files.Within(inside, name) {
+			name = filepath.Join("/", fold(name))
+			if files.Within(name, inside) || files.Within(inside, name) {
 				return runsCommands(w.tool)
 			}
 		}

@@ -39,9 +39,8 @@ func (s *survey) hostConfig() config {
 	return all
 }
 
-// readConfig records a configuration file and all that it includes, whatever
-// the condition, and returns their settings. With create, git would read the
-// file if it were there.
+// readConfig records a configuration file and everything that it includes, whatever the condition, and
+// returns their settings. create means that git would read the file if it existed.
 func (s *survey) readConfig(top string, guard, create bool) config {
 	var all config
 	todo := []string{top}
@@ -92,8 +91,8 @@ func (s setting) includes() bool {
 	return (pattern == "include.path" || pattern == "includeif.*.path") && s.value != ""
 }
 
-// included returns the file that an include of another names. Git appends to the
-// name that it opened, so a link's own folder counts.
+// included returns the path that an include in the file by refers to. Git resolves it against
+// the name that it opened, so for a symlink the link's own folder counts.
 func included(by, value string) string {
 	dir, name := filepath.Split(expandHome(value))
 	return filepath.Join(resolve(resolve("/", filepath.Dir(by)), dir), name)
@@ -106,7 +105,7 @@ func (s *survey) watchConfig(file, target string, c config) {
 	if !s.folders.Contain(file) {
 		file = target
 	} else if !s.folders.Contain(target) {
-		// The host's own settings are no news, but that git now reads them here is.
+		// The host's own settings need no report, but it must be reported that git now reads them from here.
 		s.add(file, item{What: "it makes git read " + target, Sum: digest(target)})
 		return
 	}

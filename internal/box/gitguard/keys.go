@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// inertKeys are what `git init`, `git clone` and daily work write, and can make
-// git run nothing. Any other key counts, so one that a later git brings does too.
+// inertKeys are what `git init`, `git clone` and daily work write, and cannot make git run
+// anything. Every other key is reported, including those that a later git adds.
 var inertKeys = strings.Fields(`
 	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase
 	core.precomposeunicode core.symlinks core.autocrlf core.eol core.sparsecheckout core.sparsecheckoutcone
@@ -38,8 +38,7 @@ func (s setting) inert() bool {
 	}
 }
 
-// routine reports whether a setting is to be expected in a new clone, though a
-// change to it is worth a word.
+// routine reports whether a setting is expected in a new clone, although a change to it is worth reporting.
 func (s setting) routine() bool {
 	pattern := s.pattern()
 	return (pattern == "remote.*.url" || pattern == "submodule.*.url") && networkURL.MatchString(s.value)
@@ -65,7 +64,7 @@ var (
 	plainPath = regexp.MustCompile(`^(/|(\.\./)+)\w[\w-]*(/?\.?[\w-]+)*/?$`)
 )
 
-// harmless reports whether a setting may stand even if the box wrote it. The report still names it.
+// harmless reports whether a setting may stay even if the box wrote it. The report still names it.
 func (s setting) harmless() bool {
 	section, _, name := s.split()
 	return s.inert() || s.routine() || slices.Contains(harmlessSections, section) ||

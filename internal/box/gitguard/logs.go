@@ -45,10 +45,9 @@ func maskRecord(record []byte) []byte {
 	return masked
 }
 
-// concealLogs keeps from the box the addresses that git has written down: 'git pull
-// URL' puts its arguments into the reflog. Git must be able to append there, which a
-// cover would prevent. So where the box can write, the credential is overwritten in
-// place, which moves no byte of a log that git is appending to.
+// concealLogs hides the credentials in addresses that git has logged: 'git pull URL' puts its arguments into
+// the reflog. Git must be able to append there, which a cover would prevent. So where the box can write, the
+// credential is overwritten in place, which shifts no byte of a log that git is appending to.
 func (s *survey) concealLogs() {
 	for gitDir := range s.gitDirs {
 		if !s.folders.Contain(gitDir) {
@@ -90,7 +89,7 @@ func (s *survey) overwrite(file string, was, now []byte) error {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		// A link of either kind could lead to any other file.
+		// A symlink or a hard link could lead to any other file.
 		opened, err := f.Stat()
 		if named, _ := root.Lstat(name); err != nil || !os.SameFile(opened, named) || opened.Sys().(*syscall.Stat_t).Nlink != 1 {
 			return errUnreadable

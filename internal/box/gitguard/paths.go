@@ -45,9 +45,8 @@ func allGone(all mounts.Folders) bool {
 	return !slices.ContainsFunc(all, func(f mounts.Mount) bool { return files.Exists(f.Source) })
 }
 
-// resolve follows name from the real folder base, as the kernel would. Unlike
-// filepath.EvalSymlinks it also serves paths that do not exist yet, which are
-// just what a box could create.
+// resolve follows name from the real folder base, as the kernel would. Unlike filepath.EvalSymlinks it also
+// resolves paths that do not exist yet, which are exactly what a box could create.
 func resolve(base, name string) string {
 	at, todo := base, strings.Split(name, "/")
 	if filepath.IsAbs(name) {
@@ -75,7 +74,7 @@ func isDir(p string) bool {
 	return err == nil && info.IsDir()
 }
 
-// readPlain reads a regular file. It opens no device and waits on no pipe.
+// readPlain reads a regular file. It never opens a device or blocks on a pipe.
 func readPlain(p string) ([]byte, error) {
 	info, err := os.Stat(p)
 	if err != nil {
@@ -85,7 +84,7 @@ func readPlain(p string) ([]byte, error) {
 		return nil, errUnreadable
 	}
 	if info.Size() == 0 {
-		return nil, nil // which also spares the endless files of /proc
+		return nil, nil // which also avoids the endless files of /proc
 	}
 	f, err := os.OpenFile(p, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -108,7 +107,7 @@ func readPointer(p string) (string, error) {
 	return pointer, err
 }
 
-// maxPointer is the longest path that any kernel takes.
+// maxPointer is the longest path that any kernel accepts.
 const maxPointer = 4096
 
 // readNames lists at most limit entries of a folder. One that cannot be read

@@ -16,9 +16,9 @@ type patternFile struct {
 	key string
 	// name is the default, in ~/.config/git.
 	name string
-	// words are what such a file's name is expected to hold.
+	// words are what such a file's name is expected to contain.
 	words []string
-	// forHidden follows the pattern of a hidden file, which git must not commit as an empty one.
+	// forHidden is appended to the pattern of a hidden file, which git must not commit as empty.
 	forHidden string
 }
 
@@ -38,7 +38,7 @@ func (kind patternFile) names(file string) bool {
 }
 
 // globalPatterns joins every file that could apply. Conditional includes are not
-// evaluated, and to ignore too much loses nothing.
+// evaluated, and ignoring too much loses no data.
 func (v *view) globalPatterns(kind patternFile) string {
 	var names []string
 	for _, s := range v.host {
@@ -60,9 +60,9 @@ func userConfigDir() string {
 	return filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config")), "git")
 }
 
-// readPatterns reads a file for the box to see. An earlier box may have written
-// a repository's setting or a link, to be shown a key. So unless the user's own
-// configuration names the file directly, its name must say what it is.
+// readPatterns reads a file that the box will see. An earlier box may have written a repository's
+// setting or a link in order to be shown a secret. So unless the user's own configuration names
+// the file directly, its name must show that it is a pattern file.
 func (v *view) readPatterns(kind patternFile, base, name string, global bool) string {
 	name = expandHome(name)
 	file := resolve(base, name)
@@ -79,19 +79,19 @@ func (v *view) readPatterns(kind patternFile, base, name string, global bool) st
 	case trusted:
 		data, err = readPlain(file)
 	default:
-		v.notef("git in the box does without %s (%s), since a box could have chosen that file; put %q in its name", file, kind.key, kind.name)
+		v.notef("git in the box does not use %s (%s), since a box could have chosen that file; put %q in its name", file, kind.key, kind.name)
 	}
 	if err != nil {
-		v.notef("git in the box does without %s (%s): %v", file, kind.key, err)
+		v.notef("git in the box does not use %s (%s): %v", file, kind.key, err)
 	}
 	// Git skips a byte order mark only at the start of a file.
 	return strings.TrimPrefix(string(data), "\ufeff") + "\n"
 }
 
-// setPatterns makes one of the view's configuration files name these patterns, and those
-// of the files that git must not store. A git folder limits the latter to its own.
+// setPatterns makes one of the view's configuration files refer to these patterns, plus patterns for the
+// files that git must not store. If gitDir is set, only that repository's files are added.
 func (v *view) setPatterns(config string, kind patternFile, patterns, gitDir string) {
-	for _, file := range v.untrue {
+	for _, file := range v.masked {
 		if r := v.repositoryOf(file); gitDir == "" || r.gitDir == gitDir {
 			patterns += globEscaper.Replace(strings.TrimPrefix(file, r.workTree)) + kind.forHidden + "\n"
 		}

@@ -15,8 +15,8 @@ import (
 	"boxbuild/internal/text"
 )
 
-// placeholderContent is what git reads as "nothing here". A commondir must not
-// be empty, and libgit2 takes a path for relative only if it begins with "./".
+// placeholderContent is content that has no effect on git. A commondir must not be empty,
+// and libgit2 treats a path as relative only if it begins with "./".
 func placeholderContent(path string) string {
 	if filepath.Base(path) == "commondir" {
 		return "./\n"
@@ -50,7 +50,7 @@ func readInside(all mounts.Folders, path string) (content []byte, err error) {
 		if err != nil || !info.Mode().IsRegular() || info.Size() > maxRead {
 			return errUnreadable
 		}
-		// A link could also lead to a file that the box is kept from, such as .env.
+		// A link could also lead to a file that is hidden from the box, such as .env.
 		if named, err := root.Lstat(name); err != nil || !os.SameFile(info, named) {
 			return errUnreadable
 		}
@@ -60,8 +60,8 @@ func readInside(all mounts.Folders, path string) (content []byte, err error) {
 	return content, err
 }
 
-// claim makes sure that there is something at a path to mount on.
-func (p *planner) claim(n need) (fs.FileInfo, error) {
+// ensureMountPoint makes sure that there is something at a path to mount on.
+func (p *planner) ensureMountPoint(n need) (fs.FileInfo, error) {
 	info, err := os.Lstat(n.path)
 	shared := slices.ContainsFunc(p.running, func(r *record) bool { return slices.Contains(r.Placeholders, n.path) })
 	if errors.Is(err, fs.ErrNotExist) {
@@ -84,9 +84,9 @@ func (p *planner) claim(n need) (fs.FileInfo, error) {
 	return info, nil
 }
 
-// standIn makes what a container's covers are mounted on, where that has gone. The
-// engine would leave files of root's there.
-func (p *planner) standIn(covers []mounts.Mount) error {
+// recreateCoverTargets recreates the missing files that a container's covers are
+// mounted on. Otherwise the engine would create them, owned by root.
+func (p *planner) recreateCoverTargets(covers []mounts.Mount) error {
 	for _, m := range covers {
 		f, ok := p.own.Folders.FindInBox(m.Target)
 		if !ok {
@@ -96,8 +96,8 @@ func (p *planner) standIn(covers []mounts.Mount) error {
 		for i, name := range names {
 			path = filepath.Join(path, name)
 			n := need{path: path, dir: m.Dir || i < len(names)-1}
-			if info, err := p.claim(n); err != nil || info.IsDir() != n.dir {
-				return fmt.Errorf("%s was hidden, and is no longer what it was; put it back, or destroy the sandbox and create it again", text.Clean(path))
+			if info, err := p.ensureMountPoint(n); err != nil || info.IsDir() != n.dir {
+				return fmt.Errorf("%s was hidden, and is now a different type of file; put it back, or destroy the sandbox and create it again", text.Clean(path))
 			}
 		}
 	}
@@ -120,21 +120,21 @@ func place(root *os.Root, name string, mode fs.FileMode, content string) error {
 	if mode.IsDir() {
 		err = root.Mkdir(name, mode.Perm())
 	} else {
-		// The host's git dies on a commondir that is still empty, so it appears whole.
-		draft := name + ".boxbuild"
-		_ = root.Remove(draft)
-		if err = writeNew(root, draft, content); err == nil {
-			err = root.Rename(draft, name)
+		// The host's git dies on a commondir that is still empty, so it is created atomically.
+		temp := name + ".boxbuild"
+		_ = root.Remove(temp)
+		if err = writeNew(root, temp, content); err == nil {
+			err = root.Rename(temp, name)
 		}
 		if err != nil {
-			_ = root.Remove(draft)
+			_ = root.Remove(temp)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	// Whoever owns the repository must be able to read it, whatever our umask
-	// and user. File systems without modes or owners refuse, and need neither.
+	// and user. File systems without modes or owners fail these calls, and need neither.
 	owner := parent.Sys().(*syscall.Stat_t)
 	_ = root.Chmod(name, mode.Perm())
 	_ = root.Lchown(name, int(owner.Uid), int(owner.Gid))
@@ -150,7 +150,7 @@ func writeNew(root *os.Root, name, content string) error {
 	return errors.Join(err, f.Close())
 }
 
-// Placeholders returns the paths that a box's guard has filled, and clears at its end.
+// Placeholders returns the paths that a box's guard has created, and removes at its end.
 func Placeholders(state, id string) []string {
 	if s, err := openStore(state, id); err == nil {
 		if own, err := s.load(id); err == nil {
@@ -160,8 +160,8 @@ func Placeholders(state, id string) []string {
 	return nil
 }
 
-// removePlaceholders leaves those that another box still has a mount on, which
-// their removal would lift, and those that the user has since filled.
+// removePlaceholders keeps those that another box still has a mount on, since removing one
+// would detach that mount, and those that the user has since filled.
 func removePlaceholders(own *record, all []*record) {
 	for _, path := range slices.Backward(slices.Sorted(slices.Values(own.Placeholders))) {
 		if slices.ContainsFunc(all, func(r *record) bool { return r.ID != own.ID && r.running && slices.Contains(r.Placeholders, path) }) {

@@ -28,7 +28,7 @@ type planner struct {
 	own     *record
 	running []*record
 	store   store
-	// inBox is for mounts that are made inside a box that runs, where no source can be swapped.
+	// inBox is set for mounts that are made inside a running box, where no source can be swapped.
 	inBox bool
 
 	mounts []mounts.Mount
@@ -36,7 +36,7 @@ type planner struct {
 	missed map[string][]string
 }
 
-// arrange plans the mounts of a new container, or readies those of one that exists.
+// arrange plans the mounts of a new container, or prepares those of an existing one.
 func (p *planner) arrange(opts Options, shared mounts.Folders, needs []need) error {
 	if opts.Mounted == nil {
 		return p.plan(shared, needs)
@@ -44,7 +44,7 @@ func (p *planner) arrange(opts Options, shared mounts.Folders, needs []need) err
 	if err := p.restore(opts.Mounted, needs); err != nil {
 		return err
 	}
-	return p.standIn(opts.Covers)
+	return p.recreateCoverTargets(opts.Covers)
 }
 
 func (p *planner) plan(shared mounts.Folders, needs []need) error {
@@ -59,10 +59,11 @@ func (p *planner) plan(shared mounts.Folders, needs []need) error {
 }
 
 func (p *planner) addAll(needs []need) {
-	// A read-only folder comes before what is in it, which then needs nothing.
+	// A read-only folder comes before its content, which then needs no mount.
 	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Compare(a.path, b.path) })
 	for _, n := range needs {
-		if other, _ := needFor(n.path, needs); n.shown == "" {
+		if n.shown == "" {
+			other, _ := needFor(n.path, needs)
 			n.shown = other.shown
 		}
 		if !p.lacks(n) {
@@ -74,7 +75,7 @@ func (p *planner) addAll(needs []need) {
 	}
 }
 
-// needFor returns a path's need, and of several the one that gives it a content of its own.
+// needFor returns a path's need. If there are several, it prefers the one that replaces the content.
 func needFor(path string, needs []need) (found need, ok bool) {
 	for _, n := range needs {
 		if n.path == path && found.shown == "" {
@@ -105,7 +106,7 @@ func (p *planner) add(n need) error {
 		return fmt.Errorf("there are more than %d mounts", maxMounts)
 	}
 	if !utf8.ValidString(n.path) {
-		return errors.New("the engine takes only paths in UTF-8")
+		return errors.New("the engine accepts only paths in UTF-8")
 	}
 	f, _ := p.own.Folders.Find(n.path)
 	for _, dir := range f.Parents(n.path) {
@@ -125,11 +126,12 @@ func (p *planner) mount(n need, readOnly bool) error {
 	if exposed != nil && (n.dir || !files.Exists(n.path)) {
 		return exposed
 	}
-	info, err := p.claim(n)
+	info, err := p.ensureMountPoint(n)
 	if err != nil {
 		return err
 	}
-	if m.Dir = info.IsDir(); exposed != nil && m.Dir {
+	m.Dir = info.IsDir()
+	if exposed != nil && m.Dir {
 		return exposed
 	}
 	if exposed != nil || n.shown != "" {
@@ -155,9 +157,8 @@ func (p *planner) exposed(path string) error {
 	return nil
 }
 
-// restore readies the mounts of a container that exists. What has gone since
-// its creation gets a placeholder, or the container could never start again.
-// What has come since is left to [Watch.Mend].
+// restore prepares the mounts of an existing container. A path that has been deleted since its creation gets
+// a placeholder, or the container could never start again. New paths are left to [Watch.Repair].
 func (p *planner) restore(binds []mounts.Mount, needs []need) error {
 	for _, m := range binds {
 		path, ok := p.own.Folders.OnHost(m.Target)
@@ -165,16 +166,17 @@ func (p *planner) restore(binds []mounts.Mount, needs []need) error {
 			return fmt.Errorf("the mount at %s was made for another folder; destroy the sandbox and create it again", text.Clean(m.Target))
 		}
 		n, surveyed := needFor(path, needs)
-		if n.path, n.dir = path, m.Dir; !surveyed {
+		n.path, n.dir = path, m.Dir
+		if !surveyed {
 			// It may hold a credential, in a repository that a box has made unrecognisable.
 			n.shown = cmp.Or(placeholderContent(path), "\n")
 		}
 		if err := p.exposed(path); err != nil && m.Source == path {
 			return fmt.Errorf("%s cannot be mounted safely, since %w; stop that box, and start this one first", text.Clean(path), err)
 		}
-		info, err := p.claim(n)
+		info, err := p.ensureMountPoint(n)
 		if err == nil && info.IsDir() != m.Dir {
-			err = errors.New("it is no longer what it was")
+			err = errors.New("it is now a different type of file")
 		}
 		if err == nil && m.Source != path {
 			err = p.writePrivate(m.Source, n)

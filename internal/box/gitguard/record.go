@@ -19,7 +19,7 @@ import (
 	"boxbuild/internal/state"
 )
 
-const lockPatience = time.Minute
+const lockTimeout = time.Minute
 
 var format = state.Format{Version: 1, MaxSize: 1 << 30}
 
@@ -36,9 +36,9 @@ type record struct {
 	Before snapshot       `json:"before"`
 	// Held lists the host's paths that are mount points in the box.
 	Held map[string]hold `json:"held"`
-	// Missed lists those that could not be made so.
+	// Missed lists the paths that could not be made mount points.
 	Missed []string `json:"missed,omitempty"`
-	// Placeholders are ours to remove.
+	// Placeholders are the paths that this guard must remove.
 	Placeholders []string `json:"placeholders"`
 
 	running bool
@@ -53,13 +53,13 @@ type storedFolder struct {
 type hold struct {
 	files.Identity
 	ReadOnly bool `json:"readOnly,omitempty"`
-	// Copied says that the box reads a copy in place of the file.
+	// Copied means that the box reads a copy instead of the file.
 	Copied bool `json:"copied,omitempty"`
 }
 
-// holds reports whether a path is still a mount point in the box. It ceases to
-// be one when the host replaces the file, as `git config` does.
-func (r *record) holds(path string) bool {
+// isMounted reports whether a path is still a mount point in the box. It stops being
+// one when the host replaces the file, as `git config` does.
+func (r *record) isMounted(path string) bool {
 	h, ok := r.Held[path]
 	info, err := os.Lstat(path)
 	return ok && err == nil && files.IdentityOf(path, info) == h.Identity
@@ -68,22 +68,22 @@ func (r *record) holds(path string) bool {
 // exposes reports whether the box could replace a path.
 func (r *record) exposes(path string) bool {
 	f, ok := r.Folders.Find(path)
-	if !ok || f.ReadOnly || path == f.Source || r.holds(path) {
+	if !ok || f.ReadOnly || path == f.Source || r.isMounted(path) {
 		return false
 	}
 	for dir := filepath.Dir(path); files.Within(f.Source, dir) && dir != f.Source; dir = filepath.Dir(dir) {
-		if r.Held[dir].ReadOnly && r.holds(dir) {
+		if r.Held[dir].ReadOnly && r.isMounted(dir) {
 			return false
 		}
 	}
 	return true
 }
 
-// lifted names the files that lost their protection on the way.
-func (r *record) lifted() []Change {
+// lostMounts lists the files that lost their protection while the box ran.
+func (r *record) lostMounts() []Change {
 	var changes []Change
 	for _, path := range slices.Sorted(maps.Keys(r.Held)) {
-		if r.Held[path].ReadOnly && !r.holds(path) && files.Exists(path) {
+		if r.Held[path].ReadOnly && !r.isMounted(path) && files.Exists(path) {
 			changes = append(changes, Change{Path: path, How: "unguarded", What: "the host replaced it, and from then on the box could write it"})
 		}
 	}
@@ -102,16 +102,16 @@ type store struct {
 
 func (s store) file(id string) string { return filepath.Join(s.dir, id+".json") }
 
-// private is where a file is kept that the box sees at target in place of the host's.
+// private returns the path of the file that the box sees at target instead of the host's.
 func (s store) private(id, target string) string {
 	return filepath.Join(s.dir, id+".files", fmt.Sprintf("%.8x", sha256.Sum256([]byte(target))))
 }
 
 func (s store) view(id string) string { return filepath.Join(s.dir, id+".files", "view") }
 
-// locked makes the guards of all processes take turns.
+// locked runs do under a lock that the guards of all processes share.
 func (s store) locked(do func() error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	lock := state.Lock{Path: filepath.Join(s.dir, "lock"), KeepFile: true}
 	unlock, err := lock.Wait(ctx)
@@ -172,7 +172,7 @@ func (s store) save(r *record) (*os.File, error) {
 	}
 	err = json.NewEncoder(f).Encode(r)
 	if err == nil && r.Detached {
-		// A sandbox is still there after a power cut, and so must this be.
+		// A sandbox survives a power cut, and so must its record.
 		err = f.Sync()
 	} else if err == nil {
 		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
@@ -186,7 +186,7 @@ func (s store) save(r *record) (*os.File, error) {
 	return f, nil
 }
 
-// remove is housekeeping: a record that stays is dealt with by a later run.
+// remove ignores errors: a later run deals with a record that stays.
 func (s store) remove(id string) {
 	s.removeFiles(id)
 	_ = os.Remove(s.file(id))

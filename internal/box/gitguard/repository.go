@@ -36,7 +36,7 @@ func (s *survey) enclosing(root string) {
 	}
 }
 
-// workTree surveys a folder that has a ".git", be that a folder, a link or a file.
+// workTree surveys a folder whose ".git" is a folder, a link or a file.
 func (s *survey) workTree(dir string, guard bool) {
 	entry := filepath.Join(dir, dotGit)
 	gitDir := resolve(dir, dotGit)
@@ -83,8 +83,8 @@ func (s *survey) explainPointer(dir, gitDir string) {
 	s.notef("git will not work in the box: %s %s, and the box does not see %s; %s, or commit from the host", dir, kind, gitDir, fix)
 }
 
-// looseGitDir surveys a folder with a HEAD that no ".git" has led to: a bare
-// repository, or what is kept for a submodule or for a worktree elsewhere.
+// looseGitDir surveys a folder with a HEAD that no ".git" points to: a bare repository,
+// or the git folder of a submodule or of a worktree elsewhere.
 func (s *survey) looseGitDir(dir string) {
 	if _, known := s.gitDirs[dir]; known || !files.Exists(filepath.Join(dir, "HEAD")) {
 		return
@@ -119,7 +119,7 @@ func (s *survey) repository(r repository, guard bool) {
 		s.notef("only the outermost %d git repositories are read-only; changes to the others are reported when the box ends", maxGuarded)
 		guard = false
 	}
-	// A mount inside a folder that is no repository would only be in the way.
+	// A mount inside a folder that is not a repository would only be in the way.
 	guard = guard && files.Exists(filepath.Join(r.gitDir, "HEAD"))
 	s.gitDirs[r.gitDir] = s.gitDirs[r.gitDir] || guard
 

@@ -16,9 +16,9 @@ type item struct {
 	// What says why the file matters.
 	What string `json:"what"`
 	Sum  string `json:"sum,omitempty"`
-	// Keys stands in for Sum in a git configuration: a digest for each key that matters.
+	// Keys replaces Sum in a git configuration: a digest for each key that matters.
 	Keys map[string]string `json:"keys,omitempty"`
-	// Routine is set if the file's appearance is no news, as with a new clone's configuration.
+	// Routine is set if a new file of this kind need not be reported, as with a new clone's configuration.
 	Routine bool `json:"routine,omitempty"`
 	// Always is set if the item is to be reported even when it has not changed.
 	Always bool `json:"always,omitempty"`
@@ -37,7 +37,7 @@ type Change struct {
 // String is safe to print, whatever the box called the file.
 func (c Change) String() string { return text.Clean(fmt.Sprintf("%s: %s (%s)", c.How, c.Path, c.What)) }
 
-// compare leaves out what has gone, since that runs nothing.
+// compare ignores deleted files, since they run nothing.
 func compare(before, after snapshot) []Change {
 	const maxKeys = 8
 	var changes []Change
@@ -59,7 +59,8 @@ func compare(before, after snapshot) []Change {
 		case !existed || len(keys) == 0 && (now.Sum == was.Sum || now.Sum == ""):
 			continue
 		}
-		if slices.Sort(keys); len(keys) > maxKeys {
+		slices.Sort(keys)
+		if len(keys) > maxKeys {
 			keys = append(keys[:maxKeys], fmt.Sprint("and ", len(keys)-maxKeys, " more"))
 		}
 		if len(keys) > 0 {
@@ -70,13 +71,13 @@ func compare(before, after snapshot) []Change {
 	return changes
 }
 
-// Report words the changes as one message, or returns "" if there are none.
-// It names every one: a cut list could be flooded to hide the one that matters.
+// Report formats the changes as one message, or returns "" if there are none. It lists every
+// one: a box could flood a truncated list to hide the change that matters.
 func Report(changes []Change) string {
 	if len(changes) == 0 {
 		return ""
 	}
-	lines := []string{"files that tools on this host run unasked were touched while the box ran; look at them before you use git, a shell or an editor there:"}
+	lines := []string{"files that tools on this host run automatically were touched while the box ran; review them before you use git, a shell or an editor there:"}
 	for _, change := range changes {
 		lines = append(lines, "  "+change.String())
 	}

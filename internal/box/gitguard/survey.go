@@ -24,7 +24,7 @@ const (
 	maxTree  = 2_000
 )
 
-// survey is one look at the folders. It yields both what to compare and what to mount.
+// survey is one inspection of the folders. It yields both what to compare and what to mount.
 type survey struct {
 	folders mounts.Folders
 	items   snapshot
@@ -53,10 +53,10 @@ type need struct {
 	dir  bool
 	// create asks for a placeholder if nothing is there.
 	create bool
-	// shown, if set, is what the box reads in place of the file.
+	// shown, if set, is what the box reads instead of the file.
 	shown string
-	// secret says that shown leaves out a credential. loose says that nothing else is
-	// at stake, so the folders on the way need not be pinned.
+	// secret means that shown leaves out a credential. loose means that this is the only
+	// reason for the mount, so the parent folders need not be pinned.
 	secret, loose bool
 }
 
@@ -66,7 +66,7 @@ func newSurvey(all mounts.Folders) *survey {
 	return found
 }
 
-func look(all mounts.Folders, walks listing.Source) *survey {
+func surveyFolders(all mounts.Folders, walks listing.Source) *survey {
 	found := newSurvey(all)
 	for _, f := range all {
 		marked, complete := walks.Tree(f.Source, MarksKey(), Mark).Walk()
@@ -94,7 +94,7 @@ func look(all mounts.Folders, walks listing.Source) *survey {
 	return found
 }
 
-// again surveys the same repositories anew, with no walk.
+// again repeats the survey of the same repositories, without walking the folders.
 func (s *survey) again() *survey {
 	found := newSurvey(s.folders)
 	found.workTrees, found.looseDirs, found.index = s.workTrees, s.looseDirs, s.index
@@ -124,7 +124,8 @@ func (s *survey) notef(format string, args ...any) {
 
 func (s *survey) protect(n need) {
 	writable := s.folders.CanWrite(n.path)
-	if n.loose = n.loose || !writable; (writable || n.secret && s.folders.Contain(n.path)) && !s.folders.IsRoot(n.path) {
+	n.loose = n.loose || !writable
+	if (writable || n.secret && s.folders.Contain(n.path)) && !s.folders.IsRoot(n.path) {
 		s.needs = append(s.needs, n)
 	}
 }
@@ -140,7 +141,7 @@ func (s *survey) add(path string, it item) {
 	}
 }
 
-// incomplete makes a limit known, or it could be used to hide behind.
+// incomplete reports that a limit was reached, or a box could use the limit to hide a file.
 func (s *survey) incomplete(dir, limit string) {
 	s.items[dir+"/"] = item{What: "it holds more than " + limit + ", and not all were checked", Always: true}
 }
@@ -156,8 +157,7 @@ func (s *survey) unreadable(dir string) {
 	s.add(dir+"/", item{What: "it cannot be listed, so it could hide a repository", Sum: fmt.Sprint(st.Ctim.Nano())})
 }
 
-// watchFile records a file under the name by which the host finds it, with
-// where that leads and what is there.
+// watchFile records a file under the name by which the host finds it, with a digest of its resolved path and content.
 func (s *survey) watchFile(path, what string) {
 	target := resolve("/", path)
 	if !s.folders.Contain(path) {
@@ -186,7 +186,7 @@ func digest(parts ...any) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// watchTree records a file, or all files of a folder. It tells onLink the real
+// watchTree records a file, or all files of a folder. It calls onLink with the real
 // path of each file that is a link.
 func (s *survey) watchTree(top, what string, onLink func(target string)) {
 	todo := []string{top}

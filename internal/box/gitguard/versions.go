@@ -15,7 +15,7 @@ import (
 	"boxbuild/internal/state"
 )
 
-// maxKept bounds the content of all versions together.
+// maxKept limits the total content of all versions.
 const maxKept = 64 << 20
 
 // A version is a guarded file at one moment. The zero value is a missing file.
@@ -24,7 +24,7 @@ type version struct {
 	stamp        string
 	inode, links uint64
 	mode         fs.FileMode
-	// content is a link's target. Without kept, it could not be read.
+	// content is the file's content, or a link's target. If kept is false, it could not be read.
 	content string
 	kept    bool
 }
@@ -38,9 +38,9 @@ func (v version) equal(other version) bool {
 // versions are by path.
 type versions map[string]version
 
-// readVersions reads files, and the files in folders. It reads none again that is as in last.
+// readVersions reads files, and the files in folders. It reuses the versions in last that have not changed.
 func readVersions(all mounts.Folders, paths []string, last versions) versions {
-	now, room := versions{}, maxKept
+	now, budget := versions{}, maxKept
 	for _, top := range paths {
 		todo := []string{top}
 		for n := 0; n < len(todo); n++ {
@@ -65,17 +65,17 @@ func readVersions(all mounts.Folders, paths []string, last versions) versions {
 			case st.Mode&unix.S_IFMT == unix.S_IFLNK:
 				target, err := os.Readlink(path)
 				v.mode, v.content, v.kept = fs.ModeSymlink, target, err == nil
-			case st.Size <= int64(room):
+			case st.Size <= int64(budget):
 				content, err := readInside(all, path)
 				v.content, v.kept = string(content), err == nil
 			}
-			now[path], room = v, room-len(v.content)
+			now[path], budget = v, budget-len(v.content)
 		}
 	}
 	return now
 }
 
-// restore makes a path this version again.
+// restore writes this version back to a path.
 func (v version) restore(all mounts.Folders, path string) error {
 	return inside(all, path, func(root *os.Root, name string) error {
 		if v.kept && v.mode != fs.ModeSymlink {
@@ -84,7 +84,7 @@ func (v version) restore(all mounts.Folders, path string) error {
 			}
 			return place(root, name, v.mode, v.content)
 		}
-		// A file that was not kept is still better gone than run.
+		// If there is no copy, removing the file is still safer than letting git run it.
 		err := root.RemoveAll(name)
 		if v.kept {
 			err = cmp.Or(err, root.Symlink(v.content, name))

@@ -24,18 +24,18 @@ import (
 //	overrides  outranks each repository's configuration
 //	files      lists the files of which git gets the box's own copy
 //
-// The other files are named by these. A sandbox keeps the image that it was made
-// with, so the three keep their formats.
+// These three refer to the other files. A sandbox keeps the image that it was made
+// with, so their formats must not change.
 //
-// It keeps ordinary work from doing harm. The mounts are what stops a box that means harm.
+// The view prevents accidents. The mounts are what stops a malicious box.
 type view struct {
 	*survey
 	hidden []string
 	// private holds the folders that volumes replace.
 	private []string
-	// untrue holds the files that the box does not see as they are, and must not add.
-	untrue []string
-	// folderHooks is set if a repository has a core.hooksPath by its place alone.
+	// masked holds the files whose real content the box does not see, and which its git must not add.
+	masked []string
+	// folderHooks is set if a repository gets a core.hooksPath just from its location.
 	folderHooks bool
 
 	// global holds the user's own patterns, by their setting.
@@ -43,7 +43,7 @@ type view struct {
 
 	// content and links are by their paths in the view.
 	content, links map[string]string
-	// advice is said once for a workspace.
+	// advice is shown once for each workspace.
 	advice []string
 }
 
@@ -58,10 +58,10 @@ func newView(found *survey, opts Options) *view {
 			v.listHidden(file)
 		}
 	}
-	v.untrue = slices.Clone(v.hidden)
+	v.masked = slices.Clone(v.hidden)
 	for _, n := range found.needs {
 		if !opts.Writable && !strings.Contains(n.path, "/"+dotGit+"/") && (n.secret || n.create && !n.dir && isEmpty(n.path)) {
-			v.untrue = append(v.untrue, n.path)
+			v.masked = append(v.masked, n.path)
 		}
 	}
 	v.addDefaults()
@@ -121,7 +121,7 @@ func (v *view) repositoryOf(file string) repository {
 
 func (v *view) addDefaults() {
 	const file = "defaults"
-	// An upstream lasts only as long as the box, so a push must do without one.
+	// An upstream setting lasts only as long as the box, so a push must work without one.
 	v.set(file, "push.default", "current")
 	if value := v.host.get("core.autocrlf"); value != "" {
 		v.set(file, "core.autocrlf", value)
@@ -156,13 +156,13 @@ func (v *view) addDefaults() {
 
 var signingKeys = []string{"commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"}
 
-// addRepository gives a repository defaults and overrides of its own.
+// addRepository gives a repository its own defaults and overrides.
 func (v *view) addRepository(r guardedRepository) {
 	name := digest(r.gitDir)
 	v.addOverrides(r, "overrides-"+name)
 	v.addHooks(r, "defaults-"+name, "overrides-"+name)
 	// A file of another repository may have the name of one that is hidden here.
-	if slices.ContainsFunc(v.untrue, func(file string) bool { return v.repositoryOf(file).gitDir != r.gitDir }) {
+	if slices.ContainsFunc(v.masked, func(file string) bool { return v.repositoryOf(file).gitDir != r.gitDir }) {
 		for _, kind := range patternFiles {
 			v.setPatterns("defaults-"+name, kind, v.global[kind.key]+"\n", r.gitDir)
 		}
@@ -187,7 +187,7 @@ func (v *view) addOverrides(r guardedRepository, file string) {
 			v.advise("commits and tags made in the box are not signed, since your key stays on the host; to sign commits there: git rebase --force-rebase --gpg-sign BASE")
 		}
 	}
-	// Git goes on with the raw file when a filter fails, unless it is required.
+	// Git uses the unfiltered file when a filter fails, unless it is required.
 	// It then needs a command for each direction.
 	var filters config
 	values := all.values()
@@ -205,7 +205,7 @@ func (v *view) addOverrides(r guardedRepository, file string) {
 	base := cmp.Or(r.workTree, r.gitDir)
 	for _, kind := range patternFiles {
 		value := r.config.get(kind.key)
-		// The box's git finds by itself a file that lies beside the repository.
+		// The box's git needs no help to find a file in the mounted folders.
 		beside := !filepath.IsAbs(expandHome(value)) && v.folders.Contain(resolve(base, value))
 		if value != "" && (!beside || kind.names(value)) {
 			v.setPatterns(file, kind, v.readPatterns(kind, base, value, false), r.gitDir)
@@ -217,7 +217,8 @@ func (v *view) addOverrides(r guardedRepository, file string) {
 func (c config) filters() []string {
 	names := map[string]bool{}
 	for _, s := range c {
-		if _, name, _ := s.split(); s.value != "" && slices.Contains([]string{"filter.*.clean", "filter.*.smudge", "filter.*.process"}, s.pattern()) {
+		if s.value != "" && slices.Contains([]string{"filter.*.clean", "filter.*.smudge", "filter.*.process"}, s.pattern()) {
+			_, name, _ := s.split()
 			names[name] = true
 		}
 	}
@@ -230,8 +231,8 @@ func (v *view) advise(format string, args ...any) {
 	}
 }
 
-// write may be called while the box runs. So a file is replaced whole, and only
-// after those that it names. It sets the modes itself, since the box may be another user.
+// write may be called while the box runs. So each file is replaced atomically, and only after the files
+// that it refers to. It sets the modes itself, since the box may be another user.
 func (v *view) write(dir string) error {
 	folder := func(file string) error {
 		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Chmod(filepath.Dir(file), 0o755))
@@ -243,7 +244,7 @@ func (v *view) write(dir string) error {
 			}
 		}
 	}
-	// The longer name is always the one that the other names.
+	// A file always has a longer name than the files that refer to it.
 	for _, name := range slices.SortedFunc(maps.Keys(v.content), func(a, b string) int { return len(b) - len(a) }) {
 		file, content := filepath.Join(dir, name), []byte(v.content[name])
 		old, err := os.ReadFile(file)
@@ -254,12 +255,12 @@ func (v *view) write(dir string) error {
 		if path.Dir(name) != "." {
 			mode = 0o755
 		}
-		// Not files.Write: its wait for the disk would slow each start, and the view is made anew.
-		draft := file + ".new"
-		if err := cmp.Or(folder(file), os.WriteFile(draft, content, mode), os.Chmod(draft, mode)); err != nil {
+		// Not files.Write: its fsync would slow each start, and the view is regenerated anyway.
+		temp := file + ".new"
+		if err := cmp.Or(folder(file), os.WriteFile(temp, content, mode), os.Chmod(temp, mode)); err != nil {
 			return err
 		}
-		if err := os.Rename(draft, file); err != nil {
+		if err := os.Rename(temp, file); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"boxbuild/internal/text"
 )
 
-// addHooks has the box's git run the hooks that the host's would, or fail. Git takes
-// a hook that it does not find for one that is not there.
+// addHooks makes the box's git either run the hooks that the host's git would run, or
+// fail. By itself, git silently skips a hook that it cannot find.
 func (v *view) addHooks(r guardedRepository, defaults, overrides string) {
 	value, file := v.effective(r, usersFiles()...).get("core.hookspath"), defaults
 	own := v.effective(r, filepath.Join(r.common, "config"))
@@ -23,12 +23,13 @@ func (v *view) addHooks(r guardedRepository, defaults, overrides string) {
 		own = append(own, v.effective(r, filepath.Join(r.gitDir, "config.worktree"))...)
 	}
 	if slices.ContainsFunc(own, func(s setting) bool { return s.key == "core.hookspath" }) {
-		if value, file = own.get("core.hookspath"), overrides; value == "" {
+		value, file = own.get("core.hookspath"), overrides
+		if value == "" {
 			return
 		}
 	}
 	inBox := v.hooksPathInBox(r, value)
-	// A condition on the git folder has another outcome in the box.
+	// A condition on the git folder evaluates differently in the box.
 	if inBox != "" && (file == defaults || inBox != r.config.get("core.hookspath") || len(own) != len(r.config)) {
 		v.set(file, "core.hookspath", inBox)
 	} else if inBox == "" && v.folderHooks {
@@ -57,7 +58,8 @@ func (v *view) hooksPathInBox(r guardedRepository, value string) string {
 	// named is the folder as the box's git would reach it.
 	named := filepath.Join(r.common, "hooks")
 	if value != "" {
-		if named = expandHome(value); !filepath.IsAbs(named) {
+		named = expandHome(value)
+		if !filepath.IsAbs(named) {
 			named = filepath.Join(cmp.Or(r.workTree, r.gitDir), named)
 		}
 	}
@@ -77,7 +79,7 @@ func (v *view) hooksPathInBox(r guardedRepository, value string) string {
 	case len(present) == 0:
 		return os.DevNull
 	}
-	return v.standIns(dir, present)
+	return v.stubHooks(dir, present)
 }
 
 // boxFinds reports whether a path leads to the same file in the box: no link on
@@ -98,9 +100,9 @@ func (v *view) shows(file string) bool {
 	return v.folders.Contain(file) && !slices.Contains(v.hidden, file)
 }
 
-// standIns makes a folder of the view that leads to each hook where the box has
-// it, and fails for the others. Nothing of a hook is copied: it may hold a token.
-func (v *view) standIns(dir string, hooks []string) string {
+// stubHooks adds a folder of hooks to the view. Each stub runs the real hook if the box can see
+// it, and fails otherwise. No hook is copied, since it may hold a token.
+func (v *view) stubHooks(dir string, hooks []string) string {
 	names, _ := readNames(dir, maxTree)
 	scripts, links := map[string]string{}, map[string]string{}
 	for _, name := range names {
@@ -109,19 +111,19 @@ func (v *view) standIns(dir string, hooks []string) string {
 		case isHook && !v.shows(target):
 			v.advise("git commands that run the hooks in %s fail in the box, which does not see them; %s", filepath.Dir(target), mountAdvice(target))
 			why := fmt.Sprintf("boxbuild: the %s hook cannot run, since the box does not see %s; %s", name, target, mountAdvice(target))
-			// The shell's code for what cannot be run.
+			// 126 is the shell's exit code for a command that cannot be run.
 			scripts[name] = "echo " + text.ShellQuote(text.Clean(why)) + " >&2\nexit 126"
 		case isHook && v.boxFinds(file):
 			scripts[name] = "exec " + text.ShellQuote(v.folders.InBox(file)) + ` "$@"`
 		case isHook && v.isPrivate(target):
-			// The box has its own files there, and git passes over a link to nothing.
+			// The box has its own files there, and git skips a dangling link.
 			scripts[name] = "exec " + text.ShellQuote(v.folders.InBox(target)) + ` "$@"`
 		case v.shows(target):
-			// A link keeps the name by which a script is called, and what lies beside it.
+			// A link keeps the name by which a script is called, and the files next to it.
 			links[name] = v.folders.InBox(target)
 		}
 	}
-	// What is in the folder never changes, so a running box sees none that is half made.
+	// A folder's content never changes, so a running box never sees a partial update.
 	folder := "hooks-" + digest(scripts, links)
 	for name, script := range scripts {
 		v.content[path.Join(folder, name)] = "#!/bin/sh\n" + script + "\n"

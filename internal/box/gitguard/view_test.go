@@ -76,7 +76,7 @@ func TestTheBoxsNotesAreFewAndSafeToPrint(t *testing.T) {
 func TestTheViewIsWrittenAgainUnderARunningBox(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "repo .; put .env")
-	dir, found := t.TempDir(), look(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state))
+	dir, found := t.TempDir(), surveyFolders(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state))
 	require.NoError(t, newView(found, Options{}).write(dir))
 	require.NoError(t, os.WriteFile(dir+"/other", nil, 0o644))
 	before := map[string]os.FileInfo{}
@@ -95,7 +95,7 @@ func TestTheViewIsWrittenAgainUnderARunningBox(t *testing.T) {
 func TestWhatIsHiddenInOneRepositoryIsNotIgnoredInAnother(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "repo a; repo b; put a/notes; put b/notes; git -C b config include.path ../missing")
-	v := newView(look(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state)), Options{Hidden: []string{p.dir + "/a/notes"}})
+	v := newView(surveyFolders(mounts.Folders{{Source: p.dir, Target: "/workspace"}}, listing.In(p.state)), Options{Hidden: []string{p.dir + "/a/notes"}})
 	for name, want := range map[string]string{"a": "/notes", "b": "/missing"} {
 		assert.Equal(t, want, strings.TrimSpace(v.content["defaults-"+digest(p.dir+"/"+name+"/.git")+".ignore"]))
 	}

@@ -15,35 +15,34 @@ import (
 
 // A Watch follows the guarded files while a box runs.
 //
-// Nothing tells who wrote a file, so it goes by who could have. Under a mount that
-// holds, only the host can. The box can too where the host has replaced the file
-// and so lifted the mount, where the folder ignores case, and through a hard link.
-// There a change stands only if it can make git run nothing, or is the one write
-// that replaced the file.
+// There is no way to know who wrote a file, so it decides by who could have. Under an intact mount, only the
+// host can write. The box can too where the host has replaced the file and so detached the mount, where the
+// folder is case-insensitive, and through a hard link. There a change is accepted only if it cannot make git
+// run anything, or is the single write that replaced the file.
 type Watch struct {
 	*Guard
 	// paths are the guarded files and folders, and accepted their files as the host left them.
 	paths          []string
 	accepted, seen versions
-	// folding has the folders that ignore case.
-	folding mounts.Folders
+	// caseInsensitive has the folders that ignore case.
+	caseInsensitive mounts.Folders
 	// tracked has what git has tracked at some time. A checkout may bring it back.
 	tracked []string
 }
 
-// Watch takes the files as they are for the host's, so it comes before the box starts.
+// Watch trusts the current files as the host's, so it must be called before the box starts.
 func (g *Guard) Watch() *Watch {
 	w := &Watch{Guard: g, tracked: g.found.unmounted}
 	for _, f := range g.found.folders {
 		if !f.ReadOnly && IgnoresCase(f.Source) {
-			w.folding = append(w.folding, f)
+			w.caseInsensitive = append(w.caseInsensitive, f)
 		}
 	}
 	w.Accept()
 	return w
 }
 
-// Accept takes the files as they are for the host's. The box must not be running.
+// Accept trusts the current files as the host's. The box must not be running.
 func (w *Watch) Accept() {
 	w.paths = nil
 	for path, h := range w.own.Held {
@@ -52,7 +51,7 @@ func (w *Watch) Accept() {
 		}
 	}
 	for _, n := range w.needs() {
-		// No placeholder can stand in for these, and the box could make them.
+		// These cannot have a placeholder, and the box could create them.
 		if !n.create && w.found.gitDirs[filepath.Dir(n.path)] && !files.Exists(n.path) {
 			w.paths = append(w.paths, n.path)
 		}
@@ -61,31 +60,32 @@ func (w *Watch) Accept() {
 	w.accepted = maps.Clone(w.seen)
 }
 
-// Folders returns those whose entries matter.
+// Folders returns the folders to watch for events.
 func (w *Watch) Folders() (dirs []string) {
 	for _, path := range w.paths {
-		if dirs = append(dirs, filepath.Dir(path)); isDir(path) {
+		dirs = append(dirs, filepath.Dir(path))
+		if isDir(path) {
 			dirs = append(dirs, path)
 		}
 	}
 	return dirs
 }
 
-// Concerns reports whether a change to a path calls for a Look.
+// Concerns reports whether a change to a path needs a Check.
 func (w *Watch) Concerns(path string) bool {
 	path = fold(path)
 	return slices.ContainsFunc(w.paths, func(guarded string) bool { return files.Within(fold(guarded), path) })
 }
 
-// Look accepts what is plainly the host's doing, and returns a path for which the
-// box must be paused, or "". Judge and Mend come next.
-func (w *Watch) Look() (path string, err error) {
+// Check accepts the changes that only the host can have made, and returns a path for which the
+// box must be paused, or "". After a pause, call Classify and Repair.
+func (w *Watch) Check() (path string, err error) {
 	last := w.seen
 	if changed := w.changes(); len(changed) > 0 {
 		return changed[0], nil
 	}
 	for path := range w.own.Held {
-		if !w.own.holds(path) {
+		if !w.own.isMounted(path) {
 			return path, nil
 		}
 	}
@@ -107,7 +107,7 @@ func (w *Watch) changes() (paths []string) {
 	maps.Copy(both, w.seen)
 	for _, path := range slices.Sorted(maps.Keys(both)) {
 		was, now := w.accepted[path], w.seen[path]
-		// A mount that holds now has held all along, so this comes after the reading.
+		// A mount that is intact now has been intact all along, so it is checked after the files are read.
 		if was.equal(now) || w.sealed(path) && max(was.links, now.links) <= 1 || w.harmless(path, was, now) {
 			w.accepted[path] = now
 		} else {
@@ -117,12 +117,14 @@ func (w *Watch) changes() (paths []string) {
 	return paths
 }
 
-func (w *Watch) sealed(path string) bool { return !w.folding.Contain(path) && !w.own.exposes(path) }
+func (w *Watch) sealed(path string) bool {
+	return !w.caseInsensitive.Contain(path) && !w.own.exposes(path)
+}
 
 func (w *Watch) harmless(path string, was, now version) bool {
 	// Git never writes a configuration in place.
 	isConfig := w.found.items[path].Keys != nil || filepath.Base(path) == "config.worktree"
-	if !isConfig || !now.kept || !now.mode.IsRegular() || w.folding.Contain(path) && was.inode == now.inode && w.own.holds(path) {
+	if !isConfig || !now.kept || !now.mode.IsRegular() || w.caseInsensitive.Contain(path) && was.inode == now.inode && w.own.isMounted(path) {
 		return false
 	}
 	before, _ := parseConfig([]byte(was.content))
@@ -131,7 +133,7 @@ func (w *Watch) harmless(path string, was, now version) bool {
 	return err == nil && slices.Equal(slices.DeleteFunc(before, harmless), slices.DeleteFunc(after, harmless))
 }
 
-// remoteOutOfReach reports a remote that is an ssh alias, or a folder whose hooks the box cannot write.
+// remoteOutOfReach reports whether a remote is an ssh alias, or a folder whose hooks the box cannot write.
 func (w *Watch) remoteOutOfReach(file string, s setting) bool {
 	address := strings.TrimPrefix(s.value, "file://")
 	if s.pattern() != "remote.*.url" || filepath.Base(filepath.Dir(file)) != dotGit {
@@ -144,18 +146,18 @@ func (w *Watch) remoteOutOfReach(file string, s setting) bool {
 	return plainPath.MatchString(address) && !w.own.Folders.Overlap(mounts.Folders{{Source: resolve(workTree, address)}, {Source: resolve(workTree, address+dotGit)}})
 }
 
-// Judge is for a box that is paused or has ended. It returns the files that the box may have
-// changed, and those that it can have changed only if it still has them open. writes counts
-// the completed writes to a path since the last Accept, if that is known.
-func (w *Watch) Judge(writes func(path string) (int, bool)) (suspect, doubtful []string) {
+// Classify is called when the box is paused or has ended. It returns the files that the box may have
+// changed, and those that it can have changed only if it still has them open. writes counts the
+// completed writes to a path since the last Accept, if that is known.
+func (w *Watch) Classify(writes func(path string) (int, bool)) (suspect, doubtful []string) {
 	for _, path := range w.changes() {
 		now := w.seen[path]
 		_, mounted := w.own.Held[path]
 		count, known := writes(path)
-		switch folding := w.folding.Contain(path); {
-		case !now.exists() && (!folding || !w.inUse(path)):
+		switch caseInsensitive := w.caseInsensitive.Contain(path); {
+		case !now.exists() && (!caseInsensitive || !w.inUse(path)):
 			// The box cannot remove what is mounted.
-		case !folding && mounted && !w.own.holds(path) && known && count <= 1 && now.links == 1:
+		case !caseInsensitive && mounted && !w.own.isMounted(path) && known && count <= 1 && now.links == 1:
 			doubtful = append(doubtful, path)
 		default:
 			suspect = append(suspect, path)
@@ -164,7 +166,7 @@ func (w *Watch) Judge(writes func(path string) (int, bool)) (suspect, doubtful [
 	return suspect, doubtful
 }
 
-// inUse tells a file that has gone from one that went with its repository.
+// inUse distinguishes a file that was deleted alone from one that was deleted with its repository.
 func (w *Watch) inUse(path string) bool {
 	for gitDir := range w.found.gitDirs {
 		if files.Within(gitDir, path) && !files.Exists(filepath.Join(gitDir, "HEAD")) {
@@ -174,9 +176,9 @@ func (w *Watch) inUse(path string) bool {
 	return isDir(filepath.Dir(path)) && !slices.Contains(w.own.Placeholders, path)
 }
 
-// PutBack undoes the changes to files that Judge has named, and returns an error that says so.
-func (w *Watch) PutBack(paths []string) error {
-	w.last = nil // It has seen what is undone here.
+// Revert undoes the changes to the files that Classify has returned, and returns an error that says so.
+func (w *Watch) Revert(paths []string) error {
+	w.last = nil // That survey has seen the changes that are reverted here.
 	var lines []string
 	for _, path := range paths {
 		line, now := path, w.seen[path]
@@ -192,7 +194,7 @@ func (w *Watch) PutBack(paths []string) error {
 	}
 	w.seen = readVersions(w.own.Folders, w.paths, w.seen)
 	w.accepted = maps.Clone(w.seen)
-	// The box is over, so the files that replace these have lost no protection.
+	// The box has ended, so the files that replace these have lost no protection.
 	for _, path := range paths {
 		delete(w.own.Held, path)
 	}

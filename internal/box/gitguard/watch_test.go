@@ -40,7 +40,7 @@ func TestWhichChangesStand(t *testing.T) {
 			const state = "cat .git/config; ls .git/config.worktree .git/hooks/pre-commit 2>/dev/null || :"
 			before := p.sh(state)
 			p.sh(c.change)
-			suspect, doubtful := w.Judge(func(string) (int, bool) { return c.writes, c.writes >= 0 })
+			suspect, doubtful := w.Classify(func(string) (int, bool) { return c.writes, c.writes >= 0 })
 			relative := func(paths []string) string { return strings.ReplaceAll(strings.Join(paths, " "), p.dir+"/", "") }
 			assert.Equal(t, c.suspect, relative(suspect))
 			assert.Equal(t, c.doubtful, relative(doubtful))
@@ -48,7 +48,7 @@ func TestWhichChangesStand(t *testing.T) {
 				return
 			}
 			changed := p.sh("cat " + c.suspect)
-			said := w.PutBack(suspect)
+			said := w.Revert(suspect)
 			assert.Equal(t, before, p.sh(state))
 			kept, err := filepath.Glob(p.state + "/set-aside-v1/*")
 			require.NoError(t, err)
@@ -64,16 +64,16 @@ func TestMendingMountsWhatTheHostHasChanged(t *testing.T) {
 	p := newProject(t, "repo .; put .githooks/pre-commit; git add .; git commit -qm hooks; git config core.hooksPath .githooks")
 	w := p.begin(p.options("box")).Watch()
 	p.sh("git config include.path ../local; git rm -qr .githooks; repo made-by-the-box")
-	cause, err := w.Look()
+	cause, err := w.Check()
 	require.NoError(t, err)
 	assert.Equal(t, p.dir+"/.git/config", cause)
-	binds, err := w.Mend()
+	binds, err := w.Repair()
 	require.NoError(t, err)
 	assert.Equal(t, []mounts.Mount{{Target: "/workspace/.git/config", ReadOnly: true}, {Target: "/workspace/local", ReadOnly: true}}, binds,
 		"a checkout must be able to bring the hooks back")
 
 	w.Accept()
-	cause, err = w.Look()
+	cause, err = w.Check()
 	require.NoError(t, err)
 	assert.Empty(t, cause)
 	assert.NotContains(t, strings.Join(p.end(w.Guard), " "), "unguarded")

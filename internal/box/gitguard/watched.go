@@ -14,10 +14,10 @@ const (
 	headMark = "head"
 )
 
-// watch says who runs a file unasked.
+// watch names the tool that runs a file automatically.
 type watch struct {
 	tool string
-	// files lie in the marked folder, and may be folders themselves. Without
+	// files are in the marked folder, and may be folders themselves. Without
 	// any, the marked entry is the file.
 	files []string
 }
@@ -67,7 +67,7 @@ var watched = map[string]watch{
 
 const workspaceSuffix = ".code-workspace"
 
-// MarksKey changes with the names that [Mark] takes.
+// MarksKey changes with the names that [Mark] matches.
 func MarksKey() string { return fmt.Sprint(slices.Sorted(maps.Keys(watched))) }
 
 // Mark reports whether a name is worth a closer look.
@@ -93,7 +93,7 @@ func (s *survey) amongDependencies(dir string) bool {
 
 // toolFiles records what a mark other than git's stands for.
 func (s *survey) toolFiles(dir, mark string) {
-	// A shell that enters a folder needs no editor.
+	// direnv runs .envrc when a shell enters the folder, with no editor involved.
 	if mark != ".envrc" && s.amongDependencies(dir) {
 		return
 	}

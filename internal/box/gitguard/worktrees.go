@@ -21,7 +21,7 @@ func sharedGitDirs(given mounts.Folders, opts Options) mounts.Folders {
 	for _, f := range given {
 		common := commonDirOf(f.Source)
 		extra := mounts.Mount{Source: common, Target: path.Join(repositoriesPath, path.Base(f.Target), dotGit), Dir: true}
-		// A git folder around the workspace would show the box its neighbours.
+		// A git folder that contains the workspace would show the box the other worktrees in it.
 		if common == "" || f.ReadOnly || slices.Concat(given, shared).Overlap(mounts.Folders{extra}) {
 			continue
 		}

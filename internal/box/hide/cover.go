@@ -16,20 +16,20 @@ import (
 	"boxbuild/internal/state"
 )
 
-// MaxFiles bounds the hidden files of a box. Each is a mount, and work for its git.
+// MaxFiles limits the hidden files of a box. Each is a mount, and slows the box's git.
 const MaxFiles = 500
 
 // A Cover is mounted, read-only, on a hidden file.
 type Cover struct {
 	File
-	// Source is an empty file, or a folder like the hidden one in which every file is
-	// empty. /dev/null would make 'git add' fail, and a missing file would look deleted.
+	// Source is an empty file, or a copy of the hidden folder in which every file is empty.
+	// /dev/null would make 'git add' fail, and a missing file would look deleted.
 	Source string `json:"source"`
 	// Inside has the paths of a folder's files.
 	Inside []string `json:"inside,omitempty"`
 }
 
-// NewCover keeps the cover's source in dir, where boxes share it.
+// NewCover creates the cover's source in dir, where boxes share it.
 func NewCover(dir string, file File) (Cover, error) {
 	if !utf8.ValidString(file.Path) {
 		return Cover{}, fault.Invalid("the engine cannot cover %q, whose name is not UTF-8; rename it", file.Path)
@@ -42,7 +42,7 @@ func NewCover(dir string, file File) (Cover, error) {
 	}
 	c := Cover{File: file, Source: filepath.Join(dir, fmt.Sprintf("folder-%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", names, links))))}
 	if _, err := os.Stat(c.Source); err != nil {
-		if err := makeEmptied(c.Source, names, links); err != nil {
+		if err := makeEmptyCopy(c.Source, names, links); err != nil {
 			return Cover{}, state.Unwritable(err)
 		}
 	}
@@ -56,10 +56,11 @@ func NewCover(dir string, file File) (Cover, error) {
 	return c, nil
 }
 
-// Paths lists what some covers hide, a folder before its files. It fails past [MaxFiles].
+// Paths lists what the covers hide, each folder before its files. It fails if there are more than [MaxFiles].
 func Paths(covers []Cover) (paths []string, err error) {
 	for _, c := range covers {
-		if paths = append(append(paths, c.Path), c.Inside...); len(paths) > MaxFiles {
+		paths = append(append(paths, c.Path), c.Inside...)
+		if len(paths) > MaxFiles {
 			return nil, tooMany(c.Path)
 		}
 	}
@@ -84,7 +85,7 @@ func (f *Finder) Outdated(c Cover) bool {
 	return false
 }
 
-// contents stops just past MaxFiles. What cannot be listed is hidden all the same.
+// contents lists a folder, and stops just above MaxFiles. What cannot be listed is still hidden.
 func contents(dir string) (names []string, links map[string]string) {
 	links = map[string]string{}
 	_ = filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
@@ -106,30 +107,30 @@ func contents(dir string) (names []string, links map[string]string) {
 	return names, links
 }
 
-// makeEmptied makes a folder whole or not at all. Its modes admit any uid.
-func makeEmptied(dir string, names []string, links map[string]string) error {
+// makeEmptyCopy atomically creates a folder of empty files. Any uid can read it.
+func makeEmptyCopy(dir string, names []string, links map[string]string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return err
 	}
-	draft, remove, err := files.TempDir(filepath.Dir(dir), ".boxbuild-cover-")
+	temp, remove, err := files.TempDir(filepath.Dir(dir), ".boxbuild-cover-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = remove() }()
 	for _, name := range names {
-		err = cmp.Or(err, os.MkdirAll(filepath.Dir(draft+name), 0o700), os.WriteFile(draft+name, nil, 0o600), os.Chmod(draft+name, 0o444))
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(temp+name), 0o700), os.WriteFile(temp+name, nil, 0o600), os.Chmod(temp+name, 0o444))
 	}
 	for name, target := range links {
-		err = cmp.Or(err, os.MkdirAll(filepath.Dir(draft+name), 0o700), os.Symlink(target, draft+name))
+		err = cmp.Or(err, os.MkdirAll(filepath.Dir(temp+name), 0o700), os.Symlink(target, temp+name))
 	}
-	err = cmp.Or(err, filepath.WalkDir(draft, func(file string, entry fs.DirEntry, err error) error {
+	err = cmp.Or(err, filepath.WalkDir(temp, func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			err = os.Chmod(file, 0o755)
 		}
 		return err
 	}))
 	if err == nil {
-		if err = os.Rename(draft, dir); errors.Is(err, fs.ErrExist) {
+		if err = os.Rename(temp, dir); errors.Is(err, fs.ErrExist) {
 			return nil // Another run has made it.
 		}
 	}

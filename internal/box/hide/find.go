@@ -1,4 +1,4 @@
-// Package hide decides which files a box finds empty, and makes their covers.
+// Package hide decides which files appear empty in a box, and makes the mounts that cover them.
 package hide
 
 import (
@@ -22,18 +22,18 @@ import (
 
 // A File is a file or folder to hide.
 type File struct {
-	// Path is real.
+	// Path has no symlinks.
 	Path string `json:"path"`
 	Dir  bool   `json:"dir,omitempty"`
 	files.Identity
 	// Origin is the path that a rule matched: a link to the file, or where it was before a move.
 	Origin string `json:"origin"`
-	// Unasked says that it is hidden by the list of secret files alone.
+	// Unasked means that only the built-in list of secret files hides it.
 	Unasked bool `json:"-"`
 }
 
-// A Finder looks in some real folders, at a box's start and again while it runs.
-// It is for one goroutine.
+// A Finder searches folders for files to hide, at a box's start and again while it
+// runs. It is not safe for concurrent use.
 type Finder struct {
 	roots    []string
 	rules    Rules
@@ -41,21 +41,21 @@ type Finder struct {
 	trees    []*listing.Tree
 	index    gitindex.Cache
 	memory   *memory
-	// open has the files that were found not to be secret, each with its state then. The
-	// box has seen those, so what git makes of them later is no reason to hide them.
-	open map[string]string
-	// running says that the first look is over.
+	// visible has the files that were found not to be secret, each with its state at that time. The box has
+	// seen those, so a later change of their status in git is no reason to hide them.
+	visible map[string]string
+	// running means that the first search is over.
 	running bool
-	// Undecided says that the last look left a file for later, as git was at work.
+	// Undecided means that the last search postponed a file, because git was busy.
 	Undecided bool
-	// Only, if set, limits the search to the real paths that it takes.
+	// Only, if set, limits the search to the real paths for which it returns true.
 	Only func(path string) bool
 }
 
-// NewFinder reads what earlier boxes had hidden from the state folder. Its walks
-// need serve only [secret.Candidate].
+// NewFinder reads from the state folder what earlier boxes had hidden. walks only needs
+// to mark the names that [secret.Candidate] matches.
 func NewFinder(state string, walks listing.Source, roots []string, rules Rules) (_ *Finder, err error) {
-	f := &Finder{roots: roots, rules: rules, open: map[string]string{}}
+	f := &Finder{roots: roots, rules: rules, visible: map[string]string{}}
 	if f.patterns, err = parse(rules); err != nil {
 		return nil, err
 	}
@@ -63,21 +63,21 @@ func NewFinder(state string, walks listing.Source, roots []string, rules Rules) 
 		return nil, err
 	}
 	// A link's target can have any name, and must still be found after a move.
-	var odd []string
+	var extraNames []string
 	for _, known := range f.memory.files {
 		if _, marked := f.mark(filepath.Base(known.Path)); !marked && f.rootOf(known.Path) != "" {
-			odd = append(odd, filepath.Base(known.Path))
+			extraNames = append(extraNames, filepath.Base(known.Path))
 		}
 	}
-	if len(odd) > 0 || f.patterns.hideAny() {
+	if len(extraNames) > 0 || f.patterns.hideAny() {
 		walks = walks.Alone()
 	}
 	for _, root := range roots {
 		if dir := f.patterns.outermost(root, true); dir != "" {
 			return nil, fmt.Errorf("cannot mount %s, since its project hides %s; mount another folder, or take that out of 'hide'", root, dir)
 		}
-		f.trees = append(f.trees, walks.Tree(root, fmt.Sprint(secret.Version(), rules.key(), odd), func(name string) (string, bool) {
-			if slices.Contains(odd, name) {
+		f.trees = append(f.trees, walks.Tree(root, fmt.Sprint(secret.Version(), rules.key(), extraNames), func(name string) (string, bool) {
+			if slices.Contains(extraNames, name) {
 				return name, true
 			}
 			return f.mark(name)
@@ -102,13 +102,13 @@ func (f *Finder) rootOf(file string) string {
 	return ""
 }
 
-// Find returns what to hide, in order: a folder, and then nothing in it. It also returns an
-// error where it cannot see everything, since a box can close a folder and the next open it.
+// Find returns what to hide, sorted, and nothing inside a hidden folder. It also returns an error if it
+// cannot see everything, since one box can make a folder unreadable and the next can open it.
 func (f *Finder) Find() (found []File, err error) {
 	f.Undecided = false
 	defer f.index.Release()
 	candidates := slices.Concat(f.rules.Files, f.rules.Always)
-	var closed []string
+	var unreadable []string
 	for i, tree := range f.trees {
 		marked, complete := tree.Walk()
 		if !complete {
@@ -116,7 +116,7 @@ func (f *Finder) Find() (found []File, err error) {
 		}
 		for _, dir := range marked {
 			if (dir.Unreadable || unix.Access(dir.Path, unix.X_OK) == unix.EACCES) && !listing.Foreign(dir.Path) {
-				closed = append(closed, dir.Path)
+				unreadable = append(unreadable, dir.Path)
 			}
 			for _, name := range dir.Marks {
 				candidates = append(candidates, dir.Path+"/"+name)
@@ -124,11 +124,11 @@ func (f *Finder) Find() (found []File, err error) {
 		}
 	}
 	for _, candidate := range candidates {
-		if file, hidden := f.judge(candidate); hidden {
+		if file, hidden := f.classify(candidate); hidden {
 			found = append(found, file)
 		}
 	}
-	// With the slash, all that a folder holds follows it directly.
+	// With the slash, a folder's content sorts directly after it.
 	slices.SortStableFunc(found, func(a, b File) int { return cmp.Compare(a.Path+"/", b.Path+"/") })
 	outermost := found[:0]
 	for _, file := range found {
@@ -136,9 +136,9 @@ func (f *Finder) Find() (found []File, err error) {
 			outermost = append(outermost, file)
 		}
 	}
-	for _, dir := range closed {
+	for _, dir := range unreadable {
 		if !f.unseen(dir) && !slices.ContainsFunc(outermost, func(file File) bool { return files.Within(file.Path, dir) }) {
-			err = fmt.Errorf("%q cannot be listed; open it with chmod, or hide it as a whole", dir)
+			err = fmt.Errorf("%q cannot be listed; make it readable with chmod, or hide the whole folder", dir)
 		}
 	}
 	f.running = true
@@ -154,10 +154,10 @@ func (f *Finder) Check(entry string) (File, bool) {
 	} else if !slices.Contains(f.rules.Files, entry) && !slices.Contains(f.rules.Always, entry) && f.memory.at(entry) == nil {
 		return File{}, false
 	}
-	return f.judge(entry)
+	return f.classify(entry)
 }
 
-// Folders yields those in which a file to hide is likely to appear, outermost first in each root.
+// Folders yields the folders in which a file to hide is likely to appear, outermost first in each root.
 func (f *Finder) Folders() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, tree := range f.trees {
@@ -174,8 +174,9 @@ func (f *Finder) unseen(file string) bool {
 	return slices.ContainsFunc(f.rules.Unseen, func(dir string) bool { return files.Within(dir, file) })
 }
 
-// judge decides on what an entry leads to. The box cannot see that anyway if it is outside the roots.
-func (f *Finder) judge(entry string) (File, bool) {
+// classify reports whether the file that an entry resolves to must be hidden. The box
+// cannot see a file outside the roots anyway.
+func (f *Finder) classify(entry string) (File, bool) {
 	path := entry
 	info, err := os.Lstat(path)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -190,24 +191,25 @@ func (f *Finder) judge(entry string) (File, bool) {
 		return file, true
 	}
 	if known := f.memory.find(file); known != nil {
-		// Where it lies now, and whether git claims to track it, may be a box's doing.
+		// A box may have moved it, or made git track it.
 		before := file
 		before.Origin = known.Origin
-		if _, shown := f.patterns.judge(entry, file.Dir); !shown && f.matches(&before, func() bool { return false }) {
+		if _, shown := f.patterns.classify(entry, file.Dir); !shown && f.matches(&before, func() bool { return false }) {
 			return before, true
 		}
 	}
 	state := fmt.Sprint(file.Identity, info.Size(), info.ModTime().UnixNano())
-	if f.open[entry] == state {
+	if f.visible[entry] == state {
 		return File{}, false
 	}
-	waits := false
+	postponed := false
 	hidden := f.matches(&file, func() bool {
-		waits = f.running && gitindex.Busy(path)
-		return waits || f.index.TracksContent(path)
+		postponed = f.running && gitindex.Busy(path)
+		return postponed || f.index.TracksContent(path)
 	})
-	if f.Undecided = f.Undecided || waits; !hidden && !waits && info.Mode().IsRegular() && secret.Listed(f.name(entry), path) {
-		f.open[entry] = state
+	f.Undecided = f.Undecided || postponed
+	if !hidden && !postponed && info.Mode().IsRegular() && secret.Listed(f.name(entry), path) {
+		f.visible[entry] = state
 	}
 	return file, hidden
 }
@@ -215,15 +217,15 @@ func (f *Finder) judge(entry string) (File, bool) {
 // matches applies the rules to a file under the name of its Origin.
 func (f *Finder) matches(file *File, tracked func() bool) bool {
 	name := f.name(file.Origin)
-	hidden, shown := f.patterns.judge(file.Origin, file.Dir)
+	hidden, shown := f.patterns.classify(file.Origin, file.Dir)
 	switch {
 	case shown:
 		return false
 	case hidden:
-		// Git's own files are the guard's.
+		// The git guard handles git's own files.
 		return !strings.Contains("/"+name+"/", "/.git/")
 	case file.Dir:
-		return false // A folder named .env is somebody's venv.
+		return false // A folder named .env is a venv.
 	}
 	named := slices.Contains(f.rules.Files, file.Origin)
 	file.Unasked = secret.Listed(name, file.Path) && !strings.Contains("/"+name, "/.git/")
@@ -232,7 +234,7 @@ func (f *Finder) matches(file *File, tracked func() bool) bool {
 	})
 }
 
-// name is a path from its root, with the root's own name, which may be that of a folder like .aws.
+// name returns a path relative to its root, prefixed with the root's own name, which may be significant, as .aws is.
 func (f *Finder) name(file string) string {
 	root := f.rootOf(file)
 	if root == "" || secret.Installed(filepath.Base(root)) {
@@ -241,10 +243,10 @@ func (f *Finder) name(file string) string {
 	return filepath.Base(root) + file[len(root):]
 }
 
-// Advice tells the user what to do about a file that is hidden unasked.
+// Advice tells the user what to do about a file that is hidden by default.
 const Advice = `under [run] in boxbuild.toml, hide = ["!PATTERN"] shows a file, and env-file passes an env file's values`
 
-// Names lists a few of some files for a message, or returns "" for none.
+// Names lists the first few files for a message, or returns "" for none.
 func (f *Finder) Names(found []File) string {
 	const few = 6
 	var names []string

@@ -23,7 +23,7 @@ type memory struct {
 
 type remembered struct {
 	File
-	// Root is the mounted folder. The entry goes when that does.
+	// Root is the mounted folder. The entry is dropped once that no longer exists.
 	Root string `json:"root"`
 }
 
@@ -58,7 +58,7 @@ func (m *memory) at(path string) *remembered {
 	return nil
 }
 
-// find also knows a file in another folder. Its own name cannot change under a cover.
+// find also matches a file that has moved to another folder. Its own name cannot change while it is covered.
 func (m *memory) find(file File) *remembered {
 	for i, r := range m.files {
 		if r.Identity == file.Identity && filepath.Base(r.Path) == filepath.Base(file.Path) {
@@ -69,7 +69,7 @@ func (m *memory) find(file File) *remembered {
 }
 
 // Remember records the result of a Find, and returns the files that no box had hidden before.
-// If the result is complete, all else in the roots is forgotten.
+// If the result is complete, everything else in the roots is forgotten.
 func (f *Finder) Remember(found []File, complete bool) (first []File, err error) {
 	m := f.memory
 	var now []remembered
@@ -81,7 +81,7 @@ func (f *Finder) Remember(found []File, complete bool) (first []File, err error)
 		now = append(now, remembered{file, f.rootOf(file.Path)})
 	}
 	replaced := func(old remembered) bool {
-		// A box that had a wider folder may have moved the file out of these.
+		// A box that mounted a parent folder may have moved the file out of these roots.
 		searched := slices.ContainsFunc(f.roots, func(root string) bool { return files.Within(root, old.Root) })
 		return complete && searched && !f.unseen(old.Path) ||
 			slices.ContainsFunc(now, func(r remembered) bool { return r.Path == old.Path })

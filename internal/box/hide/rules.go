@@ -10,14 +10,14 @@ import (
 	"boxbuild/internal/ignore"
 )
 
-// Rules say what to hide beside the files of package secret. Their paths are real.
+// Rules say what to hide in addition to the files of package secret. Their paths have no symlinks.
 type Rules struct {
 	// Patterns has gitignore patterns, by the folder that they are relative to. One that
-	// starts with "!" also shows a secret file, and one of Files.
+	// starts with "!" also un-hides a secret file, or an entry of Files.
 	Patterns map[string][]string `json:"patterns,omitempty"`
 	// Files are hidden unless git has their content.
 	Files []string `json:"files,omitempty"`
-	// Always are hidden whatever else holds.
+	// Always are hidden regardless of any other rule.
 	Always []string `json:"always,omitempty"`
 	// Unseen are folders that the box does not see anyway.
 	Unseen []string `json:"unseen,omitempty"`
@@ -55,8 +55,8 @@ func (all patterns) hideAny() bool {
 	return false
 }
 
-// judge lets no folder's patterns show what another's hide.
-func (all patterns) judge(file string, isDir bool) (hidden, shown bool) {
+// classify applies the patterns. One folder's patterns cannot un-hide what another's hide.
+func (all patterns) classify(file string, isDir bool) (hidden, shown bool) {
 	for dir, p := range all {
 		if files.Below(dir, file) {
 			name, _ := filepath.Rel(dir, file)
@@ -70,7 +70,7 @@ func (all patterns) judge(file string, isDir bool) (hidden, shown bool) {
 // outermost returns the path, or the folder above it, that the patterns hide, or "".
 func (all patterns) outermost(path string, isDir bool) (found string) {
 	for ; path != filepath.Dir(path); path, isDir = filepath.Dir(path), true {
-		if hidden, _ := all.judge(path, isDir); hidden {
+		if hidden, _ := all.classify(path, isDir); hidden {
 			found = path
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// hostName is the host as a box with an open network knows it.
+// hostName is the host's name in a box with an open network.
 const hostName = "host.docker.internal"
 
 // maxBundle is well above a bundle of every public CA certificate.
@@ -79,7 +79,7 @@ func (s *Settings) addCompanyNetwork(noRoute bool) {
 		s.Env[contract.EnvNPMRegistry] = s.Env["NPM_CONFIG_REGISTRY"]
 	}
 
-	// Only its CA is passed on, and what is wrong with its settings shows where they are used.
+	// Only conda's CA is passed on. An error in its settings is reported where they are used.
 	conda, _ := sources.FindConda()
 	s.addCertificates(cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles)),
 		os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("CURL_CA_BUNDLE"), os.Getenv("GIT_SSL_CAINFO"),
@@ -112,7 +112,7 @@ func (s *Settings) addProxies(reach func(what, address string) string) {
 	}
 	direct := get("NO_PROXY")
 	if proxied && direct != "*" {
-		// A server in the box is not the proxy's to reach.
+		// Servers in the box must not be reached through the proxy.
 		direct = strings.TrimPrefix(direct+",localhost,127.0.0.1,"+hostName, ",")
 	}
 	if proxied {
@@ -149,7 +149,7 @@ func firstExisting(paths []string) string {
 	return ""
 }
 
-// addCertificates takes certificates alone: a PEM file may hold a private key too.
+// addCertificates copies only certificates: a PEM file may hold a private key too.
 func (s *Settings) addCertificates(paths ...string) {
 	var bundle bytes.Buffer
 	seenFile, seen := map[string]bool{"": true}, map[string]bool{}
@@ -170,9 +170,10 @@ func (s *Settings) addCertificates(paths ...string) {
 			if block.Type != "CERTIFICATE" {
 				continue
 			}
-			if found = true; !seen[string(block.Bytes)] {
+			found = true
+			if !seen[string(block.Bytes)] {
 				seen[string(block.Bytes)] = true
-				_ = pem.Encode(&bundle, &pem.Block{Type: block.Type, Bytes: block.Bytes}) // A buffer takes all.
+				_ = pem.Encode(&bundle, &pem.Block{Type: block.Type, Bytes: block.Bytes}) // Writing to a buffer cannot fail.
 			}
 		}
 		if !found {

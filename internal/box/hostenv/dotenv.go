@@ -18,15 +18,14 @@ const (
 	maxValue      = 128 << 10 // Linux's limit for one variable
 	maxReferences = 256       // in one value
 	maxNesting    = 8         // of ${A:-${B}}, each level of which reads the value again
-	maxExpansion  = 8 << 20   // all that references bring in, which a few lines can double without end
+	maxExpansion  = 8 << 20   // of all references together, which a few lines can grow exponentially
 )
 
-// blank takes in what comes unseen with pasted text and with files that were joined.
+// blank includes the invisible characters that come with pasted text and concatenated files.
 const blank = `[\t\v\f\pZ\x1a\x{feff}\x{200b}]`
 
-// statement matches KEY=VALUE, a bare KEY, or else a line. Compose's library is
-// given one value at a time, because it gives up at the first line that is not
-// its own, and its errors quote the text.
+// statement matches KEY=VALUE, a KEY alone, or any other line. Compose's library is given one value at a
+// time, because it stops at the first line that it cannot parse, and its errors quote the text.
 var statement = regexp.MustCompile(strings.ReplaceAll(`(?m)^ *(?:#.*|(?:export +)?(?:`+
 	`([\pL\pN_.\[\]-]+) *[=:](?: *("(?s:\\.|[^"\\])*"|'(?s:\\.|[^'\\])*') *(?:#.*)?| +#.*| *(.*?) *(?: #.*)?)`+
 	`|([A-Za-z_]\w*) *(?: #.*)?)|(.*))$`, " ", blank))
@@ -41,8 +40,8 @@ type envFiles struct {
 	expanded int
 }
 
-// An entry carries its own fault, so that a line which nobody asks for, such as
-// the project's database password, cannot fail a run.
+// An entry carries its own error, so that a line which is not needed, such as the
+// project's database password, cannot fail a run.
 type entry struct {
 	where   string // "FILE, line N"
 	value   string
@@ -50,7 +49,7 @@ type entry struct {
 	blanked bool // it held a ${NAME} that is not set
 }
 
-// read adds a file's entries. If strict, its first fault is an error.
+// read adds a file's entries. If strict, it returns the first invalid entry's error.
 func (f *envFiles) read(path string, strict bool) error {
 	text, err := files.ReadText(path, maxFile)
 	if err != nil {
@@ -62,10 +61,10 @@ func (f *envFiles) read(path string, strict bool) error {
 func (f *envFiles) parse(path, text string, strict bool) error {
 	line := 1
 	for _, match := range statement.FindAllStringSubmatch(text, -1) {
-		key, quoted, plain, bare, other := match[1], match[2], match[3], match[4], match[5]
+		key, quoted, plain, keyOnly, other := match[1], match[2], match[3], match[4], match[5]
 		e := entry{where: fmt.Sprintf("%s, line %d", path, line)}
 		line += 1 + strings.Count(quoted, "\n")
-		switch value, inherited := f.host(bare); {
+		switch value, inherited := f.host(keyOnly); {
 		case key != "":
 			if err := f.evaluate(&e, quoted, plain); err != nil {
 				e.err = fmt.Errorf("%s: the value of %s %w", e.where, key, err)
@@ -76,7 +75,7 @@ func (f *envFiles) parse(path, text string, strict bool) error {
 				key = guess[1] + guess[2]
 			}
 		case inherited:
-			key, e.value = bare, value
+			key, e.value = keyOnly, value
 		}
 		if strict && e.err != nil {
 			return e.err
@@ -88,9 +87,9 @@ func (f *envFiles) parse(path, text string, strict bool) error {
 	return nil
 }
 
-var errTooLong = errors.New("is over the limit of 128 KiB; keep it in a file of its own")
+var errTooLong = errors.New("is over the limit of 128 KiB; keep it in a separate file")
 
-// evaluate refuses the values at which Compose would guess, and leaves it the rest.
+// evaluate rejects the values that Compose would have to guess at, and lets it parse the rest.
 func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 	const unset = "\x00" // which no file holds
 	raw := quoted + plain
@@ -102,14 +101,14 @@ func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 	case first == '"' || first == '\'':
 		return errors.New(`has a quote that is not closed, or text follows the closing quote; write a quote inside a value as \"`)
 	case strings.ContainsRune("“”„‘’", first):
-		return errors.New(`starts with a typographic quote; use " or ', and put a value that really starts so inside them`)
+		return errors.New(`starts with a typographic quote; use " or ', and put a value that really starts with one inside them`)
 	case strings.Count(raw, "$") > maxReferences && raw[0] != '\'':
 		return fmt.Errorf("has more than %d references; put it in single quotes", maxReferences)
 	case nesting(raw) > maxNesting && raw[0] != '\'':
 		return fmt.Errorf("nests ${...} more than %d deep; put it in single quotes", maxNesting)
 	}
 
-	var fault error
+	var failure error
 	values, err := dotenv.UnmarshalWithLookup("K="+raw, func(name string) (string, bool) {
 		found, set := f.entries[name]
 		if value, onHost := f.host(name); onHost {
@@ -117,11 +116,12 @@ func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 		}
 		braced := func(next string) bool { return strings.Contains(raw, "${"+name+next) }
 		e.blanked = e.blanked || found.blanked || !set && braced("}")
-		switch f.expanded += len(found.value); {
+		f.expanded += len(found.value)
+		switch {
 		case found.err != nil:
-			fault = fmt.Errorf("depends on %s, which cannot be read", found.where)
+			failure = fmt.Errorf("depends on %s, which cannot be read", found.where)
 		case f.expanded > maxExpansion && found.value != "":
-			fault = errTooLong
+			failure = errTooLong
 		case set, braced("-"), braced("+"), braced("?"):
 			return found.value, set
 		case !braced("}") && !braced(":"):
@@ -131,23 +131,24 @@ func (f *envFiles) evaluate(e *entry, quoted, plain string) error {
 	})
 	switch {
 	case err != nil:
-		return cmp.Or(fault, errors.New("has a ${...} that is malformed, or requires a variable that is not set; for a literal $, put the value in single quotes"))
+		return cmp.Or(failure, errors.New("has a ${...} that is malformed, or requires a variable that is not set; for a literal $, put the value in single quotes"))
 	case strings.Contains(values["K"], unset):
 		return errors.New("has a $ before a name that is not set; for a literal $, put the value in single quotes")
 	case len(values["K"]) > maxValue:
 		return errTooLong
 	}
 	e.value = values["K"]
-	return fault
+	return failure
 }
 
-// nesting is how deep references lie in each other.
+// nesting is the depth to which references are nested.
 func nesting(value string) (deepest int) {
 	var open []bool // for each brace, whether it starts a reference
 	depth := 0
 	for i := range len(value) {
 		if value[i] == '{' {
-			if open = append(open, i > 0 && value[i-1] == '$'); open[len(open)-1] {
+			open = append(open, i > 0 && value[i-1] == '$')
+			if open[len(open)-1] {
 				depth++
 			}
 			deepest = max(deepest, depth)

@@ -14,7 +14,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// gitTimeout bounds a configuration that includes something unreadable, such as a pipe.
+// gitTimeout limits the wait for a configuration that includes something that blocks, such as a pipe.
 const gitTimeout = 5 * time.Second
 
 const maxIdentity = 64 << 10
@@ -57,8 +57,8 @@ func (s *Settings) addGitIdentity(ctx context.Context, workspace string) {
 	}
 }
 
-// FindGit searches PATH, less what a box can write to: an activated venv in the
-// workspace comes first there, and the box could put a "git" in it.
+// FindGit searches PATH, skipping folders that a box can write to: an activated venv in the
+// workspace comes first in PATH, and the box could put a "git" in it.
 func FindGit(workspace string) string {
 	here, _ := os.Stat(".")
 	there, _ := os.Stat(workspace)

@@ -1,4 +1,4 @@
-// Package hostenv decides what of the host's settings a box is given: a few
+// Package hostenv decides which of the host's settings a box is given: a few
 // variables, the git identity, the time zone, and what it takes to work on a
 // company network. No message of this package holds a value, since any value may
 // be a secret.
@@ -23,24 +23,24 @@ import (
 // current folder is in, or else from that folder.
 const DefaultFile = ".env"
 
-// passed lists the variables that reach a box unasked, beside its provider's key.
+// passed lists the variables that reach a box by default, in addition to its provider's key.
 var passed = []string{contract.EnvGitName, contract.EnvGitEmail, "NO_COLOR", "FORCE_COLOR", "TERM", "COLORTERM"}
 
 // Options are the user's choices.
 type Options struct {
-	// Given beats what is found on the host.
+	// Given overrides what is found on the host.
 	Given map[string]string
-	// Assignments are KEY=VALUE, or KEY for the host's value. They beat all else.
+	// Assignments are KEY=VALUE, or KEY for the host's value. They override everything else.
 	Assignments []string
 	// Files take the place of [DefaultFile], and all their keys are passed.
 	Files []string
-	// ProjectFile is an env file in ProjectDir. All its keys are passed, beside those of the others.
+	// ProjectFile is an env file in ProjectDir. All its keys are passed, in addition to those of the other files.
 	ProjectDir, ProjectFile string
 	// Workspace is where git is asked for the identity, which may depend on it.
 	Workspace string
-	// NoRoute says that the box cannot reach the host's proxy, so is not told of it.
+	// NoRoute means that the box cannot reach the host's proxy, so the proxy's variables are not passed.
 	NoRoute bool
-	// Provider names the one whose key is passed.
+	// Provider names the provider whose key is passed.
 	Provider string
 }
 
@@ -63,7 +63,7 @@ func (s *Settings) warn(format string, args ...any) {
 	s.Warnings = append(s.Warnings, s.namer.Sprintf(format, args...))
 }
 
-// Collect reads the settings. From the strongest: the assignments, the host's
+// Collect reads the settings. In order of precedence: the assignments, the host's
 // environment, the env files, and the host's git, pip and npm configuration.
 func Collect(ctx context.Context, opts Options) (Settings, error) {
 	s, err := files.Await(ctx, func() (Settings, error) { return read(opts, fault.NamerOf(ctx)) })
@@ -104,14 +104,14 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	_, given := opts.Given[variable]
 	_, isAssigned := assigned[variable]
 	_, inNamedFile := named[variable]
-	s.Keys.assumed, s.Keys.unasked = variable, !given && !isAssigned && !inNamedFile
+	s.Keys.assumed, s.Keys.implicit = variable, !given && !isAssigned && !inNamedFile
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
 	s.trustPipsHostsInUV()
 	s.addTimeZone(localTime)
 	return s, nil
 }
 
-// ParseAssignments reads Options.Assignments. As with docker, a bare KEY that
+// ParseAssignments reads Options.Assignments. As with docker, a KEY without a value that
 // the host has not set is left out.
 func ParseAssignments(assignments []string) (map[string]string, error) {
 	env := map[string]string{}
@@ -161,15 +161,14 @@ func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[strin
 	return all, named, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), fault.Messagef("is not set"))
 }
 
-// readDefaultFile trusts little, because a box may have written the file. Were
-// it to see the host's environment, GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY}
-// would carry that secret into the next run.
+// readDefaultFile does not expand the host's variables, because a box may have written the file. Otherwise
+// GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY} would carry that secret into the next run.
 func (s *Settings) readDefaultFile() (map[string]entry, error) {
 	path := DefaultFile
 	if project, _ := root.Find("."); project.Dir != "" && project.Dir != files.RealPath(".") {
 		path = filepath.Join(project.Dir, DefaultFile)
 	}
-	// A folder of this name is somebody's venv, and a pipe would hang the run.
+	// A folder of this name is a venv, and a pipe would hang the run.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}

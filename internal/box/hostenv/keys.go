@@ -13,17 +13,17 @@ import (
 // depend on its image's agent, so they are kept apart from its variables.
 type Keys struct {
 	byVariable map[string]string
-	// assumed is the variable of the provider that was expected, and unasked says
-	// that the box has it for that reason alone.
-	assumed string
-	unasked bool
+	// assumed is the variable of the provider that was expected. implicit means that the
+	// box has it only for that reason.
+	assumed  string
+	implicit bool
 }
 
 // Key returns the value of a provider's variable.
 func (k Keys) Key(variable string) string { return k.byVariable[variable] }
 
-// addKeys notes the keys of the environment and of the env files. One that is
-// not well written may be the application's, and is no reason to stop.
+// addKeys records the keys in the environment and in the env files. A malformed one may
+// be the application's, and is not an error.
 func (s *Settings) addKeys(entries map[string]entry) {
 	s.Keys.byVariable = map[string]string{}
 	for _, p := range provider.All {
@@ -35,12 +35,12 @@ func (s *Settings) addKeys(entries map[string]entry) {
 	}
 }
 
-// Give leaves env with the key of p, and with no other that the user did not ask for.
+// Give adds the key of p to env, and removes any other provider's key that the user did not ask for.
 func (k Keys) Give(env map[string]string, p provider.Provider) (warnings []string) {
 	if p.KeyVariable == k.assumed {
 		return nil
 	}
-	if k.unasked {
+	if k.implicit {
 		delete(env, k.assumed)
 	}
 	key := k.Key(p.KeyVariable)
@@ -61,7 +61,7 @@ func (k Keys) LeftOut(env map[string]string) (provider.Provider, bool) {
 	return provider.Provider{}, false
 }
 
-// checkPasted warns of a key that looks right, and that the provider would call wrong.
+// checkPasted warns of a key that looks right, but that the provider would reject.
 func checkPasted(variable, key string) []string {
 	if !strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil

@@ -13,9 +13,9 @@ import (
 	"boxbuild/internal/provider"
 )
 
-// addProjectFile passes all the keys of a project's env file. A box may have written
-// it, so it sees none of the host's variables. Nor may a link lead to it, not even
-// inside the project, where a link could lead to a hidden file.
+// addProjectFile passes all the keys of a project's env file. A box may have written it,
+// so it cannot expand the host's variables. Its path must have no symlink, not even one
+// inside the project, which could lead to a hidden file.
 func (s *Settings) addProjectFile(dir, name string, ofDefault map[string]entry) (map[string]entry, error) {
 	if name == "" {
 		return nil, nil

@@ -14,13 +14,13 @@ import (
 const (
 	localTime = "/etc/localtime"
 	maxZone   = 256 << 10
-	// unnamedZone is what a zone is called whose file is a copy, and not a link.
+	// unnamedZone is the name of a zone whose file is a copy, and not a link.
 	unnamedZone = "Host"
 )
 
 var zoneInPath = regexp.MustCompile(`/zoneinfo[^/]*/(?:posix/)?(.+)`)
 
-// addTimeZone hands over the zone's data with its name, since the image lacks
+// addTimeZone passes the zone's data with its name, since the image lacks
 // the old names, and its rules are as old as its pins.
 func (s *Settings) addTimeZone(localTime string) {
 	zone, set := s.Env["TZ"]

@@ -29,7 +29,8 @@ func TestTimeZone(t *testing.T) {
 		{"../copy", "/link", "../copy", ""},
 		{home + "/secret", "/link", home + "/secret", ""},
 	} {
-		if t.Setenv("TZ", c.tz); c.tz == "unset" {
+		t.Setenv("TZ", c.tz)
+		if c.tz == "unset" {
 			require.NoError(t, os.Unsetenv("TZ"))
 		}
 		s := Settings{Env: map[string]string{}}

@@ -1,13 +1,13 @@
 package keeper
 
-// maxChanges bounds what piles up while the keeper is busy.
+// maxChanges limits the changes that are queued while the keeper is busy.
 const maxChanges = 1 << 16
 
-// changes is what a notifier has heard.
+// changes are the events that a notifier has received.
 type changes struct {
 	// writes has each path that was touched, with the number of writes to it that were completed.
 	writes map[string]int
-	// folders says that a folder has appeared, and lost that some changes were not heard.
+	// folders means that a folder has appeared, and lost that some events were dropped.
 	folders, lost bool
 }
 

@@ -12,7 +12,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// A cover is mounted on a file, and goes where the file's folder goes.
+// A cover is mounted on a file, and moves with the file's folder.
 type cover struct {
 	hide.Cover
 	folder files.Identity
@@ -28,25 +28,26 @@ func identity(path string) files.Identity {
 	return files.IdentityOf(path, info)
 }
 
-// holds reports whether the cover is still at its path. It is lost when the host replaces its file.
-func (c cover) holds() bool {
+// intact reports whether the cover is still at its path. It is lost when the host replaces its file.
+func (c cover) intact() bool {
 	return identity(c.Path) == c.Identity && identity(filepath.Dir(c.Path)) == c.folder
 }
 
-// lostCovers checks all, or those at and under some paths.
+// lostCovers returns the covers that are no longer intact. It checks all, or only those
+// at and under the touched paths.
 func (k *Keeper) lostCovers(all bool, touched []string) (lost []string) {
 	for path, c := range k.covers {
-		if (all || slices.ContainsFunc(touched, func(entry string) bool { return files.Within(entry, path) })) && !c.holds() {
+		if (all || slices.ContainsFunc(touched, func(entry string) bool { return files.Within(entry, path) })) && !c.intact() {
 			lost = append(lost, path)
 		}
 	}
 	return lost
 }
 
-// bare reports whether a file that is to be hidden has no cover.
-func (k *Keeper) bare(file hide.File) bool {
+// uncovered reports whether a file that must be hidden has no cover.
+func (k *Keeper) uncovered(file hide.File) bool {
 	for dir := file.Path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if c, covered := k.covers[dir]; covered && c.holds() {
+		if c, covered := k.covers[dir]; covered && c.intact() {
 			return false
 		}
 	}
@@ -69,22 +70,22 @@ func (k *Keeper) follow(file hide.File) bool {
 	return false
 }
 
-// sweep looks through all the folders, and returns the files that need a new cover.
-func (k *Keeper) sweep() (bare []hide.File, err error) {
+// sweep scans all the folders, and returns the files that need a new cover.
+func (k *Keeper) sweep() (uncovered []hide.File, err error) {
 	began := time.Now()
-	// A folder that the box has closed for now is no reason to end it. The next start asks for it.
+	// A folder that the box has made unreadable for now is no reason to stop the box. The next start reports it.
 	found, _ := k.opts.Finder.Find()
 	var moved []hide.File
 	for _, file := range found {
 		switch {
-		case !k.bare(file):
+		case !k.uncovered(file):
 			if k.opts.Finder.Outdated(k.covers[file.Path].Cover) {
-				bare = append(bare, file)
+				uncovered = append(uncovered, file)
 			}
 		case k.follow(file):
 			moved = append(moved, file)
 		default:
-			bare = append(bare, file)
+			uncovered = append(uncovered, file)
 		}
 	}
 	k.swept, k.took = time.Now(), time.Since(began)
@@ -93,16 +94,16 @@ func (k *Keeper) sweep() (bare []hide.File, err error) {
 			_, err = k.opts.Finder.Remember(moved, false)
 		}
 	}
-	return bare, err
+	return uncovered, err
 }
 
-// cover returns the mounts that a paused box lacks, and counts them as made.
+// cover returns the mounts that a paused box lacks, and records them as made.
 func (k *Keeper) cover() (binds []mounts.Mount, err error) {
-	bare, err := k.sweep()
+	uncovered, err := k.sweep()
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range bare {
+	for _, file := range uncovered {
 		c, err := k.opts.NewCover(file)
 		if err != nil {
 			return nil, err
@@ -110,16 +111,17 @@ func (k *Keeper) cover() (binds []mounts.Mount, err error) {
 		k.covers[file.Path] = newCover(c)
 		binds = append(binds, mounts.Mount{Source: c.Source, Target: k.opts.Folders.InBox(file.Path), ReadOnly: true, Dir: file.Dir})
 	}
-	first, err := k.opts.Finder.Remember(bare, false)
-	if k.appeared = append(k.appeared, first...); err != nil {
+	first, err := k.opts.Finder.Remember(uncovered, false)
+	k.appeared = append(k.appeared, first...)
+	if err != nil {
 		return nil, err
 	}
 	return binds, k.showCovers()
 }
 
-// showCovers forgets the covers that are gone, and tells the box's git of the others.
+// showCovers drops the covers that are lost, and passes the list of the others to the box's git.
 func (k *Keeper) showCovers() error {
-	maps.DeleteFunc(k.covers, func(_ string, c cover) bool { return !c.holds() })
+	maps.DeleteFunc(k.covers, func(_ string, c cover) bool { return !c.intact() })
 	var covers []hide.Cover
 	for _, path := range slices.Sorted(maps.Keys(k.covers)) {
 		covers = append(covers, k.covers[path].Cover)

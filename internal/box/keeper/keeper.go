@@ -1,9 +1,8 @@
-// Package keeper makes a running box's covers last.
+// Package keeper keeps a running box's hidden and guarded files covered.
 //
-// A mount on a file is lost when the host replaces the file, and a file that is new
-// has none. So the keeper watches the box's folders, pauses the box when it finds
-// such a file, and has the mounts made. It also undoes a change to git's guarded
-// files that may be the box's. Until the pause, the box can read a bare file.
+// A mount on a file is lost when the host replaces the file, and a new file has none. So the keeper watches
+// the box's folders, pauses the box when it finds such a file, and has the mounts made. It also reverts a
+// change to git's guarded files that may be the box's. Until the pause, the box can read an uncovered file.
 package keeper
 
 import (
@@ -22,13 +21,13 @@ import (
 )
 
 const (
-	// lookInterval is between two looks at the few files that have mounts.
-	lookInterval = 100 * time.Millisecond
-	// Sweeps find what was not heard of. Each waits some multiple of the time that the
-	// last one took, which bounds their share of a processor in a tree of any size.
-	sweepSoon, soonFactor       = 10 * time.Millisecond, 5
-	sweepUnheard, unheardFactor = 250 * time.Millisecond, 20
-	sweepAnyway, anywayFactor   = 3 * time.Second, 200
+	// pollInterval is the time between two checks of the few files that have mounts.
+	pollInterval = 100 * time.Millisecond
+	// Sweeps find the changes for which no event arrived. Each waits a multiple of the time that the
+	// last one took, which limits their share of a processor in a tree of any size.
+	sweepSoon, soonFactor           = 10 * time.Millisecond, 5
+	sweepUnwatched, unwatchedFactor = 250 * time.Millisecond, 20
+	sweepIdle, idleFactor           = 3 * time.Second, 200
 )
 
 // A Box is a running container.
@@ -40,7 +39,7 @@ type Box interface {
 	Resume(context.Context) error
 }
 
-// ErrOpen is the error for a file that a mount would not close to the box.
+// ErrOpen is the error for a file that the box has open for writing, which a new mount would not stop.
 var ErrOpen = errors.New("the box has opened it for writing")
 
 // Options describe a box that has yet to start, or to run its command.
@@ -53,7 +52,7 @@ type Options struct {
 	NewCover func(hide.File) (hide.Cover, error)
 }
 
-// A Keeper is for one goroutine at a time.
+// A Keeper is not safe for concurrent use.
 type Keeper struct {
 	opts   Options
 	git    *gitguard.Watch
@@ -62,21 +61,22 @@ type Keeper struct {
 	// starting ends once the folders are watched.
 	starting sync.WaitGroup
 
-	// writes counts those to guarded files since they were last accepted, unless uncounted.
+	// writes counts the writes to each guarded file since its last accepted state.
+	// uncounted means that events were lost.
 	writes    map[string]int
 	uncounted bool
 	// undecided has the entries to check again.
 	undecided []string
 	appeared  []hide.File
-	// putBack says what was undone.
-	putBack error
+	// reverted describes the changes to git's files that were reverted.
+	reverted error
 
 	// swept is when the last sweep ended, took how long it lasted, and next when one is due.
 	swept, next time.Time
 	took        time.Duration
 }
 
-// New takes git's files as they are for the host's. The caller ends with Close.
+// New trusts the current state of git's files as the host's. The caller must call Close.
 func New(opts Options) *Keeper {
 	k := &Keeper{opts: opts, git: opts.Guard.Watch(), covers: map[string]cover{}, events: newNotifier(), writes: map[string]int{}}
 	for _, c := range opts.Covers {
@@ -88,7 +88,7 @@ func New(opts Options) *Keeper {
 	// This is done while the engine makes the box.
 	k.starting.Go(func() {
 		k.watchFolders()
-		if bare, err := k.sweep(); len(bare) == 0 && err == nil {
+		if uncovered, err := k.sweep(); len(uncovered) == 0 && err == nil {
 			k.watchFolders()
 		} else {
 			k.next = time.Time{}
@@ -103,15 +103,15 @@ func (k *Keeper) Keep(ctx context.Context, box Box, covered func() error) error 
 	k.starting.Wait()
 	// The kernel frees the watches while the engine removes the box.
 	defer k.events.close()
-	defer k.hear()
-	tick := time.NewTicker(lookInterval)
+	defer k.readEvents()
+	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	due := time.NewTimer(0)
 	defer due.Stop()
-	for first, regular := true, true; ; first = false {
-		cause, err := k.look(regular)
+	for first, periodic := true, true; ; first = false {
+		cause, err := k.check(periodic)
 		if err == nil && cause != "" {
-			if err = k.mend(ctx, box); err != nil && k.putBack == nil {
+			if err = k.repair(ctx, box); err != nil && k.reverted == nil {
 				err = fmt.Errorf("%s was replaced or is new, and could not be covered again: %w", text.Clean(cause), err)
 			}
 		}
@@ -126,24 +126,26 @@ func (k *Keeper) Keep(ctx context.Context, box Box, covered func() error) error 
 		case <-ctx.Done():
 			return nil
 		case <-k.events.ready:
-			regular = false
+			periodic = false
 		case <-due.C:
-			regular = false
+			periodic = false
 		case <-tick.C:
-			regular = true
+			periodic = true
 		}
 	}
 }
 
-// hear returns the paths that were touched since the last call.
-func (k *Keeper) hear() (touched []string) {
-	heard := k.events.take()
-	for path, count := range heard.writes {
-		if touched = append(touched, path); k.git.Concerns(path) {
+// readEvents returns the paths that were touched since the last call.
+func (k *Keeper) readEvents() (touched []string) {
+	pending := k.events.take()
+	for path, count := range pending.writes {
+		touched = append(touched, path)
+		if k.git.Concerns(path) {
 			k.writes[path] += count
 		}
 	}
-	if k.uncounted = k.uncounted || heard.lost; heard.folders || heard.lost {
+	k.uncounted = k.uncounted || pending.lost
+	if pending.folders || pending.lost {
 		k.sweepAfter(sweepSoon, soonFactor)
 	}
 	return touched
@@ -153,21 +155,21 @@ func (k *Keeper) countWrites(path string) (int, bool) {
 	return k.writes[path], !k.uncounted && k.events.watches(filepath.Dir(path))
 }
 
-// look returns a path for which the box must be paused, or "". Unless it is a regular
-// one, it goes only to what it has heard of.
-func (k *Keeper) look(regular bool) (cause string, err error) {
-	touched := k.hear()
-	if regular || slices.ContainsFunc(touched, k.git.Concerns) {
-		if cause, err = k.git.Look(); cause != "" || err != nil {
+// check returns a path for which the box must be paused, or "". Unless it is a periodic
+// check, it inspects only the paths that had events.
+func (k *Keeper) check(periodic bool) (cause string, err error) {
+	touched := k.readEvents()
+	if periodic || slices.ContainsFunc(touched, k.git.Concerns) {
+		if cause, err = k.git.Check(); cause != "" || err != nil {
 			return cause, err
 		}
 	}
-	if regular {
+	if periodic {
 		touched, k.undecided = append(touched, k.undecided...), nil
 	}
-	lost := k.lostCovers(regular, touched)
+	lost := k.lostCovers(periodic, touched)
 	for _, entry := range slices.Concat(lost, touched) {
-		if file, hidden := k.opts.Finder.Check(entry); hidden && k.bare(file) {
+		if file, hidden := k.opts.Finder.Check(entry); hidden && k.uncovered(file) {
 			return file.Path, nil
 		} else if k.opts.Finder.Undecided && !slices.Contains(k.undecided, entry) {
 			k.undecided = append(k.undecided, entry)
@@ -176,26 +178,28 @@ func (k *Keeper) look(regular bool) (cause string, err error) {
 	if len(lost) == 0 && time.Now().Before(k.next) {
 		return "", nil
 	}
-	bare, err := k.sweep()
-	if len(bare) > 0 {
-		return bare[0].Path, err
-	} else if k.watchFolders(); len(lost) > 0 && err == nil {
+	uncovered, err := k.sweep()
+	if len(uncovered) > 0 {
+		return uncovered[0].Path, err
+	}
+	k.watchFolders()
+	if len(lost) > 0 && err == nil {
 		err = k.showCovers()
 	}
 	return "", err
 }
 
-// watchFolders follows a sweep. The outermost folders are watched, as far as there is room.
+// watchFolders is called after a sweep. It watches folders, outermost first, up to the limit of watches.
 func (k *Keeper) watchFolders() {
-	k.next = k.swept.Add(max(sweepAnyway, anywayFactor*k.took))
+	k.next = k.swept.Add(max(sweepIdle, idleFactor*k.took))
 	if k.opts.Finder.Undecided {
-		k.sweepAfter(lookInterval, soonFactor)
+		k.sweepAfter(pollInterval, soonFactor)
 	}
 	for dir := range k.opts.Finder.Folders() {
 		if k.events.watches(dir) {
 			continue
 		} else if !k.events.add(dir) {
-			k.sweepAfter(sweepUnheard, unheardFactor)
+			k.sweepAfter(sweepUnwatched, unwatchedFactor)
 			return
 		}
 		// It may have changed between the sweep and now.
@@ -210,14 +214,14 @@ func (k *Keeper) sweepAfter(least time.Duration, factor time.Duration) {
 	}
 }
 
-// Close is for when the box has ended or is paused for good. It returns the files that were
-// hidden when they appeared, and an error if one of git's files had to be put back.
+// Close is called when the box has ended, or will not be resumed. It returns the files that were
+// hidden when they appeared, and an error if one of git's files had to be reverted.
 func (k *Keeper) Close() (appeared []hide.File, err error) {
 	k.starting.Wait()
 	defer k.events.close()
-	k.hear()
-	if suspect, _ := k.git.Judge(k.countWrites); len(suspect) > 0 {
-		k.putBack = errors.Join(k.putBack, k.git.PutBack(suspect))
+	k.readEvents()
+	if suspect, _ := k.git.Classify(k.countWrites); len(suspect) > 0 {
+		k.reverted = errors.Join(k.reverted, k.git.Revert(suspect))
 	}
-	return k.appeared, k.putBack
+	return k.appeared, k.reverted
 }

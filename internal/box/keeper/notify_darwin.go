@@ -1,7 +1,7 @@
 package keeper
 
 // A notifier watches nothing on macOS, where kqueue needs an open file for each
-// entry and FSEvents needs cgo. The keeper's regular looks find every change.
+// entry and FSEvents needs cgo. The keeper's periodic checks find every change.
 type notifier struct{ ready chan struct{} }
 
 func newNotifier() *notifier          { return &notifier{} }

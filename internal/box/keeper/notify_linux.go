@@ -10,20 +10,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A notifier hears of changes in some folders. It is not fsnotify, which tells neither
-// when a write is complete nor that every event so far has been delivered.
+// A notifier receives inotify events for some folders. fsnotify is not used, since it reports
+// neither when a write is complete nor that every event so far has been delivered.
 type notifier struct {
 	// ready has a value when take has something.
 	ready chan struct{}
 
-	mu    sync.Mutex
-	fd    int
-	file  *os.File
-	room  int
-	dirs  map[int32]string
-	ids   map[string]int32
-	heard changes
-	batch []byte
+	mu       sync.Mutex
+	fd       int
+	file     *os.File
+	capacity int
+	dirs     map[int32]string
+	ids      map[string]int32
+	pending  changes
+	batch    []byte
 }
 
 // watchShare leaves most of a user's watches to editors and to other boxes.
@@ -32,7 +32,7 @@ const (
 	maxWatches = 8192
 )
 
-// newNotifier returns one that watches nothing if the kernel has none to give.
+// newNotifier returns one that watches nothing if inotify is not available.
 func newNotifier() *notifier {
 	n := &notifier{ready: make(chan struct{}, 1), dirs: map[int32]string{}, ids: map[string]int32{}, batch: make([]byte, 16<<10)}
 	var err error
@@ -41,7 +41,7 @@ func newNotifier() *notifier {
 	}
 	setting, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
 	limit, _ := strconv.Atoi(strings.TrimSpace(string(setting)))
-	n.room, n.file = min(max(limit, maxWatches)/watchShare, maxWatches), os.NewFile(uintptr(n.fd), "inotify")
+	n.capacity, n.file = min(max(limit, maxWatches)/watchShare, maxWatches), os.NewFile(uintptr(n.fd), "inotify")
 	if conn, err := n.file.SyscallConn(); err == nil {
 		// This waits for events until the file is closed.
 		go func() { _ = conn.Read(func(uintptr) bool { n.drain(); return false }) }()
@@ -54,7 +54,7 @@ func (n *notifier) add(dir string) bool {
 	const events = unix.IN_CREATE | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_MOVED_FROM | unix.IN_DELETE | unix.IN_MOVE_SELF
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, known := n.ids[dir]; known || len(n.ids) >= n.room {
+	if _, known := n.ids[dir]; known || len(n.ids) >= n.capacity {
 		return known
 	}
 	id, err := unix.InotifyAddWatch(n.fd, dir, events|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_EXCL_UNLINK)
@@ -79,15 +79,15 @@ func (n *notifier) take() changes {
 	n.drain()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	heard := n.heard
-	n.heard = changes{}
-	return heard
+	pending := n.pending
+	n.pending = changes{}
+	return pending
 }
 
 func (n *notifier) drain() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for n.room > 0 {
+	for n.capacity > 0 {
 		size, _ := unix.Read(n.fd, n.batch)
 		if size <= 0 {
 			return
@@ -108,7 +108,7 @@ func (n *notifier) note(id int32, mask uint32, name string) {
 	dir, known := n.dirs[id]
 	switch {
 	case mask&unix.IN_Q_OVERFLOW != 0:
-		n.heard.lost = true
+		n.pending.lost = true
 	case !known:
 	case mask&(unix.IN_IGNORED|unix.IN_MOVE_SELF) != 0:
 		// The next sweep finds the folders that have moved with it, under their new paths.
@@ -120,8 +120,8 @@ func (n *notifier) note(id int32, mask uint32, name string) {
 			}
 		}
 	default:
-		n.heard.add(dir+"/"+name, mask&(unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO) != 0)
-		n.heard.folders = n.heard.folders || mask&unix.IN_ISDIR != 0 && mask&(unix.IN_CREATE|unix.IN_MOVED_TO) != 0
+		n.pending.add(dir+"/"+name, mask&(unix.IN_CLOSE_WRITE|unix.IN_MOVED_TO) != 0)
+		n.pending.folders = n.pending.folders || mask&unix.IN_ISDIR != 0 && mask&(unix.IN_CREATE|unix.IN_MOVED_TO) != 0
 	}
 }
 
@@ -129,8 +129,8 @@ func (n *notifier) note(id int32, mask uint32, name string) {
 func (n *notifier) close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.room > 0 {
-		n.room = 0
+	if n.capacity > 0 {
+		n.capacity = 0
 		go func() { _ = n.file.Close() }()
 	}
 }

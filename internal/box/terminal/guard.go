@@ -8,12 +8,12 @@ import (
 	"strings"
 )
 
-// Guard keeps a box that writes to a terminal from reading the user's clipboard.
-// It returns a writer that is no terminal as it is.
+// Guard keeps a box that writes to a terminal from reading the user's clipboard. A
+// writer that is not a terminal is returned unchanged.
 //
-// A write to the clipboard by OSC 52 passes: it tells the box nothing, and it is
-// the only way in which a program there can copy. kitty's OSC 5522 is dropped
-// whole, since the word that makes it a read can stand anywhere in it.
+// A write to the clipboard by OSC 52 is allowed: it tells the box nothing, and it is the
+// only way for a program there to copy. kitty's OSC 5522 is dropped entirely, since the
+// keyword that makes it a read can appear anywhere in it.
 func Guard(stdout, stderr io.Writer) (guardedOut, guardedErr io.Writer) {
 	guard := func(w io.Writer) io.Writer {
 		if !Is(w) {
@@ -21,7 +21,8 @@ func Guard(stdout, stderr io.Writer) (guardedOut, guardedErr io.Writer) {
 		}
 		return &clipboardGuard{terminal: w, tmux: os.Getenv("TMUX") != "" && os.Getenv("STY") == ""}
 	}
-	if guardedOut = guard(stdout); sameTerminal(stdout, stderr) {
+	guardedOut = guard(stdout)
+	if sameTerminal(stdout, stderr) {
 		// The terminal reads the two as one stream.
 		return guardedOut, guardedOut
 	}
@@ -67,10 +68,10 @@ const (
 	inRead                 // the rest of a dropped OSC
 )
 
-// A clipboardGuard holds the start of each OSC until it knows what that is for, and
-// passes only forms that no terminal can take for a read. It looks for them inside
-// other sequences too, which tmux and screen pass on to the terminal around them.
-// What it holds when the output ends is never written, so no later output completes it.
+// A clipboardGuard buffers the start of each OSC until it knows its purpose, and passes only
+// forms that no terminal can interpret as a read. It looks for them inside other sequences too,
+// which tmux and screen pass on to the outer terminal. What is still buffered when the output
+// ends is never written, so no later output can complete it.
 type clipboardGuard struct {
 	terminal io.Writer
 	// tmux says that the terminal is tmux, in whose passthrough ESC ESC \ is usual.
@@ -104,7 +105,8 @@ func (g *clipboardGuard) Write(p []byte) (int, error) {
 			for i < len(p) && !special[p[i]] {
 				i++
 			}
-			if g.pass(p[start:i]...); i == len(p) {
+			g.pass(p[start:i]...)
+			if i == len(p) {
 				break
 			}
 		}
@@ -130,8 +132,8 @@ func (g *clipboardGuard) pass(text ...byte) {
 	g.out = append(g.out, text...)
 }
 
-// followQuote is for a terminal that does not read UTF-8, to which an OSC has just
-// begun. CAN ends that, and shows nothing on any other.
+// followQuote protects a terminal that does not decode UTF-8, for which an OSC has just
+// begun. CAN cancels that OSC, and displays nothing on other terminals.
 func (g *clipboardGuard) followQuote(b byte) {
 	switch {
 	case isDigit(b):
@@ -162,7 +164,7 @@ func (g *clipboardGuard) take(b byte) {
 	}
 }
 
-// skipped reports whether a terminal goes on with a sequence past this byte.
+// skipped reports whether a terminal ignores this byte within a sequence.
 func skipped(b byte) bool { return b < ' ' && b != esc && b != can && b != sub || b == del }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
@@ -208,7 +210,7 @@ func (g *clipboardGuard) escape(b byte) {
 		g.pass(b)
 		g.state = afterEscape
 	case b < ' ' || b > del:
-		// No sequence starts so, and some terminals would still wait for one.
+		// No sequence starts like this, yet some terminals would keep waiting for one.
 		g.text(b)
 	case b == ']':
 		g.begin(escapeRun[:g.escapes]...)
@@ -234,7 +236,8 @@ func (g *clipboardGuard) terminator() {
 		g.pass(escapeRun[:g.escapes]...)
 		g.pass('\\')
 	default:
-		// Any ESC before this one would leave a passthrough alone, and the text after it could go on with "]52".
+		// An extra ESC before this one would come out of a passthrough on its own, and the text
+		// after it could continue it with "]52".
 		g.pass(esc, '\\')
 		g.inDCS = false
 	}
@@ -244,14 +247,14 @@ func (g *clipboardGuard) begin(introducer ...byte) {
 	g.state, g.introducer, g.header = inCommand, append(g.introducer[:0], introducer...), g.header[:0]
 }
 
-// release passes the OSC that is held, and goes on with b.
+// release writes the buffered OSC, and continues with b.
 func (g *clipboardGuard) release(b byte) {
 	g.pass(g.introducer...)
 	g.pass(g.header...)
 	g.text(b)
 }
 
-// addDigit leaves out leading zeros, and reports whether the number is still one of a command.
+// addDigit drops leading zeros, and reports whether the number can still be a command's.
 func (g *clipboardGuard) addDigit(b byte) bool {
 	if string(g.header) == "0" {
 		g.header = g.header[:0]
@@ -278,7 +281,7 @@ func (g *clipboardGuard) command(b byte) {
 	case b == ';', number == "" && isLetter(b):
 		g.release(b)
 	case !isDigit(b):
-		// Terminals differ in what they make of it. Without its introducer it is text.
+		// Terminals interpret it differently. Without its introducer it is text.
 		g.pass(g.header...)
 		g.text(b)
 	case g.addDigit(b):

@@ -6,21 +6,20 @@ import (
 	"io"
 )
 
-// Each key is spelled plain, in the kitty protocol, and in xterm's.
+// Each key in its plain encoding, in the kitty protocol, and in xterm's.
 var (
 	suspendKey   = []string{"\x1a", "\x1b[122;", "\x1b[27;5;122~"}
 	interruptKey = []string{"\x03", "\x1b[99;5u", "\x1b[99;5:1u", "\x1b[99;69u", "\x1b[99;133u", "\x1b[27;5;99~"}
 )
 
-// Keys is told of the keys that a terminal in raw mode no longer acts on.
+// Keys has callbacks for the keys that a terminal in raw mode no longer acts on.
 type Keys struct {
 	// Suspend is called for what may be Ctrl-Z, and Interrupt for each Ctrl-C.
 	Suspend, Interrupt func()
 }
 
-// Input waits in memory, up to backlog reads of readSize bytes, so that keys are
-// still seen when the other side takes none. A moving mouse fills a socket's
-// buffer in seconds.
+// Input is buffered, up to backlog reads of readSize bytes, so that keys are still seen when the
+// other side stops reading. A moving mouse fills a socket's buffer in seconds.
 const (
 	readSize = 1024
 	backlog  = 16 << 10

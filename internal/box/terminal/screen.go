@@ -7,9 +7,9 @@ import (
 	"sync"
 )
 
-// undo holds, for the private modes that make a shell unusable, the letter that
-// puts each back, in the order in which that is done.
-var undo = []struct {
+// normalModes lists the private modes that make a shell unusable, each with the letter
+// that resets it, in the order in which they are reset.
+var normalModes = []struct {
 	mode   int
 	normal byte
 }{
@@ -28,7 +28,7 @@ const maxSequence = 64
 
 // Screen passes a program's output to a terminal and notes the modes that it
 // sets. A full-screen program that is killed cannot unset them. Resetting them
-// all blindly is no answer, since leaving the alternate screen moves the cursor.
+// all blindly would not work, since leaving the alternate screen moves the cursor.
 type Screen struct {
 	out io.Writer
 
@@ -92,7 +92,7 @@ func (s *Screen) Restore() {
 	if s.modify {
 		reset = append(reset, "\x1b[>4;0m"...)
 	}
-	for _, u := range undo {
+	for _, u := range normalModes {
 		if last, set := s.modes[u.mode]; set && last != u.normal {
 			reset = append(append(reset, "\x1b[?"+strconv.Itoa(u.mode)...), u.normal)
 		}

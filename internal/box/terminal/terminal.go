@@ -1,5 +1,4 @@
-// Package terminal lends the user's terminal to a box, and takes it back in a
-// usable state however the box left it.
+// Package terminal connects the user's terminal to a box, and restores it to a usable state however the box left it.
 package terminal
 
 import (
@@ -60,7 +59,7 @@ func Raw(stream any) (restore func(), err error) {
 	if err := c.SetRaw(); err != nil {
 		return nil, fmt.Errorf("put the terminal in raw mode: %w", err)
 	}
-	// SetRaw leaves this on, and a bare line feed is a cursor movement to a
+	// SetRaw leaves this on, and a lone line feed is a cursor movement to a
 	// full-screen program.
 	_ = console.ClearONLCR(c.Fd())
 	// A terminal that cannot be reset has hung up.

@@ -1,6 +1,6 @@
-// Package venv tells the venvs that the host made from those that a box made.
+// Package venv distinguishes the venvs that the host made from those that a box made.
 //
-// A box can write to all that is looked at here. So only regular files are read,
+// A box can write to every file that is inspected here. So only regular files are read,
 // and only their start, through an [os.Root].
 package venv
 
@@ -20,7 +20,7 @@ import (
 const (
 	// Usual is where a project has its venv.
 	Usual = ".venv"
-	// Record is setup.sh's file, which it writes before the venv's own.
+	// Record is setup.sh's file, which it writes before the venv's own files.
 	Record = ".setup-pkgs"
 
 	// maxHead covers pyvenv.cfg and bin/activate, which hold a few kilobytes.
@@ -34,8 +34,8 @@ var (
 	madeAt  = regexp.MustCompile(`(?m)\bVIRTUAL_ENV=["']?(/.*?)["']?\r?$`)
 )
 
-// OfHost reports whether name, in root, is a venv that no box made. When in doubt
-// it says yes, since such a venv is covered and never deleted.
+// OfHost reports whether name, in root, is a venv that no box made. When in doubt it
+// returns true, since such a venv is covered and never deleted.
 func OfHost(root *os.Root, name string) bool {
 	if !homeKey.MatchString(head(root, path.Join(name, "pyvenv.cfg"))) {
 		return false
@@ -51,8 +51,8 @@ func OfHost(root *os.Root, name string) bool {
 	return root.Name() != contract.Workspace && at[1] == filepath.Join(root.Name(), name)
 }
 
-// FindOfHost lists the host's venvs at the top of root, under any name, and as
-// the usual one of a folder there. Links are left out.
+// FindOfHost lists the host's venvs: those at the top of root under any name, and each
+// .venv one level below. Symlinks are skipped.
 func FindOfHost(root *os.Root) (found []string) {
 	names := []string{Usual}
 	if dir, err := root.Open("."); err == nil {
@@ -85,7 +85,7 @@ func HoldsProject(root *os.Root, name string) bool {
 }
 
 func head(root *os.Root, name string) string {
-	// Without the flag, a named pipe would hold the open for ever.
+	// Without the flag, a named pipe would block the open forever.
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""

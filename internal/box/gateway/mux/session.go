@@ -2,7 +2,7 @@
 // and the relay in a box.
 //
 // Whatever speaks on the other end is untrusted, so the protocol is small and
-// the memory and goroutines that a peer can claim are bounded. That is why it
+// the memory and goroutines that a peer can use are bounded. That is why it
 // is not yamux, whose peer may open any number of streams and gets a goroutine
 // for each ping.
 //
@@ -37,8 +37,8 @@ const (
 	maxData    = 64 << 10
 	// window is how many bytes of a stream the relay may have sent that are not yet consumed.
 	window = 256 << 10
-	// sendWindow is that toward the box, where the bytes wait in the box's own
-	// memory. A smaller one lets the engine's pipes run dry in a download.
+	// sendWindow is the window toward the box, where the bytes wait in the box's own memory.
+	// A smaller one leaves the engine's pipes idle during a download.
 	sendWindow = 2 << 20
 )
 
@@ -134,7 +134,7 @@ func (s *Session) deliver(id uint32, k kind, value uint32, data []byte) error {
 	stream := s.streams[id]
 	s.mu.Unlock()
 	if stream == nil {
-		return nil // It crossed our close frame.
+		return nil // The peer sent it before it got our close frame.
 	}
 	return stream.receive(k, value, data)
 }

@@ -21,7 +21,7 @@ type Stream struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	buffer  bytes.Buffer
-	// owed counts bytes that were read and that the peer has no credit for yet.
+	// owed counts the bytes that were read, and for which the peer has not yet been given credit.
 	owed int
 	// credit counts bytes that may still be written.
 	credit                      int
@@ -86,7 +86,8 @@ func (s *Stream) take(p []byte) (n, credit int, err error) {
 			return 0, 0, os.ErrDeadlineExceeded
 		case s.buffer.Len() > 0:
 			n, _ = s.buffer.Read(p)
-			if s.owed += n; s.owed >= window/4 {
+			s.owed += n
+			if s.owed >= window/4 {
 				credit, s.owed = s.owed, 0
 			}
 			return n, credit, nil

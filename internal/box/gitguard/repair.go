@@ -26,10 +26,10 @@ func (w *Watch) missing() []need {
 	return slices.DeleteFunc(w.needs(), func(n need) bool { return !p.lacks(n) || slices.Contains(w.own.Missed, n.path) })
 }
 
-// resurvey brings what the box is shown up to date with the host's settings. It takes in no new
+// resurvey updates the box's view with the host's current settings. It adds no new
 // repository, which may be the box's own.
 func (w *Watch) resurvey() error {
-	w.take(w.found.again())
+	w.setSurvey(w.found.again())
 	for _, path := range w.found.unmounted {
 		if !slices.Contains(w.tracked, path) {
 			w.tracked = append(w.tracked, path)
@@ -37,8 +37,8 @@ func (w *Watch) resurvey() error {
 	}
 	p := &planner{own: w.own, store: w.store}
 	for path, h := range w.own.Held {
-		if n, surveyed := needFor(path, w.found.needs); surveyed && h.Copied && w.own.holds(path) {
-			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.InBox(path)), n); err != nil && w.own.holds(path) {
+		if n, surveyed := needFor(path, w.found.needs); surveyed && h.Copied && w.own.isMounted(path) {
+			if err := p.writePrivate(w.store.private(w.own.ID, w.own.Folders.InBox(path)), n); err != nil && w.own.isMounted(path) {
 				return err
 			}
 		}
@@ -46,14 +46,14 @@ func (w *Watch) resurvey() error {
 	return w.writeView()
 }
 
-// Mend returns the mounts that a paused box lacks, and counts them as made. One with no
-// Source is of its Target on itself, which no other box can redirect.
-func (w *Watch) Mend() (binds []mounts.Mount, err error) {
+// Repair returns the mounts that a paused box lacks, and records them as made. One with no
+// Source binds its Target onto itself, which no other box can redirect.
+func (w *Watch) Repair() (binds []mounts.Mount, err error) {
 	if err := w.resurvey(); err != nil {
 		return nil, err
 	}
 	err = w.update(func(records []*record) error {
-		maps.DeleteFunc(w.own.Held, func(path string, _ hold) bool { return !w.own.holds(path) })
+		maps.DeleteFunc(w.own.Held, func(path string, _ hold) bool { return !w.own.isMounted(path) })
 		p := &planner{own: w.own, store: w.store, inBox: true}
 		p.running = slices.DeleteFunc(records, func(r *record) bool { return !r.running || r.ID == w.own.ID })
 		p.addAll(w.missing())

@@ -9,26 +9,26 @@ import (
 	"boxbuild/internal/box/mounts"
 )
 
-// maxRounds bounds how often one pause catches up with a host that keeps writing.
+// maxRounds limits the retries within one pause, for a host that keeps writing.
 const maxRounds = 20
 
-// mend pauses the box, and resumes it once every mount is in place.
-func (k *Keeper) mend(ctx context.Context, box Box) error {
+// repair pauses the box, and resumes it once every mount is in place.
+func (k *Keeper) repair(ctx context.Context, box Box) error {
 	if err := box.Pause(ctx); err != nil {
 		return err
 	}
-	k.hear()
-	suspect, doubtful := k.git.Judge(k.countWrites)
+	k.readEvents()
+	suspect, doubtful := k.git.Classify(k.countWrites)
 	if len(suspect) > 0 {
-		k.putBack = k.git.PutBack(suspect)
-		return k.putBack
+		k.reverted = k.git.Revert(suspect)
+		return k.reverted
 	}
 	var unseen []mounts.Mount
 	for round := 0; ; round++ {
 		// While the box is paused, every write is the host's.
-		k.hear()
+		k.readEvents()
 		k.writes, k.uncounted = map[string]int{}, false
-		guards, err := k.git.Mend()
+		guards, err := k.git.Repair()
 		if err != nil {
 			return err
 		}
@@ -48,8 +48,8 @@ func (k *Keeper) mend(ctx context.Context, box Box) error {
 			guarded = append(guarded, m.Target)
 		}
 		if unseen, err = box.Mount(ctx, binds, guarded); errors.Is(err, ErrOpen) && len(doubtful) > 0 {
-			k.putBack = k.git.PutBack(doubtful)
-			return k.putBack
+			k.reverted = k.git.Revert(doubtful)
+			return k.reverted
 		} else if err != nil {
 			return err
 		}

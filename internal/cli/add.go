@@ -10,25 +10,28 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
-	"boxbuild/internal/project"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
+	"boxbuild/project"
 )
 
 type editOptions struct {
 	projectFlag
 	builderFlags
-	edit func(*project.Project, project.Entry) (*project.Project, error)
+	edit editFunc
 }
 
+// editFunc is project.Add or project.Remove.
+type editFunc func(context.Context, *build.Client, project.Options, ...string) (project.Edit, error)
+
 func newAddCommand(a *app) *cobra.Command {
-	return newEditCommand(a, (*project.Project).Add, &cobra.Command{
+	return newEditCommand(a, project.Add, &cobra.Command{
 		Use:   "add KIND:NAME...",
 		Short: "Add packages to the project's box",
 		Long: `Add packages to boxbuild.toml and lock them. An entry of the same name is
 replaced. The next run builds the box. If one package fails, nothing changes.
 
-KIND is one of ` + strings.Join(project.Lists(), ", ") + ".",
+KIND is one of ` + strings.Join(project.PackageKinds(), ", ") + ".",
 		Example: `  boxbuild add apt:tree apt:strace
   boxbuild add conda:python=3.11 python:pre-commit npm:prettier@3
   boxbuild add apt-components:non-free apt:unrar`,
@@ -36,7 +39,7 @@ KIND is one of ` + strings.Join(project.Lists(), ", ") + ".",
 }
 
 func newRemoveCommand(a *app) *cobra.Command {
-	return newEditCommand(a, (*project.Project).Remove, &cobra.Command{
+	return newEditCommand(a, project.Remove, &cobra.Command{
 		Use:     "remove KIND:NAME...",
 		Short:   "Remove packages from the project's box",
 		Long:    "Remove packages from boxbuild.toml, and from the lock with all that only they needed.",
@@ -44,7 +47,7 @@ func newRemoveCommand(a *app) *cobra.Command {
 	})
 }
 
-func newEditCommand(a *app, edit func(*project.Project, project.Entry) (*project.Project, error), cmd *cobra.Command) *cobra.Command {
+func newEditCommand(a *app, edit editFunc, cmd *cobra.Command) *cobra.Command {
 	o := editOptions{edit: edit}
 	cmd.Args, cmd.ValidArgsFunction = cobra.MinimumNArgs(1), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) }
@@ -54,56 +57,35 @@ func newEditCommand(a *app, edit func(*project.Project, project.Entry) (*project
 }
 
 func (o *editOptions) run(ctx context.Context, a *app, args []string) error {
-	var entries []project.Entry
-	for _, arg := range args {
-		entry, err := project.ParseEntry(arg)
-		if err != nil {
-			return usageError{err}
-		}
-		if !slices.Contains(entries, entry) {
-			entries = append(entries, entry)
-		}
-	}
-	path, err := o.existing(ctx, a)
-	if err != nil {
-		return err
-	} else if path == "" {
-		return fmt.Errorf("there is no %s in this folder or above it; `boxbuild init` writes one", project.FileName)
-	}
-	var report *build.Resolution
-	written, err := a.changeProject(ctx, path, func(p *project.Project) (_ *project.Project, err error) {
-		for _, entry := range entries {
-			if p, err = o.edit(p, entry); err != nil {
-				return nil, err
-			}
-		}
-		if report, err = a.resolveProject(ctx, p, o.builderFlags, build.ResolveOptions{}, false); err != nil {
-			return nil, fmt.Errorf("%w\nNothing was changed.", err) //nolint:staticcheck // it follows whole sentences
-		}
-		return p.WithLock(report.Lock), nil
-	})
+	opts, err := o.projectOptions(a)
 	if err != nil {
 		return err
 	}
-	for _, warning := range report.Warnings {
+	client := o.newClient(a, false)
+	defer func() { _ = client.Close() }()
+	edit, err := o.edit(ctx, client, opts, args...)
+	if err != nil {
+		return err
+	}
+	for _, warning := range edit.Resolution.Warnings {
 		a.note("warning: " + warning)
 	}
-	for _, line := range summarize(report.Changes, entries) {
+	for _, line := range summarize(edit.Resolution.Changes, edit.Named) {
 		if _, err := fmt.Fprintln(a.stdout, text.Clean(line)); err != nil {
 			return err
 		}
 	}
-	if len(written) == 0 {
-		a.notef("%s has that already", path)
+	if len(edit.Written) == 0 {
+		a.notef("%s has that already", edit.Path)
 	} else {
-		a.notef("wrote %s", strings.Join(written, " and "))
+		a.notef("wrote %s", strings.Join(edit.Written, " and "))
 	}
 	return nil
 }
 
 // summarize gives a line to each package that was named, and one to each way in
 // which the others changed.
-func summarize(changes []pins.Change, named []project.Entry) (lines []string) {
+func summarize(changes []pins.Change, named []string) (lines []string) {
 	others := map[string][]string{}
 	for _, c := range changes {
 		sign, version := "~", c.Old+" → "+c.New
@@ -117,7 +99,7 @@ func summarize(changes []pins.Change, named []project.Entry) (lines []string) {
 		}
 		pin := string(c.Kind) + ":" + c.Pin
 		switch {
-		case slices.ContainsFunc(named, func(e project.Entry) bool { return e.List+":"+e.Name == pin }):
+		case slices.Contains(named, pin):
 			lines = append(lines, sign+" "+pin+" "+version)
 		case sign == "~":
 			others[sign] = append(others[sign], pin+" "+version)

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,13 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"boxbuild/internal/project"
 	"boxbuild/pins"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
 func specWithRun(t *testing.T, run string, args ...string) (runtime.Spec, error) {
-	p, err := project.Parse(project.FileName, []byte("[run]\n"+run), nil)
+	path := filepath.Join(t.TempDir(), project.FileName)
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	require.NoError(t, os.WriteFile(path, []byte("[run]\n"+run), 0o644))
+	p, err := project.Open(t.Context(), project.Options{File: path, Trust: true})
 	if err != nil {
 		return runtime.Spec{}, err
 	}
@@ -24,7 +29,7 @@ func specWithRun(t *testing.T, run string, args ...string) (runtime.Spec, error)
 	var cmd cobra.Command
 	f.add(&cmd)
 	require.NoError(t, cmd.ParseFlags(args))
-	return f.parse(p)
+	return p.Settings(f.overrides())
 }
 
 func TestFlagsAndVariablesWinOverTheProject(t *testing.T) {
@@ -66,7 +71,7 @@ func TestAddSaysWhatMovedInAFewLines(t *testing.T) {
 		changes = append(changes, pins.Change{Kind: "apt", Pin: string(pin), New: "1"})
 	}
 	assert.Equal(t, []string{"+ apt:i 1", "+ also added: a, b, c, d, e, f, and 2 more", "- also removed: gone", "~ also moved: apt:libc6 1 → 2"},
-		summarize(changes, []project.Entry{{List: "apt", Name: "i"}}))
+		summarize(changes, []string{"apt:i"}))
 }
 
 func TestAnyRunValueGivesAValidSpecOrNamesItsLine(t *testing.T) {

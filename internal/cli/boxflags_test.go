@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -19,7 +21,11 @@ func parseBoxFlags(line string) (runtime.Spec, error) {
 	if err := cmd.ParseFlags(strings.Fields(line)); err != nil {
 		return runtime.Spec{}, usageError{err}
 	}
-	return flags.parse(nil)
+	stock, err := project.Open(context.Background(), project.Options{File: project.NoFile})
+	if err != nil {
+		return runtime.Spec{}, err
+	}
+	return stock.Settings(flags.overrides())
 }
 
 func TestBoxFlagsBeatTheirVariables(t *testing.T) {
@@ -49,6 +55,6 @@ func TestBadBoxFlagsAreUsageErrors(t *testing.T) {
 	} {
 		_, err := parseBoxFlags(line)
 		_, usage := errors.AsType[usageError](err)
-		assert.True(t, usage, "%s: %v", line, err)
+		assert.True(t, usage || errors.Is(err, project.ErrInvalid), "%s: %v", line, err)
 	}
 }

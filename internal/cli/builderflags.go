@@ -32,3 +32,7 @@ func (f *builderFlags) add(cmd *cobra.Command) {
 		"how a build is shown: "+strings.Join(progressModes, ", ")+" ($BOXBUILD_PROGRESS)")
 	completeWith(cmd, "progress", progressModes...)
 }
+
+func (f *builderFlags) newClient(a *app, offline bool) *build.Client {
+	return build.New(build.Options{Offline: offline, Builder: f.builder, Notify: a.note, Progress: a.stderr, ProgressMode: f.progress})
+}

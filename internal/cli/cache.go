@@ -172,7 +172,7 @@ func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err er
 		}
 		c.Refs, c.Artifacts = cache.Used("")
 		c.Refs, c.Artifacts = append(c.Refs, box.Ref), append(c.Artifacts, box.Pins.Downloads()...)
-		if o.opened != nil {
+		if o.opened.Path() != "" {
 			// Every folder with no file uses the stock box.
 			stock, err := o.client(a).Select(ctx, pins.Locked(), build.Choice{Box: box.Pins.Name, Platform: box.Pins.Platform, Harness: o.harnessChoice()})
 			if err != nil {

@@ -58,7 +58,7 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 			return usagef("there is no criterion %d: --only takes numbers from 1 to %d", number, check.Count)
 		}
 	}
-	if err := (runtime.Spec{Runtime: runSetting(nil, "runtime", o.runtime)}).Validate(); err != nil {
+	if err := (runtime.Spec{Runtime: settings.ByKey("runtime").Pick(o.runtime, "")}).Validate(); err != nil {
 		return usageError{err}
 	}
 	opts, err := o.subject(ctx, a)

@@ -11,6 +11,7 @@ import (
 	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/doctor"
 	"boxbuild/internal/text"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -48,17 +49,17 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	ref, err := o.image.ref(ctx, a)
+	p := o.image.opened
+	ref, _, err := o.image.find(ctx, a, p)
 	if err != nil {
 		return err
 	}
-	p := o.image.opened
 	network := runtime.Network{Provider: runSetting(p, "provider", ""), ProviderURL: runSetting(p, "provider-url", "")}
 	harness := o.image.harnessChoice()
-	if p != nil && strings.Contains(p.Harness, ":") {
-		harness = cmp.Or(harness, p.Harness)
+	if strings.Contains(p.Harness(), ":") {
+		harness = cmp.Or(harness, p.Harness())
 	}
-	workspace, _ := findWorkspace("") // doctor also runs where no box could
+	workspace, _ := project.FindWorkspace("") // doctor also runs where no box could
 	report := doctor.Examine(ctx, doctor.Options{
 		Network:   &network,
 		Workspace: workspace,

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/project"
 	"boxbuild/internal/text"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -48,10 +48,10 @@ func (f *boxFlags) takeSecrets() (names []string, err error) {
 	return names, nil
 }
 
-// reportLines has no line break inside a line, so each can be a comment. p may be nil.
+// reportLines has no line break inside a line, so each can be a comment.
 func reportLines(r runtime.ExportReport, p *project.Project) []string {
-	if p != nil && p.Run.Text("env-file") != "" {
-		r.Gaps = append(r.Gaps, "the values of the env-file "+p.Run.Text("env-file")+" are not written; name each variable with -e KEY")
+	if name := p.Setting("env-file"); name != "" {
+		r.Gaps = append(r.Gaps, "the values of the env-file "+name+" are not written; name each variable with -e KEY")
 	}
 	lines := []string{"What differs from 'boxbuild run':"}
 	for _, gap := range r.Gaps {

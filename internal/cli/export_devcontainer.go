@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -52,10 +53,10 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 	if o.editor.Secrets, err = o.box.takeSecrets(); err != nil {
 		return err
 	}
-	if o.editor.Workspace, err = o.image.workspace(); err != nil {
+	if o.editor.Workspace, err = p.Workspace(); err != nil {
 		return err
 	}
-	if o.editor.Spec, err = o.box.spec(ctx, a, &o.image, o.editor.Workspace); err != nil {
+	if o.editor.Spec, err = p.Spec(ctx, project.SpecOptions{Overrides: o.box.overrides(), Folders: []string{o.editor.Workspace}}); err != nil {
 		return err
 	}
 	engine, err := a.runtime(ctx)
@@ -63,16 +64,11 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 		return err
 	}
 	defer func() { _ = engine.Close() }()
-	if o.editor.Spec.Image, err = o.image.ref(ctx, a); err != nil {
+	var report runtime.ExportReport
+	err = o.image.buildOnDemand(ctx, a, p, &o.editor.Spec, func() (err error) {
+		report, err = engine.ExportDevcontainer(ctx, o.editor)
 		return err
-	}
-	// It is tried first, so that a folder which is refused costs no build.
-	report, err := engine.ExportDevcontainer(ctx, o.editor)
-	if errors.Is(err, runtime.ErrImageNotFound) {
-		if err = o.image.ensureAll(ctx, a, &o.editor.Spec); err == nil {
-			report, err = engine.ExportDevcontainer(ctx, o.editor)
-		}
-	}
+	})
 	if err == nil {
 		a.note("wrote the development container.\n" + strings.Join(reportLines(report, p), "\n"))
 	}

@@ -109,17 +109,15 @@ func (o *kubernetesOptions) describe(ctx context.Context, a *app) error {
 	if o.pod.Secrets, err = o.box.takeSecrets(); err != nil {
 		return err
 	}
-	if o.pod.Spec, err = o.box.parse(p); err != nil {
+	if o.pod.Spec, err = p.Settings(o.box.overrides()); err != nil {
 		return err
 	}
 	if o.pod.Spec.Env, err = hostenv.ParseAssignments(o.box.Host.Env); err != nil {
 		return usageError{err}
 	}
-	if dir := "."; o.pod.Name == "" {
-		if p != nil {
-			dir = p.Dir()
-		}
-		o.pod.Name = export.PodName(filepath.Base(files.RealPath(dir)))
+	if o.pod.Name == "" {
+		// With no file, that is the current folder.
+		o.pod.Name = export.PodName(filepath.Base(files.RealPath(filepath.Dir(p.Path()))))
 	}
 	choice, err := o.image.choice()
 	if err != nil {
@@ -131,18 +129,20 @@ func (o *kubernetesOptions) describe(ctx context.Context, a *app) error {
 		return err
 	}
 	o.pod.Transport = found.Client().HTTP().Transport
-	if o.pod.Spec.Image = o.image.image; o.image.image != "" {
+	if o.image.image != "" {
+		o.pod.Spec.Image = o.image.image
 		return nil
 	}
 	box, err := o.image.box(ctx, a)
 	if err != nil {
 		return err
 	}
-	if o.pod.Spec.Image, err = o.image.client(a).Pushed(ctx, box); !errors.Is(err, build.ErrNoRegistry) {
+	o.pod.Spec.Image, err = o.image.client(a).Pushed(ctx, box)
+	if !errors.Is(err, build.ErrNoRegistry) {
 		return err
 	}
 	const byName = "push it with 'boxbuild image --push --tag REF', and pass --image REF"
-	if p != nil && p.Image.Registry != "" {
+	if p.Registry() != "" {
 		return usagef("with these flags or variables the box is not the one that the team pushes; drop them, or %s", byName)
 	}
 	return usagef("a cluster pulls its image, and this box has no registry; set registry under [image] in boxbuild.toml and run 'boxbuild image --push', or %s", byName)

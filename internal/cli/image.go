@@ -76,7 +76,7 @@ func (o *imageOptions) run(ctx context.Context, a *app) error {
 	if o.push && len(o.tags) == 0 {
 		if p, err := o.project(ctx, a); err != nil {
 			return err
-		} else if p == nil || p.Image.Registry == "" {
+		} else if p.Registry() == "" {
 			return usagef("--push needs the image's name: add --tag REGISTRY/NAME:TAG, or [image] registry to boxbuild.toml")
 		}
 	}

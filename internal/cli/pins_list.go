@@ -41,7 +41,14 @@ func (o *pinsListOptions) run(ctx context.Context, a *app, args []string) error 
 	if err != nil {
 		return err
 	}
-	locked, err := o.lock(ctx, a)
+	p, err := o.project(ctx, a)
+	if err != nil {
+		return err
+	}
+	if choice, err = p.Choice(choice); err != nil {
+		return err
+	}
+	locked, err := p.Lock(ctx)
 	if err == nil && choice.Platform == "" {
 		choice.Platform, err = o.client(a).Platform(ctx)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,19 +14,18 @@ import (
 	"boxbuild/build"
 	"boxbuild/internal/kind/all"
 	"boxbuild/internal/lock/golock"
-	"boxbuild/internal/project"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
+	"boxbuild/project"
 )
 
 type pinsUpdateOptions struct {
 	build.ResolveOptions
 	projectFlag
 	builderFlags
-	dir         string
+	// checkout is --dir.
+	checkout    string
 	stock, json bool
-	// found is the project's file, if the pins are a project's.
-	found string
 }
 
 func newPinsUpdateCommand(a *app) *cobra.Command {
@@ -53,7 +53,7 @@ It must then be that checkout's own binary, which 'make pins' compiles and runs.
 	flags := cmd.Flags()
 	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild in place of the locked one")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
-	flags.StringVar(&o.dir, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
+	flags.StringVar(&o.checkout, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
 	flags.StringSliceVar(&o.OnBase, "box", nil, "also write down the .debs of the box `NAME`, which needs its base image and its snapshot archive")
 	flags.BoolVar(&o.json, "json", false, "print the changes as JSON")
 	completeWith(cmd, "box", "ubuntu-24.04")
@@ -67,18 +67,15 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	if o.DryRun && o.Move == nil && !o.stock {
 		o.Move, o.Tolerant = all.Names(), true
 	}
-	update, declaration, again := o.updateCheckout, "pins/declaration.go", "make pins ARGS=KIND"
-	if o.dir == "" {
-		if o.found, err = o.existing(ctx, a); err != nil {
-			return err
+	declaration, again := "the lock", "boxbuild pins update KIND"
+	report, written, err := o.updateProject(ctx, a)
+	if errors.Is(err, project.ErrNoFile) {
+		if o.stock {
+			return usagef("--stock is for a project, and there is no %s here", project.FileName)
 		}
+		declaration, again = "pins/declaration.go", "make pins ARGS=KIND"
+		report, written, err = o.updateCheckout(ctx, a)
 	}
-	if o.found != "" {
-		update, declaration, again = o.updateProject, "the lock", "boxbuild pins update KIND"
-	} else if o.stock {
-		return usagef("--stock is for a project, and there is no %s here", project.FileName)
-	}
-	report, written, err := update(ctx, a)
 	if err != nil {
 		return err
 	}
@@ -112,27 +109,31 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 }
 
 func (o *pinsUpdateOptions) updateProject(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {
-	written, err = a.changeProject(ctx, o.found, func(p *project.Project) (next *project.Project, err error) {
-		if report, err = a.resolveProject(ctx, p, o.builderFlags, o.ResolveOptions, o.stock); err != nil || o.DryRun {
-			return nil, err
-		}
-		return p.WithLock(report.Lock), nil
-	})
-	return report, written, err
+	if o.checkout != "" {
+		return nil, nil, project.ErrNoFile
+	}
+	opts, err := o.projectOptions(a)
+	if err != nil {
+		return nil, nil, err
+	}
+	client := o.newClient(a, false)
+	defer func() { _ = client.Close() }()
+	edit, err := project.Update(ctx, client, opts, project.UpdateOptions{Resolve: o.ResolveOptions, Stock: o.stock})
+	return edit.Resolution, edit.Written, err
 }
 
 func (o *pinsUpdateOptions) updateCheckout(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {
-	if o.dir == "" {
+	if o.checkout == "" {
 		here, err := os.Getwd()
 		if err != nil {
 			return nil, nil, err
 		}
-		if o.dir, err = golock.FindDir(here); err != nil && !o.DryRun {
+		if o.checkout, err = golock.FindDir(here); err != nil && !o.DryRun {
 			return nil, nil, err
 		}
 	}
-	checkout := golock.Compiled(o.dir)
-	if o.dir != "" {
+	checkout := golock.Compiled(o.checkout)
+	if o.checkout != "" {
 		if err := checkout.Verify(); err != nil {
 			return nil, nil, err
 		}

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/reset"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
+	"boxbuild/project"
 )
 
 type resetOptions struct {
@@ -86,7 +87,7 @@ func venvSteps(venv *reset.Venv) []resetStep {
 }
 
 func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
-	workspace, err := findWorkspace(o.workspace)
+	workspace, err := project.FindWorkspace(o.workspace)
 	if err != nil {
 		return err
 	}
@@ -140,7 +141,7 @@ func (o *resetOptions) resetImage(ctx context.Context, a *app) error {
 }
 
 func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
-	workspace, err := findWorkspace(o.workspace)
+	workspace, err := project.FindWorkspace(o.workspace)
 	if err != nil {
 		return err
 	}
@@ -177,8 +178,7 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	// Clones go before the images, with which they are read.
 	steps = slices.Concat(steps, a.cloneSteps(ctx, engine.Clones(), workspace), venvSteps(venv))
 	var stayed []error
-	o.image.dir = o.workspace
-	own, _ := o.image.path() // With no project of its own, it spares the images of all.
+	own, _ := project.Find(project.Options{Workspace: o.workspace, File: o.image.file}) // With no project of its own, it spares the images of all.
 	others, _ := cache.Used(own)
 	for _, image := range images {
 		if slices.Contains(others, image.Ref) {
@@ -202,7 +202,7 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 }
 
 func (o *resetOptions) resetHistory(ctx context.Context, a *app) error {
-	workspace, err := findWorkspace(o.workspace)
+	workspace, err := project.FindWorkspace(o.workspace)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/provider"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -95,7 +94,7 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		return 0, err
 	}
 	// Mistakes in the command line come before any complaint about the machine.
-	given, err := o.box.parse(p)
+	given, err := p.Settings(o.box.overrides())
 	if err != nil {
 		return 0, err
 	}
@@ -103,12 +102,10 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		return 0, usagef("--egress-log has nothing to log without --network allowlist")
 	}
 	opts := runtime.RunOptions{Clone: o.clone}
-	if opts.Workspace, err = o.image.workspace(); err != nil {
+	if opts.Workspace, err = p.Workspace(); err != nil {
 		return 0, err
 	}
-	if o.workspace == "" {
-		opts.Dir = container.CurrentFolderIn(opts.Workspace)
-	}
+	opts.Dir = startFolder(o.workspace, opts.Workspace)
 
 	var (
 		preparing                  sync.WaitGroup
@@ -118,13 +115,14 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 		specErr, engineErr, refErr error
 	)
 	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
-	preparing.Go(func() { ref, row, refErr = o.image.refAndAgent(ctx, a) })
-	opts.Spec, specErr = o.box.spec(ctx, a, &o.image, opts.Workspace)
+	preparing.Go(func() { ref, row, refErr = o.image.findWithAgent(ctx, a, p) })
+	opts.Spec, specErr = p.Spec(ctx, project.SpecOptions{Overrides: o.box.overrides(), Folders: []string{opts.Workspace}, Clone: o.clone != ""})
 	preparing.Wait()
 	if engineErr == nil {
 		defer func() { _ = engine.Close() }()
 	}
-	if opts.Command = command; len(command) > 0 && strings.HasPrefix(command[0], "-") {
+	opts.Command = command
+	if len(command) > 0 && strings.HasPrefix(command[0], "-") {
 		opts.Command = append([]string{row.Command}, command...)
 	}
 	opts.Streams, err = a.streams(row, opts.Command, o.tty())
@@ -142,15 +140,12 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 
 	o.explainWorkspace(a, opts.Workspace)
 
-	// The run is tried first, so that a folder which is refused costs no build.
 	opts.Spec.Image = ref
-	result, err := runWithSignals(ctx, engine, opts)
-	if errors.Is(err, runtime.ErrImageNotFound) {
-		if err = o.image.ensureAll(ctx, a, &opts.Spec); err != nil {
-			return 0, err
-		}
+	var result runtime.Result
+	err = o.image.buildOnDemand(ctx, a, p, &opts.Spec, func() (err error) {
 		result, err = runWithSignals(ctx, engine, opts)
-	}
+		return err
+	})
 	if _, isAgent := row.Args(opts.Command); isAgent && result.ExitCode == exitSignal+int(syscall.SIGILL) {
 		a.note(row.Name + " hit an illegal instruction: on x86 it needs a processor with AVX2; see 'boxbuild doctor'")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -70,11 +71,12 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: expandHome(path)})
 	}
-	if _, err := o.image.project(ctx, c.app); err != nil {
+	p, err := o.image.project(ctx, c.app)
+	if err != nil {
 		return err
 	}
 	if o.clone && len(o.repos) == 0 {
-		dir, err := o.image.workspace()
+		dir, err := p.Workspace()
 		if err != nil {
 			return err
 		}
@@ -83,28 +85,22 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 			opts.Repos[0].Name = "repo"
 		}
 	}
-	o.image.cloned = o.clone
-	var folders []string
+	specOptions := project.SpecOptions{Overrides: o.box.overrides(), NoFolders: len(opts.Repos) == 0, Clone: o.clone}
 	for _, repo := range opts.Repos {
-		// Create reports one that cannot be mounted, and restricts the box for the list that it is given.
-		if dir, err := container.ResolveFolder(repo.Path); err == nil {
-			folders = append(folders, dir)
-		}
+		specOptions.Folders = append(specOptions.Folders, repo.Path)
 	}
-	if opts.Spec, err = o.box.spec(ctx, c.app, &o.image, folders...); err != nil {
+	if opts.Spec, err = p.Spec(ctx, specOptions); err != nil {
 		return err
 	}
-	if opts.Spec.Image, err = o.image.ref(ctx, c.app); err != nil {
+	if opts.Spec.Image, _, err = o.image.find(ctx, c.app, p); err != nil {
 		return err
 	}
 	return c.with(ctx, func(boxes *runtime.Sandboxes) error {
-		// Trying first means that bad input is refused before anything is built.
-		box, err := boxes.Create(ctx, id, opts)
-		if errors.Is(err, runtime.ErrImageNotFound) {
-			if err = o.image.ensureAll(ctx, c.app, &opts.Spec); err == nil {
-				box, err = boxes.Create(ctx, id, opts)
-			}
-		}
+		var box runtime.Sandbox
+		err := o.image.buildOnDemand(ctx, c.app, p, &opts.Spec, func() (err error) {
+			box, err = boxes.Create(ctx, id, opts)
+			return err
+		})
 		if err != nil {
 			return err
 		}

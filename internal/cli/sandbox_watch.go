@@ -238,3 +238,11 @@ func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts
 	}
 	return nil
 }
+
+func (a *app) addHostSettings(ctx context.Context, spec *runtime.Spec, opts runtime.HostOptions) error {
+	warnings, err := runtime.AddHostSettings(ctx, spec, opts)
+	for _, warning := range warnings {
+		a.note(warning)
+	}
+	return err
+}

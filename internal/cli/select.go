@@ -12,11 +12,9 @@ import (
 
 	"boxbuild/build"
 	"boxbuild/internal/agent"
-	"boxbuild/internal/cache"
-	"boxbuild/internal/files"
-	"boxbuild/internal/lock"
-	"boxbuild/internal/project"
 	"boxbuild/pins"
+	"boxbuild/project"
+	"boxbuild/runtime"
 )
 
 // imageFlags select an image, and say how to build it if it is missing.
@@ -72,9 +70,7 @@ func completeWith(cmd *cobra.Command, flag string, values ...string) {
 // client is made once the flags are parsed.
 func (f *imageFlags) client(a *app) *build.Client {
 	if f.buildClient == nil {
-		f.buildClient = build.New(build.Options{
-			Offline: f.offline, Builder: f.builder, Notify: a.note, Progress: a.stderr, ProgressMode: f.progress,
-		})
+		f.buildClient = f.newClient(a, f.offline)
 	}
 	return f.buildClient
 }
@@ -120,49 +116,21 @@ func (f *imageFlags) choice() (build.Choice, error) {
 	return choices[0], nil
 }
 
-// lock is the project's, or else the one that is compiled in. It answers its declaration.
-func (f *imageFlags) lock(ctx context.Context, a *app) (pins.Lock, error) {
-	if p, err := f.projectOfBox(ctx, a); err != nil {
-		return pins.Lock{}, err
-	} else if p != nil {
-		return files.Await(ctx, p.Lock)
-	}
-	locked := pins.Locked()
-	if len(lock.Stale(pins.Declared(), locked)) > 0 {
-		return locked, pins.ErrStale
-	}
-	return locked, nil
-}
-
-// projectOfBox refuses a --box that the project has no lock for.
-func (f *imageFlags) projectOfBox(ctx context.Context, a *app) (*project.Project, error) {
-	p, err := f.project(ctx, a)
-	if p != nil && f.boxName != "" && f.boxName != p.Box() {
-		return nil, usagef("%s is built on %s, not %s: change its base, or add --file none for the stock box", p.Path, p.Box(), f.boxName)
-	}
-	return p, err
-}
-
 func (f *imageFlags) boxes(ctx context.Context, a *app, choices ...build.Choice) ([]*build.Box, error) {
-	locked, err := f.lock(ctx, a)
+	p, err := f.project(ctx, a)
 	if err != nil {
 		return nil, err
 	}
-	return f.boxesOf(ctx, a, locked, choices...)
-}
-
-func (f *imageFlags) boxesOf(ctx context.Context, a *app, locked pins.Lock, choices ...build.Choice) (_ []*build.Box, err error) {
 	boxes := make([]*build.Box, len(choices))
-	for i := 0; i < len(choices) && err == nil; i++ {
+	for i, choice := range choices {
 		if f.publishing {
-			choices[i].Record = a.recorder(ctx, f.opened)
+			choice.Record = p.Recorder(ctx)
 		}
-		boxes[i], err = f.client(a).Select(ctx, locked, inProject(f.opened, choices[i]))
-		if err == nil && f.opened != nil && len(boxes[i].Drift) == 0 {
-			cache.RememberUse(f.opened.Path, choices[i].Harness, boxes[i].Ref, boxes[i].Pins)
+		if boxes[i], err = p.Select(ctx, f.client(a), choice); err != nil {
+			return nil, err
 		}
 	}
-	return boxes, err
+	return boxes, nil
 }
 
 func (f *imageFlags) box(ctx context.Context, a *app) (*build.Box, error) {
@@ -177,50 +145,49 @@ func (f *imageFlags) box(ctx context.Context, a *app) (*build.Box, error) {
 	return boxes[0], nil
 }
 
-// boxToFind is box for a command that only looks for the image, and should start
-// fast. A lock with holes names no image, so the build that follows reports them.
-func (f *imageFlags) boxToFind(ctx context.Context, a *app) (*build.Box, error) {
-	choice, choiceErr := f.choice()
-	if p, err := f.projectOfBox(ctx, a); p != nil && err == nil && choiceErr == nil {
-		if locked, err := files.Await(ctx, p.UncheckedLock); err == nil {
-			if boxes, err := f.boxesOf(ctx, a, locked, choice); err == nil {
-				return boxes[0], nil
-			}
-		}
+// imageOptions leaves the other flags unchecked if there is an --image.
+func (f *imageFlags) imageOptions() (project.ImageOptions, error) {
+	if f.image != "" {
+		return project.ImageOptions{Ready: f.image}, nil
 	}
-	return f.box(ctx, a)
+	choice, err := f.choice()
+	return project.ImageOptions{Choice: choice}, err
 }
 
-// ref names the image that ensure would use. It never builds or pulls.
-func (f *imageFlags) ref(ctx context.Context, a *app) (string, error) {
-	if f.image != "" {
-		return f.image, nil
+// find names the image and its agent. It never builds or pulls, so the agent of an --image is zero.
+func (f *imageFlags) find(ctx context.Context, a *app, p *project.Project) (string, pins.Agent, error) {
+	opts, err := f.imageOptions()
+	if err != nil {
+		return "", pins.Agent{}, err
 	}
-	ref, _, err := f.refAndAgent(ctx, a)
-	return ref, err
+	return p.FindImage(ctx, f.client(a), opts)
 }
 
-// refAndAgent pulls an image that was named, since only its label tells its agent.
-func (f *imageFlags) refAndAgent(ctx context.Context, a *app) (string, agent.Agent, error) {
-	if f.image != "" {
-		labels, err := f.labels(ctx, a)
+// buildOnDemand calls start, which makes a box of *spec, and builds if that finds no image.
+func (f *imageFlags) buildOnDemand(ctx context.Context, a *app, p *project.Project, spec *runtime.Spec, start func() error) error {
+	opts, err := f.imageOptions()
+	if err != nil {
+		return err
+	}
+	return p.BuildOnDemand(ctx, f.client(a), opts, spec, start)
+}
+
+// findWithAgent pulls an --image, since only its label tells its agent.
+func (f *imageFlags) findWithAgent(ctx context.Context, a *app, p *project.Project) (string, agent.Agent, error) {
+	if f.image == "" {
+		ref, locked, err := f.find(ctx, a, p)
 		if err != nil {
 			return "", agent.Agent{}, err
 		}
-		// The runtime refuses an agent that it does not know, with the reason.
-		row, _ := agent.FromLabels(labels)
-		return f.image, row, nil
+		return ref, agent.Choice(locked).Row(), nil
 	}
-	box, err := f.boxToFind(ctx, a)
+	labels, err := f.labels(ctx, a)
 	if err != nil {
 		return "", agent.Agent{}, err
 	}
-	found := ""
-	if f.fallback {
-		// Whoever uses the image reports an engine that is missing.
-		found, _ = f.client(a).Find(ctx, box)
-	}
-	return cmp.Or(found, box.Ref), agent.Choice(box.Pins.Agent).Row(), nil
+	// The runtime refuses an agent that it does not know, with the reason.
+	row, _ := agent.FromLabels(labels)
+	return f.image, row, nil
 }
 
 // labels are those of the image that was named.

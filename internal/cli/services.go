@@ -1,31 +1,14 @@
 package cli
 
 import (
-	"context"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/text"
-	"boxbuild/runtime"
+	"boxbuild/project"
 )
-
-// ensureAll gives the engine every image that spec needs, and names the box's in it.
-func (f *imageFlags) ensureAll(ctx context.Context, a *app, spec *runtime.Spec) (err error) {
-	if err := f.checkProvider(ctx, a, spec.Network); err != nil {
-		return err
-	}
-	for _, s := range spec.Services {
-		if s.Image != "" {
-			if err := f.client(a).Pull(ctx, s.Image); err != nil {
-				return err
-			}
-		}
-	}
-	spec.Image, err = f.ensure(ctx, a)
-	return err
-}
 
 func newLogsCommand(a *app) *cobra.Command {
 	var dir, sandbox, clone string
@@ -48,7 +31,7 @@ box has ended, the last 2,000 lines remain.`,
 			if sandbox != "" {
 				return engine.Sandboxes().ServiceLog(ctx, sandbox, args[0], follow, out)
 			}
-			workspace, err := findWorkspace(dir)
+			workspace, err := project.FindWorkspace(dir)
 			if err != nil {
 				return err
 			} else if clone != "" {
@@ -82,7 +65,7 @@ func (o *resetOptions) servicesCommand(a *app) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			ctx := cmd.Context()
-			workspace, err := findWorkspace(o.workspace)
+			workspace, err := project.FindWorkspace(o.workspace)
 			if err != nil {
 				return err
 			}

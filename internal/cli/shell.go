@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/text"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -39,7 +39,8 @@ Flags end at the first word of COMMAND, and the exit codes are those of run.`,
   boxbuild shell --id k3x pytest -q   # one of several boxes`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.exec.Command = args; len(args) == 0 {
+			o.exec.Command = args
+			if len(args) == 0 {
 				o.exec.Command = []string{"bash"}
 			}
 			if o.exec.Env, err = hostenv.ParseAssignments(o.env); err != nil {
@@ -75,8 +76,8 @@ func (o *shellOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return exitCode(exitNoBox, err)
 	}
-	if o.exec.Dir == "" && o.workspace == "" {
-		o.exec.Dir = container.CurrentFolderIn(box.Workspace)
+	if o.exec.Dir == "" {
+		o.exec.Dir = startFolder(o.workspace, box.Workspace)
 	}
 	return exitAs(withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
 		o.exec.Signals = signals
@@ -88,7 +89,7 @@ func (o *shellOptions) run(ctx context.Context, a *app) error {
 func (o *shellOptions) choose(ctx context.Context, engine *runtime.Engine) (box runtime.RunningBox, err error) {
 	var workspace, which string
 	if o.id == "" || o.workspace != "" {
-		if workspace, err = findWorkspace(o.workspace); err != nil {
+		if workspace, err = project.FindWorkspace(o.workspace); err != nil {
 			return box, err
 		}
 		which = " on " + workspace

@@ -1,16 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/cache"
-	"boxbuild/internal/project"
+	"boxbuild/project"
 )
 
 func newTrustCommand(a *app) *cobra.Command {
@@ -27,49 +23,29 @@ you bring back a version that you approved before, as by switching branches. If 
 file is gone, this approves the stock box. In a pipeline, set BOXBUILD_TRUST=1.`,
 		Example: `  git diff boxbuild.toml && boxbuild trust`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f.file == "none" {
-				return usagef("--file none is the stock box, which needs no approval")
-			}
-			path, err := f.path()
-			if err != nil {
-				return err
-			}
-			return a.trust(cmd.Context(), cmp.Or(path, project.FileName))
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.trust(cmd.Context(), f.file) },
 	}
 	f.addFile(cmd)
 	return cmd
 }
 
-func (a *app) trust(ctx context.Context, path string) error {
-	release, err := cache.LockProject(ctx, path, a.note)
+func (a *app) trust(ctx context.Context, file string) error {
+	show := func(_ context.Context, review project.Review) (bool, error) {
+		_, err := io.WriteString(a.stdout, review.Changes)
+		return true, err
+	}
+	opts := project.Options{File: file, Ask: show, Warn: a.note}
+	changed, err := project.Approve(ctx, opts)
 	if err != nil {
 		return err
 	}
-	defer release()
-	var p *project.Project
-	if _, err := os.Lstat(path); err == nil {
-		if p, err = project.Read(path); err != nil {
-			return err
-		}
-	}
-	r, err := newReview(path, p)
-	switch {
-	case err != nil:
-		return err
-	case r.approved && p == nil && !r.record.Remembered():
-		return fmt.Errorf("there is no %s to approve; 'boxbuild init' writes one", path)
-	case r.approved && p != nil:
-		a.notef("%s is approved already", path)
+	if changed {
+		a.note("approved")
 		return nil
 	}
-	if _, err := io.WriteString(a.stdout, r.changes()); err != nil {
-		return err
+	path, err := project.Find(opts)
+	if err == nil {
+		a.notef("%s is approved already", path)
 	}
-	if err := r.approve(a); err != nil {
-		return err
-	}
-	a.note("approved")
-	return nil
+	return err
 }

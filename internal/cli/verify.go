@@ -58,17 +58,20 @@ func (o *verifyOptions) run(ctx context.Context, a *app) (err error) {
 	if o.Choice, err = o.choice(); err != nil {
 		return err
 	}
-	p, err := o.projectOfBox(ctx, a)
+	p, err := o.project(ctx, a)
 	if err != nil {
 		return err
 	}
-	declared, locked := pins.Declared(), pins.Locked()
-	if p == nil {
-		o.Source, o.Box = pins.Source(), cmp.Or(o.Box, pins.DefaultBox)
-	} else if declared, locked, err = p.Declared(); err != nil {
+	if o.Choice, err = p.Choice(o.Choice); err != nil {
 		return err
 	}
-	o.Choice = inProject(p, o.Choice)
+	declared, locked, err := p.Declaration()
+	if err != nil {
+		return err
+	}
+	if p.Path() == "" {
+		o.Source, o.Box = pins.Source(), cmp.Or(o.Box, pins.DefaultBox)
+	}
 	report, err := o.client(a).Verify(ctx, declared, locked, o.VerifyOptions)
 	if err != nil {
 		return err
@@ -79,9 +82,9 @@ func (o *verifyOptions) run(ctx context.Context, a *app) (err error) {
 		err = printReport(a.stdout, report)
 	}
 	if err == nil && !report.OK() {
-		if p != nil {
-			// Of a lock that does not answer the file, this names the way out.
-			_, err = p.Lock()
+		if p.Path() != "" {
+			// For a lock that is out of date, this error says what to do.
+			_, err = p.Lock(ctx)
 		}
 		return exitCode(exitFailure, err)
 	}

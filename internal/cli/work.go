@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/text"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -56,7 +57,7 @@ func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir 
 	dir := c.workspace
 	if dir == "" {
 		// What is no workspace, such as the home folder, is left to git to refuse.
-		dir, _ = findWorkspace("")
+		dir, _ = project.FindWorkspace("")
 	}
 	engine, err := c.runtime(ctx)
 	if err != nil {

@@ -50,7 +50,7 @@ func (p *Project) decode() (err error) {
 		return err
 	}
 	p.Run, err = settings.Read(p.Dir(), decoded.FieldByName("Run"))
-	return p.atRunKey(err)
+	return p.AtRunKey(err)
 }
 
 // explain says in the file's own terms what the decoder says in Go's.

@@ -1,11 +1,14 @@
 package project
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"boxbuild/internal/settings"
 )
 
 // A Key leads to a place in the file: through tables, and last to a string of a list.
@@ -29,6 +32,14 @@ func (p *Project) At(key Key, err error) error {
 		}
 	}
 	return fmt.Errorf("%s: %w", p.Path, err)
+}
+
+// AtRunKey gives a [settings.KeyError] its line, and leaves other errors as they are.
+func (p *Project) AtRunKey(err error) error {
+	if bad, ok := errors.AsType[*settings.KeyError](err); ok {
+		return p.At(append(Key{"run"}, bad.Key...), bad.Err)
+	}
+	return err
 }
 
 func (p *Project) atOffset(offset int, err error) error {

@@ -112,9 +112,11 @@ func (m *merger) takeMounts(s Setting) error {
 	return nil
 }
 
-func (m *merger) takeServices(s Setting) (err error) {
-	if m.Services != nil && !m.overridden(s) {
-		m.merged.Services, err = m.Services()
+func (m *merger) takeServices(s Setting) error {
+	if m.Services == nil || m.overridden(s) {
+		return nil
 	}
+	services, err := m.Services()
+	m.merged.Services = maps.Clone(services)
 	return err
 }

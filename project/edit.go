@@ -1,0 +1,168 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"boxbuild/build"
+	"boxbuild/internal/cache"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/lock"
+	projectfile "boxbuild/internal/project"
+	"boxbuild/pins"
+)
+
+// An Edit is what [Add], [Remove] or [Update] did.
+type Edit struct {
+	// Path is that of the project's file.
+	Path string
+	// Written lists the files that changed: that one, its lock, both or neither.
+	Written []string
+	// Named has the packages that Add or Remove was given, as KIND:NAME with no version.
+	Named []string
+	// Resolution has the new lock, and the pins that changed.
+	Resolution *build.Resolution
+}
+
+// PackageKinds returns the keys of [packages], each of which can be a package's KIND.
+func PackageKinds() []string { return projectfile.Lists() }
+
+// Add adds packages, written as KIND:NAME such as "apt:tree", to the file and locks them. An entry of
+// the same name is replaced, and no other byte of the file changes. If one package fails, nothing does.
+//
+// Like [Open], it needs the project to be approved. An approval also covers the result.
+func Add(ctx context.Context, client *build.Client, opts Options, packages ...string) (Edit, error) {
+	return opts.editPackages(ctx, client, packages, (*projectfile.Project).Add)
+}
+
+// Remove is the opposite of [Add]. The lock also loses all that only these packages needed.
+func Remove(ctx context.Context, client *build.Client, opts Options, packages ...string) (Edit, error) {
+	return opts.editPackages(ctx, client, packages, (*projectfile.Project).Remove)
+}
+
+func (o Options) editPackages(ctx context.Context, client *build.Client, packages []string,
+	apply func(*projectfile.Project, projectfile.Entry) (*projectfile.Project, error),
+) (edit Edit, err error) {
+	var entries []projectfile.Entry
+	for _, arg := range packages {
+		entry, err := projectfile.ParseEntry(arg)
+		if err != nil {
+			return Edit{}, fault.Of(ErrInvalid, "%w", err)
+		}
+		if !slices.Contains(entries, entry) {
+			entries, edit.Named = append(entries, entry), append(edit.Named, entry.List+":"+entry.Name)
+		}
+	}
+	if edit.Path, err = o.findToEdit(ctx); err != nil {
+		return Edit{}, err
+	}
+	edit.Written, err = o.change(ctx, edit.Path, func(file *projectfile.Project) (_ *projectfile.Project, err error) {
+		for _, entry := range entries {
+			if file, err = apply(file, entry); err != nil {
+				return nil, err
+			}
+		}
+		if edit.Resolution, err = resolve(ctx, client, file, UpdateOptions{}); err != nil {
+			return nil, fmt.Errorf("%w\nNothing was changed.", err) //nolint:staticcheck // it follows whole sentences
+		}
+		return file.WithLock(edit.Resolution.Lock), nil
+	})
+	return edit, err
+}
+
+// UpdateOptions say which pins [Update] moves, beyond those that the file has changed.
+type UpdateOptions struct {
+	// Resolve can name kinds of pin to Move, or ask for a DryRun. Its From, Dir and Renew are the project's.
+	Resolve build.ResolveOptions
+	// Stock takes the stock box of this version of boxbuild, in place of the locked one.
+	Stock bool
+}
+
+// Update locks what has changed in the file, and leaves every other pin where it is. It also mends a
+// lock that has merge markers. Approval is as for [Add].
+func Update(ctx context.Context, client *build.Client, opts Options, update UpdateOptions) (edit Edit, err error) {
+	if edit.Path, err = opts.findToEdit(ctx); err != nil {
+		return Edit{}, err
+	}
+	edit.Written, err = opts.change(ctx, edit.Path, func(file *projectfile.Project) (_ *projectfile.Project, err error) {
+		edit.Resolution, err = resolve(ctx, client, file, update)
+		if err != nil || update.Resolve.DryRun {
+			return nil, err
+		}
+		return file.WithLock(edit.Resolution.Lock), nil
+	})
+	return edit, err
+}
+
+// Recorder returns a [build.Choice.Record] that writes the digests of images into the project's
+// lock, for teammates to check what they pull. For the stock box it is nil.
+func (p *Project) Recorder(ctx context.Context) func(target string, image pins.Built) error {
+	if p.file == nil {
+		return nil
+	}
+	return func(target string, image pins.Built) error {
+		_, err := p.opts.change(ctx, p.file.Path, func(now *projectfile.Project) (*projectfile.Project, error) {
+			locked, err := now.Lock()
+			if err != nil {
+				return nil, err
+			}
+			return now.WithLock(locked.WithBuilt(target, image)), nil
+		})
+		return err
+	}
+}
+
+func (o Options) findToEdit(ctx context.Context) (string, error) {
+	path, _, err := o.findExisting(ctx)
+	if err == nil && path == "" {
+		err = fault.Of(ErrNoFile, "there is no %s in this folder or above it; `boxbuild init` writes one", FileName)
+	}
+	return path, err
+}
+
+// change is the only place where a project's files are changed. It holds a lock, so that each
+// change starts from what the last one wrote. If edit returns nil, nothing is written.
+func (o Options) change(ctx context.Context, path string, edit func(*projectfile.Project) (*projectfile.Project, error)) (written []string, err error) {
+	release, err := cache.LockProject(ctx, path, o.warn)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	file, approval, err := o.read(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	next, err := edit(file)
+	if err := cmp.Or(err, context.Cause(ctx)); err != nil || next == nil {
+		return nil, err
+	}
+	if err := approval.checkEdit(next); err != nil {
+		return nil, err
+	}
+	if written, err = file.Save(next); err != nil {
+		return written, err
+	}
+	return written, approval.extendTo(next, o.warn)
+}
+
+// resolve locks the file, and moves no pin that update and the file leave alone.
+func resolve(ctx context.Context, client *build.Client, file *projectfile.Project, update UpdateOptions) (*build.Resolution, error) {
+	declared, from, err := file.Start(update.Stock)
+	if err != nil {
+		return nil, err
+	}
+	opts := update.Resolve
+	opts.From, opts.Renew, opts.Dir = from, file.Disputed(), file.Dir()
+	resolved, err := client.Resolve(ctx, declared, opts)
+	if err != nil {
+		return nil, file.Blame(err)
+	}
+	if update.Stock {
+		_, before, err := file.Start(false)
+		resolved.Changes = lock.Changes(before, resolved.Lock)
+		return resolved, err
+	}
+	return resolved, nil
+}

@@ -16,26 +16,28 @@ import (
 	"boxbuild/internal/testbox"
 )
 
-func TestTheExampleProgramInAModuleOfItsOwn(t *testing.T) {
-	t.Parallel()
-	testbox.Image(t)
+// copyExample returns a copy of an example's module that builds against this checkout, and a go command for it.
+func copyExample(t *testing.T, name string) (module string, goCommand func(args ...string) *exec.Cmd) {
 	root, module := testbox.Root(t), testbox.Workspace(t)
-	copyOf := func(path string) string {
-		data, err := os.ReadFile(filepath.Join(root, path))
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(module, filepath.Base(path)), data, 0o644))
-		return string(data)
-	}
-	source := copyOf("examples/goapi/main.go")
-	copyOf("examples/goapi/main_test.go")
-	copyOf("examples/goapi/go.mod")
-	copyOf("go.sum")
-	goCommand := func(args ...string) *exec.Cmd {
+	require.NoError(t, os.CopyFS(module, os.DirFS(filepath.Join(root, "examples", name))))
+	sums, err := os.ReadFile(filepath.Join(root, "go.sum"))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(module, "go.sum"), sums, 0o644))
+	goCommand = func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 		return cmd
 	}
 	testbox.Must(t, goCommand("mod", "edit", "-replace", "boxbuild="+root))
+	return module, goCommand
+}
+
+func TestTheExampleProgramInAModuleOfItsOwn(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	module, goCommand := copyExample(t, "goapi")
+	source, err := os.ReadFile(filepath.Join(module, "main.go"))
+	require.NoError(t, err)
 
 	out := testbox.Run(t, goCommand("run", "-mod=mod", ".", "tree", "--version"))
 	if ref := regexp.MustCompile(`running in (\S+)`).FindStringSubmatch(out.Stderr); ref != nil {
@@ -46,7 +48,7 @@ func TestTheExampleProgramInAModuleOfItsOwn(t *testing.T) {
 	assert.Regexp(t, `^tree v\d`, out.Stdout)
 
 	testbox.Must(t, goCommand("test", "-mod=mod", "-vet=off"))
-	drifted := strings.Replace(source, `"tree"`, `"tree", "strace"`, 1)
+	drifted := strings.Replace(string(source), `"tree"`, `"tree", "strace"`, 1)
 	require.NoError(t, os.WriteFile(filepath.Join(module, "main.go"), []byte(drifted), 0o644))
 	out = testbox.Run(t, goCommand("test", "-vet=off"))
 	assert.NotZero(t, out.Code)
@@ -60,4 +62,35 @@ func TestTheExampleProgramInAModuleOfItsOwn(t *testing.T) {
 		assert.Contains(t, graph, daemonOnly)
 		assert.NotContains(t, required, daemonOnly)
 	}
+}
+
+func TestAGoProgramObeysAProjectOnceItIsApproved(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	module, goCommand := copyExample(t, "goproject")
+	testbox.Must(t, goCommand("build", "-mod=mod", "-o", "example"))
+	const file = "harness = 'starter'\n[env]\nTEAM = 'shop'\n[run]\nnetwork = 'none'\nhide = ['plans.txt']\nenv-file = 'box.vars'\n"
+	l := newLaptop(t, "boxbuild.toml", file, "plans.txt", "private\n", "notes.txt", "public\n", "box.vars", "STAGE=test\n")
+	l.pipeline("pins", "update")
+	run := func() testbox.Outcome {
+		script := "cat plans.txt notes.txt; echo $TEAM $STAGE; ls /sys/class/net; exit 3"
+		return testbox.Run(t, exec.CommandContext(t.Context(), filepath.Join(module, "example"), l.dir, "sh", "-c", script))
+	}
+	refused := func(why string) {
+		out := run()
+		assert.Equal(t, 1, out.Code)
+		assert.Contains(t, out.Stderr, why)
+		assert.Empty(t, out.Stdout)
+	}
+	refused("is not approved")
+
+	l.must("trust")
+	out := run()
+	image, store := l.must("image"), &images.Store{Engine: runEngine(t)}
+	t.Cleanup(func() { assert.NoError(t, store.Remove(context.Background(), image)) })
+	assert.Equal(t, 3, out.Code, out.Stderr)
+	assert.Equal(t, "public\nshop test\nlo\n", out.Stdout)
+
+	l.write("boxbuild.toml", strings.Replace(file, "plans.txt", "other.txt", 1))
+	refused("has changed since it was approved")
 }

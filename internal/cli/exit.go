@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/build"
 	"boxbuild/internal/fault"
+	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -66,7 +67,7 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 	}
 	if usage, ok := errors.AsType[usageError](err); ok {
 		err, a.started = usage, false
-	} else if errors.Is(err, build.ErrInvalid) {
+	} else if errors.Is(err, build.ErrInvalid) || errors.Is(err, project.ErrInvalid) {
 		if a.started = false; chosen {
 			err = exit.err
 		}

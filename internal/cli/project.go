@@ -52,7 +52,8 @@ func (a *app) askApproval(ctx context.Context, review project.Review) (bool, err
 func (f *projectFlag) project(ctx context.Context, a *app) (*project.Project, error) {
 	f.once.Do(func() {
 		var opts project.Options
-		if opts, f.err = f.projectOptions(a); f.err == nil {
+		opts, f.err = f.projectOptions(a)
+		if f.err == nil {
 			f.opened, f.err = project.Open(ctx, opts)
 		}
 	})

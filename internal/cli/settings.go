@@ -2,9 +2,10 @@ package cli
 
 import (
 	"boxbuild/internal/fault"
+	"boxbuild/internal/settings"
 )
 
-// flagOf has the flag for each field that a message names.
+// flagOf has the flag for each field that a message names, but for the run settings, which have their own table.
 var flagOf = map[string]string{
 	"ApplyOptions.Branch":        "--branch",
 	"DiscardOptions.Forget":      "--forget",
@@ -20,31 +21,16 @@ var flagOf = map[string]string{
 	"Choice.Harness":             "--harness",
 	"Choice.Platform":            "--platform",
 	"Options.Offline":            "--offline",
+	"Options.File":               "--file",
+	"Options.Trust":              "BOXBUILD_TRUST=1",
+	"InitOptions.Nested":         "--nested",
 	"Choice.Overrides":           "--build-arg",
 	"CreateOptions.Disk":         "--disk",
 	"CreateOptions.NATSURL":      "--nats-url",
 	"CreateOptions.Repos":        "--repo",
 	"DestroyOptions.Forget":      "--forget",
 	"DestroyOptions.DiscardWork": "--discard-work",
-	"HostOptions.Env":            "-e",
-	"HostOptions.EnvFiles":       "--env-file",
-	"Limits.CPUShares":           "--cpu-shares",
-	"Limits.CPUs":                "--cpus",
-	"Limits.Memory":              "--memory",
-	"Limits.Pids":                "--pids-limit",
-	"Network.Allow":              "--allow",
-	"Network.Join":               "--join",
-	"Network.Mode":               "--network",
-	"Network.MaxTokens":          "--max-tokens",
-	"Network.Provider":           "--provider",
-	"Network.ProviderHeader":     "--provider-header",
-	"Network.ProviderURL":        "--provider-url",
-	"Network.SSHAgent":           "--ssh-agent",
 	"RunOptions.Clone":           "--clone",
-	"Spec.Expendable":            "--expendable",
-	"Spec.Ports":                 "-p",
-	"Spec.Runtime":               "--runtime",
-	"Spec.User":                  "--user",
 	"PodOptions.Name":            "--name",
 	"PodOptions.PullSecret":      "--pull-secret",
 	"PodOptions.Secret":          "--secret",
@@ -55,13 +41,14 @@ var flagOf = map[string]string{
 
 // asFlag names a setting for the command line: Limits.Memory=4g is "--memory 4g".
 var asFlag fault.Namer = func(s fault.Setting) string {
-	flag, known := flagOf[s.Field]
+	flag, known := settings.FlagFor(s.Field)
+	if !known {
+		flag, known = flagOf[s.Field]
+	}
 	switch {
-	case s == fault.Field("Spec.Services").Is(nil):
-		return "--no-services"
 	case !known:
 		return s.String()
-	case s.Value == "":
+	case s.Value == "", s == fault.Field(s.Field).Is(nil): // A flag such as --no-services stands for nil.
 		return flag
 	}
 	return flag + " " + s.Value

@@ -76,7 +76,8 @@ func (p *Project) declare(stock pins.Declaration) (pins.Declaration, error) {
 			if first, twice := specs[name]; err == nil && twice && first != spec {
 				err = fmt.Errorf("%q and %q are the same package; keep one", first, spec)
 			}
-			if specs[name] = spec; err != nil {
+			specs[name] = spec
+			if err != nil {
 				return d, p.At(Key{"packages", l.name, spec}, err)
 			}
 		}

@@ -16,7 +16,7 @@ import (
 	"boxbuild/pins"
 )
 
-// ErrDrift is matched by the error for a lock that is missing or does not answer the file.
+// ErrDrift is matched by the error for a lock that is missing or out of date.
 var ErrDrift = errors.New("run `boxbuild pins update`")
 
 func (p *Project) parseLock() (pins.Lock, error) {
@@ -30,7 +30,7 @@ func (p *Project) parseLock() (pins.Lock, error) {
 	return lockfile.Parse(p.LockPath, text)
 }
 
-// Declared returns what the file asks for, and the lock, which may not answer it.
+// Declared returns what the file asks for, and the lock, which may be out of date.
 func (p *Project) Declared() (pins.Declaration, pins.Lock, error) {
 	locked, lockErr := p.parseLock()
 	d, err := p.declare(p.stock(locked).Declaration)
@@ -57,11 +57,11 @@ func (p *Project) compiledIn() pins.Lock {
 	return stock.For(d)
 }
 
-// Lock returns the lock if it answers the file.
+// Lock returns the lock if it is up to date and complete.
 func (p *Project) Lock() (pins.Lock, error) { return p.lockThatPasses(lock.Check) }
 
 // UncheckedLock returns the lock if it was made for the file as it is. It does not
-// look for holes in it, which takes twice as long as reading it.
+// look for what it lacks, which takes twice as long as reading it.
 func (p *Project) UncheckedLock() (pins.Lock, error) { return p.lockThatPasses(lock.Stale) }
 
 func (p *Project) lockThatPasses(check func(pins.Declaration, pins.Lock) []kind.Problem) (pins.Lock, error) {
@@ -77,7 +77,7 @@ func (p *Project) lockThatPasses(check func(pins.Declaration, pins.Lock) []kind.
 	for _, problem := range problems {
 		lines = append(lines, fmt.Sprintf("%.300s", problem))
 	}
-	return locked, fmt.Errorf("%s does not answer %s; %w\n  %s", p.LockPath, p.Path, ErrDrift, strings.Join(text.Few(lines, 5), "\n  "))
+	return locked, fmt.Errorf("%s is out of date with %s; %w\n  %s", p.LockPath, p.Path, ErrDrift, strings.Join(text.Few(lines, 5), "\n  "))
 }
 
 // Start returns what the file asks for, and the lock to resolve it from: the

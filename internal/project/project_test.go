@@ -115,7 +115,7 @@ func TestABadVariableGetsItsLine(t *testing.T) {
 	}
 }
 
-func TestALockThatDoesNotAnswerIsDrift(t *testing.T) {
+func TestALockThatIsOutOfDateIsDrift(t *testing.T) {
 	lock := lockfile.Render(stockLock(t))
 	_, err := parse(t, "[run]\nnetwork = 'none'\n[image]\nregistry = 'example.com/box'", lock).Lock()
 	require.NoError(t, err)
@@ -128,7 +128,7 @@ func TestALockThatDoesNotAnswerIsDrift(t *testing.T) {
 }
 
 // The sample is what a team has committed. It is never written again.
-func TestALockOfFormat1StillAnswersItsFile(t *testing.T) {
+func TestALockOfFormat1StillMatchesItsFile(t *testing.T) {
 	saved, err := os.ReadFile("../lock/lockfile/testdata/format-1.lock")
 	require.NoError(t, err)
 	locked, err := parse(t, "packages.apt = ['tree']\nenv.TZ = 'UTC'", saved).Lock()

@@ -53,7 +53,8 @@ func Read(project fs.FS, stockPython string) (*Findings, error) {
 	f := &Findings{}
 	for _, language := range languages(stockPython) {
 		t, err := f.first(project, language.sources)
-		switch t.Package = language.conda; {
+		t.Package = language.conda
+		switch {
 		case err != nil:
 			return nil, err
 		case t.Source == "":
@@ -63,7 +64,8 @@ func Read(project fs.FS, stockPython string) (*Findings, error) {
 			f.Toolchains = append(f.Toolchains, t)
 		}
 	}
-	if f.OwnModules = ignoresModules(project); f.OwnModules {
+	f.OwnModules = ignoresModules(project)
+	if f.OwnModules {
 		f.notef("the box has its own node_modules, and leaves yours alone")
 	}
 	return f, nil
@@ -98,7 +100,8 @@ func (f *Findings) first(project fs.FS, sources []source) (Toolchain, error) {
 		if err != nil {
 			return Toolchain{}, fmt.Errorf("cannot read %s: %w; mend it, or write boxbuild.toml by hand", s.file, err)
 		}
-		if wish = strings.TrimSpace(wish); wish == "" {
+		wish = strings.TrimSpace(wish)
+		if wish == "" {
 			continue
 		}
 		if version, ok := s.version(wish); ok {

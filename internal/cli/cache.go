@@ -27,12 +27,12 @@ import (
 func newCacheCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache",
-		Short: "Show and prune downloads, images, builders and what deleted folders left",
-		Long: `Show and prune what boxbuild keeps. Downloads, images and builders can be made again.
-A folder's state, history and checkpoints cannot, and go only once the folder is gone.
-
-Each build also bounds it unasked: downloads go after 30 days without use or
-beyond 2 GiB, and all but the 20 newest images go. What a project uses stays.`,
+		Short: "Show and prune downloads, images, builders and the state of deleted folders",
+		Long: `Show and prune what boxbuild keeps. Downloads, images and builders can be recreated.
+A folder's state, history and checkpoints cannot, and are removed only once the
+folder is gone. Each build also prunes automatically: it removes downloads that are
+unused for 30 days or beyond 2 GiB, and all but the 20 newest images. What a project
+uses stays.`,
 		Example: "  boxbuild cache list\n  boxbuild cache prune",
 	}
 	cmd.AddCommand(newCacheListCommand(a), newCachePruneCommand(a))
@@ -51,7 +51,7 @@ func newCacheListCommand(a *app) *cobra.Command {
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "Show what is kept, and how large it is",
-		Long:    "Show what is kept. Images share layers, so together they take less than their sizes add up to.",
+		Long:    "Show what is kept. Images share layers, so their total is less than the sum of their sizes.",
 		Example: "  boxbuild cache list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -87,12 +87,12 @@ history and checkpoints too. With no terminal and no --yes, those stay.`,
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "remove what is kept for folders that are gone, without asking")
 	cmd.Flags().StringArrayVar(&o.gone, "gone", nil, "count each missing folder at or under `DIR` as gone, whatever its disk or user")
 	_ = cmd.MarkFlagDirname("gone")
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would go")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "only list what would be removed")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
 
-// with lists all that is kept, and calls fn while the items can be removed.
+// with lists everything that is kept, and calls fn while the items can be removed.
 func (o *cacheOptions) with(ctx context.Context, a *app, fn func([]cache.Item, workspaces.Workspaces) error) (err error) {
 	kept := workspaces.Workspaces{Notify: a.note}
 	for _, dir := range o.gone {
@@ -149,14 +149,14 @@ func (o *cacheOptions) agree(ctx context.Context, a *app, gone []cache.Item) boo
 	case o.yes:
 		return true
 	case !terminal.Is(a.stdin) || !terminal.Is(a.stderr) || terminal.Background(a.stdin):
-		a.notef("the state of %s, deleted or moved, stays, since it cannot be made again; 'boxbuild cache list' shows it, and --yes removes it", text.Count(len(folders), "folder"))
+		a.notef("the state of %s (deleted or moved) stays, since it cannot be recreated; 'boxbuild cache list' shows it, and --yes removes it", text.Count(len(folders), "folder"))
 		return false
 	case o.dryRun:
 		return true
 	}
 	_ = printItems(a.stderr, gone)
-	_, _ = fmt.Fprintf(a.stderr, "This cannot be made again: the agent's logins and sessions, the services' data, private folders,\n"+
-		"history and checkpoints of %s, deleted or moved. Remove it? [y/N] ", text.Count(len(folders), "folder"))
+	_, _ = fmt.Fprintf(a.stderr, "This cannot be recreated: the agent's logins and sessions, the services' data, private folders,\n"+
+		"history and checkpoints of %s (deleted or moved). Remove it? [y/N] ", text.Count(len(folders), "folder"))
 	yes, answered := a.answer(ctx)
 	if !answered {
 		_, _ = fmt.Fprintln(a.stderr)

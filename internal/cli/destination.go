@@ -75,7 +75,7 @@ func (f *destinationFlags) apply(options *build.ImageOptions) (err error) {
 	return err
 }
 
-// caches reads buildx's spelling. Other attributes go to BuildKit as they are.
+// caches parses buildx's syntax. Other attributes are passed to BuildKit unchanged.
 func caches(flag, folderKey string, specs []string) ([]client.CacheOptionsEntry, error) {
 	var entries []client.CacheOptionsEntry
 	for _, spec := range specs {

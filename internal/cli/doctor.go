@@ -39,7 +39,7 @@ The exit code is 1 if something failed, which is what would stop 'boxbuild run'.
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
 	}
 	o.image.add(cmd)
-	cmd.Flags().Lookup("offline").Usage = "do not ask the sources"
+	cmd.Flags().Lookup("offline").Usage = "do not contact the sources"
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the report as JSON")
 	return cmd
 }
@@ -59,7 +59,7 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	if strings.Contains(p.Harness(), ":") {
 		harness = cmp.Or(harness, p.Harness())
 	}
-	workspace, _ := project.FindWorkspace("") // doctor also runs where no box could
+	workspace, _ := project.FindWorkspace("") // doctor also works in a folder that cannot be a workspace
 	report := doctor.Examine(ctx, doctor.Options{
 		Network:   &network,
 		Workspace: workspace,

@@ -17,7 +17,7 @@ import (
 // A helpGroup is a heading, and the names that go under it, in their order.
 type helpGroup struct{ title, names string }
 
-// manyFlags is the number from which a command's flags are grouped.
+// manyFlags is the number of flags at which a command's help starts to group them.
 const manyFlags = 13
 
 // flagGroups serves every command that has many flags. The table of run settings says where its flags go.
@@ -44,7 +44,7 @@ func withSettings(group settings.Group, before, after string) helpGroup {
 	return helpGroup{string(group), strings.Join(append(names, after), " ")}
 }
 
-// commandGroups goes by the path of the commands' parent.
+// commandGroups is keyed by the path of the commands' parent.
 var commandGroups = map[string][]helpGroup{
 	"boxbuild": {
 		{"Work in the box", "run shell work sandbox logs history undo"},
@@ -67,7 +67,7 @@ type helpSection[T any] struct {
 	items []T
 }
 
-// arrange sorts items into their groups. Those of no group come last, under rest.
+// arrange sorts items into their groups. Items in no group come last, under rest.
 func arrange[T any](items []T, name func(T) string, groups []helpGroup, rest string) []helpSection[T] {
 	var sections []helpSection[T]
 	for _, group := range groups {

@@ -26,8 +26,8 @@ func newHistoryCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [ID]",
 		Short: "Show what ran here, and what it changed and reached",
-		Long: `List this project's runs, clones and sandboxes, newest last. With an ID, or the
-start of one, show all that is known of that entry. This needs no engine.`,
+		Long: `List this project's runs, clones and sandboxes, newest last. With an ID, or a
+prefix of one, show that entry in full. This needs no engine.`,
 		Example:           "  boxbuild history\n  boxbuild history --since yesterday --all\n  boxbuild history 3fa9 --json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -48,7 +48,7 @@ start of one, show all that is known of that entry. This needs no engine.`,
 	flags.StringVar(&o.workspace, "workspace", "", "the project's `DIR` (default: the current folder)")
 	_ = cmd.MarkFlagDirname("workspace")
 	flags.StringVar(&o.sandbox, "sandbox", "", "list the entries of the sandbox `ID`, from any folder")
-	flags.BoolVarP(&o.all, "all", "a", false, "list those of every project")
+	flags.BoolVarP(&o.all, "all", "a", false, "list the entries of every project")
 	flags.StringVar(&o.since, "since", "", "list what ran since `WHEN`: 90m, 2d, today, yesterday, or a date such as 2027-01-31")
 	flags.IntVarP(&o.limit, "limit", "n", defaultHistoryLimit, "list the last `N`; 0, --since and --json list all")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
@@ -101,7 +101,7 @@ func (o *historyOptions) list(a *app, h *runtime.History) error {
 	return nil
 }
 
-// parseSince reads days and dates in the zone of now.
+// parseSince interprets days and dates in the time zone of now.
 func parseSince(when string, now time.Time) (time.Time, error) {
 	today := time.Date(now.Year(), now.Month(), now.Day(), 0, 0, 0, 0, now.Location())
 	switch when {

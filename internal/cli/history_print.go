@@ -94,10 +94,10 @@ func countHosts(hosts []runtime.HistoryHost) string {
 	return strconv.Itoa(reached)
 }
 
-func commandLine(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = text.ShellQuote(word)
+func commandLine(args []string) string {
+	quoted := make([]string, len(args))
+	for i, arg := range args {
+		quoted[i] = text.ShellQuote(arg)
 	}
 	return strings.Join(quoted, " ")
 }
@@ -160,7 +160,7 @@ func printEntry(w io.Writer, e *runtime.HistoryEntry) error {
 	}
 	for _, rows := range [][][]string{execRows(e), hostRows(e.Hosts), fileRows(e.Changes)} {
 		if len(rows) > 1 {
-			_, _ = fmt.Fprintln(w) // The table meets the same error.
+			_, _ = fmt.Fprintln(w) // Writing the table reports any error.
 			if err := text.Table(w, nil, rows); err != nil {
 				return err
 			}

@@ -140,7 +140,7 @@ func (o *imageOptions) writeSBOM(box *build.Box) error {
 	return nil
 }
 
-// imageReport is the output of `image --json`. Its first platform also stands
+// imageReport is the output of `image --json`. Its first platform also appears
 // at the top level, which is all that most callers need.
 type imageReport struct {
 	Version int    `json:"version"`

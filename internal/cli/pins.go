@@ -47,12 +47,12 @@ func parsePinKinds(args []string) (kinds []pins.Kind, err error) {
 	return kinds, nil
 }
 
-// borrowChoiceFlags declares some of the flags that select an image, with the
-// meaning and the defaults that they have everywhere.
-func borrowChoiceFlags(cmd *cobra.Command, f *imageFlags, names ...string) {
-	var lender cobra.Command
-	f.addChoice(&lender)
+// addSomeChoiceFlags declares some of the flags that select an image, with the meaning
+// and the defaults that they have everywhere.
+func addSomeChoiceFlags(cmd *cobra.Command, f *imageFlags, names ...string) {
+	var template cobra.Command
+	f.addChoice(&template)
 	for _, name := range names {
-		cmd.Flags().AddFlag(lender.Flags().Lookup(name))
+		cmd.Flags().AddFlag(template.Flags().Lookup(name))
 	}
 }

@@ -30,13 +30,13 @@ folder. Copy that folder to a machine with no network, and 'boxbuild image
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
 	}
-	borrowChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform", "agent", "harness", "build-arg")
+	addSomeChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform", "agent", "harness", "build-arg")
 	cmd.Flags().BoolVar(&o.offline, "offline", false, "download nothing: only check that the cache has every input")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the folder and what it holds as JSON")
 	return cmd
 }
 
-// fetchedBox counts the files of one platform, the harness aside.
+// fetchedBox counts the files of one platform, without the harness.
 type fetchedBox struct {
 	Platform pins.Platform `json:"platform"`
 	Files    int           `json:"files"`
@@ -48,7 +48,7 @@ func (o *pinsFetchOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	// Selecting also leaves in the cache what it had to ask of the indexes.
+	// Selecting also caches the indexes' answers that it needed.
 	boxes, err := o.boxes(ctx, a, choices...)
 	if err != nil {
 		return err

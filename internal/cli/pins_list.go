@@ -27,8 +27,8 @@ func newPinsListCommand(a *app) *cobra.Command {
 		ValidArgs: pinKindNames(),
 		RunE:      func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
-	borrowChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform")
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, with files, sizes and whole hashes")
+	addSomeChoiceFlags(cmd, &o.imageFlags, "file", "box", "platform")
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON, with files, sizes and full hashes")
 	return cmd
 }
 

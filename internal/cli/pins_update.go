@@ -36,7 +36,7 @@ func newPinsUpdateCommand(a *app) *cobra.Command {
 		Long: `With no argument, lock what has changed in boxbuild.toml and leave every other
 pin where it is. A kind of pin that is named moves to the newest that its index
 has. The changes are printed as a Markdown table. A lock with merge markers is
-mended.
+repaired.
 
 With no boxbuild.toml this locks pins/declaration.go, in a checkout of boxbuild.
 It must then be that checkout's own binary, which 'make pins' compiles and runs.
@@ -51,10 +51,10 @@ It must then be that checkout's own binary, which 'make pins' compiles and runs.
 	o.addFile(cmd)
 	o.add(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild in place of the locked one")
+	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild instead of the locked one")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
 	flags.StringVar(&o.checkout, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
-	flags.StringSliceVar(&o.OnBase, "box", nil, "also write down the .debs of the box `NAME`, which needs its base image and its snapshot archive")
+	flags.StringSliceVar(&o.OnBase, "box", nil, "also lock the .debs of the box `NAME`, which needs its base image and its snapshot archive")
 	flags.BoolVar(&o.json, "json", false, "print the changes as JSON")
 	completeWith(cmd, "box", "ubuntu-24.04")
 	return cmd
@@ -93,7 +93,7 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 		return err
 	}
 	for _, held := range report.Held {
-		a.notef("%s %s is out, but %s holds it at %s", held.Pin, held.New, declaration, held.Old)
+		a.notef("%s %s is available, but %s holds it at %s", held.Pin, held.New, declaration, held.Old)
 	}
 	switch {
 	case len(written) > 0:
@@ -101,7 +101,7 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	case len(report.Changes) > 0:
 		a.notef("nothing was written; `%s` moves a kind forward", again)
 	case o.Move != nil:
-		a.note("found nothing newer to take")
+		a.note("found nothing newer")
 	default:
 		a.note("the locks match the declaration")
 	}

@@ -63,14 +63,14 @@ project's image. Only 'reset history' removes what 'history' and 'undo' need.`,
 	o.image.addFile(all)
 	for _, cmd := range []*cobra.Command{venv, all} {
 		addWorkspace(cmd, &o.workspace)
-		cmd.Flags().StringVar(&o.venv, "venv", "", "the venv's `PATH` in the workspace (default .venv, or the .venv-box that stands in for it)")
+		cmd.Flags().StringVar(&o.venv, "venv", "", "the venv's `PATH` in the workspace (default .venv, or the .venv-box that replaces it)")
 	}
 	return group
 }
 
 // A resetStep is one thing that a reset does.
 type resetStep struct {
-	// what completes "This will".
+	// what describes the step, as the rest of a sentence that starts "This will".
 	what string
 	do   func() error
 }
@@ -119,22 +119,23 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 			func() error { return engine.RemovePrivate(ctx, workspace, name) },
 		})
 	}
-	if steps = append(steps, venvSteps(venv)...); len(steps) == 0 {
+	steps = append(steps, venvSteps(venv)...)
+	if len(steps) == 0 {
 		a.notef("nothing to delete: the box has no %s in %s", name, workspace)
 		return nil
 	}
-	return o.carryOut(ctx, a, steps)
+	return o.confirmAndRun(ctx, a, steps)
 }
 
 func (o *resetOptions) resetImage(ctx context.Context, a *app) error {
 	if o.image.image != "" {
-		return usagef("%s is a ready image, which boxbuild cannot rebuild: leave out --image and BOXBUILD_IMAGE", o.image.image)
+		return usagef("%s is a prebuilt image, which boxbuild cannot rebuild: leave out --image and BOXBUILD_IMAGE", o.image.image)
 	}
 	box, err := o.image.box(ctx, a)
 	if err != nil {
 		return err
 	}
-	return o.carryOut(ctx, a, []resetStep{{"replace the image " + box.Ref + " with one built without the build cache", func() error {
+	return o.confirmAndRun(ctx, a, []resetStep{{"replace the image " + box.Ref + " with one built without the build cache", func() error {
 		_, err := o.image.client(a).Image(ctx, build.ImageOptions{NoCache: true}, box)
 		return err
 	}}})
@@ -167,7 +168,7 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 		a.notef("%v", err)
 	}
 
-	// The volume goes first. It is refused while a box runs here, which spares that box's venv.
+	// The volume is removed first. That fails while a box runs here, which protects that box's venv.
 	var steps []resetStep
 	if len(volumes) > 0 {
 		steps = append(steps, resetStep{
@@ -175,10 +176,10 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 			func() error { return engine.RemoveState(ctx, workspace) },
 		})
 	}
-	// Clones go before the images, with which they are read.
+	// Clones are removed before the images, since reading a clone needs an image.
 	steps = slices.Concat(steps, a.cloneSteps(ctx, engine.Clones(), workspace), venvSteps(venv))
-	var stayed []error
-	own, _ := project.Find(project.Options{Workspace: o.workspace, File: o.image.file}) // With no project of its own, it spares the images of all.
+	var notRemoved []error
+	own, _ := project.Find(project.Options{Workspace: o.workspace, File: o.image.file}) // Outside a project, every project's image is kept.
 	others, _ := cache.Used(own)
 	for _, image := range images {
 		if slices.Contains(others, image.Ref) {
@@ -188,7 +189,7 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 		steps = append(steps, resetStep{"remove the image " + image.Ref, func() error {
 			// One image that a container is using is no reason to keep the rest.
 			if err := store.Remove(ctx, image.Ref); err != nil {
-				stayed = append(stayed, fmt.Errorf("%s stays; end the run or destroy the sandbox that uses it, and reset again (%w)", image.Ref, err))
+				notRemoved = append(notRemoved, fmt.Errorf("%s stays; end the run or destroy the sandbox that uses it, and reset again (%w)", image.Ref, err))
 			}
 			return nil
 		}})
@@ -197,8 +198,8 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 		a.note("nothing to remove")
 		return nil
 	}
-	err = o.carryOut(ctx, a, steps)
-	return errors.Join(append(stayed, err)...)
+	err = o.confirmAndRun(ctx, a, steps)
+	return errors.Join(append(notRemoved, err)...)
 }
 
 func (o *resetOptions) resetHistory(ctx context.Context, a *app) error {
@@ -217,10 +218,10 @@ func (o *resetOptions) resetHistory(ctx context.Context, a *app) error {
 		a.notef("nothing to delete: %s has no history", workspace)
 		return nil
 	}
-	return o.carryOut(ctx, a, []resetStep{{"delete " + what, func() error { return remove(ctx) }}})
+	return o.confirmAndRun(ctx, a, []resetStep{{"delete " + what, func() error { return remove(ctx) }}})
 }
 
-func (o *resetOptions) carryOut(ctx context.Context, a *app, steps []resetStep) error {
+func (o *resetOptions) confirmAndRun(ctx context.Context, a *app, steps []resetStep) error {
 	if agreed, err := o.agree(ctx, a, steps); !agreed {
 		return err
 	}
@@ -232,7 +233,7 @@ func (o *resetOptions) carryOut(ctx context.Context, a *app, steps []resetStep) 
 	return nil
 }
 
-// agree lists the steps and asks, unless --yes has answered.
+// agree lists the steps and asks, unless --yes was given.
 func (o *resetOptions) agree(ctx context.Context, a *app, steps []resetStep) (bool, error) {
 	plan := "This will\n"
 	for _, step := range steps {

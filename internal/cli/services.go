@@ -81,7 +81,7 @@ func (o *resetOptions) servicesCommand(a *app) *cobra.Command {
 				a.notef("nothing to delete: no such service has data for %s", workspace)
 				return nil
 			}
-			return o.carryOut(ctx, a, []resetStep{{
+			return o.confirmAndRun(ctx, a, []resetStep{{
 				"remove the volume " + strings.Join(volumes, " and ") + ", with all the data in it",
 				func() error { return engine.RemoveServiceData(ctx, workspace, names...) },
 			}})

@@ -24,11 +24,11 @@ func newUndoCommand(a *app) *cobra.Command {
 	var o undoOptions
 	cmd := &cobra.Command{
 		Use:   "undo [ID] [flags] [-- PATH...]",
-		Short: "Take back what a box did to your files",
-		Long: `Make the files, refs, stash and index that a box changed as they were before it.
+		Short: "Revert what a box did to your files",
+		Long: `Restore the files, refs, stash and index that a box changed to their earlier state.
 The default is the last run or sandbox that changed something here, or at a PATH;
 'boxbuild history' lists the others. It shows what it will do, and asks. An undo is
-in the history too, and so a second one takes it back.
+in the history too, so a second undo reverts it.
 
 A file that has changed again since is named, and asked about separately. With
 --yes it stays, unless you pass --overwrite. If anything stays, the exit code is 1.`,
@@ -55,9 +55,9 @@ A file that has changed again since is named, and asked about separately. With
 	flags := cmd.Flags()
 	flags.StringVar(&o.Dir, "workspace", "", "the project's `DIR`, where each PATH starts (default: the current folder)")
 	_ = cmd.MarkFlagDirname("workspace")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "only list all that would change")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "only list everything that would change")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&o.overwrite, "overwrite", false, "also take back the files that have changed since")
+	flags.BoolVar(&o.overwrite, "overwrite", false, "also revert the files that have changed since")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	return cmd
 }
@@ -74,7 +74,8 @@ func (o *undoOptions) run(ctx context.Context, a *app) error {
 	}
 	if err == nil && !o.dryRun && len(plan.Changes) > 0 {
 		var agreed bool
-		if agreed, err = o.ask(ctx, a, plan.Changes); agreed {
+		agreed, err = o.ask(ctx, a, plan.Changes)
+		if agreed {
 			report.UndoResult, err = plan.Apply(ctx, o.overwrite)
 		}
 	}
@@ -96,20 +97,20 @@ func (o *undoOptions) plan(ctx context.Context, a *app) (*runtime.UndoPlan, erro
 	}
 	plan, err := history.PlanUndo(ctx, o.UndoOptions)
 	if errors.Is(err, runtime.ErrNotFound) && o.ID != "" && files.Exists(o.ID) {
-		return nil, usagef("%s is no ID; for that path, write 'boxbuild undo -- %s'", o.ID, text.ShellQuote(o.ID))
+		return nil, usagef("%s is not an ID; for that path, write 'boxbuild undo -- %s'", o.ID, text.ShellQuote(o.ID))
 	} else if err != nil || plan.Entry.Status != runtime.HistoryInterrupted || o.dryRun {
 		return plan, err
 	}
 	engine, err := a.runtime(ctx)
 	if err != nil {
-		a.notef("cannot ask when the box ended, so every file counts as changed since: %v", err)
+		a.notef("cannot find out when the box ended, so every file counts as changed since then: %v", err)
 		return plan, nil
 	}
 	defer func() { _ = engine.Close() }()
 	return engine.PlanUndo(ctx, o.UndoOptions)
 }
 
-// ask may set overwrite.
+// ask asks for confirmation, and sets o.overwrite if the user agrees to that too.
 func (o *undoOptions) ask(ctx context.Context, a *app, changes []runtime.UndoChange) (agreed bool, err error) {
 	var plain, later int
 	for _, change := range changes {
@@ -123,7 +124,8 @@ func (o *undoOptions) ask(ctx context.Context, a *app, changes []runtime.UndoCha
 		return true, nil
 	}
 	if plain > 0 {
-		if agreed, err = a.confirm(ctx, "Go ahead?"); !agreed {
+		agreed, err = a.confirm(ctx, "Go ahead?")
+		if !agreed {
 			return false, err
 		}
 	}
@@ -133,7 +135,7 @@ func (o *undoOptions) ask(ctx context.Context, a *app, changes []runtime.UndoCha
 			o.overwrite, err = a.confirm(ctx, question)
 			return o.overwrite, err
 		}
-		// No answer is no.
+		// No answer counts as no.
 		_, _ = fmt.Fprint(a.stdout, question, " [y/N] ")
 		o.overwrite, _ = a.answer(ctx)
 	}
@@ -153,7 +155,7 @@ func (r undoReport) conclude(a *app) error {
 		if len(r.Left) > 0 {
 			done = "partly undone"
 		}
-		a.notef("%s; 'boxbuild undo %s' takes this back", done, r.ID)
+		a.notef("%s; 'boxbuild undo %s' reverts this", done, r.ID)
 	}
 	if len(r.Left) == 0 {
 		return nil
@@ -164,7 +166,7 @@ func (r undoReport) conclude(a *app) error {
 	}
 	message := "these stay as they are:\n" + strings.Join(text.Few(lines, maxUndoLines), "\n")
 	if slices.ContainsFunc(r.Left, func(c runtime.UndoChange) bool { return c.Obstacle == runtime.UndoLater }) {
-		message += "\n'boxbuild undo " + r.Undoes + " --overwrite' also takes back what has changed since"
+		message += "\n'boxbuild undo " + r.Undoes + " --overwrite' also reverts what has changed since"
 	}
 	return errors.New(message)
 }

@@ -14,24 +14,24 @@ import (
 	"boxbuild/runtime"
 )
 
-// maxUndoLines bounds a list that needs no decision for each line.
+// maxUndoLines limits a list whose lines need no individual decision.
 const maxUndoLines = 40
 
-// printUndoPlan names every change that would overwrite a later one, and with all every other too.
+// printUndoPlan lists every change that would overwrite a later one. It shortens the other lists unless all is set.
 func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 	entry := plan.Entry
 	var out strings.Builder
 	line := func(format string, args ...any) { out.WriteString(text.Clean(fmt.Sprintf(format, args...)) + "\n") }
 	line("%s %s, from %s: %.200s", entry.Kind, entry.ID, entry.Start.Local().Format(listedTime), cmp.Or(strings.Join(entry.Command, " "), entry.Sandbox))
 	if len(plan.Changes) == 0 {
-		line("All that it changed is as it was before it.")
+		line("Everything that it changed is already back in its earlier state.")
 	} else if entry.Status == runtime.HistoryRunning {
 		line("It has not ended, so your own changes since its start are in this list too.")
 	}
 	for _, section := range []struct {
 		obstacle runtime.UndoObstacle
 		title    string
-		whole    bool
+		complete bool
 	}{
 		{"", "This will", all},
 		{runtime.UndoLater, "These have changes that may be yours, which an undo would overwrite", true},
@@ -46,7 +46,7 @@ func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 		if len(lines) > 0 {
 			line("%s", section.title)
 		}
-		if !section.whole && len(lines) > maxUndoLines {
+		if !section.complete && len(lines) > maxUndoLines {
 			lines = append(lines[:maxUndoLines], fmt.Sprintf("and %d more, which --dry-run lists", len(lines)-maxUndoLines))
 		}
 		for _, described := range lines {
@@ -67,7 +67,7 @@ func describeUndo(change runtime.UndoChange) string {
 	return described
 }
 
-// shownPath is as the user would type it.
+// shownPath returns a change's path as the user would type it.
 func shownPath(change runtime.UndoChange) string {
 	path := change.Path
 	if here, err := currentFolder(); err == nil {

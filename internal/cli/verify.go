@@ -43,7 +43,7 @@ The exit code is 1 on drift, and when something could not be checked.`,
 	flags.BoolVar(&o.Upstream, "upstream", false, "also download every pin again, and check its hash and that it is not yanked")
 	flags.BoolVar(&o.Rebuild, "rebuild", false, "also build again with no cache, and name each file that differs")
 	flags.BoolVar(&o.RequireImage, "require-image", false, "fail if there is no image to check")
-	flags.BoolVar(&o.NoCache, "no-cache", false, "read every layer and artifact again, in place of their cached file lists")
+	flags.BoolVar(&o.NoCache, "no-cache", false, "read every layer and artifact again, instead of their cached file lists")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	flags.Lookup("platform").Usage = "linux/amd64 or linux/arm64 (default: the image's, else the engine's)"
 	// The flag is accepted so that one set of flags serves every command.

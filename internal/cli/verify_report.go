@@ -63,7 +63,8 @@ func differenceRows(r *build.Report) [][]string {
 	var rows [][]string
 	for _, d := range r.Differences {
 		g := groupOf(d)
-		switch shown[g]++; {
+		shown[g]++
+		switch {
 		case shown[g] <= rowsPerPin:
 			wanted, found := longHash.ReplaceAllString(d.Wanted, "$1"), longHash.ReplaceAllString(d.Found, "$1")
 			if wanted == found {
@@ -77,7 +78,7 @@ func differenceRows(r *build.Report) [][]string {
 	return rows
 }
 
-// shorten keeps one long cell from an image from widening every row.
+// shorten truncates a long cell, which an image can supply, so that it does not widen every row.
 func shorten(cell string) string {
 	const width = 120
 	if runes := []rune(cell); len(runes) > width {

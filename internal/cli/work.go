@@ -52,11 +52,11 @@ which 'run --clone NAME' and 'sandbox create --clone' make.`,
 	return cmd
 }
 
-// with runs fn on the clones, with the repository's folder. One that is named need not exist any longer.
+// with runs fn on the clones, with the repository's folder. A folder given by --workspace may no longer exist.
 func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir string) error) (err error) {
 	dir := c.workspace
 	if dir == "" {
-		// What is no workspace, such as the home folder, is left to git to refuse.
+		// A folder that cannot be a workspace, such as the home folder, is left for git to reject.
 		dir, _ = project.FindWorkspace("")
 	}
 	engine, err := c.runtime(ctx)
@@ -106,7 +106,7 @@ func (c *workCLI) listCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVarP(&everywhere, "all", "a", false, "list those of every repository")
+	cmd.Flags().BoolVarP(&everywhere, "all", "a", false, "list the clones of every repository")
 	return cmd
 }
 
@@ -122,8 +122,8 @@ func (c *workCLI) printList(all []runtime.Work, everywhere bool) error {
 			size, running = "-", "-"
 			defer c.note(w.Error)
 		}
-		if beside := slices.Concat(w.Left, w.Ignored); len(beside) > 0 && !c.json {
-			defer c.notef("%s also has work that apply does not bring: %s", w.Name, text.Clean(strings.Join(text.Few(beside, 3), "; ")))
+		if unappliable := slices.Concat(w.Left, w.Ignored); len(unappliable) > 0 && !c.json {
+			defer c.notef("%s also has work that apply does not bring: %s", w.Name, text.Clean(strings.Join(text.Few(unappliable, 3), "; ")))
 		}
 		base := strings.TrimSpace(fmt.Sprintf("%.7s %s", w.Base, w.Branch))
 		records = append(records, workJSON{Version: workJSONVersion, Work: w})
@@ -149,7 +149,7 @@ holds work that was never applied, this asks first.`,
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
 		err := clones.DiscardAsking(ctx, dir, name, opts, func(unapplied error) bool {
 			c.notef("%v", unapplied)
-			_, _ = fmt.Fprint(c.stderr, "Discard it for good? [y/N] ")
+			_, _ = fmt.Fprint(c.stderr, "Discard it permanently? [y/N] ")
 			yes, _ := c.answer(ctx)
 			return yes
 		})
@@ -168,15 +168,15 @@ holds work that was never applied, this asks first.`,
 	return cmd
 }
 
-// cloneSteps are for a reset, which leaves work that was never applied to 'work discard'.
+// cloneSteps returns the steps of a reset for the clones. A clone with unapplied work is left for 'work discard'.
 func (a *app) cloneSteps(ctx context.Context, clones *runtime.Clones, workspace string) (steps []resetStep) {
-	// A folder that is no repository has none.
+	// A folder that is not a repository has no clones.
 	all, _ := clones.List(ctx, workspace)
 	for _, w := range all {
 		switch {
 		case w.Repository != workspace:
 		case !w.Removable():
-			a.notef("the clone %s stays, because its work may be nowhere else; 'boxbuild work discard %[1]s' removes it", w.Name)
+			a.notef("the clone %s stays, because its work may exist nowhere else; 'boxbuild work discard %[1]s' removes it", w.Name)
 		default:
 			steps = append(steps, resetStep{fmt.Sprintf("remove the clone %s, which is %s", w.Name, w.Status), func() error {
 				return clones.Discard(ctx, workspace, w.Name, runtime.DiscardOptions{})

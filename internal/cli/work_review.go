@@ -53,7 +53,7 @@ characters are written as escapes.`,
 		if answer.Work, err = diff(ctx, dir, name, patch); err != nil {
 			return err
 		}
-		defer c.pointOut(answer.Work, "would run")
+		defer c.printWarnings(answer.Work, "would run")
 		if c.json {
 			return c.printJSON(answer)
 		} else if stat || answer.FilesChanged == 0 {
@@ -61,12 +61,12 @@ characters are written as escapes.`,
 		}
 		return nil
 	})
-	cmd.Flags().BoolVar(&stat, "stat", false, "list the changed files in place of the patch")
+	cmd.Flags().BoolVar(&stat, "stat", false, "list the changed files instead of the patch")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include what earlier applies have brought")
 	return cmd
 }
 
-// lineColors go by the first character of a line.
+// lineColors is keyed by the first character of a line.
 var lineColors = map[byte]string{'+': "32", '-': "31", '@': "36", 'd': "1"}
 
 // showPatch copies a patch so that a terminal acts on nothing in it but tabs and line breaks.
@@ -108,8 +108,8 @@ func (c *workCLI) printStat(w runtime.Work) error {
 	return c.printLine(w.Name, w.Size())
 }
 
-// pointOut comes last, where a long patch cannot push it off the screen.
-func (c *workCLI) pointOut(w runtime.Work, runs string) {
+// printWarnings is called last, where a long patch cannot push it off the screen.
+func (c *workCLI) printWarnings(w runtime.Work, runs string) {
 	var lines string
 	for _, f := range w.Files {
 		if f.HostRuns != "" {
@@ -153,9 +153,9 @@ and the exit code 1.`,
 		} else {
 			err = c.printLine(name, describeApply(w, applied))
 		}
-		c.pointOut(w, "may run")
+		c.printWarnings(w, "may run")
 		if err == nil && applied.Outcome == runtime.OutcomeConflict {
-			err = fmt.Errorf("resolve the markers, 'git add' those files and 'git commit'; or take it all back with 'git merge --abort', and let the agent settle it after 'boxbuild work sync %s'", name)
+			err = fmt.Errorf("resolve the markers, 'git add' those files and 'git commit'; or cancel with 'git merge --abort', and let the agent resolve it after 'boxbuild work sync %s'", name)
 		}
 		return err
 	})

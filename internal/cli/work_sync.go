@@ -16,8 +16,8 @@ func (c *workCLI) syncCommand() *cobra.Command {
 		Use:   "sync NAME",
 		Short: "Bring the current branch into a clone",
 		Long: `Merge what the current branch has committed into a clone, so that its agent can go on
-from there or settle a conflict. What the clone had uncommitted is committed first.
-Hidden files stay behind. A conflict leaves git's usual markers in the clone, and the
+from there or resolve a conflict. What the clone had uncommitted is committed first.
+Hidden files are left out. A conflict leaves git's usual markers in the clone, and the
 exit code 1.`,
 		Example: "  boxbuild work sync parser",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
@@ -31,7 +31,7 @@ exit code 1.`,
 			err = c.printLine(name, describeSync(synced))
 		}
 		if err == nil && synced.Outcome == runtime.OutcomeConflict {
-			err = fmt.Errorf("have those files settled in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
+			err = fmt.Errorf("resolve those conflicts in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
 		}
 		return err
 	})

@@ -19,7 +19,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), Binary(t), args...)
 	cmd.Dir, cmd.Env = t.TempDir(), os.Environ()
 	if len(args) > 0 && args[0] == "doctor" {
-		// It would ask the real model provider.
+		// It would contact the real model provider.
 		provider := httptest.NewServer(http.NotFoundHandler())
 		t.Cleanup(provider.Close)
 		cmd.Env = append(cmd.Env, "BOXBUILD_PROVIDER_URL="+provider.URL)
@@ -27,7 +27,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Outcome is what a finished command left.
+// Outcome is the result of a finished command.
 type Outcome struct {
 	Stdout, Stderr string
 	Code           int

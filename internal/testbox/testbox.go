@@ -33,7 +33,7 @@ func Main(m *testing.M) {
 		"BOXBUILD_HARNESS":      "starter",
 		"BOXBUILD_APT_SNAPSHOT": "off",
 		"XDG_STATE_HOME":        filepath.Join(scratch, "state"),
-		// As in a pipeline. The tests of approval take it away.
+		// As in a CI pipeline. The approval tests unset it.
 		"BOXBUILD_TRUST": "1",
 		// Nor may a developer's own settings or key reach a test.
 		"BOXBUILD_FALLBACK":        "",

@@ -25,9 +25,8 @@ func Workspace(t testing.TB) string {
 	return dir
 }
 
-// CleanState removes, when the test ends, the volumes that runs on a folder or
-// under it leave. It does without package runtime, so that the tests of runtime
-// and of all that it imports can use this package.
+// CleanState removes, when the test ends, the volumes left by runs on a folder or under it. It does not use
+// package runtime, so that the tests of runtime and of everything it imports can use this package.
 func CleanState(t testing.TB, dir string) {
 	t.Helper()
 	if testing.Short() {

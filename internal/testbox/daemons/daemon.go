@@ -140,7 +140,7 @@ func (d *Daemon) stop(signal string) {
 	d.process = nil
 }
 
-// Log is all that the daemon has printed.
+// Log is everything that the daemon has printed.
 func (d *Daemon) Log() string {
 	data, _ := os.ReadFile(d.path("log"))
 	return string(data)

@@ -15,14 +15,14 @@ import (
 	"boxbuild/internal/testbox"
 )
 
-// Remote is a dockerd on a stand-in for another machine: it has an address, a
-// name and an sshd of its own. SSH and TLS are the variables that choose it.
+// Remote is a dockerd on a simulated remote machine, with its own address, name and
+// sshd. SSH and TLS are the variables that select it.
 type Remote struct {
 	*Engine
 	SSH, TLS []string
 }
 
-// StartRemote starts one on which the given folders are empty.
+// StartRemote starts a Remote on which the given folders are empty.
 func StartRemote(t testing.TB, unseen ...string) *Remote {
 	t.Helper()
 	e := newEngine(t)

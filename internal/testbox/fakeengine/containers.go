@@ -84,7 +84,7 @@ func (e *Engine) create(w http.ResponseWriter, r *http.Request) {
 	switch taken := e.find(b.name); {
 	case b.request.Image != Image:
 		e.fail(w, http.StatusNotFound, "No such image: %s", b.request.Image)
-	// Until lately Podman had no other status for a create that it refused.
+	// Until recently Podman had no other status for a create that it refused.
 	case problem != "" && e.opts.Podman:
 		e.fail(w, http.StatusInternalServerError, "container create: %s", problem)
 	case taken != nil && e.opts.Podman:

@@ -3,7 +3,7 @@
 // refuses what Docker or Podman refuses. [StartProxy] changes how the machine's
 // real engine appears.
 //
-// Its own tests hold Start's Docker against the real one. Its Podman follows
+// Its own tests compare Start's Docker with the real one. Its Podman follows
 // the handlers in pkg/api of Podman's source.
 package fakeengine
 
@@ -47,7 +47,7 @@ type Options struct {
 	Labels map[string]string
 	// Controllers are the cgroup controllers in Podman's own info.
 	Controllers []string
-	// StartError is asked at each start, and fails it with any message but "".
+	// StartError is called at each start, which fails if it returns a message.
 	StartError func() string
 	// Before sees each request by its [Call], and reports whether it has answered.
 	Before func(call string, w http.ResponseWriter, r *http.Request) bool

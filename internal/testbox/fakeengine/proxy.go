@@ -26,7 +26,7 @@ import (
 type Disguise struct {
 	Info   func(*system.Info)
 	Create func(*container.CreateRequest)
-	// Fail has the errors that some calls, by their [Call], get in place of an answer.
+	// Fail has the errors that some calls, by their [Call], get instead of an answer.
 	Fail map[string]string
 }
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// A form is what one object of a request may hold. The forms follow the makers'
+// A form is what one object of a request may hold. The forms follow the vendors'
 // Python SDKs: anthropic 2.25, openai 3.76 and google-genai 3.12.
 type form struct {
-	// needs and may are names, with spaces between. A may of "*" allows any other.
-	needs, may string
+	// required and optional are space-separated names. An optional of "*" allows any other name.
+	required, optional string
 	// lists has the forms of the elements of members that are lists.
 	lists map[string]union
 }
@@ -20,17 +20,17 @@ type form struct {
 // without one, and "*" for any other value.
 type union map[string]form
 
-var anything = form{may: "*"}
+var anything = form{optional: "*"}
 
 // fault returns what is wrong with o, or "".
 func (f form) fault(at string, o object) string {
-	for name := range strings.FieldsSeq(f.needs) {
+	for name := range strings.FieldsSeq(f.required) {
 		if o[name] == nil {
 			return at + name + ": Field required"
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(o)) {
-		if f.may != "*" && !slices.Contains(strings.Fields(f.needs+" "+f.may), name) {
+		if f.optional != "*" && !slices.Contains(strings.Fields(f.required+" "+f.optional), name) {
 			return at + name + ": Extra inputs are not permitted"
 		}
 		elements, _ := o[name].([]any)

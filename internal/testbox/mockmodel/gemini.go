@@ -27,7 +27,7 @@ var gemini = protocol{
 		}
 		return nil
 	},
-	word: func(r *refusal) object {
+	errorBody: func(r *refusal) object {
 		status := "INVALID_ARGUMENT"
 		if r.status == http.StatusForbidden {
 			status = "PERMISSION_DENIED"
@@ -38,15 +38,15 @@ var gemini = protocol{
 
 // The Gemini API has no member "type" in these, and refuses any name that it does not know.
 var geminiForm = form{
-	needs: "contents",
-	may:   "cacheControl cachedContent continuationToken generationConfig labels model safetySettings serviceTier store systemInstruction toolConfig tools",
+	required: "contents",
+	optional: "cacheControl cachedContent continuationToken generationConfig labels model safetySettings serviceTier store systemInstruction toolConfig tools",
 	lists: map[string]union{
-		"contents": {"": {needs: "parts", may: "role", lists: map[string]union{"parts": {"": {
-			may: `codeExecutionResult executableCode fileData functionCall functionResponse inlineData mediaResolution partMetadata text
+		"contents": {"": {required: "parts", optional: "role", lists: map[string]union{"parts": {"": {
+			optional: `codeExecutionResult executableCode fileData functionCall functionResponse inlineData mediaResolution partMetadata text
 				thought thoughtSignature toolCall toolResponse videoMetadata`,
 		}}}}},
-		"tools": {"": {may: "*", lists: map[string]union{"functionDeclarations": {"": {
-			needs: "name", may: "behavior description parameters parametersJsonSchema response responseJsonSchema",
+		"tools": {"": {optional: "*", lists: map[string]union{"functionDeclarations": {"": {
+			required: "name", optional: "behavior description parameters parametersJsonSchema response responseJsonSchema",
 		}}}}},
 	},
 }
@@ -85,7 +85,7 @@ func readGemini(r *http.Request, body []byte) (req Request, _ *refusal) {
 		return req, invalid("contents is not specified")
 	}
 	req.add("system", []string{join(in.SystemInstruction.Parts)}, nil, nil)
-	awaited := 0
+	pendingCalls := 0
 	for _, content := range in.Contents {
 		role, known := map[string]string{"": "user", "user": "user", "model": "assistant"}[content.Role]
 		if !known || len(content.Parts) == 0 {
@@ -112,10 +112,10 @@ func readGemini(r *http.Request, body []byte) (req Request, _ *refusal) {
 				text = append(text, part.Text)
 			}
 		}
-		if len(results) > 0 && awaited > 0 && len(results) != awaited {
+		if len(results) > 0 && pendingCalls > 0 && len(results) != pendingCalls {
 			return req, invalid("Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.")
 		}
-		awaited = len(calls)
+		pendingCalls = len(calls)
 		req.add(role, text, calls, results)
 	}
 	return req, nil

@@ -24,27 +24,27 @@ var messages = protocol{
 		}
 		return nil
 	},
-	word: func(r *refusal) object {
+	errorBody: func(r *refusal) object {
 		return object{"type": "error", "error": object{"type": r.kind, "message": r.message}, "request_id": "req_1"}
 	},
 }
 
 var (
-	messagesText = form{needs: "type text", may: "cache_control citations"}
-	messagesTool = form{needs: "name input_schema", may: "type allowed_callers cache_control defer_loading description eager_input_streaming input_examples strict"}
+	messagesText = form{required: "type text", optional: "cache_control citations"}
+	messagesTool = form{required: "name input_schema", optional: "type allowed_callers cache_control defer_loading description eager_input_streaming input_examples strict"}
 	messagesForm = form{
-		needs: "model max_tokens messages",
+		required: "model max_tokens messages",
 		// The last three are in earlier SDKs.
-		may: `billing_policy cache_control compaction container context_management diagnostics fallback_credit_token fallbacks inference_geo
+		optional: `billing_policy cache_control compaction container context_management diagnostics fallback_credit_token fallbacks inference_geo
 			mcp_servers metadata output_config resumption server_timeout_minutes service_tier speed stop_sequences stream system thinking thread
 			tool_choice tools temperature top_k top_p`,
 		lists: map[string]union{
 			"system": {"text": messagesText},
 			"tools":  {"": messagesTool, "custom": messagesTool, "*": anything},
-			"messages": {"": {needs: "role content", may: "*", lists: map[string]union{"content": {
+			"messages": {"": {required: "role content", optional: "*", lists: map[string]union{"content": {
 				"text":        messagesText,
-				"tool_use":    {needs: "type id name input", may: "cache_control caller toolset_name"},
-				"tool_result": {needs: "type tool_use_id", may: "cache_control content is_error status toolset_name"},
+				"tool_use":    {required: "type id name input", optional: "cache_control caller toolset_name"},
+				"tool_result": {required: "type tool_use_id", optional: "cache_control content is_error status toolset_name"},
 				"*":           anything,
 			}}}},
 		},

@@ -113,7 +113,7 @@ func (s *Server) Heard(role, text string) bool {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if p, ok := protocolOf(r.URL.Path); ok && r.Method == http.MethodPost {
-		s.speak(p, w, r)
+		s.serveProtocol(p, w, r)
 		return
 	}
 	if r.Method != http.MethodPost || r.URL.Path != "/v1/chat/completions" {

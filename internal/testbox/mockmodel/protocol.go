@@ -16,14 +16,14 @@ const (
 	OutputTokens = 5
 )
 
-// A protocol is one maker's API, as that maker serves it.
+// A protocol is one vendor's API, as that vendor serves it.
 type protocol struct {
-	// read makes chat messages of a request, so that one script and one set of rules serve all.
+	// read converts a request to chat messages, so that one script and one set of rules serve every protocol.
 	read func(r *http.Request, body []byte) (Request, *refusal)
 	// admit checks the headers against the server's key, which may be empty.
-	admit func(r *http.Request, key string) *refusal
-	word  func(*refusal) object
-	reply func(ctx context.Context, w http.ResponseWriter, s Step, req Request, id int)
+	admit     func(r *http.Request, key string) *refusal
+	errorBody func(*refusal) object
+	reply     func(ctx context.Context, w http.ResponseWriter, s Step, req Request, id int)
 }
 
 func protocolOf(path string) (protocol, bool) {
@@ -36,7 +36,7 @@ func protocolOf(path string) (protocol, bool) {
 	return gemini, geminiPath.MatchString(path)
 }
 
-func (s *Server) speak(p protocol, w http.ResponseWriter, r *http.Request) {
+func (s *Server) serveProtocol(p protocol, w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 	req, refused := p.read(r, body)
 	if denied := p.admit(r, s.opts.Key); denied != nil {
@@ -49,7 +49,7 @@ func (s *Server) speak(p protocol, w http.ResponseWriter, r *http.Request) {
 	req.Header, req.Body = r.Header.Clone(), string(body)
 	step, id, refused := s.play(req, refused)
 	if refused != nil {
-		writeJSON(w, refused.status, p.word(refused))
+		writeJSON(w, refused.status, p.errorBody(refused))
 		return
 	}
 	p.reply(r.Context(), w, step, req, id)
@@ -61,7 +61,7 @@ func writeJSON(w http.ResponseWriter, status int, body object) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-// decode also refuses a body that does not have the form.
+// decode also refuses a body that does not match the form.
 func decode(body []byte, into any, f form) *refusal {
 	var fields object
 	for _, target := range []any{&fields, into} {
@@ -75,7 +75,7 @@ func decode(body []byte, into any, f form) *refusal {
 	return nil
 }
 
-// A list is one in JSON, or a string that stands for a list of one text.
+// A list is a JSON array, or a string that stands for an array with one text part.
 type list[T any] []T
 
 func (l *list[T]) UnmarshalJSON(data []byte) error {
@@ -104,7 +104,8 @@ func function(id, name string) Tool {
 // add appends a turn of a protocol in which tool results are parts of the user's.
 // Text beside them comes from the agent, and must not start the script again.
 func (r *Request) add(role string, text []string, calls []Tool, results []Message) {
-	if r.Messages = append(r.Messages, results...); len(results) > 0 {
+	r.Messages = append(r.Messages, results...)
+	if len(results) > 0 {
 		role = "system"
 	}
 	if len(text)+len(calls) > 0 {
@@ -161,7 +162,7 @@ func (s Step) released(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// example returns the least value that fits a JSON schema.
+// example returns the smallest value that fits a JSON schema.
 func example(schema object) any {
 	if choices, _ := schema["enum"].([]any); len(choices) > 0 {
 		return choices[0]

@@ -16,7 +16,7 @@ const (
 	freeModel = "big-pickle"
 )
 
-// A refusal is an error as opencode's provider words it.
+// A refusal is an error in the format of opencode's provider.
 type refusal struct {
 	status        int
 	kind, message string

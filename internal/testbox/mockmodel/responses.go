@@ -20,7 +20,7 @@ var responses = protocol{
 		}
 		return nil
 	},
-	word: func(r *refusal) object {
+	errorBody: func(r *refusal) object {
 		var code any
 		if r.kind == "invalid_api_key" {
 			code = r.kind
@@ -30,31 +30,31 @@ var responses = protocol{
 }
 
 var (
-	responsesMessage = form{needs: "role content", may: "*", lists: map[string]union{"content": {
-		"input_text": {needs: "type text", may: "*"}, "output_text": {needs: "type text", may: "*"},
+	responsesMessage = form{required: "role content", optional: "*", lists: map[string]union{"content": {
+		"input_text": {required: "type text", optional: "*"}, "output_text": {required: "type text", optional: "*"},
 		"input_image": anything, "input_file": anything, "input_audio": anything, "refusal": anything,
 	}}}
-	responsesOutput = form{needs: "call_id output", may: "*"}
+	responsesOutput = form{required: "call_id output", optional: "*"}
 	responsesForm   = form{
-		needs: "model input",
+		required: "model input",
 		// The SDK lacks client_metadata, which OpenAI's own Codex sends with every request.
-		may: `client_metadata access_programs background background_options context_management conversation image include instructions max_output_tokens
+		optional: `client_metadata access_programs background background_options context_management conversation image include instructions max_output_tokens
 			max_tool_calls metadata moderation parallel_tool_calls previous_response_id prompt prompt_cache_key prompt_cache_options
 			prompt_cache_retention reasoning safety_identifier service_tier storage_routing store stream stream_options temperature text
 			tool_choice tools top_logprobs top_p truncation user`,
 		lists: map[string]union{
 			"tools": {
-				"function": {needs: "type name", may: "allowed_callers defer_loading description output_schema parameters strict"},
-				"custom":   {needs: "type name", may: "allowed_callers defer_loading description format"},
+				"function": {required: "type name", optional: "allowed_callers defer_loading description output_schema parameters strict"},
+				"custom":   {required: "type name", optional: "allowed_callers defer_loading description format"},
 				"*":        anything,
 			},
 			"input": {
 				"": responsesMessage, "message": responsesMessage,
-				"function_call":        {needs: "call_id name arguments", may: "*"},
-				"custom_tool_call":     {needs: "call_id name input", may: "*"},
+				"function_call":        {required: "call_id name arguments", optional: "*"},
+				"custom_tool_call":     {required: "call_id name input", optional: "*"},
 				"function_call_output": responsesOutput, "custom_tool_call_output": responsesOutput,
-				"additional_tools": {needs: "role tools", may: "*"},
-				"reasoning":        {needs: "summary", may: "*"},
+				"additional_tools": {required: "role tools", optional: "*"},
+				"reasoning":        {required: "summary", optional: "*"},
 			},
 		},
 	}
@@ -66,9 +66,10 @@ type responsesTool struct {
 	Tools      []responsesTool
 }
 
-func (r *Request) offer(tools []responsesTool) {
+func (r *Request) addTools(tools []responsesTool) {
 	for _, tool := range tools {
-		if r.offer(tool.Tools); tool.Type == "function" || tool.Type == "custom" {
+		r.addTools(tool.Tools)
+		if tool.Type == "function" || tool.Type == "custom" {
 			r.Tools = append(r.Tools, function("", tool.Name))
 		}
 	}
@@ -95,7 +96,7 @@ func readResponses(_ *http.Request, body []byte) (req Request, _ *refusal) {
 	if in.Previous != "" {
 		return req, invalid("Previous response with id '" + in.Previous + "' not found.")
 	}
-	req.offer(in.Tools)
+	req.addTools(in.Tools)
 	if in.Instructions != "" {
 		req.add("system", []string{in.Instructions}, nil, nil)
 	}
@@ -115,7 +116,7 @@ func readResponses(_ *http.Request, body []byte) (req Request, _ *refusal) {
 		case "function_call_output", "custom_tool_call_output":
 			req.add("", nil, nil, []Message{{Role: "tool", ToolCallID: item.CallID, Content: join(item.Output)}})
 		case "additional_tools":
-			req.offer(item.Tools)
+			req.addTools(item.Tools)
 		}
 	}
 	return req, nil

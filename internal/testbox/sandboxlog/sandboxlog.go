@@ -1,4 +1,4 @@
-// Package sandboxlog makes the event log of a long past, for benchmarks.
+// Package sandboxlog generates a long event log, for benchmarks.
 package sandboxlog
 
 import (
@@ -32,7 +32,7 @@ func Fill(ctx context.Context, stateDir string, n int) error {
 			entries = append(entries, eventlog.Entry{Type: "sandbox_" + event[0], Data: []byte("{" + ids + event[1] + "}")})
 		}
 	}
-	// Every one of them is destroyed, so they add up to nothing.
+	// Every one of them is destroyed, so the resulting state is empty.
 	log := eventlog.Log[struct{}]{Dir: dir, Transient: "sandbox_health_updated", Apply: func(*struct{}, eventlog.Entry) error { return nil }}
 	_, err := log.Update(ctx, func(struct{}) ([]eventlog.Entry, error) { return entries, nil })
 	return err

@@ -14,7 +14,7 @@ import (
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
-	projectfile "boxbuild/internal/project"
+	"boxbuild/internal/project/projectfile"
 	"boxbuild/internal/project/trust"
 	"boxbuild/internal/text"
 )

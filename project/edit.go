@@ -10,7 +10,7 @@ import (
 	"boxbuild/internal/cache"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/lock"
-	projectfile "boxbuild/internal/project"
+	"boxbuild/internal/project/projectfile"
 	"boxbuild/pins"
 )
 

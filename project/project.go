@@ -30,7 +30,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
-	projectfile "boxbuild/internal/project"
+	"boxbuild/internal/project/projectfile"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/settings"
 	"boxbuild/internal/text"

@@ -1,5 +1,6 @@
-// Package project is a team's own box: boxbuild.toml, and the lock beside it.
-package project
+// Package projectfile is the format of boxbuild.toml and the lock beside it: decoding with
+// line numbers, the declaration, and edits that change no other byte. It approves nothing.
+package projectfile
 
 import (
 	"errors"

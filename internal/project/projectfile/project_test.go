@@ -1,4 +1,4 @@
-package project
+package projectfile
 
 import (
 	"errors"
@@ -129,7 +129,7 @@ func TestALockThatIsOutOfDateIsDrift(t *testing.T) {
 
 // The sample is what a team has committed. It is never written again.
 func TestALockOfFormat1StillMatchesItsFile(t *testing.T) {
-	saved, err := os.ReadFile("../lock/lockfile/testdata/format-1.lock")
+	saved, err := os.ReadFile("../../lock/lockfile/testdata/format-1.lock")
 	require.NoError(t, err)
 	locked, err := parse(t, "packages.apt = ['tree']\nenv.TZ = 'UTC'", saved).Lock()
 	require.NoError(t, err)

@@ -1,4 +1,4 @@
-package project
+package projectfile
 
 import (
 	"encoding/json"
@@ -23,7 +23,7 @@ import (
 	"boxbuild/pins"
 )
 
-const schemaPath = "../../docs/boxbuild.schema.json"
+const schemaPath = "../../../docs/boxbuild.schema.json"
 
 var update = flag.Bool("update", false, "write the JSON Schema again")
 
@@ -78,7 +78,7 @@ func TestTheSchemaIsCurrent(t *testing.T) {
 	}
 	committed, err := os.ReadFile(schemaPath)
 	require.NoError(t, err)
-	assert.Equal(t, schema(t), string(committed), "run `go generate ./internal/project`")
+	assert.Equal(t, schema(t), string(committed), "run `go generate ./internal/project/...`")
 }
 
 func TestTheSchemaAndTheProgramAgreeOnTheExamples(t *testing.T) {
@@ -103,7 +103,7 @@ func TestTheSchemaAndTheProgramAgreeOnTheExamples(t *testing.T) {
 			}
 		}
 	}
-	examples, err := filepath.Glob("../../examples/*/" + FileName)
+	examples, err := filepath.Glob("../../../examples/*/" + FileName)
 	require.NoError(t, err)
 	require.NotEmpty(t, examples)
 	for _, example := range examples {

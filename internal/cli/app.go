@@ -26,6 +26,8 @@ type app struct {
 
 	// started is set once the command line has been accepted.
 	started bool
+	// printedJSON is set once stdout has its JSON document.
+	printedJSON bool
 
 	engineOnce   sync.Once
 	engineClient *engine.Client
@@ -59,6 +61,7 @@ func (a *app) printLine(name, message string) error {
 }
 
 func (a *app) printJSON(v any) error {
+	a.printedJSON = true
 	out := json.NewEncoder(a.stdout)
 	out.SetIndent("", "  ")
 	out.SetEscapeHTML(false)

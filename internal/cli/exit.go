@@ -43,47 +43,43 @@ func exitCode(code int, err error) error { return exitError{code, err} }
 // interrupt is the cause of a context that a signal cancelled.
 type interrupt struct{ signal syscall.Signal }
 
-func (i interrupt) Error() string { return i.signal.String() }
+func (i interrupt) Error() string { return "ended by a signal: " + i.signal.String() }
 func (i interrupt) Unwrap() error { return context.Canceled }
 
-// finish reports a command's outcome and returns the exit code.
-func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
-	if err == nil {
-		return 0
+// finish reports a command's outcome on stderr. It returns the exit code, and the failure to tell a program of.
+func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) (code int, failure error) {
+	code = exitFailure
+	if exit, chosen := errors.AsType[exitError](err); chosen {
+		code, err = exit.code, exit.err
+	} else if err == nil {
+		code = 0
 	}
-	exit, chosen := errors.AsType[exitError](err)
-	if chosen && exit.err == nil {
-		return exit.code
+	if err == nil {
+		return code, nil
 	}
 	// Whatever failed after a signal failed because of it.
 	if signalled, ok := errors.AsType[interrupt](context.Cause(ctx)); ok {
 		if errors.Is(err, runtime.ErrUnavailable) {
 			a.notef("%v", err) // This may be why the user gave up.
 		}
-		return exitSignal + int(signalled.signal)
+		return exitSignal + int(signalled.signal), signalled
 	}
 	if errors.Is(err, syscall.EPIPE) && a.outputClosed() {
-		return exitSignal + int(syscall.SIGPIPE) // The signal may be on its way still.
-	}
-	if usage, ok := errors.AsType[usageError](err); ok {
-		err, a.started = usage, false
-	} else if errors.Is(err, build.ErrInvalid) || errors.Is(err, project.ErrInvalid) {
-		if a.started = false; chosen {
-			err = exit.err
-		}
+		return exitSignal + int(syscall.SIGPIPE), nil // The signal may be on its way still.
 	}
 	if errors.Is(err, runtime.ErrGitGuard) {
 		defer a.note("--writable-git makes a box without the guard")
 	}
+	usage, isUsage := errors.AsType[usageError](err)
 	switch {
+	case isUsage:
+		err = usage
 	case !a.started:
-		a.notef("%v\nSee '%s --help'.", err, cmd.CommandPath())
-		return exitUsage
-	case chosen:
-		a.notef("%v", exit.err)
-		return exit.code
-	default:
+		err = usageError{err}
+	case !errors.Is(err, build.ErrInvalid) && !errors.Is(err, project.ErrInvalid):
 		a.notef("%v", err)
-		return exitFailure
+		return code, err
 	}
+	a.notef("%v\nSee '%s --help'.", err, cmd.CommandPath())
+	return exitUsage, err
 }

@@ -56,7 +56,7 @@ var commandGroups = map[string][]helpGroup{
 	},
 	"boxbuild sandbox": {
 		{"Create and remove", "create start stop destroy"},
-		{"Work in a sandbox", "attach exec"},
+		{"Work in a sandbox", "attach exec cp"},
 		{"Watch", "list inspect logs events monitor"},
 	},
 }

@@ -20,7 +20,11 @@ func Main(args []string, stdin, stdout, stderr *os.File) int {
 	root := newRootCommand(a)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(fault.WithNamer(ctx, asFlag))
-	return a.finish(ctx, cmd, err)
+	code, failure := a.finish(ctx, cmd, err)
+	if failure != nil && !a.printedJSON && asksForJSON(cmd, args) {
+		a.printFailure(failure)
+	}
+	return code
 }
 
 func newRootCommand(a *app) *cobra.Command {

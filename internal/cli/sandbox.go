@@ -35,7 +35,7 @@ isolation of 'boxbuild run'. Each belongs to a workspace, whose ID you choose.`,
 	}
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.AddCommand(c.createCommand(), c.startCommand(), c.stopCommand(), c.destroyCommand(),
-		c.execCommand(), c.attachCommand(), c.logsCommand(),
+		c.execCommand(), c.cpCommand(), c.attachCommand(), c.logsCommand(),
 		c.inspectCommand(), c.listCommand(), c.eventsCommand(), c.monitorCommand())
 	return cmd
 }

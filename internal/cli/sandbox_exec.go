@@ -38,6 +38,7 @@ the command cannot be run, and 127 if it is not found.`,
   boxbuild sandbox exec --json shop git -C api status --short`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     c.completeID,
+		Annotations:           map[string]string{flagsAfterID: "true"},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			id, command, err := splitAtID(cmd, args)
 			if help, _ := cmd.Flags().GetBool("help"); help {
@@ -62,7 +63,8 @@ the command cannot be run, and 127 if it is not found.`,
 				opts.Env = withTerminal(opts.Env)
 			}
 			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
-				if opts.Signals = signals; c.json {
+				opts.Signals = signals
+				if c.json {
 					return c.execJSON(ctx, boxes, id, opts)
 				}
 				return boxes.Exec(ctx, id, opts)
@@ -80,6 +82,9 @@ the command cannot be run, and 127 if it is not found.`,
 	_ = flags.MarkHidden("interactive")
 	return cmd
 }
+
+// flagsAfterID is the annotation of a command that uses splitAtID.
+const flagsAfterID = "flags-after-id"
 
 // splitAtID takes flags on both sides of the ID, and returns what follows them.
 func splitAtID(cmd *cobra.Command, args []string) (id string, rest []string, err error) {

@@ -17,11 +17,15 @@ func TestAClosedOutputEndsACommandInOrder(t *testing.T) {
 	a := &app{stdout: writer, stderr: writer, started: true}
 	ctx, stop := a.interruptible()
 	defer stop()
-	assert.Equal(t, exitFailure, a.finish(ctx, nil, syscall.EPIPE), "a connection broke")
+	exit := func(ctx context.Context, err error) int {
+		code, _ := a.finish(ctx, nil, err)
+		return code
+	}
+	assert.Equal(t, exitFailure, exit(ctx, syscall.EPIPE), "a connection broke")
 
 	require.NoError(t, reader.Close())
 	err = a.printLine("name", "result")
-	assert.Equal(t, 141, a.finish(context.Background(), nil, err))
+	assert.Equal(t, 141, exit(context.Background(), err))
 	<-ctx.Done()
-	assert.Equal(t, 141, a.finish(ctx, nil, ctx.Err()))
+	assert.Equal(t, 141, exit(ctx, ctx.Err()))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -155,7 +156,7 @@ holds work that was never applied, this asks first.`,
 		})
 		if errors.Is(err, runtime.ErrUnapplied) {
 			_, _ = fmt.Fprintln(c.stderr)
-			return errors.New("nothing was changed; --yes discards it without asking")
+			return fault.Of(runtime.ErrUnapplied, "nothing was changed; --yes discards it without asking")
 		} else if err != nil {
 			return err
 		} else if c.json {

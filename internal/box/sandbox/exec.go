@@ -65,6 +65,13 @@ func (box *Sandbox) running() container.Running {
 	return container.Running{ID: box.ContainerID, Name: fmt.Sprintf("sandbox %q", box.WorkspaceID), Memory: box.Limits.Memory, Recorded: box.ID}
 }
 
+// unrecorded is for boxbuild's own commands, which the history does not list.
+func (box *Sandbox) unrecorded() container.Running {
+	running := box.running()
+	running.Recorded = ""
+	return running
+}
+
 // MaxOutput is how many bytes of each stream Output keeps.
 const MaxOutput = 16 * units.MiB
 
@@ -117,12 +124,7 @@ func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachO
 	return s.exec(ctx, workspaceID, container.ExecOptions{
 		Command: row.AttachCommand(opts.Args), Env: opts.Env, Dir: opts.Dir, InRepo: true,
 		Streams: container.Streams{Stdin: opts.Stdin, Stdout: opts.Stdout, TTY: true}, Signals: opts.Signals,
-	}, func(box *Sandbox) container.Running {
-		// The entry itself stands for this command.
-		running := box.running()
-		running.Recorded = ""
-		return running
-	})
+	}, (*Sandbox).unrecorded) // The history's entry itself stands for this command.
 }
 
 // agent reads the labels that a sandbox's container has from its image. Where

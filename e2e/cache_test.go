@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
+	"boxbuild/internal/text"
 )
 
 // A prune removes images too, so this has an engine and a cache of its own.
@@ -60,7 +60,7 @@ func TestPruneAsksBeforeItRemovesTheStateOfDeletedFolders(t *testing.T) {
 
 	live, deleted, foreign := run(), run(), run("XDG_STATE_HOME="+t.TempDir())
 	const clone = "/boxbuild/clone/aaaaaaaaaaaaaaaa"
-	_, err = c.VolumeCreate(t.Context(), client.VolumeCreateOptions{Name: "boxbuild-state-v1-" + container.ShortHash(clone) + "-1000", Labels: map[string]string{"boxbuild.state": clone}})
+	_, err = c.VolumeCreate(t.Context(), client.VolumeCreateOptions{Name: "boxbuild-state-v1-" + text.ShortHash(clone) + "-1000", Labels: map[string]string{"boxbuild.state": clone}})
 	require.NoError(t, err)
 	require.NoError(t, os.RemoveAll(deleted))
 	require.NoError(t, os.RemoveAll(foreign))

@@ -7,7 +7,7 @@ import (
 
 	"boxbuild/build"
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 	"boxbuild/pins"
 	"boxbuild/runtime"
 )
@@ -46,7 +46,8 @@ func (p *Project) Build(ctx context.Context, client *build.Client, opts ImageOpt
 			return err
 		}
 		// A provider that the agent cannot use should cost no build.
-		if _, err := container.ProviderFor(agent.Choice(box.Pins.Agent).Row(), spec.Network); err != nil {
+		chosen := plan.Provider{Name: spec.Network.Provider, URL: spec.Network.ProviderURL}
+		if _, err := chosen.For(agent.Choice(box.Pins.Agent).Row()); err != nil {
 			return err
 		}
 	}

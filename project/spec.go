@@ -5,8 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"boxbuild/internal/box/container"
-	"boxbuild/internal/dirs"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/settings"
 	"boxbuild/runtime"
 )
@@ -56,14 +55,12 @@ func (p *Project) Spec(ctx context.Context, opts SpecOptions) (runtime.Spec, err
 		// The review of a clone points out changes to these.
 		spec.ReadOnly = slices.Concat(spec.ReadOnly, p.file.Paths())
 	}
-	container.ObeyProject(&spec, p.obeyed, chosen)
-	state, err := dirs.State()
-	if err != nil {
-		return runtime.Spec{}, err
+	if p.obeyed != "" {
+		spec.Project = &runtime.Project{File: p.obeyed, Overrides: chosen}
 	}
 	// The engine would do this too, but the host's settings depend on the resulting network and
 	// provider. A caller can also connect to the engine during this walk of the folders.
-	if spec, err = container.Restrict(state, spec, folders, opts.Clone); err != nil {
+	if spec, err = spec.Restrict(runtime.RestrictOptions{Folders: folders, Cloned: opts.Clone}); err != nil {
 		return runtime.Spec{}, err
 	}
 	host.Workspace = cmp.Or(host.Workspace, cmp.Or(folders...))
@@ -78,12 +75,12 @@ func (p *Project) realFolders(opts SpecOptions) (folders []string, err error) {
 	if opts.NoFolders {
 		return nil, nil
 	} else if len(opts.Folders) == 0 {
-		workspace, err := p.Workspace()
-		return []string{workspace}, err
+		dir, err := p.Workspace()
+		return []string{dir}, err
 	}
 	for _, folder := range opts.Folders {
 		// The engine reports one that cannot be mounted, and restricts the box for the list that it is given.
-		if dir, err := container.ResolveFolder(folder); err == nil {
+		if dir, err := workspace.Resolve(folder); err == nil {
 			folders = append(folders, dir)
 		}
 	}

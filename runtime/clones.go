@@ -12,10 +12,13 @@ import (
 //
 // Only git objects come back from a clone, and they are checked. Paths, patches and
 // errors may hold any bytes that the box chose.
-type Clones struct{ all *work.Clones }
+type Clones struct {
+	engine *Engine
+	all    *work.Clones
+}
 
 // Clones returns the clones that are recorded in the engine's state folder.
-func (e *Engine) Clones() *Clones { return &Clones{work.New(e.boxes)} }
+func (e *Engine) Clones() *Clones { return &Clones{e, work.New(e.boxes)} }
 
 // List returns the clones of the repository that holds dir, without their Files. If dir is "",
 // it returns those of every repository.
@@ -50,8 +53,16 @@ func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions)
 // uncommitted changes are committed first. A conflict is not an error: the clone's files in
 // Synced.Conflicts have git's markers, for its agent to resolve. The repository is not changed.
 func (c *Clones) Sync(ctx context.Context, dir, name string) (Synced, error) {
-	synced, err := c.all.Sync(ctx, dir, name)
+	synced, err := c.all.Sync(ctx, dir, name, c.withheldNow)
 	return publicSynced(synced), err
+}
+
+// withheldNow returns what a repository's projects keep out of a clone today.
+func (c *Clones) withheldNow(repository, ociRuntime string) (work.Withheld, error) {
+	// With no network, the projects have no provider to disagree on.
+	spec := Spec{Runtime: ociRuntime, Network: Network{Mode: NetworkNone}}
+	spec, err := spec.Restrict(RestrictOptions{Folders: []string{repository}, Cloned: true, StateDir: c.engine.boxes.StateDir})
+	return work.Withheld{Hiding: spec.hiding(), Private: spec.Private}, err
 }
 
 // Discard removes a clone, with its history, caches and service data. The error matches

@@ -7,11 +7,6 @@
 // The package knows an image only by its reference, and never builds or pulls
 // one. It takes nothing from the caller's environment into a box, unless asked
 // to with [AddHostSettings].
-//
-// The plain data types are aliases. For their fields, follow the alias:
-//
-//	go doc boxbuild/internal/box/container Spec
-//	go doc boxbuild/internal/box/sandbox CreateOptions
 package runtime
 
 import (
@@ -19,7 +14,10 @@ import (
 	"log"
 	"path/filepath"
 
+	api "github.com/moby/moby/api/types/container"
+
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
@@ -34,7 +32,7 @@ type Options struct {
 	Host string
 	// StateDir is the folder for records. The default is $XDG_STATE_HOME/boxbuild.
 	StateDir string
-	// Warn is told what the user should know and is no error: a limit that the
+	// Warn gets each warning, such as a limit that the
 	// engine cannot enforce, or a file that the box left for a host tool to run.
 	// Calls do not overlap. Messages may quote names that the box chose. When
 	// Warn is nil they go to the standard logger, so that none is lost.
@@ -72,7 +70,7 @@ func Connect(ctx context.Context, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &container.Engine{StateDir: state, Isolation: isolation, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
+	e := &container.Engine{StateDir: state, Isolation: confine, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
 	e.Clones = work.NewWatcher(e)
 	if opts.Host == "" {
 		e.Client, err = engine.Connect(ctx)
@@ -91,6 +89,9 @@ func Connect(ctx context.Context, opts Options) (*Engine, error) {
 	e.EndAbandonedExecs(ctx)
 	return &Engine{e}, nil
 }
+
+// confine is isolation, as the packages that render a plan take it.
+var confine container.Isolation = func(limits plan.Limits) *api.HostConfig { return isolation(Limits(limits)) }
 
 // Close releases the connection. It stops no box.
 func (e *Engine) Close() error { return e.boxes.Client.Close() }

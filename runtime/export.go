@@ -1,35 +1,58 @@
 package runtime
 
 import (
-	"context"
-
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/export"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/provider"
 )
 
-// PodOptions describes a box for a cluster: its Spec, Name, Command and Architecture,
-// the Secret that has its keys and further Secrets, a PullSecret, and the claims'
-// Storage and StorageClass. Spec.Image and Name are required.
-type PodOptions = export.PodOptions
-
-// EditorOptions describes a box for an editor: its Spec, Workspace, the Output
-// folder, and Secrets to take from the editor's environment.
-type EditorOptions = export.EditorOptions
-
-// ExportReport has the Gaps between an export and a run, and the Steps that put it to use.
-type ExportReport = export.Report
-
-// Manifests has a box's Kubernetes objects, as YAML, and their [ExportReport].
-type Manifests = export.Manifests
-
-// ExportKubernetes returns a box as a NetworkPolicy, claims and a Pod, with the
-// isolation of a run. It needs no engine, and asks the images' registries for their
-// digests. A variable that looks like a secret becomes a reference to the Secret.
-func ExportKubernetes(ctx context.Context, opts PodOptions) (Manifests, error) {
-	return export.Kubernetes(ctx, isolation, opts)
+// ExportReport is what the user should know of an export.
+type ExportReport struct {
+	// Gaps say what a run enforces or gives, and the export does not.
+	Gaps []string
+	// Steps are the commands that put it to use.
+	Steps []string
 }
 
-// ExportDevcontainer writes devcontainer.json and a Compose file, with which an editor
-// starts the box on this engine. It replaces only files that it wrote.
-func (e *Engine) ExportDevcontainer(ctx context.Context, opts EditorOptions) (ExportReport, error) {
-	return export.Devcontainer(ctx, e.boxes, opts)
+// withoutGateway returns a valid spec as it can run with no boxbuild beside it, with references
+// in place of its secrets and of the variables that are named. It leaves the network's mode.
+func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) (Spec, provider.Provider, error) {
+	n := spec.Network
+	row, err := n.provider().For(a)
+	if err != nil {
+		return spec, row, err
+	}
+	if n.Mode != NetworkNone && gateway.OnLoopback(row.URL) {
+		return spec, row, fault.Invalid("the provider %s is on this machine's loopback, which only a run's gateway reaches; give %s an address that the exported box can reach",
+			row.Name, fault.Field("Network.ProviderURL"))
+	}
+	if n.MaxTokens > 0 {
+		r.Gapf("%s is not enforced, since the gateway counts the tokens; set a budget with the provider", fault.Field("Network.MaxTokens"))
+	}
+	if n.ProviderHeader != "" {
+		r.Gapf("%s is not applied, since the gateway does that; the agent sends the key in its protocol's own header", fault.Field("Network.ProviderHeader"))
+	}
+	if n.SSHAgent {
+		r.Gapf("%s is not carried, since the gateway forwards the ssh agent", fault.Field("Network.SSHAgent"))
+	}
+	spec.Network.MaxTokens, spec.Network.ProviderHeader, spec.Network.SSHAgent = 0, "", false
+
+	env := map[string]string{}
+	for name, value := range spec.Env {
+		env[name] = value
+		if export.IsSecret(name, value) {
+			env[name] = export.Reference(name)
+		}
+	}
+	for _, name := range named {
+		env[name] = export.Reference(name)
+	}
+	if !row.KeyOptional && n.Mode != NetworkNone {
+		env[row.KeyVariable] = export.Reference(row.KeyVariable)
+	}
+	spec.Env, spec.hostKeys = env, hostenv.Keys{}
+	return spec, row, spec.Validate()
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/testbox/fakeengine"
 )
 
@@ -129,14 +131,16 @@ func TestDockerDesktopsFailedMountsAreTriedAgain(t *testing.T) {
 
 func TestPodmanOnCgroupV2GetsEveryLimit(t *testing.T) {
 	e, fake, warnings := connectFake(t, fakeengine.Options{Podman: true, Controllers: []string{"cpu", "memory", "pids"}})
-	b, err := e.boxes.Blueprint(t.Context(), Spec{Image: fakeengine.Image, Limits: Limits{CPUs: 1}}, nil, Gateway{})
+	facts, err := e.boxes.Facts(t.Context(), "")
 	require.NoError(t, err)
-	_, err = e.boxes.Create(t.Context(), "name", b)
+	confinement, unenforced := plan.Confine(plan.Limits{CPUs: 1}, "", facts)
+	request := container.Request{Name: "name", Container: plan.Container{Image: fakeengine.Image, Confinement: confinement}}
+	_, err = e.boxes.Create(t.Context(), request)
 	require.NoError(t, err)
-	assert.Empty(t, *warnings)
+	assert.Empty(t, append(unenforced, *warnings...))
 	assert.Equal(t, isolation(Limits{CPUs: 1}).Resources, fake.Created()[0].HostConfig.Resources)
 
-	_, err = e.boxes.Create(t.Context(), "name", b)
+	_, err = e.boxes.Create(t.Context(), request)
 	assert.ErrorIs(t, err, ErrConflict)
 }
 

@@ -1,12 +1,8 @@
 package runtime
 
 import (
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/sandbox"
 )
-
-// CreateOptions describes a sandbox: its Spec, Repos, Clone, Disk, NATSURL and Command.
-type CreateOptions = sandbox.CreateOptions
 
 // Repo is a folder of the host, at Path, that a sandbox sees at /workspace/Name.
 type Repo = sandbox.Repo
@@ -17,23 +13,11 @@ type StopOptions = sandbox.StopOptions
 // DestroyOptions can Forget a sandbox that is on another engine, and DiscardWork.
 type DestroyOptions = sandbox.DestroyOptions
 
-// ExecOptions describes a command in a sandbox: Command, Env, Dir, Streams and Signals.
-type ExecOptions = container.ExecOptions
-
-// Output is a command's [Result], with its Stdout and Stderr.
-type Output = container.Output
-
-// AttachOptions connects a terminal to the agent: Stdin, Stdout, Dir, Args, Env and Signals.
-type AttachOptions = sandbox.AttachOptions
-
 // LogsOptions chooses logs by Tail and Follow, for Stdout and Stderr.
 type LogsOptions = sandbox.LogsOptions
 
 // EventsOptions chooses events by WorkspaceID and After, and can Follow them.
 type EventsOptions = sandbox.EventsOptions
-
-// MonitorOptions gives a monitor its Interval and Gateway.
-type MonitorOptions = sandbox.MonitorOptions
 
 // Sandbox is the record of a sandbox: what its events add up to.
 type Sandbox = sandbox.Sandbox

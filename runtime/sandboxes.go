@@ -1,10 +1,17 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"maps"
+	"os"
 
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/sandbox"
+	"boxbuild/internal/fault"
 )
 
 // Sandboxes manages boxes that outlive their commands. Each belongs to one
@@ -12,15 +19,35 @@ import (
 //
 // Any number of goroutines and processes may manage the same sandboxes, and
 // any of them may be killed at any time.
-type Sandboxes struct{ all *sandbox.Sandboxes }
+type Sandboxes struct {
+	engine *Engine
+	all    *sandbox.Sandboxes
+}
 
 // Sandboxes returns the sandboxes that are recorded in the engine's state folder.
-func (e *Engine) Sandboxes() *Sandboxes { return &Sandboxes{sandbox.New(e.boxes)} }
+func (e *Engine) Sandboxes() *Sandboxes { return &Sandboxes{e, sandbox.New(e.boxes)} }
 
 // Create makes a workspace's sandbox, and does not start it. A failed Create
 // leaves nothing behind.
 func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateOptions) (Sandbox, error) {
-	return s.all.Create(ctx, workspaceID, opts)
+	if err := cmp.Or(opts.Spec.Validate(), sandbox.CheckNATSRoute(opts.NATSURL, string(opts.Spec.Network.Mode))); err != nil {
+		return Sandbox{}, err
+	}
+	draft := func(ctx context.Context, box sandbox.Outline) (*container.Draft, error) {
+		spec := opts.Spec
+		spec.Env = map[string]string{}
+		maps.Copy(spec.Env, opts.Spec.Env)
+		delete(spec.Env, contract.EnvWorkspaceID)
+		if box.NATSURL != "" {
+			spec.Env["NATS_URL"] = box.NATSURL
+		}
+		req := request{Kind: plan.Sandbox, Folders: box.Repos, Command: opts.Command, WorkspaceID: workspaceID, SandboxID: box.ID}
+		if opts.Clone {
+			req.Clone = workspaceID
+		}
+		return s.engine.draft(ctx, spec, req, box.Clones)
+	}
+	return s.all.Create(ctx, workspaceID, sandbox.CreateOptions{Repos: opts.Repos, Clone: opts.Clone, Disk: opts.Disk, NATSURL: opts.NATSURL, Draft: draft})
 }
 
 // Start starts a sandbox, with what its volumes held when it stopped, and
@@ -56,21 +83,24 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 // engine does not answer, Exec gives it up with [ErrUnavailable], and the next
 // Exec or [Connect] ends the command.
 func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptions) (Result, error) {
-	return s.all.Exec(ctx, workspaceID, opts)
+	result, err := s.all.Exec(ctx, workspaceID, opts.internal())
+	return Result(result), err
 }
 
 // Output is Exec with the output captured, in place of opts.Streams' writers. A
 // command that writes more than [MaxOutput] to a stream is ended, and what was
 // kept comes with an error that matches [ErrOutputLimit].
 func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts ExecOptions) (Output, error) {
-	return s.all.Output(ctx, workspaceID, opts)
+	out, err := s.all.Output(ctx, workspaceID, opts.internal())
+	return Output{Result(out.Result), out.Stdout, out.Stderr}, err
 }
 
 // Attach shows the agent's TUI until it is left or ctx ends. The agent itself is
 // a server in the sandbox, started by the first Attach, which goes on working
 // with no terminal. A later Attach takes over from an earlier one.
 func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachOptions) (Result, error) {
-	return s.all.Attach(ctx, workspaceID, opts)
+	result, err := s.all.Attach(ctx, workspaceID, sandbox.AttachOptions(opts))
+	return Result(result), err
 }
 
 // Logs copies the output of a sandbox's command and of its agent's server. The
@@ -112,5 +142,13 @@ func (s *Sandboxes) LastSeq(ctx context.Context) (uint64, error) {
 // Trouble, such as an engine that restarts, goes to [Options.Warn] and is
 // outlasted. A second monitor waits, and takes over when the first ends.
 func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
-	return s.all.Monitor(ctx, opts)
+	if opts.Gateway.APIKey != "" {
+		return fault.Invalid("a monitor serves the boxes of many providers, and none may get another's key; give %s in place of %s",
+			fault.Field("Gateway.Keys"), fault.Field("Gateway.APIKey"))
+	}
+	gateway := container.Gateway{Key: os.Getenv, SSHAuthSock: opts.Gateway.SSHAuthSock, Log: opts.Gateway.Log}
+	if opts.Gateway.Keys != nil {
+		gateway.Key = opts.Gateway.Keys.Key
+	}
+	return s.all.Monitor(ctx, sandbox.MonitorOptions{Interval: opts.Interval, Gateway: gateway})
 }

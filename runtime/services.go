@@ -3,17 +3,7 @@ package runtime
 import (
 	"context"
 	"io"
-
-	"boxbuild/internal/box/service"
 )
-
-// Service is a server in a container of its own, under the box's isolation and limits
-// and on its localhost. It has one of Preset, Command and Image, and Args, Port, Env
-// and Data. The box's command starts when every Port answers.
-//
-// For a service that does not start, the error matches [ErrNotRunning] and has its
-// last lines. If another run has its data open, the error matches [ErrConflict].
-type Service = service.Service
 
 // ServiceLog copies the output of the latest start of a workspace's service, with
 // one Write for each line. With follow it goes on until the service or ctx ends.

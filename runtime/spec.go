@@ -1,93 +1,188 @@
 package runtime
 
 import (
-	"context"
-	"slices"
+	"net/netip"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/box/plan"
 )
 
-// Spec says what a box is given. Only Image is required. Its Validate method
-// tells what is wrong with it, as far as that needs no engine.
-//
-//	Image, Env, User         what runs, and as whom
-//	Limits, Ports, Network   see their types
-//	Runtime                  one of the engine's OCI runtimes, such as gVisor's runsc
-//	Hidden, Hide             what the box finds empty beside secret files: by path, and by gitignore pattern
-//	ReadOnly                 paths in a mounted folder that the box cannot change
-//	Expendable               gitignore patterns for what needs no checkpoint
-//	Private                  folders that the box has its own of, such as node_modules
-//	Mounts                   further folders; see [Mount]
-//	Services                 servers on the box's localhost; see [Service]
-//	WritableGit              turns off the git guard
-//	Certificates, TimeZone   the host's; see [AddHostSettings]
-type Spec = container.Spec
+// Spec says what a box is given. Only Image is required. All else of the host is withheld.
+type Spec struct {
+	// Image is the reference of an image that the engine holds.
+	Image string
+	// Env is added to the image's environment. GIT_USER_NAME and GIT_USER_EMAIL
+	// become git's identity.
+	Env map[string]string
+	// User is UID[:GID], "box" or "root". The default is the owner of the mounted
+	// folder. Root has no capabilities either.
+	User    string
+	Limits  Limits
+	Ports   []Port
+	Network Network
+	// Runtime names one of the engine's OCI runtimes, such as gVisor's runsc, for the
+	// box and its services. The default is the engine's.
+	Runtime string
+	// Services run beside the box, by their names.
+	Services map[string]Service
 
-// Mount shows the host's folder Source at the box's path Target, ReadOnly or with
-// the git guard. What cannot be a workspace is refused here too.
-type Mount = container.Mount
+	// WritableGit lets the box change the hooks and configuration of mounted git
+	// repositories, which the host's git would run, and turns off the report of
+	// such changes.
+	WritableGit bool
+	// Hidden names host files that the box finds empty and read-only, where they lie
+	// inside a mounted folder, unless git has their content. Secret files that git does
+	// not track, such as .env and private keys, are hidden without being named.
+	Hidden []string
+	// Hide does the same for what these gitignore patterns match in each mounted folder,
+	// tracked or not. One that starts with "!" shows a file. A hidden folder shows its
+	// files' names, and no more. More than 500 files are refused.
+	Hide []string
+	// HideUnder has further patterns, each list relative to a real folder of the host,
+	// such as a project's root. That may lie inside a mounted folder, or above one.
+	HideUnder map[string][]string
+	// ReadOnly names host files and folders that the box can neither change nor
+	// move, where they exist inside a mounted folder.
+	ReadOnly []string
+	// Expendable has gitignore patterns, relative to each mounted folder, for files that the box
+	// may change or delete without undo. All else has a checkpoint, or is read-only.
+	Expendable []string
+	// Private names folders that are replaced by volumes, which are kept with the box's state:
+	// relative to the workspace or to each repository, or as "~/PATH". A venv that
+	// the host made is private without being named.
+	Private []string
+	// Mounts are further folders of the host.
+	Mounts []Mount
+	// Certificates holds, in PEM, CA certificates to trust beside the image's own.
+	Certificates []byte
+	// TimeZone holds, as a TZif file, the zone that TZ in Env names, such as
+	// Europe/Kiev. Without it the name must be one that the image knows.
+	TimeZone []byte
 
-// Limits bounds Memory (4 GiB by default), CPUs (no cap), CPUShares (1024) and
-// Pids (1024). A zero field has its default.
-type Limits = container.Limits
+	// Project, if set, says that these settings come from an approved boxbuild.toml.
+	// Package project sets it.
+	Project *Project
 
-// Port publishes the port Box as the port Host of HostIP, by default 127.0.0.1.
-// It is TCP unless UDP is set.
-type Port = container.Port
-
-// Network describes a box's ways out: Mode, Allow, ProviderURL, PythonIndexes,
-// SSHAgent and Join, and for its model Provider, ProviderHeader and MaxTokens. The
-// zero value is an open network, and the usual provider of the image's agent.
-type Network = container.Network
-
-// Gateway is what the process that serves a box's Network keeps to itself: APIKey,
-// Keys, SSHAuthSock and Log. The zero value is ready to use.
-type Gateway = container.Gateway
-
-// NetworkMode says what a box can reach.
-type NetworkMode = container.NetworkMode
-
-// The network modes. An open box, the default, reaches all that the host does. An
-// allowlist leaves it one way out, a gateway in the calling process, which also
-// holds the API key. None leaves it only its own loopback.
-const (
-	NetworkOpen      = container.NetworkOpen
-	NetworkAllowlist = container.NetworkAllowlist
-	NetworkNone      = container.NetworkNone
-)
-
-// HostOptions are the user's choices for [AddHostSettings]. The zero value is ready for use.
-type HostOptions struct {
-	// Env holds KEY=VALUE, or KEY for the host's value.
-	Env []string
-	// EnvFiles take the place of ./.env, and all their keys are passed.
-	EnvFiles []string
-	// ProjectEnvFile is a file in the folder ProjectDir, all of whose keys are passed, beside
-	// those of ./.env. It can neither refer to the host's variables nor be reached by a symlink.
-	ProjectDir, ProjectEnvFile string
-	// Workspace is where git is asked for the identity. The default is the current folder.
-	Workspace string
+	// hostKeys are offered by AddHostSettings, and restricted is the work of Restrict.
+	hostKeys   hostenv.Keys
+	restricted restricted
 }
 
-// AddHostSettings gives spec what the boxbuild command gives a box: the host's CA
-// certificates, proxies, package indexes, time zone and git identity, and a few
-// variables, such as the provider's key, from the environment or ./.env, which it hides
-// if it has a key. In a project that is the .env of its root.
-// Set spec.Network first. What spec.Env holds already beats all but opts.Env.
-func AddHostSettings(ctx context.Context, spec *Spec, opts HostOptions) (warnings []string, err error) {
-	host, err := hostenv.Collect(ctx, hostenv.Options{
-		Given: spec.Env, Assignments: opts.Env, Files: opts.EnvFiles, Workspace: opts.Workspace, NoRoute: spec.Network.Closed(),
-		Provider: spec.Network.Provider, ProjectDir: opts.ProjectDir, ProjectFile: opts.ProjectEnvFile,
-	})
-	if err != nil {
-		return nil, err
-	}
-	spec.Env, spec.Hidden = host.Env, slices.Concat(spec.Hidden, host.Hidden)
-	container.OfferKeys(spec, host.Keys)
-	spec.Certificates = slices.Concat(host.Certificates, spec.Certificates)
-	if spec.TimeZone == nil {
-		spec.TimeZone = host.TimeZone
-	}
-	return host.Warnings, nil
+// Project ties a [Spec] to the project whose settings it has. That project then does not
+// restrict the box a second time, and every other project in the box does.
+type Project struct {
+	// File is the path of its boxbuild.toml.
+	File string
+	// Overrides has the settings that the user chose, as by a flag. They win over every project.
+	// With no Project, all of the Spec counts as chosen.
+	Overrides Spec
+}
+
+// Mount shows a folder of the host in the box. What cannot be a workspace is
+// refused here too, and a writable one has the git guard.
+type Mount struct {
+	// Source may not hold, or lie in, another mounted folder.
+	Source string `json:"source"`
+	// Target is an absolute path that the box does not use, such as /data.
+	Target   string `json:"target"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// Limits bounds what a box can take from the host. A zero field has its default.
+type Limits struct {
+	// Memory is in bytes, with no swap beyond it. The default is 4 GiB.
+	Memory int64 `json:"memory"`
+	// CPUs caps processor time, in processors. The default is no cap.
+	CPUs float64 `json:"cpus"`
+	// CPUShares is the box's weight when processors are contended. The default is 1024.
+	CPUShares int64 `json:"cpuShares"`
+	// Pids counts processes and threads. The default is 1024.
+	Pids int64 `json:"pids"`
+}
+
+// WithDefaults fills in the fields that are zero.
+func (l Limits) WithDefaults() Limits { return Limits(plan.Limits(l).WithDefaults()) }
+
+// Port publishes a port of the box on the host.
+type Port struct {
+	// HostIP is the address to listen on. The default is 127.0.0.1.
+	HostIP netip.Addr
+	// Host and Box are the port's numbers there. Both are required.
+	Host, Box uint16
+	// UDP publishes that protocol in place of TCP. It needs NetworkOpen.
+	UDP bool
+}
+
+// NetworkMode says what a box can reach.
+type NetworkMode string
+
+// The network modes. The empty mode means NetworkOpen.
+const (
+	// NetworkOpen is the engine's default network: all that the host reaches.
+	NetworkOpen NetworkMode = "open"
+	// NetworkAllowlist leaves the box no route and no DNS. Its one way out is
+	// a gateway in the calling process, which also holds the API key.
+	NetworkAllowlist NetworkMode = "allowlist"
+	// NetworkNone leaves the box its own loopback and nothing else.
+	NetworkNone NetworkMode = "none"
+)
+
+// Network describes a box's ways out. The zero value is an open network.
+type Network struct {
+	Mode NetworkMode
+	// Allow is what NetworkAllowlist admits besides the provider and the Python
+	// indexes. An entry is HOST[:PORT], where HOST is a name, "*.example.com",
+	// an address or a range such as "10.1.0.0/16". With no port it admits 80
+	// and 443. One host with another port is also reached without the proxy.
+	Allow []string
+	// Provider names the model provider: opencode, anthropic, openai, google,
+	// openrouter, ollama, or custom[:PROTOCOL]. Empty means the usual one of the
+	// image's agent. With it, or with ProviderURL, opencode calls no other,
+	// whatever model its settings name.
+	Provider string
+	// ProviderURL replaces the provider's base address, which is the only place
+	// that the gateway sends the API key to.
+	ProviderURL string
+	// ProviderHeader names the header that takes the key, if not the protocol's own.
+	ProviderHeader string
+	// MaxTokens, if set, makes the gateway refuse further model calls once the
+	// provider has reported so many tokens. With it, as with ProviderHeader, the
+	// provider is reached through the gateway in NetworkOpen too.
+	MaxTokens int64
+	// PythonIndexes are the simple indexes that NetworkAllowlist admits, with
+	// the hosts that their files are on. Nil means those that the host's pip is
+	// configured with.
+	PythonIndexes []string
+	// SSHAgent lets the box sign with the host's ssh agent. It needs NetworkOpen.
+	SSHAgent bool
+	// Join names a network of the engine, such as Compose's, that the box is on in
+	// place of the default one. It needs NetworkOpen.
+	Join string
+}
+
+// Closed reports whether the box has no network interface but its loopback.
+func (n Network) Closed() bool {
+	return n.Mode == NetworkAllowlist || n.Mode == NetworkNone
+}
+
+// Service is a server in a container of its own, under the box's isolation and limits and on its
+// localhost. It has exactly one of Preset, Command and Image. The box's command starts when every Port answers.
+//
+// For a service that does not start, the error matches [ErrNotRunning] and has its
+// last lines. If another run has its data open, the error matches [ErrConflict].
+type Service struct {
+	// Preset is "postgres" or "redis". The box's image must hold that server.
+	Preset string `json:"preset,omitempty"`
+	// Command is a program of the box's image. It starts in its data folder.
+	Command []string `json:"command,omitempty"`
+	// Image is the reference of another image that the engine holds.
+	Image string `json:"image,omitempty"`
+	// Args are added to a preset's command, or take the place of an image's.
+	Args []string `json:"args,omitempty"`
+	// Port is the TCP port that the box waits for. A preset has a default.
+	Port int `json:"port,omitempty"`
+	// Env is added to the environment of its image. It gets none of Spec.Env.
+	Env map[string]string `json:"env,omitempty"`
+	// Data is the folder of Image that lasts. The default is the image's volume.
+	Data string `json:"data,omitempty"`
 }

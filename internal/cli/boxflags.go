@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/settings"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -37,7 +37,7 @@ func startFolder(workspaceFlag, mounted string) string {
 	if workspaceFlag != "" {
 		return ""
 	}
-	return container.CurrentFolderIn(mounted)
+	return workspace.CurrentFolderIn(mounted)
 }
 
 // runtime connects to the engine for running boxes. The caller closes it.

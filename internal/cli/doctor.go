@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/buildkit/builder"
 	"boxbuild/internal/doctor"
 	"boxbuild/internal/text"
 	"boxbuild/project"
-	"boxbuild/runtime"
 )
 
 type doctorOptions struct {
@@ -54,14 +54,14 @@ func (o *doctorOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	network := runtime.Network{Provider: runSetting(p, "provider", ""), ProviderURL: runSetting(p, "provider-url", "")}
+	chosen := plan.Provider{Name: runSetting(p, "provider", ""), URL: runSetting(p, "provider-url", "")}
 	harness := o.image.harnessChoice()
 	if strings.Contains(p.Harness(), ":") {
 		harness = cmp.Or(harness, p.Harness())
 	}
 	workspace, _ := project.FindWorkspace("") // doctor also works in a folder that cannot be a workspace
 	report := doctor.Examine(ctx, doctor.Options{
-		Network:   &network,
+		Provider:  &chosen,
 		Workspace: workspace,
 		Runtime:   runSetting(p, "runtime", ""),
 		Engine:    a.engine,

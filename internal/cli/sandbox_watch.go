@@ -14,7 +14,6 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -197,7 +196,7 @@ environment or ./.env.`,
 			if err := c.addHostSettings(cmd.Context(), &host, runtime.HostOptions{EnvFiles: envFiles}); err != nil {
 				return err
 			}
-			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{Keys: container.OfferedKeys(host)}}
+			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{Keys: host}}
 			return c.with(cmd.Context(), func(boxes *runtime.Sandboxes) error { return c.monitor(cmd.Context(), boxes, opts) })
 		},
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/containerd/errdefs"
 
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
 	"boxbuild/pins"
@@ -59,8 +59,8 @@ type Options struct {
 	Workspace string
 	// Runtime is the OCI runtime that a run would ask for, if any.
 	Runtime string
-	// Network chooses the model provider. Nil skips that check.
-	Network *container.Network
+	// Provider is the model provider to check. Nil skips that check.
+	Provider *plan.Provider
 	// Harness is the choice that gave the box its harness.
 	Harness string
 	// Offline skips the checks that need a network.
@@ -83,8 +83,8 @@ func Examine(ctx context.Context, opts Options) Report {
 	checks.Go(func() { builder = examineBuilder(ctx, opts.Builder) })
 	checks.Go(func() { sources = examineSources(ctx, opts.Box, opts.Harness, opts.Offline) })
 	var provider []Finding
-	if opts.Network != nil && !opts.Offline {
-		checks.Go(func() { provider = []Finding{examineProvider(ctx, *opts.Network, opts.Box)} })
+	if opts.Provider != nil && !opts.Offline {
+		checks.Go(func() { provider = []Finding{examineProvider(ctx, *opts.Provider, opts.Box)} })
 	}
 
 	h := thisHost(ctx, opts.Engine)

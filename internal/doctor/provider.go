@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
@@ -19,11 +19,11 @@ import (
 
 // examineProvider asks whether the agent's provider still serves a version. It
 // sends no key. Nothing here is Failed, since a box can use another provider.
-func examineProvider(ctx context.Context, network container.Network, box pins.Box) Finding {
+func examineProvider(ctx context.Context, chosen plan.Provider, box pins.Box) Finding {
 	const name = "provider"
 	namer := fault.NamerOf(ctx)
 	row, version := agent.Choice(box.Agent).Row(), string(box.Opencode.Version)
-	p, err := container.ProviderFor(row, network)
+	p, err := chosen.For(row)
 	if err != nil {
 		return Finding{name, Warning, namer.Error(err), "correct BOXBUILD_PROVIDER, or [run] in boxbuild.toml"}
 	}

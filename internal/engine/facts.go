@@ -162,19 +162,36 @@ func onThisMachine(info system.Info) bool {
 		info.KernelVersion == unix.ByteSliceToString(machine.Release[:]) && info.Name == unix.ByteSliceToString(machine.Nodename[:])
 }
 
-// Adapt makes the owners of mounted files mean the same on each kind of engine.
-func (f Facts) Adapt(host *container.HostConfig) {
+// Podman reports whether the engine is Podman.
+func (f Facts) Podman() bool { return f.Name == "Podman" }
+
+// Sharing is what a container needs for the owners of mounted files to mean the same on each kind of engine.
+type Sharing struct {
+	// UserNamespace is in the engine's spelling. Empty means its default.
+	UserNamespace string `json:"userNamespace,omitempty"`
+	// NoSELinuxLabel is set because the policy lets no container into a home folder. The
+	// alternative is to relabel the user's project permanently, and so open it to every container.
+	NoSELinuxLabel bool `json:"noSELinuxLabel,omitempty"`
+}
+
+// Sharing returns this engine's.
+func (f Facts) Sharing() Sharing {
+	s := Sharing{NoSELinuxLabel: f.SELinux}
 	switch {
-	case f.Name == "Podman" && f.Rootless:
+	case f.Podman() && f.Rootless:
 		// Otherwise the user's files would be root's in the box.
-		host.UsernsMode = KeepID
+		s.UserNamespace = KeepID
 	case f.UserNSRemap:
 		// Otherwise they would be nobody's.
-		host.UsernsMode = "host"
+		s.UserNamespace = "host"
 	}
-	if f.SELinux {
-		// The policy lets no container into a home folder. The alternative is to
-		// relabel the user's project permanently, and so open it to every container.
+	return s
+}
+
+// Apply adds s to a container's configuration.
+func (s Sharing) Apply(host *container.HostConfig) {
+	host.UsernsMode = container.UsernsMode(s.UserNamespace)
+	if s.NoSELinuxLabel {
 		host.SecurityOpt = append(host.SecurityOpt, "label=disable")
 	}
 }

@@ -90,7 +90,7 @@ func probeConfig(facts Facts, sample string) *container.HostConfig {
 	host := &container.HostConfig{
 		NetworkMode: "none", CapDrop: []string{"ALL"}, SecurityOpt: []string{"no-new-privileges"}, ReadonlyRootfs: true,
 	}
-	facts.Adapt(host)
+	facts.Sharing().Apply(host)
 	// Podman misreads a comma in Mounts, and every engine a colon in Binds.
 	if facts.Name == "Podman" && strings.ContainsAny(sample, PodmanMountSpecials) {
 		host.Binds = []string{sample + ":/probe"}

@@ -4,105 +4,94 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/moby/moby/api/types/mount"
-	"github.com/moby/moby/api/types/network"
-
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/plan"
 )
 
 const (
-	compose = "Compose"
 	// boxService is the one that the editor enters.
 	boxService = "box"
-	// giveData makes a new volume the user's, as servers demand.
-	giveData = `[ ! -O /data ] || { chmod 700 /data && chown ` + contract.User + ` /data; }`
+	// chownData makes a new volume the user's, as servers demand.
+	chownData = `[ ! -O /data ] || { chmod 700 /data && chown ` + contract.User + ` /data; }`
 )
 
-// composeFile translates a layout. Compose is used even for a box alone, since
+// A composer writes a Compose file. Compose is used even for a box alone, since
 // devcontainer.json has no way to keep "${...}" in a value from being expanded.
-func composeFile(name string, l *container.Layout, r *Report) (object, error) {
-	services, volumes := object{}, object{}
-	box, err := composeService(l.Box, volumes)
-	if err != nil {
-		return nil, err
-	}
-	services[boxService] = box
-	for _, s := range l.Sidecars {
-		service, err := composeService(s.Blueprint, volumes)
-		if err != nil {
-			return nil, err
-		}
-		// Compose's own patience is shorter than a server may need.
-		service["network_mode"], service["stop_grace_period"] = "service:"+boxService, "25s"
-		if services["service-"+s.Name] = service; s.Data == "" {
-			continue
-		}
-		prepare, err := composeService(l.Await, volumes)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(prepare, object{
-			"user": quoted("0:0"), "cap_add": []string{"CHOWN"}, "network_mode": "none", "entrypoint": literals(container.Shell(giveData)),
-			"volumes": []object{{"type": "volume", "source": s.Data, "target": "/data"}},
-		})
-		services["prepare-"+s.Name] = prepare
-		service["depends_on"] = object{"prepare-" + s.Name: object{"condition": "service_completed_successfully"}}
-		r.gapf("before the service %s starts, one chown runs as root, with CAP_CHOWN, on its volume alone", s.Name)
-	}
-	return object{"name": name, "services": services, "volumes": volumes}, nil
+type composer struct {
+	Box
+	// sources has the host's path of each of the payload's files.
+	sources map[string]string
+	volumes object
 }
 
-// composeService translates b, and adds its named volumes.
-func composeService(b *container.Blueprint, volumes object) (object, error) {
-	config, host := *b.Config, *b.Host
-	// A tag of boxbuild's is in no registry, and whoever has that name there must not be asked.
-	s := object{"image": literal(take(&config.Image)), "pull_policy": "never"}
-	s.set("user", quoted(take(&config.User)))
-	s.set("hostname", take(&config.Hostname))
-	s.set("working_dir", take(&config.WorkingDir))
-	s.set("entrypoint", literals(take(&config.Entrypoint)))
-	s.set("command", literals(take(&config.Cmd)))
-	s.set("environment", composeEnv(take(&config.Env)))
-
-	s.set("cap_drop", take(&host.CapDrop))
-	s.set("security_opt", take(&host.SecurityOpt))
-	s.set("read_only", take(&host.ReadonlyRootfs))
-	s.set("init", take(&host.Init))
-	s.set("ipc", string(take(&host.IpcMode)))
-	s.set("userns_mode", string(take(&host.UsernsMode)))
-	s.set("runtime", literal(take(&host.Runtime)))
-	s.set("restart", quoted(take(&host.RestartPolicy.Name)))
-	s.set("mem_limit", take(&host.Memory))
-	s.set("memswap_limit", take(&host.MemorySwap))
-	s.set("pids_limit", take(&host.PidsLimit))
-	s.set("cpu_shares", take(&host.CPUShares))
-	s.set("cpus", float64(take(&host.NanoCPUs))/1e9)
-	s.set("shm_size", take(&host.ShmSize))
-	s.set("extra_hosts", literals(take(&host.ExtraHosts)))
-	s.set("ports", composePorts(take(&host.PortBindings)))
-	// A network of Compose's own would use up one of the engine's few address ranges.
-	if s["network_mode"] = "bridge"; host.NetworkMode != "" {
-		s["network_mode"] = literal(string(take(&host.NetworkMode)))
+func (c composer) project(name string, r *Report) object {
+	p := c.Plan
+	services := object{boxService: c.service(c.main())}
+	for _, name := range p.Services.Names() {
+		server := c.service(p.Server(name))
+		// Compose's own time limit is shorter than a server may need.
+		server["network_mode"], server["stop_grace_period"] = "service:"+boxService, "25s"
+		services["service-"+name] = server
+		if p.Services.All[name].Data == "" {
+			continue
+		}
+		prepare := c.service(p.Waiter())
+		maps.Copy(prepare, object{
+			"user": quoted("0:0"), "cap_add": []string{"CHOWN"}, "network_mode": "none", "entrypoint": literals(plan.Shell(chownData)),
+			"volumes": []object{{"type": "volume", "source": p.ServiceVolume(name), "target": "/data"}},
+		})
+		services["prepare-"+name] = prepare
+		server["depends_on"] = object{"prepare-" + name: object{"condition": "service_completed_successfully"}}
+		r.Gapf("before the service %s starts, one chown runs as root, with CAP_CHOWN, on its volume alone", name)
 	}
+	return object{"name": name, "services": services, "volumes": c.volumes}
+}
+
+func (c composer) service(of plan.Container) object {
+	// A tag of boxbuild's is in no registry, and whoever has that name there must not be asked.
+	s := object{"image": literal(of.Image), "pull_policy": "never"}
+	s.set("user", quoted(of.User.String()))
+	s.set("hostname", of.Hostname)
+	s.set("working_dir", of.Dir)
+	s.set("entrypoint", literals(of.Entrypoint))
+	s.set("command", literals(of.Command))
+	s.set("environment", composeEnv(of.Env))
+	s.set("extra_hosts", literals(of.Hosts))
+	s.set("ports", composePorts(of.Ports))
+	// A network of Compose's own would use up one of the engine's few address ranges.
+	s["network_mode"] = "bridge"
+	s.set("network_mode", literal(of.Network))
+
+	host := c.Isolation.Confine(of.Confinement)
+	s.set("cap_drop", host.CapDrop)
+	s.set("security_opt", host.SecurityOpt)
+	s.set("read_only", host.ReadonlyRootfs)
+	s.set("init", host.Init)
+	s.set("ipc", string(host.IpcMode))
+	s.set("userns_mode", string(host.UsernsMode))
+	s.set("runtime", literal(host.Runtime))
+	s.set("restart", quoted(host.RestartPolicy.Name))
+	s.set("mem_limit", host.Memory)
+	s.set("memswap_limit", host.MemorySwap)
+	s.set("pids_limit", host.PidsLimit)
+	s.set("cpu_shares", host.CPUShares)
+	s.set("cpus", float64(host.NanoCPUs)/1e9)
+	s.set("shm_size", host.ShmSize)
 
 	var tmpfs []string
-	for target, options := range take(&host.Tmpfs) {
+	for target, options := range allTmpfs(host, of) {
 		tmpfs = append(tmpfs, target+":"+options)
 	}
 	slices.Sort(tmpfs)
 	s.set("tmpfs", literals(tmpfs))
-	mounts, err := composeMounts(take(&host.Mounts), volumes)
-	if err != nil {
-		return nil, err
+	all := allMounts(host, of)
+	for _, f := range of.Files {
+		all = append(all, mounts.Mount{Source: c.sources[f.Name], Target: f.Target, ReadOnly: true})
 	}
-	s.set("volumes", mounts)
-
-	// The labels are for a boxbuild beside the box, and a published port is exposed.
-	config.Labels, config.ExposedPorts = nil, nil
-	return s, allTaken(compose, config, host)
+	s.set("volumes", c.mounts(all))
+	return s
 }
 
 func composeEnv(env []string) (all []quoted) {
@@ -119,37 +108,31 @@ func composeEnv(env []string) (all []quoted) {
 	return all
 }
 
-func composePorts(bindings network.PortMap) (all []object) {
-	for _, port := range slices.SortedFunc(maps.Keys(bindings), func(a, b network.Port) int { return strings.Compare(a.String(), b.String()) }) {
-		for _, b := range bindings[port] {
-			all = append(all, object{"target": port.Num(), "protocol": string(port.Proto()), "host_ip": quoted(b.HostIP.String()), "published": quoted(b.HostPort)})
-		}
+func composePorts(ports []plan.Port) (all []object) {
+	for _, p := range ports {
+		all = append(all, object{
+			"target": p.Box, "protocol": p.Protocol(), "host_ip": quoted(p.Host.Addr().String()), "published": quoted(fmt.Sprint(p.Host.Port())),
+		})
 	}
 	return all
 }
 
-func composeMounts(mounts []mount.Mount, volumes object) (all []object, err error) {
-	for _, m := range mounts {
-		kind, source := take(&m.Type), take(&m.Source)
-		mounted := object{"type": string(kind), "target": literal(take(&m.Target))}
-		mounted.set("source", literal(source))
-		mounted.set("read_only", take(&m.ReadOnly))
-		switch options := take(&m.VolumeOptions); {
-		case kind == mount.TypeBind:
+// mounts also declares the named volumes.
+func (c composer) mounts(all []mounts.Mount) (written []object) {
+	for _, m := range all {
+		mounted := object{"type": "volume", "target": literal(m.Target)}
+		mounted.set("source", literal(m.Source))
+		mounted.set("read_only", m.ReadOnly)
+		if !m.Volume {
 			// A source that has gone would come back as a folder of root's.
-			mounted["bind"] = object{"create_host_path": false}
-		case kind != mount.TypeVolume:
-			return nil, untranslated(compose, fmt.Sprint("Mounts ", kind))
-		case options != nil && options.NoCopy:
+			mounted["type"], mounted["bind"] = "bind", object{"create_host_path": false}
+		} else if m.Source != "" {
+			c.volumes[m.Source] = object{}
+		}
+		if m.NoCopy {
 			mounted["volume"] = object{"nocopy": true}
 		}
-		if kind == mount.TypeVolume && source != "" {
-			volumes[source] = object{}
-		}
-		if err := allTaken(compose, m); err != nil {
-			return nil, err
-		}
-		all = append(all, mounted)
+		written = append(written, mounted)
 	}
-	return all, nil
+	return written
 }

@@ -1,33 +1,64 @@
-// Package export writes a box for another program to start: Kubernetes, or an editor.
+// Package export renders a box's plan for another program to start: Kubernetes, or an editor.
 //
-// It has no list of isolation flags. It translates the engine's configuration that a
-// run would get, and takes each setting out of it as it goes. A setting that is left
-// is an error, so none can be dropped in silence.
+// It has no list of isolation flags, and translates those that a run gets. A test in package
+// runtime fails if one of them makes no difference to an export.
 package export
 
 import (
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 
 	api "github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/fault"
 )
 
-// Isolation is what every container of a box starts from.
-type Isolation = func(container.Limits) *api.HostConfig
+// A Box is what an export renders.
+type Box struct {
+	Plan      *plan.Plan
+	Payload   plan.Payload
+	Isolation container.Isolation
+}
+
+// main returns the box's own container, with its payload.
+func (b Box) main() plan.Container {
+	c := b.Plan.Box
+	c.Command, c.Env = slices.Concat(c.Command, b.Payload.Command), slices.Concat(b.Payload.Env, c.Env)
+	return c
+}
+
+// allMounts returns the isolation's mounts, and then the container's own.
+func allMounts(host *api.HostConfig, c plan.Container) (all []mounts.Mount) {
+	for _, m := range host.Mounts {
+		all = append(all, mounts.Mount{Volume: m.Type == mount.TypeVolume, Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly})
+	}
+	return append(all, c.Mounts...)
+}
+
+// allTmpfs returns the options of the isolation's file systems in memory and of the container's own, by their paths.
+func allTmpfs(host *api.HostConfig, c plan.Container) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, host.Tmpfs)
+	maps.Copy(all, c.Tmpfs)
+	return all
+}
 
 // Report is what the user should know of an export.
 type Report struct {
-	// Gaps say what a run enforces or gives, and the export does not.
-	Gaps []string
-	// Steps are the commands that put it to use.
-	Steps []string
+	// Namer names the settings in Gaps.
+	Namer fault.Namer
+	// Gaps and Steps are explained by runtime.ExportReport.
+	Gaps, Steps []string
 }
 
-func (r *Report) gapf(format string, args ...any) {
-	gap := fmt.Sprintf(format, args...)
+// Gapf adds something that a run enforces or gives, and the export does not.
+func (r *Report) Gapf(format string, args ...any) {
+	gap := r.Namer.Sprintf(format, args...)
 	// Every container of a box has the same ones.
 	if !slices.Contains(r.Gaps, gap) {
 		r.Gaps = append(r.Gaps, gap)
@@ -36,27 +67,6 @@ func (r *Report) gapf(format string, args ...any) {
 
 func (r *Report) stepf(format string, args ...any) {
 	r.Steps = append(r.Steps, fmt.Sprintf(format, args...))
-}
-
-// take returns a setting, and marks it as translated.
-func take[T any](setting *T) (value T) {
-	value, *setting = *setting, value
-	return value
-}
-
-// allTaken names a setting that is left in one of these structs.
-func allTaken(target string, structs ...any) error {
-	for _, s := range structs {
-		value := reflect.ValueOf(s)
-		for _, field := range reflect.VisibleFields(value.Type()) {
-			left := value.FieldByIndex(field.Index)
-			empty := left.IsZero() || (left.Kind() == reflect.Slice || left.Kind() == reflect.Map) && left.Len() == 0
-			if !empty && !field.Anonymous {
-				return untranslated(target, field.Name)
-			}
-		}
-	}
-	return nil
 }
 
 func untranslated(target, setting string) error {

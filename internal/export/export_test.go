@@ -3,33 +3,17 @@ package export
 import (
 	"testing"
 
-	api "github.com/moby/moby/api/types/container"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
-
-	"boxbuild/internal/box/container"
 )
-
-func TestASettingWithNoTranslationStopsTheExport(t *testing.T) {
-	for setting, host := range map[string]api.HostConfig{
-		"MaskedPaths":  {MaskedPaths: []string{"/proc/kcore"}},
-		"CgroupParent": {Resources: api.Resources{CgroupParent: "boxes"}},
-	} {
-		b := &container.Blueprint{Config: &api.Config{}, Host: &host}
-		_, err := new(pod).container("box", b, "")
-		assert.ErrorContains(t, err, "the setting "+setting)
-		_, err = composeService(b, object{})
-		assert.ErrorContains(t, err, "the setting "+setting)
-	}
-}
 
 func TestSecretsAreKnownByNameOrByALogin(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"GITHUB_TOKEN", "x"}: true, {"db_password", "x"}: true, {"URL", "postgres://a:b@db/x"}: true, {"INDEX", "https://a https://token@b"}: true,
 		{"URL", "postgresql://box@localhost/postgres"}: false, {"KEYBOARD", "us"}: false,
 	} {
-		assert.Equal(t, want, isSecret(pair[0], pair[1]), pair)
+		assert.Equal(t, want, IsSecret(pair[0], pair[1]), pair)
 	}
 }
 

@@ -1,20 +1,19 @@
 package export
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/docker/go-units"
 	api "github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -30,147 +29,132 @@ const (
 
 // A pod is a Pod while its containers are translated.
 type pod struct {
+	Box
 	PodOptions
-	Report
-	// optionalKey may be missing from the Secret, since a login can take its place.
-	optionalKey string
+	*Report
 
 	volumes []object
 	// claims are the volumes that last.
 	claims   []string
 	forwards []string
-	runtime  string
 }
 
-func (p *pod) podSpec(l *container.Layout) (object, error) {
-	uid, gid := ids(l.Box.Config.User)
-	if uid == 0 {
-		return nil, fault.Invalid("the restricted Pod Security level admits no root; give Spec.User another uid, such as %d", contract.UID)
+func (p *pod) podSpec() (object, error) {
+	main := p.main()
+	if main.User.UID == 0 {
+		return nil, fault.Invalid("the restricted Pod Security level admits no root; give %s another uid, such as %d", fault.Field("Spec.User"), contract.UID)
 	}
 	spec := object{
-		"hostname":     take(&l.Box.Config.Hostname),
+		"hostname":     main.Hostname,
 		"nodeSelector": object{"kubernetes.io/os": "linux", "kubernetes.io/arch": quoted(p.Architecture)},
 		// The box gets nothing of the cluster: no token for its API, and no list of its services.
 		"automountServiceAccountToken": false,
 		"enableServiceLinks":           false,
 		"securityContext": object{
 			"runAsNonRoot": true,
-			// An engine applies its profile unasked, and a kubelet does not.
+			// An engine applies its profile by default, and a kubelet does not.
 			"seccompProfile": object{"type": "RuntimeDefault"},
 			// Changing the modes at each start would make PostgreSQL refuse its data.
-			"fsGroup": gid, "fsGroupChangePolicy": "OnRootMismatch",
+			"fsGroup": main.User.GID, "fsGroupChangePolicy": "OnRootMismatch",
 		},
-		// Each container's policy is checked to be this one.
+		// As in a run, the box starts only when asked.
 		"restartPolicy": "Never",
 	}
 	if p.PullSecret != "" {
 		spec["imagePullSecrets"] = []object{{"name": quoted(p.PullSecret)}}
 	}
 
-	l.Box.Config.Cmd = container.Idle(p.Command...)
-	l.Box.Config.Env = append(l.Box.Config.Env, "WORKSPACE_ID="+p.Name)
-	box, err := p.container("box", l.Box, "")
+	box, err := p.container("box", main, p.Agent, "")
 	if err != nil {
 		return nil, err
 	}
 	spec["containers"] = []object{box}
-	if l.Await != nil {
-		if spec["initContainers"], err = p.sidecars(l); err != nil {
+	if len(p.Plan.Services.All) > 0 {
+		if spec["initContainers"], err = p.sidecars(); err != nil {
 			return nil, err
 		}
 	}
 	spec["volumes"] = p.volumes
-	spec.set("runtimeClassName", quoted(p.runtime))
+	spec.set("runtimeClassName", quoted(main.Confinement.Runtime))
 	return spec, nil
 }
 
 // sidecars start before the box and stop after it. The last container holds the box
 // until they answer, which a kubelet's own probes cannot ask on loopback.
-func (p *pod) sidecars(l *container.Layout) (all []object, err error) {
-	p.gapf("the services share the box's System V IPC, have no init, and are started again if they end; each reserves %dm of a processor, whatever the box's weight", serviceCPU)
+func (p *pod) sidecars() (all []object, err error) {
+	p.Gapf("the services share the box's System V IPC, have no init, and are started again if they end; each reserves %dm of a processor, whatever the box's weight", serviceCPU)
 	var folders []string
-	var mounts []object
-	for _, s := range l.Sidecars {
-		c, err := p.container(label("service-"+s.Name), s.Blueprint, s.Data)
+	var dataMounts []object
+	for _, name := range p.Plan.Services.Names() {
+		data := ""
+		if p.Plan.Services.All[name].Data != "" {
+			data = p.Plan.ServiceVolume(name)
+			root := "/mnt/data/" + name
+			folders, dataMounts = append(folders, root+"/"+dataFolder), append(dataMounts, object{"name": label(data), "mountPath": root})
+		}
+		c, err := p.container(label("service-"+name), p.Plan.Server(name), agent.Agent{}, data)
 		if err != nil {
 			return nil, err
 		}
 		c["restartPolicy"], all = "Always", append(all, c)
-		if s.Data != "" {
-			root := "/mnt/data/" + s.Name
-			folders, mounts = append(folders, root+"/"+dataFolder), append(mounts, object{"name": label(s.Data), "mountPath": root})
-		}
 	}
-	await, err := p.container("await-services", l.Await, "")
+	await, err := p.container("await-services", p.Plan.Waiter(), agent.Agent{}, "")
 	if err != nil {
 		return nil, err
 	}
 	if folders != nil {
 		prepare := maps.Clone(await)
-		prepare["name"], prepare["volumeMounts"] = "prepare-data", mounts
+		prepare["name"], prepare["volumeMounts"] = "prepare-data", dataMounts
 		prepare["command"] = append([]string{"mkdir", "--parents", "--mode=700"}, folders...)
 		all = slices.Insert(all, 0, prepare)
 	}
 	return append(all, await), nil
 }
 
-// container translates b. Of the volume data it gets only dataFolder.
-func (p *pod) container(name string, b *container.Blueprint, data string) (object, error) {
-	config, host := *b.Config, *b.Host
-	uid, gid := ids(take(&config.User))
-	security := object{"runAsUser": uid, "runAsGroup": gid, "readOnlyRootFilesystem": take(&host.ReadonlyRootfs)}
-	security["capabilities"] = object{"drop": take(&host.CapDrop)}
-	for _, option := range take(&host.SecurityOpt) {
+// container translates a container that runs an agent, or for a service none. Of the volume data it gets only dataFolder.
+//
+// Some of the isolation needs no field: the box's command is its init, and a Pod has an IPC
+// namespace of its own, and its name in /etc/hosts. The policy closes its network.
+func (p *pod) container(name string, of plan.Container, runs agent.Agent, data string) (object, error) {
+	host := p.Isolation.Confine(of.Confinement)
+	security := object{
+		"runAsUser": of.User.UID, "runAsGroup": of.User.GID,
+		"readOnlyRootFilesystem": host.ReadonlyRootfs, "capabilities": object{"drop": host.CapDrop},
+	}
+	for _, option := range host.SecurityOpt {
 		if option != "no-new-privileges" {
 			return nil, untranslated(kubernetes, "SecurityOpt "+option)
 		}
 		security["allowPrivilegeEscalation"] = false
 	}
-	c := object{"name": name, "image": quoted(take(&config.Image)), "securityContext": security, "resources": p.resources(b, &host.Resources)}
-	c.set("command", literals(take(&config.Entrypoint)))
-	c.set("args", literals(take(&config.Cmd)))
-	c.set("workingDir", take(&config.WorkingDir))
-	c.set("env", p.env(take(&config.Env)))
-	mounts, err := p.mounts(name, &host, data)
-	if err != nil {
-		return nil, err
-	}
-	c["volumeMounts"], p.runtime = mounts, take(&host.Runtime)
-
-	// The labels are for a boxbuild beside the box, and the box's command is its init.
-	config.Labels, host.Init = nil, nil
-	// A Pod has an IPC namespace of its own, and its name in /etc/hosts. The policy closes its network.
-	if host.IpcMode.IsPrivate() {
-		host.IpcMode = ""
-	}
-	if host.NetworkMode.IsNone() {
-		host.NetworkMode, host.ExtraHosts = "", nil
-	}
-	if host.RestartPolicy.IsNone() {
-		host.RestartPolicy = api.RestartPolicy{}
-	}
-	return c, allTaken(kubernetes, config, host)
+	c := object{"name": name, "image": quoted(of.Image), "securityContext": security, "resources": p.resources(host.Resources, runs)}
+	c.set("command", literals(of.Entrypoint))
+	c.set("args", literals(of.Command))
+	c.set("workingDir", of.Dir)
+	c.set("env", p.env(of.Env))
+	var err error
+	c["volumeMounts"], err = p.mounts(name, host, of, data)
+	return c, err
 }
 
-func (p *pod) resources(b *container.Blueprint, r *api.Resources) object {
+func (p *pod) resources(r api.Resources, runs agent.Agent) object {
 	// A kubelet turns a request back into shares, at 1024 for a processor.
-	memory, cpus, weight := take(&r.Memory), take(&r.NanoCPUs)/1e6, max(1, take(&r.CPUShares)*1000/1024)
-	if b.Agent.Name == "" {
+	memory, cpus, weight := r.Memory, r.NanoCPUs/1e6, max(1, r.CPUShares*1000/1024)
+	if runs.Name == "" {
 		weight = serviceCPU
 	}
 	limits := object{"memory": quantity(memory)}
 	if cpus > 0 {
-		if limits["cpu"] = quoted(fmt.Sprint(cpus, "m")); weight > cpus {
-			weight = cpus
-		}
+		limits["cpu"] = quoted(fmt.Sprint(cpus, "m"))
+		weight = min(weight, cpus)
 	}
-	if pids := take(&r.PidsLimit); pids != nil {
-		p.gapf("a Pod cannot ask for the limit of %d processes; set podPidsLimit in the kubelets' configuration", *pids)
+	if pids := r.PidsLimit; pids != nil {
+		p.Gapf("a Pod cannot ask for the limit of %d processes; set podPidsLimit in the kubelets' configuration", *pids)
 	}
-	if take(&r.MemorySwap) != 0 {
-		p.gapf("a Pod cannot refuse swap; it has none unless the kubelet's swapBehavior is LimitedSwap")
+	if r.MemorySwap != 0 {
+		p.Gapf("a Pod cannot refuse swap; it has none unless the kubelet's swapBehavior is LimitedSwap")
 	}
-	reserved := min(memory, max(leastMemory, int64(b.Agent.IdleMemory)*units.MiB))
+	reserved := min(memory, max(leastMemory, int64(runs.IdleMemory)*units.MiB))
 	return object{"limits": limits, "requests": object{"memory": quantity(reserved), "cpu": quoted(fmt.Sprint(weight, "m"))}}
 }
 
@@ -181,14 +165,14 @@ func (p *pod) env(env []string) (all []object) {
 			continue
 		}
 		ref := object{"name": quoted(p.Secret), "key": quoted(v.secret)}
-		ref.set("optional", v.secret == p.optionalKey)
+		ref.set("optional", v.secret == p.OptionalKey)
 		all = append(all, object{"name": quoted(v.name), "valueFrom": object{"secretKeyRef": ref}})
 	}
 	return all
 }
 
-// mounts takes all of a container's file systems.
-func (p *pod) mounts(owner string, host *api.HostConfig, data string) (all []object, err error) {
+// mounts translates all of a container's file systems.
+func (p *pod) mounts(owner string, host *api.HostConfig, of plan.Container, data string) (all []object, err error) {
 	// No two containers share one of these.
 	scratch := func(target string, emptyDir object) {
 		name := label(owner + "-" + strings.Trim(notInName.ReplaceAllString(target, "-"), "-"))
@@ -198,10 +182,10 @@ func (p *pod) mounts(owner string, host *api.HostConfig, data string) (all []obj
 	inMemory := func(target string, size int64) {
 		scratch(target, object{"medium": "Memory", "sizeLimit": quantity(size)})
 	}
-	if size := take(&host.ShmSize); size > 0 {
+	if size := host.ShmSize; size > 0 {
 		inMemory("/dev/shm", size)
 	}
-	tmpfs := take(&host.Tmpfs)
+	tmpfs := allTmpfs(host, of)
 	for _, target := range slices.Sorted(maps.Keys(tmpfs)) {
 		size, err := p.tmpfsSize(tmpfs[target])
 		if err != nil {
@@ -209,26 +193,22 @@ func (p *pod) mounts(owner string, host *api.HostConfig, data string) (all []obj
 		}
 		inMemory(target, size)
 	}
-	for _, m := range take(&host.Mounts) {
-		kind, source, target := take(&m.Type), take(&m.Source), take(&m.Target)
-		mounted := object{"mountPath": quoted(target)}
-		mounted.set("readOnly", take(&m.ReadOnly))
-		// A claim never starts with the image's files.
-		m.VolumeOptions = nil
-		if err := allTaken(kubernetes, m); err != nil {
-			return nil, err
-		}
-		switch private, isPrivate := strings.CutPrefix(source, container.StateVolume+"-"); {
-		case kind == mount.TypeBind && !strings.Contains(source, "/"):
-			mounted["name"], mounted["subPath"] = filesVolume, source
-			p.addVolume(filesVolume, "configMap", object{"name": quoted(p.Name + "-" + filesVolume)})
-		case kind != mount.TypeVolume:
-			return nil, untranslated(kubernetes, "Mounts "+target)
+	for _, f := range of.Files {
+		p.addVolume(filesVolume, "configMap", object{"name": quoted(p.Name + "-" + filesVolume)})
+		all = append(all, object{"name": filesVolume, "subPath": f.Name, "mountPath": quoted(f.Target), "readOnly": true})
+	}
+	for _, m := range allMounts(host, of) {
+		source := m.Source
+		mounted := object{"mountPath": quoted(m.Target)}
+		mounted.set("readOnly", m.ReadOnly)
+		switch private, isPrivate := strings.CutPrefix(source, plan.ExportedState+"-"); {
+		case !m.Volume:
+			return nil, untranslated(kubernetes, "Mounts "+m.Target)
 		case source == "":
-			scratch(target, object{})
+			scratch(m.Target, object{})
 			continue
 		case isPrivate:
-			mounted["name"], mounted["subPath"] = p.addClaim(container.StateVolume), private
+			mounted["name"], mounted["subPath"] = p.addClaim(plan.ExportedState), private
 		case source == data:
 			mounted["name"], mounted["subPath"] = p.addClaim(source), dataFolder
 		default:
@@ -245,7 +225,7 @@ func (p *pod) tmpfsSize(options string) (size int64, err error) {
 		case isSize:
 			size, err = units.RAMInBytes(value)
 		case option == "nosuid" || option == "nodev":
-			p.gapf("a Pod's volumes cannot be nosuid or nodev; with no capability and no new privileges, the box can use neither")
+			p.Gapf("a Pod's volumes cannot be nosuid or nodev; with no capability and no new privileges, the box can use neither")
 		case option != "rw" && option != "exec" && option != "mode=1777":
 			return 0, untranslated(kubernetes, "Tmpfs "+option)
 		}
@@ -273,13 +253,5 @@ func label(name string) string {
 	if podName().MatchString(name) {
 		return name
 	}
-	return notInName.ReplaceAllString(name[:min(len(name), 46)], "-") + "-" + container.ShortHash(name)
-}
-
-// ids reads the UID:GID of a Blueprint.
-func ids(user string) (uid, gid int) {
-	first, second, _ := strings.Cut(user, ":")
-	uid, _ = strconv.Atoi(first)
-	gid, _ = strconv.Atoi(cmp.Or(second, first))
-	return uid, gid
+	return notInName.ReplaceAllString(name[:min(len(name), 46)], "-") + "-" + text.ShortHash(name)
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -16,12 +17,12 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/go-units"
 	"github.com/moby/moby/api/pkg/stdcopy"
-	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
@@ -35,13 +36,21 @@ const (
 	maxRelayPause = 4 * time.Second
 )
 
-// egress is the host's side of one box's Network. It comes from applyNetwork or
-// resumeEgress, and is used in the order open, serve, summary, close.
+// Gateway is what the process that serves a box's network keeps to itself.
+type Gateway struct {
+	// Key returns the value of a provider's variable.
+	Key func(variable string) string
+	// Indexes are the Python indexes whose logins are known.
+	Indexes []string
+	// SSHAuthSock and Log are as in runtime.Gateway.
+	SSHAuthSock string
+	Log         io.Writer
+}
+
+// egress is the host's side of one box's network. It is used in the order open, serve, summary, close.
 type egress struct {
-	plan     networkPlan
+	plan     plan.Network
 	settings Gateway
-	// indexes are the plan's, with their logins.
-	indexes []string
 
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
@@ -50,35 +59,20 @@ type egress struct {
 	tally *history.Tally
 }
 
-// needed reports whether the box depends on serve.
-func (e *egress) needed() bool { return e.relaysProvider() || e.plan.SSHAgent || len(e.plan.Ports) > 0 }
-
-func (e *egress) relaysProvider() bool {
-	return e.plan.Mode == NetworkAllowlist || e.plan.ProviderRelayed
-}
-
-// holdCommand makes the entrypoint wait for serve before it starts the command.
-func (e *egress) holdCommand(config *api.Config) {
-	if e.needed() {
-		(*gateway.Env)(&config.Env).AwaitRelay()
-	}
-}
-
 // open takes what serve needs from the host, so that a busy port or a missing
 // ssh agent is reported before the command starts.
 func (e *egress) open(namer fault.Namer) (err error) {
-	if !e.needed() {
+	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{
-		Proxy: e.plan.Mode == NetworkAllowlist, Allow: e.plan.Allow, TCP: e.plan.TCP, Indexes: e.indexes, Ports: e.plan.Ports,
-		MaxTokens: e.plan.MaxTokens, Log: e.settings.Log, Contact: e.count, Namer: namer,
-	}
-	if e.relaysProvider() {
-		if config.Provider, err = findProvider(e.plan.ProviderName, e.plan.Provider, e.plan.ProviderHeader); err != nil {
+	config := gateway.Config{Routes: e.plan.Routes, Indexes: e.indexes(), Log: e.settings.Log, Contact: e.count, Namer: namer}
+	if e.plan.RelaysProvider {
+		if config.Provider, err = e.plan.Provider.Row(); err != nil {
 			return err
 		}
-		config.APIKey = e.key(config.Provider)
+		if e.plan.HasKey {
+			config.APIKey = e.settings.Key(config.Provider.KeyVariable)
+		}
 	}
 	if config.Log == nil {
 		config.Log = &e.log
@@ -91,20 +85,46 @@ func (e *egress) open(namer fault.Namer) (err error) {
 			return err
 		}
 	}
-	if e.gateway, err = gateway.New(config); errors.Is(err, syscall.EADDRINUSE) {
+	e.gateway, err = gateway.New(config)
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return fault.Of(fault.ErrConflict, "%w", err)
 	}
 	return err
 }
 
+// indexes returns the plan's, each with its login if that is known.
+func (e *egress) indexes() []string {
+	all := slices.Clone(e.plan.Indexes)
+	for i, address := range all {
+		if j := slices.IndexFunc(e.settings.Indexes, func(known string) bool { return plan.WithoutLogin(known) == address }); j >= 0 {
+			all[i] = e.settings.Indexes[j]
+		}
+	}
+	return all
+}
+
+// HostIndexes returns the indexes that the host's pip uses, as the box's is told to.
+func HostIndexes() ([]string, error) {
+	index, err := sources.FindPyPI()
+	if err != nil {
+		return nil, err
+	}
+	extra := slices.DeleteFunc(index.Extra, func(address string) bool {
+		return gateway.CheckIndex(address) != nil // pip also takes folders.
+	})
+	return append([]string{index.URL}, extra...), nil
+}
+
 func findAgent(socket string) (string, error) {
 	const fix = `start one with 'eval "$(ssh-agent)"' and 'ssh-add'`
-	if socket = cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK")); socket == "" {
-		return "", fault.Invalid("Network.SSHAgent needs an ssh agent, and SSH_AUTH_SOCK is not set; %s", fix)
+	setting := fault.Field("Network.SSHAgent")
+	socket = cmp.Or(socket, os.Getenv("SSH_AUTH_SOCK"))
+	if socket == "" {
+		return "", fault.Invalid("%s needs an ssh agent, and SSH_AUTH_SOCK is not set; %s", setting, fix)
 	}
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
-		return "", fault.Invalid("Network.SSHAgent needs an ssh agent, and none answers at SSH_AUTH_SOCK; %s (%w)", fix, err)
+		return "", fault.Invalid("%s needs an ssh agent, and none answers at SSH_AUTH_SOCK; %s (%w)", setting, fix, err)
 	}
 	return socket, conn.Close()
 }
@@ -120,7 +140,7 @@ func (e *egress) close() {
 // fails if the first relay does not come up. Later ones it keeps starting, as an
 // agent's 'pkill -f python' should not cost the box its network. The history knows it as box.
 func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) error {
-	if !e.needed() {
+	if !e.plan.NeedsGateway() {
 		return nil
 	}
 	if e.settings.Log == nil {
@@ -182,8 +202,8 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 	}()
 	err = e.gateway.Serve(ctx, relayPipe{frames, attached.Conn})
 	<-copied
-	if words := strings.TrimSpace(stderr.kept.String()); err != nil && words != "" {
-		return errors.New(text.Clean(words))
+	if complaint := strings.TrimSpace(stderr.kept.String()); err != nil && complaint != "" {
+		return errors.New(text.Clean(complaint))
 	}
 	return err
 }
@@ -223,23 +243,16 @@ func (e *egress) summary() string {
 	return strings.TrimSpace(summary + "\n" + e.gateway.Totals())
 }
 
-// NeedsGateway reports whether the container with these labels depends on ServeGateway.
-func NeedsGateway(labels map[string]string) (bool, error) {
-	resumed, err := resumeEgress(labels, Gateway{})
-	return err == nil && resumed.needed(), err
-}
-
 // ServeGateway connects a running container that another process may have made,
 // until ctx ends or the container stops. It returns a summary of what it refused.
-func (e *Engine) ServeGateway(ctx context.Context, box Running, labels map[string]string, gw Gateway) (summary string, err error) {
-	resumed, err := resumeEgress(labels, gw)
-	if err == nil {
-		err = resumed.open(e.Namer)
-	}
-	if err != nil {
+func (e *Engine) ServeGateway(ctx context.Context, box Running, network plan.Network, gw Gateway) (summary string, err error) {
+	// A plan has no logins. Where this host's pip has one, the gateway uses it.
+	gw.Indexes, _ = HostIndexes()
+	served := &egress{plan: network, settings: gw}
+	if err := served.open(e.Namer); err != nil {
 		return "", err
 	}
-	defer resumed.close()
-	err = resumed.serve(ctx, e, box.ID, box.Recorded)
-	return resumed.summary(), err
+	defer served.close()
+	err = served.serve(ctx, e, box.ID, box.Recorded)
+	return served.summary(), err
 }

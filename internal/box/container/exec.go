@@ -12,23 +12,17 @@ import (
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
-// ExecOptions describes a command in a running box.
+// ExecOptions has the fields of runtime.ExecOptions, which explains them.
 type ExecOptions struct {
 	Command []string
-	// Env is added to the sandbox's environment.
-	Env map[string]string
-	// Dir is the working folder. It is /workspace, or relative to that.
-	Dir string
-	// InRepo starts where a sandbox's Attach does, if Dir is empty: in its
-	// repository, if it has exactly one.
+	Env     map[string]string
+	Dir     string
 	InRepo  bool
 	Streams Streams
-	// Signals are passed on to the command and all that it started. They are
-	// killed if the command outlives a SIGTERM or SIGHUP by ten seconds, or gets
-	// a third SIGINT.
 	Signals <-chan os.Signal
 }
 
@@ -52,12 +46,12 @@ func (e *Engine) Exec(ctx context.Context, opts ExecOptions, find func(ctx conte
 	if slices.ContainsFunc(opts.Command, func(arg string) bool { return strings.Contains(arg, "\x00") }) {
 		return Result{}, fault.Invalid("an argument holds a NUL byte, which no command line can carry")
 	}
-	if err := (Spec{Env: opts.Env}).Validate(); err != nil {
+	if err := plan.ValidateEnv(opts.Env); err != nil {
 		return Result{}, err
 	}
 	request := execRequest{
 		command: append([]string{contract.Entrypoint}, opts.Command...), dir: opts.Dir,
-		env: append(opts.Streams.env(), environ(opts.Env)...), streams: opts.Streams,
+		env: append(opts.Streams.env(), plan.Environ(opts.Env)...), streams: opts.Streams,
 	}
 	if !path.IsAbs(request.dir) {
 		request.dir = path.Join(contract.Workspace, request.dir)
@@ -92,7 +86,8 @@ func (e *Engine) killedForMemory(ctx context.Context, box Running, before int64)
 	if now, err := e.Probe(ctx, box, []string{"true"}); err != nil || now.OOMKills <= before {
 		return false
 	}
-	e.Warn("out of memory: the command was killed at the limit of %s of %s; create it with a larger Limits.Memory", units.BytesSize(float64(box.Memory)), box.Name)
+	e.Warn("out of memory: the command was killed at the limit of %s of %s; create it with a larger %s",
+		units.BytesSize(float64(box.Memory)), box.Name, fault.Field("Limits.Memory"))
 	return true
 }
 

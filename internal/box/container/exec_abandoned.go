@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 // An abandonedExec is a command in a sandbox that could not be ended, because
@@ -22,7 +23,7 @@ type abandonedExec struct {
 var abandonedExecFormat = state.Format{MaxSize: 4096}
 
 func (e *Engine) abandonedExecs() string {
-	return state.Store(e.StateDir).Path(state.AbandonedExecs, ShortHash(e.Client.Host()))
+	return state.Store(e.StateDir).Path(state.AbandonedExecs, text.ShortHash(e.Client.Host()))
 }
 
 func (e *Engine) abandonExec(execID string, exec abandonedExec) error {

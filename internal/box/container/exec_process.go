@@ -18,6 +18,7 @@ import (
 	"github.com/moby/moby/client"
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
@@ -29,11 +30,6 @@ var (
 	//go:embed inbox/signal.sh
 	signalScript string
 )
-
-// Shell is the command that runs a script with these arguments.
-func Shell(script string, args ...string) []string {
-	return append([]string{"/bin/sh", "-c", script, "boxbuild"}, args...)
-}
 
 // cancelGrace is how long a cancelled command may take to obey SIGTERM.
 const cancelGrace = 2 * time.Second
@@ -47,7 +43,7 @@ type execRequest struct {
 
 func (e *Engine) createExec(ctx context.Context, box Running, r execRequest) (string, error) {
 	created, err := e.newExec(ctx, box.ID, client.ExecCreateOptions{
-		Cmd: Shell(announceScript, append([]string{r.dir}, r.command...)...), Env: r.env, WorkingDir: "/", DetachKeys: detachKeys,
+		Cmd: plan.Shell(announceScript, append([]string{r.dir}, r.command...)...), Env: r.env, WorkingDir: "/", DetachKeys: detachKeys,
 		TTY: r.streams.TTY, AttachStdin: r.streams.Stdin != nil, AttachStdout: true, AttachStderr: true,
 	})
 	return created.ID, fault.Engine("run a command in the sandbox", err)
@@ -166,7 +162,7 @@ func (p *execProcess) abandon() {
 // signalSession signals every process of a session in a container.
 func (e *Engine) signalSession(ctx context.Context, container string, session int, signal syscall.Signal) error {
 	// By name, since macOS numbers some signals differently.
-	command := Shell(signalScript, strings.TrimPrefix(unix.SignalName(signal), "SIG"), strconv.Itoa(session))
+	command := plan.Shell(signalScript, strings.TrimPrefix(unix.SignalName(signal), "SIG"), strconv.Itoa(session))
 	created, err := e.newExec(ctx, container, client.ExecCreateOptions{Cmd: command, WorkingDir: "/", AttachStdout: true})
 	if err != nil {
 		return err

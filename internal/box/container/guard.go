@@ -2,7 +2,6 @@ package container
 
 import (
 	"errors"
-	"slices"
 
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/fault"
@@ -20,8 +19,7 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 	}
 	// A guard with neither only plans a sandbox's mounts.
 	if opts.Lease != "" || opts.Detached {
-		writable := slices.DeleteFunc(slices.Clone(opts.Folders), func(f Folder) bool { return f.ReadOnly })
-		if err := trust.BoxStarts(opts.ID, opts.Lease, writable.Sources()); err != nil {
+		if err := trust.BoxStarts(opts.ID, opts.Lease, opts.Folders.Writable().Sources()); err != nil {
 			return nil, err
 		}
 	}
@@ -31,21 +29,17 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 	return guard, nil
 }
 
-// Guard begins the guard of a new box, and adds its mounts.
-func (e *Engine) Guard(b *Blueprint, id, lease string) (*gitguard.Guard, error) {
-	if err := e.rememberHidden(b.hiding.finder, b.hiding.found); err != nil {
+// Guard begins the guard of a new box. It returns nil for a box with no folder of the host.
+func (e *Engine) Guard(d *Draft, id, lease string) (*gitguard.Guard, error) {
+	if len(d.Files.Folders) == 0 {
+		return nil, nil
+	}
+	if err := d.Files.RememberHidden(e.Warn); err != nil {
 		return nil, err
 	}
-	guard, err := e.BeginGuard(gitguard.Options{
-		ID: id, Lease: lease, Folders: Folders(b.Mounts), Hidden: b.Hidden, Private: b.private, Walks: b.walks, Writable: b.Spec.WritableGit,
+	return e.BeginGuard(gitguard.Options{
+		ID: id, Lease: lease, Folders: d.Files.Folders, Hidden: d.Files.Hidden, Private: d.Files.Private, Walks: d.Files.Walks, Writable: d.WritableGit,
 	})
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range slices.Concat(guard.Mounts, guard.View) {
-		b.bind(m.Source, m.Target, m.ReadOnly)
-	}
-	return guard, nil
 }
 
 // EndGuard calls end, and names what the box left for the host to run. Each

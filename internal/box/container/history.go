@@ -3,8 +3,6 @@ package container
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,13 +14,10 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 )
-
-// variablesLabel names the variables that a box was given. The others in its
-// configuration are the image's and boxbuild's own.
-const variablesLabel = "boxbuild.variables"
 
 // A CloneWatcher finds the files that the box of an entry changes in its private clones.
 type CloneWatcher interface {
@@ -39,25 +34,16 @@ func (e *Engine) watchesClones(entry *history.Entry) bool {
 	return entry.Clone != "" && e.Clones != nil
 }
 
-// NameVariables lets later processes mask the values of a box's variables, but for those named.
-func (b *Blueprint) NameVariables(except ...string) {
-	names := slices.AppendSeq([]string{}, maps.Keys(b.Spec.Env))
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(except, name) })
-	slices.Sort(names)
-	label, _ := json.Marshal(names) // Strings always encode.
-	b.Config.Labels[variablesLabel] = string(label)
-}
-
 // MaskOf returns the mask for a container's variables, and for the keys in this process's environment.
 func MaskOf(config *api.Config) (mask history.Mask) {
-	var names []string
-	if config == nil {
-		config = &api.Config{}
-	}
-	named := json.Unmarshal([]byte(config.Labels[variablesLabel]), &names) == nil
+	config = cmp.Or(config, &api.Config{})
+	// With no plan to name the user's variables, any may be a secret.
+	p, _ := plan.Read(config.Labels)
 	for _, pair := range config.Env {
 		name, value, _ := strings.Cut(pair, "=")
-		if _, given := slices.BinarySearch(names, name); given || !named || IsKeyName(name) {
+		if p == nil || plan.IsKeyName(name) {
+			mask.Add(name, value)
+		} else if _, given := slices.BinarySearch(p.Variables, name); given {
 			mask.Add(name, value)
 		}
 	}
@@ -67,82 +53,19 @@ func MaskOf(config *api.Config) (mask history.Mask) {
 	return mask
 }
 
-// mask also knows what stays outside the container.
-func (b *Blueprint) mask() history.Mask {
-	mask := MaskOf(b.Config)
-	for name, value := range b.Spec.Env {
-		mask.Add(name, value)
-	}
-	for _, s := range b.Spec.Services {
-		for name, value := range s.Env {
-			mask.Add(name, value)
-		}
-	}
-	for _, p := range provider.All {
-		mask.Add(p.KeyVariable, b.Spec.hostKeys.Key(p.KeyVariable))
-	}
-	mask.Add("API_KEY", b.egress.settings.APIKey)
-	return mask
-}
-
-// DescribeNetwork says in an entry what can be known of the traffic of the container with these labels.
-func DescribeNetwork(entry *history.Entry, labels map[string]string) {
-	plan, _ := planOf(labels)
-	entry.Network = string(cmp.Or(plan.Mode, NetworkOpen))
-	closed := Network{Mode: plan.Mode}.Closed()
-	if closed {
-		entry.Hosts = []history.Host{}
-	}
-	if closed || plan.ProviderRelayed {
-		entry.Tokens = &history.Tokens{}
-	}
-}
-
-// runEntry describes a run. The owner is its workspace's, or its clone's.
-func (b *Blueprint) runEntry(name, workspace, owner string, opts RunOptions) *history.Entry {
-	entry := &history.Entry{
-		Kind: history.KindRun, Box: name, Watched: true, Clone: opts.Clone, Command: b.mask().Command(opts.Command),
-		Agent: b.Agent.Name, Image: b.Spec.Image, ImageDigest: b.imageDigest,
-	}
-	if len(opts.Command) == 0 {
-		entry.Command = []string{b.Agent.Command}
-	}
-	for _, f := range Writable(b.Mounts) {
+// Describe fills in what an entry takes from a box's plan.
+func Describe(entry *history.Entry, p *plan.Plan) {
+	entry.Agent, entry.Image, entry.ImageDigest, entry.Network = p.Agent, p.Box.Image, p.ImageID, p.Network.Mode
+	for _, f := range p.Workspace.Folders.Writable() {
 		entry.Folders = append(entry.Folders, history.Folder{Path: f.Source, Writable: true})
 	}
-	if opts.Clone == "" {
-		entry.Folders[0].Owner = owner
-	} else {
-		entry.Kind, entry.Folders = history.KindClone, []history.Folder{{Path: workspace}}
+	// These are known only if the gateway sees all the traffic, or all the model calls.
+	if p.Network.Closed() {
+		entry.Hosts = []history.Host{}
 	}
-	DescribeNetwork(entry, b.Config.Labels)
-	return entry
-}
-
-// noteContainer comes before a run's start, so that an entry without one is known to have run nothing.
-func (e *Engine) noteContainer(b *Blueprint, id string) error {
-	if b.entry == nil {
-		return nil
+	if p.Network.Closed() || p.Network.RelaysProvider {
+		entry.Tokens = &history.Tokens{}
 	}
-	return e.History().Update(b.entry.ID, func(entry *history.Entry) { entry.Container = id })
-}
-
-// endRun ends the recording of a run. That of a box which may still run is left to ReapOrphans.
-func (e *Engine) endRun(ctx context.Context, b *Blueprint, l *lease, result Result, failure error) {
-	if e.watchesClones(b.entry) {
-		defer e.Clones.Abandon(b.entry)
-	}
-	end := Ending{At: cmp.Or(b.ended, time.Now()), Seen: true, NeverStarted: !b.started, ownRun: true, unchanged: b.unchanged != nil && b.unchanged()}
-	if failure == nil {
-		end.ExitCode = &result.ExitCode
-	} else if end.Error = b.mask().Text(failure.Error()); frozen(ctx) {
-		end.Error = context.Cause(watchdogOf(ctx).alive).Error()
-	}
-	if l.gone || !b.ended.IsZero() {
-		e.EndRecording(ctx, l.name, end)
-		return
-	}
-	e.warnOfHistory(e.History().Update(b.entry.ID, func(entry *history.Entry) { entry.Error = end.Error }))
 }
 
 const killed = "boxbuild was killed during the run"

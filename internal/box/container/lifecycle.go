@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,39 +16,51 @@ import (
 
 // Create makes the container and returns its id. It has no deadline, since
 // rootless Podman may have a whole image to copy.
-func (e *Engine) Create(ctx context.Context, name string, b *Blueprint) (string, error) {
-	// An abandoned call could make the container after the clean-up had missed it.
-	ctx, cancel := WithGracePeriod(ctx, StopGrace)
-	defer cancel()
-	host := *b.Host
-	if b.podman {
-		if err := e.respellForPodman(&host); err != nil {
+func (e *Engine) Create(ctx context.Context, r Request) (string, error) {
+	facts, err := e.Client.Facts(ctx)
+	if err != nil {
+		return "", fault.Engine("create the box", err)
+	}
+	config, host := e.render(r)
+	fileMounts, toCopy, err := e.mountFiles(r, facts)
+	if err != nil {
+		return "", err
+	}
+	host.Mounts = append(host.Mounts, fileMounts...)
+	if e.Client.Podman() {
+		if err := e.respellForPodman(host); err != nil {
 			return "", err
 		}
 	}
-	if b.Host.UsernsMode == engine.KeepID {
+	// An abandoned call could make the container after the clean-up had missed it.
+	ctx, cancel := WithGracePeriod(ctx, StopGrace)
+	defer cancel()
+	if host.UsernsMode == engine.KeepID {
 		slow := time.AfterFunc(3*time.Second, func() {
 			e.Warn("waiting for Podman, which copies a new image once to give it your uid")
 		})
 		defer slow.Stop()
 	}
-	created, err := e.Client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: b.Config, HostConfig: &host})
-	switch problem := b.facts.MountProblem(err); {
+	created, err := e.Client.ContainerCreate(ctx, client.ContainerCreateOptions{Name: r.Name, Config: config, HostConfig: host})
+	switch problem := facts.MountProblem(err); {
 	case err == nil:
 	case problem != nil:
 		return "", fault.Invalid("%w", problem)
 	case errdefs.IsNotFound(err):
-		return "", noImage(b.Spec.Image, err)
+		return "", noImage(r.Container.Image, err)
 	case strings.Contains(err.Error(), "that name is already in use"):
 		// Only the latest Podman gives this its own status.
 		return "", fault.Of(fault.ErrConflict, "create the box: %w", err)
 	default:
 		return "", fault.Engine("create the box", err)
 	}
-	if err := e.copyFiles(ctx, created.ID, b); err != nil {
+	if err := e.copyFiles(ctx, created.ID, toCopy, r.Payload.Files); err != nil {
 		return "", errors.Join(err, e.Remove(ctx, created.ID))
 	}
-	for _, warning := range slices.Concat(b.Warnings, created.Warnings) {
+	for _, warning := range r.Payload.Warnings {
+		e.Warn("%s", warning)
+	}
+	for _, warning := range created.Warnings {
 		e.Warn("%s", warning)
 	}
 	return created.ID, nil
@@ -85,10 +96,10 @@ func (e *Engine) startOnce(ctx context.Context, id string) error {
 	if err == nil {
 		return nil
 	}
-	switch words := err.Error(); {
-	case strings.Contains(words, "port is already allocated"), strings.Contains(words, "address already in use"):
-		return fault.Of(fault.ErrConflict, "a port of the host is taken; publish on another, as in Spec.Ports=8001:8000 (%w)", err)
-	case strings.Contains(words, "ounts denied"):
+	switch message := err.Error(); {
+	case strings.Contains(message, "port is already allocated"), strings.Contains(message, "address already in use"):
+		return fault.Of(fault.ErrConflict, "a port of the host is taken; publish on another, as in %s (%w)", fault.Field("Spec.Ports").Is("8001:8000"), err)
+	case strings.Contains(message, "ounts denied"):
 		return fault.Invalid("Docker Desktop does not share a folder that the box needs; add it under Settings, Resources, File sharing (%w)", err)
 	}
 	return fault.Engine("start the box", err)

@@ -7,6 +7,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 // A box is paused for a moment while it gets its covers back. An engine starts no command
@@ -22,7 +23,7 @@ const maxExecStart = 10 * time.Second
 func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release func()) {
 	take := func(kind string) func() {
 		// Boxes share a fixed number of files, so that none has to be removed.
-		path := state.Store(e.StateDir).Path(state.PauseLocks, ShortHash(id)[:2]+kind)
+		path := state.Store(e.StateDir).Path(state.PauseLocks, text.ShortHash(id)[:2]+kind)
 		unlock, err := state.Lock{Path: path, Shared: !pause, KeepFile: true}.Wait(ctx)
 		if err != nil {
 			return func() {}

@@ -14,6 +14,7 @@ import (
 
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 )
 
 // respellForPodman moves the mounts that Podman would misread to Binds, where
@@ -30,7 +31,7 @@ func (e *Engine) respellForPodman(host *api.HostConfig) error {
 			return fault.Invalid("Podman cannot mount %q, whose path holds both a colon and a comma, quote or line break; rename it", m.Source)
 		}
 		if strings.Contains(m.Source, ":") {
-			link := filepath.Join(e.StateDir, sharedDir, fmt.Sprintf("link-%x", sha256.Sum256([]byte(m.Source))))
+			link := state.Store(e.StateDir).Path(state.Mounts, fmt.Sprintf("link-%x", sha256.Sum256([]byte(m.Source))))
 			if strings.Contains(link, ":") {
 				return fault.Invalid("Podman cannot mount %q while XDG_STATE_HOME holds a colon; rename either", m.Source)
 			}

@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/keeper"
-	boxmounts "boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/text"
 )
@@ -99,7 +99,7 @@ func (b *keptBox) release() {
 
 // Mount starts a container that may enter the box's mounts, and lives for a moment. It has
 // the box's image, and nothing that the box could write.
-func (b *keptBox) Mount(ctx context.Context, mounts []boxmounts.Mount, guarded []string) (unseen []boxmounts.Mount, err error) {
+func (b *keptBox) Mount(ctx context.Context, wanted []mounts.Mount, guarded []string) (unseen []mounts.Mount, err error) {
 	facts, err := b.e.Client.Facts(ctx)
 	if err != nil {
 		return nil, err
@@ -108,12 +108,12 @@ func (b *keptBox) Mount(ctx context.Context, mounts []boxmounts.Mount, guarded [
 		return nil, fmt.Errorf("the runtime %s permits no new mount in a box that runs", runtime)
 	}
 	host := mounterConfig(facts, b.id)
-	request := slices.Clone(mounts)
+	request := slices.Clone(wanted)
 	for i, m := range request {
 		if m.Source == "" {
 			continue
 		}
-		request[i].Source = "/mnt/" + ShortHash(m.Source)
+		request[i].Source = "/mnt/" + text.ShortHash(m.Source)
 		if source := (mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: request[i].Source, ReadOnly: true}); !slices.ContainsFunc(host.Mounts, func(other mount.Mount) bool { return other.Target == source.Target }) {
 			host.Mounts = append(host.Mounts, source)
 		}
@@ -145,7 +145,7 @@ func (b *keptBox) Mount(ctx context.Context, mounts []boxmounts.Mount, guarded [
 	if answer.Open != "" {
 		return nil, keeper.ErrOpen
 	}
-	return slices.DeleteFunc(slices.Clone(mounts), func(m boxmounts.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil
+	return slices.DeleteFunc(slices.Clone(wanted), func(m mounts.Mount) bool { return !slices.Contains(answer.Unseen, m.Target) }), nil
 }
 
 func mounterConfig(facts engine.Facts, box string) *api.HostConfig {
@@ -159,7 +159,8 @@ func mounterConfig(facts engine.Facts, box string) *api.HostConfig {
 		// The default profile forbids every mount.
 		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined")
 	}
-	if facts.Adapt(host); host.UsernsMode == engine.KeepID {
+	facts.Sharing().Apply(host)
+	if host.UsernsMode == engine.KeepID {
 		// The box's user namespace lies inside the default one, and a second would lie beside it.
 		host.UsernsMode = ""
 	}

@@ -9,20 +9,18 @@ import (
 
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 
-// RunningBox is the box of a run that has not ended.
+// RunningBox has the fields of runtime.RunningBox, which explains them.
 type RunningBox struct {
-	// ID is the container's name without "boxbuild-run-".
 	ID        string
 	Workspace string
-	// Clone is the name of the private clone that it works on, or "".
-	Clone   string
-	Command string
-	Created time.Time
+	Clone     string
+	Command   string
+	Created   time.Time
 }
 
 // RunningBoxes lists the boxes of a workspace's runs, or for "" of all, oldest first.
@@ -39,9 +37,9 @@ func (e *Engine) RunningBoxes(ctx context.Context, workspace string) ([]RunningB
 	for _, c := range list.Items {
 		for _, name := range c.Names {
 			if id, ok := strings.CutPrefix(name, "/"+runPrefix); ok && !strings.ContainsAny(id, "-/") {
-				command := strings.TrimSpace(strings.TrimPrefix(c.Command, contract.Entrypoint))
-				if strings.Contains(command, enterScript) {
-					_, command, _ = strings.Cut(command, contract.Entrypoint+" ")
+				command := c.Command
+				if p, _ := plan.Read(c.Labels); p != nil {
+					command = strings.Join(p.Command, " ")
 				}
 				boxes = append(boxes, RunningBox{ID: id, Workspace: c.Labels[runLabel], Clone: c.Labels[cloneLabel], Command: command, Created: time.Unix(c.Created, 0)})
 			}

@@ -1,273 +1,231 @@
 package container
 
 import (
+	"archive/tar"
+	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"path"
-	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/containerd/errdefs"
-	api "github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/moby/moby/client"
+	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/service"
-	"boxbuild/internal/engine"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
-// A service shares its box's network namespace and nothing else. So it has the
-// box's localhost and no other way out, in every network mode.
-
-//go:embed inbox/services.py
-var servicesScript []byte
-
 const (
-	servicesScriptPath = "/mnt/boxbuild/services"
-	keeperSuffix       = ".keeper"
-	// keeperData is where a keeper sees the data of its service.
-	keeperData = contract.Scratch + "/data"
-	// servicePatience is how long the services may take to answer.
-	servicePatience = 2 * time.Minute
+	// serviceGrace is a little over the one that services.py gives.
+	serviceGrace = 25 * time.Second
 
-	// servicesLabel holds a box's Services.
-	servicesLabel = "boxbuild.services"
-	// Version 2 is for the plans that an older boxbuild would start with the wrong runtime.
-	servicesVersion = 2
 	// The labels of a service's containers: the name of the box's, that of the service,
-	// the owner of its data, and on a keeper, keeperSuffix.
+	// the owner of its data, and on a keeper, plan.KeeperSuffix.
 	serviceBoxLabel    = "boxbuild.service.box"
 	serviceNameLabel   = "boxbuild.service.name"
 	serviceOwnerLabel  = "boxbuild.service.owner"
 	serviceKeeperLabel = "boxbuild.service.keeper"
 )
 
-// Services is all that a later process needs to start a box's services.
-type Services struct {
-	Version int `json:"v"`
-	// Owner is whose data they open: a workspace's path, or a sandbox's id.
-	Owner  string                    `json:"owner"`
-	Image  string                    `json:"image"`
-	Limits Limits                    `json:"limits"`
-	All    map[string]plannedService `json:"services"`
-	// Runtime came with version 2.
-	Runtime string `json:"runtime,omitempty"`
-}
-
-// plannedService has Data filled in.
-type plannedService struct {
-	service.Service
-	// Stop is the number on Linux of the signal that ends it cleanly.
-	Stop int `json:"stop"`
-}
-
-// linuxSignals are those that servers stop at. macOS numbers some differently.
-var linuxSignals = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "KILL": 9, "USR1": 10, "USR2": 12, "TERM": 15, "WINCH": 28}
-
-func signalNumber(name string) int {
-	number, _ := strconv.Atoi(name)
-	return cmp.Or(number, linuxSignals[strings.TrimPrefix(strings.ToUpper(name), "SIG")], linuxSignals["TERM"])
-}
-
-func validateServices(services map[string]service.Service) error {
-	if err := service.Validate(services); err != nil {
-		return fault.Invalid("%w", err)
+// StartServices starts the services of a box that runs, if it has any, and lets its
+// command begin once they answer. After it, call EndServices.
+func (e *Engine) StartServices(ctx context.Context, p *plan.Plan) error {
+	if len(p.Services.All) == 0 {
+		return nil
 	}
-	return nil
-}
-
-func servicesCommand(args ...string) []string {
-	return append([]string{"/bin/sh", servicesScriptPath}, args...)
-}
-
-func seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }
-
-// PlanServices makes a blueprint, whose command is set, wait for the spec's
-// services. With none it returns nil, and asks the engine nothing.
-func (e *Engine) PlanServices(ctx context.Context, b *Blueprint, owner string) (*Services, error) {
-	// Always set, or the container would inherit an image's label of this name.
-	if b.Config.Labels[servicesLabel] = ""; len(b.Spec.Services) == 0 {
-		return nil, nil
+	var work sync.WaitGroup
+	defer work.Wait()
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	outcomes := make(chan error, len(p.Services.All)+1)
+	for name := range p.Services.All {
+		work.Go(func() { outcomes <- e.watchService(watching, p, name) })
 	}
-	box, err := e.Client.ImageInspect(ctx, b.Spec.Image)
-	if errdefs.IsNotFound(err) {
-		return nil, noImage(b.Spec.Image, err)
-	} else if err != nil {
-		return nil, fault.Engine("inspect the image", err)
-	} else if box.Config == nil {
-		return nil, fault.Invalid("the image %s is not a box; 'boxbuild image' builds one", b.Spec.Image)
-	}
-	plan := &Services{Version: 1, Owner: owner, Image: box.ID, Limits: b.Spec.Limits, All: map[string]plannedService{}}
-	if b.Spec.Runtime != "" {
-		plan.Version, plan.Runtime = servicesVersion, b.Spec.Runtime
-	}
-	for name, s := range b.Spec.Services {
-		if plan.All[name], err = e.planService(ctx, name, s); err != nil {
-			return nil, err
+	// This ends with the box. Cancelling it would only add the cost of a signal.
+	go func() { outcomes <- e.awaitPorts(context.WithoutCancel(ctx), p) }()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-outcomes:
+		// Services fail in many ways when the box ends, and that is the box's to explain.
+		// The engine may report the two ends in either order.
+		if err != nil && Sleep(ctx, 500*time.Millisecond) && !e.runs(ctx, p.Name) {
+			return nil
 		}
-	}
-	if err := e.give(b, servicesScript, servicesScriptPath); err != nil {
-		return nil, err
-	}
-	b.Config.Entrypoint = append(servicesCommand("gate", seconds(2*servicePatience)), box.Config.Entrypoint...)
-	if len(b.Config.Cmd) == 0 {
-		b.Config.Cmd = box.Config.Cmd
-	}
-	label, err := json.Marshal(plan)
-	b.Config.Labels[servicesLabel] = string(label)
-	return plan, err
-}
-
-func (e *Engine) planService(ctx context.Context, name string, s service.Service) (plannedService, error) {
-	planned := plannedService{s, signalNumber(service.Presets[s.Preset].StopSignal)}
-	if s.Image == "" {
-		return planned, nil
-	}
-	image, err := e.Client.ImageInspect(ctx, s.Image)
-	if errdefs.IsNotFound(err) {
-		return planned, fault.Of(fault.ErrImageNotFound, "the engine has no image %s for the service %q; pull it (%w)", s.Image, name, err)
-	} else if err != nil || image.Config == nil {
-		return planned, fault.Engine("inspect the image of the service "+name, err)
-	}
-	return planImageService(name, s, image.Config.ImageConfig)
-}
-
-func planImageService(name string, s service.Service, image ocispec.ImageConfig) (plannedService, error) {
-	planned := plannedService{s, signalNumber(image.StopSignal)}
-	volumes := slices.Sorted(maps.Keys(image.Volumes))
-	if s.Data == "" && len(volumes) > 1 {
-		return planned, fault.Invalid("the image of the service %q has the volumes %q; name the one that is to last, as in data = %q", name, volumes, volumes[0])
-	} else if s.Data == "" && len(volumes) == 1 {
-		planned.Data = volumes[0]
-	}
-	return planned, nil
-}
-
-// ServicesOf reads a box's labels. It returns nil for a box with no services.
-func ServicesOf(labels map[string]string) (*Services, error) {
-	if labels[servicesLabel] == "" {
-		return nil, nil
-	}
-	var plan Services
-	if json.Unmarshal([]byte(labels[servicesLabel]), &plan) != nil || plan.Version < 1 || plan.Version > servicesVersion {
-		return nil, fmt.Errorf("the box's label %s is not in version 1 to %d of its format: use the boxbuild that made the box", servicesLabel, servicesVersion)
-	}
-	return &plan, nil
-}
-
-func (plan *Services) names() []string { return slices.Sorted(maps.Keys(plan.All)) }
-
-// serviceContainer is the same for every box of an owner, so the engine itself
-// refuses to open one data folder twice.
-func serviceContainer(owner, name string) string {
-	return "boxbuild-service-" + ShortHash(owner) + "-" + name
-}
-
-// serviceVolumePrefix makes a workspace's service volumes part of its state.
-func serviceVolumePrefix(owner string) string {
-	return volumePrefix(owner) + "service-"
-}
-
-func (s plannedService) origin() string {
-	if s.Image != "" {
-		return "image"
-	}
-	return cmp.Or(s.Preset, "command")
-}
-
-// volume is another one for each origin, so that no server meets the files of another.
-func (plan *Services) volume(name, target string) mount.Mount {
-	return mount.Mount{
-		Type: mount.TypeVolume, Source: serviceVolumePrefix(plan.Owner) + name + "." + plan.All[name].origin(), Target: target,
-		VolumeOptions: &mount.VolumeOptions{Labels: map[string]string{stateLabel: plan.Owner}},
+		return err
 	}
 }
 
-// serviceBlueprints returns a service's containers in the order of their start. Another
-// image may have no shell, so it runs in the process namespace of a keeper from the
-// box's image, which watches the box for it.
-func (e *Engine) serviceBlueprints(ctx context.Context, plan *Services, box, name string) ([]*Blueprint, error) {
-	facts, err := e.Client.Facts(ctx)
+// runs is true unless the engine says that a container has ended or is gone.
+func (e *Engine) runs(ctx context.Context, container string) bool {
+	found, err := e.Client.ContainerInspect(ctx, container, client.ContainerInspectOptions{})
 	if err != nil {
-		return nil, fault.Engine("prepare the service "+name, err)
+		return !errdefs.IsNotFound(err)
 	}
-	blueprint := func(image string) *Blueprint {
-		b := &Blueprint{facts: facts, podman: e.Client.Podman(), remote: e.Client.Remote(), Spec: Spec{Image: image}, Host: e.Isolation(plan.Limits), Config: &api.Config{
-			// It sees no file of the host, so it need not be their owner. Databases refuse root.
-			Image: image, User: contract.User,
-			Labels: map[string]string{serviceBoxLabel: box, serviceNameLabel: name, serviceOwnerLabel: plan.Owner, serviceKeeperLabel: ""},
-		}}
-		b.Host.Runtime = plan.Runtime
-		facts.Adapt(b.Host)
-		b.dropUnenforced(facts)
-		if b.Host.UsernsMode == engine.KeepID {
-			b.Host.UsernsMode = api.UsernsMode("container:" + box)
-		}
-		b.Host.NetworkMode = api.NetworkMode("container:" + box)
-		b.Host.LogConfig = e.BoundedLog()
-		return b
-	}
-	s, own := plan.All[name], blueprint(plan.Image)
-	if err := e.give(own, servicesScript, servicesScriptPath); err != nil {
-		return nil, err
-	}
-	stop := strconv.Itoa(s.Stop)
-	if s.Image == "" {
-		s.configure(own, name, "serve")
-		own.Host.Mounts = append(own.Host.Mounts, plan.volume(name, contract.State))
-		return []*Blueprint{own}, nil
-	}
-
-	other := blueprint(s.Image)
-	s.configure(other, name, "")
-	own.Config.Entrypoint, own.Config.Labels[serviceKeeperLabel] = servicesCommand("keep", stop), keeperSuffix
-	other.Host.PidMode, other.Host.Init = api.PidMode("container:"+serviceContainer(plan.Owner, name)+keeperSuffix), new(false)
-	if s.Data != "" {
-		// The image's own files there would have an owner that the user cannot become.
-		data := plan.volume(name, path.Clean(s.Data))
-		data.VolumeOptions.NoCopy = true
-		other.Host.Mounts = append(other.Host.Mounts, data)
-		own.Host.Mounts = append(own.Host.Mounts, plan.volume(name, keeperData))
-	}
-	return []*Blueprint{own, other}, nil
+	return found.Container.State != nil && found.Container.State.Running
 }
 
-// configure makes b the server. One from the box's image runs under this verb of the script.
-func (s plannedService) configure(b *Blueprint, name, verb string) {
-	if s.Image != "" {
-		b.Config.Cmd, b.Config.Env = s.Args, environ(s.Env)
-		// Servers keep sockets and pid files there. A volume would have the image's owner.
-		b.Host.Tmpfs["/run"] = "rw,nosuid,nodev,size=16m,mode=1777"
+// watchService starts a service, and returns why it has ended.
+func (e *Engine) watchService(ctx context.Context, p *plan.Plan, name string) error {
+	server := p.Server(name)
+	if server.ProcessesOf != "" {
+		if _, err := e.startService(ctx, p, name, plan.KeeperSuffix, p.Keeper(name)); err != nil {
+			return err
+		}
+	}
+	id, err := e.startService(ctx, p, name, "", server)
+	if err != nil {
+		return err
+	}
+	code, err := e.wait(ctx, id)
+	if err != nil {
+		return err
+	}
+	return e.serviceError(ctx, p.Services.Owner, name, fault.Messagef("ended with exit code %d before the command could start", code))
+}
+
+// startService starts one of a service's containers. suffix is empty for its server.
+func (e *Engine) startService(ctx context.Context, p *plan.Plan, name, suffix string, c plan.Container) (string, error) {
+	owner := p.Services.Owner
+	id, err := e.createService(ctx, Request{
+		Name: plan.ServiceName(owner, name) + suffix, Container: c,
+		Payload:      plan.Payload{Files: map[string][]byte{plan.ServicesFile.Name: plan.ServicesScript}},
+		Labels:       map[string]string{serviceBoxLabel: p.Name, serviceNameLabel: name, serviceOwnerLabel: owner, serviceKeeperLabel: suffix},
+		VolumeLabels: map[string]string{stateLabel: owner},
+	})
+	if err != nil {
+		return "", err
+	}
+	if suffix == plan.KeeperSuffix && p.Services.All[name].Data != "" {
+		if err := e.chownData(ctx, id); err != nil {
+			return "", fault.Engine("prepare the data of the service "+name, err)
+		}
+	}
+	// The port may answer, and so end ctx, before this call returns.
+	starting, cancel := WithGracePeriod(ctx, StopGrace)
+	defer cancel()
+	_, err = e.Client.ContainerStart(starting, id, client.ContainerStartOptions{})
+	return id, fault.Engine("start the service "+name, err)
+}
+
+// chownData makes an image's data folder the user's, as servers demand. Nothing in a
+// container may change an owner, but the engine does when it unpacks an archive.
+func (e *Engine) chownData(ctx context.Context, keeper string) error {
+	return e.unpack(ctx, keeper, tar.Header{Typeflag: tar.TypeDir, Name: plan.KeeperData, Mode: 0o700, Uid: contract.UID, Gid: contract.UID}, nil)
+}
+
+// createService takes a name over from a box that has ended.
+func (e *Engine) createService(ctx context.Context, r Request) (string, error) {
+	for tries := 0; ; tries++ {
+		id, err := e.Create(ctx, r)
+		if !errors.Is(err, fault.ErrConflict) || tries == 100 {
+			return id, err
+		}
+		found, err := e.Client.ContainerInspect(ctx, r.Name, client.ContainerInspectOptions{})
+		if err != nil || found.Container.Config == nil {
+			// It is being made or removed.
+			Sleep(ctx, 100*time.Millisecond)
+			continue
+		}
+		holder := found.Container.Config.Labels[serviceBoxLabel]
+		if holder == r.Labels[serviceBoxLabel] {
+			// The engine went on making it after the process that asked was killed.
+			if err := e.Remove(ctx, found.Container.ID); err != nil {
+				return "", err
+			}
+			continue
+		} else if e.runs(ctx, holder) {
+			return "", fault.Of(fault.ErrConflict, "another box on this workspace (%s) has the data of the service %q open; work in that box, end it, or leave the services out of this one with %s",
+				holder, r.Labels[serviceNameLabel], fault.Field("Spec.Services").Is("nil"))
+		}
+		if err := e.EndServices(ctx, holder, false); err != nil {
+			return "", err
+		}
+	}
+}
+
+// awaitPorts asks from inside the box, whose localhost the host cannot reach.
+func (e *Engine) awaitPorts(ctx context.Context, p *plan.Plan) error {
+	names := p.Services.Names()
+	out, err := e.Probe(ctx, Running{ID: p.Name, Name: "the box"}, p.Waiter().Entrypoint)
+	switch ready := bytes.Count(out.Stdout, []byte("ready\n")); {
+	case ready >= len(names):
+		return nil
+	case err != nil:
+		return err
+	case out.ExitCode != 1 || len(out.Stderr) > 0:
+		return fmt.Errorf("cannot wait for the services: exit code %d: %q", out.ExitCode, out.Stderr)
+	default:
+		what := fault.Messagef("did not answer on port %d within %v; check that it listens there", p.Services.All[names[ready]].ListensOn(), plan.ServicePatience)
+		return e.serviceError(ctx, p.Services.Owner, names[ready], what)
+	}
+}
+
+// A serviceUnit is one container of a service.
+type serviceUnit struct {
+	id, name, owner string
+	keeper, running bool
+}
+
+func (e *Engine) serviceUnits(ctx context.Context, box string) (units []serviceUnit, err error) {
+	listed, err := e.Client.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", serviceBoxLabel+"="+box)})
+	for _, c := range listed.Items {
+		units = append(units, serviceUnit{c.ID, c.Labels[serviceNameLabel], c.Labels[serviceOwnerLabel], c.Labels[serviceKeeperLabel] != "", c.State == "running"})
+	}
+	return units, fault.Engine("list the services", err)
+}
+
+// EndServices stops and removes the services of the container named box, and keeps
+// their logs and data. With report, it warns of those that did not end well.
+func (e *Engine) EndServices(ctx context.Context, box string, report bool) error {
+	ctx, cancel := CleanupContext(ctx)
+	defer cancel()
+	units, err := e.serviceUnits(ctx, box)
+	each := func(keepers bool, do func(serviceUnit) error) error {
+		var work errgroup.Group
+		for _, unit := range units {
+			if unit.keeper == keepers {
+				work.Go(func() error { return do(unit) })
+			}
+		}
+		return work.Wait()
+	}
+	stop := func(unit serviceUnit) error {
+		if unit.running {
+			// If this fails, the removal kills it or says why not.
+			_, _ = e.Client.ContainerStop(ctx, unit.id, client.ContainerStopOptions{Timeout: new(int(serviceGrace.Seconds()))})
+		}
+		return nil
+	}
+	remove := func(unit serviceUnit) error { return e.Remove(ctx, unit.id) }
+	finish := func(unit serviceUnit) error {
+		if report {
+			e.reportService(ctx, unit)
+		}
+		e.saveServiceLog(ctx, unit)
+		return remove(unit)
+	}
+	// Keepers go first. They stop their services, which a second signal might hurry.
+	return cmp.Or(err, each(true, stop), each(false, stop), each(false, finish), each(true, remove))
+}
+
+func (e *Engine) reportService(ctx context.Context, unit serviceUnit) {
+	found, err := e.Client.ContainerInspect(ctx, unit.id, client.ContainerInspectOptions{})
+	if err != nil || found.Container.State == nil {
 		return
 	}
-	preset, command := service.Presets[s.Preset], s.Command
-	if s.Preset != "" {
-		command = Shell(preset.Start, s.Args...)
+	state := found.Container.State
+	switch state.ExitCode {
+	case 0, exitSignal + plan.SignalNumber("TERM"), exitSignal + plan.SignalNumber(found.Container.Config.StopSignal):
+		return
 	}
-	b.Config.Entrypoint = []string{contract.Entrypoint}
-	b.Config.Cmd = append(servicesCommand(verb, strconv.Itoa(s.Stop), preset.Package, preset.ShowVersion, preset.Setup), command...)
-	b.Config.Env = append([]string{"BOXBUILD_SERVICE=" + name, fmt.Sprint("PORT=", s.ListensOn())}, environ(s.Env)...)
-}
-
-// probe is how the script is told to wait for the service.
-func (s plannedService) probe() string {
-	return fmt.Sprintf("%d:%x:%x", s.ListensOn(), s.Probe().Send, s.Probe().Busy)
-}
-
-// BoundedLog is for a container whose output is read later. The engine's default
-// may have no bound, or be a driver that cannot be read back.
-func (e *Engine) BoundedLog() api.LogConfig {
-	log := api.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m"}}
-	if !e.Client.Podman() {
-		log.Config["max-file"] = "2"
+	what := fault.Messagef("ended with exit code %d", state.ExitCode)
+	if state.OOMKilled {
+		what = fault.Messagef("%s, out of memory; raise %s", what, fault.Field("Limits.Memory"))
 	}
-	return log
+	e.Warn("%v", e.serviceError(ctx, unit.owner, unit.name, what))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/service"
 	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/fault"
@@ -32,7 +33,7 @@ const (
 
 // serviceLogs is the folder for the logs of an owner's services that have ended.
 func (e *Engine) serviceLogs(owner string) string {
-	return state.Store(e.StateDir).Path(state.ServiceLogs, ShortHash(e.Client.Host()), ShortHash(owner))
+	return state.Store(e.StateDir).Path(state.ServiceLogs, text.ShortHash(e.Client.Host()), text.ShortHash(owner))
 }
 
 func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]byte, error) {
@@ -42,8 +43,8 @@ func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]
 }
 
 // serviceError says what became of a service whose container still exists.
-func (e *Engine) serviceError(ctx context.Context, owner, name, what string) error {
-	log, _ := e.lastLines(ctx, serviceContainer(owner, name), shownLines)
+func (e *Engine) serviceError(ctx context.Context, owner, name string, what fault.Message) error {
+	log, _ := e.lastLines(ctx, plan.ServiceName(owner, name), shownLines)
 	if len(log) == 0 {
 		return fault.Of(fault.ErrNotRunning, "the service %q %s. It printed nothing", name, what)
 	}
@@ -70,7 +71,7 @@ func (e *Engine) ServiceLog(ctx context.Context, owner, name string, follow bool
 	if err := service.CheckName(name); err != nil {
 		return fault.Invalid("%w", err)
 	}
-	if err := e.Logs(ctx, serviceContainer(owner, name), client.ContainerLogsOptions{Follow: follow}, w, w); !errors.Is(err, fault.ErrNotFound) {
+	if err := e.Logs(ctx, plan.ServiceName(owner, name), client.ContainerLogsOptions{Follow: follow}, w, w); !errors.Is(err, fault.ErrNotFound) {
 		return err
 	}
 	log, err := files.Read(filepath.Join(e.serviceLogs(owner), name+".log"), maxServiceLog)
@@ -88,7 +89,7 @@ func (e *Engine) ServiceLog(ctx context.Context, owner, name string, follow bool
 
 // ServiceVolumes names the volumes with the data of an owner's services: those named, or all.
 func (e *Engine) ServiceVolumes(ctx context.Context, owner string, names ...string) (volumes []string, err error) {
-	prefix := serviceVolumePrefix(owner)
+	prefix := plan.ServiceVolumePrefix(owner)
 	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", prefix)})
 	for _, v := range list.Items {
 		rest, ours := strings.CutPrefix(v.Name, prefix)
@@ -119,7 +120,7 @@ func (e *Engine) RemoveServiceData(ctx context.Context, owner string, names ...s
 func (e *Engine) AwaitsServices(ctx context.Context, box Running) bool {
 	const script = `listens() { grep -q "@boxbuild-$1" /proc/net/unix; }
 [ -e ` + contract.Started + ` ] || { listens life && ! listens gate; } || echo held`
-	out, _ := e.Probe(ctx, box, Shell(script))
+	out, _ := e.Probe(ctx, box, plan.Shell(script))
 	return string(out.Stdout) == "held\n"
 }
 
@@ -138,7 +139,7 @@ func (e *Engine) CheckServices(ctx context.Context, box string, names []string) 
 		}
 		data := contract.State
 		if unit.keeper {
-			data = keeperData
+			data = plan.KeeperData
 		}
 		out, _ := e.Probe(ctx, Running{ID: unit.id, Name: unit.name}, []string{"/usr/bin/du", "--summarize", "--block-size=1", data})
 		number, _, _ := strings.Cut(string(out.Stdout), "\t")

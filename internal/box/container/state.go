@@ -3,24 +3,23 @@ package container
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/owner"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
 
-const (
-	// stateLabel marks a state volume. Its value is the owner's name, which starts with the workspace's path.
-	stateLabel  = "boxbuild.state"
-	statePrefix = "boxbuild-state-v1-"
-)
+// stateLabel marks a state volume. Its value is the owner's name, which starts with the workspace's path.
+const stateLabel = "boxbuild.state"
 
 // OwnerOf returns the name under which the project that is in a workspace now has its state.
 func (e *Engine) OwnerOf(workspace string) (string, error) {
@@ -39,12 +38,6 @@ func (e *Engine) keepState(workspace string) {
 	}
 }
 
-// stateVolume names an owner's volume. Another uid gets another volume: with
-// no capabilities, not even root could write to the files of the first.
-func stateVolume(owner string, uid uint32) string { return fmt.Sprint(volumePrefix(owner), uid) }
-
-func volumePrefix(owner string) string { return statePrefix + ShortHash(owner) + "-" }
-
 // StateVolumes names the volumes in which runs have kept a workspace's history and
 // caches, those of earlier projects at its path included.
 func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, error) {
@@ -56,7 +49,7 @@ func (e *Engine) StateVolumes(ctx context.Context, workspace string) ([]string, 
 // StateVolumesByPath returns the [Engine.StateVolumes] of every workspace on the engine. Podman
 // puts no labels on a volume that it makes for a mount, so those are found only for the paths known.
 func (e *Engine) StateVolumesByPath(ctx context.Context, known []string) (map[string][]string, error) {
-	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", statePrefix)})
+	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", plan.StatePrefix)})
 	if err != nil {
 		return nil, fault.Engine("list the state volumes", err)
 	}
@@ -70,11 +63,11 @@ func (e *Engine) StateVolumesByPath(ctx context.Context, known []string) (map[st
 	for _, v := range list.Items {
 		label, labelled := v.Labels[stateLabel]
 		if !labelled && e.Client.Podman() {
-			if i := slices.IndexFunc(owners, func(name string) bool { return strings.HasPrefix(v.Name, volumePrefix(name)) }); i >= 0 {
+			if i := slices.IndexFunc(owners, func(name string) bool { return strings.HasPrefix(v.Name, plan.OwnerPrefix(name)) }); i >= 0 {
 				label = owners[i]
 			}
 		}
-		if path, _, _ := strings.Cut(label, owner.Separator); strings.HasPrefix(v.Name, volumePrefix(label)) {
+		if path, _, _ := strings.Cut(label, owner.Separator); strings.HasPrefix(v.Name, plan.OwnerPrefix(label)) {
 			all[path] = append(all[path], v.Name)
 		}
 	}
@@ -116,4 +109,27 @@ func (e *Engine) removeVolumes(ctx context.Context, workspace string, names []st
 		}
 	}
 	return nil
+}
+
+// PrivateVolumes names the [Engine.StateVolumes] of one private folder of the workspace.
+func (e *Engine) PrivateVolumes(ctx context.Context, workspace, name string) ([]string, error) {
+	owner, err := e.OwnerOf(workspace)
+	if err != nil {
+		return nil, err
+	}
+	volumes, err := e.StateVolumes(ctx, workspace)
+	suffix := plan.PrivateSuffix(path.Join(contract.Workspace, name))
+	return slices.DeleteFunc(volumes, func(volume string) bool {
+		return !strings.HasPrefix(volume, plan.OwnerPrefix(owner)) || !strings.HasSuffix(volume, suffix)
+	}), err
+}
+
+// RemovePrivate removes a folder's [Engine.PrivateVolumes].
+func (e *Engine) RemovePrivate(ctx context.Context, workspace, name string) error {
+	e.ReapOrphans(ctx)
+	volumes, err := e.PrivateVolumes(ctx, workspace, name)
+	if err != nil {
+		return err
+	}
+	return e.removeVolumes(ctx, workspace, volumes)
 }

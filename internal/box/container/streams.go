@@ -17,18 +17,11 @@ import (
 	"boxbuild/internal/box/terminal"
 )
 
-// Streams connects a command in a box to the caller.
+// Streams has the fields of runtime.Streams, which explains them.
 type Streams struct {
-	// Stdin is read until it ends, which the command sees as the end of its input.
-	// Nil is no input. A Read that blocks may outlive the command.
-	Stdin io.Reader
-	// Stdout and Stderr are never written to at once. Nil discards. One that is the
-	// *os.File of a terminal gets no request to read the clipboard.
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// TTY gives the command a terminal, all of whose output goes to Stdout. Where
-	// Stdin and Stdout are a terminal themselves, it is put in raw mode, its size
-	// is followed, and it is restored at the end.
-	TTY bool
+	TTY            bool
 }
 
 // detachKeys are keys that nobody types, since detaching cannot be turned off.

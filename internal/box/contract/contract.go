@@ -109,6 +109,8 @@ const (
 	EnvForwardPorts = "BOXBUILD_FORWARD_PORTS"
 	// EnvAwaitRelay holds the command until the relay listens.
 	EnvAwaitRelay = "BOXBUILD_AWAIT_RELAY"
+	// EnvWorkspaceID names a sandbox or an exported box.
+	EnvWorkspaceID = "WORKSPACE_ID"
 	// EnvNetwork names the mode of a box with no route.
 	EnvNetwork = "BOXBUILD_NETWORK"
 	// EnvPrivate lists the private folders, with colons between, in the order of their slots.

@@ -70,9 +70,6 @@ func (e *Env) set(name, value string) {
 	*e = append(*e, name+"="+value)
 }
 
-// AwaitRelay makes the entrypoint delay the command until the relay listens.
-func (e *Env) AwaitRelay() { e.set(contract.EnvAwaitRelay, "1") }
-
 // UseAgent points ssh at the forwarded agent.
 func (e *Env) UseAgent() { e.set("SSH_AUTH_SOCK", agentSocket) }
 
@@ -84,6 +81,11 @@ func (e *Env) Disconnect(a agent.Agent, mode string) {
 		e.unset(strings.ToUpper(name))
 	}
 	e.unset("PIP_PROXY")
+	e.MarkClosed(a, mode)
+}
+
+// MarkClosed tells the image and the agent that the box's network is closed, in the named mode.
+func (e *Env) MarkClosed(a agent.Agent, mode string) {
 	e.set(contract.EnvNetwork, mode) // The image's ssh configuration reads it.
 	e.SetDefaults(a.OfflineEnv)
 }

@@ -34,28 +34,33 @@ import (
 	"boxbuild/internal/provider"
 )
 
+// Routes say what a gateway admits and publishes. They hold no secret, and a box's plan stores them.
+type Routes struct {
+	// Proxy turns on the proxy.
+	Proxy bool `json:"proxy,omitempty"`
+	// Allow has the entries of the allowlist.
+	Allow []string `json:"allow,omitempty"`
+	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
+	TCP bool `json:"tcp,omitempty"`
+	// Ports are published from New until Close.
+	Ports []Port `json:"ports,omitempty"`
+	// MaxTokens, if set, blocks further calls to the provider once its replies have reported that many tokens.
+	MaxTokens int64 `json:"maxTokens,omitempty"`
+}
+
 // Config says what a gateway serves. The zero value serves nothing.
 type Config struct {
-	// Proxy turns on the proxy.
-	Proxy bool
-	// Allow holds the entries of the allowlist.
-	Allow []string
-	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
-	TCP bool
+	Routes
 	// Provider, if it has an address, turns on the route to it.
 	Provider provider.Provider
 	// APIKey replaces the placeholder on requests to Provider.
 	APIKey string
-	// MaxTokens, if set, blocks further calls to Provider once its replies have reported that many tokens.
-	MaxTokens int64
 	// Indexes are Python indexes, with any credentials that they need.
 	Indexes []string
 	// IndexProxy, if set, is the proxy for Indexes and for the hosts of their files.
 	IndexProxy string
 	// CAFile is trusted besides the system's CA certificates and SSL_CERT_FILE.
 	CAFile string
-	// Ports are published from New until Close.
-	Ports []Port
 	// Agent is the socket of the ssh agent to forward, if any.
 	Agent string
 	// Log receives one Write for each line.

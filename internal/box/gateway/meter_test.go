@@ -32,7 +32,7 @@ func TestCallsPastTheLimitAreRefusedInTheirProtocolsWords(t *testing.T) {
 			_, _ = io.WriteString(w, usageEvent)
 		}
 	})
-	r := newRig(t, Config{Provider: at(server.URL), MaxTokens: 150})
+	r := newRig(t, Config{Routes: Routes{MaxTokens: 150}, Provider: at(server.URL)})
 	for _, path := range []string{"/silent", "/messages/count_tokens", "/messages", "/messages"} {
 		resp := r.post(path)
 		require.Equal(t, http.StatusOK, resp.StatusCode, readBody(resp))

@@ -23,7 +23,7 @@ import (
 func TestProxyAdmitsRefusesAndLogs(t *testing.T) {
 	t.Parallel()
 	plain, secure := serve(t, sayHost), serveTLS(t, sayHost)
-	r := newRig(t, Config{Proxy: true, Allow: slices.Concat(allowing("allowed.example", plain), allowing("allowed.example", secure))})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: slices.Concat(allowing("allowed.example", plain), allowing("allowed.example", secure))}})
 
 	for _, base := range []string{"http://" + named("allowed.example", plain), "https://" + named("allowed.example", secure), secure.URL} {
 		_, body := r.get(base + "/path?token=secret")
@@ -61,7 +61,7 @@ func TestRequestsThatTheProxyDoesNotPassAsWritten(t *testing.T) {
 		hits.Add(1)
 		sayHost(w, req)
 	})
-	r := newRig(t, Config{Proxy: true, Allow: allowing("allowed.example", server)})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("allowed.example", server)}})
 	allowed := named("allowed.example", server)
 
 	refused := map[string]string{
@@ -93,7 +93,7 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 		arrived <- got
 	})
 	_, port, _ := net.SplitHostPort(server.Addr().String())
-	r := newRig(t, Config{Proxy: true, Allow: []string{"*.example:" + port, server.Addr().String()}})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: []string{"*.example:" + port, server.Addr().String()}}})
 	hello := clientHello("Allowed.example")
 	for name, c := range map[string]struct {
 		host   string
@@ -153,7 +153,7 @@ func TestManyLargeTransfersShareThePipe(t *testing.T) {
 		got, _ := io.ReadAll(req.Body)
 		_, _ = w.Write(got)
 	})
-	r := newRig(t, Config{Proxy: true, Allow: allowing("allowed.example", server)})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("allowed.example", server)}})
 	client := r.client(serviceProxy)
 
 	// A reader that has stalled must hold up no other.
@@ -173,7 +173,7 @@ func TestManyLargeTransfersShareThePipe(t *testing.T) {
 
 func TestSlotsComeBack(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Config{Proxy: true})
+	r := newRig(t, Config{Routes: Routes{Proxy: true}})
 	for range 600 {
 		conn := r.dial(serviceProxy)
 		_, err := io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
@@ -192,7 +192,7 @@ func TestPublishedPort(t *testing.T) {
 		_, _ = conn.Write(bytes.ToUpper(got))
 	})
 	port := uint16(inBox.Addr().(*net.TCPAddr).Port)
-	r := newRig(t, Config{Ports: []Port{{Host: "127.0.0.1:0", Box: port}}})
+	r := newRig(t, Config{Routes: Routes{Ports: []Port{{Host: "127.0.0.1:0", Box: port}}}})
 	published := r.listeners[0].Addr().String()
 
 	conn, err := net.Dial("tcp", published)
@@ -205,7 +205,7 @@ func TestPublishedPort(t *testing.T) {
 	require.NoError(t, conn.Close())
 	assert.True(t, bytes.Equal(bytes.Repeat([]byte("A"), 1<<20), got))
 
-	_, err = New(Config{Ports: []Port{{Host: published, Box: 8000}}})
+	_, err = New(Config{Routes: Routes{Ports: []Port{{Host: published, Box: 8000}}}})
 	assert.ErrorContains(t, err, "Spec.Ports=PORT:8000")
 
 	// The relay offers every service here, and this gateway was given none.
@@ -269,7 +269,7 @@ func TestHTTPInATunnelReachesOnlyItsTarget(t *testing.T) {
 	t.Parallel()
 	server := serve(t, sayHost)
 	target := named("allowed.example", server)
-	r := newRig(t, Config{Proxy: true, Allow: allowing("allowed.example", server)})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("allowed.example", server)}})
 	conn := r.dial(serviceProxy)
 	replies := bufio.NewReader(conn)
 	ask := func(method, what string) *http.Response {

@@ -35,7 +35,7 @@ func TestCompanyProxy(t *testing.T) {
 			}
 		}
 	})
-	r := newRig(t, Config{Proxy: true, Allow: []string{"*.example"}, Provider: at("http://models.example/v1")}, func(g *Gateway) {
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: []string{"*.example"}}, Provider: at("http://models.example/v1")}, func(g *Gateway) {
 		g.companyProxy = func(*url.URL) (*url.URL, error) {
 			return url.Parse("http://me:secret@" + company.Listener.Addr().String())
 		}
@@ -71,7 +71,7 @@ func TestPipsProxyServesTheIndexAndItsFilesAlone(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `<a href="http://files.example/pip.whl">proxied %s`, req.Host)
 	})
 	other := serve(t, sayHost)
-	r := newRig(t, Config{Proxy: true, Indexes: []string{"http://index.example/simple"}, IndexProxy: pips.URL, Allow: allowing("other.example", other)}, func(g *Gateway) {
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Indexes: []string{"http://index.example/simple"}, IndexProxy: pips.URL}, func(g *Gateway) {
 		g.policy.lookup = func(_ context.Context, name string) ([]netip.Addr, error) {
 			if name == "other.example" {
 				return loopbacks[:1], nil

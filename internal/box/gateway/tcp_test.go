@@ -18,7 +18,7 @@ func TestOnlyOneHostWithAPortGetsAName(t *testing.T) {
 func TestPlainTCPKeepsThePolicy(t *testing.T) {
 	server := serveTLS(t, sayHost)
 	t.Run("a name that resolves to the host", func(t *testing.T) {
-		r := newRig(t, Config{Proxy: true, TCP: true, Allow: []string{named("db.test", server)}})
+		r := newRig(t, Config{Routes: Routes{Proxy: true, TCP: true, Allow: []string{named("db.test", server)}}})
 		for _, service := range []int{serviceTCP, serviceTCP + 1} {
 			_, err := r.dial(service).Read(make([]byte, 1))
 			assert.ErrorIs(t, err, io.EOF)
@@ -30,7 +30,7 @@ func TestPlainTCPKeepsThePolicy(t *testing.T) {
 	})
 	for name, verdict := range map[string]string{"db.test": "allowed", "other.test": "refused"} {
 		t.Run("TLS for "+name, func(t *testing.T) {
-			r := newRig(t, Config{Proxy: true, TCP: true, Allow: allowing("db.test", server)})
+			r := newRig(t, Config{Routes: Routes{Proxy: true, TCP: true, Allow: allowing("db.test", server)}})
 			err := tls.Client(r.dial(serviceTCP), &tls.Config{ServerName: name, InsecureSkipVerify: true}).Handshake()
 			assert.Equal(t, verdict == "allowed", err == nil, err)
 			log := r.entries()

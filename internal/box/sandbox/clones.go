@@ -5,24 +5,10 @@ import (
 	"errors"
 	"strings"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
-
-func (s *Sandboxes) blueprint(ctx context.Context, spec container.Spec, box *Sandbox) (*container.Blueprint, error) {
-	if !box.Clone {
-		return s.engine.Blueprint(ctx, spec, box.folders(), container.Gateway{})
-	} else if len(box.Repos) == 0 {
-		return nil, fault.Invalid("there is no repository to clone; name one, as in CreateOptions.Repos=api=./api")
-	}
-	var from []container.Folder
-	for _, repo := range box.Repos {
-		from = append(from, repo.folder())
-	}
-	return s.engine.CloneBlueprint(ctx, spec, from, container.Gateway{})
-}
 
 func (box *Sandbox) cloned() []Repo {
 	if !box.Clone {
@@ -31,22 +17,14 @@ func (box *Sandbox) cloned() []Repo {
 	return box.Repos
 }
 
-func mountClones(ctx context.Context, use *work.Use, b *container.Blueprint, box *Sandbox) error {
-	for _, repo := range box.cloned() {
-		if _, err := use.Mount(ctx, b, repo.folder(), box.WorkspaceID); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // protectWorktrees refuses to destroy a sandbox whose own volumes hold a clone's work, as after
 // 'git worktree add ../fix'. It stops the sandbox first, which could otherwise add some.
 func (s *Sandboxes) protectWorktrees(ctx context.Context, box *Sandbox) error {
 	if !box.Clone {
 		return nil
 	}
-	if _, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "to be destroyed"}, 0); s.warnIfDiskFull(err) != nil {
+	_, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "to be destroyed"}, 0)
+	if s.warnIfDiskFull(err) != nil {
 		return err
 	}
 	for _, repo := range box.Repos {
@@ -56,11 +34,11 @@ func (s *Sandboxes) protectWorktrees(ctx context.Context, box *Sandbox) error {
 		case errors.Is(err, fault.ErrUnavailable), err != nil && ctx.Err() != nil:
 			return err
 		case err != nil:
-			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays: its clone of %s cannot be checked for worktrees (%w). To destroy it with all its work, pass DestroyOptions.DiscardWork",
-				box.WorkspaceID, repo.Path, err)
+			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays: its clone of %s cannot be checked for worktrees (%w). To destroy it with all its work, pass %s",
+				box.WorkspaceID, repo.Path, err, fault.Field("DestroyOptions.DiscardWork"))
 		case len(left) > 0:
-			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays, since work of its clone of %s would go with it: %s. Start it and commit there, or pass DestroyOptions.DiscardWork",
-				box.WorkspaceID, repo.Path, text.Clean(strings.Join(left, "; ")))
+			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays, since work of its clone of %s would go with it: %s. Start it and commit there, or pass %s",
+				box.WorkspaceID, repo.Path, text.Clean(strings.Join(left, "; ")), fault.Field("DestroyOptions.DiscardWork"))
 		}
 	}
 	return nil

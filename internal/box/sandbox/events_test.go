@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/state"
 	"boxbuild/internal/testbox/sandboxlog"
 )
@@ -28,8 +29,8 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 		"shop": {&Sandbox{
 			ID: "aa11", WorkspaceID: "shop", ContainerID: "c1", ContainerName: "boxbuild-shop-0123456789abcdef",
 			Status: StatusStopped, StopReason: "end of day", Image: "box:1", Repos: []Repo{{"api", "/srv/api"}},
-			Limits:  SandboxLimits{container.Limits{Memory: 4 << 30, CPUs: 1.5, CPUShares: 1024, Pids: 512}, 5 << 30},
-			Network: container.NetworkOpen, NATSURL: "nats://host.docker.internal:4222", Engine: "unix:///var/run/docker.sock",
+			Limits:  SandboxLimits{plan.Limits{Memory: 4 << 30, CPUs: 1.5, CPUShares: 1024, Pids: 512}, 5 << 30},
+			Network: plan.Open, NATSURL: "nats://host.docker.internal:4222", Engine: "unix:///var/run/docker.sock",
 			Volumes: []string{"v1", "v2", "v3"}, CreatedAt: at(0), UpdatedAt: at(4), StartedAt: new(at(1)), LastHealthCheck: new(at(3)),
 		}, &Health{CheckedAt: at(3), Healthy: true, MemoryBytes: 1000, CPUPercent: 12.5, Pids: 3, DiskBytes: 4096, OOMKills: 1}},
 		"job": {

@@ -87,20 +87,13 @@ func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts contain
 	return output, err
 }
 
-// AttachOptions connects a terminal to the agent.
+// AttachOptions has the fields of runtime.AttachOptions, which explains them.
 type AttachOptions struct {
-	// Stdin and Stdout are the terminal, as in [Streams].
-	Stdin  io.Reader
-	Stdout io.Writer
-	// Dir is the project's folder, as in [ExecOptions]. The default is the
-	// sandbox's repository if it has exactly one, and otherwise /workspace.
-	Dir string
-	// Args are for the agent's TUI, such as "--session", ID. With none, it
-	// shows the last session.
-	Args []string
-	// Env is added to the TUI's environment, for TERM and its like.
-	Env map[string]string
-	// Signals are passed on to the TUI, as in [ExecOptions].
+	Stdin   io.Reader
+	Stdout  io.Writer
+	Dir     string
+	Args    []string
+	Env     map[string]string
 	Signals <-chan os.Signal
 }
 

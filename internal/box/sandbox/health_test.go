@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 )
 
 // runningSandboxes records n sandboxes, w0 and on, that run on a fake engine.
@@ -50,7 +51,7 @@ func runningSandboxes(t *testing.T, n int, routes *http.ServeMux, warn func(stri
 	})
 	for i := range n {
 		id := fmt.Sprint("w", i)
-		box := &Sandbox{ID: id, WorkspaceID: id, ContainerID: id, Engine: s.engine.Client.Host(), Limits: SandboxLimits{container.Limits{Memory: 1 << 30}, 1 << 30}}
+		box := &Sandbox{ID: id, WorkspaceID: id, ContainerID: id, Engine: s.engine.Client.Host(), Limits: SandboxLimits{plan.Limits{Memory: 1 << 30}, 1 << 30}}
 		_, err := s.record(t.Context(), box, Event{Type: EventCreated, Sandbox: box}, Event{Type: EventStarted, StartedAt: started})
 		require.NoError(t, err)
 	}

@@ -1,10 +1,7 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -13,46 +10,33 @@ import (
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/agent"
 	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/plan"
 )
 
 // beginRecording completes the description of a sandbox in entry, and adds that. The caller holds the lock.
 func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api.InspectResponse, entry history.Entry) error {
-	labels := found.Config.Labels
-	mounts, err := mountsOf(box, labels)
+	p, err := s.planOf(ctx, box, found)
 	if err != nil {
 		return err
 	}
-	entry.Sandbox, entry.Box, entry.Container, entry.Watched = box.WorkspaceID, box.ID, box.ContainerID, len(mounts) > 0
-	entry.Image, entry.ImageDigest = box.Image, found.Image
-	if row, err := agent.FromLabels(labels); err == nil {
-		entry.Agent = row.Name
-	}
+	entry.Sandbox, entry.Box, entry.Container, entry.Watched = box.WorkspaceID, box.ID, box.ContainerID, len(p.Workspace.Folders) > 0
 	if entry.Command == nil {
-		entry.Command = container.MaskOf(found.Config).Command(commandOf(found.Config))
+		entry.Command = container.MaskOf(found.Config).Command(p.Command)
 	}
 	entry.Folders = []history.Folder{}
 	for _, repo := range box.cloned() {
 		entry.Clone, entry.Folders = box.WorkspaceID, append(entry.Folders, history.Folder{Path: repo.Path})
 	}
-	for _, f := range container.Writable(mounts) {
-		entry.Folders = append(entry.Folders, history.Folder{Path: f.Source, Writable: true})
-	}
-	container.DescribeNetwork(&entry, labels)
+	container.Describe(&entry, p)
 	s.engine.History().TrimIfDue()
-	scope, err := s.checkpointScope(box, found)
-	if err == nil {
-		err = s.engine.BeginRecording(ctx, &entry)
-	}
-	if err != nil {
+	if err := s.engine.BeginRecording(ctx, &entry); err != nil {
 		return err
 	}
-	err = s.engine.Checkpoint(ctx, &entry, scope)
+	err = s.engine.Checkpoint(ctx, &entry, s.checkpointScope(box, p))
 	// A sandbox that runs needs its entry all the same.
 	if err != nil && !alive(found.State.Status) {
 		s.engine.EndRecording(ctx, box.ID, container.Ending{NeverStarted: true})
@@ -61,34 +45,14 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 }
 
 // checkpointScope has no folder for a sandbox that can write to none of the host's.
-func (s *Sandboxes) checkpointScope(box *Sandbox, found *api.InspectResponse) (checkpoint.Scope, error) {
-	guard, rules, err := s.guardsOf(box, found)
-	if guard == nil {
-		return checkpoint.Scope{}, err
+func (s *Sandboxes) checkpointScope(box *Sandbox, p *plan.Plan) checkpoint.Scope {
+	if len(p.Workspace.Folders) == 0 {
+		return checkpoint.Scope{}
 	}
-	reach := container.Reach{Folders: guard.Folders, Guarded: guard.Mounted, Hidden: guard.Hidden, Private: guard.Private, Hide: rules}
-	for _, m := range found.Mounts {
-		if !m.RW {
-			reach.ReadOnly = append(reach.ReadOnly, m.Destination)
-		}
-	}
-	if err := json.Unmarshal([]byte(cmp.Or(found.Config.Labels[labelSandboxExpendable], "[]")), &reach.Expendable); err != nil {
-		return checkpoint.Scope{}, fmt.Errorf("read the label %s on container %s: %w", labelSandboxExpendable, box.ContainerName, err)
-	}
-	scope := reach.Scope()
+	scope := container.Scope(p)
+	_, scope.Hide = s.guardOf(box, p.Workspace)
 	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.StateDir, box.ID)...)
-	return scope, nil
-}
-
-// commandOf returns CreateOptions.Command.
-func commandOf(config *api.Config) []string {
-	command := config.Cmd
-	for _, wrapper := range [][]string{{contract.SandboxMain}, container.Shell(afterGateway)} {
-		if len(command) >= len(wrapper) && slices.Equal(command[:len(wrapper)], wrapper) {
-			command = command[len(wrapper):]
-		}
-	}
-	return command
+	return scope
 }
 
 // recordAttach ends a running sandbox's entry, and begins that of an attach.
@@ -112,7 +76,7 @@ func (s *Sandboxes) recordAttach(ctx context.Context, workspaceID string, comman
 
 // endFailedStart follows a start that failed. before is the container from before it.
 func (s *Sandboxes) endFailedStart(ctx context.Context, box *Sandbox, before *api.InspectResponse, cause error) {
-	end := container.Ending{At: time.Now(), Seen: true, Error: container.MaskOf(before.Config).Text(cause.Error())}
+	end := container.Ending{At: time.Now(), Seen: true, Error: container.MaskOf(before.Config).Text(s.engine.Namer.Error(cause))}
 	if now, _ := s.container(ctx, box.ContainerID); now != nil {
 		end.NeverStarted = now.State.StartedAt == before.State.StartedAt
 	}
@@ -144,7 +108,8 @@ func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.
 	end.Seen = begun.Event != "" && time.Since(end.At) < container.CleanupTimeout
 	if len(events) > 0 {
 		last := events[len(events)-1]
-		if end.Error = mask.Text(last.Error); begun.Event == EventStopped && last.Type == EventStopped {
+		end.Error = mask.Text(last.Error)
+		if begun.Event == EventStopped && last.Type == EventStopped {
 			// The code is that of the stop's signal.
 			end.ExitCode = nil
 		}
@@ -170,7 +135,8 @@ func (job keeperJob) endRecording(ctx context.Context, e *container.Engine, reas
 	} else {
 		end = container.EndingOf(found.State)
 	}
-	if end.Seen = true; reason != nil {
+	end.Seen = true
+	if reason != nil {
 		end.Error = container.MaskOf(found.Config).Text(reason.Error())
 	}
 	e.EndRecording(ctx, job.Guard.ID, end)

@@ -27,8 +27,8 @@ func (s *Sandboxes) keeperFile(box *Sandbox, kind string) string {
 
 // startKeeper starts the process that makes a sandbox's covers last. The caller starts the
 // container unless it runs, and then calls covered, which waits until nothing is bare.
-func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse) (covered func(context.Context) error, err error) {
-	job, err := s.keeperJob(box, found)
+func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse) (covered func(context.Context) error, err error) {
+	job, err := s.keeperJob(ctx, box, found)
 	if job == nil {
 		return func(context.Context) error { return nil }, err
 	}
@@ -88,7 +88,7 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 	if found == nil || !alive(found.State.Status) {
 		return err
 	}
-	covered, err := s.startKeeper(box, found)
+	covered, err := s.startKeeper(ctx, box, found)
 	if err != nil {
 		return err
 	}

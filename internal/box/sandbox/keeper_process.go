@@ -126,7 +126,8 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 			case <-waiting.Result:
 				return
 			case err := <-waiting.Error:
-				if waits = false; errors.Is(fault.Engine("wait", err), fault.ErrNotFound) {
+				waits = false
+				if errors.Is(fault.Engine("wait", err), fault.ErrNotFound) {
 					return
 				}
 			case <-time.After(time.Second):

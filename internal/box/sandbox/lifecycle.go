@@ -6,17 +6,17 @@ import (
 	"errors"
 	"math"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/containerd/errdefs"
 	api "github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
@@ -31,35 +31,40 @@ const (
 // Start starts a sandbox, with what its volumes held when it stopped, and returns once
 // it takes commands.
 func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
-	var found *api.InspectResponse
-	box, err := s.change(ctx, workspaceID, func(box *Sandbox) (_ *Sandbox, err error) {
-		if found, err = s.container(ctx, box.ContainerID); err != nil {
+	var p *plan.Plan
+	box, err := s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+		found, err := s.container(ctx, box.ContainerID)
+		if err != nil {
 			return nil, err
 		} else if found == nil {
 			return nil, fault.Of(fault.ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
-		} else if box, err = s.stopIfCutOff(ctx, box); err != nil {
+		}
+		if p, err = s.planOf(ctx, box, found); err != nil {
 			return nil, err
-		} else if box.Running {
+		}
+		if box, err = s.stopIfCutOff(ctx, box); err != nil {
+			return nil, err
+		}
+		if box.Running {
 			return box, s.ensureKeeper(ctx, box)
 		}
-		return s.start(ctx, box, found)
+		return s.start(ctx, box, found, p)
 	})
 	if err == nil && box.Running {
-		err = s.awaitGateway(ctx, &box, found.Config.Labels)
+		s.awaitGateway(ctx, &box, p.Network)
 	}
 	return box, err
 }
 
-func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*Sandbox, error) {
+func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan) (*Sandbox, error) {
 	if _, err := contract.VersionOf(found.Config.Labels); err != nil {
 		return nil, fault.Invalid("cannot start sandbox %q on its image: %w", box.WorkspaceID, err)
 	}
-	services, err := container.ServicesOf(found.Config.Labels)
 	// A sandbox that ended by itself has left their containers.
-	if err = cmp.Or(err, s.endServices(ctx, box, false)); err != nil {
+	if err := s.endServices(ctx, box, false); err != nil {
 		return nil, err
 	}
-	if err := s.prepareMounts(box, found); err != nil {
+	if err := s.prepareMounts(box, p); err != nil {
 		return nil, s.failed(ctx, box, err)
 	}
 	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
@@ -83,13 +88,13 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 		s.endFailedStart(ctx, box, found, err)
 		return nil, errors.Join(s.failed(ctx, box, err), s.clearIntent(box.WorkspaceID))
 	}
-	if err := s.startServices(ctx, box, services); err != nil {
+	if err := s.startServices(ctx, box, p); err != nil {
 		return nil, err
 	}
 	// This fails if the container has ended already, which is explained next.
 	ready, cancel := context.WithTimeout(ctx, container.CleanupTimeout/2)
 	defer cancel()
-	_, _ = s.engine.Probe(ready, box.running(), container.Shell(awaitMain))
+	_, _ = s.engine.Probe(ready, box.running(), plan.Shell(awaitMain))
 
 	box, err = s.reconcileAfter(ctx, box, intent{Event: EventStarted})
 	if err == nil && box != nil && box.Status == StatusError {
@@ -100,32 +105,30 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 
 // startCovered starts a sandbox's container and its keeper, or neither.
 func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse) error {
-	covered, err := s.startKeeper(box, found)
+	covered, err := s.startKeeper(ctx, box, found)
 	if err != nil {
 		return err
 	}
 	err = s.engine.Start(ctx, box.ContainerID)
-	if bare := covered(ctx); err == nil && bare != nil {
+	uncovered := covered(ctx)
+	if err == nil && uncovered != nil {
 		_, _ = s.engine.Client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(0)})
-		return bare
+		return uncovered
 	}
 	return err
 }
 
 // failed records why a sandbox did not start, and returns that cause.
 func (s *Sandboxes) failed(ctx context.Context, box *Sandbox, cause error) error {
-	_, err := s.record(ctx, box, Event{Type: EventError, Error: cause.Error()})
+	_, err := s.record(ctx, box, Event{Type: EventError, Error: s.engine.Namer.Error(cause)})
 	return errors.Join(cause, err)
 }
 
 // prepareMounts matters because the engine looks up each path anew at every start.
 // Another box, given the folder above, could have swapped one for a symlink.
-func (s *Sandboxes) prepareMounts(box *Sandbox, found *api.InspectResponse) error {
-	mounts, err := mountsOf(box, found.Config.Labels)
-	if err != nil {
-		return err
-	}
-	for i, m := range mounts {
+func (s *Sandboxes) prepareMounts(box *Sandbox, p *plan.Plan) error {
+	folders := p.Workspace.Folders
+	for i, m := range folders {
 		if _, err := os.Lstat(m.Source); err != nil {
 			what := m.Target
 			if i < len(box.Repos) {
@@ -137,18 +140,18 @@ func (s *Sandboxes) prepareMounts(box *Sandbox, found *api.InspectResponse) erro
 			return err
 		}
 	}
-	if err := s.guardStart(box, found); err != nil {
+	if err := s.guardStart(box, p.Workspace); err != nil {
 		return err
 	}
 	// The same goes for what is mounted from inside, such as the folder of a hidden file.
-	for _, inner := range found.Mounts {
-		if inner.Type == mount.TypeVolume {
-			if err := container.MakeMountPoint(mounts, inner.Destination); err != nil {
+	for _, inner := range p.Box.Mounts {
+		if inner.Volume {
+			if err := workspace.MakeMountPoint(folders, inner.Target); err != nil {
 				return err
 			}
 			continue
 		}
-		if !slices.ContainsFunc(mounts, func(m container.Mount) bool { return files.Within(m.Source, inner.Source) }) {
+		if !folders.Contain(inner.Source) {
 			continue
 		}
 		if err := checkUnlinked(inner.Source); err != nil {
@@ -156,7 +159,7 @@ func (s *Sandboxes) prepareMounts(box *Sandbox, found *api.InspectResponse) erro
 		}
 		// Some engines would make a folder of root's in its place.
 		if _, err := os.Lstat(inner.Source); err != nil {
-			return fault.Of(fault.ErrNotFound, "cannot mount %s; put it back, or destroy the sandbox and create it again (%w)", inner.Destination, err)
+			return fault.Of(fault.ErrNotFound, "cannot mount %s; put it back, or destroy the sandbox and create it again (%w)", inner.Target, err)
 		}
 	}
 	return nil
@@ -260,10 +263,11 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 	// A full disk is a good reason to destroy a sandbox, so it must not prevent
 	// that. Without the intent, a crash here reads as a removal by hand.
 	_ = s.writeIntent(box, intent{Event: EventDestroyed})
-	if err = s.remove(ctx, box); err == nil {
-		s.releaseClones(ctx, box, opts.DiscardWork)
+	if err := s.remove(ctx, box); err != nil {
+		return true, err
 	}
-	return true, err
+	s.releaseClones(ctx, box, opts.DiscardWork)
+	return true, nil
 }
 
 // killIfStopping spares Destroy the wait for the grace of a stop in progress.

@@ -43,10 +43,14 @@ func TestASandboxDoesNotStartThroughAPlantedLink(t *testing.T) {
 	s := onFake(t, nil, func(call string, _ http.ResponseWriter, _ *http.Request) bool {
 		return !assert.NotEqual(t, "start", call)
 	})
-	_, err := s.start(t.Context(), &Sandbox{WorkspaceID: "w", ContainerID: "c", Repos: []Repo{{"api", repo}}}, &api.InspectResponse{
+	box := &Sandbox{ID: "5a", WorkspaceID: "w", ContainerID: "c", Repos: []Repo{{"api", repo}}}
+	found := &api.InspectResponse{
 		Config: &api.Config{},
 		Mounts: []api.MountPoint{{Source: repo}, {Source: filepath.Join(repo, "config")}},
-	})
+	}
+	p, err := s.planOf(t.Context(), box, found)
+	require.NoError(t, err)
+	_, err = s.start(t.Context(), box, found, p)
 	require.ErrorIs(t, err, fault.ErrInvalid)
 	assert.ErrorContains(t, err, "config has become a symlink")
 }

@@ -11,8 +11,10 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -25,13 +27,10 @@ const (
 	gatewayRetry = 5 * time.Second
 )
 
-// MonitorOptions configures [Sandboxes.Monitor].
+// MonitorOptions are explained by runtime.MonitorOptions.
 type MonitorOptions struct {
-	// Interval is the time between two health checks of one sandbox. The default
-	// is 30 seconds, and the least is one. [Options.Warn] is told if it is not kept.
 	Interval time.Duration
-	// Gateway serves the sandboxes whose Network needs one.
-	Gateway container.Gateway
+	Gateway  container.Gateway
 }
 
 // Monitor watches all sandboxes until ctx ends, and then returns its cause.
@@ -78,7 +77,7 @@ func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 }
 
 func (s *Sandboxes) monitorLock() state.Lock {
-	return state.Lock{Path: filepath.Join(s.dir, "monitor-"+container.ShortHash(s.engine.Client.Host())), KeepFile: true}
+	return state.Lock{Path: filepath.Join(s.dir, "monitor-"+text.ShortHash(s.engine.Client.Host())), KeepFile: true}
 }
 
 func (s *Sandboxes) becomeMonitor(ctx context.Context) (unlock func(), err error) {
@@ -214,10 +213,11 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	if found == nil {
 		return false, err
 	}
-	if needed, err := container.NeedsGateway(found.Config.Labels); !needed {
+	p, err := m.s.planOf(ctx, box, found)
+	if err != nil || !p.Network.NeedsGateway() {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.running(), found.Config.Labels, m.opts.Gateway)
+	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p.Network, m.opts.Gateway)
 	if summary != "" {
 		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}
@@ -226,12 +226,12 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 
 // awaitGateway tells where a started sandbox's gateway lives, if it needs one,
 // and waits for a monitor that is running to connect it.
-func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, labels map[string]string) error {
-	if needed, err := container.NeedsGateway(labels); !needed {
-		return err
+func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, network plan.Network) {
+	if !network.NeedsGateway() {
+		return
 	}
 	what := "its gateway, which is its only network and holds the API key,"
-	if box.Network != container.NetworkAllowlist {
+	if !network.Proxy {
 		what = "its link to the ssh agent or to the model provider"
 	}
 	state := "none is running, so start one"
@@ -244,5 +244,4 @@ func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, labels map[s
 		}
 	}
 	s.engine.Warn("sandbox %q: %s lives in 'boxbuild sandbox monitor' or the API's monitor; %s", box.WorkspaceID, what, state)
-	return nil
 }

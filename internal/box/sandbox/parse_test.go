@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
@@ -30,10 +31,6 @@ func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
 		"over the limit of 256":       {Repos: make([]Repo, 257)},
 		"disk limit of -1":            {Disk: -1},
 		"disk limit of 5 bytes":       {Disk: 5},
-		"memory limit of 4 bytes":     {Spec: container.Spec{Limits: container.Limits{Memory: 4}}},
-		"-1 pids":                     {Spec: container.Spec{Limits: container.Limits{Pids: -1}}},
-		"with Network.Mode=allowlist": {NATSURL: "nats://h", Spec: container.Spec{Network: container.Network{Mode: container.NetworkAllowlist}}},
-		"with Network.Mode=none":      {NATSURL: "nats://h", Spec: container.Spec{Network: container.Network{Mode: container.NetworkNone}}},
 		"has a scheme other than":     {NATSURL: "http://h"},
 	} {
 		_, err := s.Create(t.Context(), "w", opts)
@@ -46,7 +43,7 @@ func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
 func TestContainerNamesShowTheIDAndDoNotCollide(t *testing.T) {
 	s := New(&container.Engine{StateDir: "/state"})
 	name := s.containerName("0123456789abcdef-one")
-	assert.Equal(t, "boxbuild-0123456789ab-"+container.ShortHash("/state/sandboxes\x000123456789abcdef-one"), name)
+	assert.Equal(t, "boxbuild-0123456789ab-"+text.ShortHash("/state/sandboxes\x000123456789abcdef-one"), name)
 	assert.NotEqual(t, name, s.containerName("0123456789abcdef-two"))
 	assert.NotEqual(t, name, New(&container.Engine{StateDir: "/other"}).containerName("0123456789abcdef-one"))
 }

@@ -9,7 +9,7 @@ import (
 	api "github.com/moby/moby/api/types/container"
 	"github.com/stretchr/testify/assert"
 
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 )
 
 func TestMissedEvents(t *testing.T) {
@@ -21,7 +21,7 @@ func TestMissedEvents(t *testing.T) {
 		return &api.State{Status: api.StateExited, ExitCode: code, StartedAt: stamp(0), FinishedAt: stamp(time.Hour)}
 	}
 	oom := func(code int) *api.State { s := ended(code); s.OOMKilled = true; return s }
-	running := Sandbox{ContainerID: "c", Running: true, StartedAt: &start, Limits: SandboxLimits{Limits: container.Limits{Memory: 1 << 30}}}
+	running := Sandbox{ContainerID: "c", Running: true, StartedAt: &start, Limits: SandboxLimits{Limits: plan.Limits{Memory: 1 << 30}}}
 	fresh, stopped := Sandbox{ContainerID: "c"}, Sandbox{ContainerID: "c", StartedAt: &start}
 
 	for name, c := range map[string]struct {

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"time"
 
-	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 )
 
 // SandboxStatus is where a sandbox stands in its life.
@@ -33,10 +33,10 @@ type Sandbox struct {
 	StopReason string `json:"stopReason"`
 	Error      string `json:"error"`
 
-	Image   string                `json:"image"`
-	Repos   []Repo                `json:"repos"`
-	Limits  SandboxLimits         `json:"limits"`
-	Network container.NetworkMode `json:"network"`
+	Image   string        `json:"image"`
+	Repos   []Repo        `json:"repos"`
+	Limits  SandboxLimits `json:"limits"`
+	Network string        `json:"network"`
 	// Runtime is the OCI runtime that was asked for, if any.
 	Runtime string `json:"runtime,omitempty"`
 	// NATSURL is what the box was given, with any credentials masked.
@@ -67,7 +67,7 @@ type Repo struct {
 // SandboxLimits are the limits in force, with the defaults filled in. One that
 // is zero is not enforced.
 type SandboxLimits struct {
-	container.Limits
+	plan.Limits
 	// Disk is in bytes.
 	Disk int64 `json:"disk"`
 }

@@ -21,6 +21,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 // The labels of a sandbox's container and volumes.
@@ -59,7 +60,7 @@ func checkWorkspaceID(id string) error {
 // containerName is the same for every sandbox of a workspace, so that the
 // engine itself refuses a second one.
 func (s *Sandboxes) containerName(workspaceID string) string {
-	return fmt.Sprintf("boxbuild-%.12s-%s", workspaceID, container.ShortHash(s.dir+"\x00"+workspaceID))
+	return fmt.Sprintf("boxbuild-%.12s-%s", workspaceID, text.ShortHash(s.dir+"\x00"+workspaceID))
 }
 
 // change runs fn on a workspace's up-to-date record, with every other change held off.
@@ -107,7 +108,7 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 		return nil, err
 	}
 	listed, err := s.engine.Client.ContainerList(ctx, client.ContainerListOptions{
-		All: true, Filters: client.Filters{}.Add("label", labelSandboxStore+"="+container.ShortHash(s.dir)),
+		All: true, Filters: client.Filters{}.Add("label", labelSandboxStore+"="+text.ShortHash(s.dir)),
 	})
 	if err != nil {
 		return nil, fault.Engine("list the sandboxes", err)

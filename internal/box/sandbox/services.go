@@ -6,12 +6,13 @@ import (
 	"io"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
 // startServices starts those of a container that has just started, and stops it if they fail.
-func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, plan *container.Services) error {
-	err := s.engine.StartServices(ctx, plan, box.ContainerName)
+func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, p *plan.Plan) error {
+	err := s.engine.StartServices(ctx, p)
 	if err == nil || errors.Is(err, fault.ErrUnavailable) {
 		return err
 	}

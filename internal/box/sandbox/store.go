@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 var errSandboxBusy = errors.New("another process is changing the sandbox")
@@ -25,7 +25,7 @@ func (s *Sandboxes) lock(ctx context.Context, workspaceID string, wait bool) (un
 	if err := checkWorkspaceID(workspaceID); err != nil {
 		return nil, err
 	}
-	lock := state.Lock{Path: filepath.Join(s.dir, "locks", container.ShortHash(workspaceID))}
+	lock := state.Lock{Path: filepath.Join(s.dir, "locks", text.ShortHash(workspaceID))}
 	if wait {
 		return lock.Wait(ctx)
 	}
@@ -74,7 +74,7 @@ type storedIntent struct {
 }
 
 func (s *Sandboxes) intentPath(workspaceID string) string {
-	return filepath.Join(s.dir, "intents", container.ShortHash(workspaceID)+".json")
+	return filepath.Join(s.dir, "intents", text.ShortHash(workspaceID)+".json")
 }
 
 // writeIntent records that an operation begins. The caller holds the lock.

@@ -13,23 +13,15 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
-// Service is a server in a container of its own, on the box's localhost. It has
-// exactly one of Preset, Command and Image.
+// Service has the fields of runtime.Service, which explains them.
 type Service struct {
-	// Preset is "postgres" or "redis". The box's image must hold that server.
-	Preset string `json:"preset,omitempty"`
-	// Command is a program of the box's image. It starts in its data folder.
-	Command []string `json:"command,omitempty"`
-	// Image is the reference of another image that the engine holds.
-	Image string `json:"image,omitempty"`
-	// Args are added to a preset's command, or take the place of an image's.
-	Args []string `json:"args,omitempty"`
-	// Port is the TCP port that the box waits for. A preset has a default.
-	Port int `json:"port,omitempty"`
-	// Env is added to the environment of its image. It gets none of Spec.Env.
-	Env map[string]string `json:"env,omitempty"`
-	// Data is the folder of Image that lasts. The default is the image's volume.
-	Data string `json:"data,omitempty"`
+	Preset  string            `json:"preset,omitempty"`
+	Command []string          `json:"command,omitempty"`
+	Image   string            `json:"image,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Port    int               `json:"port,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	Data    string            `json:"data,omitempty"`
 }
 
 const (

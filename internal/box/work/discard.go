@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/containerd/errdefs"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
@@ -128,9 +128,9 @@ func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volum
 	if err != nil {
 		return nil, err
 	}
-	var beside []mount.Mount
+	var beside []mounts.Mount
 	for _, volume := range volumes {
-		beside = append(beside, mount.Mount{Type: mount.TypeVolume, Source: volume, Target: folder + "/" + volume, ReadOnly: true, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
+		beside = append(beside, mounts.Mount{Volume: true, Source: volume, Target: folder + "/" + volume, ReadOnly: true, NoCopy: true})
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errors.New("reading it takes too long"))
 	defer cancel()

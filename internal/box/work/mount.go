@@ -11,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moby/moby/api/types/mount"
-
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/venv"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 )
@@ -24,6 +23,7 @@ import (
 type Use struct {
 	clones   *Clones
 	releases []func()
+	opened   bool
 }
 
 // Use begins one. It must last at least until the engine has made the box.
@@ -37,38 +37,55 @@ func (u *Use) End() {
 	u.releases = nil
 }
 
-// Mount gives a box the clone of a folder in place of the folder, and makes the clone if it
-// is new. It is a [container.CloneOpener].
-func (u *Use) Mount(ctx context.Context, b *container.Blueprint, from container.Folder, name string) (owner string, err error) {
+// Opened reports whether Open has been called.
+func (u *Use) Opened() bool { return u.opened }
+
+// Box is what a clone takes from the box that opens it.
+type Box struct {
+	container.TaskBox
+	Withheld Withheld
+	// Trusted are the project's files that boxbuild obeys.
+	Trusted []string
+}
+
+// Opened is a clone that a box can mount.
+type Opened struct {
+	Volume string
+	// Owner is the owner of the clone's state.
+	Owner string
+}
+
+// Open returns the clone of a folder, and makes it if it is new.
+func (u *Use) Open(ctx context.Context, box Box, dir, name string) (Opened, error) {
 	c := u.clones
+	u.opened = true
 	if err := checkName(name); err != nil {
-		return "", err
+		return Opened{}, err
 	}
 	// If this fails, ready does too.
-	meant, _ := read(c.file(from.Source, name))
-	unlock, err := c.lock(ctx, from.Source, name)
+	meant, _ := read(c.file(dir, name))
+	unlock, err := c.lock(ctx, dir, name)
 	if err != nil {
-		return "", err
+		return Opened{}, err
 	}
 	defer unlock()
-	if now, err := read(c.file(from.Source, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
-		return "", fault.Of(fault.ErrConflict, "the clone %s was discarded while this box was starting; repeat the command for a new one", name)
+	if now, err := read(c.file(dir, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
+		return Opened{}, fault.Of(fault.ErrConflict, "the clone %s was discarded while this box was starting; repeat the command for a new one", name)
 	}
-	r, err := c.ready(ctx, b, from.Source, name)
+	r, err := c.ready(ctx, box, dir, name)
 	if err != nil {
-		return "", err
+		return Opened{}, err
 	}
 	release, err := c.lockShared(r)
 	if err != nil {
-		return "", err
+		return Opened{}, err
 	}
 	u.releases = append(u.releases, release)
-	b.Host.Mounts = append(b.Host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: r.volume(), Target: from.Target, VolumeOptions: &mount.VolumeOptions{NoCopy: true}})
-	return r.owner(), nil
+	return Opened{Volume: r.volume(), Owner: r.owner()}, nil
 }
 
 // ready returns a complete clone. To continue one, it asks nothing of git.
-func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name string) (*record, error) {
+func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record, error) {
 	var repo *clone.Repo
 	r, err := read(c.file(dir, name))
 	if err == nil && r == nil {
@@ -83,15 +100,14 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 	if err != nil {
 		return nil, err
 	}
-	box := boxSettings{Image: b.Spec.Image, User: b.Config.User, Limits: b.Spec.Limits, Runtime: b.Spec.Runtime}
-	trusted := inside(dir, b.Spec.ReadOnly)
+	trusted := inside(dir, box.Trusted)
 	if r == nil {
 		r = &record{Version: recordVersion, ID: strings.ToLower(rand.Text()[:16]), Name: name, Repository: dir}
 	} else if r.Start != "" {
 		if err := c.locate(ctx, r); err == nil && r.Project != project {
 			return nil, fault.Of(fault.ErrConflict, "the clone %s has the work and the login of an earlier project at %s; choose another name, or end it with 'boxbuild work discard %[1]s'", name, dir)
 		} else if err == nil {
-			return r, c.resume(r, box, trusted)
+			return r, c.resume(r, box.TaskBox, trusted)
 		} else if !errors.Is(err, errGone) {
 			return nil, err
 		} else {
@@ -107,8 +123,8 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 		return nil, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
 	}
 	r.Project = project
-	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Transfers = c.engine.Client.Host(), time.Now().UTC(), box, trusted, clone.Origin{}, nil
-	if err := c.seed(ctx, repo, r, b.Spec); err != nil {
+	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Transfers = c.engine.Client.Host(), time.Now().UTC(), box.TaskBox, trusted, clone.Origin{}, nil
+	if err := c.seed(ctx, repo, r, box.Withheld); err != nil {
 		cleanup, cancel := container.CleanupContext(ctx)
 		defer cancel()
 		_ = c.remove(cleanup, repo, r)
@@ -117,9 +133,10 @@ func (c *Clones) ready(ctx context.Context, b *container.Blueprint, dir, name st
 	return r, nil
 }
 
-func (c *Clones) resume(r *record, box boxSettings, trusted []string) error {
+func (c *Clones) resume(r *record, box container.TaskBox, trusted []string) error {
 	if box.User != r.Box.User {
-		return fault.Invalid("the files of the clone %s belong to %s, and this box would run as %s; pass Spec.User=%[2]s", r.Name, r.Box.User, box.User)
+		return fault.Invalid("the files of the clone %s belong to %s, and this box would run as %s; pass %s",
+			r.Name, r.Box.User, box.User, fault.Field("Spec.User").Is(r.Box.User))
 	} else if box == r.Box && slices.Equal(trusted, r.Trusted) {
 		return nil
 	}
@@ -127,16 +144,17 @@ func (c *Clones) resume(r *record, box boxSettings, trusted []string) error {
 	return c.save(r)
 }
 
-func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec container.Spec) error {
+func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, withheld Withheld) error {
 	// First, so that a kill leaves no volume that nothing names.
 	if err := c.save(r); err != nil {
 		return err
 	}
-	hidden, private, err := c.staysBehind(spec, repo.Dir)
+	hidden, private, err := c.excluded(withheld, repo.Dir)
 	if err != nil {
 		return err
 	}
-	r.Withheld = withheld{Hide: spec.Hide, HideUnder: spec.HideUnder, Hidden: inside(repo.Dir, spec.Hidden), Private: spec.Private}
+	r.Withheld = withheld
+	r.Withheld.Hidden = inside(repo.Dir, withheld.Hidden)
 	opts := clone.SeedOptions{ID: r.ID, Hidden: hidden, Private: private, Warn: c.engine.Warn}
 	if r.Origin, err = repo.Seed(ctx, opts, c.runner(r, false)); err != nil {
 		return err
@@ -145,12 +163,13 @@ func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, spec con
 	return c.save(r)
 }
 
-// staysBehind returns the paths in a repository that a spec keeps out of a clone.
-func (c *Clones) staysBehind(spec container.Spec, dir string) (hidden, private []string, err error) {
-	if hidden, err = c.engine.Withheld(spec, dir); err != nil {
+// excluded returns the paths in a repository that are kept out of a clone.
+func (c *Clones) excluded(withheld Withheld, dir string) (hidden, private []string, err error) {
+	roots := []string{dir}
+	if hidden, err = workspace.FindHidden(c.engine.StateDir, roots, withheld.Rules(roots), c.engine.Warn); err != nil {
 		return nil, nil, err
 	}
-	for _, folder := range spec.Private {
+	for _, folder := range withheld.Private {
 		if !strings.HasPrefix(folder, "~/") {
 			private = append(private, path.Clean(folder))
 		}

@@ -14,7 +14,9 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -49,27 +51,18 @@ type record struct {
 	clone.Origin
 
 	// Box has the isolation settings of its last box, which are also used to read it.
-	Box boxSettings `json:"box"`
+	Box container.TaskBox `json:"box"`
 	// Trusted are the project's files that configure boxbuild, by their paths in the repository.
 	Trusted []string `json:"trusted,omitempty"`
 	// Withheld also applies to each sync.
-	Withheld  withheld         `json:"withheld,omitzero"`
+	Withheld  Withheld         `json:"withheld,omitzero"`
 	Transfers []clone.Transfer `json:"offers,omitempty"`
 }
 
-type boxSettings struct {
-	Image   string           `json:"image"`
-	User    string           `json:"user"`
-	Limits  container.Limits `json:"limits"`
-	Runtime string           `json:"runtime,omitempty"`
-}
-
-// withheld has the settings of [container.Spec] that kept files out of the clone.
-type withheld struct {
-	Hide      []string            `json:"hide,omitempty"`
-	HideUnder map[string][]string `json:"hideUnder,omitempty"`
-	Hidden    []string            `json:"hidden,omitempty"`
-	Private   []string            `json:"private,omitempty"`
+// Withheld has the settings that keep files out of a clone. A record has Hidden relative to its repository.
+type Withheld struct {
+	workspace.Hiding
+	Private []string `json:"private,omitempty"`
 }
 
 func (r *record) history() clone.History {
@@ -94,7 +87,7 @@ func (r *record) owner() string { return "/boxbuild/clone/" + r.ID }
 func (c *Clones) dir() string { return state.Store(c.engine.StateDir).Path(state.Clones) }
 
 func (c *Clones) file(repository, name string) string {
-	return filepath.Join(c.dir(), container.ShortHash(repository+"\x00"+name)+".json")
+	return filepath.Join(c.dir(), text.ShortHash(repository+"\x00"+name)+".json")
 }
 
 // lock blocks other changes to a clone. With the name "", it blocks other applies to the repository.

@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"boxbuild/internal/box/clone"
-	"boxbuild/internal/box/container"
 )
 
+// A Restrictor returns what the projects in a repository keep from a box with this runtime. Its HideUnder is not nil.
+type Restrictor func(repository, runtime string) (Withheld, error)
+
 // Sync brings the repository's current branch into a clone.
-func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synced, err error) {
+func (c *Clones) Sync(ctx context.Context, dir, name string, restrict Restrictor) (result clone.Synced, err error) {
 	err = c.transfer(ctx, dir, name, func(repo *clone.Repo, r *record) error {
 		// A discard that is waiting for an answer has already reported what the clone holds, so that must not change.
 		release, err := c.lockShared(r)
@@ -20,7 +22,7 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synce
 		}
 		defer release()
 		opts := clone.SyncOptions{Name: name, Record: c.recorder(r)}
-		if opts.Hidden, opts.Private, err = c.excludedNow(r); err != nil {
+		if opts.Hidden, opts.Private, err = c.excludedNow(r, restrict); err != nil {
 			return err
 		}
 		preview, done, err := repo.Preview(ctx)
@@ -41,19 +43,17 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (result clone.Synce
 }
 
 // excludedNow combines the rules that the clone was made with and its projects' current rules.
-func (c *Clones) excludedNow(r *record) (hidden, private []string, err error) {
-	spec := container.Spec{
-		Image: r.Box.Image, Runtime: r.Box.Runtime, Network: container.Network{Mode: container.NetworkNone},
-		Hide: r.Withheld.Hide, Private: r.Withheld.Private,
-	}
-	for _, file := range r.Withheld.Hidden {
-		spec.Hidden = append(spec.Hidden, filepath.Join(r.Repository, file))
-	}
-	if spec, err = container.Restrict(c.engine.StateDir, spec, []string{r.Repository}, true); err != nil {
+func (c *Clones) excludedNow(r *record, restrict Restrictor) (hidden, private []string, err error) {
+	now, err := restrict(r.Repository, r.Box.Runtime)
+	if err != nil {
 		return nil, nil, err
 	}
-	for dir, patterns := range r.Withheld.HideUnder {
-		spec.HideUnder[dir] = slices.Concat(patterns, spec.HideUnder[dir])
+	now.Hide, now.Private = r.Withheld.Hide, slices.Concat(r.Withheld.Private, now.Private)
+	for _, file := range r.Withheld.Hidden {
+		now.Hidden = append(now.Hidden, filepath.Join(r.Repository, file))
 	}
-	return c.staysBehind(spec, r.Repository)
+	for dir, patterns := range r.Withheld.HideUnder {
+		now.HideUnder[dir] = slices.Concat(patterns, now.HideUnder[dir])
+	}
+	return c.excluded(now, r.Repository)
 }

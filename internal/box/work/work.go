@@ -8,11 +8,12 @@ import (
 	"io"
 
 	"github.com/containerd/errdefs"
-	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
@@ -79,14 +80,12 @@ func (c *Clones) users(ctx context.Context, r *record) (running, held bool, err 
 }
 
 // runner runs package clone's scripts on the clone's volume.
-func (c *Clones) runner(r *record, readOnly bool, beside ...mount.Mount) clone.Runner {
+func (c *Clones) runner(r *record, readOnly bool, beside ...mounts.Mount) clone.Runner {
 	return func(ctx context.Context, script string, args []string, stdin io.Reader, stdout io.Writer) error {
 		task := container.Task{
-			Spec: container.Spec{Image: r.Box.Image, User: r.Box.User, Limits: r.Box.Limits, Runtime: r.Box.Runtime},
-			Volume: mount.Mount{Type: mount.TypeVolume, Source: r.volume(), ReadOnly: readOnly, VolumeOptions: &mount.VolumeOptions{
-				NoCopy: readOnly, Labels: map[string]string{labelRepository: r.Repository, labelName: r.Name},
-			}},
-			Beside: beside, Script: script, Args: args, Streams: container.Streams{Stdin: stdin, Stdout: stdout},
+			Box: r.Box, Script: script, Args: args, Streams: container.Streams{Stdin: stdin, Stdout: stdout},
+			Volumes:      append([]mounts.Mount{{Volume: true, Source: r.volume(), Target: contract.Workspace, ReadOnly: readOnly, NoCopy: readOnly}}, beside...),
+			VolumeLabels: map[string]string{labelRepository: r.Repository, labelName: r.Name},
 		}
 		if !readOnly {
 			c.forgetSurvey(r)
@@ -95,7 +94,7 @@ func (c *Clones) runner(r *record, readOnly bool, beside ...mount.Mount) clone.R
 		if errors.Is(err, fault.ErrImageNotFound) {
 			// A clone outlives the image that made it, and every box has git.
 			if others, _ := (&images.Store{Engine: c.engine.Client}).List(ctx); len(others) > 0 {
-				task.Spec.Image = others[0].Ref
+				task.Box.Image = others[0].Ref
 				err = c.engine.RunTask(ctx, task)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"boxbuild/internal/box/service"
 	"boxbuild/pins"
+	"boxbuild/runtime"
 )
 
 // Service is a table of [services].
@@ -67,9 +68,12 @@ func (p *Project) serviceKey(k pins.Kind, pin string) Key {
 }
 
 // LockedServices returns the services, each image by its locked digest.
-func (p *Project) LockedServices() (map[string]service.Service, error) {
-	services := p.declaredServices()
-	if !slices.ContainsFunc(slices.Collect(maps.Values(services)), func(s service.Service) bool { return s.Image != "" }) {
+func (p *Project) LockedServices() (map[string]runtime.Service, error) {
+	services := map[string]runtime.Service{}
+	for name, s := range p.Services {
+		services[name] = runtime.Service(s)
+	}
+	if !slices.ContainsFunc(slices.Collect(maps.Values(services)), func(s runtime.Service) bool { return s.Image != "" }) {
 		return services, nil
 	}
 	locked, err := p.Lock()

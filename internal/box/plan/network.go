@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"cmp"
+	"net/url"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
+)
+
+// The network modes, which runtime.NetworkMode explains.
+const (
+	Open      = "open"
+	Allowlist = "allowlist"
+	None      = "none"
+)
+
+// Network is all that a process needs to be a box's gateway, but for the keys.
+type Network struct {
+	Mode string `json:"mode"`
+	// Routes are what the gateway admits and publishes.
+	gateway.Routes
+	// Indexes are the Python indexes that it admits, without their logins.
+	Indexes  []string `json:"indexes,omitempty"`
+	SSHAgent bool     `json:"sshAgent,omitempty"`
+
+	Provider Provider `json:"provider"`
+	// RelaysProvider says that the box reaches its provider through the gateway.
+	RelaysProvider bool `json:"relaysProvider,omitempty"`
+	// HasKey says that the box was given a key. One that was not must not spend the key of whichever process serves it.
+	HasKey bool `json:"hasKey,omitempty"`
+}
+
+// Closed reports whether the box has no route of its own.
+func (n Network) Closed() bool { return n.Mode == Allowlist || n.Mode == None }
+
+// NeedsGateway reports whether the box depends on a process of the host.
+func (n Network) NeedsGateway() bool { return n.RelaysProvider || n.SSHAgent || len(n.Ports) > 0 }
+
+// Provider is a choice of model provider. An empty field has its default.
+type Provider struct {
+	Name   string `json:"name,omitempty"`
+	URL    string `json:"url,omitempty"`
+	Header string `json:"header,omitempty"`
+}
+
+// Row returns the provider's row, with the chosen address and header.
+func (p Provider) Row() (provider.Provider, error) {
+	row, err := provider.Find(p.Name)
+	row.Header = cmp.Or(p.Header, row.Header)
+	return row.At(p.URL), err
+}
+
+// For is Row for an agent, whose usual provider is the default. It refuses one that the agent cannot use.
+func (p Provider) For(a agent.Agent) (provider.Provider, error) {
+	p.Name = cmp.Or(p.Name, a.Provider)
+	row, err := p.Row()
+	if err == nil {
+		_, err = a.Connection(row)
+	}
+	if err != nil {
+		return row, fault.Invalid("%w", err)
+	}
+	if row.URL == "" {
+		return row, fault.Invalid("the provider %s has no address of its own: give it with %s", row.Name, fault.Field("Network.ProviderURL"))
+	}
+	return row, nil
+}
+
+var keyName = text.Regexp(`^\w{1,80}_(API_KEY|PROVIDER_KEY|O?AUTH_TOKEN)$`)
+
+// IsKeyName reports whether agents take a key or a login's token in a variable of this name.
+func IsKeyName(variable string) bool { return keyName().MatchString(variable) }
+
+// WithoutLogin returns an index's address as a plan may hold it.
+func WithoutLogin(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}

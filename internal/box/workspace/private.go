@@ -1,0 +1,175 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+	"unicode/utf8"
+
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/venv"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
+)
+
+const maxPrivatePath = 1024
+
+// PlainPath reports whether a name can stand in a list with colons, and in the engine's JSON.
+func PlainPath(name string) bool {
+	return len(name) <= maxPrivatePath && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == ':' || unicode.IsControl(r) })
+}
+
+// ValidatePrivate refuses the names that cannot be private folders.
+func ValidatePrivate(paths []string) error {
+	if len(paths) > contract.MaxPrivate {
+		return tooManyPrivate()
+	}
+	for _, given := range paths {
+		name, inHome := strings.CutPrefix(given, "~/")
+		parts := strings.Split(name, "/")
+		switch {
+		case !PlainPath(name) || path.IsAbs(name) || path.Clean(name) == "." || slices.Contains(parts, "..") || strings.HasPrefix(name, "~"):
+			return fault.Invalid(`%.200q cannot be private: name a folder inside the workspace or the home folder, such as "node_modules" or "~/.cargo", with no ".." or ":"`, given)
+		case strings.ContainsAny(name, "*?"):
+			return fault.Invalid("%.200q cannot be private: name each folder, with no pattern", given)
+		case slices.ContainsFunc(parts, func(part string) bool { return strings.EqualFold(part, ".git") }):
+			return fault.Invalid("%.200q cannot be private: the box shares git's folder with the host", given)
+		case inHome && slices.ContainsFunc([]string{agent.Default.Config, contract.UserBin}, func(used string) bool {
+			target := path.Join(contract.Home, name)
+			return files.Nested(target, used) && !inState(target)
+		}):
+			return fault.Invalid("%.200q cannot be private, since the box uses it; name one tool's folder, such as ~/.config/gh", given)
+		}
+	}
+	return nil
+}
+
+func tooManyPrivate() error {
+	return fault.Invalid("more than %d folders would be private, the host's venvs included; name fewer, or the folders that hold them", contract.MaxPrivate)
+}
+
+func inState(target string) bool {
+	return slices.ContainsFunc(contract.HomeInState, func(dir string) bool { return files.Within(dir, target) })
+}
+
+// findPrivate chooses the folders that volumes replace: those that were named, and the venvs that the host made.
+func (s *Survey) findPrivate(r Request) error {
+	targets, err := s.namedPrivate(r)
+	if err != nil {
+		return err
+	}
+	for _, f := range r.Main {
+		targets = append(targets, s.hostVenvs(f)...)
+	}
+	slices.Sort(targets) // A folder comes before what is in it.
+	for _, target := range targets {
+		if !mounts.Under(s.Private, target) {
+			s.Private = append(s.Private, target)
+		}
+	}
+	if len(s.Private) > contract.MaxPrivate {
+		return tooManyPrivate()
+	}
+	for _, target := range s.Private {
+		if err := MakeMountPoint(s.Folders, target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Survey) namedPrivate(r Request) (targets []string, err error) {
+	for _, given := range r.Private {
+		name, inHome := strings.CutPrefix(given, "~/")
+		if !inHome {
+			for _, f := range r.Main {
+				targets = append(targets, path.Join(f.Target, given))
+			}
+			continue
+		}
+		target := path.Join(contract.Home, name)
+		for _, f := range s.Folders {
+			if files.Nested(f.Target, target) {
+				return nil, fault.Invalid("%s cannot be private, since %s is mounted at %s; keep one of the two", given, f.Source, f.Target)
+			}
+		}
+		if !inState(target) {
+			targets = append(targets, target)
+		}
+	}
+	for _, dir := range r.PrivateOnHost {
+		if s.Folders.Contain(dir) && !s.Folders.IsRoot(dir) {
+			targets = append(targets, s.Folders.InBox(dir))
+		}
+	}
+	return targets, nil
+}
+
+func (s *Survey) hostVenvs(f mounts.Mount) (targets []string) {
+	root, err := os.OpenRoot(f.Source)
+	if err != nil {
+		return nil // The box's user may be able to read what this one cannot.
+	}
+	defer func() { _ = root.Close() }()
+	for _, name := range venv.FindOfHost(root) {
+		if !PlainPath(name) {
+			continue
+		}
+		if !venv.NamedAsOne(name) {
+			// A box can plant that file in any folder.
+			s.warnf("%s has a pyvenv.cfg, so it counts as the host's venv and the box gets a folder of its own there; if it is none, delete that file", name)
+		}
+		targets = append(targets, path.Join(f.Target, name))
+	}
+	return targets
+}
+
+// MakeMountPoint makes the folder under target, if that is in one of the host's,
+// for the owner of the folder above. The engine would make it root's.
+func MakeMountPoint(folders mounts.Folders, target string) error {
+	for _, m := range folders {
+		if name, inside := strings.CutPrefix(target, m.Target+"/"); inside {
+			if err := makeFolders(m.Source, name); err != nil {
+				return fault.Invalid("%s cannot be private: %w", path.Join(m.Source, name), err)
+			}
+		}
+	}
+	return nil
+}
+
+func makeFolders(dir, name string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	above := "."
+	for part := range strings.SplitSeq(name, "/") {
+		here := path.Join(above, part)
+		err := root.Mkdir(here, 0o777)
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if parent, statErr := root.Stat(above); err == nil && statErr == nil && os.Geteuid() == 0 {
+			owner := parent.Sys().(*syscall.Stat_t)
+			if err := root.Lchown(here, int(owner.Uid), int(owner.Gid)); err != nil {
+				return err
+			}
+		}
+		if info, err := root.Lstat(here); err != nil {
+			return err
+		} else if !info.IsDir() {
+			return fmt.Errorf("%s is a symlink or a file; remove it, or name the real folder", here)
+		}
+		above = here
+	}
+	return nil
+}

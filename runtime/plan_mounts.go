@@ -1,0 +1,125 @@
+package runtime
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/workspace"
+)
+
+func (p *planner) workspace() plan.Workspace {
+	files := p.facts.Files
+	return plan.Workspace{
+		Folders: files.Folders, Private: files.Private, Hidden: files.Hidden, Covers: p.covers(), Hide: files.Hide,
+		Git: p.facts.Git, WritableGit: p.spec.WritableGit, Expendable: p.spec.Expendable,
+	}
+}
+
+func (p *planner) covers() (covers []mounts.Mount) {
+	for _, c := range p.facts.Files.Covers {
+		covers = append(covers, mounts.Mount{Source: c.Source, Target: p.facts.Files.Folders.InBox(c.Path), ReadOnly: true, Dir: c.Dir})
+	}
+	return covers
+}
+
+// binds returns the host's folders, and on top of them all that protects their files.
+func (p *planner) binds() ([]mounts.Mount, error) {
+	files := p.facts.Files
+	wanted := slices.Clone(files.Folders)
+	for _, path := range files.ReadOnly {
+		wanted = append(wanted, files.Folders.Protect(path)...)
+	}
+	for _, cover := range files.Covers {
+		// The next run reads an env file at this path, which must not be one of the box's. And with no
+		// boxbuild to watch it, an exported box could move any hidden file from under its cover.
+		// The price is that nothing can be renamed into those folders.
+		if slices.Contains(files.Hide.Files, cover.Origin) || p.req.Kind.Exported() {
+			wanted = append(wanted, files.Folders.Pins(cover.Path)...)
+		}
+	}
+	wanted = slices.Concat(wanted, p.facts.Git, p.facts.GitView)
+	// The guard may add the git folder of a linked worktree.
+	reachable := slices.Concat(files.Folders, gitguard.Shared(p.facts.Git))
+	for _, path := range p.facts.Unkept {
+		if err := workspace.CheckMountable(path); err != nil {
+			return nil, err
+		}
+		if reachable.Contain(path) && !reachable.IsRoot(path) {
+			wanted = append(wanted, reachable.Protect(path)...)
+		}
+	}
+	// A mount inside a hidden or private folder would show the host's file there again.
+	wanted = slices.DeleteFunc(wanted, func(m mounts.Mount) bool { return files.Replaces(m.Target) })
+	covers := slices.DeleteFunc(p.covers(), func(m mounts.Mount) bool { return mounts.Under(files.Private, m.Target) })
+	return mounts.Merge(append(wanted, covers...)), nil
+}
+
+// volumes returns the box's own storage, and the variable that lists its private folders.
+func (p *planner) volumes() (volumes []mounts.Mount, env []string) {
+	volume := func(name, target string) {
+		volumes = append(volumes, mounts.Mount{Volume: true, Source: name, Target: target})
+	}
+	var prefix string
+	switch p.req.Kind {
+	case plan.Run:
+		prefix = plan.StateVolume(p.facts.Owner, p.facts.User.UID)
+		volume(prefix, contract.State)
+	case plan.Sandbox:
+		// Volumes with no name are made and, on a failure, removed with the container, so that creating
+		// is a single step that cannot be left half done. The private ones are mounted twice, and so need names.
+		prefix = plan.SandboxPrefix + p.req.SandboxID
+		volume("", contract.State)
+		volume("", contract.Workspace)
+	case plan.Pod:
+		prefix = plan.ExportedState
+		volume(plan.ExportedWorkspace, contract.Workspace)
+		volume(prefix, contract.State)
+	case plan.Editor:
+		prefix = plan.ExportedState
+		volume(prefix, contract.State)
+	}
+	private := slices.DeleteFunc(slices.Clone(p.facts.Files.Private), func(target string) bool { return mounts.Under(p.facts.Files.Hidden, target) })
+	for slot, target := range private {
+		// A new volume takes the mode of the image's folder under it, and nothing in the box
+		// can change that. So each is also mounted on a slot, which any uid may write to.
+		name := prefix + plan.PrivateSuffix(target)
+		volume(name, fmt.Sprint(contract.PrivateSlots, "/", slot))
+		volumes = append(volumes, mounts.Mount{Volume: true, Source: name, Target: target, NoCopy: true})
+	}
+	if len(private) > 0 {
+		env = []string{contract.EnvPrivate + "=" + strings.Join(private, ":")}
+	}
+	if p.req.Clone != "" {
+		for _, m := range p.spec.Mounts {
+			p.warnf("%s is not mounted at %s, since a box with a private clone gets no folder of the host", m.Source, m.Target)
+		}
+	}
+	return append(volumes, p.facts.Clones...), env
+}
+
+// files returns those of the box, and the content of each that the box or its services need.
+func (p *planner) files() (files []plan.File, contents map[string][]byte) {
+	contents = map[string][]byte{}
+	add := func(file plan.File, content []byte) {
+		if len(content) > 0 {
+			files, contents[file.Name] = append(files, file), content
+		}
+	}
+	add(plan.File{Name: "certificates", Target: contract.HostCertificates}, p.spec.Certificates)
+	add(plan.File{Name: "time-zone", Target: path.Join(contract.TimeZones, p.spec.Env["TZ"])}, p.spec.TimeZone)
+	switch {
+	case len(p.facts.Services) == 0:
+	case p.req.Kind == plan.Pod:
+		// A container of its own waits for the services.
+		contents[plan.ServicesFile.Name] = plan.ServicesScript
+	default:
+		add(plan.ServicesFile, plan.ServicesScript)
+	}
+	return files, contents
+}

@@ -1,0 +1,101 @@
+package runtime
+
+import (
+	"cmp"
+
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/provider"
+)
+
+// networkPlan is the gateway's part of a plan, with what follows from it for the container.
+type networkPlan struct {
+	plan.Network
+	// name and hosts are the container's Network and Hosts.
+	name  string
+	hosts []string
+	ports portPlan
+	// env is the user's environment, as the box's network changes it.
+	env    gateway.Env
+	apiKey string
+}
+
+// network plans each mode by itself.
+func (p *planner) network() (n networkPlan, err error) {
+	spec, agent := p.spec.Network, p.facts.Image.Agent
+	row, err := spec.provider().For(agent)
+	if err != nil {
+		return n, err
+	}
+	n.Network = plan.Network{Mode: string(cmp.Or(spec.Mode, NetworkOpen)), SSHAgent: spec.SSHAgent}
+	n.Allow, n.MaxTokens = spec.Allow, spec.MaxTokens
+	n.Provider = plan.Provider{Name: row.Name, URL: spec.ProviderURL, Header: spec.ProviderHeader}
+	n.env = p.envWithKey(row)
+	if n.ports, err = p.ports(); err != nil {
+		return n, err
+	}
+	n.Ports = n.ports.relayed
+
+	switch {
+	case spec.Mode == NetworkNone:
+		err = p.noNetwork(&n, row)
+	case spec.Mode == NetworkAllowlist && p.req.Kind == plan.Pod:
+		// A NetworkPolicy does the closing. A proxy that the user names stays, as the way to admit names.
+		n.env.MarkClosed(agent, n.Mode)
+		err = p.openNetwork(&n, row)
+	case spec.Mode == NetworkAllowlist:
+		err = p.allowlistNetwork(&n, row)
+	default:
+		err = p.openNetwork(&n, row)
+	}
+	if err != nil {
+		return n, fault.Invalid("%w", err)
+	}
+	return n, nil
+}
+
+func (p *planner) noNetwork(n *networkPlan, row provider.Provider) error {
+	n.name, n.hosts = plan.NoNetwork, []string{plan.OwnAddress}
+	n.env.Disconnect(p.facts.Image.Agent, n.Mode)
+	return p.confineAgent(n, row)
+}
+
+func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error {
+	tcpHosts := gateway.TCPHosts(n.Allow)
+	n.name, n.hosts = plan.NoNetwork, append([]string{plan.OwnAddress}, tcpHosts...)
+	n.Proxy, n.TCP = true, len(tcpHosts) > 0
+	n.env.Disconnect(p.facts.Image.Agent, n.Mode)
+	if err := p.connectAgent(n, row); err != nil {
+		return err
+	}
+	for _, address := range p.facts.Indexes {
+		if err := gateway.CheckIndex(address); err != nil {
+			return err
+		}
+		n.Indexes = append(n.Indexes, plan.WithoutLogin(address))
+	}
+	if err := n.env.UseProxy(p.facts.Image.Agent, p.facts.Indexes); err != nil {
+		return err
+	}
+	p.warnOfRealKeys(n.env, row)
+	return nil
+}
+
+func (p *planner) openNetwork(n *networkPlan, row provider.Provider) error {
+	n.name = p.facts.Network
+	// Podman adds the name by itself, and refuses this entry on a host that is offline.
+	if !p.facts.Engine.Podman() && p.req.Kind != plan.Pod {
+		n.hosts = []string{"host.docker.internal:host-gateway"}
+	}
+	if err := p.connectAgent(n, row); err != nil {
+		return err
+	}
+	if p.spec.Network.choosesProvider() {
+		n.env.SetDefaults(p.facts.Image.Agent.Confinement.OpenEnv)
+	}
+	if n.SSHAgent {
+		n.env.UseAgent()
+	}
+	return nil
+}

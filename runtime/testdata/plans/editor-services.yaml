@@ -1,0 +1,121 @@
+payload:
+    apiKey: ""
+    command: null
+    env: null
+    files:
+        - services
+    warnings: null
+plan:
+    agent: opencode
+    box:
+        command:
+            - /usr/local/libexec/boxbuild/sandbox-main
+            - sleep
+            - infinity
+        confinement:
+            limits:
+                cpuShares: 1024
+                cpus: 0
+                memory: 4294967296
+                pids: 1024
+        dir: /workspace
+        env:
+            - WORKSPACE_ID=box-shop
+        files:
+            - name: services
+              target: /mnt/boxbuild/services
+        hostname: box
+        hosts:
+            - host.docker.internal:host-gateway
+        image: box:1
+        mounts:
+            - source: /src/shop
+              target: /workspace
+            - source: state
+              target: /var/lib/box
+              volume: true
+        user: "501:20"
+    command: []
+    imageId: sha256:1d
+    kind: editor
+    network:
+        mode: open
+        provider:
+            name: opencode
+    services:
+        all:
+            cache:
+                command:
+                    - memcached
+                port: 11211
+                stop: 15
+            db:
+                data: /data
+                env:
+                    NAME: shop
+                image: db:8
+                port: 3306
+                stop: 2
+        image: box:1
+    v: 1
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace
+server of cache:
+    command:
+        - /bin/sh
+        - /mnt/boxbuild/services
+        - run
+        - "15"
+        - ""
+        - ""
+        - ""
+        - memcached
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    entrypoint:
+        - /usr/local/libexec/boxbuild/entrypoint
+    env:
+        - BOXBUILD_SERVICE=cache
+        - PORT=11211
+    files:
+        - name: services
+          target: /mnt/boxbuild/services
+    image: box:1
+    keepLogs: true
+    mounts:
+        - source: service-cache-command
+          target: /var/lib/box
+          volume: true
+    user: 1000:1000
+server of db:
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    env:
+        - NAME=shop
+    image: db:8
+    keepLogs: true
+    mounts:
+        - noCopy: true
+          source: service-db-image
+          target: /data
+          volume: true
+    tmpfs:
+        /run: rw,nosuid,nodev,size=16m,mode=1777
+    user: 1000:1000
+waiter:
+    - /bin/sh
+    - /mnt/boxbuild/services
+    - wait
+    - "120"
+    - '11211::'
+    - '3306::'

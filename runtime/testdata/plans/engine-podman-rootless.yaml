@@ -1,0 +1,168 @@
+keeper of db:
+    confinement:
+        limits:
+            cpuShares: 0
+            cpus: 0
+            memory: 0
+            pids: 0
+        userNamespace: container:boxbuild-run-1
+    entrypoint:
+        - /bin/sh
+        - /mnt/boxbuild/services
+        - keep
+        - "2"
+    files:
+        - name: services
+          target: /mnt/boxbuild/services
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-3cb8c763ca500a39-service-db.image
+          target: /var/tmp/data
+          volume: true
+    networkOf: boxbuild-run-1
+    user: 1000:1000
+payload:
+    apiKey: ""
+    command:
+        - curl
+        - -u
+        - s3cret-key
+    env:
+        - OPENCODE_API_KEY=s3cret-key
+        - https_proxy=http://me:s3cret@proxy.example
+    files:
+        - services
+    warnings:
+        - this engine cannot enforce the memory limit, the pids limit, CPU shares; 'boxbuild doctor' tells how to change that
+plan:
+    agent: opencode
+    box:
+        confinement:
+            limits:
+                cpuShares: 0
+                cpus: 0
+                memory: 0
+                pids: 0
+            userNamespace: keep-id
+        dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/services
+            - gate
+            - "240"
+            - /usr/local/libexec/boxbuild/entrypoint
+        env:
+            - BOXBUILD_FORWARD_PORTS=31300=8000
+        files:
+            - name: services
+              target: /mnt/boxbuild/services
+        hostname: box
+        image: box:1
+        mounts:
+            - source: /src/shop
+              target: /workspace
+            - source: boxbuild-state-v1-3cb8c763ca500a39-501
+              target: /var/lib/box
+              volume: true
+        ports:
+            - box: 31300
+              host: 127.0.0.1:8001
+        user: "501:20"
+    command:
+        - curl
+        - -u
+        - ${OPENCODE_API_KEY}
+    imageId: sha256:1d
+    kind: run
+    name: boxbuild-run-1
+    network:
+        mode: open
+        provider:
+            name: opencode
+    services:
+        all:
+            cache:
+                command:
+                    - memcached
+                port: 11211
+                stop: 15
+            db:
+                data: /data
+                env:
+                    NAME: shop
+                image: db:8
+                port: 3306
+                stop: 2
+        image: sha256:1d
+        owner: /src/shop
+    v: 1
+    variables:
+        - OPENCODE_API_KEY
+        - https_proxy
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace
+server of cache:
+    command:
+        - /bin/sh
+        - /mnt/boxbuild/services
+        - serve
+        - "15"
+        - ""
+        - ""
+        - ""
+        - memcached
+    confinement:
+        limits:
+            cpuShares: 0
+            cpus: 0
+            memory: 0
+            pids: 0
+        userNamespace: container:boxbuild-run-1
+    entrypoint:
+        - /usr/local/libexec/boxbuild/entrypoint
+    env:
+        - BOXBUILD_SERVICE=cache
+        - PORT=11211
+    files:
+        - name: services
+          target: /mnt/boxbuild/services
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-3cb8c763ca500a39-service-cache.command
+          target: /var/lib/box
+          volume: true
+    networkOf: boxbuild-run-1
+    user: 1000:1000
+server of db:
+    confinement:
+        limits:
+            cpuShares: 0
+            cpus: 0
+            memory: 0
+            pids: 0
+        userNamespace: container:boxbuild-run-1
+    env:
+        - NAME=shop
+    image: db:8
+    keepLogs: true
+    mounts:
+        - noCopy: true
+          source: boxbuild-state-v1-3cb8c763ca500a39-service-db.image
+          target: /data
+          volume: true
+    networkOf: boxbuild-run-1
+    processesOf: boxbuild-service-3cb8c763ca500a39-db.keeper
+    tmpfs:
+        /run: rw,nosuid,nodev,size=16m,mode=1777
+    user: 1000:1000
+waiter:
+    - /bin/sh
+    - /mnt/boxbuild/services
+    - ready
+    - "120"
+    - '11211::'
+    - '3306::'

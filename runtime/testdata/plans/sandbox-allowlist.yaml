@@ -1,0 +1,86 @@
+payload:
+    apiKey: s3cret-key
+    command:
+        - curl
+        - -u
+        - s3cret-key
+    env:
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,127.0.0.1,::1,0.0.0.0
+        - NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0
+        - NODE_USE_ENV_PROXY=1
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
+    files: null
+    warnings: null
+plan:
+    agent: opencode
+    box:
+        command:
+            - /usr/local/libexec/boxbuild/sandbox-main
+            - /bin/sh
+            - -c
+            - until /usr/local/libexec/boxbuild/await-relay 2>/dev/null; do sleep 1; done; exec "$@"
+            - boxbuild
+        confinement:
+            limits:
+                cpuShares: 1024
+                cpus: 0
+                memory: 4294967296
+                pids: 1024
+        dir: /workspace
+        env:
+            - WORKSPACE_ID=shop
+        hostname: box
+        hosts:
+            - box:127.0.0.1
+            - db.example:127.77.0.1
+        image: box:1
+        keepLogs: true
+        mounts:
+            - source: /src/shop
+              target: /workspace/shop
+            - source: ""
+              target: /var/lib/box
+              volume: true
+            - source: ""
+              target: /workspace
+              volume: true
+        network: none
+        user: "501:20"
+    command:
+        - curl
+        - -u
+        - ${OPENCODE_API_KEY}
+    imageId: sha256:1d
+    kind: sandbox
+    name: boxbuild-shop-1
+    network:
+        allow:
+            - '*.example.com'
+            - db.example:5432
+        hasKey: true
+        indexes:
+            - https://index.example/simple
+        mode: allowlist
+        ports:
+            - box: 8000
+              host: 127.0.0.1:8001
+        provider:
+            name: opencode
+        proxy: true
+        relaysProvider: true
+        tcp: true
+    v: 1
+    variables:
+        - OPENCODE_API_KEY
+        - https_proxy
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace/shop

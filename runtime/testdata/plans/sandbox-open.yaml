@@ -1,0 +1,63 @@
+payload:
+    apiKey: ""
+    command:
+        - curl
+        - -u
+        - s3cret-key
+    env:
+        - OPENCODE_API_KEY=s3cret-key
+        - https_proxy=http://me:s3cret@proxy.example
+    files: null
+    warnings: null
+plan:
+    agent: opencode
+    box:
+        command:
+            - /usr/local/libexec/boxbuild/sandbox-main
+        confinement:
+            limits:
+                cpuShares: 1024
+                cpus: 0
+                memory: 4294967296
+                pids: 1024
+        dir: /workspace
+        env:
+            - BOXBUILD_FORWARD_PORTS=31300=8000
+            - WORKSPACE_ID=shop
+        hostname: box
+        hosts:
+            - host.docker.internal:host-gateway
+        image: box:1
+        keepLogs: true
+        mounts:
+            - source: /src/shop
+              target: /workspace/shop
+            - source: ""
+              target: /var/lib/box
+              volume: true
+            - source: ""
+              target: /workspace
+              volume: true
+        ports:
+            - box: 31300
+              host: 127.0.0.1:8001
+        user: "501:20"
+    command:
+        - curl
+        - -u
+        - ${OPENCODE_API_KEY}
+    imageId: sha256:1d
+    kind: sandbox
+    name: boxbuild-shop-1
+    network:
+        mode: open
+        provider:
+            name: opencode
+    v: 1
+    variables:
+        - OPENCODE_API_KEY
+        - https_proxy
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace/shop

@@ -1,0 +1,157 @@
+keeper of db:
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    entrypoint:
+        - /bin/sh
+        - /mnt/boxbuild/services
+        - keep
+        - "2"
+    files:
+        - name: services
+          target: /mnt/boxbuild/services
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-6c43df135a998cf7-service-db.image
+          target: /var/tmp/data
+          volume: true
+    networkOf: boxbuild-shop-1
+    user: 1000:1000
+payload:
+    apiKey: ""
+    command: null
+    env: null
+    files:
+        - services
+    warnings: null
+plan:
+    agent: opencode
+    box:
+        command:
+            - /usr/local/libexec/boxbuild/sandbox-main
+        confinement:
+            limits:
+                cpuShares: 1024
+                cpus: 0
+                memory: 4294967296
+                pids: 1024
+        dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/services
+            - gate
+            - "240"
+            - /usr/local/libexec/boxbuild/entrypoint
+        env:
+            - WORKSPACE_ID=shop
+        files:
+            - name: services
+              target: /mnt/boxbuild/services
+        hostname: box
+        hosts:
+            - host.docker.internal:host-gateway
+        image: box:1
+        keepLogs: true
+        mounts:
+            - source: /src/shop
+              target: /workspace/shop
+            - source: ""
+              target: /var/lib/box
+              volume: true
+            - source: ""
+              target: /workspace
+              volume: true
+        user: "501:20"
+    command: []
+    imageId: sha256:1d
+    kind: sandbox
+    name: boxbuild-shop-1
+    network:
+        mode: open
+        provider:
+            name: opencode
+    services:
+        all:
+            cache:
+                command:
+                    - memcached
+                port: 11211
+                stop: 15
+            db:
+                data: /data
+                env:
+                    NAME: shop
+                image: db:8
+                port: 3306
+                stop: 2
+        image: sha256:1d
+        owner: 5a
+    v: 1
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace/shop
+server of cache:
+    command:
+        - /bin/sh
+        - /mnt/boxbuild/services
+        - serve
+        - "15"
+        - ""
+        - ""
+        - ""
+        - memcached
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    entrypoint:
+        - /usr/local/libexec/boxbuild/entrypoint
+    env:
+        - BOXBUILD_SERVICE=cache
+        - PORT=11211
+    files:
+        - name: services
+          target: /mnt/boxbuild/services
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-6c43df135a998cf7-service-cache.command
+          target: /var/lib/box
+          volume: true
+    networkOf: boxbuild-shop-1
+    user: 1000:1000
+server of db:
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    env:
+        - NAME=shop
+    image: db:8
+    keepLogs: true
+    mounts:
+        - noCopy: true
+          source: boxbuild-state-v1-6c43df135a998cf7-service-db.image
+          target: /data
+          volume: true
+    networkOf: boxbuild-shop-1
+    processesOf: boxbuild-service-6c43df135a998cf7-db.keeper
+    tmpfs:
+        /run: rw,nosuid,nodev,size=16m,mode=1777
+    user: 1000:1000
+waiter:
+    - /bin/sh
+    - /mnt/boxbuild/services
+    - ready
+    - "120"
+    - '11211::'
+    - '3306::'

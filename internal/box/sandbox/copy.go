@@ -26,12 +26,13 @@ func (s *Sandboxes) Transfer(ctx context.Context, workspaceID string) (transfer.
 	if found == nil {
 		return transfer.Box{}, cmp.Or(err, notRunning(&box))
 	}
-	guard, rules, err := s.guardsOf(&box, found)
+	p, err := s.planOf(ctx, &box, found)
 	if err != nil {
 		return transfer.Box{}, err
 	}
-
-	end := transfer.Box{
+	_, rules := s.guardOf(&box, p.Workspace)
+	return transfer.Box{
+		Mounted: p.Workspace.Folders.Sources(),
 		Warn:    s.engine.Warn,
 		Secrets: func(dir string) ([]string, error) { return s.secretsIn(dir, rules) },
 		Exec: func(ctx context.Context, command []string, stdin io.Reader, stdout, stderr io.Writer) (int, error) {
@@ -39,11 +40,7 @@ func (s *Sandboxes) Transfer(ctx context.Context, workspaceID string) (transfer.
 			result, err := s.exec(ctx, workspaceID, opts, (*Sandbox).unrecorded)
 			return result.ExitCode, err
 		},
-	}
-	if guard != nil {
-		end.Mounted = guard.Folders.Sources()
-	}
-	return end, nil
+	}, nil
 }
 
 // secretsIn lists what a sandbox with these rules would have hidden in a real folder of the host.

@@ -55,7 +55,7 @@ func (f *imageFlags) addChoice(cmd *cobra.Command) {
 	flags.StringVar(&f.harness, "harness", "", agentName+"'s configuration: pinned (default), starter, none, a `DIR` or a git URL[#REF] ($BOXBUILD_HARNESS)")
 	flags.StringVar(&f.platform, "platform", "", "linux/amd64 or linux/arm64 (default: the engine's own)")
 	flags.StringArrayVar(&f.buildArgs, "build-arg", nil, "override "+agent.Default.VersionPin+" or HARNESS_REF, as `KEY=VALUE`; the image counts as drifted")
-	flags.BoolVar(&f.fallback, "fallback", fallback, "if a pinned input cannot be had, take the nearest; the image counts as drifted ($BOXBUILD_FALLBACK)")
+	flags.BoolVar(&f.fallback, "fallback", fallback, "if a pinned input is not available, take the nearest; the image counts as drifted ($BOXBUILD_FALLBACK)")
 	flags.BoolVar(&f.offline, "offline", false, "use only the download cache, which 'boxbuild pins fetch' fills")
 	completeWith(cmd, "agent", agent.Names()...)
 	completeWith(cmd, "box", "debian-13", "ubuntu-24.04")

@@ -12,7 +12,7 @@ import (
 
 // A box is paused for a moment while it gets its covers back. An engine starts no command
 // in it then, and a pause in the middle of such a start can leave Docker unable ever to
-// resume it. So starts and pauses take turns, across processes.
+// resume it. So a lock keeps starts and pauses apart, across processes.
 
 // maxExecStart is how long a command that has been started may hold off a pause.
 const maxExecStart = 10 * time.Second

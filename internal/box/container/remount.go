@@ -59,7 +59,8 @@ func (b *keptBox) Pause(ctx context.Context) error {
 	for tries := 1; tries < maxFreezes && err != nil && strings.Contains(err.Error(), "unable to freeze"); tries++ {
 		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	}
-	if b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused"); err != nil && !b.wasPaused {
+	b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused")
+	if err != nil && !b.wasPaused {
 		if hasEnded().MatchString(err.Error()) {
 			b.awaitEnd(ctx)
 		}

@@ -130,7 +130,8 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.beginRecording(ctx); err != nil {
 		return err
 	}
-	if files := r.draft.Files; r.guard != nil {
+	if r.guard != nil {
+		files := r.draft.Files
 		r.keeper = r.e.NewKeeper(r.guard, files.Folders, files.Finder, files.Covers)
 	}
 	return nil

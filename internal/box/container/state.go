@@ -67,7 +67,8 @@ func (e *Engine) StateVolumesByPath(ctx context.Context, known []string) (map[st
 				label = owners[i]
 			}
 		}
-		if path, _, _ := strings.Cut(label, owner.Separator); strings.HasPrefix(v.Name, plan.OwnerPrefix(label)) {
+		path, _, _ := strings.Cut(label, owner.Separator)
+		if strings.HasPrefix(v.Name, plan.OwnerPrefix(label)) {
 			all[path] = append(all[path], v.Name)
 		}
 	}

@@ -67,10 +67,12 @@ func unlessSignalled(ctx context.Context, signals <-chan os.Signal, work func(co
 		err = work(ctx)
 	}()
 	code := awaitOrSignal(ctx, done, signals)
-	if cancel(); code != 0 {
+	cancel()
+	if code != 0 {
 		watchdogOf(ctx).keepChecking()
 	}
-	if <-done; code != 0 {
+	<-done
+	if code != 0 {
 		return code, nil
 	}
 	return 0, err
@@ -169,7 +171,8 @@ func supervise(ctx context.Context, p process, session *session, signals <-chan 
 				continue
 			}
 			if signal == syscall.SIGINT {
-				if interrupts++; interrupts >= interruptsToKill {
+				interrupts++
+				if interrupts >= interruptsToKill {
 					cause, deadline = signal, time.After(0)
 				}
 			}

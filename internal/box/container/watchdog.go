@@ -148,7 +148,7 @@ func WithGracePeriod(ctx context.Context, grace time.Duration) (context.Context,
 	}
 }
 
-// Sleep waits, and reports whether ctx outlasted that.
+// Sleep waits, and returns false if ctx has ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

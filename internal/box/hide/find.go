@@ -28,8 +28,8 @@ type File struct {
 	files.Identity
 	// Origin is the path that a rule matched: a link to the file, or where it was before a move.
 	Origin string `json:"origin"`
-	// Unasked means that only the built-in list of secret files hides it.
-	Unasked bool `json:"-"`
+	// ListedOnly means that only the built-in list of secret files hides it.
+	ListedOnly bool `json:"-"`
 }
 
 // A Finder searches folders for files to hide, at a box's start and again while it
@@ -228,8 +228,8 @@ func (f *Finder) matches(file *File, tracked func() bool) bool {
 		return false // A folder named .env is a venv.
 	}
 	named := slices.Contains(f.rules.Files, file.Origin)
-	file.Unasked = secret.Listed(name, file.Path) && !strings.Contains("/"+name, "/.git/")
-	return (named || file.Unasked && !tracked()) && !secret.Known(&f.index, file.Path, func(other string) bool {
+	file.ListedOnly = secret.Listed(name, file.Path) && !strings.Contains("/"+name, "/.git/")
+	return (named || file.ListedOnly && !tracked()) && !secret.Known(&f.index, file.Path, func(other string) bool {
 		return f.patterns.outermost(other, false) != ""
 	})
 }

@@ -77,7 +77,7 @@ func (f *Finder) Remember(found []File, complete bool) (first []File, err error)
 		if m.find(file) == nil {
 			first = append(first, file)
 		}
-		file.Unasked = false
+		file.ListedOnly = false
 		now = append(now, remembered{file, f.rootOf(file.Path)})
 	}
 	replaced := func(old remembered) bool {

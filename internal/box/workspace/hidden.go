@@ -104,7 +104,7 @@ func FindHidden(stateDir string, roots []string, rules hide.Rules, warn Warner) 
 // remember names the secret files that no setting names, the first time that they are hidden.
 func remember(finder *hide.Finder, found []hide.File, warn Warner) error {
 	first, err := finder.Remember(found, true)
-	if names := finder.Names(slices.DeleteFunc(first, func(file hide.File) bool { return !file.Unasked })); names != "" {
+	if names := finder.Names(slices.DeleteFunc(first, func(file hide.File) bool { return !file.ListedOnly })); names != "" {
 		warn("hidden from the box as secret: %s (%s)", names, hide.Advice)
 	}
 	return err

@@ -31,7 +31,7 @@ hide = []
 # env-file = ".env.box"
 `)
 	if f.OwnModules {
-		b.WriteString(`# The box has its own of these folders, kept between runs.
+		b.WriteString(`# In the box these folders are private volumes, kept between runs.
 private = ["node_modules"]
 `)
 	}

@@ -24,6 +24,7 @@ type restricted struct {
 	chosen *Spec
 	// folders are those whose projects have been applied, and walks found them.
 	folders []string
+	cloned  bool
 	walks   listing.Source
 	// private are real folders of the host that projects keep from the box.
 	private []string
@@ -54,7 +55,7 @@ func (s Spec) Restrict(opts RestrictOptions) (Spec, error) {
 			folders = append(folders, source)
 		}
 	}
-	if slices.Equal(folders, s.restricted.folders) {
+	if slices.Equal(folders, s.restricted.folders) && opts.Cloned == s.restricted.cloned {
 		return s, nil
 	}
 	state, err := Options{StateDir: opts.StateDir}.stateDir()
@@ -65,7 +66,8 @@ func (s Spec) Restrict(opts RestrictOptions) (Spec, error) {
 	if s.Project != nil {
 		r.ownFile, r.chosen = files.RealFolder(s.Project.File), s.Project.Overrides
 	}
-	r.restricted.chosen, r.restricted.folders, r.restricted.walks = new(r.chosen), folders, workspace.SharedWalks(state)
+	r.restricted.chosen, r.restricted.walks = new(r.chosen), workspace.SharedWalks(state)
+	r.restricted.folders, r.restricted.cloned = folders, opts.Cloned
 	all, err := rules.For(r.restricted.walks, folders, r.ownFile)
 	if err != nil {
 		return s, fault.Invalid("%w", err)

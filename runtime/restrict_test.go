@@ -119,3 +119,12 @@ func TestTheSpecsOwnProjectsPatternsHoldInItsMounts(t *testing.T) {
 	spec.Project = &Project{File: p.write("", "hide = ['plans']")}
 	assert.Equal(t, map[string][]string{p.dir: {"plans"}, data: {"plans"}}, p.restrict(spec).HideUnder)
 }
+
+func TestASpecThatWasRestrictedForAMountIsRestrictedAgainForAClone(t *testing.T) {
+	p := newProjectTree(t)
+	p.approve("a", "private = ['data']")
+	require.NoError(t, os.Mkdir(p.dir+"/a/data", 0o755))
+	spec, err := p.restrict(Spec{}).Restrict(RestrictOptions{Folders: []string{p.dir}, Cloned: true, StateDir: p.state})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a/data"}, spec.Private)
+}

@@ -22,16 +22,16 @@ func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
 		assert.NotContains(t, err.Error(), "\x1b")
 	}
 	for want, opts := range map[string]CreateOptions{
-		`"../x" cannot name`:          {Repos: []Repo{{"../x", dir}}},
-		`".." cannot name`:            {Repos: []Repo{{"..", dir}}},
-		"two repositories are named":  {Repos: []Repo{{"a", dir}, {"a", t.TempDir()}}},
-		"overlap":                     {Repos: []Repo{{"a", dir}, {"b", dir + "/."}}},
-		"has no path":                 {Repos: []Repo{{"a", ""}}},
-		"does not exist":              {Repos: []Repo{{"a", dir + "/missing"}}},
-		"over the limit of 256":       {Repos: make([]Repo, 257)},
-		"disk limit of -1":            {Disk: -1},
-		"disk limit of 5 bytes":       {Disk: 5},
-		"has a scheme other than":     {NATSURL: "http://h"},
+		`"../x" cannot name`:         {Repos: []Repo{{"../x", dir}}},
+		`".." cannot name`:           {Repos: []Repo{{"..", dir}}},
+		"two repositories are named": {Repos: []Repo{{"a", dir}, {"a", t.TempDir()}}},
+		"overlap":                    {Repos: []Repo{{"a", dir}, {"b", dir + "/."}}},
+		"has no path":                {Repos: []Repo{{"a", ""}}},
+		"does not exist":             {Repos: []Repo{{"a", dir + "/missing"}}},
+		"over the limit of 256":      {Repos: make([]Repo, 257)},
+		"disk limit of -1":           {Disk: -1},
+		"disk limit of 5 bytes":      {Disk: 5},
+		"has a scheme other than":    {NATSURL: "http://h"},
 	} {
 		_, err := s.Create(t.Context(), "w", opts)
 		assert.ErrorIs(t, err, fault.ErrInvalid, want)

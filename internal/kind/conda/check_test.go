@@ -19,12 +19,12 @@ func TestCheckNamesWhatIsWrongWithALock(t *testing.T) {
 		}
 	}
 	for want, spoil := range map[string]func(*pins.Conda){
-		"":                             func(*pins.Conda) {},
-		"which python needs":           func(c *pins.Conda) { c.Packages = c.Packages[:2] },
-		"pip: wanted a package":        func(c *pins.Conda) { c.Packages = c.Packages[1:] },
-		"extra: wanted nothing":        func(c *pins.Conda) { c.Packages = append(c.Packages, locked("extra", "1")) },
-		"python=3.1, found 3.11.2":     func(c *pins.Conda) { c.Packages[1] = locked("python", "3.11.2", "zlib") },
-		"zlib: wanted an indirect dependency, found a direct":        func(c *pins.Conda) { c.Chosen = append(c.Chosen, "zlib") },
+		"":                         func(*pins.Conda) {},
+		"which python needs":       func(c *pins.Conda) { c.Packages = c.Packages[:2] },
+		"pip: wanted a package":    func(c *pins.Conda) { c.Packages = c.Packages[1:] },
+		"extra: wanted nothing":    func(c *pins.Conda) { c.Packages = append(c.Packages, locked("extra", "1")) },
+		"python=3.1, found 3.11.2": func(c *pins.Conda) { c.Packages[1] = locked("python", "3.11.2", "zlib") },
+		"zlib: wanted an indirect dependency, found a direct": func(c *pins.Conda) { c.Chosen = append(c.Chosen, "zlib") },
 		"zlib: wanted a size":          func(c *pins.Conda) { c.Packages[2].SHA256 = "" },
 		"found linux-aarch64/":         func(c *pins.Conda) { c.Packages[2].File = "linux-aarch64/zlib-1-0.conda" },
 		"found linux-64/../":           func(c *pins.Conda) { c.Packages[2].File = "linux-64/../zlib-1-0.conda" },

@@ -17,7 +17,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/plan"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
 	"boxbuild/runtime"
@@ -38,7 +37,7 @@ func TestSandboxJourney(t *testing.T) {
 	box := sandboxJSON[runtime.Sandbox](u, "create", id, "--repo", "api="+api, "--repo", "web="+web,
 		"--memory", "300m", "--disk", "20m", "--pids-limit", "99", "--cpu-shares", "512")
 	assert.Equal(t, runtime.StatusCreating, box.Status)
-	assert.Equal(t, runtime.SandboxLimits{Limits: plan.Limits{Memory: 300 << 20, Pids: 99, CPUShares: 512}, Disk: 20 << 20}, box.Limits)
+	assert.Equal(t, runtime.SandboxLimits{Limits: runtime.Limits{Memory: 300 << 20, Pids: 99, CPUShares: 512}, Disk: 20 << 20}, box.Limits)
 	made := u.containerOf(box).Container
 	assert.False(t, made.State.Running)
 	assert.Contains(t, made.Name, "-0123456789ab-")

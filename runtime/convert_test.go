@@ -12,6 +12,7 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/box/sandbox"
 	"boxbuild/internal/box/undo"
 	"boxbuild/internal/box/work"
 )
@@ -22,6 +23,8 @@ func TestPublicTypesCarryEveryField(t *testing.T) {
 	checkConversion(t, publicSynced)
 	checkConversion(t, publicEntry)
 	checkConversion(t, publicUndoResult)
+	checkConversion(t, publicSnapshot)
+	checkConversion(t, publicEvent)
 }
 
 // checkConversion sets each field of the internal type in turn, and compares the JSON before and
@@ -81,6 +84,11 @@ func TestPublicConstantsMatchTheInternalOnes(t *testing.T) {
 
 		UndoRestore: undo.Restore, UndoRevert: undo.Revert, UndoRemove: undo.Remove, UndoMoveBack: undo.MoveBack,
 		UndoLater: undo.Later, UndoNotKept: undo.NotKept,
+
+		StatusCreating: sandbox.StatusCreating, StatusRunning: sandbox.StatusRunning,
+		StatusStopped: sandbox.StatusStopped, StatusError: sandbox.StatusError,
+		EventCreated: sandbox.EventCreated, EventStarted: sandbox.EventStarted, EventStopped: sandbox.EventStopped,
+		EventDestroyed: sandbox.EventDestroyed, EventError: sandbox.EventError, EventHealthUpdated: sandbox.EventHealthUpdated,
 	} {
 		assert.Equal(t, fmt.Sprint(internal), fmt.Sprint(public), "%T", public)
 	}

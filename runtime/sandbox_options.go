@@ -51,3 +51,41 @@ type MonitorOptions struct {
 	// Gateway serves the sandboxes whose Network needs one.
 	Gateway Gateway
 }
+
+// StopOptions configures [Sandboxes.Stop].
+type StopOptions struct {
+	// Reason is recorded. The default is "requested".
+	Reason string
+	// Grace is the time between SIGTERM, which every process of the sandbox gets,
+	// and SIGKILL. It is rounded up to seconds. Nil means ten seconds.
+	Grace *time.Duration
+}
+
+// DestroyOptions configures [Sandboxes.Destroy].
+type DestroyOptions struct {
+	// Forget drops the record of a sandbox that is on another engine, such as
+	// one that no longer exists. Whatever that engine holds stays there.
+	Forget bool
+	// DiscardWork removes the sandbox's private clones even if they hold work that was never applied.
+	DiscardWork bool
+}
+
+// LogsOptions configures [Sandboxes.Logs].
+type LogsOptions struct {
+	// Stdout and Stderr receive one Write for each line. Nil discards the stream.
+	Stdout, Stderr io.Writer
+	// Tail is how many of the last lines to start with. Nil means 100, and a negative number means all.
+	Tail *int
+	// Follow keeps copying until the sandbox stops or the context ends.
+	Follow bool
+}
+
+// EventsOptions selects events. The zero value selects every event in the log.
+type EventsOptions struct {
+	// WorkspaceID selects only the events of that workspace's sandboxes.
+	WorkspaceID string
+	// After skips the events up to that Seq, for a reader that resumes.
+	After uint64
+	// Follow waits for more events, until the context ends.
+	Follow bool
+}

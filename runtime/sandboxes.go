@@ -47,47 +47,49 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		}
 		return s.engine.draft(ctx, spec, req, box.Clones)
 	}
-	return s.all.Create(ctx, workspaceID, sandbox.CreateOptions{Repos: opts.Repos, Clone: opts.Clone, Disk: opts.Disk, NATSURL: opts.NATSURL, Draft: draft})
+	repos := convertSlice(opts.Repos, func(r Repo) sandbox.Repo { return sandbox.Repo(r) })
+	box, err := s.all.Create(ctx, workspaceID, sandbox.CreateOptions{Repos: repos, Clone: opts.Clone, Disk: opts.Disk, NATSURL: opts.NATSURL, Draft: draft})
+	return publicSandbox(box), err
 }
 
 // Start starts a sandbox, with what its volumes held when it stopped, and
-// returns once it takes commands. It does nothing to one that is running.
+// returns once it accepts commands. It does nothing to one that is running.
 //
 // If the sandbox has folders of the host, Start runs this program again, as a process
 // that keeps their secret files covered until the sandbox ends. That process does its
 // work while packages are initialised, and never reaches main.
 func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
-	return s.all.Start(ctx, workspaceID)
+	box, err := s.all.Start(ctx, workspaceID)
+	return publicSandbox(box), err
 }
 
 // Stop stops a sandbox and keeps its volumes. It does nothing to one that is
 // not running. Either way it reports, through [Options.Warn], what changed in
 // the repositories that a host tool would run.
 func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
-	return s.all.Stop(ctx, workspaceID, opts)
+	box, err := s.all.Stop(ctx, workspaceID, sandbox.StopOptions(opts))
+	return publicSandbox(box), err
 }
 
-// Destroy removes a sandbox and its own volumes, even while it runs, and never
-// a repository. A private clone with work that was never applied stays, with a
-// warning. It reports as Stop does. A workspace with no sandbox is no error:
-// existed tells.
+// Destroy removes a sandbox and its own volumes, even while it runs, and never a repository. A
+// private clone with work that was never applied stays, with a warning. It reports changes as Stop
+// does. A workspace with no sandbox is not an error: existed is then false.
 func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts DestroyOptions) (existed bool, err error) {
-	return s.all.Destroy(ctx, workspaceID, opts)
+	return s.all.Destroy(ctx, workspaceID, sandbox.DestroyOptions(opts))
 }
 
 // Exec runs a command in a running sandbox, and streams its output. A command
-// that fails is a Result and no error.
+// that fails is a Result, not an error.
 //
-// Cancelling ctx ends the command and all that it started: SIGTERM, and after
-// two seconds SIGKILL. Only a process that left with setsid stays. If the
-// engine does not answer, Exec gives it up with [ErrUnavailable], and the next
-// Exec or [Connect] ends the command.
+// Cancelling ctx ends the command and every process that it started: SIGTERM, and after two seconds
+// SIGKILL. Only a process that detached with setsid survives. If the engine does not answer, Exec
+// returns [ErrUnavailable], and the next Exec or [Connect] ends the command.
 func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts ExecOptions) (Result, error) {
 	result, err := s.all.Exec(ctx, workspaceID, opts.internal())
 	return Result(result), err
 }
 
-// Output is Exec with the output captured, in place of opts.Streams' writers. A
+// Output is like Exec, but captures the output instead of using opts.Streams' writers. A
 // command that writes more than [MaxOutput] to a stream is ended, and what was
 // kept comes with an error that matches [ErrOutputLimit].
 func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts ExecOptions) (Output, error) {
@@ -95,38 +97,46 @@ func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts ExecOpt
 	return Output{Result(out.Result), out.Stdout, out.Stderr}, err
 }
 
-// Attach shows the agent's TUI until it is left or ctx ends. The agent itself is
-// a server in the sandbox, started by the first Attach, which goes on working
-// with no terminal. A later Attach takes over from an earlier one.
+// Attach shows the agent's TUI until the user leaves it or ctx ends. The agent itself is
+// a server in the sandbox, started by the first Attach, which keeps working with no
+// terminal. A later Attach takes over from an earlier one.
 func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachOptions) (Result, error) {
 	result, err := s.all.Attach(ctx, workspaceID, sandbox.AttachOptions(opts))
 	return Result(result), err
 }
 
 // Logs copies the output of a sandbox's command and of its agent's server. The
-// output of Exec is not among it. It works on a stopped sandbox too.
+// output of Exec is not included. It works on a stopped sandbox too.
 func (s *Sandboxes) Logs(ctx context.Context, workspaceID string, opts LogsOptions) error {
-	return s.all.Logs(ctx, workspaceID, opts)
+	return s.all.Logs(ctx, workspaceID, sandbox.LogsOptions(opts))
 }
 
 // List returns the sandboxes on this engine, ordered by workspace id. Unless
 // something happened outside boxbuild, it is one call to the engine.
 func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
-	return s.all.List(ctx)
+	boxes, err := s.all.List(ctx)
+	return convertSlice(boxes, publicSandbox), err
 }
 
 // Inspect returns a workspace's snapshot. If its sandbox is running, that takes
 // a health check, which lasts a second or two and stops a sandbox that is over
-// its disk limit. A workspace with no sandbox is no error.
+// its disk limit. A workspace with no sandbox is not an error.
 func (s *Sandboxes) Inspect(ctx context.Context, workspaceID string) (Snapshot, error) {
-	return s.all.Inspect(ctx, workspaceID)
+	snapshot, err := s.all.Inspect(ctx, workspaceID)
+	return publicSnapshot(snapshot), err
 }
 
 // Events yields the recorded events in order. An error is the last thing
 // yielded. What happens outside boxbuild is recorded when Monitor or any
 // other method notices it; Events itself does not ask the engine.
 func (s *Sandboxes) Events(ctx context.Context, opts EventsOptions) iter.Seq2[Event, error] {
-	return s.all.Events(ctx, opts)
+	return func(yield func(Event, error) bool) {
+		for event, err := range s.all.Events(ctx, sandbox.EventsOptions(opts)) {
+			if !yield(publicEvent(event), err) {
+				return
+			}
+		}
+	}
 }
 
 // LastSeq returns the Seq of the last event, or 0. With it as
@@ -139,11 +149,11 @@ func (s *Sandboxes) LastSeq(ctx context.Context) (uint64, error) {
 // records what happens to them, checks their health, enforces their disk limits,
 // and is the gateway of those that need one.
 //
-// Trouble, such as an engine that restarts, goes to [Options.Warn] and is
-// outlasted. A second monitor waits, and takes over when the first ends.
+// A problem, such as an engine that restarts, is reported to [Options.Warn], and the monitor
+// keeps running. A second monitor waits, and takes over when the first ends.
 func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
 	if opts.Gateway.APIKey != "" {
-		return fault.Invalid("a monitor serves the boxes of many providers, and none may get another's key; give %s in place of %s",
+		return fault.Invalid("a monitor serves the boxes of many providers, and none may get another's key; give %s instead of %s",
 			fault.Field("Gateway.Keys"), fault.Field("Gateway.APIKey"))
 	}
 	gateway := container.Gateway{Key: os.Getenv, SSHAuthSock: opts.Gateway.SSHAuthSock, Log: opts.Gateway.Log}

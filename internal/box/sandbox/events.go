@@ -13,7 +13,7 @@ import (
 	"boxbuild/internal/box/eventlog"
 )
 
-// EventType says what happened. Later releases may add types.
+// EventType is documented as runtime.EventType.
 type EventType string
 
 // The types of event.
@@ -26,38 +26,27 @@ const (
 	EventHealthUpdated EventType = "sandbox_health_updated"
 )
 
-// Event is one thing that happened to one sandbox.
+// Event is documented as runtime.Event. Its JSON is stored in the event log.
 type Event struct {
-	// Seq numbers the events of all sandboxes, from 1.
-	Seq  uint64    `json:"seq,omitzero"`
-	Type EventType `json:"type,omitzero"`
-	// Time is when it was recorded, which for what happened outside boxbuild
-	// is when it was noticed.
+	Seq         uint64    `json:"seq,omitzero"`
+	Type        EventType `json:"type,omitzero"`
 	Time        time.Time `json:"time,omitzero"`
 	WorkspaceID string    `json:"workspaceId"`
 	SandboxID   string    `json:"sandboxId"`
 
-	// Sandbox is the first record, in EventCreated.
-	Sandbox *Sandbox `json:"sandbox,omitzero"`
-	// StartedAt is by the engine's clock, in EventStarted.
-	StartedAt time.Time `json:"startedAt,omitzero"`
-	// Reason is in EventStopped.
-	Reason string `json:"reason,omitzero"`
-	// Error and ContainerGone are in EventError.
-	Error         string `json:"error,omitzero"`
-	ContainerGone bool   `json:"containerGone,omitzero"`
-	// Health is in EventHealthUpdated.
-	Health *Health `json:"health,omitzero"`
+	Sandbox       *Sandbox  `json:"sandbox,omitzero"`
+	StartedAt     time.Time `json:"startedAt,omitzero"`
+	Reason        string    `json:"reason,omitzero"`
+	Error         string    `json:"error,omitzero"`
+	ContainerGone bool      `json:"containerGone,omitzero"`
+	Health        *Health   `json:"health,omitzero"`
 }
 
-// EventsOptions choose events. The zero value is all that the log holds.
+// EventsOptions is documented as runtime.EventsOptions.
 type EventsOptions struct {
-	// WorkspaceID keeps only the events of that workspace's sandboxes.
 	WorkspaceID string
-	// After skips the events up to that Seq, for a reader that resumes.
-	After uint64
-	// Follow waits for more, until the context ends.
-	Follow bool
+	After       uint64
+	Follow      bool
 }
 
 // Events yields the recorded events in order.

@@ -172,13 +172,10 @@ func checkUnlinked(path string) error {
 	return nil
 }
 
-// StopOptions says how to stop a sandbox.
+// StopOptions is documented as runtime.StopOptions.
 type StopOptions struct {
-	// Reason is recorded. The default is "requested".
 	Reason string
-	// Grace is the time between SIGTERM, which every process of the sandbox gets,
-	// and SIGKILL. It is rounded up to seconds. Nil is ten.
-	Grace *time.Duration
+	Grace  *time.Duration
 }
 
 // Stop stops a sandbox and keeps its volumes.
@@ -223,12 +220,9 @@ func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace ti
 	return s.reconcileAfter(ctx, cmp.Or(logged, box), why)
 }
 
-// DestroyOptions says how to destroy a sandbox.
+// DestroyOptions is documented as runtime.DestroyOptions.
 type DestroyOptions struct {
-	// Forget drops the record of a sandbox that is on another engine, such as
-	// one that no longer exists. Whatever that engine holds stays there.
-	Forget bool
-	// DiscardWork removes its private clones even if they hold work that was never applied.
+	Forget      bool
 	DiscardWork bool
 }
 

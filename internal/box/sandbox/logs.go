@@ -9,15 +9,11 @@ import (
 	"github.com/moby/moby/client"
 )
 
-// LogsOptions chooses logs, and says where they go.
+// LogsOptions is documented as runtime.LogsOptions.
 type LogsOptions struct {
-	// Stdout and Stderr take one Write for each line. Nil discards.
 	Stdout, Stderr io.Writer
-	// Tail is how many of the last lines to begin with. Nil is 100, and a
-	// negative number is all.
-	Tail *int
-	// Follow goes on until the sandbox stops or the context ends.
-	Follow bool
+	Tail           *int
+	Follow         bool
 }
 
 // Logs copies the output of a sandbox's command and of its agent's server.

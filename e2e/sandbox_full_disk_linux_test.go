@@ -42,7 +42,7 @@ func TestSandboxOnAFullStateDisk(t *testing.T) {
 	assert.Regexp(t, `"big" is not running \(over its disk limit.*too full to record`, u.run("inspect", "big").Stderr)
 	assert.False(t, u.containerOf(big).Container.State.Running)
 	assert.Contains(t, u.listed("big").Error, "over its disk limit")
-	assert.Contains(t, u.refused(1, "start", "big"), "make room")
+	assert.Contains(t, u.refused(1, "start", "big"), "free some space")
 	assert.Contains(t, u.refused(1, "create", "new"), `"new" was not created`)
 	assert.Contains(t, u.refused(1, "stop", "doomed", "--grace", "0", "--reason", "why"), "has stopped (why), but the disk is too full")
 	assert.Contains(t, u.refused(1, "destroy", "doomed"), "was destroyed and its container is gone")

@@ -83,7 +83,7 @@ func TestSandboxGatewayLivesInTheMonitor(t *testing.T) {
 	u.env = append(u.env, "OPENCODE_API_KEY="+key)
 	box := sandboxJSON[runtime.Sandbox](u, "create", "w", "--network", "allowlist", "--provider-url", provider.URL+"/v1", "--", "sh", "-c", ask+"; sleep infinity")
 	u.env = u.env[:len(u.env)-1]
-	assert.Regexp(t, "gateway.* lives in 'boxbuild sandbox monitor'.*none is running", u.run("start", "w").Stderr)
+	assert.Regexp(t, "gateway.* runs in 'boxbuild sandbox monitor'.*none is running", u.run("start", "w").Stderr)
 	assert.Equal(t, 7, u.run("exec", "w", "sh", "-c", ask).Code, "curl cannot connect")
 
 	keys := filepath.Join(t.TempDir(), "keys")
@@ -93,7 +93,7 @@ func TestSandboxGatewayLivesInTheMonitor(t *testing.T) {
 
 	// With a monitor, the network is there the moment that start returns.
 	u.must("stop", "w")
-	assert.Contains(t, u.run("start", "w").Stderr, "one is running, so keep it so")
+	assert.Contains(t, u.run("start", "w").Stderr, "one is running, so keep it running")
 	assert.Equal(t, "welcome", u.sh("w", ask))
 	assert.Contains(t, u.sh("w", "curl -s http://refused.invalid/"), "--allow refused.invalid")
 

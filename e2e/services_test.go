@@ -213,7 +213,7 @@ func TestAStartThatWasKilledBeforeItsServicesCanBeRepeated(t *testing.T) {
 	// This is as far as such a start has come.
 	_, err := u.engine.ContainerStart(t.Context(), box.ContainerID, client.ContainerStartOptions{})
 	require.NoError(t, err)
-	assert.Contains(t, problem(), "its start was cut off")
+	assert.Contains(t, problem(), "its start was interrupted")
 
 	u.must("start", "shop")
 	assert.Equal(t, "start", u.sh("shop", "find /tmp -mindepth 1 -delete; curl -fsS localhost:9000/starts"))

@@ -33,7 +33,7 @@ func (p *planner) envWithKey(row provider.Provider) gateway.Env {
 	n, keys := p.spec.Network, p.spec.hostKeys
 	env := map[string]string{}
 	maps.Copy(env, p.spec.Env)
-	for _, warning := range keys.Give(env, row) {
+	for _, warning := range keys.AddTo(env, row) {
 		p.warnf("%s", warning)
 	}
 	other, leftOut := keys.LeftOut(env)

@@ -21,8 +21,8 @@ type CreateOptions struct {
 	// NATSURL becomes NATS_URL in the box, with host.docker.internal in place of
 	// a loopback host. It may list several servers, with commas between.
 	NATSURL string
-	// Command runs at each start. Its output is the sandbox's logs, and its end
-	// is the sandbox's. With none, the sandbox waits for Exec and Attach.
+	// Command runs at each start. Its output is the sandbox's logs, and the sandbox stops
+	// when it ends. With none, the sandbox waits for Exec and Attach.
 	Command []string
 }
 
@@ -37,7 +37,7 @@ type AttachOptions struct {
 	// Args are for the agent's TUI, such as "--session", ID. With none, it
 	// shows the last session.
 	Args []string
-	// Env is added to the TUI's environment, for TERM and its like.
+	// Env is added to the TUI's environment, for variables such as TERM.
 	Env map[string]string
 	// Signals are passed on to the TUI, as in [ExecOptions].
 	Signals <-chan os.Signal
@@ -45,8 +45,8 @@ type AttachOptions struct {
 
 // MonitorOptions configures [Sandboxes.Monitor].
 type MonitorOptions struct {
-	// Interval is the time between two health checks of one sandbox. The default
-	// is 30 seconds, and the least is one. [Options.Warn] is told if it is not kept.
+	// Interval is the time between two health checks of one sandbox. The default is 30 seconds, and
+	// the minimum is one. [Options.Warn] is called if the checks fall behind.
 	Interval time.Duration
 	// Gateway serves the sandboxes whose Network needs one.
 	Gateway Gateway

@@ -111,7 +111,7 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 	}
 	var steps []resetStep
 	if len(volumes) > 0 {
-		if !ofHost && !venvs.NamedAsOne(name) {
+		if !ofHost && !venvs.NamedLikeVenv(name) {
 			return fmt.Errorf("the private folder %s may not be a venv, so it stays; empty it from the box, or use 'boxbuild reset all'", name)
 		}
 		steps = append(steps, resetStep{

@@ -35,8 +35,8 @@ func (s *Settings) addKeys(entries map[string]entry) {
 	}
 }
 
-// Give adds the key of p to env, and removes any other provider's key that the user did not ask for.
-func (k Keys) Give(env map[string]string, p provider.Provider) (warnings []string) {
+// AddTo adds the key of p to env, and removes any other provider's key that the user did not ask for.
+func (k Keys) AddTo(env map[string]string, p provider.Provider) (warnings []string) {
 	if p.KeyVariable == k.assumed {
 		return nil
 	}

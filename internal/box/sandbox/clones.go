@@ -17,8 +17,8 @@ func (box *Sandbox) cloned() []Repo {
 	return box.Repos
 }
 
-// protectWorktrees refuses to destroy a sandbox whose own volumes hold a clone's work, as after
-// 'git worktree add ../fix'. It stops the sandbox first, which could otherwise add some.
+// protectWorktrees refuses to destroy a sandbox whose own volumes hold a clone's work, as after 'git worktree
+// add ../fix'. It stops the sandbox first, so that no work is added after the check.
 func (s *Sandboxes) protectWorktrees(ctx context.Context, box *Sandbox) error {
 	if !box.Clone {
 		return nil
@@ -37,20 +37,20 @@ func (s *Sandboxes) protectWorktrees(ctx context.Context, box *Sandbox) error {
 			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays: its clone of %s cannot be checked for worktrees (%w). To destroy it with all its work, pass %s",
 				box.WorkspaceID, repo.Path, err, fault.Field("DestroyOptions.DiscardWork"))
 		case len(left) > 0:
-			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays, since work of its clone of %s would go with it: %s. Start it and commit there, or pass %s",
+			return fault.Of(fault.ErrUnapplied, "sandbox %q is stopped, and stays, since work in its clone of %s would be lost: %s. Start it and commit there, or pass %s",
 				box.WorkspaceID, repo.Path, text.Clean(strings.Join(left, "; ")), fault.Field("DestroyOptions.DiscardWork"))
 		}
 	}
 	return nil
 }
 
-// releaseClones removes the clones of a sandbox that is gone. Only now can it be told
-// whether they hold work, since until then the box could add some.
+// releaseClones removes the clones of a sandbox that is gone. Only now can they be
+// checked for work, since until then the box could add some.
 func (s *Sandboxes) releaseClones(ctx context.Context, box *Sandbox, force bool) {
 	for _, repo := range box.cloned() {
 		err := s.clones.Discard(ctx, repo.Path, box.WorkspaceID, work.DiscardOptions{Force: force}, nil)
 		if err != nil && !errors.Is(err, fault.ErrNotFound) {
-			s.engine.Warn("its clone of %s stays: %v. There, 'boxbuild work diff %s' shows the work, and 'apply' or 'discard' ends it", repo.Path, err, box.WorkspaceID)
+			s.engine.Warn("its clone of %s stays: %v. There, 'boxbuild work diff %s' shows the work, and 'apply' or 'discard' deals with it", repo.Path, err, box.WorkspaceID)
 		}
 	}
 }

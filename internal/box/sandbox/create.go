@@ -23,7 +23,7 @@ import (
 	"boxbuild/internal/text"
 )
 
-// CreateOptions are explained by runtime.CreateOptions.
+// CreateOptions is documented as runtime.CreateOptions.
 type CreateOptions struct {
 	Repos   []Repo
 	Clone   bool
@@ -37,7 +37,7 @@ type CreateOptions struct {
 type Outline struct {
 	ID    string
 	Repos mounts.Folders
-	// NATSURL is spelled as the box needs it.
+	// NATSURL is the address as the box must use it.
 	NATSURL string
 	Clones  *work.Use
 }
@@ -74,7 +74,7 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 	if err == nil {
 		created, err = s.create(ctx, *box, draft, nats)
 	}
-	// Before the cleanup, which discards.
+	// The use must end before the cleanup, which discards the clones.
 	use.End()
 	if err == nil {
 		return *created, nil
@@ -171,7 +171,7 @@ func (s *Sandboxes) recordCreated(ctx context.Context, workspaceID string) (*San
 	return box, err
 }
 
-// privateVolumes are those that have names, and so outlive the container.
+// privateVolumes are the volumes that have names, and so outlive the container.
 func privateVolumes(p *plan.Plan) (names []string) {
 	for _, m := range p.Box.Mounts {
 		if m.Volume && strings.HasPrefix(m.Source, plan.SandboxPrefix) {

@@ -56,15 +56,15 @@ func (s *Sandboxes) Events(ctx context.Context, opts EventsOptions) iter.Seq2[Ev
 		read = s.log.Follow
 	}
 	return func(yield func(Event, error) bool) {
-		enough := errors.New("the reader has left")
+		errStopped := errors.New("the reader has left")
 		err := read(ctx, opts.After, func(entry eventlog.Entry) error {
 			event, err := decodeEvent(entry)
 			if err == nil && (opts.WorkspaceID == "" || opts.WorkspaceID == event.WorkspaceID) && !yield(event, nil) {
-				return enough
+				return errStopped
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, enough) {
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(Event{}, err)
 		}
 	}
@@ -100,7 +100,8 @@ func (l snapshots) clone() snapshots {
 }
 
 func (box *Sandbox) clone() *Sandbox {
-	if box = clonePointer(box); box != nil {
+	box = clonePointer(box)
+	if box != nil {
 		box.Repos, box.Volumes = slices.Clone(box.Repos), slices.Clone(box.Volumes)
 		box.StartedAt, box.LastHealthCheck = clonePointer(box.StartedAt), clonePointer(box.LastHealthCheck)
 	}
@@ -133,19 +134,19 @@ func (l *snapshots) add(e Event) {
 	if box == nil || box.ID != e.SandboxID {
 		return
 	}
-	become := func(status SandboxStatus) {
+	setStatus := func(status SandboxStatus) {
 		box.Status, box.Running, box.StopReason, box.Error = status, status == StatusRunning, e.Reason, e.Error
 	}
 	switch e.Type {
 	case EventCreated:
-		become(StatusCreating)
+		setStatus(StatusCreating)
 	case EventStarted:
-		become(StatusRunning)
+		setStatus(StatusRunning)
 		box.StartedAt = &e.StartedAt
 	case EventStopped:
-		become(StatusStopped)
+		setStatus(StatusStopped)
 	case EventError:
-		become(StatusError)
+		setStatus(StatusError)
 		if e.ContainerGone {
 			box.ContainerID = ""
 		}
@@ -160,8 +161,8 @@ func (l *snapshots) add(e Event) {
 	box.UpdatedAt = e.Time
 }
 
-// record appends events of box, and returns its record after them. What has
-// happened is recorded even if the caller has stopped waiting for it.
+// record appends events of box, and returns its record after them. An event is recorded
+// even if the caller has stopped waiting.
 //
 // On a full disk it returns the record as it should be, and a *diskFullError.
 func (s *Sandboxes) record(ctx context.Context, box *Sandbox, events ...Event) (*Sandbox, error) {
@@ -209,12 +210,12 @@ func (e *diskFullError) Error() string {
 		EventDestroyed:     "was destroyed and its container is gone",
 		EventHealthUpdated: "was checked",
 	}[e.event.Type]
-	return fmt.Sprintf("sandbox %q %s, but the disk is too full to record that; make room (%v)", e.workspaceID, what, e.cause)
+	return fmt.Sprintf("sandbox %q %s, but the disk is too full to record that; free some space (%v)", e.workspaceID, what, e.cause)
 }
 
-// warnIfDiskFull turns that error into a warning, for work that must go on
-// without the log: showing a sandbox, and stopping or destroying it to make room.
-// The monitor meets the same one every second, so it is not repeated.
+// warnIfDiskFull turns that error into a warning, for work that must continue without the
+// log: showing a sandbox, and stopping or destroying it to free space. The monitor gets the
+// same error every second, so a warning is not repeated.
 func (s *Sandboxes) warnIfDiskFull(err error) error {
 	full, ok := errors.AsType[*diskFullError](err)
 	if !ok {

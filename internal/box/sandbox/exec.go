@@ -40,7 +40,7 @@ func (s *Sandboxes) exec(ctx context.Context, workspaceID string, opts container
 			entered = box
 			return try(running(box))
 		}
-		// The record is taken at its word first, which saves a call to the engine.
+		// The record is trusted first, which saves a call to the engine.
 		box, err := s.recorded(ctx, workspaceID)
 		if err != nil || box != nil && box.Running && enter(box) == nil {
 			return err
@@ -87,7 +87,7 @@ func (s *Sandboxes) Output(ctx context.Context, workspaceID string, opts contain
 	return output, err
 }
 
-// AttachOptions has the fields of runtime.AttachOptions, which explains them.
+// AttachOptions is documented as runtime.AttachOptions.
 type AttachOptions struct {
 	Stdin   io.Reader
 	Stdout  io.Writer
@@ -117,11 +117,11 @@ func (s *Sandboxes) Attach(ctx context.Context, workspaceID string, opts AttachO
 	return s.exec(ctx, workspaceID, container.ExecOptions{
 		Command: row.AttachCommand(opts.Args), Env: opts.Env, Dir: opts.Dir, InRepo: true,
 		Streams: container.Streams{Stdin: opts.Stdin, Stdout: opts.Stdout, TTY: true}, Signals: opts.Signals,
-	}, (*Sandbox).unrecorded) // The history's entry itself stands for this command.
+	}, (*Sandbox).unrecorded) // The attach has its own history entry.
 }
 
 // agent reads the labels that a sandbox's container has from its image. Where
-// there is no container, Exec says what is wrong.
+// there is no container, Exec reports the error.
 func (s *Sandboxes) agent(ctx context.Context, workspaceID string) (agent.Agent, error) {
 	if err := checkWorkspaceID(workspaceID); err != nil {
 		return agent.Agent{}, err

@@ -19,7 +19,7 @@ import (
 // guardOf returns how a sandbox's folders are guarded at each start, and what is hidden in them.
 func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) (gitguard.Options, hide.Rules) {
 	rules := w.Hide
-	// The container has these covers, whatever has become of the files.
+	// The container has these covers, whatever has happened to the files.
 	rules.Always = w.Folders.AllOnHost(w.Hidden)
 	return gitguard.Options{
 		ID: box.ID, State: s.engine.StateDir, Folders: w.Folders, Detached: true, Writable: w.WritableGit,
@@ -27,7 +27,7 @@ func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) (gitguard.Options, h
 	}, rules
 }
 
-// guardStart notes what the repositories hold before the box can change it.
+// guardStart records what the repositories hold before the box can change it.
 func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 	if len(w.Folders) == 0 {
 		return nil
@@ -68,9 +68,9 @@ func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.Insp
 	return job, nil
 }
 
-// guardEnd names what changed since the first start after the last report. It
-// does so once, so it is left to Stop and Destroy, whose caller expects it, even
-// when the sandbox ended by itself long before.
+// guardEnd reports what has changed since the first start after the last report. It
+// reports each change once, so only Stop and Destroy call it, whose caller expects a
+// report, even when the sandbox ended by itself long before.
 func (s *Sandboxes) guardEnd(box *Sandbox) {
 	s.awaitKeeper(box)
 	s.engine.EndGuard(box.running().Name+": ", box.ID, func() ([]gitguard.Change, error) { return gitguard.End(s.engine.StateDir, box.ID) })

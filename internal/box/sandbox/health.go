@@ -21,7 +21,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// duTimeout is when the engine is asked instead, since the box can stop a du.
+// duTimeout is how long du may take before the engine is asked instead, since the box can suspend du.
 const duTimeout = 30 * time.Second
 
 // Inspect returns a workspace's snapshot.
@@ -55,9 +55,9 @@ func sameRun(box, now *Sandbox) bool {
 	return now != nil && now.ID == box.ID && now.Running && now.StartedAt.Equal(*box.StartedAt)
 }
 
-// recordHealth records what was measured of box, and enforces the disk limit.
-// Measuring takes no lock, so that a stop need not wait for it. If the sandbox
-// has ended or is ending, the figures show only that, and are dropped.
+// recordHealth records a measurement of box, and enforces the disk limit. Measuring
+// takes no lock, so that a stop need not wait for it. If the sandbox has ended or is
+// ending, the figures are meaningless, and are dropped.
 func (s *Sandboxes) recordHealth(ctx context.Context, box *Sandbox, health Health) (Snapshot, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Snapshot{}, err
@@ -80,7 +80,7 @@ func (s *Sandboxes) recordHealth(ctx context.Context, box *Sandbox, health Healt
 	}
 	now, err = s.record(ctx, now, Event{Type: EventHealthUpdated, Health: &health})
 	if over {
-		// No grace, in which it would go on writing.
+		// There is no grace period, during which it would keep writing.
 		if now, err = s.stop(ctx, box, intent{Event: EventError, Reason: health.Problem}, 0); err == nil {
 			s.engine.Warn("sandbox %q was stopped: %s", box.WorkspaceID, health.Problem)
 		}
@@ -90,7 +90,7 @@ func (s *Sandboxes) recordHealth(ctx context.Context, box *Sandbox, health Healt
 
 func (s *Sandboxes) measure(ctx context.Context, box *Sandbox, diskMeasured func()) Health {
 	var h Health
-	// One after the other, or the CPU figure would show the measuring.
+	// One after the other, or the CPU figure would include du.
 	diskErr := cmp.Or(s.measureDisk(ctx, box, &h), s.measureServices(ctx, box, &h))
 	diskMeasured()
 	statsErr := s.measureLoad(ctx, box, &h)
@@ -108,7 +108,7 @@ func (s *Sandboxes) measure(ctx context.Context, box *Sandbox, diskMeasured func
 	return h
 }
 
-// measureDisk asks du in the box, which is quick. Where du cannot see it all, as
+// measureDisk asks du in the box, which is quick. Where du cannot read everything, as
 // in a folder of mode 000, it asks the engine, which measures every volume that
 // it has and so may be slow.
 func (s *Sandboxes) measureDisk(ctx context.Context, box *Sandbox, h *Health) error {
@@ -152,7 +152,8 @@ func parseDu(stdout, stderr string) (total int64, complete bool) {
 	for line := range strings.Lines(stdout) {
 		if number, ok := strings.CutSuffix(line, "\ttotal\n"); ok {
 			n, err := strconv.ParseUint(number, 10, 63)
-			if complete = err == nil; complete {
+			complete = err == nil
+			if complete {
 				total = int64(n)
 			}
 		}
@@ -180,7 +181,7 @@ func (s *Sandboxes) measureLoad(ctx context.Context, box *Sandbox, h *Health) er
 	return nil
 }
 
-// memoryInUse leaves out the file cache that the kernel would give up first.
+// memoryInUse leaves out the file cache that the kernel would reclaim first.
 func memoryInUse(m api.MemoryStats) int64 {
 	for _, cache := range []string{"total_inactive_file", "inactive_file"} { // cgroup v1, v2
 		if size, ok := m.Stats[cache]; ok && size < m.Usage {

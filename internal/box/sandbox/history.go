@@ -37,7 +37,7 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 		return err
 	}
 	err = s.engine.Checkpoint(ctx, &entry, s.checkpointScope(box, p))
-	// A sandbox that runs needs its entry all the same.
+	// A running sandbox needs its entry even if the checkpoint failed.
 	if err != nil && !alive(found.State.Status) {
 		s.engine.EndRecording(ctx, box.ID, container.Ending{NeverStarted: true})
 	}
@@ -74,7 +74,7 @@ func (s *Sandboxes) recordAttach(ctx context.Context, workspaceID string, comman
 	return err
 }
 
-// endFailedStart follows a start that failed. before is the container from before it.
+// endFailedStart completes the history entry of a start that failed. before is the container's state from before it.
 func (s *Sandboxes) endFailedStart(ctx context.Context, box *Sandbox, before *api.InspectResponse, cause error) {
 	end := container.Ending{At: time.Now(), Seen: true, Error: container.MaskOf(before.Config).Text(s.engine.Namer.Error(cause))}
 	if now, _ := s.container(ctx, box.ContainerID); now != nil {
@@ -83,8 +83,8 @@ func (s *Sandboxes) endFailedStart(ctx context.Context, box *Sandbox, before *ap
 	s.engine.EndRecording(ctx, box.ID, end)
 }
 
-// followHistory brings the history up to the events that the log is about to get. found is
-// nil if the container is gone. The caller holds the lock.
+// followHistory updates the history for the events that are about to be logged. found
+// is nil if the container is gone. The caller holds the lock.
 func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.InspectResponse, begun intent, events []Event) {
 	started := slices.ContainsFunc(events, func(e Event) bool { return e.Type == EventStarted })
 	if started && begun.Event != EventStarted {
@@ -97,7 +97,7 @@ func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.
 	if found != nil && alive(found.State.Status) || !s.engine.History().Knows(box.ID) {
 		return
 	}
-	// It may yet put back a file.
+	// The keeper may still revert a file.
 	s.awaitKeeperExit(box)
 	var end container.Ending
 	var mask history.Mask
@@ -110,15 +110,16 @@ func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.
 		last := events[len(events)-1]
 		end.Error = mask.Text(last.Error)
 		if begun.Event == EventStopped && last.Type == EventStopped {
-			// The code is that of the stop's signal.
+			// The exit code would only reflect the stop's signal.
 			end.ExitCode = nil
 		}
 	}
 	s.engine.EndRecording(ctx, box.ID, end)
 }
 
-// endRecording is for a sandbox that has ended by itself, or for reason. A command that is
-// changing the sandbox does this instead, since it knows why, and has a user to tell.
+// endRecording completes the history entry of a sandbox that has ended by itself, or was
+// stopped for reason. If a command is changing the sandbox, that command does this
+// instead, since it knows the cause and can tell the user.
 func (job keeperJob) endRecording(ctx context.Context, e *container.Engine, reason error) {
 	if _, err := os.Stat(job.Intent); err == nil {
 		return

@@ -19,14 +19,14 @@ import (
 	"boxbuild/internal/files"
 )
 
-const maxKeeperWords = 64 << 10
+const maxKeeperOutput = 64 << 10
 
 func (s *Sandboxes) keeperFile(box *Sandbox, kind string) string {
 	return filepath.Join(s.dir, "keepers-v1", box.ID+"."+kind)
 }
 
-// startKeeper starts the process that makes a sandbox's covers last. The caller starts the
-// container unless it runs, and then calls covered, which waits until nothing is bare.
+// startKeeper starts the process that keeps a sandbox's files covered. The caller starts the container
+// unless it is running, and then calls covered, which waits until every cover is mounted.
 func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse) (covered func(context.Context) error, err error) {
 	job, err := s.keeperJob(ctx, box, found)
 	if job == nil {
@@ -50,10 +50,10 @@ func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.In
 	} else if err := cmd.Start(); err != nil {
 		return nil, failed(err)
 	}
-	said := make(chan string, 1)
+	outputs := make(chan string, 1)
 	go func() {
-		words, _ := io.ReadAll(io.LimitReader(out, maxKeeperWords))
-		said <- string(words)
+		output, _ := io.ReadAll(io.LimitReader(out, maxKeeperOutput))
+		outputs <- string(output)
 		_ = cmd.Wait()
 	}()
 	// If this fails, the keeper has ended, and says why.
@@ -63,9 +63,9 @@ func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.In
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case words := <-said:
-			if words != keeperReady {
-				return failed(cmp.Or(words, "its keeper has ended"))
+		case output := <-outputs:
+			if output != keeperReady {
+				return failed(cmp.Or(output, "its keeper has ended"))
 			}
 			return nil
 		}
@@ -106,7 +106,7 @@ func (s *Sandboxes) awaitKeeperExit(box *Sandbox) {
 	}
 }
 
-// awaitKeeper is awaitKeeperExit, and passes on what the keeper had to report.
+// awaitKeeper is like awaitKeeperExit, and also reports why the keeper stopped the sandbox.
 func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 	s.awaitKeeperExit(box)
 	if reason := s.keeperReason(box); reason != "" {
@@ -117,6 +117,6 @@ func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 
 // keeperReason says why the keeper stopped a sandbox, or is "".
 func (s *Sandboxes) keeperReason(box *Sandbox) string {
-	reason, _ := files.Read(s.keeperFile(box, "reason"), maxKeeperWords)
+	reason, _ := files.Read(s.keeperFile(box, "reason"), maxKeeperOutput)
 	return string(reason)
 }

@@ -29,8 +29,8 @@ import (
 // keeperName is the name under which a program is started again, to be a sandbox's keeper.
 const keeperName = "boxbuild-keeper"
 
-// A sandbox outlives every command, so its keeper needs a process of its own. The one program
-// that is sure to exist is the caller's, which so turns into a keeper before its main begins.
+// A sandbox outlives every command, so its keeper needs its own process. The only program that is sure to
+// exist is the caller's, so that program turns into a keeper here, before its main starts.
 func init() {
 	if os.Args[0] != keeperName {
 		return
@@ -44,7 +44,7 @@ func init() {
 // A keeperJob is what a keeper reads from its input. The input ends once the container has been started.
 type keeperJob struct {
 	Engine, StateDir, ContainerID string
-	// Lock is held for as long as the keeper lives, and Reason gets why it stopped the sandbox.
+	// Lock is held for as long as the keeper lives, and Reason is the file that says why it stopped the sandbox.
 	Lock, Reason string
 	// Intent exists while a command is changing the sandbox.
 	Intent string
@@ -80,7 +80,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	if e.Client, err = engine.ConnectTo(ctx, job.Engine); err != nil {
 		return err
 	}
-	// Without the hold the history calls the sandbox interrupted, which is no reason to stop it.
+	// If the hold fails, the history shows the sandbox as interrupted, which is no reason to stop it.
 	if release, err := e.History().Hold(job.Guard.ID); err == nil {
 		defer release()
 	}
@@ -117,7 +117,8 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	return nil
 }
 
-// awaitEnd outlasts an engine that restarts, unless the records have gone too.
+// awaitEnd waits for the container to end. It keeps waiting across an engine restart,
+// unless the records have been deleted too.
 func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 	for {
 		waiting := c.ContainerWait(ctx, job.ContainerID, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
@@ -140,7 +141,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 	}
 }
 
-// stop leaves the reason for whoever next looks at the sandbox, and kills it until it has ended.
+// stop writes the reason for the next command to find, and kills the sandbox repeatedly until it has ended.
 func (job keeperJob) stop(running context.Context, c *engine.Client, reason error) {
 	// On a full disk the reason is lost, and the sandbox must still end.
 	_ = files.Write(job.Reason, []byte(reason.Error()), 0o600)
@@ -151,9 +152,9 @@ func (job keeperJob) stop(running context.Context, c *engine.Client, reason erro
 
 // finish undoes a last change to git's files, which a box can make just before it ends.
 func (job keeperJob) finish(k *keeper.Keeper, reason error) error {
-	_, putBack := k.Close()
-	if reason == nil && putBack != nil {
-		return cmp.Or(files.Write(job.Reason, []byte(putBack.Error()), 0o600), putBack)
+	_, reverted := k.Close()
+	if reason == nil && reverted != nil {
+		return cmp.Or(files.Write(job.Reason, []byte(reverted.Error()), 0o600), reverted)
 	}
 	return reason
 }

@@ -42,7 +42,7 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 		if p, err = s.planOf(ctx, box, found); err != nil {
 			return nil, err
 		}
-		if box, err = s.stopIfCutOff(ctx, box); err != nil {
+		if box, err = s.stopIfInterrupted(ctx, box); err != nil {
 			return nil, err
 		}
 		if box.Running {
@@ -60,7 +60,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if _, err := contract.VersionOf(found.Config.Labels); err != nil {
 		return nil, fault.Invalid("cannot start sandbox %q on its image: %w", box.WorkspaceID, err)
 	}
-	// A sandbox that ended by itself has left their containers.
+	// A sandbox that ended by itself has left its services' containers behind.
 	if err := s.endServices(ctx, box, false); err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
-	// Until the keeper holds it.
+	// This process holds the history entry until the keeper does.
 	release, err := s.engine.History().Hold(box.ID)
 	if err == nil {
 		defer release()
@@ -79,7 +79,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if err != nil {
 		return nil, errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
-	// No deadline: an engine that starts a hundred at once takes its time.
+	// No deadline: an engine that starts a hundred containers at once is slow.
 	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
 	if err := s.startCovered(ctx, box, found); errors.Is(err, fault.ErrUnavailable) {
@@ -124,8 +124,8 @@ func (s *Sandboxes) failed(ctx context.Context, box *Sandbox, cause error) error
 	return errors.Join(cause, err)
 }
 
-// prepareMounts matters because the engine looks up each path anew at every start.
-// Another box, given the folder above, could have swapped one for a symlink.
+// prepareMounts matters because the engine resolves each path again at every start.
+// Another box that mounts the parent folder could have swapped one for a symlink.
 func (s *Sandboxes) prepareMounts(box *Sandbox, p *plan.Plan) error {
 	folders := p.Workspace.Folders
 	for i, m := range folders {
@@ -143,7 +143,7 @@ func (s *Sandboxes) prepareMounts(box *Sandbox, p *plan.Plan) error {
 	if err := s.guardStart(box, p.Workspace); err != nil {
 		return err
 	}
-	// The same goes for what is mounted from inside, such as the folder of a hidden file.
+	// The same applies to what is mounted from inside those folders, such as the folder of a hidden file.
 	for _, inner := range p.Box.Mounts {
 		if inner.Volume {
 			if err := workspace.MakeMountPoint(folders, inner.Target); err != nil {
@@ -157,7 +157,7 @@ func (s *Sandboxes) prepareMounts(box *Sandbox, p *plan.Plan) error {
 		if err := checkUnlinked(inner.Source); err != nil {
 			return err
 		}
-		// Some engines would make a folder of root's in its place.
+		// Some engines would create a root-owned folder in its place.
 		if _, err := os.Lstat(inner.Source); err != nil {
 			return fault.Of(fault.ErrNotFound, "cannot mount %s; put it back, or destroy the sandbox and create it again (%w)", inner.Target, err)
 		}
@@ -182,7 +182,7 @@ type StopOptions struct {
 func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
 	grace := *cmp.Or(opts.Grace, new(container.StopGrace))
 	if grace < 0 || grace > maxGrace {
-		return Sandbox{}, fault.Invalid("a grace of %v makes no sense; give one from 0 to 24 hours", grace)
+		return Sandbox{}, fault.Invalid("a grace period of %v is out of range; give one from 0 to 24 hours", grace)
 	}
 	if len(opts.Reason) > maxReason {
 		return Sandbox{}, fault.Invalid("the reason is over the limit of %d bytes; shorten it", maxReason)
@@ -202,8 +202,8 @@ func (s *Sandboxes) stop(ctx context.Context, box *Sandbox, why intent, grace ti
 	}
 	stored := why
 	stored.Until = time.Now().Add(grace + 30*time.Second)
-	// A full disk must not keep what is filling it from being stopped. Without
-	// the intent, a crash here loses only the reason.
+	// A full disk must not prevent stopping the sandbox that is filling it. Without the
+	// intent, a crash here loses only the reason.
 	_ = s.writeIntent(box, stored)
 	_, err := s.engine.Client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(int(math.Ceil(grace.Seconds())))})
 	if err != nil && !errdefs.IsNotFound(err) {
@@ -255,7 +255,7 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 		}
 	}
 	// A full disk is a good reason to destroy a sandbox, so it must not prevent
-	// that. Without the intent, a crash here reads as a removal by hand.
+	// that. Without the intent, a crash here looks like a manual removal.
 	_ = s.writeIntent(box, intent{Event: EventDestroyed})
 	if err := s.remove(ctx, box); err != nil {
 		return true, err
@@ -264,7 +264,7 @@ func (s *Sandboxes) Destroy(ctx context.Context, workspaceID string, opts Destro
 	return true, nil
 }
 
-// killIfStopping spares Destroy the wait for the grace of a stop in progress.
+// killIfStopping saves Destroy from waiting out the grace period of a stop in progress.
 func (s *Sandboxes) killIfStopping(ctx context.Context, workspaceID string) {
 	box, _ := s.recorded(ctx, workspaceID)
 	if box == nil {
@@ -283,7 +283,7 @@ func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 	if errors.Is(err, fault.ErrUnavailable) || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	} else if err != nil {
-		// Left standing, the intent would make every later list fail in the same way.
+		// If it stayed, the intent would make every later list fail in the same way.
 		return errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
 	s.guardEnd(box)
@@ -298,7 +298,7 @@ func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
 	if err := s.removeServices(ctx, box); err != nil {
 		return err
 	}
-	// A removal that a killed process began may still be going on.
+	// A removal that a killed process began may still be in progress.
 	for box.ContainerID != "" {
 		if err := s.engine.Remove(ctx, box.ContainerID); err != nil {
 			return err
@@ -310,7 +310,7 @@ func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-	// They outlive a container that was removed by hand.
+	// The volumes outlive a container that was removed by hand.
 	for _, name := range box.Volumes {
 		_, err := s.engine.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
 		if errdefs.IsConflict(err) {

@@ -22,12 +22,12 @@ const (
 	monitorTick = time.Second
 	// concurrentChecks keeps many sandboxes from measuring their disks at once.
 	concurrentChecks = 8
-	// lateRepeat is the least time between two warnings that checks are late.
+	// lateRepeat is the minimum time between two warnings that checks are late.
 	lateRepeat   = 10 * time.Minute
 	gatewayRetry = 5 * time.Second
 )
 
-// MonitorOptions are explained by runtime.MonitorOptions.
+// MonitorOptions is documented as runtime.MonitorOptions.
 type MonitorOptions struct {
 	Interval time.Duration
 	Gateway  container.Gateway
@@ -35,8 +35,9 @@ type MonitorOptions struct {
 
 // Monitor watches all sandboxes until ctx ends, and then returns its cause.
 func (s *Sandboxes) Monitor(ctx context.Context, opts MonitorOptions) error {
-	if opts.Interval = cmp.Or(opts.Interval, 30*time.Second); opts.Interval < time.Second {
-		return fault.Invalid("an interval of %v is below the least, one second", opts.Interval)
+	opts.Interval = cmp.Or(opts.Interval, 30*time.Second)
+	if opts.Interval < time.Second {
+		return fault.Invalid("an interval of %v is below the minimum, one second", opts.Interval)
 	}
 	seen, err := s.LastSeq(ctx)
 	if err != nil {
@@ -102,7 +103,7 @@ type monitor struct {
 	lateWarned time.Time
 }
 
-// sharedLog makes the gateways of all sandboxes take turns at the caller's writer.
+// sharedLog serializes the writes of all sandboxes' gateways to the caller's writer.
 type sharedLog struct {
 	mu  sync.Mutex
 	out io.Writer
@@ -141,7 +142,8 @@ func (m *monitor) updateTasks(ctx context.Context) error {
 			continue
 		}
 		run := box.ID + box.StartedAt.String()
-		if running[run] = true; m.watching[run] == nil {
+		running[run] = true
+		if m.watching[run] == nil {
 			watch, stop := context.WithCancel(ctx)
 			m.watching[run] = stop
 			m.tasks.Go(func() { m.checkHealth(ctx, watch, &box) })
@@ -173,7 +175,7 @@ func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
 			m.warnIfLate(box, time.Since(began))
 		}
 		began = time.Now()
-		// Most of a check is a wait for the engine's second sample, which needs no turn.
+		// Most of a check is a wait for the engine's second sample, which needs no slot in m.checks.
 		release := sync.OnceFunc(func() { <-m.checks })
 		checking, cancel := context.WithTimeout(ctx, 10*time.Minute)
 		_, err := m.s.inspect(checking, box.WorkspaceID, release)
@@ -199,10 +201,11 @@ func (m *monitor) warnIfLate(box *Sandbox, gap time.Duration) {
 }
 
 func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
-	report := m.errorReporter(ctx, fmt.Sprintf("be the gateway of sandbox %q", box.WorkspaceID))
+	report := m.errorReporter(ctx, fmt.Sprintf("serve the gateway of sandbox %q", box.WorkspaceID))
 	for {
 		needed, err := m.serveOnce(ctx, box)
-		if report(err); err == nil && !needed || !container.Sleep(ctx, gatewayRetry) {
+		report(err)
+		if err == nil && !needed || !container.Sleep(ctx, gatewayRetry) {
 			return
 		}
 	}
@@ -224,8 +227,8 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	return true, err
 }
 
-// awaitGateway tells where a started sandbox's gateway lives, if it needs one,
-// and waits for a monitor that is running to connect it.
+// awaitGateway tells the user that a started sandbox needs the monitor for its gateway,
+// if it does, and waits for a running monitor to connect it.
 func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, network plan.Network) {
 	if !network.NeedsGateway() {
 		return
@@ -236,12 +239,12 @@ func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, network plan
 	}
 	state := "none is running, so start one"
 	if s.monitorLock().Held() {
-		state = "one is running, so keep it so"
+		state = "one is running, so keep it running"
 		waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
 		if out, err := s.engine.Probe(waiting, box.running(), []string{contract.AwaitRelay}); err != nil || out.ExitCode != 0 {
 			state = "one is running, but has not connected it: see what it printed"
 		}
 	}
-	s.engine.Warn("sandbox %q: %s lives in 'boxbuild sandbox monitor' or the API's monitor; %s", box.WorkspaceID, what, state)
+	s.engine.Warn("sandbox %q: %s runs in 'boxbuild sandbox monitor' or the API's monitor; %s", box.WorkspaceID, what, state)
 }

@@ -14,10 +14,10 @@ import (
 
 const maxNATSURL = 4096
 
-// natsAddress is a list of NATS servers as a box must spell it.
+// natsAddress is a list of NATS servers as a box must address them.
 type natsAddress struct {
 	url string
-	// masked has no credentials, and so is fit for a record or a message.
+	// masked has no credentials, and so is safe for a record or a message.
 	masked string
 	// moved says that a loopback host was replaced.
 	moved bool
@@ -47,7 +47,8 @@ func parseNATS(list string) (natsAddress, error) {
 	}
 	var urls, masked []string
 	for server := range strings.SplitSeq(list, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
 			server = "nats://" + server
 		}
 		u, err := url.Parse(server)

@@ -31,7 +31,7 @@ const (
 	oldNetworkLabel  = "boxbuild.network"
 	oldServicesLabel = "boxbuild.services"
 
-	// tooNewForOldReleases, in oldServicesLabel, makes those refuse to start a sandbox. They would start it with no guard.
+	// tooNewForOldReleases, in oldServicesLabel, makes old releases refuse to start a sandbox. They would start it with no guard.
 	tooNewForOldReleases = `{"v":3}`
 )
 
@@ -121,7 +121,7 @@ func addOldMounts(p *plan.Plan, all []api.MountPoint) {
 	w.Hide.Unseen = w.Folders.AllOnHost(w.Private)
 }
 
-// oldCommand takes off what those releases put before the user's command.
+// oldCommand removes what those releases put before the user's command.
 func oldCommand(command []string) []string {
 	command = command[min(1, len(command)):]
 	if len(command) > 4 && command[0] == "/bin/sh" && strings.Contains(command[2], "/await-relay") {

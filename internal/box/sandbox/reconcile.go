@@ -26,12 +26,12 @@ import (
 
 const containerGone = "its container was removed outside boxbuild: destroy the sandbox and create it again"
 
-// errOtherEngine keeps a changed DOCKER_HOST from reading as a lost container.
-var errOtherEngine = errors.New("it lives on another engine")
+// errOtherEngine keeps a changed DOCKER_HOST from looking like a lost container.
+var errOtherEngine = errors.New("it is on another engine")
 
 // reconcile records whatever the log has missed of a workspace's sandbox, and
 // finishes a create or destroy whose process died. It returns the up-to-date record,
-// or nil, also beside a *diskFullError. The caller holds the lock.
+// or nil, even with a *diskFullError. The caller holds the lock.
 func (s *Sandboxes) reconcile(ctx context.Context, workspaceID string) (*Sandbox, error) {
 	box, err := s.recorded(ctx, workspaceID)
 	if err != nil {
@@ -78,7 +78,7 @@ func (s *Sandboxes) reconcileAfter(ctx context.Context, box *Sandbox, begun inte
 	if box, err = s.record(ctx, box, events...); err != nil || box == nil {
 		return box, err
 	}
-	// The engine goes on with a stop after the process that asked has died.
+	// The engine continues a stop after the process that asked has died.
 	if box.Running && time.Now().Before(begun.Until) {
 		return box, nil
 	}
@@ -152,7 +152,7 @@ func (s *Sandboxes) adopt(ctx context.Context, workspaceID string) (*Sandbox, er
 }
 
 // engineStart is when the engine last started, or zero if that is unknown.
-// Docker makes its default network anew each time; nothing else tells.
+// Docker recreates its default network at each start, which is the only sign of one.
 func (s *Sandboxes) engineStart(ctx context.Context) time.Time {
 	if s.engine.Client.Podman() {
 		return time.Time{}

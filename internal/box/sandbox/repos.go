@@ -30,7 +30,7 @@ func resolveRepos(given []Repo) ([]Repo, error) {
 		if err != nil {
 			return nil, fault.Invalid("repository %s: %w", repo.Name, err)
 		}
-		// The guards of the inner one would not cover it where the outer one shows it.
+		// The inner repository's guards would not cover its path inside the outer one's mount.
 		for _, other := range repos {
 			if files.Within(other.Path, source) || files.Within(source, other.Path) {
 				return nil, fault.Invalid("the repositories %s (%s) and %s (%s) overlap; mount only the outer one", other.Name, other.Path, repo.Name, source)

@@ -1,6 +1,5 @@
-// Package sandbox keeps boxes that outlive their commands: their records, their
-// lives and their health. Package runtime is its public face, and documents what
-// the methods promise.
+// Package sandbox manages boxes that outlive their commands: their records, lifecycle and
+// health. Package runtime has the public API and its documentation.
 package sandbox
 
 import (
@@ -28,13 +27,13 @@ import (
 const (
 	labelSandboxID        = "boxbuild.sandbox.id"
 	labelSandboxWorkspace = "boxbuild.sandbox.workspace"
-	// labelSandboxStore tells apart the sandboxes of users who share an engine.
+	// labelSandboxStore distinguishes the sandboxes of users who share an engine.
 	labelSandboxStore = "boxbuild.sandbox.store"
 	// labelSandboxRecord holds the first record, for adopt.
 	labelSandboxRecord = "boxbuild.sandbox.record"
 )
 
-// Sandboxes are those of one state folder.
+// Sandboxes manages the sandboxes of one state folder.
 type Sandboxes struct {
 	engine *container.Engine
 	clones *work.Clones
@@ -63,7 +62,7 @@ func (s *Sandboxes) containerName(workspaceID string) string {
 	return fmt.Sprintf("boxbuild-%.12s-%s", workspaceID, text.ShortHash(s.dir+"\x00"+workspaceID))
 }
 
-// change runs fn on a workspace's up-to-date record, with every other change held off.
+// change runs fn on a workspace's up-to-date record, while it holds the sandbox's lock.
 func (s *Sandboxes) change(ctx context.Context, workspaceID string, fn func(*Sandbox) (*Sandbox, error)) (Sandbox, error) {
 	unlock, err := s.lock(ctx, workspaceID, true)
 	if err != nil {
@@ -71,7 +70,7 @@ func (s *Sandboxes) change(ctx context.Context, workspaceID string, fn func(*San
 	}
 	defer unlock()
 	box, err := s.reconcile(ctx, workspaceID)
-	// One that is not running stays so, or the reason why it ended would be lost.
+	// On a full disk a sandbox that is not running is not changed, or the reason why it ended would be lost.
 	if box != nil && box.Running {
 		err = s.warnIfDiskFull(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// startServices starts those of a container that has just started, and stops it if they fail.
+// startServices starts the services of a container that has just started, and stops it if they fail.
 func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, p *plan.Plan) error {
 	err := s.engine.StartServices(ctx, p)
 	if err == nil || errors.Is(err, fault.ErrUnavailable) {
@@ -25,9 +25,9 @@ func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, p *plan.Pla
 	return errors.Join(err, stopErr)
 }
 
-// startWasCutOff reports whether a sandbox runs with nobody left to start its services.
-// While a start is going on, the answer means nothing.
-func (s *Sandboxes) startWasCutOff(ctx context.Context, box *Sandbox) bool {
+// startWasInterrupted reports whether a sandbox is running with no process left to start its
+// services. While a start is in progress, the result is meaningless.
+func (s *Sandboxes) startWasInterrupted(ctx context.Context, box *Sandbox) bool {
 	if !box.Running || len(box.Services) == 0 {
 		return false
 	}
@@ -36,12 +36,13 @@ func (s *Sandboxes) startWasCutOff(ctx context.Context, box *Sandbox) bool {
 	return s.engine.AwaitsServices(ctx, box.running())
 }
 
-// stopIfCutOff lets a start begin anew. The sandbox's command has not begun, so nothing is lost.
-func (s *Sandboxes) stopIfCutOff(ctx context.Context, box *Sandbox) (*Sandbox, error) {
-	if !s.startWasCutOff(ctx, box) {
+// stopIfInterrupted stops a sandbox whose start was interrupted, so that it can be
+// started again. Its command has not begun, so nothing is lost.
+func (s *Sandboxes) stopIfInterrupted(ctx context.Context, box *Sandbox) (*Sandbox, error) {
+	if !s.startWasInterrupted(ctx, box) {
 		return box, nil
 	}
-	stopped, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "its start was cut off"}, 0)
+	stopped, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "its start was interrupted"}, 0)
 	if err == nil {
 		s.guardEnd(box)
 	}
@@ -72,8 +73,8 @@ func (s *Sandboxes) measureServices(ctx context.Context, box *Sandbox, h *Health
 	defer cancel()
 	size, problem := s.engine.CheckServices(ctx, box.ContainerName, box.Services)
 	h.DiskBytes += size
-	if s.startWasCutOff(ctx, box) {
-		return errors.New("its start was cut off before its services answered; start it again")
+	if s.startWasInterrupted(ctx, box) {
+		return errors.New("its start was interrupted before its services answered; start it again")
 	}
 	return problem
 }

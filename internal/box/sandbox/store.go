@@ -116,7 +116,7 @@ func (s *Sandboxes) readIntent(box *Sandbox) (intent, error) {
 // be written when the disk is full. From then on the file only changes its name.
 func (s *Sandboxes) reserveIntent(workspaceID string) {
 	path := s.intentPath(workspaceID)
-	// Without the block, intents work as long as the disk has room.
+	// Without the block, intents work as long as the disk has space.
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
 	_ = os.WriteFile(path+eventlog.TempSuffix, []byte("\n"), 0o600)
 }

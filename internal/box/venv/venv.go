@@ -73,8 +73,10 @@ func FindOfHost(root *os.Root) (found []string) {
 	return found
 }
 
-// NamedAsOne reports whether a folder's name alone suggests a venv.
-func NamedAsOne(name string) bool { return strings.Contains(strings.ToLower(path.Base(name)), "env") }
+// NamedLikeVenv reports whether a folder's name alone suggests a venv.
+func NamedLikeVenv(name string) bool {
+	return strings.Contains(strings.ToLower(path.Base(name)), "env")
+}
 
 // HoldsProject is true after 'python -m venv .' in a project's folder.
 func HoldsProject(root *os.Root, name string) bool {

@@ -26,10 +26,10 @@ type Use struct {
 	opened   bool
 }
 
-// Use begins one. It must last at least until the engine has made the box.
+// Use begins a Use. It must last at least until the engine has made the box.
 func (c *Clones) Use() *Use { return &Use{clones: c} }
 
-// End can be repeated.
+// End releases the clones. It can be called more than once.
 func (u *Use) End() {
 	for _, release := range u.releases {
 		release()
@@ -44,7 +44,7 @@ func (u *Use) Opened() bool { return u.opened }
 type Box struct {
 	container.TaskBox
 	Withheld Withheld
-	// Trusted are the project's files that boxbuild obeys.
+	// Trusted are the project's files that configure boxbuild.
 	Trusted []string
 }
 
@@ -84,7 +84,7 @@ func (u *Use) Open(ctx context.Context, box Box, dir, name string) (Opened, erro
 	return Opened{Volume: r.volume(), Owner: r.owner()}, nil
 }
 
-// ready returns a complete clone. To continue one, it asks nothing of git.
+// ready returns a complete clone. It does not run git for a clone that exists.
 func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record, error) {
 	var repo *clone.Repo
 	r, err := read(c.file(dir, name))
@@ -145,7 +145,7 @@ func (c *Clones) resume(r *record, box container.TaskBox, trusted []string) erro
 }
 
 func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, withheld Withheld) error {
-	// First, so that a kill leaves no volume that nothing names.
+	// The record is saved first, so that a kill cannot leave a volume without one.
 	if err := c.save(r); err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (c *Clones) excluded(withheld Withheld, dir string) (hidden, private []stri
 	return inside(dir, hidden), private, nil
 }
 
-// inside returns those of the paths that lie in dir, relative to it.
+// inside returns the paths that are in dir, relative to it.
 func inside(dir string, paths []string) (relative []string) {
 	for _, file := range paths {
 		if rest, ok := strings.CutPrefix(files.RealPath(file), dir+"/"); ok {

@@ -123,7 +123,7 @@ func (s *Survey) hostVenvs(f mounts.Mount) (targets []string) {
 		if !PlainPath(name) {
 			continue
 		}
-		if !venv.NamedAsOne(name) {
+		if !venv.NamedLikeVenv(name) {
 			// A box can plant that file in any folder.
 			s.warnf("%s has a pyvenv.cfg, so it counts as the host's venv and the box gets a folder of its own there; if it is none, delete that file", name)
 		}

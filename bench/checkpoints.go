@@ -26,7 +26,7 @@ func (l *lab) checkpoints() {
 	const status = "git status"
 	store := l.path("checkpoints")
 	l.race(l.row("a checkpoint of 500,000 unchanged files", "s", times(1.5, status)),
-		candidate{name: ours, work: func() { l.checkpoint(store, large) }},
+		candidate{name: ours, work: func() { l.checkpoint(state.Store(store), large) }},
 		l.candidate(status, "git", "-c", "safe.directory=*", "-C", large, "status"))
 
 	sources, media := l.repository(100_000), l.workspace()
@@ -51,7 +51,7 @@ func (l *lab) checkpoints() {
 }
 
 // checkpoint takes one alone, with no box.
-func (l *lab) checkpoint(store, dir string) {
+func (l *lab) checkpoint(store state.Store, dir string) {
 	id := rand.Text()
 	must(checkpoint.Begin(l.ctx, store, id, checkpoint.Scope{Folders: []string{dir}, Roots: []string{dir}}, func(string) {}))
 	checkpoint.Drop(store, id)
@@ -63,7 +63,7 @@ func (l *lab) firstCheckpoint(what, dir string) {
 	remove := func() { check(os.RemoveAll(target)) }
 	r := l.row("the first checkpoint of "+what, "s", times(1.5, cp))
 	r.try(func() {
-		r.interleave(l.rounds, candidate{ours, func() { l.checkpoint(target, dir) }, remove}, candidate{cp, func() { l.output("cp", "-a", dir, target) }, remove})
+		r.interleave(l.rounds, candidate{ours, func() { l.checkpoint(state.Store(target), dir) }, remove}, candidate{cp, func() { l.output("cp", "-a", dir, target) }, remove})
 	})
 }
 

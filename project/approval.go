@@ -11,11 +11,11 @@ import (
 
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/cache"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/projectfile"
 	"boxbuild/internal/project/trust"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -132,13 +132,13 @@ func checkApproval(path string, file *projectfile.Project) (a *approval, err err
 	return a, err
 }
 
-func (a *approval) setOwner(find func(state, dir string) (string, error)) error {
-	state, err := dirs.State()
+func (a *approval) setOwner(find func(store state.Store, dir string) (string, error)) error {
+	store, err := state.Default()
 	if err != nil || a.deleted {
 		return err
 	}
 	dir := files.RealPath(filepath.Dir(a.path))
-	name, err := find(state, dir)
+	name, err := find(store, dir)
 	a.state.Owner = strings.TrimPrefix(name, dir)
 	return err
 }
@@ -152,8 +152,8 @@ func (a *approval) subject() *trust.State {
 }
 
 func (a *approval) approve(warn func(string)) error {
-	if err := a.setOwner(func(state, dir string) (string, error) { return owner.Claim(state, dir, warn) }); err != nil {
-		return fmt.Errorf("cannot record the approval; make room, or set XDG_STATE_HOME to a folder that you can write to: %w", err)
+	if err := a.setOwner(func(store state.Store, dir string) (string, error) { return owner.Claim(store, dir, warn) }); err != nil {
+		return fmt.Errorf("record the approval: %w", state.Unwritable(err))
 	}
 	if err := a.record.Approve(a.subject()); err != nil {
 		return err

@@ -61,7 +61,7 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (Synced, error) {
 func (c *Clones) withheldNow(repository, ociRuntime string) (work.Withheld, error) {
 	// With no network, the projects have no provider to disagree on.
 	spec := Spec{Runtime: ociRuntime, Network: Network{Mode: NetworkNone}}
-	spec, err := spec.Restrict(RestrictOptions{Folders: []string{repository}, Cloned: true, StateDir: c.engine.boxes.StateDir})
+	spec, err := spec.Restrict(RestrictOptions{Folders: []string{repository}, Cloned: true, StateDir: c.engine.boxes.State.Dir()})
 	return work.Withheld{Hiding: spec.hiding(), Private: spec.Private}, err
 }
 

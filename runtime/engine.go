@@ -19,9 +19,9 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/work"
-	"boxbuild/internal/dirs"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -43,11 +43,12 @@ type Options struct {
 	Probe bool
 }
 
-func (o Options) stateDir() (string, error) {
+func (o Options) store() (state.Store, error) {
 	if o.StateDir == "" {
-		return dirs.State()
+		return state.Default()
 	}
-	return filepath.Abs(o.StateDir)
+	dir, err := filepath.Abs(o.StateDir)
+	return state.Store(dir), err
 }
 
 func (o Options) warner() func(string) {
@@ -66,11 +67,11 @@ type Engine struct {
 // matches [ErrUnavailable]. It also ends any command that an earlier
 // [Sandboxes.Exec] had to leave running when the engine froze.
 func Connect(ctx context.Context, opts Options) (*Engine, error) {
-	state, err := opts.stateDir()
+	store, err := opts.store()
 	if err != nil {
 		return nil, err
 	}
-	e := &container.Engine{StateDir: state, Isolation: confine, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
+	e := &container.Engine{State: store, Isolation: confine, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
 	e.Clones = work.NewWatcher(e)
 	if opts.Host == "" {
 		e.Client, err = engine.Connect(ctx)

@@ -95,7 +95,7 @@ func (e *Engine) restrict(spec Spec, req request) (Spec, error) {
 		return spec, fault.Invalid("the engine at %s (from %s) is on another machine, and cannot mount this one's folders; work on a private clone, with %s, or choose a local engine",
 			c.Host(), c.Origin(), fault.Field("RunOptions.Clone"))
 	}
-	return spec.Restrict(RestrictOptions{Folders: req.Folders.Sources(), Cloned: req.Clone != "", StateDir: e.boxes.StateDir})
+	return spec.Restrict(RestrictOptions{Folders: req.Folders.Sources(), Cloned: req.Clone != "", StateDir: e.boxes.State.Dir()})
 }
 
 func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*facts, *workspace.Survey, error) {
@@ -148,7 +148,7 @@ func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*fact
 // foldersOf lacks the private folders, some of which are the image's agent's.
 func (e *Engine) foldersOf(spec Spec, req request) workspace.Request {
 	r := workspace.Request{
-		StateDir: e.boxes.StateDir, Socket: strings.TrimPrefix(e.boxes.Client.Host(), "unix://"),
+		State: e.boxes.State, Socket: strings.TrimPrefix(e.boxes.Client.Host(), "unix://"),
 		PrivateOnHost: spec.restricted.private, ReadOnly: spec.ReadOnly, Hiding: spec.hiding(),
 		// A second try with this spec, as after a build, walks again.
 		Walks: spec.restricted.walks.Take(),

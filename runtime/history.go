@@ -8,24 +8,25 @@ import (
 
 	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
+	"boxbuild/internal/state"
 )
 
 // History is the record of the runs and sandboxes of one state folder. It needs no engine,
 // and is safe for concurrent use.
 type History struct {
-	state string
-	store history.Store
-	warn  func(message string)
+	state   state.Store
+	entries history.Store
+	warn    func(message string)
 }
 
 // OpenHistory returns the history in opts.StateDir. The only other option that it uses is Warn,
 // which is called for each record that cannot be read.
 func OpenHistory(opts Options) (*History, error) {
-	state, err := opts.stateDir()
+	store, err := opts.store()
 	if err != nil {
 		return nil, err
 	}
-	return &History{state: state, store: history.In(state), warn: opts.warner()}, nil
+	return &History{state: store, entries: history.In(store), warn: opts.warner()}, nil
 }
 
 // HistoryOptions choose entries. The zero value is all of them.
@@ -44,9 +45,9 @@ func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
 	var entries []*history.Entry
 	var err error
 	if opts.Dir == "" {
-		entries, err = h.store.All(warn)
+		entries, err = h.entries.All(warn)
 	} else {
-		entries, err = h.store.Of(opts.Dir, warn)
+		entries, err = h.entries.Of(opts.Dir, warn)
 	}
 	return slices.DeleteFunc(convertSlice(entries, publicEntry), func(e *HistoryEntry) bool {
 		return opts.Sandbox != "" && e.Sandbox != opts.Sandbox || e.Status == HistoryEnded && e.End.Before(opts.Since)
@@ -56,7 +57,7 @@ func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
 // Get returns the entry whose ID starts with id. The error matches [ErrNotFound] if there is none,
 // and [ErrInvalid] if there are several. For a box that has not ended, Changes has the changes so far.
 func (h *History) Get(ctx context.Context, id string) (*HistoryEntry, error) {
-	entry, err := h.store.Find(id)
+	entry, err := h.entries.Find(id)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func TestMountsThatAreRefused(t *testing.T) {
 	}{
 		{"home folder", one(home, "/data")},
 		{"whole host", one("/", "/data")},
-		{"own records", one(e.boxes.StateDir, "/data")},
+		{"own records", one(e.boxes.State.Dir(), "/data")},
 		{"engine's socket", one(filepath.Dir(strings.TrimPrefix(fake.Host, "unix://")), "/data")},
 		{"does not exist", one(data+"/missing", "/data")},
 		{"overlaps", one(crowd, "/data")},

@@ -58,7 +58,7 @@ func (s Spec) Restrict(opts RestrictOptions) (Spec, error) {
 	if slices.Equal(folders, s.restricted.folders) && opts.Cloned == s.restricted.cloned {
 		return s, nil
 	}
-	state, err := Options{StateDir: opts.StateDir}.stateDir()
+	store, err := Options{StateDir: opts.StateDir}.store()
 	if err != nil {
 		return s, err
 	}
@@ -66,7 +66,7 @@ func (s Spec) Restrict(opts RestrictOptions) (Spec, error) {
 	if s.Project != nil {
 		r.ownFile, r.chosen = files.RealFolder(s.Project.File), s.Project.Overrides
 	}
-	r.restricted.chosen, r.restricted.walks = new(r.chosen), workspace.SharedWalks(state)
+	r.restricted.chosen, r.restricted.walks = new(r.chosen), workspace.SharedWalks(store)
 	r.restricted.folders, r.restricted.cloned = folders, opts.Cloned
 	all, err := rules.For(r.restricted.walks, folders, r.ownFile)
 	if err != nil {

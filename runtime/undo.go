@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"boxbuild/internal/box/undo"
+	"boxbuild/internal/state"
 )
 
 // UndoOptions choose what to undo.
@@ -92,11 +93,11 @@ func (e *Engine) PlanUndo(ctx context.Context, opts UndoOptions) (*UndoPlan, err
 	if _, err := e.Sandboxes().List(ctx); err != nil {
 		return nil, err
 	}
-	return planUndo(ctx, e.boxes.StateDir, opts, func(message string) { e.boxes.Warn("%s", message) })
+	return planUndo(ctx, e.boxes.State, opts, func(message string) { e.boxes.Warn("%s", message) })
 }
 
-func planUndo(ctx context.Context, state string, opts UndoOptions, warn func(string)) (*UndoPlan, error) {
-	plan, err := undo.NewPlan(ctx, state, undo.Options(opts), warn)
+func planUndo(ctx context.Context, store state.Store, opts UndoOptions, warn func(string)) (*UndoPlan, error) {
+	plan, err := undo.NewPlan(ctx, store, undo.Options(opts), warn)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // withoutEngine gives a test a state folder, a cache and a current folder of its own, and no engine.
@@ -43,7 +44,7 @@ func invoke(t *testing.T, args ...string) (stdout, stderr string, code int) {
 }
 
 func TestHistoryWithNoEngine(t *testing.T) {
-	state, dir := withoutEngine(t)
+	stateDir, dir := withoutEngine(t)
 	stdout, stderr, code := invoke(t, "history")
 	assert.Equal(t, []any{"", 0}, []any{stdout, code})
 	assert.Contains(t, stderr, "nothing for this folder")
@@ -53,7 +54,7 @@ func TestHistoryWithNoEngine(t *testing.T) {
 	add := func(dir string, ago time.Duration, e history.Entry) string {
 		e.Kind, e.Box, e.Start = history.KindRun, "box", time.Now().Add(-ago)
 		e.End, e.Folders = e.Start.Add(time.Minute), []history.Folder{{Path: dir, Owner: dir, Writable: true}}
-		require.NoError(t, history.In(state).Add(&e))
+		require.NoError(t, history.In(state.Store(stateDir)).Add(&e))
 		return e.ID
 	}
 	for range defaultHistoryLimit {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
-
-	"boxbuild/internal/state"
 )
 
 // The kinds of error, which package runtime exports and explains.
@@ -92,6 +90,3 @@ func Engine(doing string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", doing, err)
 }
-
-// Records is for a failure to write to the state folder. It returns nil for nil.
-func Records(err error) error { return state.Unwritable(err) }

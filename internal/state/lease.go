@@ -7,7 +7,6 @@ import (
 	"iter"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -37,7 +36,7 @@ type Lease struct {
 // Alive reports whether an owner holds the lease with this name.
 func (s Store) Alive(name string) bool {
 	// In the order in which BoxGone moves a lease, so that it cannot be missed.
-	for _, path := range append(s.runPaths(name), s.Path(leases, name)) {
+	for _, path := range append(s.runPaths(name), s.leasePath(name)) {
 		if f, err := os.Open(path); err == nil {
 			defer release(f)
 			return isHeld(f) && !isReaped(f)
@@ -49,6 +48,9 @@ func (s Store) Alive(name string) bool {
 // BoxMayExist reports whether the container of a run may exist, whether or not its owner is
 // alive. It takes the [Lease.Path] that the run began with.
 func BoxMayExist(leasePath string) bool { return leasePath != "" && files.Exists(leasePath) }
+
+// leasePath is for a lease with no container that may exist.
+func (s Store) leasePath(name string) string { return s.Path(leases, name+".lock") }
 
 // runPaths returns where a run's lease would be on each engine.
 func (s Store) runPaths(name string) (paths []string) {
@@ -76,17 +78,17 @@ func (s Store) NewRunLease(engine string) (*Lease, error) {
 
 // TryLease takes a lease that is not a run's, or returns [ErrLocked].
 func (s Store) TryLease(name string) (*Lease, error) {
-	return s.own(name, s.Path(leases, name), skipReaders)
+	return s.own(name, s.leasePath(name), skipReaders)
 }
 
 // WaitLease is TryLease, but waits for the owner to end. If ctx ends first, it returns ctx.Err().
 func (s Store) WaitLease(ctx context.Context, name string) (*Lease, error) {
-	return s.own(name, s.Path(leases, name), waitUntil(ctx))
+	return s.own(name, s.leasePath(name), waitUntil(ctx))
 }
 
 // AwaitEnd waits until a lease that is not a run's has no owner, or ctx ends. It removes what a killed owner left.
 func (s Store) AwaitEnd(ctx context.Context, name string) {
-	if l, err := s.reap(name, s.Path(leases, name), false, waitUntil(ctx)); err == nil {
+	if l, err := s.reap(name, s.leasePath(name), false, waitUntil(ctx)); err == nil {
 		l.Release()
 	}
 }
@@ -121,7 +123,7 @@ func (s Store) Reap(name string, cleanUp func()) {
 	}) {
 		return
 	}
-	if l, err := s.reap(name, s.Path(leases, name), true, skipReaders); err == nil {
+	if l, err := s.reap(name, s.leasePath(name), true, skipReaders); err == nil {
 		defer l.Release()
 		cleanUp()
 	}
@@ -182,12 +184,12 @@ func (l *Lease) Name() string { return l.name }
 func (l *Lease) Path() string { return l.path }
 
 // HasBox reports whether the lease is a run's, and [Lease.BoxGone] has not been called.
-func (l *Lease) HasBox() bool { return filepath.Dir(l.path) != l.store.Path(leases) }
+func (l *Lease) HasBox() bool { return l.path != l.store.leasePath(l.name) }
 
 // BoxGone notes that a run's container has been removed, or was never made. The owner stays alive.
 func (l *Lease) BoxGone() {
 	from := l.path
-	l.path = l.store.Path(leases, l.name)
+	l.path = l.store.leasePath(l.name)
 	if os.Rename(from, l.path) != nil {
 		_ = os.Remove(from)
 	}
@@ -223,6 +225,6 @@ func (l *Lease) PassTo(cmd *exec.Cmd) error {
 func (s Store) InheritLease(name string) *Lease {
 	const firstExtraFile = 3
 	syscall.CloseOnExec(firstExtraFile)
-	path := s.Path(leases, name)
+	path := s.leasePath(name)
 	return &Lease{s, name, path, os.NewFile(firstExtraFile, path)}
 }

@@ -242,7 +242,7 @@ func TestThoseWhoAskAreNotMistakenForAnOwner(t *testing.T) {
 	for range 200 {
 		// As a killed owner leaves it.
 		require.NoError(t, os.MkdirAll(s.Path(leases), 0o700))
-		require.NoError(t, os.WriteFile(s.Path(leases, "keeper"), nil, 0o600))
+		require.NoError(t, os.WriteFile(s.leasePath("keeper"), nil, 0o600))
 		var readers sync.WaitGroup
 		for range 4 {
 			readers.Go(func() { assert.False(t, s.Alive("keeper")) })

@@ -22,6 +22,7 @@ import (
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -46,11 +47,11 @@ const maxUnkept = 200
 var WayOut = fault.Messagef("raise %s, put XDG_STATE_HOME on the same disk, or give up undo for it with %s", BudgetVariable, fault.Field("Spec.Expendable").Is("PATTERN"))
 
 // Begin takes a checkpoint under a new id, and returns the real paths that it could not save.
-func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)) (unkept []string, err error) {
+func Begin(ctx context.Context, store state.Store, id string, scope Scope, warn func(string)) (unkept []string, err error) {
 	if scope.allExpendable() || len(scope.Folders) == 0 {
 		return nil, nil
 	}
-	r := &record{Version: format.Version, Scope: scope, state: state, id: id}
+	r := &record{Version: format.Version, Scope: scope, state: store, id: id}
 	err = r.write()
 	for _, folder := range scope.Folders {
 		if err == nil {
@@ -67,7 +68,9 @@ func Begin(ctx context.Context, state, id string, scope Scope, warn func(string)
 	case ctx.Err() != nil, errors.Is(err, fault.ErrInvalid), scope.Partial:
 		return nil, err
 	case IsFull(err):
-		err = fmt.Errorf("the disk of %s is full; free some space, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", state, err)
+		// Only the cause, since the store's error has advice of its own.
+		cause, _ := errors.AsType[syscall.Errno](err)
+		err = fmt.Errorf("the disk of %s is full; free some space, as with 'boxbuild cache prune', or set XDG_STATE_HOME (%w)", store, cause)
 	}
 	return nil, fault.Of(fault.ErrNoCheckpoint, "cannot take the checkpoint that 'boxbuild undo' needs: %w. To go on with no way back, pass %s",
 		err, fault.Field("Spec.Expendable").Is("'*'"))
@@ -158,10 +161,10 @@ func (r *record) hidden(among func(path string) bool) (paths []string, err error
 
 // Unchanged reports whether the folders still match the checkpoint. It writes nothing, so it can run
 // while the box is being removed. False means only that [End] must compare them.
-func Unchanged(ctx context.Context, state, id string) bool {
-	r, err := readRecord(state, id)
+func Unchanged(ctx context.Context, store state.Store, id string) bool {
+	r, err := readRecord(store, id)
 	return err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
-		s := folderStoreOf(state, folder)
+		s := folderStoreOf(store, folder)
 		before, err := snapshot.Load(s.before(id))
 		return err != nil || !s.Matches(ctx, before, r.Rules)
 	})
@@ -180,14 +183,14 @@ type EndOptions struct {
 
 // End returns what changed since Begin, or nil if there is no such checkpoint. After an error
 // the checkpoint stays open, and an undo still works. A second End changes nothing.
-func End(ctx context.Context, state, id string, opts EndOptions) (*Summary, error) {
-	r, err := readRecord(state, id)
+func End(ctx context.Context, store state.Store, id string, opts EndOptions) (*Summary, error) {
+	r, err := readRecord(store, id)
 	if files.Absent(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	defer trimDaily(ctx, state)
+	defer trimDaily(ctx, store)
 	if opts.Unchanged {
 		r.drop()
 		return &Summary{}, r.sweep(ctx)
@@ -206,7 +209,7 @@ func End(ctx context.Context, state, id string, opts EndOptions) (*Summary, erro
 			err = errors.Join(err, f.close(ctx, id))
 		}
 	}
-	dropIfEmpty(state, id)
+	dropIfEmpty(store, id)
 	return summary, errors.Join(err, r.sweep(ctx))
 }
 
@@ -222,8 +225,8 @@ func (c *Checkpoint) noteEnd(at time.Time) error {
 }
 
 // Drop forgets the checkpoint of a box that did not start after all.
-func Drop(state, id string) {
-	if r, err := readRecord(state, id); err == nil {
+func Drop(store state.Store, id string) {
+	if r, err := readRecord(store, id); err == nil {
 		r.drop()
 	}
 }

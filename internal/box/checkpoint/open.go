@@ -8,6 +8,7 @@ import (
 
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A Checkpoint is a stored checkpoint that has been loaded.
@@ -24,8 +25,8 @@ type Checkpoint struct {
 var ErrNone = errors.New("no checkpoint")
 
 // Open loads a checkpoint. For a box that has not ended, it takes a snapshot to use as the end state.
-func Open(ctx context.Context, state, id string, warn func(string)) (*Checkpoint, error) {
-	r, err := readRecord(state, id)
+func Open(ctx context.Context, store state.Store, id string, warn func(string)) (*Checkpoint, error) {
+	r, err := readRecord(store, id)
 	if files.Absent(err) {
 		return nil, ErrNone
 	} else if err != nil {

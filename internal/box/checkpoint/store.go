@@ -14,7 +14,7 @@ import (
 
 var format = state.Format{Version: 1, MaxSize: 16 << 20}
 
-func dirOf(stateDir string) string { return state.Store(stateDir).Path(state.Checkpoints) }
+func dirOf(store state.Store) string { return store.Path(state.Checkpoints) }
 
 // A record says which folders a checkpoint has, and under which rules.
 type record struct {
@@ -25,13 +25,14 @@ type record struct {
 	// ArrivedLater has the folders that appeared after that. A name need not be valid UTF-8.
 	ArrivedLater [][]byte `json:"arrivedLater,omitempty"`
 
-	state, id string
+	state state.Store
+	id    string
 }
 
 func (r *record) file() string { return filepath.Join(dirOf(r.state), r.id+".json") }
 
-func readRecord(state, id string) (*record, error) {
-	r := &record{state: state, id: id}
+func readRecord(store state.Store, id string) (*record, error) {
+	r := &record{state: store, id: id}
 	if err := format.Read(r.file(), r, &r.Version); err != nil {
 		return nil, err
 	}
@@ -59,8 +60,8 @@ type folderStore struct {
 	dir, folder string
 }
 
-func folderStoreOf(state, folder string) folderStore {
-	dir := filepath.Join(dirOf(state), fmt.Sprintf("%.16x", sha256.Sum256([]byte(folder))))
+func folderStoreOf(store state.Store, folder string) folderStore {
+	dir := filepath.Join(dirOf(store), fmt.Sprintf("%.16x", sha256.Sum256([]byte(folder))))
 	return folderStore{snapshot.Open(dir, folder), dir, folder}
 }
 

@@ -54,8 +54,8 @@ type Usage struct {
 }
 
 // List returns the usage of each folder that has checkpoints.
-func List(state string) (all []Usage, err error) {
-	stores, err := folderStoresIn(state)
+func List(store state.Store) (all []Usage, err error) {
+	stores, err := folderStoresIn(store)
 	for _, s := range stores {
 		usage := Usage{Folder: s.folder, Bytes: s.Size(), Used: s.used()}
 		for _, part := range s.parts() {
@@ -67,14 +67,14 @@ func List(state string) (all []Usage, err error) {
 	return all, err
 }
 
-func folderStoresIn(state string) (stores []folderStore, err error) {
-	entries, err := os.ReadDir(dirOf(state))
+func folderStoresIn(store state.Store) (stores []folderStore, err error) {
+	entries, err := os.ReadDir(dirOf(store))
 	if files.Absent(err) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if folder, err := files.Read(filepath.Join(dirOf(state), entry.Name(), labelName), format.MaxSize); err == nil {
-			stores = append(stores, folderStoreOf(state, string(folder)))
+		if folder, err := files.Read(filepath.Join(dirOf(store), entry.Name(), labelName), format.MaxSize); err == nil {
+			stores = append(stores, folderStoreOf(store, string(folder)))
 		}
 	}
 	return stores, err
@@ -114,28 +114,28 @@ func (r *record) sweep(ctx context.Context) (err error) {
 }
 
 // trimDaily trims every folder once a day, including those in which no box runs any more.
-func trimDaily(ctx context.Context, stateDir string) {
-	if !state.Due(filepath.Join(dirOf(stateDir), "trimmed"), day) {
+func trimDaily(ctx context.Context, store state.Store) {
+	if !state.Due(filepath.Join(dirOf(store), "trimmed"), day) {
 		return
 	}
 	// What fails here is tried again tomorrow, and 'cache prune' reports it.
-	stores, _ := folderStoresIn(stateDir)
+	stores, _ := folderStoresIn(store)
 	for _, s := range stores {
-		_ = Trim(ctx, stateDir, s.folder)
+		_ = Trim(ctx, store, s.folder)
 	}
-	ids, _ := state.List(dirOf(stateDir), ".json")
+	ids, _ := state.List(dirOf(store), ".json")
 	for _, id := range ids {
-		if info, err := os.Stat(filepath.Join(dirOf(stateDir), id+".json")); err == nil && time.Since(info.ModTime()) > day {
-			dropIfEmpty(stateDir, id)
+		if info, err := os.Stat(filepath.Join(dirOf(store), id+".json")); err == nil && time.Since(info.ModTime()) > day {
+			dropIfEmpty(store, id)
 		}
 	}
 }
 
 // dropIfEmpty removes the record of a checkpoint that has no part left in any folder's store.
-func dropIfEmpty(state, id string) {
-	r, err := readRecord(state, id)
+func dropIfEmpty(store state.Store, id string) {
+	r, err := readRecord(store, id)
 	if err == nil && !slices.ContainsFunc(r.Folders, func(folder string) bool {
-		s := folderStoreOf(state, folder)
+		s := folderStoreOf(store, folder)
 		_, beforeErr := os.Lstat(s.before(id))
 		_, changesErr := os.Lstat(s.changes(id))
 		return !files.Absent(beforeErr) || !files.Absent(changesErr)
@@ -145,8 +145,8 @@ func dropIfEmpty(state, id string) {
 }
 
 // Trim deletes those parts of a folder's checkpoints that are too old or exceed the budget.
-func Trim(ctx context.Context, state, folder string) error {
-	s := folderStoreOf(state, folder)
+func Trim(ctx context.Context, store state.Store, folder string) error {
+	s := folderStoreOf(store, folder)
 	budget, err := budget()
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func Trim(ctx context.Context, state, folder string) error {
 	}
 	defer unlock()
 	parts := slices.DeleteFunc(s.parts(), func(part fs.FileInfo) bool {
-		return expired(state, part) && os.Remove(filepath.Join(s.dir, "runs", part.Name())) == nil
+		return expired(store, part) && os.Remove(filepath.Join(s.dir, "runs", part.Name())) == nil
 	})
 	if len(parts) == 0 && time.Since(s.used()) > MaxAge {
 		return os.RemoveAll(s.dir)
@@ -165,12 +165,12 @@ func Trim(ctx context.Context, state, folder string) error {
 	return s.Sweep(s.claims(parts), budget)
 }
 
-func expired(state string, part fs.FileInfo) bool {
+func expired(store state.Store, part fs.FileInfo) bool {
 	if !isOpen(part) {
 		return time.Since(part.ModTime()) > MaxAge
 	}
 	// The part is a link to a snapshot that may be much older than its box.
-	info, err := os.Stat((&record{state: state, id: idOf(part)}).file())
+	info, err := os.Stat((&record{state: store, id: idOf(part)}).file())
 	return files.Absent(err) || err == nil && time.Since(info.ModTime()) > maxOpenAge
 }
 
@@ -203,8 +203,8 @@ func (s folderStore) claims(parts []fs.FileInfo) iter.Seq2[snapshot.Claim, error
 }
 
 // Remove drops all of a folder's checkpoints, unless a box has not ended.
-func Remove(ctx context.Context, state, folder string) error {
-	s := folderStoreOf(state, folder)
+func Remove(ctx context.Context, store state.Store, folder string) error {
+	s := folderStoreOf(store, folder)
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
@@ -216,7 +216,7 @@ func Remove(ctx context.Context, state, folder string) error {
 	}
 	err = os.RemoveAll(s.dir)
 	for _, part := range parts {
-		dropIfEmpty(state, idOf(part))
+		dropIfEmpty(store, idOf(part))
 	}
 	return err
 }

@@ -37,8 +37,8 @@ func (e *Engine) warn(message string) { e.Warn("%s", message) }
 // FindUnkept returns what no checkpoint could keep. It is for a container that starts later.
 func (e *Engine) FindUnkept(ctx context.Context, p *plan.Plan) ([]string, error) {
 	id := "trial-" + rand.Text()
-	defer checkpoint.Drop(e.StateDir, id)
-	return checkpoint.Begin(ctx, e.StateDir, id, Scope(p), e.warn)
+	defer checkpoint.Drop(e.State, id)
+	return checkpoint.Begin(ctx, e.State, id, Scope(p), e.warn)
 }
 
 // UnkeptWarning explains why some paths are read-only.
@@ -48,7 +48,7 @@ func UnkeptWarning(unkept []string) fault.Message {
 
 // Checkpoint takes that of an entry whose container exists, and so can get no more read-only mounts.
 func (e *Engine) Checkpoint(ctx context.Context, entry *history.Entry, scope checkpoint.Scope) error {
-	unkept, err := checkpoint.Begin(ctx, e.StateDir, entry.ID, scope, e.warn)
+	unkept, err := checkpoint.Begin(ctx, e.State, entry.ID, scope, e.warn)
 	if len(unkept) > 0 {
 		return fault.Of(fault.ErrNoCheckpoint, "%s: unreadable or past the checkpoint's budget, and so could not be restored; raise %s, or create the sandbox again, which makes it read-only",
 			text.Some(unkept), checkpoint.BudgetVariable)
@@ -63,7 +63,7 @@ func (e *Engine) endCheckpoint(ctx context.Context, entry *history.Entry, end En
 		// If nobody can tell when the box ended, any change may be a later one.
 		opts.At = cmp.Or(end.At, entry.Start)
 	}
-	summary, err := checkpoint.End(ctx, e.StateDir, entry.ID, opts)
+	summary, err := checkpoint.End(ctx, e.State, entry.ID, opts)
 	if err != nil {
 		e.Warn("cannot record what the box changed: %v; 'boxbuild undo %s' still has the files from before it", err, entry.ID)
 	}
@@ -78,7 +78,7 @@ func (e *Engine) endCheckpoint(ctx context.Context, entry *history.Entry, end En
 func (e *Engine) WarnOfLoss(ctx context.Context, box string) {
 	// What fails here fails at the box's end too, and is reported then.
 	if entry, _ := e.History().Current(box); entry != nil {
-		if c, err := checkpoint.Open(ctx, e.StateDir, entry.ID, e.warn); err == nil {
+		if c, err := checkpoint.Open(ctx, e.State, entry.ID, e.warn); err == nil {
 			e.warnOfLoss(entry, c.Summarize(ctx))
 		}
 	}

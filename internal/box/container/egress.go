@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -26,6 +25,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -144,7 +144,7 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 		return nil
 	}
 	if e.settings.Log == nil {
-		e.log = gateway.LogFile(filepath.Join(engine.StateDir, "egress-v1", fmt.Sprintf("%.12s.jsonl", id)))
+		e.log = gateway.LogFile(engine.State.Path(state.GatewayLogs, fmt.Sprintf("%.12s.jsonl", id)))
 	}
 	logFile := string(e.log)
 	if file, ok := e.settings.Log.(*os.File); ok {

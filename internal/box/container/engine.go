@@ -5,19 +5,19 @@
 package container
 
 import (
-	"path/filepath"
 	"regexp"
 	"sync"
 
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
 // Engine is a container engine, with the records of the boxes on it.
 type Engine struct {
 	Client    *engine.Client
-	StateDir  string
+	State     state.Store
 	Isolation Isolation
 	OnWarn    func(string)
 	// Namer names the settings in warnings and in the errors that are stored.
@@ -35,10 +35,8 @@ func (e *Engine) Warn(format string, args ...any) {
 	e.OnWarn(e.Namer.Sprintf(format, args...))
 }
 
-// recordsDir is the folder for records that only this engine can act on.
-func (e *Engine) recordsDir(kind string) string {
-	return filepath.Join(e.StateDir, kind, text.ShortHash(e.Client.Host()))
-}
+// key names the subfolder for records that only this engine can act on.
+func (e *Engine) key() string { return text.ShortHash(e.Client.Host()) }
 
 // PlainName is safe in a container's name, a path, a glob and a terminal.
 var PlainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)

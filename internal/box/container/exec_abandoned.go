@@ -10,7 +10,6 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
-	"boxbuild/internal/text"
 )
 
 // An abandonedExec is a command in a sandbox that could not be ended, because
@@ -23,7 +22,7 @@ type abandonedExec struct {
 var abandonedExecFormat = state.Format{MaxSize: 4096}
 
 func (e *Engine) abandonedExecs() string {
-	return state.Store(e.StateDir).Path(state.AbandonedExecs, text.ShortHash(e.Client.Host()))
+	return e.State.Path(state.AbandonedExecs, e.key())
 }
 
 func (e *Engine) abandonExec(execID string, exec abandonedExec) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
@@ -104,14 +102,14 @@ const probeLife = time.Hour
 
 // ProbeFolder finds out how an engine in a VM shows a folder to a user.
 func (e *Engine) ProbeFolder(ctx context.Context, image string, user plan.User, folder string) (engine.Access, error) {
-	record := state.Store(e.StateDir).Path(state.Probes, text.ShortHash(e.Client.Host()+"\x00"+user.String()+"\x00"+folder))
+	record := e.State.Path(state.Probes, text.ShortHash(e.Client.Host()+"\x00"+user.String()+"\x00"+folder))
 	if info, err := os.Stat(record); err == nil && time.Since(info.ModTime()).Abs() < probeLife {
 		return engine.Writable, nil
 	}
 	access, err := e.Client.Probe(ctx, image, user.String(), folder)
 	// Nothing else is kept, so that a fix shows at once. A lost record costs a probe.
-	if access == engine.Writable && os.MkdirAll(filepath.Dir(record), 0o700) == nil {
-		_ = files.Write(record, nil, 0o600)
+	if access == engine.Writable {
+		_ = state.WriteFile(record, nil)
 	}
 	return access, err
 }

@@ -75,26 +75,26 @@ func (e *Engine) unpack(ctx context.Context, id string, header tar.Header, conte
 // uid. It lies with the records because Docker Desktop shares the home folder
 // and not /etc, and because a sandbox needs it again at each start.
 func (e *Engine) Share(content []byte) (string, error) {
-	dir := state.Store(e.StateDir).Path(state.Mounts)
+	dir := e.State.Path(state.Mounts)
 	file := filepath.Join(dir, fmt.Sprintf("%x", sha256.Sum256(content)))
 	if info, err := os.Stat(file); err == nil && info.Size() == int64(len(content)) {
 		return file, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", fault.Records(err)
+		return "", state.Unwritable(err)
 	}
 	temp, err := files.Create(file, 0o444)
 	if err != nil {
-		return "", fault.Records(err)
+		return "", state.Unwritable(err)
 	}
 	defer func() { _ = temp.Cleanup() }()
 	if _, err := temp.Write(content); err != nil {
-		return "", fault.Records(err)
+		return "", state.Unwritable(err)
 	}
 	// A rename would take the file from under a run that has just mounted it.
 	if err := temp.Link(); err != nil {
 		if info, statErr := os.Stat(file); statErr != nil || info.Size() != int64(len(content)) {
-			return file, fault.Records(temp.CloseAtomicallyReplace())
+			return file, state.Unwritable(temp.CloseAtomicallyReplace())
 		}
 	}
 	return file, nil

@@ -10,7 +10,7 @@ import (
 
 // BeginGuard begins the git guard of a box, and passes on its notes.
 func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
-	opts.State = e.StateDir
+	opts.State = e.State
 	guard, err := gitguard.Begin(opts)
 	if err != nil && !opts.Writable {
 		return nil, fault.Of(fault.ErrGitGuard, "%w", err)
@@ -45,7 +45,7 @@ func (e *Engine) Guard(d *Draft, id, lease string) (*gitguard.Guard, error) {
 // EndGuard calls end, and names what the box left for the host to run. Each
 // warning starts with prefix.
 func (e *Engine) EndGuard(prefix, id string, end func() ([]gitguard.Change, error)) {
-	for _, note := range gitguard.BoxNotes(e.StateDir, id) {
+	for _, note := range gitguard.BoxNotes(e.State, id) {
 		e.Warn("%s%s", prefix, note)
 	}
 	changes, err := end()

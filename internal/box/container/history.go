@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +14,6 @@ import (
 
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 )
 
@@ -84,26 +82,6 @@ func (e *Engine) orphanEnding(ctx context.Context, name string) (Ending, error) 
 	// Another project may have come to a folder since the kill.
 	end.Seen, end.Error = false, killed
 	return end, nil
-}
-
-// endUnleased ends the entries of runs that were killed after their box had been removed.
-func (e *Engine) endUnleased(ctx context.Context) {
-	for _, name := range e.History().Unwatched(runPrefix) {
-		engines, _ := os.ReadDir(filepath.Join(e.StateDir, leases))
-		if !slices.ContainsFunc(engines, func(engine os.DirEntry) bool {
-			_, err := os.Stat(filepath.Join(e.StateDir, leases, engine.Name(), name))
-			return !files.Absent(err)
-		}) {
-			// Ending it may run a task, which reaps too.
-			release, err := e.History().Hold(name)
-			if err != nil {
-				continue
-			}
-			entry, _ := e.History().Current(name)
-			e.EndRecording(ctx, name, Ending{NeverStarted: entry != nil && entry.Container == "", Error: killed})
-			release()
-		}
-	}
 }
 
 // EndingOf describes a container that has ended, is about to be removed, or for nil is gone.

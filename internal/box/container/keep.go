@@ -16,7 +16,7 @@ import (
 
 // NewKeeper returns the keeper of a box that starts with these covers.
 func (e *Engine) NewKeeper(guard *gitguard.Guard, folders mounts.Folders, finder *hide.Finder, covers []hide.Cover) *keeper.Keeper {
-	newCover := func(file hide.File) (hide.Cover, error) { return workspace.NewCover(e.StateDir, file) }
+	newCover := func(file hide.File) (hide.Cover, error) { return workspace.NewCover(e.State, file) }
 	return keeper.New(keeper.Options{Guard: guard, Folders: folders, Finder: finder, Covers: covers, NewCover: newCover})
 }
 

@@ -23,7 +23,7 @@ const maxExecStart = 10 * time.Second
 func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release func()) {
 	take := func(kind string) func() {
 		// Boxes share a fixed number of files, so that none has to be removed.
-		path := state.Store(e.StateDir).Path(state.PauseLocks, text.ShortHash(id)[:2]+kind)
+		path := e.State.Path(state.PauseLocks, text.ShortHash(id)[:2]+kind)
 		unlock, err := state.Lock{Path: path, Shared: !pause, KeepFile: true}.Wait(ctx)
 		if err != nil {
 			return func() {}

@@ -31,15 +31,15 @@ func (e *Engine) respellForPodman(host *api.HostConfig) error {
 			return fault.Invalid("Podman cannot mount %q, whose path holds both a colon and a comma, quote or line break; rename it", m.Source)
 		}
 		if strings.Contains(m.Source, ":") {
-			link := state.Store(e.StateDir).Path(state.Mounts, fmt.Sprintf("link-%x", sha256.Sum256([]byte(m.Source))))
+			link := e.State.Path(state.Mounts, fmt.Sprintf("link-%x", sha256.Sum256([]byte(m.Source))))
 			if strings.Contains(link, ":") {
 				return fault.Invalid("Podman cannot mount %q while XDG_STATE_HOME holds a colon; rename either", m.Source)
 			}
 			if err := os.MkdirAll(filepath.Dir(link), 0o700); err != nil {
-				return fault.Records(err)
+				return state.Unwritable(err)
 			}
 			if err := os.Symlink(m.Source, link); err != nil && !errors.Is(err, fs.ErrExist) {
-				return fault.Records(err)
+				return state.Unwritable(err)
 			}
 			m.Source = link
 		}

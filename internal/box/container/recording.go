@@ -11,7 +11,7 @@ import (
 )
 
 // History returns the history in the engine's state folder.
-func (e *Engine) History() history.Store { return history.In(e.StateDir) }
+func (e *Engine) History() history.Store { return history.In(e.State) }
 
 // BeginRecording adds the entry of a box that is about to start, or to be attached to, and
 // fills in its ID and its folders' owners. An entry that has a Start is of a box that
@@ -67,7 +67,7 @@ func (e *Engine) EndRecording(ctx context.Context, box string, end Ending) {
 	switch {
 	case entry == nil:
 	case end.NeverStarted:
-		checkpoint.Drop(e.StateDir, entry.ID)
+		checkpoint.Drop(e.State, entry.ID)
 		err = store.Remove(entry.ID)
 	default:
 		if end.Seen {

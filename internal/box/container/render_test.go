@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 )
 
 func TestLimitsThatTheEngineCannotEnforceAreLeftOut(t *testing.T) {
@@ -37,7 +38,7 @@ func TestLimitsThatTheEngineCannotEnforceAreLeftOut(t *testing.T) {
 }
 
 func TestPodmanIsNeverGivenACommaInMounts(t *testing.T) {
-	e := &Engine{StateDir: t.TempDir()}
+	e := &Engine{State: state.Store(t.TempDir())}
 	host := &api.HostConfig{Mounts: engineMounts([]mounts.Mount{
 		{Source: "/plain:one", Target: "/workspace/plain"},
 		{Source: "/a,rw/config", Target: "/workspace/a,rw/config", ReadOnly: true},

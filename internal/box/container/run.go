@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 )
 
 const (
@@ -47,7 +48,7 @@ type Result struct {
 type run struct {
 	e     *Engine
 	opts  RunOptions
-	lease *lease
+	lease *state.Lease
 	draft *Draft
 	plan  *plan.Plan
 	// request is the plan's box, as the engine is asked for it.
@@ -90,12 +91,7 @@ func (r *run) run(ctx context.Context) (result Result, err error) {
 	if r.lease, err = e.newLease(); err != nil {
 		return Result{}, err
 	}
-	release, err := e.History().Hold(r.lease.name)
-	if err != nil {
-		r.lease.release(true)
-		return Result{}, err
-	}
-	defer release()
+	defer r.lease.Release()
 	defer r.egress.close()
 	defer func() { r.endRecording(ctx, result, err) }()
 	var trimming sync.WaitGroup
@@ -103,7 +99,7 @@ func (r *run) run(ctx context.Context) (result Result, err error) {
 	defer r.endGuard()
 
 	if err := r.prepare(ctx); err != nil {
-		r.lease.release(true)
+		r.lease.BoxGone()
 		return Result{}, err
 	}
 	trimming.Go(e.History().TrimIfDue)
@@ -115,7 +111,7 @@ func (r *run) run(ctx context.Context) (result Result, err error) {
 
 // prepare sets up the host's side of the box, and plans it.
 func (r *run) prepare(ctx context.Context) (err error) {
-	if r.guard, err = r.e.Guard(r.draft, r.lease.name, r.lease.lock.Path()); err != nil {
+	if r.guard, err = r.e.Guard(r.draft, r.lease.Name(), r.lease.Path()); err != nil {
 		return err
 	}
 	if err := r.makePlan(nil); err != nil {
@@ -138,7 +134,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 }
 
 func (r *run) makePlan(unkept []string) error {
-	setup := NewSetup(r.lease.name, r.guard)
+	setup := NewSetup(r.lease.Name(), r.guard)
 	setup.Unkept = unkept
 	p, payload, err := r.draft.Plan(setup)
 	if err != nil {
@@ -155,7 +151,7 @@ func (r *run) makePlan(unkept []string) error {
 
 func (r *run) endGuard() {
 	if r.guard != nil {
-		r.e.EndGuard("", r.lease.name, r.guard.End)
+		r.e.EndGuard("", r.lease.Name(), r.guard.End)
 	}
 }
 

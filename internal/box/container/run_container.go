@@ -12,15 +12,15 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// execute makes, runs and removes the container, and releases the lease.
+// execute makes, runs and removes the container, and tells the lease once that is gone.
 func (r *run) execute(ctx context.Context) (Result, error) {
 	e := r.e
 	var id string
 	code, err := unlessSignalled(ctx, r.opts.Signals, func(ctx context.Context) (err error) {
 		id, err = r.create(ctx)
-		if id == "" {
-			// After either of these the engine may still make it.
-			r.lease.release(!errors.Is(err, fault.ErrUnavailable) && ctx.Err() == nil)
+		// After either of these the engine may still make it.
+		if id == "" && !errors.Is(err, fault.ErrUnavailable) && ctx.Err() == nil {
+			r.lease.BoxGone()
 		}
 		return err
 	})
@@ -34,10 +34,12 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 	var removeErr error
 	if len(r.plan.Services.All) > 0 {
 		// First, since Podman keeps a container whose network another has joined.
-		removeErr = e.EndServices(ctx, r.lease.name, err == nil)
+		removeErr = e.EndServices(ctx, r.lease.Name(), err == nil)
 	}
 	removeErr = errors.Join(removeErr, e.Remove(ctx, id))
-	r.lease.release(removeErr == nil)
+	if removeErr == nil {
+		r.lease.BoxGone()
+	}
 	if err == nil && removeErr != nil && !frozen(ctx) {
 		e.Warn("%v; the next run will try again", removeErr)
 	}
@@ -58,7 +60,7 @@ func (r *run) create(ctx context.Context) (string, error) {
 	)
 	takeCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	taking.Go(func() { unkept, takeErr = checkpoint.Begin(takeCtx, e.StateDir, r.entry.ID, Scope(r.plan), e.warn) })
+	taking.Go(func() { unkept, takeErr = checkpoint.Begin(takeCtx, e.State, r.entry.ID, Scope(r.plan), e.warn) })
 	id, err := e.Create(ctx, r.request)
 	if err != nil {
 		cancel()
@@ -115,7 +117,7 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 	serving.Go(func() { served <- e.StartServices(ctx, r.plan) })
 	serving.Go(func() {
 		session.resize()
-		served <- r.egress.serve(ctx, e, id, r.lease.name)
+		served <- r.egress.serve(ctx, e, id, r.lease.Name())
 	})
 	defer serving.Wait()
 	defer cancel()
@@ -152,7 +154,7 @@ func (r *run) stopped(endServing func()) {
 	}
 	endServing()
 	r.guard.Stopped()
-	r.unchanged = sync.OnceValue(func() bool { return checkpoint.Unchanged(context.Background(), r.e.StateDir, r.entry.ID) })
+	r.unchanged = sync.OnceValue(func() bool { return checkpoint.Unchanged(context.Background(), r.e.State, r.entry.ID) })
 	go r.unchanged()
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func (r *run) beginRecording(ctx context.Context) error {
-	entry := &history.Entry{Kind: history.KindRun, Box: r.lease.name, Watched: true, Clone: r.opts.Clone, Command: r.plan.Command}
+	entry := &history.Entry{Kind: history.KindRun, Box: r.lease.Name(), Watched: true, Clone: r.opts.Clone, Command: r.plan.Command}
 	Describe(entry, r.plan)
 	if r.opts.Clone == "" {
 		entry.Folders[0].Owner = r.draft.Owner
@@ -49,8 +49,8 @@ func (r *run) endRecording(ctx context.Context, result Result, failure error) {
 	default:
 		end.Error = r.request.Payload.Mask.Text(e.Namer.Error(failure))
 	}
-	if r.lease.gone || !r.ended.IsZero() {
-		e.EndRecording(ctx, r.lease.name, end)
+	if !r.lease.HasBox() || !r.ended.IsZero() {
+		e.EndRecording(ctx, r.lease.Name(), end)
 		return
 	}
 	e.warnOfHistory(e.History().Update(r.entry.ID, func(entry *history.Entry) { entry.Error = end.Error }))

@@ -12,6 +12,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // RunningBox has the fields of runtime.RunningBox, which explains them.
@@ -36,7 +37,7 @@ func (e *Engine) RunningBoxes(ctx context.Context, workspace string) ([]RunningB
 	var boxes []RunningBox
 	for _, c := range list.Items {
 		for _, name := range c.Names {
-			if id, ok := strings.CutPrefix(name, "/"+runPrefix); ok && !strings.ContainsAny(id, "-/") {
+			if id, ok := strings.CutPrefix(name, "/"+state.RunPrefix); ok && !strings.ContainsAny(id, "-/") {
 				command := c.Command
 				if p, _ := plan.Read(c.Labels); p != nil {
 					command = strings.Join(p.Command, " ")
@@ -52,10 +53,10 @@ func (e *Engine) RunningBoxes(ctx context.Context, workspace string) ([]RunningB
 // ExecInRun runs a further command in the [RunningBox] with this id.
 func (e *Engine) ExecInRun(ctx context.Context, id string, opts ExecOptions) (Result, error) {
 	return e.Exec(ctx, opts, func(ctx context.Context, try func(Running) error) error {
-		found, err := e.Client.ContainerInspect(ctx, runPrefix+id, client.ContainerInspectOptions{})
+		found, err := e.Client.ContainerInspect(ctx, state.RunPrefix+id, client.ContainerInspectOptions{})
 		if err != nil {
 			return fault.Engine("find the box "+id, err)
 		}
-		return try(Running{ID: found.Container.ID, Name: "the box " + id, Memory: found.Container.HostConfig.Memory, Recorded: runPrefix + id})
+		return try(Running{ID: found.Container.ID, Name: "the box " + id, Memory: found.Container.HostConfig.Memory, Recorded: state.RunPrefix + id})
 	})
 }

@@ -33,7 +33,7 @@ const (
 
 // serviceLogs is the folder for the logs of an owner's services that have ended.
 func (e *Engine) serviceLogs(owner string) string {
-	return state.Store(e.StateDir).Path(state.ServiceLogs, text.ShortHash(e.Client.Host()), text.ShortHash(owner))
+	return e.State.Path(state.ServiceLogs, e.key(), text.ShortHash(owner))
 }
 
 func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]byte, error) {

@@ -3,7 +3,6 @@ package container
 import (
 	"context"
 	"errors"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // stateLabel marks a state volume. Its value is the owner's name, which starts with the workspace's path.
@@ -23,18 +23,18 @@ const stateLabel = "boxbuild.state"
 
 // OwnerOf returns the name under which the project that is in a workspace now has its state.
 func (e *Engine) OwnerOf(workspace string) (string, error) {
-	return owner.Of(e.StateDir, files.RealPath(workspace))
+	return owner.Of(e.State, files.RealPath(workspace))
 }
 
 // ClaimState is OwnerOf for a project that is about to keep something.
 func (e *Engine) ClaimState(workspace string) (string, error) {
-	name, err := owner.Claim(e.StateDir, workspace, func(message string) { e.Warn("%s", message) })
-	return name, fault.Records(err)
+	name, err := owner.Claim(e.State, workspace, func(message string) { e.Warn("%s", message) })
+	return name, state.Unwritable(err)
 }
 
 func (e *Engine) keepState(workspace string) {
-	if err := owner.Keep(e.StateDir, workspace); err != nil {
-		e.Warn("%v", fault.Records(err))
+	if err := owner.Keep(e.State, workspace); err != nil {
+		e.Warn("%v", state.Unwritable(err))
 	}
 }
 
@@ -56,7 +56,7 @@ func (e *Engine) StateVolumesByPath(ctx context.Context, known []string) (map[st
 	var owners []string
 	for _, path := range known {
 		// The labels do without a record that is damaged.
-		names, _ := owner.All(e.StateDir, path)
+		names, _ := owner.All(e.State, path)
 		owners = append(owners, names...)
 	}
 	all := map[string][]string{}
@@ -89,14 +89,14 @@ func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
 		return err
 	}
 	workspace = files.RealPath(workspace)
-	owners, err := owner.All(e.StateDir, workspace)
+	owners, err := owner.All(e.State, workspace)
 	for _, name := range owners {
-		err = errors.Join(err, os.RemoveAll(e.serviceLogs(name)))
+		err = errors.Join(err, state.Remove(e.serviceLogs(name)))
 	}
 	if err == nil {
-		err = owner.Forget(e.StateDir, workspace)
+		err = owner.Forget(e.State, workspace)
 	}
-	return fault.Records(err)
+	return state.Unwritable(err)
 }
 
 func (e *Engine) removeVolumes(ctx context.Context, workspace string, names []string) error {

@@ -52,8 +52,9 @@ func (e *Engine) RunTask(ctx context.Context, task Task) error {
 		if r.lease, err = e.newLease(); err != nil {
 			return Result{}, err
 		}
+		defer r.lease.Release()
 		r.request = Request{
-			Name: r.lease.name, Container: r.plan.Box, Streams: &task.Streams,
+			Name: r.lease.Name(), Container: r.plan.Box, Streams: &task.Streams,
 			Labels: map[string]string{TaskLabel: "1"}, VolumeLabels: task.VolumeLabels,
 		}
 		return r.execute(ctx)

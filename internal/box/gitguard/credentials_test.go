@@ -84,7 +84,7 @@ func TestOnlyAFileWithACredentialIsReplaced(t *testing.T) {
 			p := newProject(t, "repo .; "+c.setup)
 			g := p.begin(p.options("box"))
 			assert.Equal(t, c.want, p.layout(g.Mounts))
-			assert.Empty(t, p.sh("! grep -r hunter2 "+p.state))
+			assert.Empty(t, p.sh("! grep -r hunter2 "+p.state.Dir()))
 		})
 	}
 }

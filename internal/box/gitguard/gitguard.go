@@ -41,8 +41,8 @@ type Options struct {
 	Private []string
 	// Writable lets the box write to git's files, and turns off the report.
 	Writable bool
-	// Lease names a file that exists until the box is known to be gone. The guard lasts
-	// that long, even if this process is killed.
+	// Lease is the path of a run's [state.Lease], whose name is ID. The guard lasts for as
+	// long as the box may exist, even if this process is killed.
 	Lease string
 	// Detached is for a box that outlives this process. Its guard lasts until End.
 	Detached bool
@@ -54,7 +54,7 @@ type Options struct {
 	// Walks, if set, has a recent walk of the folders.
 	Walks listing.Source `json:"-"`
 	// State must lie outside the folders.
-	State string
+	State state.Store
 }
 
 // Guard is the protection of one box, from before its container is created or
@@ -73,7 +73,8 @@ type Guard struct {
 	found *survey
 	own   *record
 	store store
-	lease *os.File
+	// lease is for a guard that is neither detached nor a run's.
+	lease *state.Lease
 	// last, if set, has the survey from after the box stopped.
 	last chan *survey
 }
@@ -119,8 +120,8 @@ func Resume(opts Options) (*Guard, error) {
 }
 
 // Begun reports whether a box has a guard that has not ended.
-func Begun(state, id string) bool {
-	s, err := openStore(state, id)
+func Begun(stateDir state.Store, id string) bool {
+	s, err := openStore(stateDir, id)
 	return err == nil && files.Exists(s.view(id))
 }
 
@@ -204,7 +205,7 @@ func (g *Guard) begin(shared mounts.Folders) error {
 
 	err = p.arrange(opts, shared, found.needs)
 	if err == nil {
-		g.lease, err = g.store.save(own)
+		err = g.saveFirst()
 	}
 	if err != nil {
 		removePlaceholders(own, records)
@@ -215,6 +216,21 @@ func (g *Guard) begin(shared mounts.Folders) error {
 		g.store.remove(r.ID)
 	}
 	return nil
+}
+
+// saveFirst saves the record of a new guard. One that is neither detached nor a run's takes
+// a lease, so that it lasts as long as this process lives.
+func (g *Guard) saveFirst() (err error) {
+	if g.opts.Detached || g.opts.Lease != "" {
+		return g.store.save(g.own)
+	}
+	if g.lease, err = g.store.state.TryLease(g.opts.ID); err != nil {
+		return err
+	}
+	if err = g.store.save(g.own); err != nil {
+		g.lease.Release()
+	}
+	return err
 }
 
 // Stopped lets the survey for End begin, while the box is being removed.
@@ -229,7 +245,7 @@ func (g *Guard) Stopped() {
 // End is called when the box has stopped, or did not start after all.
 func (g *Guard) End() ([]Change, error) {
 	if g.lease != nil {
-		defer func() { _ = g.lease.Close() }()
+		defer g.lease.Release()
 	}
 	if g.last != nil {
 		return g.store.end(g.opts.ID, <-g.last)
@@ -239,8 +255,8 @@ func (g *Guard) End() ([]Change, error) {
 
 // End ends the guard of a detached box, from any process. A box that has none
 // is no error.
-func End(state, id string) ([]Change, error) {
-	s, err := openStore(state, id)
+func End(stateDir state.Store, id string) ([]Change, error) {
+	s, err := openStore(stateDir, id)
 	if err != nil {
 		return nil, err
 	}
@@ -249,8 +265,8 @@ func End(state, id string) ([]Change, error) {
 
 // RemoveView cleans up after the box of a killed process, once the box is gone. Its record
 // stays, so that the next Begin on its folders can report its changes.
-func RemoveView(state, id string) {
-	if s, err := openStore(state, id); err == nil {
+func RemoveView(stateDir state.Store, id string) {
+	if s, err := openStore(stateDir, id); err == nil {
 		s.removeFiles(id)
 	}
 }
@@ -287,9 +303,9 @@ func (s store) end(id string, found *survey) ([]Change, error) {
 	})
 }
 
-func openStore(stateDir, id string) (store, error) {
+func openStore(stateDir state.Store, id string) (store, error) {
 	if !validID().MatchString(id) {
 		return store{}, fmt.Errorf("%q cannot name a guard", id)
 	}
-	return store{state: state.Store(stateDir), walks: listing.In(stateDir), dir: state.Store(stateDir).Path(state.GitGuards)}, nil
+	return store{state: stateDir, walks: listing.In(stateDir), dir: stateDir.Path(state.GitGuards)}, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // TestMain keeps the tests from the user's own git configuration.
@@ -35,14 +36,15 @@ put() { mkdir -p "$(dirname "$1")"; echo "${2:-x}" >>"$1"; }
 
 // project is a workspace, with room beside it.
 type project struct {
-	t          *testing.T
-	dir, state string
+	t     *testing.T
+	dir   string
+	state state.Store
 }
 
 func newProject(t *testing.T, script string) project {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	require.NoError(t, err)
-	p := project{t: t, dir: filepath.Join(top, "ws"), state: t.TempDir()}
+	p := project{t: t, dir: filepath.Join(top, "ws"), state: state.Store(t.TempDir())}
 	require.NoError(t, os.Mkdir(p.dir, 0o755))
 	p.sh(script)
 	return p
@@ -88,7 +90,7 @@ func (p project) layout(binds []mounts.Mount) string {
 	for _, m := range binds {
 		word := strings.TrimPrefix(m.Target, "/workspace/")
 		if m.Source != filepath.Join(p.dir, word) {
-			require.True(p.t, files.Within(p.state, m.Source), m.Source)
+			require.True(p.t, files.Within(p.state.Dir(), m.Source), m.Source)
 			word += "*"
 		}
 		if m.ReadOnly {
@@ -198,15 +200,15 @@ func TestPlaceholdersWithGracePeriodEachBoxButNotAll(t *testing.T) {
 	p.end(second)
 	assert.NoFileExists(t, filepath.Join(p.dir, ".git/commondir"))
 	assert.FileExists(t, filepath.Join(p.dir, "local"))
-	left, err := filepath.Glob(filepath.Join(p.state, "gitguard/v1/*"))
+	left, err := filepath.Glob(filepath.Join(p.state.Dir(), "gitguard/v1/*"))
 	require.NoError(t, err)
-	assert.Equal(t, []string{filepath.Join(p.state, "gitguard/v1/lock")}, left)
+	assert.Equal(t, []string{filepath.Join(p.state.Dir(), "gitguard/v1/lock")}, left)
 }
 
 func TestTheNextRunReportsForAKilledOne(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "repo .")
-	require.NoError(t, p.begin(p.options("killed")).lease.Close())
+	p.begin(p.options("killed")).lease.Release()
 	p.sh("put .envrc")
 	next := p.begin(p.options("next"))
 	require.Len(t, next.Notes, 1)

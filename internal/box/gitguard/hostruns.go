@@ -6,12 +6,13 @@ import (
 
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // HostRuns returns a function that says why the host would run a file of the repository at
 // root, or "". It takes a relative path, and the file need not exist yet.
-func HostRuns(state, root string) (func(file string) string, error) {
-	s, err := openStore(state, "host-runs")
+func HostRuns(stateDir state.Store, root string) (func(file string) string, error) {
+	s, err := openStore(stateDir, "host-runs")
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -26,9 +27,9 @@ func (s store) makeNotes(id string) error {
 
 // BoxNotes returns those lines, until End. The box may have written anything, so they are
 // limited in number, safe to print, and marked as coming from the box.
-func BoxNotes(state, id string) (notes []string) {
+func BoxNotes(stateDir state.Store, id string) (notes []string) {
 	const maxNotes = 20
-	s, err := openStore(state, id)
+	s, err := openStore(stateDir, id)
 	if err != nil {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -151,8 +152,8 @@ func writeNew(root *os.Root, name, content string) error {
 }
 
 // Placeholders returns the paths that a box's guard has created, and removes at its end.
-func Placeholders(state, id string) []string {
-	if s, err := openStore(state, id); err == nil {
+func Placeholders(stateDir state.Store, id string) []string {
+	if s, err := openStore(stateDir, id); err == nil {
 		if own, err := s.load(id); err == nil {
 			return own.Placeholders
 		}

@@ -3,14 +3,12 @@ package gitguard
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"boxbuild/internal/box/listing"
@@ -91,7 +89,7 @@ func (r *record) lostMounts() []Change {
 }
 
 // mayExist reports whether a run's container may still be there, even if its process is not.
-func (r *record) mayExist() bool { return r.Lease != "" && files.Exists(r.Lease) }
+func (r *record) mayExist() bool { return state.BoxMayExist(r.Lease) }
 
 // store is the folder of the records.
 type store struct {
@@ -143,47 +141,24 @@ func (s store) records() ([]*record, error) {
 	for _, id := range ids {
 		// A damaged one is left for its own End to report.
 		if r, err := s.load(id); err == nil {
-			r.running = r.Detached || r.mayExist() || s.leased(id)
+			r.running = r.Detached || r.mayExist() || s.state.Alive(id)
 			all = append(all, r)
 		}
 	}
 	return all, err
 }
 
-// leased reports whether the process that saved a record is alive.
-func (s store) leased(id string) bool {
-	f, err := os.Open(s.file(id))
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
-}
-
-// save returns the lease of a record that is not detached. The store must be locked.
-func (s store) save(r *record) (*os.File, error) {
+// save needs the store's lock.
+func (s store) save(r *record) error {
 	r.Stored = nil
 	for _, f := range r.Folders {
 		r.Stored = append(r.Stored, storedFolder{f.Source, f.Target, f.ReadOnly})
 	}
-	f, err := os.OpenFile(filepath.Join(s.dir, "new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	err = json.NewEncoder(f).Encode(r)
-	if err == nil && r.Detached {
+	if r.Detached {
 		// A sandbox survives a power cut, and so must its record.
-		err = f.Sync()
-	} else if err == nil {
-		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX)
+		return format.Write(s.file(r.ID), r)
 	}
-	if err == nil {
-		err = os.Rename(f.Name(), s.file(r.ID))
-	}
-	if err != nil || r.Detached {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
+	return format.WriteUnsynced(s.file(r.ID), r)
 }
 
 // remove ignores errors: a later run deals with a record that stays.

@@ -83,11 +83,6 @@ func (g *Guard) update(change func(all []*record) error) error {
 		} else if err := change(records); err != nil {
 			return err
 		}
-		lease, err := g.store.save(g.own)
-		if err == nil && lease != nil {
-			_ = g.lease.Close()
-			g.lease = lease
-		}
-		return err
+		return g.store.save(g.own)
 	})
 }

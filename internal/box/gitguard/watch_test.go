@@ -50,7 +50,7 @@ func TestWhichChangesStand(t *testing.T) {
 			changed := p.sh("cat " + c.suspect)
 			said := w.Revert(suspect)
 			assert.Equal(t, before, p.sh(state))
-			kept, err := filepath.Glob(p.state + "/set-aside-v1/*")
+			kept, err := filepath.Glob(p.state.Dir() + "/set-aside-v1/*")
 			require.NoError(t, err)
 			require.Len(t, kept, 1)
 			assert.ErrorContains(t, said, kept[0])

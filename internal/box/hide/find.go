@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/secret"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -54,12 +55,12 @@ type Finder struct {
 
 // NewFinder reads from the state folder what earlier boxes had hidden. walks only needs
 // to mark the names that [secret.Candidate] matches.
-func NewFinder(state string, walks listing.Source, roots []string, rules Rules) (_ *Finder, err error) {
+func NewFinder(store state.Store, walks listing.Source, roots []string, rules Rules) (_ *Finder, err error) {
 	f := &Finder{roots: roots, rules: rules, visible: map[string]string{}}
 	if f.patterns, err = parse(rules); err != nil {
 		return nil, err
 	}
-	if f.memory, err = loadMemory(state); err != nil {
+	if f.memory, err = loadMemory(store); err != nil {
 		return nil, err
 	}
 	// A link's target can have any name, and must still be found after a move.
@@ -198,8 +199,8 @@ func (f *Finder) classify(entry string) (File, bool) {
 			return before, true
 		}
 	}
-	state := fmt.Sprint(file.Identity, info.Size(), info.ModTime().UnixNano())
-	if f.visible[entry] == state {
+	stamp := fmt.Sprint(file.Identity, info.Size(), info.ModTime().UnixNano())
+	if f.visible[entry] == stamp {
 		return File{}, false
 	}
 	postponed := false
@@ -209,7 +210,7 @@ func (f *Finder) classify(entry string) (File, bool) {
 	})
 	f.Undecided = f.Undecided || postponed
 	if !hidden && !postponed && info.Mode().IsRegular() && secret.Listed(f.name(entry), path) {
-		f.visible[entry] = state
+		f.visible[entry] = stamp
 	}
 	return file, hidden
 }

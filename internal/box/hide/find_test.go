@@ -11,16 +11,18 @@ import (
 
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 type workspace struct {
-	t          *testing.T
-	dir, state string
-	rules      Rules
+	t     *testing.T
+	dir   string
+	state state.Store
+	rules Rules
 }
 
 func newWorkspace(t *testing.T, script string, patterns ...string) workspace {
-	w := workspace{t: t, dir: files.RealPath(t.TempDir()), state: t.TempDir()}
+	w := workspace{t: t, dir: files.RealPath(t.TempDir()), state: state.Store(t.TempDir())}
 	w.rules.Patterns = map[string][]string{w.dir: patterns}
 	w.sh("git init -q; " + script)
 	return w
@@ -120,7 +122,7 @@ func TestAHiddenFolderIsNotMounted(t *testing.T) {
 
 func TestTheRecordOfHiddenFiles(t *testing.T) {
 	w := newWorkspace(t, "put moved/credentials")
-	record := w.state + "/hidden-v1.json"
+	record := w.state.Dir() + "/hidden-v1.json"
 	sample := `{"version":1,"files":[{"path":"DIR/moved/credentials","inode":1,"origin":"DIR/.aws/credentials","root":"DIR"}]}`
 	require.NoError(t, os.WriteFile(record, []byte(strings.ReplaceAll(sample, "DIR", w.dir)), 0o600))
 	assert.Equal(t, "moved/credentials", w.start(""))

@@ -32,8 +32,8 @@ type storedMemory struct {
 	Files   []remembered `json:"files"`
 }
 
-func loadMemory(stateDir string) (*memory, error) {
-	m := &memory{path: state.Store(stateDir).Path(state.HiddenFiles)}
+func loadMemory(store state.Store) (*memory, error) {
+	m := &memory{path: store.Path(state.HiddenFiles)}
 	return m, m.load()
 }
 

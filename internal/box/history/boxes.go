@@ -7,20 +7,17 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
-// A box that may be running has a file here. It holds the ID of the box's current entry, and
-// the processes that watch the box share a lock on it, which the kernel frees whatever ends them.
+// A box that may be running has a file here, with the ID of its current entry.
 func (s Store) boxesDir() string { return filepath.Join(s.Dir(), "boxes") }
 
 func (s Store) boxFile(box string) string { return filepath.Join(s.boxesDir(), box) }
 
-// setCurrent writes in place, since a new file would not have the lock.
+// setCurrent overwrites the last ID without truncating, so that a reader never finds the file empty.
 func (s Store) setCurrent(box, id string) error {
 	f, err := os.OpenFile(s.boxFile(box), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -52,47 +49,27 @@ func (s Store) Current(box string) (*Entry, error) {
 	return e, err
 }
 
-// Knows reports whether a box has had an entry or a [Store.Hold] since its last [Store.Release].
+// Knows reports whether a box has had an entry since its last [Store.Release].
 func (s Store) Knows(box string) bool {
 	_, err := os.Stat(s.boxFile(box))
 	return err == nil
 }
 
-// Unwatched returns the boxes whose names start with prefix, and that no process holds.
-func (s Store) Unwatched(prefix string) (boxes []string) {
-	found, _ := os.ReadDir(s.boxesDir())
-	for _, file := range found {
-		if box := file.Name(); strings.HasPrefix(box, prefix) && filepath.Ext(box) == "" && !s.held(box) {
-			boxes = append(boxes, box)
+// Reap calls end for each box whose name starts with prefix, and which has neither a live
+// owner nor a container that may exist. No other process reaps that box meanwhile.
+func (s Store) Reap(prefix string, end func(box string)) {
+	boxes, _ := state.List(s.boxesDir(), "")
+	for _, box := range boxes {
+		if strings.HasPrefix(box, prefix) && filepath.Ext(box) == "" {
+			s.state.Reap(box, func() { end(box) })
 		}
 	}
-	return boxes
-}
-
-// Hold tells readers that this process watches a box, until release or its own end.
-func (s Store) Hold(box string) (release func(), err error) {
-	if err := os.MkdirAll(s.boxesDir(), 0o700); err != nil {
-		return nil, state.Unwritable(err)
-	}
-	lock := flock.New(s.boxFile(box))
-	if err := lock.RLock(); err != nil {
-		return nil, state.Unwritable(err)
-	}
-	return func() { _ = lock.Close() }, nil
-}
-
-func (s Store) held(box string) bool {
-	lock := flock.New(s.boxFile(box), flock.SetFlag(os.O_RDWR))
-	defer func() { _ = lock.Close() }()
-	free, err := lock.TryLock()
-	return err == nil && !free
 }
 
 // Release forgets a box that has ended.
 func (s Store) Release(box string) { _ = os.Remove(s.boxFile(box)) }
 
-// LockBox makes the processes that could each end a box's entry take turns.
+// LockBox excludes the other processes that could end a box's entry.
 func (s Store) LockBox(ctx context.Context, box string) (unlock func(), err error) {
-	unlock, err = state.Lock{Path: s.boxFile(box) + ".lock"}.Wait(ctx)
-	return unlock, state.Unwritable(err)
+	return state.Lock{Path: s.boxFile(box) + ".lock"}.Wait(ctx)
 }

@@ -35,7 +35,7 @@ const (
 )
 
 // Entry is documented as runtime.HistoryEntry. It is stored as JSON, but for Status,
-// which is worked out when it is read. A Watched entry's process holds the box with [Store.Hold].
+// which is worked out when it is read. The Box of a Watched entry names a [state.Lease].
 type Entry struct {
 	Version int       `json:"version"`
 	ID      string    `json:"id"`

@@ -69,7 +69,7 @@ func (s Store) Of(dir string, warn func(error)) ([]*Entry, error) {
 		}
 		if _, known := owners[f.Path]; !known {
 			var ownerErr error
-			owners[f.Path], ownerErr = owner.Of(s.state.Dir(), f.Path)
+			owners[f.Path], ownerErr = owner.Of(s.state, f.Path)
 			err = cmp.Or(err, ownerErr)
 		}
 		return f.Owner == owners[f.Path]

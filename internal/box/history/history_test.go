@@ -32,16 +32,20 @@ func find(t *testing.T, s Store, id string) *Entry {
 }
 
 func TestStatusFollowsTheWatcher(t *testing.T) {
-	s := In(t.TempDir())
-	release, err := s.Hold("box")
+	s := In(state.Store(t.TempDir()))
+	reaped := func() (boxes []string) {
+		s.Reap("b", func(box string) { boxes = append(boxes, box) })
+		return boxes
+	}
+	lease, err := s.state.TryLease("box")
 	require.NoError(t, err)
 	id := add(t, s, Entry{Box: "box", Watched: true})
 	assert.Equal(t, Running, find(t, s, id).Status)
-	assert.Empty(t, s.Unwatched("b"))
+	assert.Empty(t, reaped())
 
-	release()
+	lease.Release()
 	assert.Equal(t, Interrupted, find(t, s, id).Status)
-	assert.Equal(t, []string{"box"}, s.Unwatched("b"))
+	assert.Equal(t, []string{"box"}, reaped())
 	current, err := s.Current("box")
 	require.NoError(t, err)
 	assert.Equal(t, id, current.ID)
@@ -54,7 +58,7 @@ func TestStatusFollowsTheWatcher(t *testing.T) {
 }
 
 func TestFindTakesAUniquePrefix(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	byFirst := map[string]int{}
 	var id string
 	for byFirst[id[:min(1, len(id))]] < 2 {
@@ -72,11 +76,11 @@ func TestFindTakesAUniquePrefix(t *testing.T) {
 }
 
 func TestAFolderHasTheEntriesOfItsOwnProject(t *testing.T) {
-	state, top := t.TempDir(), files.RealPath(t.TempDir())
-	s, dir := In(state), filepath.Join(top, "workspace")
+	store, top := state.Store(t.TempDir()), files.RealPath(t.TempDir())
+	s, dir := In(store), filepath.Join(top, "workspace")
 	run := func() string {
 		require.NoError(t, os.MkdirAll(filepath.Join(dir, "sub"), 0o755))
-		name, err := owner.Claim(state, dir, func(string) {})
+		name, err := owner.Claim(store, dir, func(string) {})
 		require.NoError(t, err)
 		return add(t, s, Entry{Folders: []Folder{{Path: dir, Owner: name}}})
 	}
@@ -103,7 +107,7 @@ func TestAFolderHasTheEntriesOfItsOwnProject(t *testing.T) {
 }
 
 func TestFormat1StillOpens(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	sample, err := os.ReadFile("testdata/format-1.json")
 	require.NoError(t, err)
 	require.NoError(t, os.MkdirAll(s.Dir(), 0o700))
@@ -115,7 +119,7 @@ func TestFormat1StillOpens(t *testing.T) {
 }
 
 func TestARecordThatCannotBeReadIsNamedAndANewerOneIsLeftAlone(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	good, newer, torn := add(t, s, Entry{}), add(t, s, Entry{}), add(t, s, Entry{})
 	const future = `{"version":2,"id":7}`
 	require.NoError(t, os.WriteFile(s.file(newer), []byte(future), 0o600))
@@ -143,7 +147,7 @@ func age(t *testing.T, s Store, id string, by time.Duration) {
 }
 
 func TestTrimKeepsTheBounds(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	ended := func(dir string, ago time.Duration) string {
 		id := add(t, s, Entry{End: time.Now(), Folders: []Folder{{Path: dir}}})
 		age(t, s, id, ago)
@@ -169,7 +173,7 @@ func TestTrimKeepsTheBounds(t *testing.T) {
 }
 
 func TestUpdatesAtOnceLoseNothingAndStayBounded(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	id := add(t, s, Entry{Changes: &Changes{}})
 	var writers sync.WaitGroup
 	for range 4 {
@@ -195,7 +199,7 @@ func TestUpdatesAtOnceLoseNothingAndStayBounded(t *testing.T) {
 }
 
 func TestTally(t *testing.T) {
-	s := In(t.TempDir())
+	s := In(state.Store(t.TempDir()))
 	closed := Entry{Box: "box", Hosts: []Host{}, Tokens: &Tokens{}}
 	first, tally := add(t, s, closed), s.Tally("box", "/log")
 	tally.Add(Host{Host: "model:443", Reached: 1}, Tokens{Input: 10})

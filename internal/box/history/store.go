@@ -27,7 +27,7 @@ var format = state.Format{Version: 1, MaxSize: 16 << 20, Repair: "restore it, or
 type Store struct{ state state.Store }
 
 // In returns the history of a state folder, which need not exist.
-func In(stateDir string) Store { return Store{state.Store(stateDir)} }
+func In(store state.Store) Store { return Store{store} }
 
 // Dir is the folder of the records.
 func (s Store) Dir() string { return s.state.Path(state.History) }
@@ -80,7 +80,7 @@ func (s Store) read(id string) (*Entry, error) {
 	switch {
 	case !e.End.IsZero():
 		e.Status = Ended
-	case e.Box == "" || e.Watched && !s.held(e.Box):
+	case e.Box == "" || e.Watched && !s.state.Alive(e.Box):
 		e.Status = Interrupted
 	default:
 		e.Status = Running

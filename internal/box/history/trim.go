@@ -66,7 +66,7 @@ func (s Store) Trim() {
 	}
 	for _, info := range list(s.boxesDir()) {
 		box := info.Name()
-		if time.Since(info.ModTime()) > MaxAge && !s.held(box) {
+		if time.Since(info.ModTime()) > MaxAge && !s.state.Alive(box) {
 			if e, err := s.Current(box); e == nil && err == nil {
 				s.Release(box)
 			}

@@ -10,12 +10,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/state"
 )
 
 func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 	defer func(d time.Duration) { settleTime = d }(settleTime)
 	settleTime = 20 * time.Millisecond
-	root, state := t.TempDir(), t.TempDir()
+	root, store := t.TempDir(), state.Store(t.TempDir())
 	change := func(script string) {
 		cmd := exec.Command("sh", "-ec", script)
 		cmd.Dir = root
@@ -26,7 +28,7 @@ func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 	marked := func() (dirs []string) {
 		asked = 0
 		names := make(chan string, 1000)
-		found, complete := In(state).Tree(root, "key", func(name string) (string, bool) {
+		found, complete := In(store).Tree(root, "key", func(name string) (string, bool) {
 			names <- name
 			return name, name == "mark"
 		}).Walk()
@@ -51,7 +53,7 @@ func TestUnchangedFoldersAreNotListedAgain(t *testing.T) {
 func TestFoldersComeOutermostFirst(t *testing.T) {
 	root := t.TempDir()
 	require.NoError(t, exec.Command("mkdir", "-p", root+"/a/b", root+"/c", root+"/skipped/d").Run())
-	tree := In(t.TempDir()).Tree(root, "", func(string) (string, bool) { return "", false })
+	tree := In(state.Store(t.TempDir())).Tree(root, "", func(string) (string, bool) { return "", false })
 	tree.Walk()
 	assert.Equal(t, []string{root, root + "/a", root + "/c", root + "/a/b"}, slices.Collect(tree.Folders(func(name string) bool { return name == "skipped" })))
 }
@@ -69,7 +71,7 @@ func TestTreesShareTheirFirstWalkOnly(t *testing.T) {
 	starting := func(letter string) Marker {
 		return func(name string) (string, bool) { return strings.ToUpper(name), strings.HasPrefix(name, letter) }
 	}
-	source := Shared(t.TempDir(), "", func(name string) bool { return name < "c" })
+	source := Shared(state.Store(t.TempDir()), "", func(name string) bool { return name < "c" })
 	touch("a1")
 	touch("b1")
 	assert.Equal(t, []string{"A1"}, marks(source.Tree(root, "a", starting("a"))))

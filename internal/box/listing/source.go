@@ -24,12 +24,12 @@ type common struct {
 }
 
 // In returns a source whose trees share no walk.
-func In(stateDir string) Source { return Source{store: state.Store(stateDir)} }
+func In(store state.Store) Source { return Source{store: store} }
 
 // Shared returns a source whose trees have their first walk in common. wanted must accept
 // every name that their markers accept, and key names all that wanted depends on.
-func Shared(stateDir, key string, wanted func(name string) bool) Source {
-	return Source{state.Store(stateDir), &common{key: key, mark: func(name string) (string, bool) { return name, wanted(name) }}}
+func Shared(store state.Store, key string, wanted func(name string) bool) Source {
+	return Source{store, &common{key: key, mark: func(name string) (string, bool) { return name, wanted(name) }}}
 }
 
 // Alone returns a source for a marker that accepts names which the shared walk does not.

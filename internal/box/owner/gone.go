@@ -44,7 +44,7 @@ const (
 )
 
 // PresenceOf looks for the real folder dir.
-func PresenceOf(stateDir, dir string) Presence {
+func PresenceOf(store state.Store, dir string) Presence {
 	if _, err := os.Stat(dir); !files.Absent(err) || !filepath.IsAbs(dir) {
 		return Present
 	}
@@ -57,7 +57,7 @@ func PresenceOf(stateDir, dir string) Presence {
 			break
 		}
 	}
-	switch r, err := read(stateDir, dir); {
+	switch r, err := read(store, dir); {
 	case err != nil || r.Disk.Path == "":
 		return Unrecorded
 	case files.RealPath(above) != above || r.Disk != diskOf(above):
@@ -67,12 +67,12 @@ func PresenceOf(stateDir, dir string) Presence {
 }
 
 // Paths returns the folders that have a record.
-func Paths(stateDir string) (paths []string, err error) {
-	names, err := state.List(state.Store(stateDir).Path(state.Workspaces), ".json")
+func Paths(store state.Store) (paths []string, err error) {
+	names, err := state.List(store.Path(state.Workspaces), ".json")
 	for _, name := range names {
 		var r record
 		// Whoever next uses the folder is told of a record that cannot be read.
-		if format.Read(state.Store(stateDir).Path(state.Workspaces, name+".json"), &r, &r.Format) == nil {
+		if format.Read(store.Path(state.Workspaces, name+".json"), &r, &r.Format) == nil {
 			paths = append(paths, r.Path)
 		}
 	}
@@ -81,8 +81,8 @@ func Paths(stateDir string) (paths []string, err error) {
 
 // Drop removes the record of a path. Remove all of its state first, or the next
 // project there inherits it.
-func Drop(stateDir, dir string) error {
-	return update(stateDir, dir, func(r *record) bool {
+func Drop(store state.Store, dir string) error {
+	return update(store, dir, func(r *record) bool {
 		had := len(r.Projects) > 0
 		r.Projects = nil
 		return had

@@ -40,12 +40,12 @@ type project struct {
 	fingerprint
 }
 
-func recordFile(stateDir, dir string) string {
-	return state.Store(stateDir).Path(state.Workspaces, fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(dir))))
+func recordFile(store state.Store, dir string) string {
+	return store.Path(state.Workspaces, fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(dir))))
 }
 
-func read(stateDir, dir string) (r record, err error) {
-	err = format.Read(recordFile(stateDir, dir), &r, &r.Format)
+func read(store state.Store, dir string) (r record, err error) {
+	err = format.Read(recordFile(store, dir), &r, &r.Format)
 	if files.Absent(err) {
 		return record{Format: format.Version, Path: dir}, nil
 	}
@@ -70,15 +70,15 @@ func (r record) current() (project, int) {
 
 // Of returns the name under which the project in the real folder dir has its state. For
 // a folder that is gone, that is the latest project's. It records nothing.
-func Of(stateDir, dir string) (string, error) {
-	r, err := read(stateDir, dir)
+func Of(store state.Store, dir string) (string, error) {
+	r, err := read(store, dir)
 	p, _ := r.current()
 	return dir + p.Suffix, err
 }
 
 // All returns the names of all the projects that have had the path dir.
-func All(stateDir, dir string) ([]string, error) {
-	r, err := read(stateDir, dir)
+func All(store state.Store, dir string) ([]string, error) {
+	r, err := read(store, dir)
 	names := []string{dir}
 	for _, p := range r.Projects {
 		if p.Suffix != "" {
@@ -90,8 +90,8 @@ func All(stateDir, dir string) ([]string, error) {
 
 // Claim is [Of] for a project that is about to store something. It warns if the project
 // has replaced another.
-func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
-	err = update(stateDir, dir, func(r *record) bool {
+func Claim(store state.Store, dir string, warn func(string)) (name string, err error) {
+	err = update(store, dir, func(r *record) bool {
 		p, i := r.current()
 		before := r.Disk
 		if _, exists := identify(dir); exists {
@@ -113,8 +113,8 @@ func Claim(stateDir, dir string, warn func(string)) (name string, err error) {
 
 // Keep updates the record after the end of a box, so that what the box did to its repository is not
 // mistaken for a new project.
-func Keep(stateDir, dir string) error {
-	return update(stateDir, dir, func(r *record) bool {
+func Keep(store state.Store, dir string) error {
+	return update(store, dir, func(r *record) bool {
 		now, exists := fingerprintOf(dir)
 		if !exists || len(r.Projects) == 0 {
 			return false
@@ -130,8 +130,8 @@ func Keep(stateDir, dir string) error {
 
 // Forget drops the earlier projects of a path, once the state of all of them has been removed.
 // The current one keeps its name, to which its approvals and its history are tied.
-func Forget(stateDir, dir string) error {
-	return update(stateDir, dir, func(r *record) bool {
+func Forget(store state.Store, dir string) error {
+	return update(store, dir, func(r *record) bool {
 		if len(r.Projects) == 0 {
 			return false
 		}
@@ -141,14 +141,14 @@ func Forget(stateDir, dir string) error {
 	})
 }
 
-func update(stateDir, dir string, change func(*record) bool) error {
-	file := recordFile(stateDir, dir)
+func update(store state.Store, dir string, change func(*record) bool) error {
+	file := recordFile(store, dir)
 	unlock, err := state.Lock{Path: file + ".lock"}.Wait(context.Background())
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	r, err := read(stateDir, dir)
+	r, err := read(store, dir)
 	if err != nil || !change(&r) {
 		return err
 	} else if len(r.Projects) == 0 {

@@ -9,14 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 func TestWhatMakesAnotherProject(t *testing.T) {
-	state, dir := t.TempDir(), filepath.Join(files.RealPath(t.TempDir()), "app")
+	store, dir := state.Store(t.TempDir()), filepath.Join(files.RealPath(t.TempDir()), "app")
 	claim := func() string {
-		peeked, err := Of(state, dir)
+		peeked, err := Of(store, dir)
 		require.NoError(t, err)
-		name, err := Claim(state, dir, func(string) {})
+		name, err := Claim(store, dir, func(string) {})
 		require.NoError(t, err)
 		require.Equal(t, peeked, name)
 		return name
@@ -44,12 +45,12 @@ func TestWhatMakesAnotherProject(t *testing.T) {
 	discard(dir)
 	require.NoError(t, os.Mkdir(dir, 0o755))
 	third := claim()
-	all, err := All(state, dir)
+	all, err := All(store, dir)
 	require.NoError(t, err)
 	assert.Equal(t, []string{dir, second, third}, all)
 	assert.NotEqual(t, second, third)
 
-	require.NoError(t, Forget(state, dir))
+	require.NoError(t, Forget(store, dir))
 	assert.Equal(t, third, claim())
 }
 
@@ -75,19 +76,19 @@ func TestAReusedInodeIsAnotherFolder(t *testing.T) {
 }
 
 func TestStoredRecords(t *testing.T) {
-	state := t.TempDir()
-	file := recordFile(state, "/gone/app")
+	store := state.Store(t.TempDir())
+	file := recordFile(store, "/gone/app")
 	require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
 	require.NoError(t, os.WriteFile(file, []byte(`{"format":1,"path":"/gone/app","projects":[
 		{"folder":{"inode":1,"born":2}},
 		{"suffix":"//0123456789abcdef","folder":{"inode":1,"born":3},"repository":{"inode":4,"born":5},"origin":"6f"}]}`), 0o600))
-	name, err := Of(state, "/gone/app")
+	name, err := Of(store, "/gone/app")
 	require.NoError(t, err)
 	assert.Equal(t, "/gone/app//0123456789abcdef", name)
 
 	for content, want := range map[string]string{`{"format":2}`: "newer", `{`: "damaged"} {
 		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
-		_, err := Of(state, "/gone/app")
+		_, err := Of(store, "/gone/app")
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -47,11 +47,11 @@ func (s *Sandboxes) Transfer(ctx context.Context, workspaceID string) (transfer.
 func (s *Sandboxes) secretsIn(dir string, rules hide.Rules) (paths []string, err error) {
 	// A copy does not leave out the folders that private volumes replace.
 	rules.Unseen = nil
-	state, roots := s.engine.StateDir, []string{dir}
-	finder, err := hide.NewFinder(state, listing.In(state), roots, rules)
+	store, roots := s.engine.State, []string{dir}
+	finder, err := hide.NewFinder(store, listing.In(store), roots, rules)
 	if err != nil {
 		// The rules hide this very folder, which the user has named.
-		finder, err = hide.NewFinder(state, listing.In(state), roots, hide.Rules{})
+		finder, err = hide.NewFinder(store, listing.In(store), roots, hide.Rules{})
 	}
 	if err != nil {
 		return nil, err

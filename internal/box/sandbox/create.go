@@ -20,6 +20,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -164,7 +165,7 @@ func (s *Sandboxes) recordCreated(ctx context.Context, workspaceID string) (*San
 	defer cancel()
 	box, err := s.adopt(ctx, workspaceID)
 	if full, ok := errors.AsType[*diskFullError](err); ok {
-		return nil, fmt.Errorf("sandbox %q was not created: %w", workspaceID, fault.Records(full.cause))
+		return nil, fmt.Errorf("sandbox %q was not created: %w", workspaceID, state.Unwritable(full.cause))
 	} else if err == nil && box == nil {
 		return nil, fault.Of(fault.ErrNotFound, "the sandbox's container was removed while it was being created")
 	}

@@ -20,7 +20,7 @@ import (
 func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/sandboxes-format-1")))
-	s := New(&container.Engine{StateDir: dir})
+	s := New(&container.Engine{State: state.Store(dir)})
 	at := func(second int) time.Time { return time.Date(2026, 3, 1, 9, 0, second, 0, time.UTC) }
 
 	recorded, err := s.log.State(t.Context())
@@ -60,7 +60,7 @@ func TestSandboxRecordsOfFormat1StayReadable(t *testing.T) {
 }
 
 func TestAnEventOfAnEarlierSandboxLeavesItsSuccessorAlone(t *testing.T) {
-	s := New(&container.Engine{StateDir: t.TempDir()})
+	s := New(&container.Engine{State: state.Store(t.TempDir())})
 	box := &Sandbox{ID: "new", WorkspaceID: "w"}
 	_, err := s.record(t.Context(), box, Event{Type: EventCreated, Sandbox: box})
 	require.NoError(t, err)
@@ -90,7 +90,7 @@ func FuzzApplyEvent(f *testing.F) {
 func BenchmarkRecordsAfter100000Events(b *testing.B) {
 	dir := b.TempDir()
 	require.NoError(b, sandboxlog.Fill(b.Context(), dir, 100_000))
-	s := New(&container.Engine{StateDir: dir})
+	s := New(&container.Engine{State: state.Store(dir)})
 	for b.Loop() {
 		recorded, err := s.log.State(b.Context())
 		require.NoError(b, err)

@@ -22,7 +22,7 @@ func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) (gitguard.Options, h
 	// The container has these covers, whatever has happened to the files.
 	rules.Always = w.Folders.AllOnHost(w.Hidden)
 	return gitguard.Options{
-		ID: box.ID, State: s.engine.StateDir, Folders: w.Folders, Detached: true, Writable: w.WritableGit,
+		ID: box.ID, State: s.engine.State, Folders: w.Folders, Detached: true, Writable: w.WritableGit,
 		Mounted: append([]mounts.Mount{}, w.Git...), Hidden: w.Hidden, Private: w.Private, Covers: w.Covers,
 	}, rules
 }
@@ -34,7 +34,7 @@ func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 	}
 	opts, rules := s.guardOf(box, w)
 	s.awaitKeeper(box)
-	if _, err := workspace.FindHidden(s.engine.StateDir, w.Folders.Sources(), rules, s.engine.Warn); err != nil {
+	if _, err := workspace.FindHidden(s.engine.State, w.Folders.Sources(), rules, s.engine.Warn); err != nil {
 		return err
 	}
 	_, err := s.engine.BeginGuard(opts)
@@ -49,8 +49,8 @@ func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.Insp
 	}
 	opts, rules := s.guardOf(box, p.Workspace)
 	job := &keeperJob{
-		Engine: s.engine.Client.Host(), StateDir: s.engine.StateDir, ContainerID: box.ContainerID,
-		Lock: s.keeperFile(box, "lock"), Reason: s.keeperFile(box, "reason"), Intent: s.intentPath(box.WorkspaceID), Guard: opts, Hide: rules,
+		Engine: s.engine.Client.Host(), State: s.engine.State, ContainerID: box.ContainerID,
+		Reason: s.reasonFile(box), Intent: s.intentPath(box.WorkspaceID), Guard: opts, Hide: rules,
 	}
 	for _, m := range opts.Covers {
 		for _, path := range opts.Folders.AllOnHost([]string{m.Target}) {
@@ -73,5 +73,5 @@ func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.Insp
 // report, even when the sandbox ended by itself long before.
 func (s *Sandboxes) guardEnd(box *Sandbox) {
 	s.awaitKeeper(box)
-	s.engine.EndGuard(box.running().Name+": ", box.ID, func() ([]gitguard.Change, error) { return gitguard.End(s.engine.StateDir, box.ID) })
+	s.engine.EndGuard(box.running().Name+": ", box.ID, func() ([]gitguard.Change, error) { return gitguard.End(s.engine.State, box.ID) })
 }

@@ -16,6 +16,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/state"
 )
 
 // runningSandboxes records n sandboxes, w0 and on, that run on a fake engine.
@@ -119,7 +120,7 @@ func TestAHealthCheckDuringADestroyRecordsNothing(t *testing.T) {
 }
 
 func TestACallerCannotChangeTheRememberedRecords(t *testing.T) {
-	s := New(&container.Engine{StateDir: t.TempDir()})
+	s := New(&container.Engine{State: state.Store(t.TempDir())})
 	box := &Sandbox{ID: "a", WorkspaceID: "w", Repos: []Repo{{"api", "/api"}}}
 	given, err := s.record(t.Context(), box, Event{Type: EventCreated, Sandbox: box})
 	require.NoError(t, err)

@@ -51,7 +51,7 @@ func (s *Sandboxes) checkpointScope(box *Sandbox, p *plan.Plan) checkpoint.Scope
 	}
 	scope := container.Scope(p)
 	_, scope.Hide = s.guardOf(box, p.Workspace)
-	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.StateDir, box.ID)...)
+	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.State, box.ID)...)
 	return scope
 }
 

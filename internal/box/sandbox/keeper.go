@@ -17,17 +17,32 @@ import (
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const maxKeeperOutput = 64 << 10
 
-func (s *Sandboxes) keeperFile(box *Sandbox, kind string) string {
-	return filepath.Join(s.dir, "keepers-v1", box.ID+"."+kind)
+// reasonFile is where a keeper notes why it stopped a sandbox.
+func (s *Sandboxes) reasonFile(box *Sandbox) string {
+	return filepath.Join(s.dir, "keepers-v1", box.ID+".reason")
 }
 
-// startKeeper starts the process that keeps a sandbox's files covered. The caller starts the container
-// unless it is running, and then calls covered, which waits until every cover is mounted.
-func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse) (covered func(context.Context) error, err error) {
+// takeLease comes before a sandbox's start. The history counts the sandbox as running
+// while this process has the lease, and then while its keeper has.
+func (s *Sandboxes) takeLease(ctx context.Context, box *Sandbox) (*state.Lease, error) {
+	waiting, cancel := context.WithTimeout(ctx, container.CleanupTimeout)
+	defer cancel()
+	lease, err := s.engine.State.WaitLease(waiting, box.ID)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, fault.Of(fault.ErrConflict, "the last %s process of sandbox %q has not ended; resume or end it", keeperName, box.WorkspaceID)
+	}
+	return lease, err
+}
+
+// startKeeper starts the process that keeps a sandbox's covers in place, and passes it the lease.
+// The caller starts the container unless it runs, and then calls covered, which waits for the covers.
+func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) (covered func(context.Context) error, err error) {
+	defer lease.Release()
 	job, err := s.keeperJob(ctx, box, found)
 	if job == nil {
 		return func(context.Context) error { return nil }, err
@@ -47,7 +62,7 @@ func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.In
 	out, outErr := cmd.StdoutPipe()
 	if err := cmp.Or(inErr, outErr); err != nil {
 		return nil, failed(err)
-	} else if err := cmd.Start(); err != nil {
+	} else if err := lease.PassTo(cmd); err != nil {
 		return nil, failed(err)
 	}
 	outputs := make(chan string, 1)
@@ -74,21 +89,21 @@ func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.In
 
 // ensureKeeper replaces the keeper of a running sandbox, if that was killed.
 func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
-	if !gitguard.Begun(s.engine.StateDir, box.ID) {
+	if !gitguard.Begun(s.engine.State, box.ID) {
 		return nil
 	}
-	unlock, err := files.Lock(ctx, s.keeperFile(box, "lock"), false)
-	if errors.Is(err, files.ErrLocked) {
+	lease, err := s.engine.State.TryLease(box.ID)
+	if errors.Is(err, state.ErrLocked) {
 		return nil
 	} else if err != nil {
-		return fault.Records(err)
+		return err
 	}
-	unlock()
+	defer lease.Release()
 	found, err := s.container(ctx, box.ContainerID)
 	if found == nil || !alive(found.State.Status) {
 		return err
 	}
-	covered, err := s.startKeeper(ctx, box, found)
+	covered, err := s.startKeeper(ctx, box, found, lease)
 	if err != nil {
 		return err
 	}
@@ -99,11 +114,7 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 func (s *Sandboxes) awaitKeeperExit(box *Sandbox) {
 	ctx, cancel := context.WithTimeout(context.Background(), container.StopGrace)
 	defer cancel()
-	if _, err := os.Stat(s.keeperFile(box, "lock")); err == nil {
-		if unlock, err := files.Lock(ctx, s.keeperFile(box, "lock"), true); err == nil {
-			unlock()
-		}
-	}
+	s.engine.State.AwaitEnd(ctx, box.ID)
 }
 
 // awaitKeeper is like awaitKeeperExit, and also reports why the keeper stopped the sandbox.
@@ -111,12 +122,12 @@ func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 	s.awaitKeeperExit(box)
 	if reason := s.keeperReason(box); reason != "" {
 		s.engine.Warn("%s: %s", box.running().Name, reason)
-		_ = os.Remove(s.keeperFile(box, "reason"))
+		_ = os.Remove(s.reasonFile(box))
 	}
 }
 
 // keeperReason says why the keeper stopped a sandbox, or is "".
 func (s *Sandboxes) keeperReason(box *Sandbox) string {
-	reason, _ := files.Read(s.keeperFile(box, "reason"), maxKeeperOutput)
+	reason, _ := files.Read(s.reasonFile(box), maxKeeperOutput)
 	return string(reason)
 }

@@ -23,7 +23,7 @@ import (
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // keeperName is the name under which a program is started again, to be a sandbox's keeper.
@@ -43,9 +43,10 @@ func init() {
 
 // A keeperJob is what a keeper reads from its input. The input ends once the container has been started.
 type keeperJob struct {
-	Engine, StateDir, ContainerID string
-	// Lock is held for as long as the keeper lives, and Reason is the file that says why it stopped the sandbox.
-	Lock, Reason string
+	Engine, ContainerID string
+	State               state.Store
+	// Reason is the file in which the keeper notes why it stopped the sandbox.
+	Reason string
 	// Intent exists while a command is changing the sandbox.
 	Intent string
 	Guard  gitguard.Options
@@ -67,29 +68,20 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 		_, _ = io.WriteString(out, keeperReady)
 		_ = out.Close()
 	})
-	unlock, err := files.Lock(ctx, job.Lock, false)
-	if errors.Is(err, files.ErrLocked) {
-		ready()
-		return nil
-	} else if err != nil {
-		return fault.Records(err)
-	}
-	defer unlock()
+	lease := job.State.InheritLease(job.Guard.ID)
+	defer lease.Release()
 
-	e := &container.Engine{StateDir: job.StateDir, OnWarn: func(string) {}}
+	e := &container.Engine{State: job.State, OnWarn: func(string) {}}
+	var err error
 	if e.Client, err = engine.ConnectTo(ctx, job.Engine); err != nil {
 		return err
-	}
-	// If the hold fails, the history shows the sandbox as interrupted, which is no reason to stop it.
-	if release, err := e.History().Hold(job.Guard.ID); err == nil {
-		defer release()
 	}
 	guard, err := gitguard.Resume(job.Guard)
 	if err != nil {
 		return err
 	}
 	folders := job.Guard.Folders
-	finder, err := hide.NewFinder(job.StateDir, listing.In(job.StateDir), folders.Sources(), job.Hide)
+	finder, err := hide.NewFinder(job.State, listing.In(job.State), folders.Sources(), job.Hide)
 	if err != nil {
 		return err
 	}
@@ -99,7 +91,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 	running, stopped := context.WithCancel(ctx)
 	go func() {
 		defer stopped()
-		job.awaitEnd(running, e.Client)
+		job.awaitEnd(running, e.Client, lease.Path())
 	}()
 	reason := e.Keep(running, k, job.ContainerID, func() error {
 		defer ready()
@@ -119,7 +111,7 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 
 // awaitEnd waits for the container to end. It keeps waiting across an engine restart,
 // unless the records have been deleted too.
-func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
+func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client, leaseFile string) {
 	for {
 		waiting := c.ContainerWait(ctx, job.ContainerID, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
 		for waits := true; waits; {
@@ -133,7 +125,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 				}
 			case <-time.After(time.Second):
 			}
-			if _, err := os.Stat(job.Lock); err != nil {
+			if _, err := os.Stat(leaseFile); err != nil {
 				return
 			}
 		}
@@ -144,7 +136,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client) {
 // stop writes the reason for the next command to find, and kills the sandbox repeatedly until it has ended.
 func (job keeperJob) stop(running context.Context, c *engine.Client, reason error) {
 	// On a full disk the reason is lost, and the sandbox must still end.
-	_ = files.Write(job.Reason, []byte(reason.Error()), 0o600)
+	_ = state.WriteFile(job.Reason, []byte(reason.Error()))
 	for tries := true; tries; tries = container.Sleep(running, time.Second) {
 		_, _ = c.ContainerKill(running, job.ContainerID, client.ContainerKillOptions{})
 	}
@@ -154,7 +146,7 @@ func (job keeperJob) stop(running context.Context, c *engine.Client, reason erro
 func (job keeperJob) finish(k *keeper.Keeper, reason error) error {
 	_, reverted := k.Close()
 	if reason == nil && reverted != nil {
-		return cmp.Or(files.Write(job.Reason, []byte(reverted.Error()), 0o600), reverted)
+		return cmp.Or(state.WriteFile(job.Reason, []byte(reverted.Error())), reverted)
 	}
 	return reason
 }

@@ -19,6 +19,7 @@ import (
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 const (
@@ -70,10 +71,9 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
-	// This process holds the history entry until the keeper does.
-	release, err := s.engine.History().Hold(box.ID)
+	lease, err := s.takeLease(ctx, box)
 	if err == nil {
-		defer release()
+		defer lease.Release()
 		err = s.beginRecording(ctx, box, found, history.Entry{Kind: history.KindSandbox})
 	}
 	if err != nil {
@@ -82,7 +82,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	// No deadline: an engine that starts a hundred containers at once is slow.
 	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
-	if err := s.startCovered(ctx, box, found); errors.Is(err, fault.ErrUnavailable) {
+	if err := s.startCovered(ctx, box, found, lease); errors.Is(err, fault.ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
 		s.endFailedStart(ctx, box, found, err)
@@ -104,8 +104,8 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 }
 
 // startCovered starts a sandbox's container and its keeper, or neither.
-func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse) error {
-	covered, err := s.startKeeper(ctx, box, found)
+func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) error {
+	covered, err := s.startKeeper(ctx, box, found, lease)
 	if err != nil {
 		return err
 	}

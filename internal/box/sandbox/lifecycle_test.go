@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/testbox/fakeengine"
 )
 
@@ -22,7 +23,7 @@ func onFake(t *testing.T, warn func(string), before func(call string, w http.Res
 	client, err := engine.ConnectTo(t.Context(), fakeengine.Start(t, fakeengine.Options{Before: before}).Host)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
-	return New(&container.Engine{Client: client, StateDir: t.TempDir(), OnWarn: warn})
+	return New(&container.Engine{Client: client, State: state.Store(t.TempDir()), OnWarn: warn})
 }
 
 func TestAnInterruptEndsAnExecThatWaitsForItsTurn(t *testing.T) {

@@ -10,12 +10,13 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
 func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
 	dir := t.TempDir()
-	s := New(&container.Engine{StateDir: t.TempDir()})
+	s := New(&container.Engine{State: state.Store(t.TempDir())})
 	for _, id := range []string{"", "../x", "-x", "a b", "a\x1b[2J", "a\n", strings.Repeat("a", 129)} {
 		_, err := s.Create(t.Context(), id, CreateOptions{})
 		assert.ErrorIs(t, err, fault.ErrInvalid, id)
@@ -41,11 +42,11 @@ func TestBadSandboxesAreRefusedWithoutAnEngine(t *testing.T) {
 }
 
 func TestContainerNamesShowTheIDAndDoNotCollide(t *testing.T) {
-	s := New(&container.Engine{StateDir: "/state"})
+	s := New(&container.Engine{State: state.Store("/state")})
 	name := s.containerName("0123456789abcdef-one")
 	assert.Equal(t, "boxbuild-0123456789ab-"+text.ShortHash("/state/sandboxes\x000123456789abcdef-one"), name)
 	assert.NotEqual(t, name, s.containerName("0123456789abcdef-two"))
-	assert.NotEqual(t, name, New(&container.Engine{StateDir: "/other"}).containerName("0123456789abcdef-one"))
+	assert.NotEqual(t, name, New(&container.Engine{State: state.Store("/other")}).containerName("0123456789abcdef-one"))
 }
 
 func TestParseNATS(t *testing.T) {

@@ -45,7 +45,7 @@ type Sandboxes struct {
 
 // New returns the sandboxes that are recorded in the engine's state folder.
 func New(e *container.Engine) *Sandboxes {
-	dir := state.Store(files.RealPath(e.StateDir)).Path(state.Sandboxes)
+	dir := state.Store(files.RealPath(e.State.Dir())).Path(state.Sandboxes)
 	return &Sandboxes{engine: e, clones: work.New(e), dir: dir, log: newSandboxLog(filepath.Join(dir, "log"))}
 }
 

@@ -18,15 +18,17 @@ import (
 	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A scene is a workspace whose boxes are shell scripts, recorded as a run is.
 type scene struct {
-	t          require.TestingT
-	dir, state string
-	scope      checkpoint.Scope
-	warnings   []string
-	unkept     []string
+	t        require.TestingT
+	dir      string
+	state    state.Store
+	scope    checkpoint.Scope
+	warnings []string
+	unkept   []string
 }
 
 func newScene(t *testing.T, setup string) *scene {
@@ -35,9 +37,9 @@ func newScene(t *testing.T, setup string) *scene {
 	return s
 }
 
-func sceneIn(t require.TestingT, dir, state string) *scene {
+func sceneIn(t require.TestingT, dir, stateDir string) *scene {
 	dir = files.RealPath(dir)
-	return &scene{t: t, dir: dir, state: state, scope: checkpoint.Scope{Folders: []string{dir}, Roots: []string{dir}}}
+	return &scene{t: t, dir: dir, state: state.Store(stateDir), scope: checkpoint.Scope{Folders: []string{dir}, Roots: []string{dir}}}
 }
 
 // repository has two commits, a second branch, a stash, and work of each kind that git does not have.
@@ -135,7 +137,7 @@ func (s *scene) git() string {
 
 // stored reports whether any file of the state folder has this text.
 func (s *scene) stored(text string) bool {
-	return exec.Command("grep", "-rqF", text, s.state).Run() == nil
+	return exec.Command("grep", "-rqF", text, s.state.Dir()).Run() == nil
 }
 
 // asOrdinaryUser reports whether the test goes on here. Root may read and write anything, so its run is repeated as another user.

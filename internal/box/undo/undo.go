@@ -21,6 +21,7 @@ import (
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // Options is documented as runtime.UndoOptions.
@@ -36,7 +37,7 @@ type Plan struct {
 	Entry   history.Entry
 	Changes []Change
 
-	state      string
+	state      state.Store
 	warn       func(string)
 	checkpoint *checkpoint.Checkpoint
 	// steps has a list for each folder of the checkpoint.
@@ -44,13 +45,13 @@ type Plan struct {
 }
 
 // NewPlan plans an undo, and changes nothing in the folders.
-func NewPlan(ctx context.Context, state string, opts Options, warn func(string)) (*Plan, error) {
+func NewPlan(ctx context.Context, stateDir state.Store, opts Options, warn func(string)) (*Plan, error) {
 	dir, err := files.CurrentOr(opts.Dir)
 	if err != nil {
 		return nil, err
 	}
-	endInterrupted(ctx, state, warn)
-	p := &Plan{state: state, warn: warn}
+	endInterrupted(ctx, stateDir, warn)
+	p := &Plan{state: stateDir, warn: warn}
 	if err := p.choose(ctx, dir, opts); err != nil {
 		return nil, p.explain(err)
 	}
@@ -150,13 +151,13 @@ func (p *Plan) record(store history.Store) (_ *history.Entry, release func(), er
 		}
 		entry.Folders = append(entry.Folders, history.Folder{Path: path, Owner: name, Writable: true})
 	}
-	unhold, err := store.Hold(entry.Box)
+	lease, err := p.state.TryLease(entry.Box)
 	if err != nil {
 		return nil, nil, err
 	}
 	release = func() {
 		store.Release(entry.Box)
-		unhold()
+		lease.Release()
 	}
 	if err := store.Add(entry); err != nil {
 		release()
@@ -166,10 +167,10 @@ func (p *Plan) record(store history.Store) (_ *history.Entry, release func(), er
 }
 
 // end completes the entry of an undo.
-func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, failure error) {
-	summary, err := checkpoint.End(ctx, state, id, opts)
+func end(ctx context.Context, stateDir state.Store, id string, opts checkpoint.EndOptions, failure error) {
+	summary, err := checkpoint.End(ctx, stateDir, id, opts)
 	var folders []string
-	err = errors.Join(err, history.In(state).Update(id, func(entry *history.Entry) {
+	err = errors.Join(err, history.In(stateDir).Update(id, func(entry *history.Entry) {
 		entry.End = cmp.Or(opts.At, time.Now())
 		folders = entry.Writable()
 		if failure != nil {
@@ -184,7 +185,7 @@ func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, fail
 	for _, folder := range folders {
 		if opts.At.IsZero() {
 			// A recreated git folder must not be mistaken for a different project.
-			err = errors.Join(err, owner.Keep(state, folder))
+			err = errors.Join(err, owner.Keep(stateDir, folder))
 		}
 	}
 	if err != nil {
@@ -194,14 +195,14 @@ func end(ctx context.Context, state, id string, opts checkpoint.EndOptions, fail
 
 // endInterrupted completes the entries of undos that were killed. Their changes cannot
 // be distinguished from later ones, so all count as later.
-func endInterrupted(ctx context.Context, state string, warn func(string)) {
-	store := history.In(state)
-	for _, box := range store.Unwatched(boxPrefix) {
+func endInterrupted(ctx context.Context, stateDir state.Store, warn func(string)) {
+	store := history.In(stateDir)
+	store.Reap(boxPrefix, func(box string) {
 		if entry, _ := store.Current(box); entry != nil {
-			end(ctx, state, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: warn}, errors.New("boxbuild was killed during the undo"))
+			end(ctx, stateDir, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: warn}, errors.New("boxbuild was killed during the undo"))
 		}
 		store.Release(box)
-	}
+	})
 }
 
 // inside returns the paths that are in folder, relative to it. It follows symlinks only

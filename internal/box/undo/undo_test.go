@@ -210,7 +210,7 @@ func TestAnUndoThatIsCutShortGoesOn(t *testing.T) {
 	entries, err := history.In(s.state).All(nil)
 	require.NoError(t, err)
 	release()
-	require.NoError(t, os.WriteFile(filepath.Join(s.state, "history-v1", "boxes", entries[1].Box), []byte(entries[1].ID), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(s.state.Dir(), "history-v1", "boxes", entries[1].Box), []byte(entries[1].ID), 0o600))
 	s.sh("echo x >run; chmod 755 run; echo half >.boxbuild-undo-" + id)
 
 	s.undo("")

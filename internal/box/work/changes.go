@@ -21,7 +21,7 @@ const surveyTimeout = 30 * time.Second
 
 // surveyFile lists the clone's files as its last box left them. It is missing if they are not known.
 func (c *Clones) surveyFile(r *record) string {
-	return state.Store(c.engine.StateDir).Path(state.Surveys, r.ID)
+	return c.engine.State.Path(state.Surveys, r.ID)
 }
 
 // forgetSurvey is called for a change that no history entry accounts for.

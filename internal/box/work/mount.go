@@ -166,7 +166,7 @@ func (c *Clones) seed(ctx context.Context, repo *clone.Repo, r *record, withheld
 // excluded returns the paths in a repository that are kept out of a clone.
 func (c *Clones) excluded(withheld Withheld, dir string) (hidden, private []string, err error) {
 	roots := []string{dir}
-	if hidden, err = workspace.FindHidden(c.engine.StateDir, roots, withheld.Rules(roots), c.engine.Warn); err != nil {
+	if hidden, err = workspace.FindHidden(c.engine.State, roots, withheld.Rules(roots), c.engine.Warn); err != nil {
 		return nil, nil, err
 	}
 	for _, folder := range withheld.Private {

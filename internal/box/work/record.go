@@ -84,7 +84,7 @@ func (r *record) volume() string { return VolumePrefix + r.ID }
 // and service data. Boxes that run in parallel could not share those.
 func (r *record) owner() string { return "/boxbuild/clone/" + r.ID }
 
-func (c *Clones) dir() string { return state.Store(c.engine.StateDir).Path(state.Clones) }
+func (c *Clones) dir() string { return c.engine.State.Path(state.Clones) }
 
 func (c *Clones) file(repository, name string) string {
 	return filepath.Join(c.dir(), text.ShortHash(repository+"\x00"+name)+".json")

@@ -138,7 +138,7 @@ func (c *Clones) preview(ctx context.Context, repo *clone.Repo, r *record, scope
 
 // markHostRuns points out the files that the host would run once the work is applied.
 func (c *Clones) markHostRuns(r *record, changes []clone.Change) error {
-	hostRuns, err := gitguard.HostRuns(c.engine.StateDir, r.Repository)
+	hostRuns, err := gitguard.HostRuns(c.engine.State, r.Repository)
 	if err != nil {
 		return err
 	}

@@ -9,10 +9,11 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 func TestACloneIsNotDiscardedUnderABoxThatTheEngineDoesNotHaveYet(t *testing.T) {
-	c := New(&container.Engine{StateDir: t.TempDir()})
+	c := New(&container.Engine{State: state.Store(t.TempDir())})
 	r := &record{Version: recordVersion, ID: "k7f3q2m5x4c6z2ab", Name: "one", Repository: files.RealPath(t.TempDir())}
 	require.NoError(t, c.save(r))
 	first, err := c.lockShared(r)

@@ -40,13 +40,13 @@ func (s *Survey) findHidden(r Request) error {
 	}
 	s.Hide = r.Hiding.Rules(s.Folders.Sources())
 	s.Hide.Unseen = s.Folders.AllOnHost(s.Private)
-	finder, found, err := find(r.StateDir, r.Walks, s.Folders.Sources(), s.Hide)
+	finder, found, err := find(r.State, r.Walks, s.Folders.Sources(), s.Hide)
 	if err != nil {
 		return err
 	}
 	s.Finder = finder
 	for _, file := range found {
-		cover, err := NewCover(r.StateDir, file)
+		cover, err := NewCover(r.State, file)
 		if err != nil {
 			return err
 		}
@@ -60,12 +60,12 @@ func (s *Survey) findHidden(r Request) error {
 }
 
 // NewCover makes the cover for a hidden file.
-func NewCover(stateDir string, file hide.File) (hide.Cover, error) {
-	return hide.NewCover(state.Store(stateDir).Path(state.Mounts), file)
+func NewCover(store state.Store, file hide.File) (hide.Cover, error) {
+	return hide.NewCover(store.Path(state.Mounts), file)
 }
 
-func find(stateDir string, walks listing.Source, roots []string, rules hide.Rules) (*hide.Finder, []hide.File, error) {
-	finder, err := hide.NewFinder(stateDir, walks, roots, rules)
+func find(store state.Store, walks listing.Source, roots []string, rules hide.Rules) (*hide.Finder, []hide.File, error) {
+	finder, err := hide.NewFinder(store, walks, roots, rules)
 	if err != nil {
 		return nil, nil, fault.Invalid("%w", err)
 	}
@@ -90,8 +90,8 @@ func (s *Survey) RememberHidden(warn Warner) error {
 
 // FindHidden returns and records the paths that rules hide in some real folders. It is for a
 // clone, and for a container that exists already, and fails where a new box would.
-func FindHidden(stateDir string, roots []string, rules hide.Rules, warn Warner) (paths []string, err error) {
-	finder, found, err := find(stateDir, listing.In(stateDir), roots, rules)
+func FindHidden(store state.Store, roots []string, rules hide.Rules, warn Warner) (paths []string, err error) {
+	finder, found, err := find(store, listing.In(store), roots, rules)
 	if err != nil {
 		return nil, err
 	}

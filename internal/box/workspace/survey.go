@@ -14,12 +14,14 @@ import (
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A Request names a box's folders, and what it is denied in them.
 type Request struct {
-	// StateDir and Socket, the engine's, are never mounted.
-	StateDir, Socket string
+	// State and Socket, the engine's, are never mounted.
+	State  state.Store
+	Socket string
 	// Main are the workspace or the repositories, from [Resolve]. Further are the spec's mounts.
 	Main, Further mounts.Folders
 	// Private has paths relative to each of Main, or as "~/PATH". PrivateOnHost has real paths.
@@ -101,8 +103,8 @@ func (s *Survey) addFolder(m mounts.Mount) error {
 // checkSource refuses a folder through which the box could reach boxbuild or the
 // engine. Read-only is no help: a socket takes connections all the same.
 func (r Request) checkSource(source string) error {
-	if files.Nested(source, files.RealPath(r.StateDir)) {
-		return fault.Invalid("%s holds boxbuild's own records (%s), which the box must not reach; mount another folder, or set XDG_STATE_HOME", source, r.StateDir)
+	if files.Nested(source, files.RealPath(r.State.Dir())) {
+		return fault.Invalid("%s holds boxbuild's own records (%s), which the box must not reach; mount another folder, or set XDG_STATE_HOME", source, r.State)
 	}
 	if files.Within("/proc", source) || files.Within("/sys", source) || source == "/dev" {
 		return fault.Invalid("refusing to mount %s, which leads to the host's processes and devices; mount another folder", source)

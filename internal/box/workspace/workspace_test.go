@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 func TestFindWorkspace(t *testing.T) {
@@ -50,7 +51,7 @@ func TestFindWorkspace(t *testing.T) {
 
 func TestTheRecordsAreNeverMounted(t *testing.T) {
 	dir := files.RealPath(t.TempDir())
-	_, err := Look(Request{StateDir: dir + "/not/made/yet", Main: mounts.Folders{{Source: dir, Target: contract.Workspace}}})
+	_, err := Look(Request{State: state.Store(dir + "/not/made/yet"), Main: mounts.Folders{{Source: dir, Target: contract.Workspace}}})
 	assert.ErrorContains(t, err, "XDG_STATE_HOME")
 }
 

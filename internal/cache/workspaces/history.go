@@ -17,10 +17,10 @@ import (
 
 // Trim removes what is past its age or budget, without asking the user.
 func (w Workspaces) Trim(ctx context.Context) error {
-	history.In(w.State.Dir()).Trim()
-	all, err := checkpoint.List(w.State.Dir())
+	history.In(w.State).Trim()
+	all, err := checkpoint.List(w.State)
 	for _, usage := range all {
-		if trimErr := checkpoint.Trim(ctx, w.State.Dir(), usage.Folder); trimErr != nil {
+		if trimErr := checkpoint.Trim(ctx, w.State, usage.Folder); trimErr != nil {
 			err = errors.Join(err, fmt.Errorf("cannot trim the checkpoints of %s: %w", text.Clean(usage.Folder), trimErr))
 		}
 	}
@@ -28,7 +28,7 @@ func (w Workspaces) Trim(ctx context.Context) error {
 }
 
 func (w Workspaces) checkpoints() (items []cache.Item, err error) {
-	all, err := checkpoint.List(w.State.Dir())
+	all, err := checkpoint.List(w.State)
 	for _, usage := range all {
 		presence := w.presence(usage.Folder)
 		if presence == owner.Unrecorded {
@@ -41,7 +41,7 @@ func (w Workspaces) checkpoints() (items []cache.Item, err error) {
 			if err := checkGone(usage.Folder); err != nil {
 				return err
 			}
-			return checkpoint.Remove(ctx, w.State.Dir(), usage.Folder)
+			return checkpoint.Remove(ctx, w.State, usage.Folder)
 		}
 		items = append(items, item)
 	}
@@ -51,9 +51,9 @@ func (w Workspaces) checkpoints() (items []cache.Item, err error) {
 // HistoryOf describes the entries and checkpoints of the real folder dir, those of earlier
 // projects there included, or returns "" if it has none. An entry that another folder shares stays.
 func (w Workspaces) HistoryOf(dir string) (what string, remove func(context.Context) error, err error) {
-	entries, err := history.In(w.State.Dir()).All(func(err error) { w.Notify(err.Error()) })
+	entries, err := history.In(w.State).All(func(err error) { w.Notify(err.Error()) })
 	entries = slices.DeleteFunc(entries, func(e *history.Entry) bool { return len(e.Folders) != 1 || e.Workspace() != dir })
-	all, listErr := checkpoint.List(w.State.Dir())
+	all, listErr := checkpoint.List(w.State)
 	if err := cmp.Or(err, listErr); err != nil {
 		return "", nil, err
 	}
@@ -65,13 +65,13 @@ func (w Workspaces) HistoryOf(dir string) (what string, remove func(context.Cont
 
 // removeHistory removes a folder's checkpoints and these entries, or nothing if a box still runs.
 func (w Workspaces) removeHistory(ctx context.Context, dir string, entries []*history.Entry) (err error) {
-	store := history.In(w.State.Dir())
+	store := history.In(w.State)
 	for _, e := range entries {
 		if now, _ := store.Find(e.ID); now != nil && now.Status == history.Running {
 			return fault.Of(fault.ErrConflict, "the box of the entry %s is still running; end it first", e.ID)
 		}
 	}
-	if err := checkpoint.Remove(ctx, w.State.Dir(), dir); err != nil {
+	if err := checkpoint.Remove(ctx, w.State, dir); err != nil {
 		return err
 	}
 	for _, e := range entries {

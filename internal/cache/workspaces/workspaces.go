@@ -62,14 +62,14 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 		}
 		return all[dir]
 	}
-	paths, err := owner.Paths(w.State.Dir())
+	paths, err := owner.Paths(w.State)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, dir := range paths {
 		of(dir)
 	}
-	if entries, err = history.In(w.State.Dir()).All(func(err error) { w.Notify(err.Error()) }); err != nil {
+	if entries, err = history.In(w.State).All(func(err error) { w.Notify(err.Error()) }); err != nil {
 		return nil, nil, err
 	}
 	for _, e := range entries {
@@ -77,7 +77,7 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 			of(f.Path).entries = append(of(f.Path).entries, e)
 		}
 	}
-	boxes := &container.Engine{Client: w.Engine, StateDir: w.State.Dir(), OnWarn: w.Notify}
+	boxes := &container.Engine{Client: w.Engine, State: w.State, OnWarn: w.Notify}
 	for _, dir := range work.New(boxes).Repositories() {
 		of(dir).hasClones = true
 	}
@@ -94,7 +94,7 @@ func (w Workspaces) find(ctx context.Context) (all map[string]*kept, entries []*
 }
 
 func (w Workspaces) presence(dir string) owner.Presence {
-	p := owner.PresenceOf(w.State.Dir(), dir)
+	p := owner.PresenceOf(w.State, dir)
 	if p != owner.Present && slices.ContainsFunc(w.Gone, func(gone string) bool { return files.Within(gone, dir) }) {
 		return owner.Gone
 	}
@@ -118,7 +118,7 @@ func (w Workspaces) List(ctx context.Context) (items []cache.Item, err error) {
 	if err != nil {
 		return nil, err
 	}
-	store := history.In(w.State.Dir())
+	store := history.In(w.State)
 	if len(entries) > 0 {
 		item := cache.Item{Kind: "history", Name: fmt.Sprintf("%s in %s", text.Count(len(entries), "record"), store.Dir()), Made: entries[len(entries)-1].Start, Current: true}
 		for _, e := range entries {
@@ -221,5 +221,5 @@ func (w Workspaces) remove(ctx context.Context, dir string, k *kept) error {
 	if err := trust.Forget(w.State, filepath.Join(dir, root.FileName)); err != nil {
 		return err
 	}
-	return owner.Drop(w.State.Dir(), dir)
+	return owner.Drop(w.State, dir)
 }

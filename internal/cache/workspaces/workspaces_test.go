@@ -12,7 +12,7 @@ import (
 
 func TestForgetReadsTheHistoryOnceForAllFolders(t *testing.T) {
 	store, base := state.Store(t.TempDir()), t.TempDir()
-	entries := history.In(store.Dir())
+	entries := history.In(store)
 	for _, name := range []string{"/a", "/b", "/kept"} {
 		require.NoError(t, entries.Add(&history.Entry{Folders: []history.Folder{{Path: base + name}}}))
 	}

@@ -23,14 +23,14 @@ import (
 type box struct {
 	Format  int      `json:"format"`
 	Folders []string `json:"folders"`
-	// Lease names a file that exists until the box is known to be gone.
+	// Lease is the path of a run's [state.Lease].
 	Lease string `json:"lease,omitempty"`
 	// Before has the stamp of each project that it can change, by the path of the project's file.
 	Before map[string]string `json:"before,omitempty"`
 }
 
 // BoxStarts notes that the box with this id, a plain name, can write these real folders until
-// [BoxEnded], or until the file lease, if it has one, is gone. A second call changes nothing.
+// [BoxEnded], or until its lease, if it has one, says that it is gone. A second call changes nothing.
 func BoxStarts(id, lease string, folders []string) error {
 	store, err := state.Default()
 	if err != nil || len(folders) == 0 {
@@ -64,7 +64,7 @@ func BoxStarts(id, lease string, folders []string) error {
 	return err
 }
 
-// BoxEnded follows [BoxStarts]. It does nothing while the box's lease exists.
+// BoxEnded follows [BoxStarts]. It does nothing while the box may exist.
 func BoxEnded(id string) error {
 	store, err := state.Default()
 	if err != nil || !files.Exists(store.Path(state.ApprovalBoxes, id)) {

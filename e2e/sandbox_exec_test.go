@@ -154,3 +154,44 @@ func TestSandboxLogsAndGrace(t *testing.T) {
 	u.must("destroy", "w")
 	assert.NoError(t, stop.cmd.Wait())
 }
+
+func TestSandboxExecTimeout(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	u.up("w")
+	u.sh("w", "setsid sleep 700 >/dev/null 2>&1 &")
+	assert.Equal(t, testbox.Outcome{Stdout: "done\n", Code: 3}, u.run("exec", "--timeout", "1h", "w", "sh", "-c", "echo done; exit 3"))
+
+	// Its children ignore SIGTERM, drop their environment, or leave the session. A busy
+	// machine may not have started them all in time, so the limit grows until it has.
+	const script = `trap "" TERM; env -i /bin/sleep 701 & (setsid sh -c 'touch /tmp/left; exec sleep 702' &)
+		until rm /tmp/left 2>/dev/null; do sleep 0.01; done; echo started; exec sleep 703`
+	var printed struct {
+		Stdout   string
+		ExitCode int
+		Error    struct{ Code, Message string }
+	}
+	for seconds := 2; printed.Stdout != "started\n"; seconds *= 2 {
+		require.Less(t, seconds, 200)
+		out := u.run("exec", "w", "--json", "--timeout", fmt.Sprint(seconds), "sh", "-c", script)
+		require.Equal(t, 124, out.Code, out.Stderr)
+		require.NoError(t, json.Unmarshal([]byte(out.Stdout), &printed))
+		assert.Contains(t, out.Stderr, "raise --timeout")
+	}
+	assert.Equal(t, 124, printed.ExitCode)
+	assert.Equal(t, "timeout", printed.Error.Code)
+	u.await("its processes to end", func() bool { return u.run("exec", "w", "pgrep", "-f", "sleep 70[123]$").Code == 1 })
+	u.must("exec", "w", "pgrep", "-fx", "sleep 700")
+
+	assert.Contains(t, u.refused(124, "exec", "--timeout", "0.3", "w", "sleep", "704"), "did not finish in 300ms")
+	assert.Contains(t, u.refused(2, "exec", "--timeout", "soon", "w", "true"), "write a time such as")
+	assert.Contains(t, u.refused(125, "exec", "--timeout", "1h", "other", "true"), "has no sandbox")
+
+	// The time can run out before the command has started.
+	result, err := u.api.Exec(t.Context(), "w", runtime.ExecOptions{Command: []string{"sleep", "705"}, Timeout: 1})
+	assert.ErrorIs(t, err, runtime.ErrTimeout)
+	assert.Equal(t, 124, result.ExitCode)
+	assert.Equal(t, "ExecOptions.Timeout", runtime.SettingOf(err))
+	_, err = u.api.Exec(t.Context(), "w", runtime.ExecOptions{Command: []string{"true"}, Timeout: -1})
+	assert.ErrorIs(t, err, runtime.ErrInvalid)
+}

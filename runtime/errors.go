@@ -21,6 +21,8 @@ var (
 	ErrNotRunning = fault.ErrNotRunning
 	// ErrOutputLimit means that a command wrote more than [Sandboxes.Output] keeps.
 	ErrOutputLimit = fault.ErrOutputLimit
+	// ErrTimeout means that a command was ended, since it ran past [ExecOptions.Timeout].
+	ErrTimeout = fault.ErrTimeout
 	// ErrUnapplied means that a private clone stays, since it may hold work that is nowhere else.
 	ErrUnapplied = fault.ErrUnapplied
 	// ErrNoCheckpoint means that a box was not started, since its folders could not be kept for

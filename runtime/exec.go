@@ -23,10 +23,16 @@ type ExecOptions struct {
 	// killed if the command outlives a SIGTERM or SIGHUP by ten seconds, or gets
 	// a third SIGINT.
 	Signals <-chan os.Signal
+	// Timeout, if set, ends the command as a cancelled context does, and then kills the
+	// processes that it started with setsid too, unless they have dropped their environment.
+	// The error matches [ErrTimeout], and the exit code is 124.
+	Timeout time.Duration
 }
 
 func (o ExecOptions) internal() container.ExecOptions {
-	return container.ExecOptions{Command: o.Command, Env: o.Env, Dir: o.Dir, InRepo: o.InRepo, Streams: container.Streams(o.Streams), Signals: o.Signals}
+	return container.ExecOptions{
+		Command: o.Command, Env: o.Env, Dir: o.Dir, InRepo: o.InRepo, Streams: container.Streams(o.Streams), Signals: o.Signals, Timeout: o.Timeout,
+	}
 }
 
 // Output is what a command wrote, and how it ended.

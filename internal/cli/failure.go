@@ -27,6 +27,7 @@ var errorCodes = []struct {
 	kind error
 	code string
 }{
+	{runtime.ErrTimeout, "timeout"},
 	{runtime.ErrUnguarded, "unguarded"},
 	{runtime.ErrGitGuard, "git_guard"},
 	{runtime.ErrNoCheckpoint, "no_checkpoint"},

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -31,10 +32,11 @@ as for a local command. Flags end at the first word of COMMAND.
 With --json the output is captured, up to 16 MiB of each stream, and printed at
 the end with the exit code.
 
-The exit code is the command's, or 125 if the sandbox could not run it, 126 if
-the command cannot be run, and 127 if it is not found.`,
+The exit code is the command's, or 124 if --timeout ended it, 125 if the sandbox
+could not run it, 126 if the command cannot be run, and 127 if it is not found.`,
 		Example: `  boxbuild sandbox exec shop bash
   boxbuild sandbox exec -w api shop pytest -q
+  boxbuild sandbox exec --timeout 10m shop make test
   boxbuild sandbox exec --json shop git -C api status --short`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     c.completeID,
@@ -76,6 +78,7 @@ the command cannot be run, and 127 if it is not found.`,
 	flags.StringArrayVarP(&env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
 	flags.StringVarP(&opts.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
 	flags.BoolVarP(&opts.InRepo, "in-repo", "r", false, "start where attach does: in the one repository, else /workspace")
+	flags.Var((*secondsValue)(&opts.Timeout), "timeout", "end the command and all that it started after this time, such as 30s or 10m")
 	tty = addTTY(cmd)
 	// Always so, and accepted for fingers that know docker.
 	flags.BoolP("interactive", "i", true, "")
@@ -117,20 +120,29 @@ func (c *sandboxCLI) inside(ctx context.Context, run func(context.Context, *runt
 		return exitCode(exitNoBox, err)
 	}
 	defer func() { _ = engine.Close() }()
-	return exitAs(withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
+	result, err := withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
 		return run(ctx, engine.Sandboxes(), signals)
-	}))
+	})
+	if errors.Is(err, runtime.ErrTimeout) {
+		return exitCode(result.ExitCode, err)
+	}
+	return exitAs(result, err)
 }
 
 func (c *sandboxCLI) execJSON(ctx context.Context, boxes *runtime.Sandboxes, id string, opts runtime.ExecOptions) (runtime.Result, error) {
 	out, err := boxes.Output(ctx, id, opts)
-	if err != nil {
+	if err != nil && !errors.Is(err, runtime.ErrTimeout) {
 		return runtime.Result{}, err
 	}
-	return out.Result, c.printJSON(map[string]any{
+	report := map[string]any{
 		"version": sandboxJSONVersion, "exitCode": out.ExitCode, "oomKilled": out.OOMKilled,
 		"stdout": string(out.Stdout), "stderr": string(out.Stderr),
-	})
+	}
+	// The output so far often tells why the command ran out of time.
+	if err != nil {
+		report["error"] = describeError(err)
+	}
+	return out.Result, errors.Join(err, c.printJSON(report))
 }
 
 func (c *sandboxCLI) attachCommand() *cobra.Command {

@@ -29,6 +29,7 @@ var flagOf = map[string]string{
 	"DestroyOptions.Forget":      "--forget",
 	"DiscardOptions.Forget":      "--forget",
 	"EditorOptions.Output":       "--output",
+	"ExecOptions.Timeout":        "--timeout",
 	"InitOptions.Nested":         "--nested",
 	"Options.File":               "--file",
 	"Options.Offline":            "--offline",

@@ -23,6 +23,7 @@ var (
 	ErrConflict      = errors.New("conflict")
 	ErrNotRunning    = errors.New("not running")
 	ErrOutputLimit   = errors.New("too much output")
+	ErrTimeout       = errors.New("timed out")
 	ErrUnapplied     = errors.New("work was never applied")
 	ErrUnguarded     = errors.New("a cover was lost")
 	ErrNoCheckpoint  = errors.New("no checkpoint")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -24,6 +25,8 @@ type ExecOptions struct {
 	InRepo  bool
 	Streams Streams
 	Signals <-chan os.Signal
+	// Timeout is enforced by package sandbox.
+	Timeout time.Duration
 }
 
 // Running is a container that takes commands.

@@ -18,6 +18,9 @@ import (
 
 // Exec runs a command in a running sandbox, and streams its output.
 func (s *Sandboxes) Exec(ctx context.Context, workspaceID string, opts container.ExecOptions) (container.Result, error) {
+	if opts.Timeout != 0 {
+		return s.execWithTimeout(ctx, workspaceID, opts)
+	}
 	return s.exec(ctx, workspaceID, opts, (*Sandbox).running)
 }
 

@@ -111,7 +111,7 @@ func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record,
 		} else if !errors.Is(err, errGone) {
 			return nil, err
 		} else {
-			c.engine.Warn("%v; it starts anew", err)
+			c.engine.Warn("%v; starting a new one", err)
 		}
 	}
 	if repo == nil {

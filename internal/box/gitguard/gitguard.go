@@ -253,8 +253,7 @@ func (g *Guard) End() ([]Change, error) {
 	return g.store.end(g.opts.ID, nil)
 }
 
-// End ends the guard of a detached box, from any process. A box that has none
-// is no error.
+// End ends the guard of a detached box, from any process. It does nothing for a box that has no guard.
 func End(stateDir state.Store, id string) ([]Change, error) {
 	s, err := openStore(stateDir, id)
 	if err != nil {

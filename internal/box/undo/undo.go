@@ -174,7 +174,7 @@ func end(ctx context.Context, stateDir state.Store, id string, opts checkpoint.E
 		entry.End = cmp.Or(opts.At, time.Now())
 		folders = entry.Writable()
 		if failure != nil {
-			entry.Error = failure.Error()
+			entry.Error = fault.NamerOf(ctx).Error(failure)
 		} else {
 			entry.ExitCode = new(0)
 		}

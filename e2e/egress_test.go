@@ -262,10 +262,10 @@ func TestEgressRefusesWhatCannotWork(t *testing.T) {
 func TestEgressFailsClosedInAnImageWithNoRelay(t *testing.T) {
 	t.Parallel()
 	dir := testbox.Workspace(t)
-	image := spoiledBox(t, "rm /usr/local/libexec/boxbuild/relay")
+	image := spoiledBox(t, "rm /usr/local/libexec/boxbuild/boxhelper/relay.py")
 	out := testbox.Run(t, egressRun(t, dir, "--image", image, "touch", "ran"))
 	assert.Equal(t, 125, out.Code)
-	assert.Contains(t, out.Stderr, "an image that this version of boxbuild made")
+	assert.Contains(t, out.Stderr, "the gateway cannot start its relay in the box")
 	assert.NoFileExists(t, filepath.Join(dir, "ran"))
 	assert.Empty(t, runContainers(t, runEngine(t), dir))
 }

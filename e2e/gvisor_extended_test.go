@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
@@ -18,6 +19,13 @@ func TestExtendedTheBoxWorksUnderGVisor(t *testing.T) {
 	assert.Contains(t, c.must("run", "dmesg"), "gVisor")
 	assert.Regexp(t, `runtimes? .*runsc`, c.must("doctor", "--offline"))
 	t.Log(c.must("check", "--offline"))
+
+	// The helper finds a sandbox's main process in /proc, which gVisor imitates.
+	u := newSandboxUserAt(t, engine.Host)
+	u.up("w", "--runtime", "runsc", "--repo", "r="+testbox.Workspace(t), "--", "sleep", "infinity")
+	now, err := u.api.Inspect(t.Context(), "w")
+	require.NoError(t, err)
+	assert.Empty(t, now.Health.Problem)
 
 	h := newGitHost(t)
 	run, stderr := h.box("echo ready; sleep 600", "--network", "none"), &strings.Builder{}

@@ -13,6 +13,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/workspace"
@@ -93,7 +94,7 @@ func ExportKubernetes(ctx context.Context, opts PodOptions) (Manifests, error) {
 // podFacts asks only the registries. The spec that it returns names the box's image by its digest.
 func podFacts(ctx context.Context, spec Spec, images *pushedImages) (_ Spec, f facts, err error) {
 	f.Engine = cluster
-	if spec.Image, f.Image.Agent, err = images.inspectBox(ctx, spec.Image); err != nil {
+	if spec.Image, f.Image, err = images.inspectBox(ctx, spec.Image); err != nil {
 		return spec, f, err
 	}
 	pinned := map[string]string{}
@@ -156,20 +157,20 @@ func (p *pushedImages) inspect(ctx context.Context, ref string) (string, ocispec
 	return pinned, image, err
 }
 
-func (p *pushedImages) inspectBox(ctx context.Context, ref string) (string, agent.Agent, error) {
+func (p *pushedImages) inspectBox(ctx context.Context, ref string) (string, container.Image, error) {
 	pinned, image, err := p.inspect(ctx, ref)
 	if err != nil {
-		return "", agent.Agent{}, err
+		return "", container.Image{}, err
 	}
 	labels := image.Config.Labels
 	if labels[contract.LabelBox] == "" {
-		return "", agent.Agent{}, fault.Invalid("the image %s is not a box; 'boxbuild image --push' builds and pushes one", pinned)
+		return "", container.Image{}, fault.Invalid("the image %s is not a box; 'boxbuild image --push' builds and pushes one", pinned)
 	}
-	_, tooNew := contract.VersionOf(labels)
+	version, tooNew := contract.VersionOf(labels)
 	row, unknown := agent.FromLabels(labels)
 	if err := cmp.Or(tooNew, unknown); err != nil {
-		return "", agent.Agent{}, fault.Invalid("cannot export the image %s: %w", pinned, err)
+		return "", container.Image{}, fault.Invalid("cannot export the image %s: %w", pinned, err)
 	}
 	p.architecture = image.Architecture
-	return pinned, row, nil
+	return pinned, container.Image{Agent: row, HasHelper: version >= contract.HelperVersion}, nil
 }

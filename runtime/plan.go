@@ -39,7 +39,10 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 	}
 	volumes, privateEnv := p.volumes()
 	files, contents := p.files()
-	command := p.command(network.Network)
+	command, err := p.command(network.Network)
+	if err != nil {
+		return nil, plan.Payload{}, err
+	}
 	mask := p.mask(network.env)
 
 	made := &plan.Plan{
@@ -56,6 +59,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 		Workspace: p.workspace(),
 		Network:   network.Network,
 		Services:  p.services(),
+		Gate:      command.gate,
 	}
 	return made, plan.Payload{
 		Env: network.env, Command: command.words, Files: contents,

@@ -2,17 +2,16 @@ package runtime
 
 import (
 	"cmp"
+	"slices"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/fault"
 )
 
-const (
-	// enterScript makes the folder as the box's user. The engine would make it root's.
-	enterScript = `mkdir -p -- "$1" && cd -- "$1" && shift && exec "$@"; exit 125`
-	// afterGateway holds a sandbox's command, which would find no network before its gateway.
-	afterGateway = `until ` + contract.AwaitRelay + ` 2>/dev/null; do sleep 1; done; exec "$@"`
-)
+// enterScript makes the folder as the box's user. The engine would make it root's.
+const enterScript = `mkdir -p -- "$1" && cd -- "$1" && shift && exec "$@"; exit 125`
 
 // commandPlan is how the box's first process starts.
 type commandPlan struct {
@@ -23,50 +22,69 @@ type commandPlan struct {
 	// shown is what the history calls the command.
 	shown []string
 	env   []string
+	gate  helper.Gate
 }
 
-func (p *planner) command(network plan.Network) commandPlan {
+func (p *planner) command(network plan.Network) (commandPlan, error) {
 	c := p.lastingCommand(network)
 	if p.req.Kind == plan.Run {
-		c = p.runCommand(network)
+		c = p.runCommand()
 	}
-	if len(p.facts.Services) > 0 && !p.req.Kind.Exported() {
-		c.entrypoint = append(plan.ServicesCommand("gate", plan.Seconds(2*plan.ServicePatience)), p.facts.Image.Entrypoint...)
+	c.gate = p.gate(network)
+	gated, image := c.gate != helper.Gate{}, p.facts.Image
+	if (gated || p.req.Kind != plan.Run) && !image.HasHelper {
+		return c, fault.Invalid("the image %s is not a box, or was made by an older boxbuild, and so cannot serve a sandbox, an export, services or the gateway; build it again with 'boxbuild image'", p.spec.Image)
+	}
+	switch {
+	case !gated:
+	case slices.Equal(image.Entrypoint, []string{contract.Entrypoint}):
+		c.env = append(c.env, c.gate.Env())
+	default:
+		c.entrypoint = c.gate.Before(image.Entrypoint)
 		// With another entrypoint the engine drops the image's command.
 		if len(c.wrapper)+len(c.words) == 0 {
-			c.words = p.facts.Image.Command
+			c.words = image.Command
 		}
 	}
-	return c
+	return c, nil
 }
 
-func (p *planner) runCommand(network plan.Network) commandPlan {
+// gate is empty for an exported box, which has no boxbuild beside it to open one.
+func (p *planner) gate(network plan.Network) helper.Gate {
+	services := len(p.facts.Services) > 0
+	switch p.req.Kind {
+	case plan.Run:
+		return helper.Gate{Services: services, Relay: network.NeedsGateway()}
+	case plan.Sandbox:
+		// Secret files may appear between its creation and a start. An exec waits for their covers by itself.
+		return helper.Gate{Services: services, Covers: len(p.req.Command) > 0 && len(p.facts.Files.Folders) > 0}
+	}
+	return helper.Gate{}
+}
+
+func (p *planner) runCommand() commandPlan {
 	c := commandPlan{dir: cmp.Or(p.req.Dir, contract.Workspace), words: p.req.Command, shown: p.req.Command}
 	if len(c.words) == 0 {
 		c.shown = []string{p.facts.Image.Agent.Command}
 	}
 	if c.dir != contract.Workspace && (p.req.Clone != "" || p.facts.Files.Replaces(c.dir)) {
 		// These need not have all of the host's folders.
-		c.dir, c.wrapper, c.words = contract.Workspace, plan.Shell(enterScript, c.dir, contract.Entrypoint), c.shown
-	}
-	if network.NeedsGateway() {
-		c.env = []string{contract.EnvAwaitRelay + "=1"}
+		c.dir, c.wrapper, c.words = contract.Workspace, helper.Shell(enterScript, c.dir, contract.Entrypoint), c.shown
 	}
 	return c
 }
 
-// lastingCommand keeps a box alive, or runs its command. As the first process it also
-// does an init's work: it reaps orphans, and passes a stop on to all that runs.
+// lastingCommand keeps a box alive, or runs its command.
 func (p *planner) lastingCommand(network plan.Network) commandPlan {
 	c := commandPlan{
-		dir: contract.Workspace, wrapper: []string{contract.SandboxMain}, words: p.req.Command, shown: p.req.Command,
+		dir: contract.Workspace, wrapper: helper.Sandbox(), words: p.req.Command, shown: p.req.Command,
 		env: []string{contract.EnvWorkspaceID + "=" + p.req.WorkspaceID},
 	}
 	switch {
 	case len(c.words) == 0 && p.req.Kind.Exported():
 		c.wrapper = append(c.wrapper, "sleep", "infinity")
 	case len(c.words) > 0 && network.Proxy:
-		c.wrapper = append(c.wrapper, plan.Shell(afterGateway)...)
+		c.wrapper = append(c.wrapper, helper.AfterMonitor()...)
 	}
 	return c
 }

@@ -103,7 +103,7 @@ func (p *planner) volumes() (volumes []mounts.Mount, env []string) {
 	return append(volumes, p.facts.Clones...), env
 }
 
-// files returns those of the box, and the content of each that the box or its services need.
+// files returns those of the box, and the content of each.
 func (p *planner) files() (files []plan.File, contents map[string][]byte) {
 	contents = map[string][]byte{}
 	add := func(file plan.File, content []byte) {
@@ -113,13 +113,5 @@ func (p *planner) files() (files []plan.File, contents map[string][]byte) {
 	}
 	add(plan.File{Name: "certificates", Target: contract.HostCertificates}, p.spec.Certificates)
 	add(plan.File{Name: "time-zone", Target: path.Join(contract.TimeZones, p.spec.Env["TZ"])}, p.spec.TimeZone)
-	switch {
-	case len(p.facts.Services) == 0:
-	case p.req.Kind == plan.Pod:
-		// A container of its own waits for the services.
-		contents[plan.ServicesFile.Name] = plan.ServicesScript
-	default:
-		add(plan.ServicesFile, plan.ServicesScript)
-	}
 	return files, contents
 }

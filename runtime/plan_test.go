@@ -37,7 +37,7 @@ type planInput struct {
 // newPlanInput describes the plainest box of a kind, on Docker.
 func newPlanInput(kind plan.Kind) *planInput {
 	in := &planInput{spec: Spec{Image: "box:1"}, req: request{Kind: kind}, facts: facts{Engine: cluster, User: plan.User{UID: 501, GID: 20}}}
-	in.facts.Image = container.Image{ID: "sha256:1d", Agent: agent.Default, Entrypoint: []string{contract.Entrypoint}, Command: []string{"opencode"}, ForwardsPorts: true}
+	in.facts.Image = container.Image{ID: "sha256:1d", Agent: agent.Default, Entrypoint: []string{contract.Entrypoint}, Command: []string{"opencode"}, ForwardsPorts: true, HasHelper: true}
 	in.facts.Files.Folders = mounts.Folders{{Source: "/src/shop", Target: contract.Workspace}}
 	switch kind {
 	case plan.Run:
@@ -48,7 +48,7 @@ func newPlanInput(kind plan.Kind) *planInput {
 	case plan.Editor:
 		in.req.WorkspaceID = "box-shop"
 	case plan.Pod:
-		in.req.WorkspaceID, in.facts.Files.Folders, in.facts.Image = "box-shop", nil, container.Image{Agent: agent.Default}
+		in.req.WorkspaceID, in.facts.Files.Folders, in.facts.Image = "box-shop", nil, container.Image{Agent: agent.Default, HasHelper: true}
 	}
 	return in
 }
@@ -117,6 +117,7 @@ func goldenInputs() map[string]*planInput {
 	all := map[string]*planInput{
 		"run-files": newPlanInput(plan.Run).withFiles(), "editor-files": newPlanInput(plan.Editor).withFiles(),
 		"run-clone": newPlanInput(plan.Run).withClone(), "sandbox-clone": newPlanInput(plan.Sandbox).withClone(),
+		"run-own-entrypoint": newPlanInput(plan.Run).withServices(),
 	}
 	for _, kind := range []plan.Kind{plan.Run, plan.Sandbox, plan.Editor, plan.Pod} {
 		all[string(kind)+"-services"] = newPlanInput(kind).withServices()
@@ -127,6 +128,7 @@ func goldenInputs() map[string]*planInput {
 			}
 		}
 	}
+	all["run-own-entrypoint"].facts.Image.Entrypoint = []string{"/start"}
 	for name, change := range map[string]func(*facts){
 		"podman":          func(f *facts) { f.Engine.Name, f.Engine.SELinux = "Podman", true },
 		"podman-rootless": func(f *facts) { f.Engine.Name, f.Engine.Rootless, f.Engine.Limits = "Podman", true, engine.Limits{} },
@@ -192,6 +194,18 @@ func TestPlanningChangesNoneOfItsInputs(t *testing.T) {
 		second, _ := in.plan(t)
 		assert.Equal(t, first, second, name)
 		assert.Equal(t, untouched[name], in, name)
+	}
+}
+
+func TestOnlyAPlainRunTakesAnImageWithNoHelper(t *testing.T) {
+	for name, in := range goldenInputs() {
+		in.facts.Image.HasHelper = false
+		_, _, err := makePlan(in.spec, in.req, in.facts)
+		if slices.Contains([]string{"run-open", "run-none", "run-files", "run-clone"}, name) {
+			assert.NoError(t, err, name)
+		} else {
+			assert.ErrorContains(t, err, "build it again with 'boxbuild image'", name)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 )
@@ -39,7 +40,7 @@ func (c composer) project(name string, r *Report) object {
 		}
 		prepare := c.service(p.Waiter())
 		maps.Copy(prepare, object{
-			"user": quoted("0:0"), "cap_add": []string{"CHOWN"}, "network_mode": "none", "entrypoint": literals(plan.Shell(chownData)),
+			"user": quoted("0:0"), "cap_add": []string{"CHOWN"}, "network_mode": "none", "entrypoint": literals(helper.Shell(chownData)),
 			"volumes": []object{{"type": "volume", "source": p.ServiceVolume(name), "target": "/data"}},
 		})
 		services["prepare-"+name] = prepare

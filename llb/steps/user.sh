@@ -17,7 +17,8 @@ ln -s /var/lib/box/share home/box/.local/share
 ln -s /var/lib/box/state home/box/.local/state
 ln -s /var/lib/box/cache home/box/.cache
 
-# These start with many a git command, and the root is read-only at run time.
-python3 -m compileall -q --invalidation-mode unchecked-hash -s /.build/out -p / /.build/out/usr/local/libexec/boxbuild/git/boxgit
+# Boxes and git commands wait for these to start, and the root is read-only at run time.
+python3 -m compileall -q --invalidation-mode unchecked-hash -s /.build/out -p / \
+	/.build/out/usr/local/libexec/boxbuild/boxhelper /.build/out/usr/local/libexec/boxbuild/git/boxgit
 
 fix_times /.build/out

@@ -20,6 +20,7 @@ import (
 
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
@@ -51,6 +52,7 @@ type Gateway struct {
 type egress struct {
 	plan     plan.Network
 	settings Gateway
+	helper   helper.Commands
 
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
@@ -183,7 +185,7 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 // channel that it uses, so the engine may be in a VM.
 func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) error {
 	exec, err := engine.newExec(ctx, id, client.ExecCreateOptions{
-		Cmd: e.gateway.RelayCommand(), WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		Cmd: e.helper.Relay(e.gateway.Listeners()), WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
 		return err
@@ -245,10 +247,10 @@ func (e *egress) summary() string {
 
 // ServeGateway connects a running container that another process may have made,
 // until ctx ends or the container stops. It returns a summary of what it refused.
-func (e *Engine) ServeGateway(ctx context.Context, box Running, network plan.Network, gw Gateway) (summary string, err error) {
+func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, gw Gateway) (summary string, err error) {
 	// A plan has no logins. Where this host's pip has one, the gateway uses it.
 	gw.Indexes, _ = HostIndexes()
-	served := &egress{plan: network, settings: gw}
+	served := &egress{plan: p.Network, settings: gw, helper: p.Helper}
 	if err := served.open(e.Namer); err != nil {
 		return "", err
 	}

@@ -76,7 +76,7 @@ func (e *Engine) Exec(ctx context.Context, opts ExecOptions, find func(ctx conte
 		result, before, err := e.runExec(ctx, box, execID, request, signals)
 		ended(result, err)
 		if err == nil && result.ExitCode == exitSignal+int(syscall.SIGKILL) {
-			result.OOMKilled = e.killedForMemory(ctx, box, before.oomKills)
+			result.OOMKilled = e.killedForMemory(ctx, box, before.OOMKills)
 		}
 		return result, err
 	})
@@ -110,7 +110,7 @@ func (e *Engine) Probe(ctx context.Context, box Running, command []string) (p Pr
 			return Result{}, err
 		}
 		result, heard, err := e.runExec(ctx, box, execID, request, nil)
-		p.OOMKills = heard.oomKills
+		p.OOMKills = heard.OOMKills
 		return result, err
 	})
 	return p, err

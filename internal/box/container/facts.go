@@ -41,6 +41,8 @@ type Image struct {
 	Entrypoint, Command []string
 	// ForwardsPorts says that its entrypoint can forward ports to the box's loopback.
 	ForwardsPorts bool
+	// HasHelper is false for an image from an older release, and for one that is not a box.
+	HasHelper bool
 }
 
 // InspectImage refuses, as invalid, an image that is too new.
@@ -61,7 +63,7 @@ func (e *Engine) InspectImage(ctx context.Context, ref string) (Image, error) {
 		return Image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
 	}
 	return Image{
-		ID: found.ID, Agent: row, Entrypoint: config.Entrypoint, Command: config.Cmd,
+		ID: found.ID, Agent: row, Entrypoint: config.Entrypoint, Command: config.Cmd, HasHelper: version >= contract.HelperVersion,
 		// A derived image inherits the label, and may replace the entrypoint.
 		ForwardsPorts: version >= 1 && slices.Equal(config.Entrypoint, []string{contract.Entrypoint}),
 	}, nil

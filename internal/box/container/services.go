@@ -2,7 +2,6 @@ package container
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,14 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
 const (
-	// serviceGrace is a little over the one that services.py gives.
-	serviceGrace = 25 * time.Second
-
 	// The labels of a service's containers: the name of the box's, that of the service,
 	// the owner of its data, and on a keeper, plan.KeeperSuffix.
 	serviceBoxLabel    = "boxbuild.service.box"
@@ -93,7 +90,6 @@ func (e *Engine) startService(ctx context.Context, p *plan.Plan, name, suffix st
 	owner := p.Services.Owner
 	id, err := e.createService(ctx, Request{
 		Name: plan.ServiceName(owner, name) + suffix, Container: c,
-		Payload:      plan.Payload{Files: map[string][]byte{plan.ServicesFile.Name: plan.ServicesScript}},
 		Labels:       map[string]string{serviceBoxLabel: p.Name, serviceNameLabel: name, serviceOwnerLabel: owner, serviceKeeperLabel: suffix},
 		VolumeLabels: map[string]string{stateLabel: owner},
 	})
@@ -152,7 +148,7 @@ func (e *Engine) createService(ctx context.Context, r Request) (string, error) {
 func (e *Engine) awaitPorts(ctx context.Context, p *plan.Plan) error {
 	names := p.Services.Names()
 	out, err := e.Probe(ctx, Running{ID: p.Name, Name: "the box"}, p.Waiter().Entrypoint)
-	switch ready := bytes.Count(out.Stdout, []byte("ready\n")); {
+	switch ready := helper.ServicesAnswered(out.Stdout); {
 	case ready >= len(names):
 		return nil
 	case err != nil:
@@ -160,7 +156,7 @@ func (e *Engine) awaitPorts(ctx context.Context, p *plan.Plan) error {
 	case out.ExitCode != 1 || len(out.Stderr) > 0:
 		return fmt.Errorf("cannot wait for the services: exit code %d: %q", out.ExitCode, out.Stderr)
 	default:
-		what := fault.Messagef("did not answer on port %d within %v; check that it listens there", p.Services.All[names[ready]].ListensOn(), plan.ServicePatience)
+		what := fault.Messagef("did not answer on port %d within %v; check that it listens there", p.Services.All[names[ready]].ListensOn(), helper.ServicesTimeout)
 		return e.serviceError(ctx, p.Services.Owner, names[ready], what)
 	}
 }
@@ -197,7 +193,7 @@ func (e *Engine) EndServices(ctx context.Context, box string, report bool) error
 	stop := func(unit serviceUnit) error {
 		if unit.running {
 			// If this fails, the removal kills it or says why not.
-			_, _ = e.Client.ContainerStop(ctx, unit.id, client.ContainerStopOptions{Timeout: new(int(serviceGrace.Seconds()))})
+			_, _ = e.Client.ContainerStop(ctx, unit.id, client.ContainerStopOptions{Timeout: new(int(helper.ServiceGrace.Seconds()))})
 		}
 		return nil
 	}

@@ -114,16 +114,6 @@ func (e *Engine) RemoveServiceData(ctx context.Context, owner string, names ...s
 	return state.Remove(e.serviceLogs(owner))
 }
 
-// AwaitsServices reports whether a running sandbox's command is still held back for its
-// services. The command can delete the file that says it began, so the sockets of
-// services.py are looked at too. A box that cannot be asked is not reported.
-func (e *Engine) AwaitsServices(ctx context.Context, box Running) bool {
-	const script = `listens() { grep -q "@boxbuild-$1" /proc/net/unix; }
-[ -e ` + contract.Started + ` ] || { listens life && ! listens gate; } || echo held`
-	out, _ := e.Probe(ctx, box, plan.Shell(script))
-	return string(out.Stdout) == "held\n"
-}
-
 // CheckServices measures the data of a running box's services, and names one that does not run.
 func (e *Engine) CheckServices(ctx context.Context, box string, names []string) (diskBytes int64, problem error) {
 	all, problem := e.serviceUnits(ctx, box)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
@@ -70,7 +71,7 @@ func (e *Engine) RunTask(ctx context.Context, task Task) error {
 
 func (task Task) container(facts engine.Facts) plan.Container {
 	confinement, _ := plan.Confine(task.Box.Limits, task.Box.Runtime, facts)
-	command := plan.Shell(task.Script, task.Args...)
+	command := helper.Shell(task.Script, task.Args...)
 	return plan.Container{
 		Image: task.Box.Image, Hostname: plan.Hostname, User: task.Box.User, Dir: contract.Workspace,
 		// The image's entrypoint would put the project's programs first, and needs a state volume.

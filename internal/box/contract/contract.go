@@ -49,13 +49,8 @@ const (
 
 	Libexec    = "/usr/local/libexec/boxbuild"
 	Entrypoint = Libexec + "/entrypoint"
-	// SandboxMain keeps a sandbox alive, and makes the file Started once it takes commands.
-	SandboxMain = Libexec + "/sandbox-main"
-	Started     = "/tmp/.boxbuild-started"
-	// Relay is the box's end of the gateway. AwaitRelay ends once it has opened RelayReady.
-	Relay      = Libexec + "/relay"
-	AwaitRelay = Libexec + "/await-relay"
-	RelayReady = "/tmp/.boxbuild-ready"
+	// Helper relays, forwards, supervises and waits. Package helper has its command lines.
+	Helper = Libexec + "/helper"
 	// AllowlistNotes tells the agent what a 403 from the gateway means, since curl
 	// and git show only the number.
 	AllowlistNotes = "/usr/share/boxbuild/allowlist.md"
@@ -65,8 +60,6 @@ const (
 	GitHelpers = Libexec + "/git"
 	// GitLibrary is preloaded into git.
 	GitLibrary = GitHelpers + "/preload.so"
-	// HoldName is a file in GitView. While it exists, a sandbox waits with its command.
-	HoldName = "hold"
 
 	TimeZones = "/usr/share/zoneinfo"
 
@@ -107,10 +100,12 @@ const (
 	EnvTTYSize = "BOXBUILD_TTY_SIZE"
 	// EnvForwardPorts lists routes, as ENTRY=PORT, to the box's loopback.
 	EnvForwardPorts = "BOXBUILD_FORWARD_PORTS"
-	// EnvAwaitRelay holds the command until the relay listens.
-	EnvAwaitRelay = "BOXBUILD_AWAIT_RELAY"
 	// EnvWorkspaceID names a sandbox or an exported box.
 	EnvWorkspaceID = "WORKSPACE_ID"
+	// EnvGate lists what the command waits for.
+	EnvGate = "BOXBUILD_GATE"
+	// EnvService names the service that a container runs.
+	EnvService = "BOXBUILD_SERVICE"
 	// EnvNetwork names the mode of a box with no route.
 	EnvNetwork = "BOXBUILD_NETWORK"
 	// EnvPrivate lists the private folders, with colons between, in the order of their slots.

@@ -16,19 +16,18 @@ const rootfs = "../../../llb/rootfs"
 
 func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 	for file, words := range map[string][]string{
-		Entrypoint:                       {User, Home, State, Scratch, HostCertificates, AwaitRelay, EnvTTYSize, EnvForwardPorts, EnvAwaitRelay, EnvSignalGroup},
-		SandboxMain:                      {Started},
-		AwaitRelay:                       {RelayReady},
-		Notes:                            nil,
-		Libexec + "/notes.sh":            {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},
-		Libexec + "/tools-path.sh":       {UserBin, EnvPrivate, EnvNPMRegistry},
-		Libexec + "/private/rm":          {PrivateSlots},
-		Relay:                            nil,
-		AllowlistNotes:                   nil,
-		"/usr/local/bin/git":             {GitView, GitLibrary},
-		GitHelpers + "/check.py":         {GitView},
-		GitHelpers + "/copy-hidden":      {GitView},
-		GitHelpers + "/global-config.sh": {GitView, EnvGitName, EnvGitEmail},
+		Entrypoint:                        {User, Home, State, Scratch, HostCertificates, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup},
+		Helper:                            nil,
+		Libexec + "/boxhelper/service.py": {State},
+		Notes:                             nil,
+		Libexec + "/notes.sh":             {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},
+		Libexec + "/tools-path.sh":        {UserBin, EnvPrivate, EnvNPMRegistry},
+		Libexec + "/private/rm":           {PrivateSlots},
+		AllowlistNotes:                    nil,
+		"/usr/local/bin/git":              {GitView, GitLibrary},
+		GitHelpers + "/check.py":          {GitView},
+		GitHelpers + "/copy-hidden":       {GitView},
+		GitHelpers + "/global-config.sh":  {GitView, EnvGitName, EnvGitEmail},
 		"/etc/ssh/ssh_config.d/boxbuild-network.conf": {EnvNetwork},
 	} {
 		script, err := os.ReadFile(rootfs + file)

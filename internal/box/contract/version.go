@@ -11,7 +11,11 @@ import (
 //
 //	0  no label
 //	1  the entrypoint obeys EnvForwardPorts
-const Version = 1
+//	2  the image has the Helper, and the entrypoint obeys EnvGate
+const Version = 2
+
+// HelperVersion is the first with the Helper.
+const HelperVersion = 2
 
 // VersionOf reads the labels of an image or of its container, and refuses a
 // version that this runtime cannot serve.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 )
 
 // placeholderKey is what the box holds in place of the key.
@@ -29,22 +29,21 @@ const (
 	agentSocket  = "/tmp/.boxbuild-ssh-agent"
 )
 
-// RelayCommand starts, in the box, the relay that Serve expects.
-func (g *Gateway) RelayCommand() []string {
-	command := []string{contract.Relay, contract.RelayReady}
+// Listeners are where the relay that Serve expects has to listen.
+func (g *Gateway) Listeners() (all []helper.Listener) {
 	if g.proxying {
-		command = append(command, fmt.Sprint(serviceProxy, "=", proxyAddr))
+		all = append(all, helper.Listener{Service: serviceProxy, Address: proxyAddr})
 	}
 	if g.provider != nil {
-		command = append(command, fmt.Sprint(serviceProvider, "=", providerAddr))
+		all = append(all, helper.Listener{Service: serviceProvider, Address: providerAddr})
 	}
 	if g.agent != "" {
-		command = append(command, fmt.Sprint(serviceAgent, "=", agentSocket))
+		all = append(all, helper.Listener{Service: serviceAgent, Address: agentSocket})
 	}
 	for i, f := range g.forwards {
-		command = append(command, fmt.Sprint(serviceTCP+i, "=", f.listen))
+		all = append(all, helper.Listener{Service: serviceTCP + i, Address: f.listen.String()})
 	}
-	return command
+	return all
 }
 
 // Env is a box's environment, as NAME=value. Its methods point the programs in

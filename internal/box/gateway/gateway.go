@@ -29,6 +29,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"boxbuild/internal/box/gateway/mux"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
@@ -174,9 +175,9 @@ func (g *Gateway) Close() {
 	}
 }
 
-// greetingTimeout is shorter than await-relay's wait, so that the user gets the
+// greetingTimeout is shorter than the box's wait, so that the user gets the
 // host's error, which has the cause.
-const greetingTimeout = 45 * time.Second
+const greetingTimeout = helper.RelayTimeout * 3 / 4
 
 // Serve serves the relay on pipe until it or ctx ends, and closes pipe. It
 // returns an error only if the relay never came up.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"compress/gzip"
 	"compress/zlib"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -130,5 +131,5 @@ func TestTheKeyMovesToTheProvidersHeader(t *testing.T) {
 	r.raw(serviceProvider, "POST /v1/messages HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer "+placeholderKey+"\r\n\r\n")
 	assert.Regexp(t, `^/team/v1/messages\n(?s:.*)Api-Key: `+realKey, heard.String())
 	assert.NotContains(t, heard.String(), "Authorization")
-	assert.NotContains(t, strings.Join(r.RelayCommand(), " "), proxyAddr)
+	assert.NotContains(t, fmt.Sprint(r.Listeners()), proxyAddr)
 }

@@ -68,7 +68,7 @@ func newRig(t *testing.T, c Config, adjust ...func(*Gateway)) *rig {
 	for _, f := range adjust {
 		f(r.Gateway)
 	}
-	args := []string{"-IS", "../../../llb/rootfs" + contract.Relay, filepath.Join(r.dir, "ready")}
+	args := []string{"-ISB", "../../../llb/rootfs" + contract.Libexec + "/boxhelper/__main__.py", "relay", filepath.Join(r.dir, "ready")}
 	for _, service := range []int{serviceProxy, serviceProvider, serviceAgent, serviceTCP, serviceTCP + 1} {
 		args = append(args, fmt.Sprint(service, "=", r.socket(service)))
 	}

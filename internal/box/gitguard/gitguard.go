@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"boxbuild/internal/box/contract"
@@ -97,7 +96,7 @@ func Begin(opts Options) (*Guard, error) {
 	if err := s.locked(func() error { return g.begin(shared) }); err != nil {
 		return nil, fmt.Errorf("cannot guard the workspace's git files: %w", err)
 	}
-	if err := cmp.Or(view.write(s.view(opts.ID)), s.makeNotes(opts.ID), g.hold()); err != nil {
+	if err := cmp.Or(view.write(s.view(opts.ID)), s.makeNotes(opts.ID)); err != nil {
 		_, _ = g.End()
 		return nil, fmt.Errorf("cannot write the box's git settings: %w", err)
 	}
@@ -153,20 +152,6 @@ func (g *Guard) setSurvey(found *survey) {
 }
 
 func (g *Guard) writeView() error { return newView(g.found, g.opts).write(g.store.view(g.opts.ID)) }
-
-// hold keeps a detached box from running its command until Release. Files may have
-// appeared since its container was made, and have no mounts yet.
-func (g *Guard) hold() error {
-	if !g.opts.Detached {
-		return nil
-	}
-	return os.WriteFile(filepath.Join(g.store.view(g.opts.ID), contract.HoldName), nil, 0o644)
-}
-
-// Release lets a detached box run its command.
-func (g *Guard) Release() error {
-	return os.RemoveAll(filepath.Join(g.store.view(g.opts.ID), contract.HoldName))
-}
 
 func (g *Guard) begin(shared mounts.Folders) error {
 	records, err := g.store.records()

@@ -149,8 +149,3 @@ func Confine(limits Limits, runtime string, facts engine.Facts) (c Confinement, 
 	}
 	return c, unenforced
 }
-
-// Shell is the command that runs a script with these arguments.
-func Shell(script string, args ...string) []string {
-	return append([]string{"/bin/sh", "-c", script, "boxbuild"}, args...)
-}

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/mounts"
@@ -54,6 +55,11 @@ type Plan struct {
 	Workspace Workspace `json:"workspace"`
 	Network   Network   `json:"network"`
 	Services  Services  `json:"services,omitzero"`
+
+	// Gate lists what the box's first process waits for.
+	Gate helper.Gate `json:"gate,omitzero"`
+	// Helper is set only in the plan of a sandbox from before the helper, which is never stored.
+	Helper helper.Commands `json:"-"`
 }
 
 // Workspace says what the box has of the host's files, and how those are protected.

@@ -2,18 +2,17 @@ package plan
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/service"
 	"boxbuild/internal/engine"
@@ -21,17 +20,7 @@ import (
 	"boxbuild/internal/text"
 )
 
-// ServicesScript is the content of [ServicesFile].
-//
-//go:embed inbox/services.py
-var ServicesScript []byte
-
-// ServicesFile ties services to their box.
-var ServicesFile = File{Name: "services", Target: "/mnt/boxbuild/services"}
-
 const (
-	// ServicePatience is how long the services may take to answer.
-	ServicePatience = 2 * time.Minute
 	// KeeperSuffix ends the name of a keeper's container.
 	KeeperSuffix = ".keeper"
 	// KeeperData is where a keeper sees the data of its service.
@@ -94,18 +83,17 @@ func (p *Plan) Server(name string) Container {
 	if s.Image != "" {
 		return p.imageServer(name)
 	}
-	preset, command := service.Presets[s.Preset], s.Command
+	preset := service.Presets[s.Preset]
+	server := helper.Server{Command: s.Command, Stop: s.Stop, Package: preset.Package, ShowVersion: preset.ShowVersion, Setup: preset.Setup}
 	if s.Preset != "" {
-		command = Shell(preset.Start, s.Args...)
-	}
-	verb := "serve"
-	if p.Kind.Exported() {
-		verb = "run"
+		server.Command = helper.Shell(preset.Start, s.Args...)
 	}
 	c := p.beside("")
-	c.Entrypoint = []string{contract.Entrypoint}
-	c.Command = append(ServicesCommand(verb, strconv.Itoa(s.Stop), preset.Package, preset.ShowVersion, preset.Setup), command...)
-	c.Env = append([]string{"BOXBUILD_SERVICE=" + name, fmt.Sprint("PORT=", s.ListensOn())}, Environ(s.Env)...)
+	c.Entrypoint, c.Command = []string{contract.Entrypoint}, p.Helper.Serve(server)
+	if p.Kind.Exported() {
+		c.Command = helper.RunServer(server)
+	}
+	c.Env = append([]string{contract.EnvService + "=" + name, fmt.Sprint("PORT=", s.ListensOn())}, Environ(s.Env)...)
 	c.Mounts = []mounts.Mount{{Volume: true, Source: p.ServiceVolume(name), Target: contract.State}}
 	return c
 }
@@ -130,7 +118,7 @@ func (p *Plan) imageServer(name string) Container {
 // image may have no shell, so a container of the box's image ends it when the box ends.
 func (p *Plan) Keeper(name string) Container {
 	s, c := p.Services.All[name], p.beside("")
-	c.Entrypoint = ServicesCommand("keep", strconv.Itoa(s.Stop))
+	c.Entrypoint = p.Helper.Keep(s.Stop)
 	if s.Data != "" {
 		c.Mounts = []mounts.Mount{{Volume: true, Source: p.ServiceVolume(name), Target: KeeperData}}
 	}
@@ -138,17 +126,17 @@ func (p *Plan) Keeper(name string) Container {
 }
 
 // Waiter returns a container of the box's image, whose entrypoint ends once every service answers.
-// An exported box waits for that. Any other runs the same command itself.
+// An exported box waits for that. Any other runs that entrypoint itself, which then opens its gate.
 func (p *Plan) Waiter() Container {
-	verb := "ready"
-	if p.Kind.Exported() {
-		verb = "wait"
-	}
-	c := p.beside("")
-	c.Entrypoint = ServicesCommand(verb, Seconds(ServicePatience))
+	var probes []helper.Probe
 	for _, name := range p.Services.Names() {
 		s := p.Services.All[name]
-		c.Entrypoint = append(c.Entrypoint, fmt.Sprintf("%d:%x:%x", s.ListensOn(), s.Probe().Send, s.Probe().Busy))
+		probes = append(probes, helper.Probe{Port: s.ListensOn(), Send: s.Probe().Send, Busy: s.Probe().Busy})
+	}
+	c := p.beside("")
+	c.Entrypoint = p.Helper.OpenForServices(probes)
+	if p.Kind.Exported() {
+		c.Entrypoint = helper.AwaitServices(probes)
 	}
 	return c
 }
@@ -157,9 +145,6 @@ func (p *Plan) Waiter() Container {
 func (p *Plan) beside(image string) Container {
 	// It sees no file of the host, so it need not be their owner. Databases refuse root.
 	c := Container{Image: cmp.Or(image, p.Services.Image), User: ImageUser, NetworkOf: p.Name, Confinement: p.Box.Confinement, KeepLogs: true}
-	if image == "" {
-		c.Files = []File{ServicesFile}
-	}
 	if c.Confinement.UserNamespace == engine.KeepID && !p.Kind.Exported() {
 		c.Confinement.UserNamespace = "container:" + p.Name
 	}
@@ -177,11 +162,3 @@ func (p *Plan) ServiceVolume(name string) string {
 	}
 	return ServiceVolumePrefix(p.Services.Owner) + name + "." + origin
 }
-
-// ServicesCommand runs [ServicesFile].
-func ServicesCommand(args ...string) []string {
-	return append([]string{"/bin/sh", ServicesFile.Target}, args...)
-}
-
-// Seconds spells a time for [ServicesCommand].
-func Seconds(d time.Duration) string { return strconv.Itoa(int(d.Seconds())) }

@@ -91,7 +91,7 @@ func (s *Sandboxes) recordHealth(ctx context.Context, box *Sandbox, health Healt
 func (s *Sandboxes) measure(ctx context.Context, box *Sandbox, diskMeasured func()) Health {
 	var h Health
 	// One after the other, or the CPU figure would include du.
-	diskErr := cmp.Or(s.measureDisk(ctx, box, &h), s.measureServices(ctx, box, &h))
+	diskErr := cmp.Or(s.measureDisk(ctx, box, &h), s.checkGate(ctx, box), s.measureServices(ctx, box, &h))
 	diskMeasured()
 	statsErr := s.measureLoad(ctx, box, &h)
 	switch {

@@ -18,6 +18,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/keeper"
 	"boxbuild/internal/box/listing"
@@ -52,6 +53,8 @@ type keeperJob struct {
 	Guard  gitguard.Options
 	Hide   hide.Rules
 	Covers []hide.Cover
+	// OpenGate says that the sandbox's command waits until every cover is in place.
+	OpenGate bool
 }
 
 // keeperReady is all that a keeper writes, unless it fails. It then closes its output.
@@ -94,8 +97,14 @@ func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
 		job.awaitEnd(running, e.Client, lease.Path())
 	}()
 	reason := e.Keep(running, k, job.ContainerID, func() error {
-		defer ready()
-		return guard.Release()
+		if job.OpenGate {
+			// The exit code says nothing: a short command ends the box, and this exec with it.
+			if _, err := e.Probe(running, container.Running{ID: job.ContainerID, Name: "the sandbox"}, helper.OpenForCovers()); err != nil {
+				return err
+			}
+		}
+		ready()
+		return nil
 	})
 	if reason != nil {
 		job.stop(running, e.Client, reason)

@@ -25,8 +25,6 @@ import (
 const (
 	maxReason = 1024
 	maxGrace  = 24 * time.Hour
-	// awaitMain ends once the entrypoint has written what every exec relies on.
-	awaitMain = `until [ -e ` + contract.Started + ` ]; do sleep 0.01; done`
 )
 
 // Start starts a sandbox, with what its volumes held when it stopped, and returns once
@@ -43,7 +41,7 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 		if p, err = s.planOf(ctx, box, found); err != nil {
 			return nil, err
 		}
-		if box, err = s.stopIfInterrupted(ctx, box); err != nil {
+		if box, err = s.stopIfInterrupted(ctx, box, p); err != nil {
 			return nil, err
 		}
 		if box.Running {
@@ -52,7 +50,7 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, err
 		return s.start(ctx, box, found, p)
 	})
 	if err == nil && box.Running {
-		s.awaitGateway(ctx, &box, p.Network)
+		s.awaitGateway(ctx, &box, p)
 	}
 	return box, err
 }
@@ -94,7 +92,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	// This fails if the container has ended already, which is explained next.
 	ready, cancel := context.WithTimeout(ctx, container.CleanupTimeout/2)
 	defer cancel()
-	_, _ = s.engine.Probe(ready, box.running(), plan.Shell(awaitMain))
+	_, _ = s.engine.Probe(ready, box.running(), p.Helper.AwaitStart())
 
 	box, err = s.reconcileAfter(ctx, box, intent{Event: EventStarted})
 	if err == nil && box != nil && box.Status == StatusError {
@@ -105,7 +103,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 
 // startCovered starts a sandbox's container and its keeper, or neither.
 func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) error {
-	covered, err := s.startKeeper(ctx, box, found, lease)
+	covered, err := s.startKeeper(ctx, box, found, lease, true)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
@@ -220,7 +219,7 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	if err != nil || !p.Network.NeedsGateway() {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p.Network, m.opts.Gateway)
+	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p, m.opts.Gateway)
 	if summary != "" {
 		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}
@@ -229,12 +228,12 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 
 // awaitGateway tells the user that a started sandbox needs the monitor for its gateway,
 // if it does, and waits for a running monitor to connect it.
-func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, network plan.Network) {
-	if !network.NeedsGateway() {
+func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, p *plan.Plan) {
+	if !p.Network.NeedsGateway() {
 		return
 	}
 	what := "its gateway, which is its only network and holds the API key,"
-	if !network.Proxy {
+	if !p.Network.Proxy {
 		what = "its link to the ssh agent or to the model provider"
 	}
 	state := "none is running, so start one"
@@ -242,7 +241,7 @@ func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, network plan
 		state = "one is running, so keep it running"
 		waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		if out, err := s.engine.Probe(waiting, box.running(), []string{contract.AwaitRelay}); err != nil || out.ExitCode != 0 {
+		if out, err := s.engine.Probe(waiting, box.running(), p.Helper.AwaitRelay()); err != nil || out.ExitCode != 0 {
 			state = "one is running, but has not connected it: see what it printed"
 		}
 	}

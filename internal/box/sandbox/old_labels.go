@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 )
@@ -62,7 +62,7 @@ func (s *Sandboxes) planOf(ctx context.Context, box *Sandbox, found *api.Inspect
 	if p, err := plan.Read(labels); p != nil || err != nil {
 		return p, err
 	}
-	p := &plan.Plan{Kind: plan.Sandbox, Name: box.ContainerName, ImageID: found.Image, Command: oldCommand(found.Config.Cmd)}
+	p := &plan.Plan{Kind: plan.Sandbox, Name: box.ContainerName, ImageID: found.Image, Command: helper.LegacyCommand(found.Config.Cmd), Helper: helper.Legacy()}
 	p.Box.Image = box.Image
 	if row, err := agent.FromLabels(labels); err == nil {
 		p.Agent = row.Name
@@ -89,6 +89,7 @@ func (s *Sandboxes) planOf(ctx context.Context, box *Sandbox, found *api.Inspect
 	}
 	facts, err := s.engine.Facts(ctx, services.Runtime)
 	p.Services = plan.Services{Owner: services.Owner, Image: services.Image, All: services.Services}
+	p.Gate.Services = true
 	p.Box.Confinement, _ = plan.Confine(services.Limits, services.Runtime, facts)
 	return p, err
 }
@@ -119,13 +120,4 @@ func addOldMounts(p *plan.Plan, all []api.MountPoint) {
 		p.Box.Mounts = append(p.Box.Mounts, m)
 	}
 	w.Hide.Unseen = w.Folders.AllOnHost(w.Private)
-}
-
-// oldCommand removes what those releases put before the user's command.
-func oldCommand(command []string) []string {
-	command = command[min(1, len(command)):]
-	if len(command) > 4 && command[0] == "/bin/sh" && strings.Contains(command[2], "/await-relay") {
-		return command[4:]
-	}
-	return command
 }

@@ -12,7 +12,18 @@ import (
 
 // startServices starts the services of a container that has just started, and stops it if they fail.
 func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, p *plan.Plan) error {
-	err := s.engine.StartServices(ctx, p)
+	if len(p.Services.All) == 0 {
+		return nil
+	}
+	commands, err := p.Helper.ForServices(func(command []string) ([]byte, error) {
+		out, err := s.engine.Probe(ctx, box.running(), command)
+		return out.Stdout, err
+	})
+	if err == nil {
+		complete := *p
+		complete.Helper = commands
+		err = s.engine.StartServices(ctx, &complete)
+	}
 	if err == nil || errors.Is(err, fault.ErrUnavailable) {
 		return err
 	}
@@ -23,30 +34,6 @@ func (s *Sandboxes) startServices(ctx context.Context, box *Sandbox, p *plan.Pla
 		_, stopErr = s.stop(ctx, box, intent{Event: EventError, Reason: "its services did not start: see 'boxbuild logs'"}, 0)
 	}
 	return errors.Join(err, stopErr)
-}
-
-// startWasInterrupted reports whether a sandbox is running with no process left to start its
-// services. While a start is in progress, the result is meaningless.
-func (s *Sandboxes) startWasInterrupted(ctx context.Context, box *Sandbox) bool {
-	if !box.Running || len(box.Services) == 0 {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, container.StopGrace)
-	defer cancel()
-	return s.engine.AwaitsServices(ctx, box.running())
-}
-
-// stopIfInterrupted stops a sandbox whose start was interrupted, so that it can be
-// started again. Its command has not begun, so nothing is lost.
-func (s *Sandboxes) stopIfInterrupted(ctx context.Context, box *Sandbox) (*Sandbox, error) {
-	if !s.startWasInterrupted(ctx, box) {
-		return box, nil
-	}
-	stopped, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "its start was interrupted"}, 0)
-	if err == nil {
-		s.guardEnd(box)
-	}
-	return stopped, err
 }
 
 // endServices is for a sandbox that is not running.
@@ -73,9 +60,6 @@ func (s *Sandboxes) measureServices(ctx context.Context, box *Sandbox, h *Health
 	defer cancel()
 	size, problem := s.engine.CheckServices(ctx, box.ContainerName, box.Services)
 	h.DiskBytes += size
-	if s.startWasInterrupted(ctx, box) {
-		return errors.New("its start was interrupted before its services answered; start it again")
-	}
 	return problem
 }
 

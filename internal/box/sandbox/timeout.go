@@ -8,7 +8,7 @@ import (
 	"maps"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/helper"
 	"boxbuild/internal/fault"
 )
 
@@ -57,7 +57,7 @@ func (s *Sandboxes) execWithTimeout(ctx context.Context, workspaceID string, opt
 func (s *Sandboxes) killMarked(ctx context.Context, box container.Running, mark string) error {
 	ctx, cancel := container.CleanupContext(ctx)
 	defer cancel()
-	_, err := s.engine.Probe(ctx, box, plan.Shell(killMarkedScript, markVariable+"="+mark))
+	_, err := s.engine.Probe(ctx, box, helper.Shell(killMarkedScript, markVariable+"="+mark))
 	if err == nil || errors.Is(err, fault.ErrNotFound) || errors.Is(err, fault.ErrConflict) {
 		return nil // The sandbox may have ended, and the processes with it.
 	}

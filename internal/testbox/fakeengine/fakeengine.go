@@ -18,6 +18,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/testbox/daemons"
 )
 
@@ -43,7 +45,7 @@ type Options struct {
 	OS string
 	// Info changes the answer to /info.
 	Info func(*system.Info)
-	// Labels are those of [Image].
+	// Labels are those of [Image]. Nil means those of an image that this version builds.
 	Labels map[string]string
 	// Controllers are the cgroup controllers in Podman's own info.
 	Controllers []string
@@ -70,6 +72,9 @@ type Engine struct {
 // Start serves a fake engine until the test ends.
 func Start(t testing.TB, opts Options) *Engine {
 	opts.APIVersion, opts.MinAPIVersion = cmp.Or(opts.APIVersion, "1.41"), cmp.Or(opts.MinAPIVersion, "1.24")
+	if opts.Labels == nil {
+		opts.Labels = map[string]string{contract.LabelVersion: strconv.Itoa(contract.Version)}
+	}
 	e := &Engine{opts: opts, routes: http.NewServeMux()}
 	e.Handler = http.HandlerFunc(e.serve)
 	e.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { e.fail(w, http.StatusNotFound, "page not found") })

@@ -11,7 +11,8 @@ plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
             - sleep
             - infinity
         confinement:

@@ -6,13 +6,9 @@ keeper of db:
             memory: 4294967296
             pids: 1024
     entrypoint:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - keep
         - "2"
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -30,8 +26,7 @@ payload:
     env:
         - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
-    files:
-        - services
+    files: null
     warnings: null
 plan:
     agent: opencode
@@ -43,17 +38,8 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
-        entrypoint:
-            - /bin/sh
-            - /mnt/boxbuild/services
-            - gate
-            - "240"
-            - /usr/local/libexec/boxbuild/entrypoint
         env:
-            - BOXBUILD_AWAIT_RELAY=1
-        files:
-            - name: services
-              target: /mnt/boxbuild/services
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240 /tmp/.boxbuild-relay=60
         hostname: box
         hosts:
             - host.docker.internal:host-gateway
@@ -67,6 +53,9 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        relay: true
+        services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
@@ -100,8 +89,7 @@ plan:
     workspace: {}
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - serve
         - "15"
         - ""
@@ -119,9 +107,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -152,9 +137,9 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - ready
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
     - "120"
     - '11211::'
     - '3306::'

@@ -7,13 +7,9 @@ keeper of db:
             pids: 0
         userNamespace: container:boxbuild-run-1
     entrypoint:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - keep
         - "2"
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -31,8 +27,7 @@ payload:
     env:
         - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
-    files:
-        - services
+    files: null
     warnings:
         - this engine cannot enforce the memory limit, the pids limit, CPU shares; 'boxbuild doctor' tells how to change that
 plan:
@@ -46,17 +41,9 @@ plan:
                 pids: 0
             userNamespace: keep-id
         dir: /workspace
-        entrypoint:
-            - /bin/sh
-            - /mnt/boxbuild/services
-            - gate
-            - "240"
-            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - BOXBUILD_FORWARD_PORTS=31300=8000
-        files:
-            - name: services
-              target: /mnt/boxbuild/services
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240
         hostname: box
         image: box:1
         mounts:
@@ -73,6 +60,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
@@ -106,8 +95,7 @@ plan:
               target: /workspace
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - serve
         - "15"
         - ""
@@ -126,9 +114,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -160,9 +145,9 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - ready
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
     - "120"
     - '11211::'
     - '3306::'

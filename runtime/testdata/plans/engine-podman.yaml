@@ -7,13 +7,9 @@ keeper of db:
             pids: 1024
         noSELinuxLabel: true
     entrypoint:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - keep
         - "2"
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -31,8 +27,7 @@ payload:
     env:
         - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
-    files:
-        - services
+    files: null
     warnings: null
 plan:
     agent: opencode
@@ -45,17 +40,9 @@ plan:
                 pids: 1024
             noSELinuxLabel: true
         dir: /workspace
-        entrypoint:
-            - /bin/sh
-            - /mnt/boxbuild/services
-            - gate
-            - "240"
-            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - BOXBUILD_FORWARD_PORTS=31300=8000
-        files:
-            - name: services
-              target: /mnt/boxbuild/services
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240
         hostname: box
         image: box:1
         mounts:
@@ -72,6 +59,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
@@ -105,8 +94,7 @@ plan:
               target: /workspace
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - serve
         - "15"
         - ""
@@ -125,9 +113,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -159,9 +144,9 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - ready
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
     - "120"
     - '11211::'
     - '3306::'

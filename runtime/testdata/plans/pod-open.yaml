@@ -13,7 +13,8 @@ plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
         confinement:
             limits:
                 cpuShares: 1024

@@ -2,14 +2,14 @@ payload:
     apiKey: ""
     command: null
     env: null
-    files:
-        - services
+    files: null
     warnings: null
 plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
             - sleep
             - infinity
         confinement:
@@ -56,8 +56,7 @@ plan:
     workspace: {}
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - run
         - "15"
         - ""
@@ -75,9 +74,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: box:1
     keepLogs: true
     mounts:
@@ -105,9 +101,8 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - wait
+    - /usr/local/libexec/boxbuild/helper
+    - await-services
     - "120"
     - '11211::'
     - '3306::'

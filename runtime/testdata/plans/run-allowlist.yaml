@@ -29,7 +29,7 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
-            - BOXBUILD_AWAIT_RELAY=1
+            - BOXBUILD_GATE=/tmp/.boxbuild-relay=60
         hostname: box
         hosts:
             - box:127.0.0.1
@@ -47,6 +47,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        relay: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1

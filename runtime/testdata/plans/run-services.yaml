@@ -6,13 +6,9 @@ keeper of db:
             memory: 4294967296
             pids: 1024
     entrypoint:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - keep
         - "2"
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -23,11 +19,9 @@ keeper of db:
     user: 1000:1000
 payload:
     apiKey: ""
-    command:
-        - opencode
+    command: null
     env: null
-    files:
-        - services
+    files: null
     warnings: null
 plan:
     agent: opencode
@@ -39,15 +33,8 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
-        entrypoint:
-            - /bin/sh
-            - /mnt/boxbuild/services
-            - gate
-            - "240"
-            - /usr/local/libexec/boxbuild/entrypoint
-        files:
-            - name: services
-              target: /mnt/boxbuild/services
+        env:
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240
         hostname: box
         hosts:
             - host.docker.internal:host-gateway
@@ -61,6 +48,8 @@ plan:
         user: "501:20"
     command:
         - opencode
+    gate:
+        services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
@@ -91,8 +80,7 @@ plan:
               target: /workspace
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - serve
         - "15"
         - ""
@@ -110,9 +98,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -143,9 +128,9 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - ready
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
     - "120"
     - '11211::'
     - '3306::'

@@ -22,11 +22,11 @@ plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
-            - /bin/sh
-            - -c
-            - until /usr/local/libexec/boxbuild/await-relay 2>/dev/null; do sleep 1; done; exec "$@"
-            - boxbuild
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
+            - /usr/local/libexec/boxbuild/helper
+            - gate
+            - /tmp/.boxbuild-relay=
         confinement:
             limits:
                 cpuShares: 1024
@@ -36,6 +36,7 @@ plan:
         dir: /workspace
         env:
             - WORKSPACE_ID=shop
+            - BOXBUILD_GATE=/tmp/.boxbuild-covers=
         hostname: box
         hosts:
             - box:127.0.0.1
@@ -57,6 +58,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        covers: true
     imageId: sha256:1d
     kind: sandbox
     name: boxbuild-shop-1

@@ -14,7 +14,8 @@ plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
         confinement:
             limits:
                 cpuShares: 1024
@@ -24,6 +25,7 @@ plan:
         dir: /workspace
         env:
             - WORKSPACE_ID=shop
+            - BOXBUILD_GATE=/tmp/.boxbuild-covers=
         hostname: box
         hosts:
             - box:127.0.0.1
@@ -44,6 +46,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        covers: true
     imageId: sha256:1d
     kind: sandbox
     name: boxbuild-shop-1

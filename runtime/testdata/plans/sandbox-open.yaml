@@ -13,7 +13,8 @@ plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
         confinement:
             limits:
                 cpuShares: 1024
@@ -24,6 +25,7 @@ plan:
         env:
             - BOXBUILD_FORWARD_PORTS=31300=8000
             - WORKSPACE_ID=shop
+            - BOXBUILD_GATE=/tmp/.boxbuild-covers=
         hostname: box
         hosts:
             - host.docker.internal:host-gateway
@@ -46,6 +48,8 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    gate:
+        covers: true
     imageId: sha256:1d
     kind: sandbox
     name: boxbuild-shop-1

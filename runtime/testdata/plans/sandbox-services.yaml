@@ -6,13 +6,9 @@ keeper of db:
             memory: 4294967296
             pids: 1024
     entrypoint:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - keep
         - "2"
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -25,14 +21,14 @@ payload:
     apiKey: ""
     command: null
     env: null
-    files:
-        - services
+    files: null
     warnings: null
 plan:
     agent: opencode
     box:
         command:
-            - /usr/local/libexec/boxbuild/sandbox-main
+            - /usr/local/libexec/boxbuild/helper
+            - sandbox
         confinement:
             limits:
                 cpuShares: 1024
@@ -40,17 +36,9 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
-        entrypoint:
-            - /bin/sh
-            - /mnt/boxbuild/services
-            - gate
-            - "240"
-            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - WORKSPACE_ID=shop
-        files:
-            - name: services
-              target: /mnt/boxbuild/services
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240
         hostname: box
         hosts:
             - host.docker.internal:host-gateway
@@ -67,6 +55,8 @@ plan:
               volume: true
         user: "501:20"
     command: []
+    gate:
+        services: true
     imageId: sha256:1d
     kind: sandbox
     name: boxbuild-shop-1
@@ -97,8 +87,7 @@ plan:
               target: /workspace/shop
 server of cache:
     command:
-        - /bin/sh
-        - /mnt/boxbuild/services
+        - /usr/local/libexec/boxbuild/helper
         - serve
         - "15"
         - ""
@@ -116,9 +105,6 @@ server of cache:
     env:
         - BOXBUILD_SERVICE=cache
         - PORT=11211
-    files:
-        - name: services
-          target: /mnt/boxbuild/services
     image: sha256:1d
     keepLogs: true
     mounts:
@@ -149,9 +135,9 @@ server of db:
         /run: rw,nosuid,nodev,size=16m,mode=1777
     user: 1000:1000
 waiter:
-    - /bin/sh
-    - /mnt/boxbuild/services
-    - ready
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
     - "120"
     - '11211::'
     - '3306::'

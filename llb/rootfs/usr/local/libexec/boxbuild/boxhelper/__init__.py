@@ -1,0 +1,1 @@
+"""The verbs of ../helper that need sockets."""

@@ -1,0 +1,140 @@
+keeper of db:
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    entrypoint:
+        - /usr/local/libexec/boxbuild/helper
+        - keep
+        - "2"
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-3cb8c763ca500a39-service-db.image
+          target: /var/tmp/data
+          volume: true
+    networkOf: boxbuild-run-1
+    user: 1000:1000
+payload:
+    apiKey: ""
+    command:
+        - opencode
+    env: null
+    files: null
+    warnings: null
+plan:
+    agent: opencode
+    box:
+        confinement:
+            limits:
+                cpuShares: 1024
+                cpus: 0
+                memory: 4294967296
+                pids: 1024
+        dir: /workspace
+        entrypoint:
+            - /usr/local/libexec/boxbuild/helper
+            - gate
+            - /tmp/.boxbuild-services=240
+            - /start
+        hostname: box
+        hosts:
+            - host.docker.internal:host-gateway
+        image: box:1
+        mounts:
+            - source: /src/shop
+              target: /workspace
+            - source: boxbuild-state-v1-3cb8c763ca500a39-501
+              target: /var/lib/box
+              volume: true
+        user: "501:20"
+    command:
+        - opencode
+    gate:
+        services: true
+    imageId: sha256:1d
+    kind: run
+    name: boxbuild-run-1
+    network:
+        mode: open
+        provider:
+            name: opencode
+    services:
+        all:
+            cache:
+                command:
+                    - memcached
+                port: 11211
+                stop: 15
+            db:
+                data: /data
+                env:
+                    NAME: shop
+                image: db:8
+                port: 3306
+                stop: 2
+        image: sha256:1d
+        owner: /src/shop
+    v: 1
+    workspace:
+        folders:
+            - source: /src/shop
+              target: /workspace
+server of cache:
+    command:
+        - /usr/local/libexec/boxbuild/helper
+        - serve
+        - "15"
+        - ""
+        - ""
+        - ""
+        - memcached
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    entrypoint:
+        - /usr/local/libexec/boxbuild/entrypoint
+    env:
+        - BOXBUILD_SERVICE=cache
+        - PORT=11211
+    image: sha256:1d
+    keepLogs: true
+    mounts:
+        - source: boxbuild-state-v1-3cb8c763ca500a39-service-cache.command
+          target: /var/lib/box
+          volume: true
+    networkOf: boxbuild-run-1
+    user: 1000:1000
+server of db:
+    confinement:
+        limits:
+            cpuShares: 1024
+            cpus: 0
+            memory: 4294967296
+            pids: 1024
+    env:
+        - NAME=shop
+    image: db:8
+    keepLogs: true
+    mounts:
+        - noCopy: true
+          source: boxbuild-state-v1-3cb8c763ca500a39-service-db.image
+          target: /data
+          volume: true
+    networkOf: boxbuild-run-1
+    processesOf: boxbuild-service-3cb8c763ca500a39-db.keeper
+    tmpfs:
+        /run: rw,nosuid,nodev,size=16m,mode=1777
+    user: 1000:1000
+waiter:
+    - /usr/local/libexec/boxbuild/helper
+    - open-for-services
+    - /tmp/.boxbuild-services
+    - "120"
+    - '11211::'
+    - '3306::'

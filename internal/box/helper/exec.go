@@ -13,13 +13,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These two travel with each call, so an exec need not first ask how old its box is.
+// These travel with each call, so an exec need not first ask how old its box is.
 var (
 	//go:embed exec.sh
 	execScript string
 	//go:embed signal.sh
 	signalScript string
+	//go:embed kill_marked.sh
+	killMarkedScript string
 )
+
+// MarkVariable is inherited by all that a command starts, also by a process that
+// leaves its session. Agents start their tools that way.
+const MarkVariable = "BOXBUILD_EXEC_ID"
 
 // Exec runs command in the folder dir. Its output has to go through an [ExecOutput].
 func Exec(dir string, command []string) []string {
@@ -31,6 +37,9 @@ func Signal(signal syscall.Signal, session int) []string {
 	// By name, since macOS numbers some signals differently.
 	return Shell(signalScript, strings.TrimPrefix(unix.SignalName(signal), "SIG"), strconv.Itoa(session))
 }
+
+// KillMarked kills every process that has this value in [MarkVariable].
+func KillMarked(mark string) []string { return Shell(killMarkedScript, MarkVariable+"="+mark) }
 
 // An Announcement is the first line of every [Exec].
 type Announcement struct {

@@ -4,7 +4,7 @@
 // The helper comes with the image, where it is pinned, compiled ahead and needs no
 // mount: see llb/rootfs/usr/local/libexec/boxbuild/helper. So a box has the helper of
 // the release that built its image, and [Commands] says which that is. Only
-// [Exec] and [Signal] bring their scripts along, and so work in any box.
+// [Exec], [Signal] and [KillMarked] bring their scripts along, and so work in any box.
 //
 // A box's command waits behind one [Gate]. The relay's frames are in gateway/mux.
 package helper

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
-	_ "embed"
 	"errors"
 	"maps"
 
@@ -15,13 +14,6 @@ import (
 // ExitTimeout is the exit code of a command that ran out of time, as for timeout(1).
 const ExitTimeout = 124
 
-// markVariable is inherited by all that a command starts, also by a process that
-// leaves its session. Agents start their tools that way.
-const markVariable = "BOXBUILD_EXEC_ID"
-
-//go:embed kill_marked.sh
-var killMarkedScript string
-
 // execWithTimeout ends the command, and all that it started, after opts.Timeout.
 func (s *Sandboxes) execWithTimeout(ctx context.Context, workspaceID string, opts container.ExecOptions) (container.Result, error) {
 	setting := fault.Field("ExecOptions.Timeout")
@@ -30,7 +22,7 @@ func (s *Sandboxes) execWithTimeout(ctx context.Context, workspaceID string, opt
 	}
 	mark, env := rand.Text(), map[string]string{}
 	maps.Copy(env, opts.Env)
-	env[markVariable] = mark
+	env[helper.MarkVariable] = mark
 	opts.Env = env
 
 	timedOut := fault.Of(fault.ErrTimeout, "the command did not finish in %v, and was ended; to give it longer, raise %s", opts.Timeout, setting)
@@ -57,7 +49,7 @@ func (s *Sandboxes) execWithTimeout(ctx context.Context, workspaceID string, opt
 func (s *Sandboxes) killMarked(ctx context.Context, box container.Running, mark string) error {
 	ctx, cancel := container.CleanupContext(ctx)
 	defer cancel()
-	_, err := s.engine.Probe(ctx, box, helper.Shell(killMarkedScript, markVariable+"="+mark))
+	_, err := s.engine.Probe(ctx, box, helper.KillMarked(mark))
 	if err == nil || errors.Is(err, fault.ErrNotFound) || errors.Is(err, fault.ErrConflict) {
 		return nil // The sandbox may have ended, and the processes with it.
 	}

@@ -17,10 +17,10 @@ import (
 // maxExecStart is how long a command that has been started may hold off a pause.
 const maxExecStart = 10 * time.Second
 
-// takeTurn waits for a box's lock, which starts share and a pause does not. Whoever waits
+// lockBox waits for a box's lock, which starts share and a pause does not. Whoever waits
 // holds a gate, so that a stream of starts cannot hold off a pause. If the lock cannot
 // be taken, as on a full disk, the caller goes on without it.
-func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release func()) {
+func (e *Engine) lockBox(ctx context.Context, id string, pause bool) (release func()) {
 	take := func(kind string) func() {
 		// Boxes share a fixed number of files, so that none has to be removed.
 		path := e.State.Path(state.PauseLocks, text.ShortHash(id)[:2]+kind)
@@ -36,13 +36,13 @@ func (e *Engine) takeTurn(ctx context.Context, id string, pause bool) (release f
 }
 
 func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {
-	defer e.takeTurn(ctx, id, false)()
+	defer e.lockBox(ctx, id, false)()
 	return e.Client.ExecCreate(ctx, id, opts)
 }
 
 // startExec is for a command that writes or ends at once, which shows that it has started.
 func (e *Engine) startExec(ctx context.Context, id, execID string, tty bool) (client.HijackedResponse, error) {
-	defer e.takeTurn(ctx, id, false)()
+	defer e.lockBox(ctx, id, false)()
 	attached, err := e.Client.ExecAttach(ctx, execID, client.ExecAttachOptions{TTY: tty})
 	// Nothing pauses a box on a remote engine, whose connection may know no deadline.
 	if err != nil || e.Client.Remote() {

@@ -38,15 +38,15 @@ type keptBox struct {
 	wasPaused bool
 	// found is from before the pause, during which an engine may not answer that question.
 	found api.InspectResponse
-	// endTurn, if set, lets commands start again.
-	endTurn func()
+	// unlock, if set, lets commands start again.
+	unlock func()
 }
 
 func (b *keptBox) Pause(ctx context.Context) error {
 	// An abandoned call could pause a box that is being stopped.
 	ctx, cancel := CleanupContext(ctx)
 	defer cancel()
-	b.endTurn = b.e.takeTurn(ctx, b.id, true)
+	b.unlock = b.e.lockBox(ctx, b.id, true)
 	if b.found.ID == "" {
 		found, err := b.e.Client.ContainerInspect(ctx, b.id, client.ContainerInspectOptions{})
 		if err != nil {
@@ -92,9 +92,9 @@ func (b *keptBox) Resume(ctx context.Context) error {
 }
 
 func (b *keptBox) release() {
-	if b.endTurn != nil {
-		b.endTurn()
-		b.endTurn = nil
+	if b.unlock != nil {
+		b.unlock()
+		b.unlock = nil
 	}
 }
 

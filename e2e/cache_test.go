@@ -76,7 +76,7 @@ func TestPruneAsksBeforeItRemovesTheStateOfDeletedFolders(t *testing.T) {
 
 	out := testbox.Run(t, command("cache", "prune", "--all"))
 	assert.Zero(t, out.Code)
-	assert.Contains(t, out.Stderr, "the state of 1 folder, deleted or moved, stays")
+	assert.Contains(t, out.Stderr, "the state of 1 folder (deleted or moved) stays")
 	assert.Contains(t, items("cache", "prune", "--dry-run", "--yes"), "state "+deleted)
 	answer := func(reply string) {
 		cmd := command("cache", "prune")

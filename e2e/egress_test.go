@@ -27,6 +27,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
+	"boxbuild/internal/testbox/daemons"
 	"boxbuild/internal/testbox/mockmodel"
 )
 
@@ -59,10 +60,7 @@ func egressName(listener net.Listener) string {
 }
 
 func egressFreePort(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+	return strings.TrimPrefix(daemons.FreeAddress(t), "127.0.0.1:")
 }
 
 func TestEgressAgentWorksWithoutHoldingTheKey(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
+	"boxbuild/internal/testbox/daemons"
 )
 
 // echoServers listen on three addresses. Each reads to the end, and answers with
@@ -34,10 +35,8 @@ while True:
 // publishEchoServers returns the flags, and the host's address of each server.
 func publishEchoServers(t *testing.T) (flags, addresses []string) {
 	for _, port := range []string{"8000", "8001", "8002"} {
-		free, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer func() { _ = free.Close() }()
-		flags, addresses = append(flags, "-p", free.Addr().String()+":"+port), append(addresses, free.Addr().String())
+		free := daemons.FreeAddress(t)
+		flags, addresses = append(flags, "-p", free+":"+port), append(addresses, free)
 	}
 	return flags, addresses
 }

@@ -62,7 +62,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 		Gate:      command.gate,
 	}
 	return made, plan.Payload{
-		Env: network.env, Command: command.words, Files: contents,
+		Env: network.env, Command: command.args, Files: contents,
 		APIKey: network.apiKey, Indexes: f.Indexes, Mask: mask, Warnings: p.warnings,
 	}, nil
 }

@@ -17,8 +17,8 @@ const enterScript = `mkdir -p -- "$1" && cd -- "$1" && shift && exec "$@"; exit 
 type commandPlan struct {
 	dir        string
 	entrypoint []string
-	// wrapper comes before words, which are the user's.
-	wrapper, words []string
+	// wrapper comes before args, which are the user's.
+	wrapper, args []string
 	// shown is what the history calls the command.
 	shown []string
 	env   []string
@@ -42,8 +42,8 @@ func (p *planner) command(network plan.Network) (commandPlan, error) {
 	default:
 		c.entrypoint = c.gate.Before(image.Entrypoint)
 		// With another entrypoint the engine drops the image's command.
-		if len(c.wrapper)+len(c.words) == 0 {
-			c.words = image.Command
+		if len(c.wrapper)+len(c.args) == 0 {
+			c.args = image.Command
 		}
 	}
 	return c, nil
@@ -63,13 +63,13 @@ func (p *planner) gate(network plan.Network) helper.Gate {
 }
 
 func (p *planner) runCommand() commandPlan {
-	c := commandPlan{dir: cmp.Or(p.req.Dir, contract.Workspace), words: p.req.Command, shown: p.req.Command}
-	if len(c.words) == 0 {
+	c := commandPlan{dir: cmp.Or(p.req.Dir, contract.Workspace), args: p.req.Command, shown: p.req.Command}
+	if len(c.args) == 0 {
 		c.shown = []string{p.facts.Image.Agent.Command}
 	}
 	if c.dir != contract.Workspace && (p.req.Clone != "" || p.facts.Files.Replaces(c.dir)) {
 		// These need not have all of the host's folders.
-		c.dir, c.wrapper, c.words = contract.Workspace, helper.Shell(enterScript, c.dir, contract.Entrypoint), c.shown
+		c.dir, c.wrapper, c.args = contract.Workspace, helper.Shell(enterScript, c.dir, contract.Entrypoint), c.shown
 	}
 	return c
 }
@@ -77,13 +77,13 @@ func (p *planner) runCommand() commandPlan {
 // lastingCommand keeps a box alive, or runs its command.
 func (p *planner) lastingCommand(network plan.Network) commandPlan {
 	c := commandPlan{
-		dir: contract.Workspace, wrapper: helper.Sandbox(), words: p.req.Command, shown: p.req.Command,
+		dir: contract.Workspace, wrapper: helper.Sandbox(), args: p.req.Command, shown: p.req.Command,
 		env: []string{contract.EnvWorkspaceID + "=" + p.req.WorkspaceID},
 	}
 	switch {
-	case len(c.words) == 0 && p.req.Kind.Exported():
+	case len(c.args) == 0 && p.req.Kind.Exported():
 		c.wrapper = append(c.wrapper, "sleep", "infinity")
-	case len(c.words) > 0 && network.Proxy:
+	case len(c.args) > 0 && network.Proxy:
 		c.wrapper = append(c.wrapper, helper.AfterMonitor()...)
 	}
 	return c

@@ -30,7 +30,7 @@ func StartBuildkit(t testing.TB) *Buildkit {
 func StartBuildkitTLS(t testing.TB, certs Certs) *Buildkit {
 	t.Helper()
 	b := newBuildkit(t)
-	b.TLSAddr = "tcp://" + freePort(t)
+	b.TLSAddr = "tcp://" + FreeAddress(t)
 	b.argv = append(b.argv, "--addr", b.TLSAddr, "--tlscacert", certs.CA, "--tlscert", certs.ServerCert, "--tlskey", certs.ServerKey)
 	b.Start()
 	return b

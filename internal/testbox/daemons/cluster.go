@@ -22,7 +22,7 @@ type Cluster struct {
 // StartCluster starts one whose namespace "default" enforces the restricted Pod Security level.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
-	certs, address := NewCerts(t), freePort(t)
+	certs, address := NewCerts(t), FreeAddress(t)
 	c := &Cluster{Daemon: newDaemon(t), certs: certs}
 	_, port, _ := net.SplitHostPort(address)
 	token := filepath.Base(c.Dir) + "-token"
@@ -39,7 +39,7 @@ exec kube-apiserver --etcd-servers "$1" --bind-address 127.0.0.1 --secure-port "
 	--service-account-issuer test --service-account-key-file "$4" --service-account-signing-key-file "$5" \
 	--kubelet-preferred-address-types Hostname --kubelet-client-certificate "$6" --kubelet-client-key "$7"`
 	c.env = []string{"PATH=" + kubernetesTools(t) + ":" + os.Getenv("PATH")}
-	c.argv = []string{"sh", "-ec", servers, "sh", "http://" + freePort(t), "http://" + freePort(t), port, certs.ServerCert, certs.ServerKey, certs.ClientCert, certs.ClientKey}
+	c.argv = []string{"sh", "-ec", servers, "sh", "http://" + FreeAddress(t), "http://" + FreeAddress(t), port, certs.ServerCert, certs.ServerKey, certs.ClientCert, certs.ClientKey}
 	c.ready = func(context.Context) error { return c.Kubectl("get", "namespace", "default").Run() }
 	c.Start()
 	t.Cleanup(c.Kill)

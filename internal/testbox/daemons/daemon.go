@@ -6,7 +6,9 @@ package daemons
 
 import (
 	"context"
+	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -162,13 +164,19 @@ func Tool(t testing.TB, name string) string {
 	return path
 }
 
-// freePort returns a loopback address that nothing listens on.
-func freePort(t testing.TB) string {
+// FreeAddress returns a loopback address that nothing listens on. Its port is below those that
+// the kernel hands out, since another test's connection could take one of them at any moment.
+func FreeAddress(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, l.Close())
-	return l.Addr().String()
+	const first, count = 15000, 15000
+	for range 100 {
+		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+mathrand.IntN(count))); err == nil {
+			require.NoError(t, l.Close())
+			return l.Addr().String()
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 func write(t testing.TB, path, content string) string {

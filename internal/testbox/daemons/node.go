@@ -43,7 +43,7 @@ exec kubelet --kubeconfig "$1" --config kubelet.yaml --root-dir "$PWD/kubelet" -
 func (c *Cluster) AddNode(t testing.TB, volumes int) {
 	t.Helper()
 	d := newDaemon(t)
-	_, port, _ := net.SplitHostPort(freePort(t))
+	_, port, _ := net.SplitHostPort(FreeAddress(t))
 	write(t, d.path("containerd.toml"), fmt.Sprintf(`version = 2
 root = %q
 [plugins."io.containerd.grpc.v1.cri"]

@@ -26,7 +26,7 @@ type Registry struct {
 // StartRegistry starts an empty registry.
 func StartRegistry(t testing.TB) *Registry {
 	t.Helper()
-	r := &Registry{Daemon: newDaemon(t), Host: freePort(t), User: "tester", Password: rand.Text()}
+	r := &Registry{Daemon: newDaemon(t), Host: FreeAddress(t), User: "tester", Password: rand.Text()}
 	hash, err := bcrypt.GenerateFromPassword([]byte(r.Password), bcrypt.MinCost)
 	require.NoError(t, err)
 	r.argv = []string{Tool(t, "docker-registry"), "serve", write(t, r.path("config.yml"), fmt.Sprintf(`

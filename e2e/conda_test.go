@@ -44,7 +44,8 @@ func (b *condaBox) declare(specs ...string) {
 	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "boxbuild.toml"), append([]byte(settings), list...), 0o644))
 	b.must("pins", "update")
 	image, store := buildImage(t, b.command("image", "--json")), &images.Store{Engine: runEngine(t)}
-	if b.image = image; image.Built {
+	b.image = image
+	if image.Built {
 		t.Cleanup(func() { assert.NoError(t, store.Remove(context.Background(), image.Ref)) })
 	}
 }

@@ -57,7 +57,8 @@ func TestDockerFromSnapIsExplained(t *testing.T) {
 		dir := t.TempDir()
 		snap := fakeengine.Start(t, fakeengine.Options{
 			Info: func(info *system.Info) {
-				if info.DockerRootDir = "/var/snap/docker/common/var-lib-docker"; appArmor {
+				info.DockerRootDir = "/var/snap/docker/common/var-lib-docker"
+				if appArmor {
 					info.SecurityOptions = append(info.SecurityOptions, "name=apparmor")
 				}
 			},

@@ -137,7 +137,8 @@ var (
 func outputLike(shown string) *regexp.Regexp {
 	var lines []string
 	for line := range strings.Lines(shown) {
-		if line = strings.TrimSpace(line); line == "" || line == "…" {
+		line = strings.TrimSpace(line)
+		if line == "" || line == "…" {
 			continue
 		}
 		lines = append(lines, `^ *`+varying.ReplaceAllStringFunc(regexp.QuoteMeta(line), func(part string) string {

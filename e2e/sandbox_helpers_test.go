@@ -183,7 +183,8 @@ func (u *sandboxUser) watch(args ...string) *sandboxWatcher {
 	w.cmd.Stdout, w.cmd.Stderr = w, w
 	require.NoError(u.t, w.cmd.Start())
 	u.t.Cleanup(func() {
-		if _ = w.cmd.Wait(); u.t.Failed() {
+		_ = w.cmd.Wait()
+		if u.t.Failed() {
 			u.t.Logf("%v printed:\n%s", args, w)
 		}
 	})

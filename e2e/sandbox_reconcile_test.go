@@ -206,7 +206,8 @@ func newTripwire(t *testing.T) *tripwire {
 func (w *tripwire) trip() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.remaining--; w.victim == nil || w.remaining != 0 {
+	w.remaining--
+	if w.victim == nil || w.remaining != 0 {
 		return false
 	}
 	return w.victim.Process.Kill() == nil
@@ -223,7 +224,8 @@ func (w *tripwire) run(t *testing.T, cmd *exec.Cmd, n int) (killed bool) {
 	err = cmd.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.victim = nil; err != nil {
+	w.victim = nil
+	if err != nil {
 		require.EqualError(t, err, "signal: killed")
 	}
 	return err != nil

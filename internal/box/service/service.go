@@ -96,7 +96,8 @@ func (s Service) problem() (key, problem string) {
 	slices.Sort(origins)
 	words := slices.Concat(s.Command, s.Args, []string{s.Image, s.Data})
 	for variable, value := range s.Env {
-		if words = append(words, variable, value); !validVariable.MatchString(variable) {
+		words = append(words, variable, value)
+		if !validVariable.MatchString(variable) {
 			return "env", `the name of a variable is empty, or holds "=" or NUL; correct it`
 		}
 	}

@@ -220,3 +220,16 @@ func TestAKillLeavesBothSidesWhole(t *testing.T) {
 	assert.Equal(t, runtime.WorkApplied, c.list()[0].Status)
 	c.sh("git fsck --strict")
 }
+
+func TestARefusedBoxNeitherMakesACloneNorDiscardsOne(t *testing.T) {
+	t.Parallel()
+	c := newCloner(t)
+	testbox.Must(t, c.in("w", "echo login >~/.local/state/kept"))
+
+	refused := []string{"--network", "none", "-p", "18099"}
+	assert.Contains(t, c.fails(2, append([]string{"sandbox", "create", "w", "--clone"}, refused...)...), "cannot work with")
+	assert.Contains(t, c.fails(125, slices.Concat([]string{"run", "--clone", "new"}, refused, []string{"true"})...), "cannot work with")
+	assert.Len(t, c.list(), 1)
+	assert.Equal(t, "login", testbox.Must(t, c.in("w", "cat ~/.local/state/kept")))
+	c.must("work", "discard", "w")
+}

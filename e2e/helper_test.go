@@ -118,3 +118,22 @@ func TestTheForwarderClosesWhatItNoLongerNeeds(t *testing.T) {
 	u.must("stop", "w")
 	assert.Error(t, server.Wait())
 }
+
+func TestARestartedSandboxBeginsItsCommandOnceItIsCovered(t *testing.T) {
+	t.Parallel()
+	u, repo := newSandboxUser(t), testbox.Workspace(t)
+	box := u.up("w", "--repo", "app="+repo, "--", "sh", "-c", `echo "[$(cat app/.env)]" >>seen; exec sleep infinity`)
+	u.await("the first start", func() bool { return u.sh("w", "cat seen 2>/dev/null || true") == "[]" })
+
+	_, err := u.engine.ContainerStop(t.Context(), box.ContainerID, client.ContainerStopOptions{Timeout: new(0)})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(repo, ".env"), []byte("TOKEN=secret"), 0o644))
+	_, err = u.engine.ContainerStart(t.Context(), box.ContainerID, client.ContainerStartOptions{})
+	require.NoError(t, err)
+
+	u.must("list")
+	u.sh("w", "touch /tmp/of-this-start")
+	u.must("start", "w")
+	u.await("the second start", func() bool { return u.sh("w", "wc -l <seen") == "2" })
+	assert.Equal(t, "[]\n[]", u.sh("w", "cat seen /tmp/of-this-start"))
+}

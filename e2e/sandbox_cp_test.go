@@ -111,6 +111,15 @@ func TestSandboxCopyHasTheBoxsViewAndRights(t *testing.T) {
 	assert.Equal(t, hidden, sandboxJSON[runtime.Copied](u, "cp", repo, "w:again").Skipped)
 	assert.Empty(t, u.sh("w", "grep -rl secret again || true"))
 
+	u.must("cp", "w:app", repo+"/backup")
+	assert.Equal(t, "a\nboxbuild.toml", hostScript(t, repo, "ls -A backup; rm -r backup"), "the copy's own temporary folder is not copied")
+	assert.Contains(t, u.refused(1, "cp", "w:app/a", repo+"/.env"), "--overwrite")
+
+	// A sandbox that mounts no part of the project knows nothing of its rules.
+	u.up("other")
+	assert.Equal(t, hidden, sandboxJSON[runtime.Copied](u, "cp", repo, "other:").Skipped)
+	assert.Empty(t, u.sh("other", "grep -rl secret . || true"))
+
 	hostScript(t, host, "mkdir -p new/.git/hooks; echo new | tee new/added >new/.git/hooks/pre-commit")
 	for _, dest := range []string{"app/.env", "app/.git/config", "app/.git/hooks/pre-commit", "/usr/bin/added"} {
 		assert.Contains(t, u.refused(2, "cp", host+"/new/added", "w:"+dest), "cannot write to", dest)

@@ -89,8 +89,11 @@ type Project struct {
 	opts Options
 	// file is nil for the stock box.
 	file *projectfile.Project
-	// obeyed is the path of the file that stands for the project's settings, even if it is gone.
+	// obeyed is the real path of the file that stands for the project's settings, even if it is gone.
 	obeyed string
+	// A folder that cannot be mounted matters only to a caller who asks for it.
+	workspace    string
+	workspaceErr error
 	// services may have to check the whole lock, so it does that once.
 	services func() (map[string]runtime.Service, error)
 }
@@ -100,14 +103,20 @@ func Open(ctx context.Context, opts Options) (*Project, error) {
 	path, gone, err := opts.findExisting(ctx)
 	if err != nil {
 		return nil, err
-	} else if path == "" {
-		return &Project{opts: opts, obeyed: gone}, nil
 	}
-	file, _, err := opts.read(ctx, path)
-	if err != nil {
-		return nil, err
+	p := &Project{opts: opts}
+	if path != "" {
+		if p.file, _, err = opts.read(ctx, path); err != nil {
+			return nil, err
+		}
+		p.services = sync.OnceValues(p.file.LockedServices)
 	}
-	return &Project{opts: opts, file: file, obeyed: path, services: sync.OnceValues(file.LockedServices)}, nil
+	// These are fixed now, since the current folder may change, and a box may plant a file above.
+	if obeyed := cmp.Or(path, gone); obeyed != "" {
+		p.obeyed = files.RealFolder(obeyed)
+	}
+	p.workspace, p.workspaceErr = opts.findWorkspace()
+	return p, nil
 }
 
 // Find returns the path of the file that [Open] would read, or "" for the stock box. It reads
@@ -173,12 +182,14 @@ func (p *Project) Path() string {
 }
 
 // Workspace returns the real path of the folder that the project's box gets.
-func (p *Project) Workspace() (string, error) {
+func (p *Project) Workspace() (string, error) { return p.workspace, p.workspaceErr }
+
+func (o Options) findWorkspace() (string, error) {
 	// With File, nothing has approved a file above the current folder, which could get the box that whole folder.
-	if p.opts.File != "" {
-		return runtime.FindWorkspace(p.opts.Workspace)
+	if o.File != "" {
+		return runtime.FindWorkspace(o.Workspace)
 	}
-	return FindWorkspace(p.opts.Workspace)
+	return FindWorkspace(o.Workspace)
 }
 
 // FindWorkspace is [Project.Workspace] for looking up what earlier boxes have left, given their

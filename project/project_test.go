@@ -151,3 +151,22 @@ func TestInitAndUpdateWorkOnAnotherFolder(t *testing.T) {
 	assert.Equal(t, 1, tries)
 	assert.Contains(t, spec.Image, "boxbuild:debian-13-")
 }
+
+func TestAProjectStaysWhereItWasOpened(t *testing.T) {
+	here := newFolder(t, "run.hide = ['plans']").Workspace
+	t.Chdir(here)
+	p, err := Open(t.Context(), Options{Trust: true})
+	require.NoError(t, err)
+
+	t.Chdir(newFolder(t, "run.network = 'none'").Workspace)
+	dir, err := p.Workspace()
+	require.NoError(t, err)
+	assert.Equal(t, here, dir)
+	spec, err := p.Spec(t.Context(), SpecOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, map[string][]string{here: {"plans"}}, spec.HideUnder)
+
+	spec, err = p.Spec(t.Context(), SpecOptions{Folders: []string{"."}})
+	require.NoError(t, err)
+	assert.Equal(t, runtime.NetworkNone, spec.Network.Mode, "the other project is not taken for this one")
+}

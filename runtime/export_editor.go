@@ -26,7 +26,7 @@ type EditorOptions struct {
 	Spec Spec
 	// Workspace is mounted at /workspace, and found as by [FindWorkspace].
 	Workspace string
-	// Output is the folder for the files. The default is the workspace's .dev
+	// Output is the folder for the files. The default is the workspace's .devcontainer.
 	Output string
 	// Secrets names further variables to take from the editor's environment.
 	Secrets []string

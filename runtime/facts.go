@@ -73,6 +73,10 @@ func (e *Engine) draft(ctx context.Context, spec Spec, req request, clones *work
 	if err != nil {
 		return nil, err
 	}
+	// What the plan would refuse must not cost a clone, or a box's guard.
+	if _, _, err := makePlan(spec, req, *f); err != nil {
+		return nil, err
+	}
 	if err := e.openState(ctx, spec, req, clones, f); err != nil {
 		return nil, err
 	}
@@ -132,10 +136,6 @@ func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*fact
 	if err := cmp.Or(e.checkSharing(ctx, spec, f), imageErr, checkStart(req, f.Files)); err != nil {
 		return nil, nil, err
 	}
-	// The plan would refuse it too, but only once a clone had been made for it.
-	if _, err := spec.Network.provider().For(image.Agent); err != nil {
-		return nil, nil, err
-	}
 	if f.Indexes, err = indexesOf(spec.Network); err != nil {
 		return nil, nil, err
 	}
@@ -184,7 +184,9 @@ func keysInEnvironment() map[string]string {
 }
 
 func indexesOf(n Network) ([]string, error) {
-	if n.Mode != NetworkAllowlist || n.PythonIndexes != nil {
+	if n.Mode != NetworkAllowlist {
+		return nil, nil
+	} else if n.PythonIndexes != nil {
 		return n.PythonIndexes, nil
 	}
 	indexes, err := container.HostIndexes()

@@ -30,6 +30,11 @@ func (p *planner) covers() (covers []mounts.Mount) {
 
 // binds returns the host's folders, and on top of them all that protects their files.
 func (p *planner) binds() ([]mounts.Mount, error) {
+	if p.req.Clone != "" {
+		for _, m := range p.spec.Mounts {
+			p.warnf("%s is not mounted at %s, since a box with a private clone gets no folder of the host", m.Source, m.Target)
+		}
+	}
 	files := p.facts.Files
 	wanted := slices.Clone(files.Folders)
 	for _, path := range files.ReadOnly {
@@ -94,11 +99,6 @@ func (p *planner) volumes() (volumes []mounts.Mount, env []string) {
 	}
 	if len(private) > 0 {
 		env = []string{contract.EnvPrivate + "=" + strings.Join(private, ":")}
-	}
-	if p.req.Clone != "" {
-		for _, m := range p.spec.Mounts {
-			p.warnf("%s is not mounted at %s, since a box with a private clone gets no folder of the host", m.Source, m.Target)
-		}
 	}
 	return append(volumes, p.facts.Clones...), env
 }

@@ -62,9 +62,14 @@ func (s Spec) Restrict(opts RestrictOptions) (Spec, error) {
 	if err != nil {
 		return s, err
 	}
-	r := restriction{Spec: s, chosen: *cmp.Or(s.restricted.chosen, &s), folders: folders, cloned: opts.Cloned}
-	if s.Project != nil {
+	r := restriction{Spec: s, folders: folders, cloned: opts.Cloned}
+	switch {
+	case s.Project != nil:
 		r.ownFile, r.chosen = files.RealFolder(s.Project.File), s.Project.Overrides
+	case s.restricted.chosen != nil:
+		r.chosen = *s.restricted.chosen
+	default:
+		r.chosen = s
 	}
 	r.restricted.chosen, r.restricted.walks = new(r.chosen), workspace.SharedWalks(store)
 	r.restricted.folders, r.restricted.cloned = folders, opts.Cloned
@@ -147,12 +152,9 @@ func (r *restriction) apply(project rules.Rules) error {
 
 func trustCommand(project rules.Rules) string { return "'boxbuild trust --file " + project.File + "'" }
 
-// hide lets no list's exceptions undo another list for the same folder.
 func (r *restriction) hide(dir string, patterns []string) {
-	if earlier := r.HideUnder[dir]; len(earlier) > 0 {
-		r.HideUnder[dir] = slices.Concat(earlier, rules.WithoutExceptions(patterns))
-	} else if len(patterns) > 0 {
-		r.HideUnder[dir] = patterns
+	if len(patterns) > 0 {
+		r.HideUnder[dir] = rules.JoinPatterns(r.HideUnder[dir], patterns)
 	}
 }
 

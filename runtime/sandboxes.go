@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"maps"
@@ -30,7 +29,7 @@ func (e *Engine) Sandboxes() *Sandboxes { return &Sandboxes{e, sandbox.New(e.box
 // Create makes a workspace's sandbox, and does not start it. A failed Create
 // leaves nothing behind.
 func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateOptions) (Sandbox, error) {
-	if err := cmp.Or(opts.Spec.Validate(), sandbox.CheckNATSRoute(opts.NATSURL, string(opts.Spec.Network.Mode))); err != nil {
+	if err := opts.Spec.Validate(); err != nil {
 		return Sandbox{}, err
 	}
 	draft := func(ctx context.Context, box sandbox.Outline) (*container.Draft, error) {
@@ -44,6 +43,16 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		req := request{Kind: plan.Sandbox, Folders: box.Repos, Command: opts.Command, WorkspaceID: workspaceID, SandboxID: box.ID}
 		if opts.Clone {
 			req.Clone = workspaceID
+		}
+		// The repositories' projects may close the network.
+		spec, err := s.engine.restrict(spec, req)
+		if err != nil {
+			return nil, err
+		}
+		if box.NATSURL != "" && spec.Network.Closed() {
+			mode := fault.Field("Network.Mode")
+			return nil, fault.Invalid("%s cannot work with %s, where the box has no route and NATS clients cannot use an HTTP proxy; drop it, or use %s",
+				fault.Field("CreateOptions.NATSURL"), mode.Is(spec.Network.Mode), mode.Is(NetworkOpen))
 		}
 		return s.engine.draft(ctx, spec, req, box.Clones)
 	}

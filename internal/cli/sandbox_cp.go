@@ -105,7 +105,7 @@ var skipNotes = []struct {
 	reason runtime.SkipReason
 	note   string
 }{
-	{runtime.SkipHidden, "left out as secret or hidden: %s (to give the sandbox one, name it as the source)"},
+	{runtime.SkipHidden, "left out as secret or hidden: %s (to give the sandbox one, copy that file by itself, to a path outside the repositories)"},
 	{runtime.SkipGit, "left out git's own files, which git would run on the host: %s ('git bundle create' makes a file of the commits)"},
 	{runtime.SkipLink, "left out symlinks that lead out of the copy: %s (a tar stream keeps them)"},
 	{runtime.SkipSpecial, "left out devices, pipes and sockets: %s"},

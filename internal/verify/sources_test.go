@@ -124,8 +124,8 @@ func TestFromArchiveRefuses(t *testing.T) {
 		want    string
 		archive []byte
 	}{
-		{"no tar file", bytes.Repeat([]byte("text\n"), 200)},
-		{"cut short", with()[:700]},
+		{"not a tar file", bytes.Repeat([]byte("text\n"), 200)},
+		{"truncated", with()[:700]},
 		{"neither index.json nor manifest.json", tarOf(t, file("a", "b"))},
 		{second + `" is missing or damaged`, with(file(second, other.content))},
 		{config + `" is missing or damaged`, with(file(config, "{}"))},

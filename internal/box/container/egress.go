@@ -41,7 +41,7 @@ const (
 type Gateway struct {
 	// Key returns the value of a provider's variable.
 	Key func(variable string) string
-	// Indexes are the Python indexes whose logins are known.
+	// Indexes are the plan's, with their logins.
 	Indexes []string
 	// SSHAuthSock and Log are as in runtime.Gateway.
 	SSHAuthSock string
@@ -67,7 +67,7 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{Routes: e.plan.Routes, Indexes: e.indexes(), Log: e.settings.Log, Contact: e.count, Namer: namer}
+	config := gateway.Config{Routes: e.plan.Routes, Indexes: e.settings.Indexes, Log: e.settings.Log, Contact: e.count, Namer: namer}
 	if e.plan.RelaysProvider {
 		if config.Provider, err = e.plan.Provider.Row(); err != nil {
 			return err
@@ -94,12 +94,12 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	return err
 }
 
-// indexes returns the plan's, each with its login if that is known.
-func (e *egress) indexes() []string {
-	all := slices.Clone(e.plan.Indexes)
+// withLogins returns the indexes of a plan, each with its login if it is among those known.
+func withLogins(planned, known []string) []string {
+	all := slices.Clone(planned)
 	for i, address := range all {
-		if j := slices.IndexFunc(e.settings.Indexes, func(known string) bool { return plan.WithoutLogin(known) == address }); j >= 0 {
-			all[i] = e.settings.Indexes[j]
+		if j := slices.IndexFunc(known, func(other string) bool { return plan.WithoutLogin(other) == address }); j >= 0 {
+			all[i] = known[j]
 		}
 	}
 	return all
@@ -249,7 +249,8 @@ func (e *egress) summary() string {
 // until ctx ends or the container stops. It returns a summary of what it refused.
 func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, gw Gateway) (summary string, err error) {
 	// A plan has no logins. Where this host's pip has one, the gateway uses it.
-	gw.Indexes, _ = HostIndexes()
+	known, _ := HostIndexes()
+	gw.Indexes = withLogins(p.Network.Indexes, known)
 	served := &egress{plan: p.Network, settings: gw, helper: p.Helper}
 	if err := served.open(e.Namer); err != nil {
 		return "", err

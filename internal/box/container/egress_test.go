@@ -23,8 +23,7 @@ func TestTheGatewayGetsTheLoginsOfTheHostsIndexes(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{index, "https://extra.example/simple"}, known)
 
-	e := egress{plan: plan.Network{Indexes: []string{"https://index.example/simple", "https://other.example"}}, settings: Gateway{Indexes: known}}
-	assert.Equal(t, []string{index, "https://other.example"}, e.indexes())
+	assert.Equal(t, []string{index, "https://other.example"}, withLogins([]string{"https://index.example/simple", "https://other.example"}, known))
 }
 
 func TestTheGatewayAsksOnlyForTheKeyThatItsBoxWasGiven(t *testing.T) {

@@ -18,8 +18,8 @@ const (
 const RelayTimeout = time.Minute
 
 // A Gate lists what a box's command waits for. Each need is met by a command that the
-// host runs in the box. The timeouts only end a box whose host has gone: a host that
-// is alive gives up earlier, and says why.
+// host runs in the box. Services and Relay have timeouts, which only end a box whose host has
+// gone: a host that is alive gives up earlier, and says why. Covers waits for the sandbox's next keeper.
 type Gate struct {
 	// Covers is met by [OpenForCovers], once the secrets that appeared after a sandbox was created are hidden.
 	Covers bool `json:"covers,omitempty"`

@@ -3,7 +3,8 @@
 // Runs, sandboxes and exports render it, and never change it.
 //
 // A plan holds no secret, so that a container can keep it in a label. What may be secret
-// travels beside it, as a [Payload].
+// travels beside it, as a [Payload]. Only the services' settings are whole in the plan, their
+// variables included: they come from a committed file, and each start of a sandbox needs them.
 package plan
 
 import (

@@ -80,11 +80,11 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 	if err == nil {
 		return *created, nil
 	}
-	if use.Opened() {
-		cleanup, cancel := container.CleanupContext(ctx)
-		defer cancel()
-		s.releaseClones(cleanup, box, false)
-	}
+	// A clone that was there before has a user's history and logins.
+	box.Repos = slices.DeleteFunc(box.Repos, func(repo Repo) bool { return !use.Made(repo.Path) })
+	cleanup, cancel := container.CleanupContext(ctx)
+	defer cancel()
+	s.releaseClones(cleanup, box, false)
 	return Sandbox{}, err
 }
 
@@ -104,10 +104,6 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, draft *container.Dr
 	}
 	p, payload, err := s.plan(ctx, draft, container.NewSetup(box.ContainerName, guard))
 	if err != nil {
-		return nil, err
-	}
-	// The repositories' projects may have closed the network.
-	if err := CheckNATSRoute(nats.url, p.Network.Mode); err != nil {
 		return nil, err
 	}
 	if nats.moved {
@@ -152,7 +148,8 @@ func (s *Sandboxes) request(box Sandbox, p *plan.Plan, payload plan.Payload) con
 	box.Runtime, box.Limits.Limits = p.Box.Confinement.Runtime, p.Box.Confinement.Limits
 	record, _ := json.Marshal(box) // Plain data always encodes.
 	identity := map[string]string{labelSandboxID: box.ID, labelSandboxWorkspace: box.WorkspaceID, labelSandboxStore: text.ShortHash(s.dir)}
-	labels := map[string]string{plan.Label: p.Encode(), labelSandboxRecord: string(record), oldServicesLabel: tooNewForOldReleases}
+	labels := map[string]string{plan.Label: p.Encode(), labelSandboxRecord: string(record)}
+	maps.Copy(labels, oldReleasesRefuse)
 	maps.Copy(labels, identity)
 	return container.Request{Name: p.Name, Container: p.Box, Payload: payload, Labels: labels, VolumeLabels: identity, LabelUnnamed: true}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 )
@@ -22,9 +23,11 @@ func (s *Sandboxes) startWasInterrupted(ctx context.Context, box *Sandbox, p *pl
 }
 
 // stopIfInterrupted stops a sandbox whose start was interrupted, so that it can be
-// started again. Its command has not begun, so nothing is lost.
+// started again. Its command has not begun.
 func (s *Sandboxes) stopIfInterrupted(ctx context.Context, box *Sandbox, p *plan.Plan) (*Sandbox, error) {
-	if !s.startWasInterrupted(ctx, box, p) {
+	// A new keeper opens a gate that waits only for covers, and that spares the sandbox's execs.
+	keeperSuffices := !p.Gate.Services && gitguard.Begun(s.engine.State, box.ID)
+	if keeperSuffices || !s.startWasInterrupted(ctx, box, p) {
 		return box, nil
 	}
 	stopped, err := s.stop(ctx, box, intent{Event: EventStopped, Reason: "its start was interrupted"}, 0)

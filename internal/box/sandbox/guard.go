@@ -42,7 +42,7 @@ func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 }
 
 // keeperJob returns nil for a sandbox that has no folder of the host.
-func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.InspectResponse, starting bool) (*keeperJob, error) {
+func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*keeperJob, error) {
 	p, err := s.planOf(ctx, box, found)
 	if err != nil || len(p.Workspace.Folders) == 0 {
 		return nil, err
@@ -51,7 +51,7 @@ func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.Insp
 	job := &keeperJob{
 		Engine: s.engine.Client.Host(), State: s.engine.State, ContainerID: box.ContainerID,
 		Reason: s.reasonFile(box), Intent: s.intentPath(box.WorkspaceID), Guard: opts, Hide: rules,
-		OpenGate: starting && p.Gate.Covers,
+		OpenGate: p.Gate.Covers,
 	}
 	for _, m := range opts.Covers {
 		for _, path := range opts.Folders.AllOnHost([]string{m.Target}) {

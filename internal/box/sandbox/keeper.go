@@ -40,10 +40,10 @@ func (s *Sandboxes) takeLease(ctx context.Context, box *Sandbox) (*state.Lease, 
 }
 
 // startKeeper starts the process that keeps a sandbox's covers in place, and passes it the lease.
-// If starting, the caller then starts the container. Last it calls covered, which waits for the covers.
-func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease, starting bool) (covered func(context.Context) error, err error) {
+// The caller then starts the container, unless that runs. Last it calls covered, which waits for the covers.
+func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) (covered func(context.Context) error, err error) {
 	defer lease.Release()
-	job, err := s.keeperJob(ctx, box, found, starting)
+	job, err := s.keeperJob(ctx, box, found)
 	if job == nil {
 		return func(context.Context) error { return nil }, err
 	}
@@ -103,7 +103,7 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 	if found == nil || !alive(found.State.Status) {
 		return err
 	}
-	covered, err := s.startKeeper(ctx, box, found, lease, false)
+	covered, err := s.startKeeper(ctx, box, found, lease)
 	if err != nil {
 		return err
 	}

@@ -103,7 +103,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 
 // startCovered starts a sandbox's container and its keeper, or neither.
 func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) error {
-	covered, err := s.startKeeper(ctx, box, found, lease, true)
+	covered, err := s.startKeeper(ctx, box, found, lease)
 	if err != nil {
 		return err
 	}

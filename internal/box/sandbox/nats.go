@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
 
@@ -21,16 +20,6 @@ type natsAddress struct {
 	masked string
 	// moved says that a loopback host was replaced.
 	moved bool
-}
-
-// CheckNATSRoute refuses a NATS URL for a box in a network mode that has no route.
-func CheckNATSRoute(address, mode string) error {
-	if address == "" || !(plan.Network{Mode: mode}).Closed() {
-		return nil
-	}
-	setting := fault.Field("Network.Mode")
-	return fault.Invalid("%s cannot work with %s, where the box has no route and NATS clients cannot use an HTTP proxy; drop it, or use %s",
-		fault.Field("CreateOptions.NATSURL"), setting.Is(mode), setting.Is(plan.Open))
 }
 
 func parseNATS(list string) (natsAddress, error) {

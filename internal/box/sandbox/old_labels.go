@@ -30,10 +30,10 @@ const (
 	oldMountsLabel   = "boxbuild.sandbox.mounts"
 	oldNetworkLabel  = "boxbuild.network"
 	oldServicesLabel = "boxbuild.services"
-
-	// tooNewForOldReleases, in oldServicesLabel, makes old releases refuse to start a sandbox. They would start it with no guard.
-	tooNewForOldReleases = `{"v":3}`
 )
+
+// oldReleasesRefuse are labels that make those releases refuse to start a new sandbox, which they would start with no guard.
+var oldReleasesRefuse = map[string]string{oldServicesLabel: `{"v":3}`, oldGuardLabel: "see " + plan.Label}
 
 // oldNetwork is versions 1 and 2 of oldNetworkLabel.
 type oldNetwork struct {
@@ -56,12 +56,8 @@ type oldServices struct {
 	Services              map[string]plan.Service
 }
 
-// planOf returns the plan of a sandbox's container.
-func (s *Sandboxes) planOf(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*plan.Plan, error) {
+func (s *Sandboxes) planFromOldLabels(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*plan.Plan, error) {
 	labels := found.Config.Labels
-	if p, err := plan.Read(labels); p != nil || err != nil {
-		return p, err
-	}
 	p := &plan.Plan{Kind: plan.Sandbox, Name: box.ContainerName, ImageID: found.Image, Command: helper.LegacyCommand(found.Config.Cmd), Helper: helper.Legacy()}
 	p.Box.Image = box.Image
 	if row, err := agent.FromLabels(labels); err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/eventlog"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
@@ -60,6 +61,14 @@ func checkWorkspaceID(id string) error {
 // engine itself refuses a second one.
 func (s *Sandboxes) containerName(workspaceID string) string {
 	return fmt.Sprintf("boxbuild-%.12s-%s", workspaceID, text.ShortHash(s.dir+"\x00"+workspaceID))
+}
+
+// planOf returns the plan of a sandbox's container.
+func (s *Sandboxes) planOf(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*plan.Plan, error) {
+	if p, err := plan.Read(found.Config.Labels); p != nil || err != nil {
+		return p, err
+	}
+	return s.planFromOldLabels(ctx, box, found)
 }
 
 // change runs fn on a workspace's up-to-date record, while it holds the sandbox's lock.

@@ -35,6 +35,12 @@ func (b Box) CopyFrom(ctx context.Context, source, dest string, opts Options) (R
 		return Result{}, fault.Invalid("%s is in git's own folder, whose files git runs on the host; copy to another path, check the files, and move them", target)
 	}
 
+	if !opts.Overwrite {
+		if err := b.checkNoSecret(target); err != nil {
+			return Result{}, err
+		}
+	}
+
 	s, err := newStage(target)
 	if err != nil {
 		return Result{}, err
@@ -57,6 +63,18 @@ func (b Box) CopyFrom(ctx context.Context, source, dest string, opts Options) (R
 		return Result{}, err
 	}
 	return result, nil
+}
+
+// checkNoSecret refuses to replace a file that no box can touch, since neither git nor a checkpoint has it.
+func (b Box) checkNoSecret(target string) error {
+	if info, err := os.Lstat(target); err != nil || info.IsDir() {
+		return nil
+	}
+	if secret, err := b.IsSecret(target); err != nil || !secret {
+		return err
+	}
+	return fault.Of(fault.ErrConflict, "the copy would replace the secret or hidden file %s, so nothing was copied; copy to another path, or pass %s",
+		target, fault.Field("CopyOptions.Overwrite"))
 }
 
 // CopyTarFrom writes a file or folder of the box as a tar stream. Only a whole one gets its end marker.

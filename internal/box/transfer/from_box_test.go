@@ -20,7 +20,8 @@ import (
 // sending is a box that replies with these entries: "folder/", "symlink>target",
 // "hardlink=target", "device!", or a file, which holds "box" and is setuid.
 func sending(code int, entries ...string) Box {
-	return Box{Exec: func(_ context.Context, _ []string, _ io.Reader, stdout, _ io.Writer) (int, error) {
+	noSecret := func(string) (bool, error) { return false, nil }
+	return Box{IsSecret: noSecret, Exec: func(_ context.Context, _ []string, _ io.Reader, stdout, _ io.Writer) (int, error) {
 		_, _ = io.WriteString(stdout, "{}\n")
 		out := tar.NewWriter(stdout)
 		for _, entry := range entries {

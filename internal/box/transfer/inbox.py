@@ -84,6 +84,8 @@ def send(source: str, follow: str) -> int:
     os.chdir(folder)
     reply(hidden=hidden)
     options = ["--format=posix", "--pax-option=delete=atime,delete=ctime", "--hard-dereference"]
+    # The host unpacks into such a folder, which may lie in the very one that is sent.
+    options += ["--exclude=.boxbuild-cp-*"]
     options += ["--anchored", "--no-wildcards", "--no-unquote"]
     options += ["--exclude=./" + cover for cover in hidden]
     code = subprocess.call([*TAR, "--create", "--file=-", *options, member], env=TAR_ENV)

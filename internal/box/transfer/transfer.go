@@ -72,7 +72,9 @@ type Box struct {
 	Mounted []string
 	// Secrets returns the real paths in a real folder of the host that the box must not get.
 	Secrets func(dir string) ([]string, error)
-	Warn    func(format string, args ...any)
+	// IsSecret is Secrets for one real path.
+	IsSecret func(file string) (bool, error)
+	Warn     func(format string, args ...any)
 }
 
 // The program comes with the binary, since a sandbox can be much older than that.

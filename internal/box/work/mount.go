@@ -23,7 +23,8 @@ import (
 type Use struct {
 	clones   *Clones
 	releases []func()
-	opened   bool
+	// made has the folders whose clones are new.
+	made []string
 }
 
 // Use begins a Use. It must last at least until the engine has made the box.
@@ -37,8 +38,8 @@ func (u *Use) End() {
 	u.releases = nil
 }
 
-// Opened reports whether Open has been called.
-func (u *Use) Opened() bool { return u.opened }
+// Made reports whether Open has made the clone of a folder, and not found it.
+func (u *Use) Made(dir string) bool { return slices.Contains(u.made, dir) }
 
 // Box is what a clone takes from the box that opens it.
 type Box struct {
@@ -58,7 +59,6 @@ type Opened struct {
 // Open returns the clone of a folder, and makes it if it is new.
 func (u *Use) Open(ctx context.Context, box Box, dir, name string) (Opened, error) {
 	c := u.clones
-	u.opened = true
 	if err := checkName(name); err != nil {
 		return Opened{}, err
 	}
@@ -72,9 +72,12 @@ func (u *Use) Open(ctx context.Context, box Box, dir, name string) (Opened, erro
 	if now, err := read(c.file(dir, name)); err == nil && meant != nil && meant.Start != "" && (now == nil || now.ID != meant.ID) {
 		return Opened{}, fault.Of(fault.ErrConflict, "the clone %s was discarded while this box was starting; repeat the command for a new one", name)
 	}
-	r, err := c.ready(ctx, box, dir, name)
+	r, made, err := c.ready(ctx, box, dir, name)
 	if err != nil {
 		return Opened{}, err
+	}
+	if made {
+		u.made = append(u.made, dir)
 	}
 	release, err := c.lockShared(r)
 	if err != nil {
@@ -85,7 +88,7 @@ func (u *Use) Open(ctx context.Context, box Box, dir, name string) (Opened, erro
 }
 
 // ready returns a complete clone. It does not run git for a clone that exists.
-func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record, error) {
+func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (_ *record, made bool, _ error) {
 	var repo *clone.Repo
 	r, err := read(c.file(dir, name))
 	if err == nil && r == nil {
@@ -94,33 +97,33 @@ func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record,
 		}
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	project, err := c.projectAt(dir)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	trusted := inside(dir, box.Trusted)
 	if r == nil {
 		r = &record{Version: recordVersion, ID: strings.ToLower(rand.Text()[:16]), Name: name, Repository: dir}
 	} else if r.Start != "" {
 		if err := c.locate(ctx, r); err == nil && r.Project != project {
-			return nil, fault.Of(fault.ErrConflict, "the clone %s has the work and the login of an earlier project at %s; choose another name, or end it with 'boxbuild work discard %[1]s'", name, dir)
+			return nil, false, fault.Of(fault.ErrConflict, "the clone %s has the work and the login of an earlier project at %s; choose another name, or end it with 'boxbuild work discard %[1]s'", name, dir)
 		} else if err == nil {
-			return r, c.resume(r, box.TaskBox, trusted)
+			return r, false, c.resume(r, box.TaskBox, trusted)
 		} else if !errors.Is(err, errGone) {
-			return nil, err
+			return nil, false, err
 		} else {
 			c.engine.Warn("%v; starting a new one", err)
 		}
 	}
 	if repo == nil {
 		if repo, err = c.open(ctx, dir); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	if repo.Dir != dir {
-		return nil, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
+		return nil, false, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
 	}
 	r.Project = project
 	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Transfers = c.engine.Client.Host(), time.Now().UTC(), box.TaskBox, trusted, clone.Origin{}, nil
@@ -128,9 +131,9 @@ func (c *Clones) ready(ctx context.Context, box Box, dir, name string) (*record,
 		cleanup, cancel := container.CleanupContext(ctx)
 		defer cancel()
 		_ = c.remove(cleanup, repo, r)
-		return nil, fmt.Errorf("cannot make the clone %s: %w", name, err)
+		return nil, false, fmt.Errorf("cannot make the clone %s: %w", name, err)
 	}
-	return r, nil
+	return r, true, nil
 }
 
 func (c *Clones) resume(r *record, box container.TaskBox, trusted []string) error {

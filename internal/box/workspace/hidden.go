@@ -35,10 +35,11 @@ func (h Hiding) Rules(roots []string) hide.Rules {
 }
 
 func (s *Survey) findHidden(r Request) error {
+	// A box with no folders has rules too, for what is copied into it.
+	s.Hide = r.Hiding.Rules(s.Folders.Sources())
 	if len(s.Folders) == 0 {
 		return nil
 	}
-	s.Hide = r.Hiding.Rules(s.Folders.Sources())
 	s.Hide.Unseen = s.Folders.AllOnHost(s.Private)
 	finder, found, err := find(r.State, r.Walks, s.Folders.Sources(), s.Hide)
 	if err != nil {

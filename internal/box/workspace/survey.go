@@ -63,7 +63,7 @@ type Survey struct {
 	Walks  listing.Source
 }
 
-// Look checks the folders, and makes the mount points and covers that they need. With no folders it does no I/O.
+// Look checks the folders, and makes the mount points and covers that they need.
 func Look(r Request) (*Survey, error) {
 	s := &Survey{Facts: Facts{Folders: slices.Clone(r.Main)}, Walks: r.Walks}
 	for _, m := range r.Further {

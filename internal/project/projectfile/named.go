@@ -30,7 +30,7 @@ func CheckLocked(s trust.State, l pins.Lock) error {
 // Paths lists the files that an approval covers: p's file and lock, what it names,
 // and the files to which links in a named folder lead.
 func (p *Project) Paths() []string {
-	paths := []string{p.Path, p.LockPath}
+	paths := []string{filepath.Join(p.dir, filepath.Base(p.Path)), filepath.Join(p.dir, filepath.Base(p.LockPath))}
 	for _, name := range build.ProjectFiles(p.naming()) {
 		if !filepath.IsLocal(name) {
 			continue

@@ -30,6 +30,7 @@ type Project struct {
 	Data, LockData []byte
 	File
 
+	dir    string
 	text   string
 	places []place
 }
@@ -58,6 +59,9 @@ func readRegular(path string, limit int64) ([]byte, error) {
 // Parse makes a Project of bytes that are, or are to be, the file at path and its lock.
 func Parse(path string, data, lockData []byte) (_ *Project, err error) {
 	p := &Project{Path: path, LockPath: trust.LockPath(path), Data: data, LockData: lockData}
+	if p.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("%s is %w", path, files.TooLarge(MaxSize))
 	}
@@ -71,4 +75,5 @@ func Parse(path string, data, lockData []byte) (_ *Project, err error) {
 }
 
 // Dir is the project's root, against which the file's paths are read.
-func (p *Project) Dir() string { return filepath.Dir(p.Path) }
+// It is absolute, so that a change of the current folder does not move the project.
+func (p *Project) Dir() string { return p.dir }

@@ -158,6 +158,14 @@ func merge(before, now Rules, approved bool) Rules {
 	return r
 }
 
+// JoinPatterns joins two lists for one folder, and lets no exception of the second undo the first.
+func JoinPatterns(first, second []string) []string {
+	if len(first) == 0 || slices.Equal(first, second) {
+		return second
+	}
+	return slices.Concat(first, WithoutExceptions(second))
+}
+
 // WithoutExceptions returns the gitignore patterns that hide, and not those that show.
 func WithoutExceptions(patterns []string) []string {
 	return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return strings.HasPrefix(pattern, "!") })

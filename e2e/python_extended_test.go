@@ -23,6 +23,8 @@ func TestExtendedRealProjectsPassTheirOwnTests(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			p := team{t, testbox.Workspace(t)}
 			p.must("run", "sh", "-ec", unpackSource, "sh", release)
+			// As in a checkout. flask's tests read a .env, which is hidden unless git tracks it.
+			hostScript(t, p.dir, `owner=$(stat -c %u:%g .); chown -R "$(id -u)" .; git init -q; git add -f .; chown -R "$owner" .`)
 			if python != "" {
 				p.write(".python-version", python+"\n")
 			}

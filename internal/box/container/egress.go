@@ -54,6 +54,10 @@ type egress struct {
 	settings Gateway
 	helper   helper.Commands
 
+	// startedAt, if set, limits it to that start of the container. It would otherwise
+	// connect a quick restart, and drop its connections when the next gateway takes over.
+	startedAt time.Time
+
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
 	log gateway.LogFile
@@ -173,6 +177,8 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 			return fault.Engine("serve the box's network", err)
 		case state == nil || !state.Running:
 			return nil
+		case !e.startedAt.IsZero() && !EngineTime(state.StartedAt).Equal(e.startedAt):
+			return nil
 		case !connected && errors.Is(relayErr, mux.ErrProtocol):
 			return fmt.Errorf("the gateway needs an image that this version of boxbuild made: %w", relayErr)
 		case !connected:
@@ -247,11 +253,11 @@ func (e *egress) summary() string {
 
 // ServeGateway connects a running container that another process may have made,
 // until ctx ends or the container stops. It returns a summary of what it refused.
-func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, gw Gateway) (summary string, err error) {
+func (e *Engine) ServeGateway(ctx context.Context, box Running, startedAt time.Time, p *plan.Plan, gw Gateway) (summary string, err error) {
 	// A plan has no logins. Where this host's pip has one, the gateway uses it.
 	known, _ := HostIndexes()
 	gw.Indexes = withLogins(p.Network.Indexes, known)
-	served := &egress{plan: p.Network, settings: gw, helper: p.Helper}
+	served := &egress{plan: p.Network, settings: gw, helper: p.Helper, startedAt: startedAt}
 	if err := served.open(e.Namer); err != nil {
 		return "", err
 	}

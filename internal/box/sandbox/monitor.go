@@ -212,14 +212,15 @@ func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
 
 func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err error) {
 	found, err := m.s.container(ctx, box.ContainerID)
-	if found == nil {
+	// A later start gets tasks of its own.
+	if found == nil || !container.EngineTime(found.State.StartedAt).Equal(*box.StartedAt) {
 		return false, err
 	}
 	p, err := m.s.planOf(ctx, box, found)
 	if err != nil || !p.Network.NeedsGateway() {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p, m.opts.Gateway)
+	summary, err := m.s.engine.ServeGateway(ctx, box.running(), *box.StartedAt, p, m.opts.Gateway)
 	if summary != "" {
 		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}

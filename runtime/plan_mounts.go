@@ -8,9 +8,9 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/box/workspace"
 )
 
 func (p *planner) workspace() plan.Workspace {
@@ -52,7 +52,7 @@ func (p *planner) binds() ([]mounts.Mount, error) {
 	// The guard may add the git folder of a linked worktree.
 	reachable := slices.Concat(files.Folders, gitguard.Shared(p.facts.Git))
 	for _, path := range p.facts.Unkept {
-		if err := workspace.CheckMountable(path); err != nil {
+		if err := hide.CheckMountable(path); err != nil {
 			return nil, err
 		}
 		if reachable.Contain(path) && !reachable.IsRoot(path) {

@@ -26,11 +26,7 @@ type Box struct {
 }
 
 // main returns the box's own container, with its payload.
-func (b Box) main() plan.Container {
-	c := b.Plan.Box
-	c.Command, c.Env = slices.Concat(c.Command, b.Payload.Command), slices.Concat(b.Payload.Env, c.Env)
-	return c
-}
+func (b Box) main() plan.Container { return b.Plan.Box.With(b.Payload) }
 
 // allMounts returns the isolation's mounts, and then the container's own.
 func allMounts(host *api.HostConfig, c plan.Container) (all []mounts.Mount) {

@@ -64,5 +64,5 @@ func (f *Folder) needed(s *Entry) bool {
 	if s.IsObject() && name != "objects" {
 		return f.prunable[s.Git.Path] || f.prunable[s.Path] || strings.Contains(name, "sharedindex.")
 	}
-	return name != "" && slices.ContainsFunc(refFiles, func(ref string) bool { return files.Within("/"+ref, "/"+name) || files.Within("/"+name, "/"+ref) })
+	return name != "" && slices.ContainsFunc(refFiles, func(ref string) bool { return files.Nested("/"+ref, "/"+name) })
 }

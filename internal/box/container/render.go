@@ -51,10 +51,10 @@ type Request struct {
 
 // render spells a request for the engine, but for its files.
 func (e *Engine) render(r Request) (*api.Config, *api.HostConfig) {
-	c := r.Container
+	c := r.Container.With(r.Payload)
 	config := &api.Config{
 		Image: c.Image, Hostname: c.Hostname, User: c.User.String(), WorkingDir: c.Dir, Labels: r.Labels,
-		Entrypoint: c.Entrypoint, Cmd: slices.Concat(c.Command, r.Payload.Command), Env: slices.Concat(r.Payload.Env, c.Env),
+		Entrypoint: c.Entrypoint, Cmd: c.Command, Env: c.Env,
 	}
 	host := e.Isolation.Confine(c.Confinement)
 	maps.Copy(host.Tmpfs, c.Tmpfs)

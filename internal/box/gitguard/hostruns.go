@@ -30,7 +30,7 @@ func HostRuns(stateDir state.Store, root string) (func(file string) string, erro
 		// What this repository's own settings name, such as a folder of hooks.
 		file = filepath.Join(root, file)
 		for _, path := range runs {
-			if files.Within(fold(path), fold(file)) || files.Within(fold(file), fold(path)) {
+			if files.Nested(fold(path), fold(file)) {
 				return "git runs commands from it"
 			}
 		}
@@ -54,7 +54,7 @@ func watchedName(file string) string {
 		}
 		for _, name := range w.files {
 			name = filepath.Join("/", fold(name))
-			if files.Within(name, inside) || files.Within(inside, name) {
+			if files.Nested(name, inside) {
 				return runsCommands(w.tool)
 			}
 		}

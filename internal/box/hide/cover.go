@@ -29,10 +29,18 @@ type Cover struct {
 	Inside []string `json:"inside,omitempty"`
 }
 
+// CheckMountable refuses a path that the engine's API cannot carry.
+func CheckMountable(file string) error {
+	if !utf8.ValidString(file) {
+		return fault.Invalid("the engine cannot cover %q, whose name is not UTF-8; rename it", file)
+	}
+	return nil
+}
+
 // NewCover creates the cover's source in dir, where boxes share it.
 func NewCover(dir string, file File) (Cover, error) {
-	if !utf8.ValidString(file.Path) {
-		return Cover{}, fault.Invalid("the engine cannot cover %q, whose name is not UTF-8; rename it", file.Path)
+	if err := CheckMountable(file.Path); err != nil {
+		return Cover{}, err
 	}
 	names, links := []string{"/empty"}, map[string]string{}
 	if file.Dir {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/docker/go-units"
 
@@ -53,6 +54,12 @@ type Container struct {
 	Confinement Confinement `json:"confinement"`
 	// KeepLogs is for output that is read later. A run's may hold secrets, and has a reader already.
 	KeepLogs bool `json:"keepLogs,omitempty"`
+}
+
+// With returns the container with the payload's command and variables.
+func (c Container) With(payload Payload) Container {
+	c.Command, c.Env = slices.Concat(c.Command, payload.Command), slices.Concat(payload.Env, c.Env)
+	return c
 }
 
 // A File is a read-only file in a container. The payload has its content under Name.

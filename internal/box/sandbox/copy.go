@@ -34,7 +34,7 @@ func (s *Sandboxes) Transfer(ctx context.Context, workspaceID string) (transfer.
 	if err != nil {
 		return transfer.Box{}, err
 	}
-	_, hiding := s.guardOf(&box, p.Workspace)
+	hiding := hideRules(p.Workspace)
 	return transfer.Box{
 		Mounted:  p.Workspace.Folders.Sources(),
 		Warn:     s.engine.Warn,

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"context"
 	"os"
 	"slices"
 
@@ -16,15 +15,20 @@ import (
 	"boxbuild/internal/files"
 )
 
-// guardOf returns how a sandbox's folders are guarded at each start, and what is hidden in them.
-func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) (gitguard.Options, hide.Rules) {
+// hideRules returns what is hidden in a sandbox's folders.
+func hideRules(w plan.Workspace) hide.Rules {
 	rules := w.Hide
 	// The container has these covers, whatever has happened to the files.
 	rules.Always = w.Folders.AllOnHost(w.Hidden)
+	return rules
+}
+
+// guardOf returns how a sandbox's folders are guarded at each start.
+func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) gitguard.Options {
 	return gitguard.Options{
 		ID: box.ID, State: s.engine.State, Folders: w.Folders, Detached: true, Writable: w.WritableGit,
 		Mounted: append([]mounts.Mount{}, w.Git...), Hidden: w.Hidden, Private: w.Private, Covers: w.Covers,
-	}, rules
+	}
 }
 
 // guardStart records what the repositories hold before the box can change it.
@@ -32,22 +36,20 @@ func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 	if len(w.Folders) == 0 {
 		return nil
 	}
-	opts, rules := s.guardOf(box, w)
 	s.awaitKeeper(box)
-	if _, err := workspace.FindHidden(s.engine.State, w.Folders.Sources(), rules, s.engine.Warn); err != nil {
+	if _, err := workspace.FindHidden(s.engine.State, w.Folders.Sources(), hideRules(w), s.engine.Warn); err != nil {
 		return err
 	}
-	_, err := s.engine.BeginGuard(opts)
+	_, err := s.engine.BeginGuard(s.guardOf(box, w))
 	return err
 }
 
 // keeperJob returns nil for a sandbox that has no folder of the host.
-func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.InspectResponse) (*keeperJob, error) {
-	p, err := s.planOf(ctx, box, found)
-	if err != nil || len(p.Workspace.Folders) == 0 {
-		return nil, err
+func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse, p *plan.Plan) *keeperJob {
+	if len(p.Workspace.Folders) == 0 {
+		return nil
 	}
-	opts, rules := s.guardOf(box, p.Workspace)
+	opts, rules := s.guardOf(box, p.Workspace), hideRules(p.Workspace)
 	job := &keeperJob{
 		Engine: s.engine.Client.Host(), State: s.engine.State, ContainerID: box.ContainerID,
 		Reason: s.reasonFile(box), Intent: s.intentPath(box.WorkspaceID), Guard: opts, Hide: rules,
@@ -66,7 +68,7 @@ func (s *Sandboxes) keeperJob(ctx context.Context, box *Sandbox, found *api.Insp
 			})
 		}
 	}
-	return job, nil
+	return job
 }
 
 // guardEnd reports what has changed since the first start after the last report. It

@@ -18,11 +18,7 @@ import (
 )
 
 // beginRecording completes the description of a sandbox in entry, and adds that. The caller holds the lock.
-func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api.InspectResponse, entry history.Entry) error {
-	p, err := s.planOf(ctx, box, found)
-	if err != nil {
-		return err
-	}
+func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan, entry history.Entry) error {
 	entry.Sandbox, entry.Box, entry.Container, entry.Watched = box.WorkspaceID, box.ID, box.ContainerID, len(p.Workspace.Folders) > 0
 	if entry.Command == nil {
 		entry.Command = container.MaskOf(found.Config).Command(p.Command)
@@ -36,7 +32,7 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 	if err := s.engine.BeginRecording(ctx, &entry); err != nil {
 		return err
 	}
-	err = s.engine.Checkpoint(ctx, &entry, s.checkpointScope(box, p))
+	err := s.engine.Checkpoint(ctx, &entry, s.checkpointScope(box, p))
 	// A running sandbox needs its entry even if the checkpoint failed.
 	if err != nil && !alive(found.State.Status) {
 		s.engine.EndRecording(ctx, box.ID, container.Ending{NeverStarted: true})
@@ -50,7 +46,7 @@ func (s *Sandboxes) checkpointScope(box *Sandbox, p *plan.Plan) checkpoint.Scope
 		return checkpoint.Scope{}
 	}
 	scope := container.Scope(p)
-	_, scope.Hide = s.guardOf(box, p.Workspace)
+	scope.Hide = hideRules(p.Workspace)
 	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.State, box.ID)...)
 	return scope
 }
@@ -69,7 +65,11 @@ func (s *Sandboxes) recordAttach(ctx context.Context, workspaceID string, comman
 			mask.Add(name, value)
 		}
 		s.engine.EndRecording(ctx, box.ID, container.Ending{At: time.Now(), Seen: true, Continues: true})
-		return box, s.beginRecording(ctx, box, found, history.Entry{Kind: history.KindAttach, Command: mask.Command(command)})
+		p, err := s.planOf(ctx, box, found)
+		if err != nil {
+			return nil, err
+		}
+		return box, s.beginRecording(ctx, box, found, p, history.Entry{Kind: history.KindAttach, Command: mask.Command(command)})
 	})
 	return err
 }
@@ -90,7 +90,11 @@ func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.
 	if started && begun.Event != EventStarted {
 		s.engine.EndRecording(ctx, box.ID, container.Ending{Continues: true})
 		entry := history.Entry{Kind: history.KindSandbox, Start: container.EngineTime(found.State.StartedAt)}
-		if err := s.beginRecording(ctx, box, found, entry); err != nil {
+		p, err := s.planOf(ctx, box, found)
+		if err == nil {
+			err = s.beginRecording(ctx, box, found, p, entry)
+		}
+		if err != nil {
 			s.engine.Warn("the history lacks the start of %s: %v", box.running().Name, err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
@@ -41,11 +42,11 @@ func (s *Sandboxes) takeLease(ctx context.Context, box *Sandbox) (*state.Lease, 
 
 // startKeeper starts the process that keeps a sandbox's covers in place, and passes it the lease.
 // The caller then starts the container, unless that runs. Last it calls covered, which waits for the covers.
-func (s *Sandboxes) startKeeper(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) (covered func(context.Context) error, err error) {
+func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease) (covered func(context.Context) error, err error) {
 	defer lease.Release()
-	job, err := s.keeperJob(ctx, box, found)
+	job := s.keeperJob(box, found, p)
 	if job == nil {
-		return func(context.Context) error { return nil }, err
+		return func(context.Context) error { return nil }, nil
 	}
 	failed := func(cause any) error {
 		return fault.Of(fault.ErrUnguarded, "cannot watch the folders of sandbox %q: %v", box.WorkspaceID, cause)
@@ -103,7 +104,11 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 	if found == nil || !alive(found.State.Status) {
 		return err
 	}
-	covered, err := s.startKeeper(ctx, box, found, lease)
+	p, err := s.planOf(ctx, box, found)
+	if err != nil {
+		return err
+	}
+	covered, err := s.startKeeper(box, found, p, lease)
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	lease, err := s.takeLease(ctx, box)
 	if err == nil {
 		defer lease.Release()
-		err = s.beginRecording(ctx, box, found, history.Entry{Kind: history.KindSandbox})
+		err = s.beginRecording(ctx, box, found, p, history.Entry{Kind: history.KindSandbox})
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.clearIntent(box.WorkspaceID))
@@ -80,7 +80,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	// No deadline: an engine that starts a hundred containers at once is slow.
 	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
-	if err := s.startCovered(ctx, box, found, lease); errors.Is(err, fault.ErrUnavailable) {
+	if err := s.startCovered(ctx, box, found, p, lease); errors.Is(err, fault.ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
 		s.endFailedStart(ctx, box, found, err)
@@ -102,8 +102,8 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 }
 
 // startCovered starts a sandbox's container and its keeper, or neither.
-func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, lease *state.Lease) error {
-	covered, err := s.startKeeper(ctx, box, found, lease)
+func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease) error {
+	covered, err := s.startKeeper(box, found, p, lease)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func resolveRepos(given []Repo) ([]Repo, error) {
 		}
 		// The inner repository's guards would not cover its path inside the outer one's mount.
 		for _, other := range repos {
-			if files.Within(other.Path, source) || files.Within(source, other.Path) {
+			if files.Nested(other.Path, source) {
 				return nil, fault.Invalid("the repositories %s (%s) and %s (%s) overlap; mount only the outer one", other.Name, other.Path, repo.Name, source)
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"unicode/utf8"
 
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/listing"
@@ -127,19 +126,11 @@ func (s *Survey) findReadOnly(paths []string) error {
 			if _, err := os.Stat(file); given == "" || err != nil || !files.Within(f.Source, file) {
 				continue
 			}
-			if err := CheckMountable(file); err != nil {
+			if err := hide.CheckMountable(file); err != nil {
 				return err
 			}
 			s.ReadOnly = append(s.ReadOnly, file)
 		}
-	}
-	return nil
-}
-
-// CheckMountable refuses a path that the engine's API cannot carry.
-func CheckMountable(file string) error {
-	if !utf8.ValidString(file) {
-		return fault.Invalid("the engine cannot cover %q, whose name is not UTF-8; rename it", file)
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 	}
 	return made, plan.Payload{
 		Env: network.env, Command: command.args, Files: contents,
-		APIKey: network.apiKey, Indexes: f.Indexes, Mask: mask, Warnings: p.warnings,
+		Credentials: network.credentials, Mask: mask, Warnings: p.warnings,
 	}, nil
 }
 

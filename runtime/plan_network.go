@@ -17,8 +17,8 @@ type networkPlan struct {
 	hosts []string
 	ports portPlan
 	// env is the user's environment, as the box's network changes it.
-	env    gateway.Env
-	apiKey string
+	env         gateway.Env
+	credentials gateway.Credentials
 }
 
 // network plans each mode by itself.
@@ -31,7 +31,7 @@ func (p *planner) network() (n networkPlan, err error) {
 	n.Network = plan.Network{Mode: string(cmp.Or(spec.Mode, NetworkOpen)), SSHAgent: spec.SSHAgent}
 	n.Allow, n.MaxTokens = spec.Allow, spec.MaxTokens
 	n.Provider = plan.Provider{Name: row.Name, URL: spec.ProviderURL, Header: spec.ProviderHeader}
-	n.env = p.envWithKey(row)
+	n.env, n.credentials.Values = p.envWithKey(row), map[string]string{}
 	if n.ports, err = p.ports(); err != nil {
 		return n, err
 	}
@@ -73,7 +73,7 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 		if err := gateway.CheckIndex(address); err != nil {
 			return err
 		}
-		n.Indexes = append(n.Indexes, plan.WithoutLogin(address))
+		n.Sources = append(n.Sources, gateway.Source{Kind: gateway.SourcePython, URL: plan.WithoutLogin(address)})
 	}
 	if err := n.env.UseProxy(p.facts.Image.Agent, p.facts.Indexes); err != nil {
 		return err

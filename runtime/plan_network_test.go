@@ -55,7 +55,7 @@ func TestOnlyTheChosenProvidersKeyEnters(t *testing.T) {
 		n.Mode = NetworkAllowlist
 		made, payload = planned(t, agent.Default, n, dotenv)
 		assert.NotContains(t, strings.Join(payload.Env, " ")+made.Encode(), "the-real-key")
-		assert.Equal(t, "the-real-key-of-"+p.Name, payload.APIKey)
+		assert.Equal(t, "the-real-key-of-"+p.Name, payload.Credentials.Values[p.KeyVariable])
 		assert.Empty(t, payload.Warnings)
 	}
 
@@ -116,7 +116,7 @@ func TestAnAllowlistLeavesNoSecretWithTheContainer(t *testing.T) {
 	}
 	in.facts.Indexes = []string{"https://me:secret@index.example/simple"}
 	made, payload := in.plan(t)
-	assert.Equal(t, key, payload.APIKey)
+	assert.Equal(t, key, payload.Credentials.Values[provider.Default.KeyVariable])
 	assert.NotContains(t, strings.Join(payload.Env, " ")+made.Encode(), "secret")
 }
 
@@ -125,7 +125,7 @@ func TestABoxThatWasGivenNoKeyGetsNone(t *testing.T) {
 	in.spec.Network.Mode, in.facts.Keys = NetworkAllowlist, map[string]string{provider.Default.KeyVariable: "sk-of-this-process"}
 	made, payload := in.plan(t)
 	assert.False(t, made.Network.HasKey)
-	assert.Empty(t, payload.APIKey+gateway.Env(payload.Env).Get(provider.Default.KeyVariable))
+	assert.Empty(t, payload.Credentials.Values[provider.Default.KeyVariable]+gateway.Env(payload.Env).Get(provider.Default.KeyVariable))
 }
 
 func TestAnOpenNetworkLeavesTheEnvironmentAlone(t *testing.T) {

@@ -62,8 +62,9 @@ func (p *planner) connectAgent(n *networkPlan, row provider.Provider) error {
 		key := n.env.Get(row.KeyVariable)
 		n.env.HideKey(row.KeyVariable, key)
 		n.env.HideKey(row.KeyVariable, p.req.APIKey)
-		n.apiKey = cmp.Or(p.req.APIKey, key)
-		n.HasKey = n.apiKey != ""
+		if key = cmp.Or(p.req.APIKey, key); key != "" {
+			n.HasKey, n.credentials.Values[row.KeyVariable] = true, key
+		}
 	}
 	usersAddress := ""
 	if spec.ProviderURL == "" {

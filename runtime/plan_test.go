@@ -157,7 +157,7 @@ func TestPlans(t *testing.T) {
 			// The rest comes from the stored plan, as it does at a sandbox's start.
 			shown := map[string]any{"plan": stored, "payload": map[string]any{
 				"env": payload.Env, "command": payload.Command, "files": slices.Sorted(maps.Keys(payload.Files)),
-				"apiKey": payload.APIKey, "warnings": warningsOf(payload),
+				"credentials": payload.Credentials, "warnings": warningsOf(payload),
 			}}
 			for _, name := range stored.Services.Names() {
 				server := stored.Server(name)

@@ -25,6 +25,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
@@ -41,8 +42,8 @@ const (
 type Gateway struct {
 	// Key returns the value of a provider's variable.
 	Key func(variable string) string
-	// Indexes are the plan's, with their logins.
-	Indexes []string
+	// Logins are those of the plan's sources.
+	Logins []web.Credential
 	// SSHAuthSock and Log are as in runtime.Gateway.
 	SSHAuthSock string
 	Log         io.Writer
@@ -71,13 +72,17 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{Routes: e.plan.Routes, Indexes: e.settings.Indexes, Log: e.settings.Log, Contact: e.count, Namer: namer}
+	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer}
+	config.Credentials = gateway.Credentials{Values: map[string]string{}, Logins: e.settings.Logins}
+	for _, secret := range e.plan.Secrets {
+		config.Credentials.Values[secret.Name] = e.settings.Key(secret.Name)
+	}
 	if e.plan.RelaysProvider {
 		if config.Provider, err = e.plan.Provider.Row(); err != nil {
 			return err
 		}
 		if e.plan.HasKey {
-			config.APIKey = e.settings.Key(config.Provider.KeyVariable)
+			config.Credentials.Values[config.Provider.KeyVariable] = e.settings.Key(config.Provider.KeyVariable)
 		}
 	}
 	if config.Log == nil {
@@ -96,17 +101,6 @@ func (e *egress) open(namer fault.Namer) (err error) {
 		return fault.Of(fault.ErrConflict, "%w", err)
 	}
 	return err
-}
-
-// withLogins returns the indexes of a plan, each with its login if it is among those known.
-func withLogins(planned, known []string) []string {
-	all := slices.Clone(planned)
-	for i, address := range all {
-		if j := slices.IndexFunc(known, func(other string) bool { return plan.WithoutLogin(other) == address }); j >= 0 {
-			all[i] = known[j]
-		}
-	}
-	return all
 }
 
 // HostIndexes returns the indexes that the host's pip uses, as the box's is told to.
@@ -254,9 +248,6 @@ func (e *egress) summary() string {
 // ServeGateway connects a running container that another process may have made,
 // until ctx ends or the container stops. It returns a summary of what it refused.
 func (e *Engine) ServeGateway(ctx context.Context, box Running, startedAt time.Time, p *plan.Plan, gw Gateway) (summary string, err error) {
-	// A plan has no logins. Where this host's pip has one, the gateway uses it.
-	known, _ := HostIndexes()
-	gw.Indexes = withLogins(p.Network.Indexes, known)
 	served := &egress{plan: p.Network, settings: gw, helper: p.Helper, startedAt: startedAt}
 	if err := served.open(e.Namer); err != nil {
 		return "", err

@@ -22,8 +22,6 @@ func TestTheGatewayGetsTheLoginsOfTheHostsIndexes(t *testing.T) {
 	known, err := HostIndexes()
 	require.NoError(t, err)
 	assert.Equal(t, []string{index, "https://extra.example/simple"}, known)
-
-	assert.Equal(t, []string{index, "https://other.example"}, withLogins([]string{"https://index.example/simple", "https://other.example"}, known))
 }
 
 func TestTheGatewayAsksOnlyForTheKeyThatItsBoxWasGiven(t *testing.T) {

@@ -119,7 +119,8 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	}
 	payload := r.request.Payload
 	r.egress = egress{plan: r.plan.Network, settings: r.opts.Gateway}
-	r.egress.settings.Key, r.egress.settings.Indexes = func(string) string { return payload.APIKey }, payload.Indexes
+	r.egress.settings.Key = func(variable string) string { return payload.Credentials.Values[variable] }
+	r.egress.settings.Logins = payload.Credentials.Logins
 	if err := r.egress.open(r.e.Namer); err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package gateway
 
-import "boxbuild/internal/provider"
+import (
+	"errors"
+
+	"boxbuild/internal/provider"
+)
 
 // The verdicts on a connection.
 const (
@@ -14,7 +18,11 @@ type Contact struct {
 	// Target is HOST:PORT, or "" for a request that named none.
 	Target  string
 	Verdict string
-	Tokens  provider.Tokens
+	// Reason says why it was refused, and Allow has the entries that would have admitted it, if any
+	// would. One ends in ":PORT" if only a lookup of its name was seen.
+	Reason string
+	Allow  []string
+	Tokens provider.Tokens
 }
 
 // connected reports a connection when it starts. Its log line is written only when it
@@ -36,6 +44,9 @@ func (j *journal) reportContact(e *entry) {
 	if c.Verdict == Failed && (e.Status != 0 || e.Sent > 0) {
 		// It failed after connecting, so the host may have received the box's data.
 		c.Verdict = Allowed
+	}
+	if refused, ok := errors.AsType[*refusal](e.err); ok {
+		c.Reason, c.Allow = e.Reason, refused.allow
 	}
 	if e.Tokens != nil {
 		c.Tokens = *e.Tokens

@@ -35,30 +35,15 @@ import (
 	"boxbuild/internal/provider"
 )
 
-// Routes say what a gateway admits and publishes. They hold no secret, and a box's plan stores them.
-type Routes struct {
-	// Proxy turns on the proxy.
-	Proxy bool `json:"proxy,omitempty"`
-	// Allow has the entries of the allowlist.
-	Allow []string `json:"allow,omitempty"`
-	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
-	TCP bool `json:"tcp,omitempty"`
-	// Ports are published from New until Close.
-	Ports []Port `json:"ports,omitempty"`
-	// MaxTokens, if set, blocks further calls to the provider once its replies have reported that many tokens.
-	MaxTokens int64 `json:"maxTokens,omitempty"`
-}
-
 // Config says what a gateway serves. The zero value serves nothing.
 type Config struct {
 	Routes
 	// Provider, if it has an address, turns on the route to it.
-	Provider provider.Provider
-	// APIKey replaces the placeholder on requests to Provider.
-	APIKey string
-	// Indexes are Python indexes, with any credentials that they need.
-	Indexes []string
-	// IndexProxy, if set, is the proxy for Indexes and for the hosts of their files.
+	Provider    provider.Provider
+	Credentials Credentials
+	// AllowCommand starts the command that a refusal names. The default is "boxbuild allow".
+	AllowCommand string
+	// IndexProxy, if set, is the proxy for Python's indexes and for the hosts of their files.
 	IndexProxy string
 	// CAFile is trusted besides the system's CA certificates and SSL_CERT_FILE.
 	CAFile string
@@ -132,12 +117,8 @@ func New(c Config) (*Gateway, error) {
 }
 
 func (g *Gateway) configureProxy(c Config) error {
-	for _, entry := range c.Allow {
-		rules, err := parseAllow(entry)
-		if err != nil {
-			return err
-		}
-		g.policy.add(rules...)
+	if err := g.Allow(c.Allow...); err != nil {
+		return err
 	}
 	if c.TCP {
 		g.forwards = tcpForwards(c.Allow)
@@ -150,8 +131,8 @@ func (g *Gateway) configureProxy(c Config) error {
 	}
 	// A company's index is usually on its private network, and the user has chosen it for
 	// the host as well as for the box.
-	for _, address := range c.Indexes {
-		u, t, err := parseURL("the Python index", address)
+	for _, source := range c.Sources {
+		u, t, err := parseURL("the Python index", source.URL)
 		if err != nil {
 			return err
 		}
@@ -159,6 +140,18 @@ func (g *Gateway) configureProxy(c Config) error {
 		g.indexes = append(g.indexes, &index{url: u, target: t})
 		g.indexHosts.Store(t, true)
 		g.policy.add(rulesFor(t, zonePrivate)...)
+	}
+	return nil
+}
+
+// Allow adds entries to the allowlist. It is safe to call while the gateway serves.
+func (g *Gateway) Allow(entries ...string) error {
+	for _, entry := range entries {
+		rules, err := parseAllow(entry)
+		if err != nil {
+			return err
+		}
+		g.policy.add(rules...)
 	}
 	return nil
 }

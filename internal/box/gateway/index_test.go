@@ -37,7 +37,7 @@ func TestFileHostsAreLearnedFromTheIndex(t *testing.T) {
 				w.WriteHeader(http.StatusNotFound)
 			}
 		})
-		r := newRig(t, Config{Routes: Routes{Proxy: true}, Indexes: []string{"http://me:secret@" + named("localhost", index) + "/simple"}})
+		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://me:secret@" + named("localhost", index) + "/simple"}}}})
 
 		status, _ := r.get("http://" + named(hostAlias, index) + "/simple/")
 		assert.Contains(t, status, "401", "the box brings its own login")
@@ -61,7 +61,7 @@ func TestAnIndexThatIsDownIsReportedAndNotHammered(t *testing.T) {
 		asked.Add(1)
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
-	r := newRig(t, Config{Routes: Routes{Proxy: true}, Indexes: []string{"http://me:secret@" + named("127.0.0.1", index)}})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://me:secret@" + named("127.0.0.1", index)}}}})
 	for range 3 {
 		status, _ := r.get("http://" + named("files.example", index))
 		assert.Contains(t, status, "Network.Allow=files.example")

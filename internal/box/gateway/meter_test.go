@@ -78,7 +78,7 @@ func TestACompressedStreamIsCountedSearchedAndNotHeldBack(t *testing.T) {
 		_, _ = io.WriteString(out, realKey)
 		_ = out.Close()
 	})
-	r := newRig(t, Config{Provider: at(server.URL), APIKey: realKey})
+	r := newRig(t, Config{Provider: at(server.URL), Credentials: withKey})
 	for name := range encoders {
 		resp := r.post("/" + name)
 		body := bufio.NewReader(resp.Body)
@@ -108,7 +108,7 @@ func TestAProvidersFaultsReachTheAgentUnchanged(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	})
-	r := newRig(t, Config{Provider: at(server.URL), APIKey: realKey})
+	r := newRig(t, Config{Provider: at(server.URL), Credentials: withKey})
 	for path, status := range statuses {
 		resp := r.post(path)
 		assert.Equal(t, []any{status, "7", fault}, []any{resp.StatusCode, resp.Header.Get("Retry-After"), readBody(resp)})
@@ -127,7 +127,7 @@ func TestTheKeyMovesToTheProvidersHeader(t *testing.T) {
 		_, _ = io.WriteString(&heard, req.URL.Path+"\n")
 		_ = req.Header.Write(&heard)
 	})
-	r := newRig(t, Config{Provider: provider.Provider{URL: server.URL + "/team/v1", Header: "api-key"}, APIKey: realKey})
+	r := newRig(t, Config{Provider: provider.Provider{URL: server.URL + "/team/v1", Header: "api-key", KeyVariable: provider.Default.KeyVariable}, Credentials: withKey})
 	r.raw(serviceProvider, "POST /v1/messages HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer "+placeholderKey+"\r\n\r\n")
 	assert.Regexp(t, `^/team/v1/messages\n(?s:.*)Api-Key: `+realKey, heard.String())
 	assert.NotContains(t, heard.String(), "Authorization")

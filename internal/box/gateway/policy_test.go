@@ -95,7 +95,7 @@ func TestTheConfiguredIndexMayBePrivateAndNoNearer(t *testing.T) {
 	for addr, admitted := range map[string]bool{
 		"10.0.0.5": true, "100.64.0.1": true, "127.0.0.1": false, ownAddr: false, "169.254.169.254": false, "fd00:ec2::254": false,
 	} {
-		g, err := New(Config{Routes: Routes{Proxy: true}, Provider: at("https://models.example"), Indexes: []string{"https://index.example/simple"}})
+		g, err := New(Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "https://index.example/simple"}}}, Provider: at("https://models.example")})
 		require.NoError(t, err)
 		p, _ := fakePolicy(t, nil, addr)
 		p.add(g.policy.rules...)
@@ -110,7 +110,7 @@ func TestAnIndexLeadsNoNearerThanItself(t *testing.T) {
 		publicAddr: {true, false, false, false, false},
 		"10.0.0.5": {true, true, false, false, false},
 	} {
-		g, err := New(Config{Routes: Routes{Proxy: true}, Provider: at("https://models.example"), Indexes: []string{"https://index.example/simple"}})
+		g, err := New(Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "https://index.example/simple"}}}, Provider: at("https://models.example")})
 		require.NoError(t, err)
 		fake, _ := fakePolicy(t, nil, indexAddr)
 		g.policy.lookup, g.companyProxy = fake.lookup, noProxy

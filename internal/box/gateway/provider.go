@@ -76,7 +76,7 @@ func (g *Gateway) configureProvider(c Config) error {
 	}
 	// Like an index, it may be on the company's network.
 	g.policy.add(rulesFor(t, zonePrivate)...)
-	g.provider = &providerRoute{row: c.Provider, base: base, target: t, key: c.APIKey, transport: newTransport(g.roots), meter: meter{limit: c.MaxTokens}}
+	g.provider = &providerRoute{row: c.Provider, base: base, target: t, key: c.Credentials.Values[c.Provider.KeyVariable], transport: newTransport(g.roots), meter: meter{limit: c.MaxTokens}}
 	g.provider.transport.Proxy = func(req *http.Request) (*url.URL, error) { return g.companyProxy(req.URL) }
 	return nil
 }

@@ -45,7 +45,7 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 	})
 	ca := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600))
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Provider: at(provider.URL + "/zen/v1/"), CAFile: ca, APIKey: realKey})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Provider: at(provider.URL + "/zen/v1/"), CAFile: ca, Credentials: withKey})
 	auth := " HTTP/1.1\r\nHost: other.example\r\nAuthorization: Bearer " + placeholderKey + "\r\n"
 
 	for _, request := range []string{
@@ -92,7 +92,7 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 func TestAnUntrustedProviderGetsNoKey(t *testing.T) {
 	t.Parallel()
 	impostor := serveTLS(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was sent") })
-	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(impostor.URL), APIKey: realKey})
+	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(impostor.URL), Credentials: withKey})
 	status, _ := r.raw(serviceProvider, "GET / HTTP/1.1\r\nHost: x\r\nX-Api-Key: "+placeholderKey+"\r\n\r\n")
 	assert.Contains(t, status, "502 boxbuild: tls: failed to verify certificate")
 }
@@ -106,7 +106,7 @@ func TestRepliesAreStreamed(t *testing.T) {
 		<-req.Context().Done()
 		close(abandoned)
 	})
-	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(provider.URL), APIKey: realKey})
+	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(provider.URL), Credentials: withKey})
 	resp, err := r.client(serviceProvider).Post("http://"+providerAddr+"/chat/completions", "", nil)
 	require.NoError(t, err)
 	line, err := bufio.NewReader(resp.Body).ReadString('\n')
@@ -125,7 +125,7 @@ func TestAReplyMayOvertakeItsRequest(t *testing.T) {
 		assert.NoError(t, errors.Join(reply.EnableFullDuplex(), reply.Flush()))
 		_, _ = io.Copy(w, req.Body)
 	})
-	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(provider.URL), APIKey: realKey})
+	r := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(provider.URL), Credentials: withKey})
 	body, rest := io.Pipe()
 	giveUp := time.AfterFunc(time.Minute, func() { _ = rest.CloseWithError(errors.New("no reply came")) })
 	defer giveUp.Stop()

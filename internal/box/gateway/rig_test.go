@@ -41,6 +41,8 @@ type rig struct {
 	stop func()
 }
 
+var withKey = Credentials{Values: map[string]string{provider.Default.KeyVariable: realKey}}
+
 func noProxy(*url.URL) (*url.URL, error) { return nil, nil }
 
 func resolveHere(context.Context, string) ([]netip.Addr, error) { return loopbacks[:1], nil }

@@ -71,7 +71,7 @@ func TestPipsProxyServesTheIndexAndItsFilesAlone(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `<a href="http://files.example/pip.whl">proxied %s`, req.Host)
 	})
 	other := serve(t, sayHost)
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Indexes: []string{"http://index.example/simple"}, IndexProxy: pips.URL}, func(g *Gateway) {
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other), Sources: []Source{{SourcePython, "http://index.example/simple"}}}, IndexProxy: pips.URL}, func(g *Gateway) {
 		g.policy.lookup = func(_ context.Context, name string) ([]netip.Addr, error) {
 			if name == "other.example" {
 				return loopbacks[:1], nil

@@ -23,9 +23,7 @@ type Network struct {
 	Mode string `json:"mode"`
 	// Routes are what the gateway admits and publishes.
 	gateway.Routes
-	// Indexes are the Python indexes that it admits, without their logins.
-	Indexes  []string `json:"indexes,omitempty"`
-	SSHAgent bool     `json:"sshAgent,omitempty"`
+	SSHAgent bool `json:"sshAgent,omitempty"`
 
 	Provider Provider `json:"provider"`
 	// RelaysProvider says that the box reaches its provider through the gateway.

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/history"
@@ -89,9 +90,8 @@ type Payload struct {
 	Command []string
 	// Files has the content of each [File], by its name.
 	Files map[string][]byte
-	// APIKey and Indexes, with their logins, are for the gateway.
-	APIKey  string
-	Indexes []string
+	// Credentials are for the gateway.
+	Credentials gateway.Credentials
 	// Mask knows every value that must stay out of the history.
 	Mask history.Mask
 	// Warnings are reported once the container exists, so that a caller who builds a

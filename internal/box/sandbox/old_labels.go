@@ -92,10 +92,14 @@ func (s *Sandboxes) planFromOldLabels(ctx context.Context, box *Sandbox, found *
 
 func (old oldNetwork) plan() plan.Network {
 	allowlist := old.Mode == plan.Allowlist
+	var indexes []gateway.Source
+	for _, address := range old.Indexes {
+		indexes = append(indexes, gateway.Source{Kind: gateway.SourcePython, URL: address})
+	}
 	return plan.Network{
-		Mode:    cmp.Or(old.Mode, plan.Open),
-		Routes:  gateway.Routes{Proxy: allowlist, Allow: old.Allow, TCP: old.TCP, Ports: old.Ports, MaxTokens: old.MaxTokens},
-		Indexes: old.Indexes, SSHAgent: old.SSHAgent, HasKey: old.Key, RelaysProvider: allowlist || old.ProviderRelayed,
+		Mode:     cmp.Or(old.Mode, plan.Open),
+		Routes:   gateway.Routes{Proxy: allowlist, Allow: old.Allow, Sources: indexes, TCP: old.TCP, Ports: old.Ports, MaxTokens: old.MaxTokens},
+		SSHAgent: old.SSHAgent, HasKey: old.Key, RelaysProvider: allowlist || old.ProviderRelayed,
 		Provider: plan.Provider{Name: old.ProviderName, URL: old.Provider, Header: old.ProviderHeader},
 	}
 }

@@ -50,9 +50,9 @@ func TestTheLabelsOfAnOlderSandboxAreReadAsAPlan(t *testing.T) {
 		Git:    []mounts.Mount{{Source: "/src/api/.git", Target: "/workspace/api/.git", Dir: true}},
 	}, p.Workspace)
 	assert.Equal(t, plan.Network{
-		Mode:    plan.Allowlist,
-		Routes:  gateway.Routes{Proxy: true, Allow: []string{"db.example:5432"}, TCP: true, Ports: []gateway.Port{{Host: "127.0.0.1:8001", Box: 8000}}, MaxTokens: 5},
-		Indexes: []string{"https://index.example"}, HasKey: true, RelaysProvider: true,
+		Mode:   plan.Allowlist,
+		Routes: gateway.Routes{Proxy: true, Allow: []string{"db.example:5432"}, Sources: []gateway.Source{{Kind: gateway.SourcePython, URL: "https://index.example"}}, TCP: true, Ports: []gateway.Port{{Host: "127.0.0.1:8001", Box: 8000}}, MaxTokens: 5},
+		HasKey: true, RelaysProvider: true,
 		Provider: plan.Provider{Name: "openai", URL: "https://models.example", Header: "api-key"},
 	}, p.Network)
 	assert.Equal(t, plan.Services{Owner: "5a", Image: "sha256:1d", All: map[string]plan.Service{"db": {Service: service.Service{Preset: "postgres"}, Stop: 2}}}, p.Services)

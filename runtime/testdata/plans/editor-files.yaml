@@ -1,6 +1,8 @@
 payload:
-    apiKey: ""
     command: null
+    credentials:
+        Logins: null
+        Values: {}
     env:
         - TZ=Europe/Kyiv
     files:

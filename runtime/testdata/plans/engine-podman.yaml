@@ -19,11 +19,13 @@ keeper of db:
     networkOf: boxbuild-run-1
     user: 1000:1000
 payload:
-    apiKey: ""
     command:
         - curl
         - -u
         - s3cret-key
+    credentials:
+        Logins: null
+        Values: {}
     env:
         - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example

@@ -1,6 +1,8 @@
 payload:
-    apiKey: ""
     command: null
+    credentials:
+        Logins: null
+        Values: {}
     env: null
     files: null
     warnings: null

@@ -1,9 +1,12 @@
 payload:
-    apiKey: s3cret-key
     command:
         - curl
         - -u
         - s3cret-key
+    credentials:
+        Logins: null
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
         - BOXBUILD_NETWORK=allowlist
         - OPENCODE_DISABLE_MODELS_FETCH=1
@@ -57,8 +60,6 @@ plan:
             - '*.example.com'
             - db.example:5432
         hasKey: true
-        indexes:
-            - https://index.example/simple
         mode: allowlist
         ports:
             - box: 8000
@@ -67,6 +68,9 @@ plan:
             name: opencode
         proxy: true
         relaysProvider: true
+        sources:
+            - kind: python
+              url: https://index.example/simple
         tcp: true
     v: 1
     variables:

@@ -1,7 +1,9 @@
 payload:
-    apiKey: ""
     command:
         - opencode
+    credentials:
+        Logins: null
+        Values: {}
     env:
         - TZ=Europe/Kyiv
     files:

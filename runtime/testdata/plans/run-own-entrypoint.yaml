@@ -18,9 +18,11 @@ keeper of db:
     networkOf: boxbuild-run-1
     user: 1000:1000
 payload:
-    apiKey: ""
     command:
         - opencode
+    credentials:
+        Logins: null
+        Values: {}
     env: null
     files: null
     warnings: null

@@ -1,9 +1,11 @@
 payload:
-    apiKey: ""
     command:
         - curl
         - -u
         - s3cret-key
+    credentials:
+        Logins: null
+        Values: {}
     env:
         - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example

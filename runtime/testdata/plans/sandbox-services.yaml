@@ -18,8 +18,10 @@ keeper of db:
     networkOf: boxbuild-shop-1
     user: 1000:1000
 payload:
-    apiKey: ""
     command: null
+    credentials:
+        Logins: null
+        Values: {}
     env: null
     files: null
     warnings: null

@@ -1,0 +1,60 @@
+package gateway
+
+import "boxbuild/internal/fetch/web"
+
+// Routes say what a gateway admits and publishes. They hold no secret, and a box's plan stores them.
+type Routes struct {
+	// Open says that the box has a network of its own. The gateway then only adds credentials.
+	Open bool `json:"open,omitempty"`
+	// Proxy turns on the proxy.
+	Proxy bool `json:"proxy,omitempty"`
+	// Allow has the entries of the allowlist.
+	Allow []string `json:"allow,omitempty"`
+	// Sources are admitted to read.
+	Sources []Source `json:"sources,omitempty"`
+	// Secrets are put in place of their placeholders.
+	Secrets []Secret `json:"secrets,omitempty"`
+	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
+	TCP bool `json:"tcp,omitempty"`
+	// Ports are published from New until Close.
+	Ports []Port `json:"ports,omitempty"`
+	// MaxTokens, if set, blocks further calls to the provider once its replies have reported that many tokens.
+	MaxTokens int64 `json:"maxTokens,omitempty"`
+}
+
+// A Source is a registry or a repository that a box may read from, and not write to.
+type Source struct {
+	Kind SourceKind `json:"kind"`
+	// URL has no login. Its host may be *.DOMAIN.
+	URL string `json:"url"`
+}
+
+// A SourceKind says which requests count as reads.
+type SourceKind string
+
+// The kinds of source.
+const (
+	// SourceFiles admits GET and HEAD below its address.
+	SourceFiles SourceKind = "files"
+	// SourcePython is a simple index, and also admits the hosts that its files are on.
+	SourcePython SourceKind = "python"
+	// SourceNPM also admits the POST of an audit.
+	SourceNPM SourceKind = "npm"
+	// SourceGit admits a fetch.
+	SourceGit SourceKind = "git"
+)
+
+// A Secret is a variable in which the box has a placeholder. Its hosts get the real value.
+type Secret struct {
+	Name string `json:"name"`
+	// Hosts are each HOST[:PORT] or *.DOMAIN[:PORT].
+	Hosts []string `json:"hosts"`
+}
+
+// Credentials are what a gateway holds in memory, and neither its box nor a file ever has.
+type Credentials struct {
+	// Values has the provider's key and each secret, by its variable.
+	Values map[string]string
+	// Logins are added to the reads of sources.
+	Logins []web.Credential
+}

@@ -40,6 +40,8 @@ const (
 	GitGuards Folder = "gitguard/v1"
 	// ApprovalBoxes has the boxes that can write to a project's files.
 	ApprovalBoxes Folder = "trust-boxes-v1"
+	// Allowed has the entries that 'boxbuild allow' gave each box, and what its gateway refused.
+	Allowed Folder = "allow-v1"
 	// Mounts has the files that boxbuild itself mounts in boxes.
 	Mounts Folder = "mounts-v1"
 	// AbandonedExecs has the commands in sandboxes that still have to be killed, by engine.

@@ -18,6 +18,7 @@ import (
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 
+	"boxbuild/internal/box/allow"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
 	"boxbuild/internal/box/helper"
@@ -58,12 +59,16 @@ type egress struct {
 	// startedAt, if set, limits it to that start of the container. It would otherwise
 	// connect a quick restart, and drop its connections when the next gateway takes over.
 	startedAt time.Time
+	// allowCommand and progress are as in [ServeOptions].
+	allowCommand string
+	progress     func(summary string)
 
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
 	log gateway.LogFile
-	// tally is set by serve, before the first connection.
-	tally *history.Tally
+	// These are set by serve, before the first connection.
+	tally   *history.Tally
+	allowed *allow.Follower
 }
 
 // open takes what serve needs from the host, so that a busy port or a missing
@@ -72,7 +77,7 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer}
+	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer, AllowCommand: e.allowCommand}
 	config.Credentials = gateway.Credentials{Values: map[string]string{}, Logins: e.settings.Logins}
 	for _, secret := range e.plan.Secrets {
 		config.Credentials.Values[secret.Name] = e.settings.Key(secret.Name)
@@ -152,6 +157,13 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 	}
 	e.tally = engine.History().Tally(box, logFile)
 	defer func() { engine.warnOfHistory(e.tally.Close()) }()
+	e.allowed = allow.Of(engine.State, box).Follow(e.gateway.Allow)
+	defer func() {
+		if err := e.allowed.Close(); err != nil {
+			engine.Warn("'boxbuild allow' may have missed this box: %v", err)
+		}
+	}()
+	defer e.reportProgress(ctx)()
 	for pause, connected := relayPause, false; ; pause = min(2*pause, maxRelayPause) {
 		relayErr := e.serveRelay(ctx, engine, id)
 		if relayErr == nil {
@@ -211,6 +223,7 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 }
 
 func (e *egress) count(c gateway.Contact) {
+	e.allowed.Note(c)
 	host := history.Host{Host: c.Target}
 	switch c.Verdict {
 	case gateway.Allowed:
@@ -243,16 +256,4 @@ func (e *egress) summary() string {
 		summary += "\nall connections are logged in " + string(e.log)
 	}
 	return strings.TrimSpace(summary + "\n" + e.gateway.Totals())
-}
-
-// ServeGateway connects a running container that another process may have made,
-// until ctx ends or the container stops. It returns a summary of what it refused.
-func (e *Engine) ServeGateway(ctx context.Context, box Running, startedAt time.Time, p *plan.Plan, gw Gateway) (summary string, err error) {
-	served := &egress{plan: p.Network, settings: gw, helper: p.Helper, startedAt: startedAt}
-	if err := served.open(e.Namer); err != nil {
-		return "", err
-	}
-	defer served.close()
-	err = served.serve(ctx, e, box.ID, box.Recorded)
-	return served.summary(), err
 }

@@ -220,7 +220,7 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	if err != nil || !p.Network.NeedsGateway() {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.running(), *box.StartedAt, p, m.opts.Gateway)
+	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p, container.ServeOptions{Gateway: m.opts.Gateway, StartedAt: *box.StartedAt})
 	if summary != "" {
 		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}

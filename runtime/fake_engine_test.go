@@ -148,6 +148,8 @@ func TestAnOrdinaryHostIsAskedNothingMore(t *testing.T) {
 	var calls []string
 	// Each of these two waits for the other, so neither adds to a run's time.
 	meet := make(chan struct{})
+	closed := fakeRun(t)
+	closed.Spec.Network.Mode = NetworkNone
 	_, err := fakeEngine(t, func(call string, _ *http.Request) {
 		switch call {
 		case "image":
@@ -157,7 +159,7 @@ func TestAnOrdinaryHostIsAskedNothingMore(t *testing.T) {
 			<-meet
 		}
 		calls = append(calls, call)
-	}).Run(t.Context(), fakeRun(t))
+	}).Run(t.Context(), closed)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"_ping", "info", "create", "attach", "start", "wait", "json", "delete"}, calls)
 }

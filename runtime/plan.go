@@ -54,6 +54,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 			Env:    slices.Concat(network.ports.env, privateEnv, command.env),
 			Mounts: slices.Concat(binds, volumes), Files: files,
 			Network: network.name, Hosts: network.hosts, Ports: network.ports.direct,
+			OwnNetwork:  network.name == "" && !req.Kind.Exported(),
 			Confinement: confinement, KeepLogs: req.Kind == plan.Sandbox,
 		},
 		Workspace: p.workspace(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"runtime"
 	"slices"
@@ -86,7 +87,8 @@ type Facts struct {
 	Limits          Limits
 	Runtimes        []string // the OCI runtimes that a container can ask for
 	DefaultRuntime  string
-	ownKernel       []string // those of Runtimes that give each container a kernel
+	AddressPools    []netip.Prefix // where its networks' addresses come from, if its configuration says so
+	ownKernel       []string       // those of Runtimes that give each container a kernel
 }
 
 // Limits says which limits the engine enforces. It drops the others, often
@@ -146,6 +148,9 @@ func factsOf(info system.Info, podman bool) Facts {
 		},
 	}
 	f.OwnFiles = f.Snap || f.Desktop || !onThisMachine(info)
+	for _, pool := range info.DefaultAddressPools {
+		f.AddressPools = append(f.AddressPools, pool.Base)
+	}
 	if podman {
 		f.Name = "Podman"
 	}

@@ -36,7 +36,7 @@ func (e *Engine) removeOrphan(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(e.EndServices(ctx, name, false), e.Remove(ctx, name)); err != nil {
+	if err := cmp.Or(e.EndServices(ctx, name, false), e.Remove(ctx, name), e.RemoveNetwork(ctx, name)); err != nil {
 		return err
 	}
 	gitguard.RemoveView(e.State, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,9 +15,16 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// Create makes the container and returns its id. It has no deadline, since
-// rootless Podman may have a whole image to copy.
+// Create makes the container, and its own network if it has one, and returns its id.
 func (e *Engine) Create(ctx context.Context, r Request) (string, error) {
+	if r.Container.OwnNetwork {
+		return e.createConnected(ctx, r)
+	}
+	return e.createContainer(ctx, r)
+}
+
+// createContainer has no deadline, since rootless Podman may have a whole image to copy.
+func (e *Engine) createContainer(ctx context.Context, r Request) (string, error) {
 	facts, err := e.Client.Facts(ctx)
 	if err != nil {
 		return "", fault.Engine("create the box", err)
@@ -26,7 +34,11 @@ func (e *Engine) Create(ctx context.Context, r Request) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	host.Mounts = append(host.Mounts, fileMounts...)
+	resolvers, err := e.mountResolvers(ctx, r.Container, facts)
+	if err != nil {
+		return "", err
+	}
+	host.Mounts = slices.Concat(host.Mounts, fileMounts, resolvers)
 	if e.Client.Podman() {
 		if err := e.respellForPodman(host); err != nil {
 			return "", err

@@ -37,6 +37,9 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 		removeErr = e.EndServices(ctx, r.lease.Name(), err == nil)
 	}
 	removeErr = errors.Join(removeErr, e.Remove(ctx, id))
+	if removeErr == nil && r.plan.Box.OwnNetwork {
+		removeErr = e.RemoveNetwork(ctx, r.lease.Name())
+	}
 	if removeErr == nil {
 		r.lease.BoxGone()
 	}

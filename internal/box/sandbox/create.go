@@ -119,7 +119,7 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, draft *container.Dr
 		if created, err = s.recordCreated(ctx, box.WorkspaceID); err == nil {
 			return created, nil
 		}
-		err = errors.Join(err, s.engine.Remove(ctx, id))
+		err = errors.Join(err, s.engine.Remove(ctx, id), s.engine.RemoveNetwork(ctx, p.Name))
 	}
 	cleanup, cancel := container.CleanupContext(ctx)
 	defer cancel()

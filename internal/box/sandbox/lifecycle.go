@@ -66,6 +66,9 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if err := s.prepareMounts(box, p); err != nil {
 		return nil, s.failed(ctx, box, err)
 	}
+	if err := s.engine.RestoreNetwork(ctx, p); err != nil {
+		return nil, s.failed(ctx, box, err)
+	}
 	if err := s.writeIntent(box, intent{Event: EventStarted}); err != nil {
 		return nil, err
 	}
@@ -307,6 +310,11 @@ func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
 			break
 		}
 		time.Sleep(50 * time.Millisecond)
+	}
+	if box.Network == plan.Open {
+		if err := s.engine.RemoveNetwork(ctx, box.ContainerName); err != nil {
+			return err
+		}
 	}
 	// The volumes outlive a container that was removed by hand.
 	for _, name := range box.Volumes {

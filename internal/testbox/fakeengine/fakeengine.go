@@ -86,6 +86,9 @@ func Start(t testing.TB, opts Options) *Engine {
 	e.routes.HandleFunc("GET /images/"+Image+"/json", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]any{"RepoTags": []string{Image}, "Config": map[string]any{"Labels": opts.Labels}})
 	})
+	e.routes.HandleFunc("GET /networks", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, []any{}) })
+	e.routes.HandleFunc("POST /networks/create", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusCreated, struct{}{}) })
+	e.routes.HandleFunc("POST /libpod/networks/create", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, struct{}{}) })
 	e.routeContainers()
 	e.Host = serve(t, e.Handler, func(l net.Listener) net.Listener { return l })
 	return e
@@ -101,8 +104,11 @@ func serve(t testing.TB, handler http.Handler, wrap func(net.Listener) net.Liste
 }
 
 // Call names a request by the last word of its path, or "delete", or "image" for
-// the inspection of one.
+// the inspection of one. A change to a network is "network create" or the like.
 func Call(r *http.Request) string {
+	if strings.Contains(r.URL.Path, "/networks/") && r.Method != http.MethodGet {
+		return "network " + map[string]string{http.MethodPost: path.Base(r.URL.Path), http.MethodDelete: "delete"}[r.Method]
+	}
 	if r.Method == http.MethodDelete {
 		return "delete"
 	}

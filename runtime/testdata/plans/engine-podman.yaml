@@ -53,6 +53,7 @@ plan:
             - source: boxbuild-state-v1-3cb8c763ca500a39-501
               target: /var/lib/box
               volume: true
+        ownNetwork: true
         ports:
             - box: 31300
               host: 127.0.0.1:8001

@@ -29,6 +29,7 @@ plan:
               source: boxbuild-clone-v1-c1
               target: /workspace
               volume: true
+        ownNetwork: true
         user: "501:20"
     command:
         - opencode

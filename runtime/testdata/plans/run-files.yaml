@@ -93,6 +93,7 @@ plan:
               source: boxbuild-state-v1-3cb8c763ca500a39-501-private-c17c01252657613e
               target: /workspace/node_modules
               volume: true
+        ownNetwork: true
         user: "501:20"
     command:
         - opencode

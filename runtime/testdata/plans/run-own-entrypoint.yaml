@@ -51,6 +51,7 @@ plan:
             - source: boxbuild-state-v1-3cb8c763ca500a39-501
               target: /var/lib/box
               volume: true
+        ownNetwork: true
         user: "501:20"
     command:
         - opencode

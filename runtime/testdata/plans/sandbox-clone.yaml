@@ -38,6 +38,7 @@ plan:
               source: boxbuild-clone-v1-c1
               target: /workspace/shop
               volume: true
+        ownNetwork: true
         user: "501:20"
     command: []
     imageId: sha256:1d

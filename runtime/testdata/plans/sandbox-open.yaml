@@ -42,6 +42,7 @@ plan:
             - source: ""
               target: /workspace
               volume: true
+        ownNetwork: true
         ports:
             - box: 31300
               host: 127.0.0.1:8001

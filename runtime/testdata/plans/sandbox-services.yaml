@@ -55,6 +55,7 @@ plan:
             - source: ""
               target: /workspace
               volume: true
+        ownNetwork: true
         user: "501:20"
     command: []
     gate:

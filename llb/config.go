@@ -33,7 +33,7 @@ func (g *graph) config(options Options) ocispec.Image {
 				"SHELL=/bin/bash",
 				// The entrypoint writes the identity there.
 				"GIT_CONFIG_GLOBAL=/tmp/.gitconfig",
-			}, homeEnv, g.addedEnv(), g.agentRow().Env, g.condaEnv(), []string{"BOXBUILD_BOX=" + g.box.Name}),
+			}, homeEnv, g.toolchainEnv(), g.addedEnv(), g.agentRow().Env, g.condaEnv(), []string{"BOXBUILD_BOX=" + g.box.Name}),
 			Labels: map[string]string{
 				contract.LabelBox:     g.box.Name,
 				contract.LabelHarness: string(g.box.Harness.Kind),
@@ -43,6 +43,9 @@ func (g *graph) config(options Options) ocispec.Image {
 	}
 	image.Config.Env = g.teamEnv(image.Config.Env)
 	maps.Copy(image.Config.Labels, g.agentRow().Labels())
+	if names := g.toolchains(); len(names) > 0 {
+		image.Config.Labels[contract.LabelToolchains] = strings.Join(names, " ")
+	}
 	if len(options.Drift) > 0 {
 		image.Config.Labels[contract.LabelDrift] = strings.Join(options.Drift, "; ")
 	}

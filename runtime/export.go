@@ -1,6 +1,9 @@
 package runtime
 
 import (
+	"maps"
+	"strings"
+
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
@@ -40,9 +43,12 @@ func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) 
 	}
 	spec.Network.MaxTokens, spec.Network.ProviderHeader, spec.Network.SSHAgent = 0, "", false
 
-	env := map[string]string{}
-	for name, value := range spec.Env {
-		env[name] = value
+	env, moved := spec.company.ForExport(!n.Closed())
+	if len(moved) > 0 {
+		r.Gapf("%s is on this host's loopback, so the box is pointed at host.docker.internal; on Linux it must also listen on the engine's bridge", strings.Join(moved, ", "))
+	}
+	maps.Copy(env, spec.Env)
+	for name, value := range env {
 		if export.IsSecret(name, value) {
 			env[name] = export.Reference(name)
 		}
@@ -53,6 +59,6 @@ func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) 
 	if !row.KeyOptional && n.Mode != NetworkNone {
 		env[row.KeyVariable] = export.Reference(row.KeyVariable)
 	}
-	spec.Env, spec.hostKeys = env, hostenv.Keys{}
+	spec.Env, spec.hostKeys, spec.company = env, hostenv.Keys{}, nil
 	return spec, row, spec.Validate()
 }

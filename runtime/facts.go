@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/box/toolchain"
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/engine"
@@ -48,8 +49,8 @@ type facts struct {
 	Files    workspace.Facts
 	// Network is the engine's name for Network.Join.
 	Network string
-	// Indexes are Network.PythonIndexes, or else the host's.
-	Indexes []string
+	// Registries are those of the image's toolchains.
+	Registries toolchain.Registries
 	// Keys are the providers' keys in this process's environment, which must stay out of the history.
 	Keys map[string]string
 	// Owner is whose state the box opens, and Clones are the volumes of its private clones.
@@ -136,7 +137,7 @@ func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*fact
 	if err := cmp.Or(e.checkSharing(ctx, spec, f), imageErr, checkStart(req, f.Files)); err != nil {
 		return nil, nil, err
 	}
-	if f.Indexes, err = indexesOf(spec.Network); err != nil {
+	if f.Registries, err = registriesOf(spec, req, image, f.Files.Folders); err != nil {
 		return nil, nil, err
 	}
 	f.Services, err = completeServices(spec, func(name, ref string) (ocispec.ImageConfig, error) {
@@ -181,19 +182,6 @@ func keysInEnvironment() map[string]string {
 		keys[p.KeyVariable] = os.Getenv(p.KeyVariable)
 	}
 	return keys
-}
-
-func indexesOf(n Network) ([]string, error) {
-	if n.Mode != NetworkAllowlist {
-		return nil, nil
-	} else if n.PythonIndexes != nil {
-		return n.PythonIndexes, nil
-	}
-	indexes, err := container.HostIndexes()
-	if err != nil {
-		return nil, fault.Invalid("%w", err)
-	}
-	return indexes, nil
 }
 
 // completeServices calls inspect for each service that has an image of its own.

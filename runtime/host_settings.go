@@ -27,14 +27,14 @@ type HostOptions struct {
 // Set spec.Network first. What spec.Env holds already beats all but opts.Env.
 func AddHostSettings(ctx context.Context, spec *Spec, opts HostOptions) (warnings []string, err error) {
 	host, err := hostenv.Collect(ctx, hostenv.Options{
-		Given: spec.Env, Assignments: opts.Env, Files: opts.EnvFiles, Workspace: opts.Workspace, NoRoute: spec.Network.Closed(),
+		Given: spec.Env, Assignments: opts.Env, Files: opts.EnvFiles, Workspace: opts.Workspace,
 		Provider: spec.Network.Provider, ProjectDir: opts.ProjectDir, ProjectFile: opts.ProjectEnvFile,
 	})
 	if err != nil {
 		return nil, err
 	}
 	spec.Env, spec.Hidden = host.Env, slices.Concat(spec.Hidden, host.Hidden)
-	spec.hostKeys = host.Keys
+	spec.hostKeys, spec.company = host.Keys, host.Company
 	spec.Certificates = slices.Concat(host.Certificates, spec.Certificates)
 	if spec.TimeZone == nil {
 		spec.TimeZone = host.TimeZone

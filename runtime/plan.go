@@ -99,6 +99,9 @@ func (p *planner) mask(env gateway.Env) (mask history.Mask) {
 	for name, value := range p.spec.Env {
 		mask.Add(name, value)
 	}
+	for name, value := range p.spec.company {
+		mask.Add(name, value)
+	}
 	for _, s := range p.spec.Services {
 		for name, value := range s.Env {
 			mask.Add(name, value)

@@ -113,5 +113,6 @@ func (p *planner) files() (files []plan.File, contents map[string][]byte) {
 	}
 	add(plan.File{Name: "certificates", Target: contract.HostCertificates}, p.spec.Certificates)
 	add(plan.File{Name: "time-zone", Target: path.Join(contract.TimeZones, p.spec.Env["TZ"])}, p.spec.TimeZone)
+	p.registryFiles(add)
 	return files, contents
 }

@@ -52,6 +52,7 @@ func (p *planner) network() (n networkPlan, err error) {
 	if err != nil {
 		return n, fault.Invalid("%w", err)
 	}
+	p.useRegistries(&n)
 	return n, nil
 }
 
@@ -69,13 +70,7 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 	if err := p.connectAgent(n, row); err != nil {
 		return err
 	}
-	for _, address := range p.facts.Indexes {
-		if err := gateway.CheckIndex(address); err != nil {
-			return err
-		}
-		n.Sources = append(n.Sources, gateway.Source{Kind: gateway.SourcePython, URL: plan.WithoutLogin(address)})
-	}
-	if err := n.env.UseProxy(p.facts.Image.Agent, p.facts.Indexes); err != nil {
+	if err := n.env.UseProxy(p.facts.Image.Agent, nil); err != nil {
 		return err
 	}
 	p.warnOfRealKeys(n.env, row)

@@ -114,7 +114,7 @@ func TestAnAllowlistLeavesNoSecretWithTheContainer(t *testing.T) {
 	in.spec.Env = map[string]string{
 		"OPENCODE_API_KEY": key, "COPY": "Bearer " + key, "ALL_PROXY": "socks5://me:secret@proxy.example", "https_proxy": "http://me:secret@proxy.example",
 	}
-	in.facts.Indexes = []string{"https://me:secret@index.example/simple"}
+	in.withRegistry(gateway.SourcePython, "https://me:secret@index.example/simple")
 	made, payload := in.plan(t)
 	assert.Equal(t, key, payload.Credentials.Values[provider.Default.KeyVariable])
 	assert.NotContains(t, strings.Join(payload.Env, " ")+made.Encode(), "secret")

@@ -19,6 +19,7 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
@@ -68,7 +69,10 @@ func (in *planInput) withNetwork(mode NetworkMode) *planInput {
 		in.spec.Ports = []Port{{Host: 8001, Box: 8000}}
 	}
 	if mode == NetworkAllowlist {
-		in.spec.Network.Allow, in.facts.Indexes = []string{"*.example.com", "db.example:5432"}, []string{"https://me:s3cret@index.example/simple"}
+		in.spec.Network.Allow = []string{"*.example.com", "db.example:5432"}
+	}
+	if mode == NetworkAllowlist && !in.req.Kind.Exported() {
+		in.withRegistry(gateway.SourcePython, "https://me:s3cret@index.example/simple")
 	}
 	return in
 }

@@ -63,8 +63,9 @@ type Spec struct {
 	// Package project sets it.
 	Project *Project
 
-	// hostKeys are offered by AddHostSettings, and restricted is the work of Restrict.
+	// hostKeys and company are offered by AddHostSettings, and restricted is the work of Restrict.
 	hostKeys   hostenv.Keys
+	company    hostenv.Company
 	restricted restricted
 }
 

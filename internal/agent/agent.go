@@ -28,6 +28,8 @@ type Agent struct {
 	ProgramOnly bool
 	// NeedsNode marks a program in JavaScript.
 	NeedsNode bool
+	// InstallsFromNPM says that it downloads plugins and libraries from npm's registry, with no Node in the box.
+	InstallsFromNPM bool
 	// Env, Files and Links go into the image. They keep the agent on its pin, and ready to work.
 	Env          []string
 	Files, Links map[string]string

@@ -29,6 +29,7 @@ var opencode = Agent{
 		"history-write": script("opencode-check-history-write.sh"),
 		"history-read":  script("opencode-check-history-read.sh"),
 	},
+	InstallsFromNPM: true,
 	// It has a list of models built in.
 	OfflineEnv: map[string]string{"OPENCODE_DISABLE_MODELS_FETCH": "1"},
 

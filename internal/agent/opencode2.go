@@ -22,6 +22,8 @@ var opencode2 = Agent{
 	Prompt:      opencode.Prompt,
 	OfflineEnv:  opencode.OfflineEnv,
 
+	InstallsFromNPM: true,
+
 	// It still reads settings of the first version's form.
 	Settings:    opencodeSettings,
 	Confinement: opencodeConfinement,

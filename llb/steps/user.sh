@@ -1,6 +1,6 @@
 #!/bin/sh
 # The layer of boxbuild's own files, and the folders that a run mounts over.
-# Argument: the number of slots for private folders.
+# Arguments: the number of slots for private folders, then the security folder of each Java from apt.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 
@@ -16,6 +16,20 @@ ln -s /var/lib/box/bin home/box/.local/bin
 ln -s /var/lib/box/share home/box/.local/share
 ln -s /var/lib/box/state home/box/.local/state
 ln -s /var/lib/box/cache home/box/.cache
+
+# A run may bring the host's registries. Yarn and cargo look in every folder above
+# a project, and prefer the nearest, so the root is where a project's own settings win.
+mkdir .cargo mnt/boxbuild/registries
+ln -s /mnt/boxbuild/registries/npmrc home/box/.npmrc
+ln -s /mnt/boxbuild/registries/yarnrc.yml .yarnrc.yml
+ln -s /mnt/boxbuild/registries/cargo.toml .cargo/config.toml
+
+# Java prefers this store to its own, once the entrypoint has written it.
+shift
+for folder; do
+	mkdir -p ".$folder"
+	ln -s /var/tmp/.ca-certificates.jks ".$folder/jssecacerts"
+done
 
 # Boxes and git commands wait for these to start, and the root is read-only at run time.
 python3 -m compileall -q --invalidation-mode unchecked-hash -s /.build/out -p / \

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -106,18 +105,6 @@ func (e *egress) open(namer fault.Namer) (err error) {
 		return fault.Of(fault.ErrConflict, "%w", err)
 	}
 	return err
-}
-
-// HostIndexes returns the indexes that the host's pip uses, as the box's is told to.
-func HostIndexes() ([]string, error) {
-	index, err := sources.FindPyPI()
-	if err != nil {
-		return nil, err
-	}
-	extra := slices.DeleteFunc(index.Extra, func(address string) bool {
-		return gateway.CheckIndex(address) != nil // pip also takes folders.
-	})
-	return append([]string{index.URL}, extra...), nil
 }
 
 func findAgent(socket string) (string, error) {

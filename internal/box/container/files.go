@@ -34,7 +34,9 @@ func (e *Engine) mountFiles(r Request, facts engine.Facts) (added []mount.Mount,
 	if e.Client.Remote() || facts.OwnFiles && !seesHost {
 		toCopy = r.Container.Files
 		for _, f := range toCopy {
-			added = append(added, mount.Mount{Type: mount.TypeVolume, Target: path.Dir(f.Target)})
+			if !slices.ContainsFunc(added, func(m mount.Mount) bool { return m.Target == path.Dir(f.Target) }) {
+				added = append(added, mount.Mount{Type: mount.TypeVolume, Target: path.Dir(f.Target)})
+			}
 		}
 		return r.labelVolumes(added), toCopy, nil
 	}

@@ -11,6 +11,30 @@ const (
 	LabelAgent      = "boxbuild.agent"
 	LabelAgentState = "boxbuild.agent.state"
 	LabelDrift      = "boxbuild.drift"
+	// LabelToolchains lists those beside Python, with spaces between.
+	LabelToolchains = "boxbuild.toolchains"
+)
+
+// The names in LabelToolchains.
+const (
+	NPMToolchain    = "npm"
+	GoToolchain     = "go"
+	RustToolchain   = "rust"
+	JavaToolchain   = "java"
+	GradleToolchain = "gradle"
+	RubyToolchain   = "ruby"
+)
+
+// RegistrySettings is where the files that lead tools to the host's registries are mounted.
+// The image has a link, or a setting, for each.
+const (
+	RegistrySettings = "/mnt/boxbuild/registries"
+
+	NPMSettings   = "npmrc"
+	YarnSettings  = "yarnrc.yml"
+	CargoSettings = "cargo.toml"
+	MavenSettings = "maven.xml"
+	GemSettings   = "gemrc"
 )
 
 // The user that an image has an account for. It is numeric, so that an
@@ -112,7 +136,7 @@ const (
 	EnvPrivate = "BOXBUILD_PRIVATE"
 	// EnvAdded, which the image sets, names what a team has added, as KIND:NAME.
 	EnvAdded = "BOXBUILD_ADDED"
-	// EnvNPMRegistry repeats the host's registry, so that npm's launcher can tell it from the user's choice.
+	// EnvNPMRegistry lists the host's registries, with spaces between, which npm's launcher keeps out of a lock.
 	EnvNPMRegistry = "BOXBUILD_NPM_REGISTRY"
 	// EnvSignalGroup makes the init signal the command's whole process group.
 	EnvSignalGroup = "TINI_KILL_PROCESS_GROUP"

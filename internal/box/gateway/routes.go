@@ -22,6 +22,9 @@ type Routes struct {
 	MaxTokens int64 `json:"maxTokens,omitempty"`
 }
 
+// ProxyURL is where a box finds the proxy.
+const ProxyURL = "http://" + proxyAddr
+
 // A Source is a registry or a repository that a box may read from, and not write to.
 type Source struct {
 	Kind SourceKind `json:"kind"`

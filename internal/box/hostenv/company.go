@@ -5,15 +5,14 @@ import (
 	"cmp"
 	"encoding/pem"
 	"errors"
+	"maps"
 	"net"
 	"net/url"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/files"
 )
@@ -29,115 +28,167 @@ var systemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 }
 
+// Company has the host's proxies and its Python and npm registries, as variables. They may hold
+// logins, so only a box that has no gateway gets them as they are.
+type Company map[string]string
+
+// proxyVariables each have a second spelling in lower case.
+var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
+
 // CompanyNetwork returns the proxy, the indexes and the CA certificates for a
 // resolver on the builder. Their addresses stay as the host has them.
 func CompanyNetwork() (env map[string]string, certificates []byte) {
-	s := Settings{Env: map[string]string{}}
-	s.addCompanyNetwork(true)
-	s.addProxies(func(_, address string) string { return address })
-	return s.Env, s.Certificates
+	var s Settings
+	s.addCompanyNetwork()
+	env = s.Company.ProxyEnv("")
+	maps.Copy(env, s.Company.indexEnv())
+	return env, s.Certificates
 }
 
-// addCompanyNetwork passes on the proxy, the package indexes and the CA certificates.
-func (s *Settings) addCompanyNetwork(noRoute bool) {
-	reach := s.fromBox
-	if noRoute {
-		reach = func(_, address string) string { return address }
-	} else {
-		s.addProxies(reach)
+// addCompanyNetwork leaves an error in a tool's settings to where those are used.
+func (s *Settings) addCompanyNetwork() {
+	c := Company{}
+	for _, name := range append(proxyVariables, "NO_PROXY") {
+		c[name] = cmp.Or(os.Getenv(strings.ToLower(name)), os.Getenv(name))
 	}
-
-	pip, err := sources.FindPyPI()
-	if err != nil {
-		s.warn("the box gets none of pip's settings: %v", err)
-	}
+	pip, _ := sources.FindPyPI()
 	if pip.From != "" {
-		s.Env["PIP_INDEX_URL"] = reach("the Python index", pip.URL)
+		c["PIP_INDEX_URL"] = pip.URL
 	}
-	if pip.Proxy != "" && !noRoute {
-		s.Env["PIP_PROXY"] = s.fromBox("the proxy", pip.Proxy)
-	}
-	for i, extra := range pip.Extra {
-		pip.Extra[i] = reach("the Python index", extra)
-	}
-	if slices.ContainsFunc(append(pip.Extra, s.Env["PIP_INDEX_URL"]), isPlainOnHost) {
-		// pip trusts plain HTTP on loopback, and this is the same server.
-		pip.TrustedHosts = append(pip.TrustedHosts, hostName)
-	}
-	for key, list := range map[string][]string{"PIP_EXTRA_INDEX_URL": pip.Extra, "PIP_TRUSTED_HOST": pip.TrustedHosts} {
-		if len(list) > 0 {
-			s.Env[key] = strings.Join(list, " ")
-		}
-	}
-
-	npm, err := sources.FindNPM()
-	if err != nil {
-		s.warn("the box gets none of npm's settings: %v", err)
-	}
+	c["PIP_PROXY"], c["PIP_EXTRA_INDEX_URL"], c["PIP_TRUSTED_HOST"] = pip.Proxy, strings.Join(pip.Extra, " "), strings.Join(pip.TrustedHosts, " ")
+	npm, _ := sources.FindNPM()
 	if npm.From != "" {
-		s.Env["NPM_CONFIG_REGISTRY"] = reach("the npm registry", npm.URL)
-		s.Env[contract.EnvNPMRegistry] = s.Env["NPM_CONFIG_REGISTRY"]
+		c["NPM_CONFIG_REGISTRY"], c[contract.EnvNPMRegistry] = npm.URL, npm.URL
 	}
+	maps.DeleteFunc(c, func(_, value string) bool { return value == "" })
+	s.Company = c
 
-	// Only conda's CA is passed on. An error in its settings is reported where they are used.
 	conda, _ := sources.FindConda()
 	s.addCertificates(cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles)),
 		os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("CURL_CA_BUNDLE"), os.Getenv("GIT_SSL_CAINFO"),
 		os.Getenv("NODE_EXTRA_CA_CERTS"), pip.CAFile, npm.CAFile, conda.CAFile)
 }
 
-// trustPipsHostsInUV is needed because uv reads none of pip's settings. It gets the
-// indexes from its launcher, since its variables for those would enter uv.lock.
-func (s *Settings) trustPipsHostsInUV() {
-	if _, own := s.Env["UV_INSECURE_HOST"]; !own && s.Env["PIP_TRUSTED_HOST"] != "" {
-		s.Env["UV_INSECURE_HOST"] = s.Env["PIP_TRUSTED_HOST"]
-	}
-}
+// indexVariables hold addresses, with spaces between.
+var indexVariables = []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "NPM_CONFIG_REGISTRY", contract.EnvNPMRegistry}
 
-func isPlainOnHost(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && u.Scheme == "http" && u.Hostname() == hostName
-}
-
-// addProxies sets both spellings, since each tool reads only some.
-func (s *Settings) addProxies(reach func(what, address string) string) {
-	get := func(key string) string { return cmp.Or(os.Getenv(strings.ToLower(key)), os.Getenv(key)) }
-	set := func(key, value string) { s.Env[key], s.Env[strings.ToLower(key)] = value, value }
-	proxied := false
-	for _, key := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
-		if value := get(key); value != "" {
-			set(key, reach("the proxy", value))
-			proxied = true
+func (c Company) indexEnv() map[string]string {
+	env := map[string]string{}
+	for _, name := range append(indexVariables, "PIP_TRUSTED_HOST") {
+		if c[name] != "" {
+			env[name] = c[name]
 		}
 	}
-	direct := get("NO_PROXY")
-	if proxied && direct != "*" {
+	return env
+}
+
+// Proxies returns the addresses of the general proxies.
+func (c Company) Proxies() (addresses []string) {
+	for _, name := range proxyVariables {
+		if c[name] != "" {
+			addresses = append(addresses, c[name])
+		}
+	}
+	return addresses
+}
+
+// ProxyEnv returns the variables for the general proxies, or for one in their place if that is
+// not "". It sets both spellings, since each tool reads only some.
+func (c Company) ProxyEnv(inPlace string) map[string]string {
+	env, proxies := map[string]string{}, c
+	set := func(name, value string) { env[name], env[strings.ToLower(name)] = value, value }
+	if inPlace != "" {
+		proxies = Company{"HTTP_PROXY": inPlace, "HTTPS_PROXY": inPlace}
+	}
+	for _, name := range proxyVariables {
+		if proxies[name] != "" {
+			set(name, proxies[name])
+		}
+	}
+	if len(env) == 0 {
+		return env
+	}
+	direct := c["NO_PROXY"]
+	if direct != "*" {
 		// Servers in the box must not be reached through the proxy.
 		direct = strings.TrimPrefix(direct+",localhost,127.0.0.1,"+hostName, ",")
 	}
-	if proxied {
-		set("NO_PROXY", direct)
-		s.Env["NODE_USE_ENV_PROXY"] = "1" // Node's fetch ignores the others without it.
+	set("NO_PROXY", direct)
+	env["NODE_USE_ENV_PROXY"] = "1" // Node's fetch ignores the others without it.
+	return env
+}
+
+// ForExport returns the variables for a box that has no gateway. If it has a route, an address on the
+// host's loopback, which there would mean the box, is rewritten. Then moved names its variable.
+func (c Company) ForExport(hasRoute bool) (env map[string]string, moved []string) {
+	if hasRoute {
+		c, moved = c.fromBridge()
+	}
+	env = c.indexEnv()
+	if hasRoute {
+		maps.Copy(env, c.ProxyEnv(""))
+		if c["PIP_PROXY"] != "" {
+			env["PIP_PROXY"] = c["PIP_PROXY"]
+		}
+	}
+	trustPipsHostsInUV(env)
+	return env, moved
+}
+
+func (c Company) fromBridge() (_ Company, moved []string) {
+	c = maps.Clone(c)
+	for _, name := range slices.Concat(proxyVariables, []string{"PIP_PROXY"}, indexVariables) {
+		addresses := strings.Fields(c[name])
+		if !slices.ContainsFunc(addresses, OnLoopback) {
+			continue
+		}
+		for i, address := range addresses {
+			if u := parseAddress(address); OnLoopback(address) {
+				u.Host = strings.TrimSuffix(hostName+":"+u.Port(), ":")
+				addresses[i] = u.String()
+			}
+		}
+		c[name] = strings.Join(addresses, " ")
+		if name != contract.EnvNPMRegistry {
+			moved = append(moved, name)
+		}
+	}
+	if slices.ContainsFunc(strings.Fields(c["PIP_INDEX_URL"]+" "+c["PIP_EXTRA_INDEX_URL"]), isPlainOnHost) {
+		// pip trusts plain HTTP on loopback, and this is the same server.
+		c["PIP_TRUSTED_HOST"] = strings.TrimSpace(c["PIP_TRUSTED_HOST"] + " " + hostName)
+	}
+	return c, moved
+}
+
+// trustPipsHostsInUV is needed because uv reads none of pip's settings. It gets the
+// indexes from its launcher, since its variables for those would enter uv.lock.
+func trustPipsHostsInUV(env map[string]string) {
+	if _, own := env["UV_INSECURE_HOST"]; !own && env["PIP_TRUSTED_HOST"] != "" {
+		env["UV_INSECURE_HOST"] = env["PIP_TRUSTED_HOST"]
 	}
 }
 
-// fromBox rewrites an address on the host's loopback, which in a box would mean the box.
-func (s *Settings) fromBox(what, address string) string {
-	full := address
-	if !strings.Contains(full, "://") {
-		full = "http://" + full
+// parseAddress takes a proxy's too, which may have no scheme. What it cannot read has no host.
+func parseAddress(address string) *url.URL {
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
 	}
-	u, err := url.Parse(full)
-	if err != nil || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
-		return address
+	u, err := url.Parse(address)
+	if err != nil {
+		return new(url.URL)
 	}
-	u.Host = strings.TrimSuffix(hostName+":"+u.Port(), ":")
-	note := s.namer.Sprintf("%s is on this host's loopback, so the box is pointed at %s; on Linux it must also listen on the engine's bridge, or use %s",
-		what, hostName, fault.Field("Network.Mode").Is("allowlist"))
-	if runtime.GOOS == "linux" && !slices.Contains(s.Warnings, note) {
-		s.Warnings = append(s.Warnings, note)
-	}
-	return u.String()
+	return u
+}
+
+// OnLoopback reports whether the address of a proxy or an index is on this machine's loopback.
+func OnLoopback(address string) bool {
+	host := parseAddress(address).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
+
+func isPlainOnHost(address string) bool {
+	u := parseAddress(address)
+	return u.Scheme == "http" && u.Hostname() == hostName
 }
 
 func firstExisting(paths []string) string {

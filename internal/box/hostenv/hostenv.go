@@ -38,16 +38,15 @@ type Options struct {
 	ProjectDir, ProjectFile string
 	// Workspace is where git is asked for the identity, which may depend on it.
 	Workspace string
-	// NoRoute means that the box cannot reach the host's proxy, so the proxy's variables are not passed.
-	NoRoute bool
 	// Provider names the provider whose key is passed.
 	Provider string
 }
 
 // Settings is what a box is given.
 type Settings struct {
-	Env  map[string]string
-	Keys Keys
+	Env     map[string]string
+	Keys    Keys
+	Company Company
 	// Certificates holds the CA certificates that the host trusts, in PEM.
 	Certificates []byte
 	// TimeZone holds the data of the zone that TZ names, if the host has it.
@@ -64,7 +63,7 @@ func (s *Settings) warn(format string, args ...any) {
 }
 
 // Collect reads the settings. In order of precedence: the assignments, the host's
-// environment, the env files, and the host's git, pip and npm configuration.
+// environment, the env files, and the host's git configuration.
 func Collect(ctx context.Context, opts Options) (Settings, error) {
 	s, err := files.Await(ctx, func() (Settings, error) { return read(opts, fault.NamerOf(ctx)) })
 	if err == nil {
@@ -85,7 +84,7 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	variable := chosen.KeyVariable
 	wanted := append([]string{variable}, passed...)
 	s := Settings{Env: map[string]string{}, Hidden: slices.Clone(opts.Files), namer: namer}
-	s.addCompanyNetwork(opts.NoRoute)
+	s.addCompanyNetwork()
 	entries, named, err := s.addFiles(opts, wanted)
 	if err != nil {
 		return Settings{}, err
@@ -106,7 +105,7 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	_, inNamedFile := named[variable]
 	s.Keys.assumed, s.Keys.implicit = variable, !given && !isAssigned && !inNamedFile
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
-	s.trustPipsHostsInUV()
+	trustPipsHostsInUV(s.Env)
 	s.addTimeZone(localTime)
 	return s, nil
 }

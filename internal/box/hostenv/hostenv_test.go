@@ -43,8 +43,6 @@ func write(t *testing.T, path, content string) string {
 func collect(t *testing.T, opts Options) Settings {
 	s, err := Collect(t.Context(), opts)
 	require.NoError(t, err)
-	delete(s.Env, "NPM_CONFIG_REGISTRY") // the machine may have a global npmrc
-	delete(s.Env, contract.EnvNPMRegistry)
 	return s
 }
 
@@ -127,8 +125,15 @@ func TestGitIsNotTakenFromTheWorkspace(t *testing.T) {
 	assert.Equal(t, "from the venv", collect(t, Options{Workspace: t.TempDir()}).Env[contract.EnvGitName], "elsewhere it is the user's own git")
 }
 
-func TestCompanySettings(t *testing.T) {
+func TestCompanySettingsOfAnExport(t *testing.T) {
 	bareHost(t)
+	t.Setenv("NPM_CONFIG_GLOBALCONFIG", os.DevNull)
+	exported := func(hasRoute bool) map[string]string {
+		s := collect(t, Options{})
+		assert.Empty(t, s.Env, "they may hold logins")
+		env, _ := s.Company.ForExport(hasRoute)
+		return env
+	}
 	t.Setenv("HTTPS_PROXY", "http://proxy.example:3128")
 	t.Setenv("http_proxy", "127.0.0.1:3128")
 	t.Setenv("no_proxy", ".example")
@@ -141,11 +146,11 @@ func TestCompanySettings(t *testing.T) {
 		"HTTP_PROXY": "http://host.docker.internal:3128", "http_proxy": "http://host.docker.internal:3128",
 		"NO_PROXY": direct, "no_proxy": direct, "NODE_USE_ENV_PROXY": "1",
 		"PIP_INDEX_URL": index, "PIP_PROXY": "http://host.docker.internal:8080",
-	}, collect(t, Options{}).Env)
-	assert.Equal(t, map[string]string{"PIP_INDEX_URL": index}, collect(t, Options{NoRoute: true}).Env)
+	}, exported(true))
+	assert.Equal(t, map[string]string{"PIP_INDEX_URL": index}, exported(false))
 
 	t.Setenv("PIP_EXTRA_INDEX_URL", "http://localhost:3141/simple")
-	env := collect(t, Options{}).Env
+	env := exported(true)
 	assert.Equal(t, "http://host.docker.internal:3141/simple", env["PIP_EXTRA_INDEX_URL"])
 	assert.Equal(t, "host.docker.internal", env["PIP_TRUSTED_HOST"])
 	assert.Equal(t, "host.docker.internal", env["UV_INSECURE_HOST"])

@@ -40,7 +40,7 @@ func parseNetrc(content string) []netrcLogin {
 // generalLogins are those of ~/.netrc, for a file or a harness at an https address.
 func (m machine) generalLogins() (logins []web.Credential) {
 	// Most machines need none of them, so a damaged file must not stop a build.
-	content, _ := readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
+	content, _ := m.readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
 	for _, login := range parseNetrc(content) {
 		logins = append(logins, web.Credential{Prefix: "https://" + login.machine, Authorization: web.Basic(login.user, login.password)})
 	}

@@ -30,7 +30,7 @@ func (m machine) npm() (Index, []web.Credential, error) {
 	}
 	config := map[string]setting{}
 	for _, path := range append(files, cmp.Or(variable("userconfig").value, m.home(".npmrc"))) {
-		content, err := readConfig(m.expandHome(path))
+		content, err := m.readConfig(m.expandHome(path))
 		if err != nil {
 			return Index{}, nil, err
 		}
@@ -54,10 +54,10 @@ func (m machine) npm() (Index, []web.Credential, error) {
 		byServer[npmServer(key)] = append(byServer[npmServer(key)], key)
 	}
 	// The public registry needs no login, and would refuse a token that has expired.
-	if index.From != "" {
-		logins = npmLogins(config, byServer, index.URL, true)
-	}
 	served := map[string]bool{}
+	if u, err := web.Parse(index.URL); err == nil && index.From != "" {
+		logins, served[u.Scheme+":"+u.Host] = npmLogins(config, byServer, index.URL, true), true
+	}
 	for _, key := range keys {
 		if scope, ok := strings.CutSuffix(key, ":registry"); ok && strings.HasPrefix(scope, "@") {
 			address, err := cleanAddress(config[key].value, config[key].from)

@@ -26,7 +26,7 @@ func (m machine) variable(name string) setting {
 func (m machine) pip() (Index, []web.Credential, error) {
 	config := map[string]setting{}
 	for _, path := range m.pipFiles() {
-		content, err := readConfig(path)
+		content, err := m.readConfig(path)
 		if err != nil {
 			return Index{}, nil, err
 		}
@@ -97,10 +97,7 @@ func (m machine) pipFiles() []string {
 		// pip then skips the user's files.
 		return append(files, explicit)
 	}
-	user := m.home(".config/pip/pip.conf")
-	if dir := m.getenv("XDG_CONFIG_HOME"); filepath.IsAbs(dir) {
-		user = filepath.Join(dir, "pip/pip.conf")
-	}
+	user := m.userConfig("pip/pip.conf")
 	if m.goos == "darwin" {
 		if _, err := os.Stat(m.home("Library/Application Support/pip")); err == nil {
 			user = m.home("Library/Application Support/pip/pip.conf")
@@ -164,7 +161,7 @@ func (m machine) netrcLogins(index string) ([]web.Credential, error) {
 }
 
 func (m machine) netrcLogin(host string) (login netrcLogin, found bool, err error) {
-	content, err := readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
+	content, err := m.readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
 	for _, login := range parseNetrc(content) {
 		if strings.EqualFold(login.machine, host) {
 			return login, true, nil

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 	"boxbuild/pins"
@@ -92,6 +94,10 @@ type machine struct {
 	getenv func(string) string
 	root   string
 	goos   string
+	// writable are the real paths of folders whose files set nothing, since a box can write them.
+	writable []string
+	// skipped collects the files that were found there.
+	skipped map[string]bool
 }
 
 func thisMachine() machine { return machine{getenv: os.Getenv, root: "/", goos: runtime.GOOS} }
@@ -124,6 +130,42 @@ func (m machine) expandHome(path string) string {
 		return m.home(rest)
 	}
 	return path
+}
+
+// readConfig is the function of that name for a file that no box can have written. Any other counts as empty.
+func (m machine) readConfig(path string) (string, error) {
+	if len(m.writable) > 0 && files.Exists(path) {
+		// Each folder on the way counts, since a box can replace it with a link.
+		for step, _ := filepath.Abs(path); step != filepath.Dir(step); step = filepath.Dir(step) {
+			resolved := files.RealPath(step)
+			if slices.ContainsFunc(m.writable, func(dir string) bool { return files.Within(dir, resolved) }) {
+				m.skipped[path] = true
+				return "", nil
+			}
+		}
+	}
+	return readConfig(path)
+}
+
+// readTOML leaves into as it is for a file that counts as empty.
+func (m machine) readTOML(path string, into any) error {
+	text, err := m.readConfig(path)
+	if err != nil || text == "" {
+		return err
+	}
+	if files.CheckTOML(text) != nil || toml.Unmarshal([]byte(text), into) != nil {
+		// The parser's error may quote a token.
+		return fmt.Errorf("%s is not valid TOML, or has a setting of the wrong type", path)
+	}
+	return nil
+}
+
+// userConfig returns a path in the folder that XDG_CONFIG_HOME names.
+func (m machine) userConfig(path string) string {
+	if dir := m.getenv("XDG_CONFIG_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, path)
+	}
+	return m.home(".config/" + path)
 }
 
 // readConfig returns a file's text with plain line ends. A file that is

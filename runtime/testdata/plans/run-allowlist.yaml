@@ -4,7 +4,11 @@ payload:
         - -u
         - s3cret-key
     credentials:
-        Logins: null
+        Logins:
+            - Authorization: Basic bWU6czNjcmV0
+              Prefix: https://index.example
+            - Authorization: Basic bWU6czNjcmV0
+              Prefix: https://index.example/simple
         Values:
             OPENCODE_API_KEY: s3cret-key
     env:

@@ -1,9 +1,9 @@
 """Usage: npm_launch.py NAME [ARG...]
 
-Starts npm or npx with the host's registry, unless the project has its own, and
-keeps that address out of the project's lock. npm would write it into each new
-"resolved", with any token in its path. A package without that field comes from
-whichever registry the next user has.
+Starts npm or npx, and keeps the addresses of the host's registries out of the
+project's lock. npm would write one into each new "resolved", with any token in
+its path. A package without that field comes from whichever registry the next
+user has.
 """
 
 import os
@@ -39,19 +39,23 @@ def main(name: str, args: list[str]) -> int:
     if (program := shutil.which(name, path=path)) is None:
         print(f"{name}: not found", file=sys.stderr)
         return 127
-    registry, folders = env.get("BOXBUILD_NPM_REGISTRY", ""), roots(args)
-    # Any other value is the user's own choice.
-    if not registry or env.get("NPM_CONFIG_REGISTRY") != registry:
-        child.become([program, *args], env)
-    if any(re.search(rb"(?m)^\s*registry\s*=", read(folder / ".npmrc")) for folder in folders):
-        del env["NPM_CONFIG_REGISTRY"]
-        child.become([program, *args], env)
-    if name == "npx" or args[:1] and args[0] in RUNNERS:
+    registries, folders = env.get("BOXBUILD_NPM_REGISTRY", "").split(), roots(args)
+    settings = b"\n".join(read(folder / ".npmrc") for folder in folders)
+    chosen = env.get("NPM_CONFIG_REGISTRY", "")
+    # An exported box has the host's registry in that variable, which would win over the project's.
+    if chosen in registries:
+        chosen = ""
+        if re.search(rb"(?m)^\s*registry\s*=", settings):
+            del env["NPM_CONFIG_REGISTRY"]
+    # A server that the project or the user names is theirs to record.
+    named = settings + os.fsencode(chosen)
+    servers = [urlsplit(registry).netloc.rpartition("@")[2].encode() for registry in registries]
+    hosts = b"|".join(re.escape(server) for server in servers if server not in named)
+    if not hosts or name == "npx" or args[:1] and args[0] in RUNNERS:
         child.become([program, *args], env)
 
     # A registry names its files itself, and not always below the address that it was asked at.
-    host = re.escape(urlsplit(registry).netloc.rpartition("@")[2].encode())
-    field = rb'"resolved": *"https?://(?:[^/"@]*@)?' + host + rb'/[^"]*/-/[^"]*"'
+    field = rb'"resolved": *"https?://(?:[^/"@]*@)?(?:' + hosts + rb')/[^"]*/-/[^"]*"'
     names = ("package-lock.json", "npm-shrinkwrap.json")
     # A lock that has such addresses already is of a team that wants them.
     locks = [f / n for f in folders for n in names if not re.search(field, read(f / n))]

@@ -1,0 +1,75 @@
+package llb
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/box/contract"
+)
+
+// toolchainPackages has patterns for the apt and conda packages that make up each toolchain.
+var toolchainPackages = []struct{ toolchain, patterns string }{
+	{contract.NPMToolchain, "nodejs bun deno pnpm yarn"},
+	{contract.GoToolchain, "go go-cgo go-nocgo golang-*go gccgo-go"},
+	{contract.RustToolchain, "rust cargo cargo-[0-9w]* rustup"},
+	// With a JDK, a project's wrapper can download Maven.
+	{contract.JavaToolchain, "maven gradle openjdk openjdk-*-jdk-headless"},
+	{contract.GradleToolchain, "gradle"},
+	{contract.RubyToolchain, "ruby"},
+}
+
+// toolchains names those that the box has beside Python, whose registries a runtime admits.
+func (g *graph) toolchains() (names []string) {
+	var packages []string
+	for _, deb := range g.box.Debs {
+		packages = append(packages, string(deb.Name))
+	}
+	for _, p := range g.box.Conda.Packages {
+		packages = append(packages, p.Name)
+	}
+	for _, tool := range g.box.NPM {
+		packages = append(packages, tool.Name)
+	}
+	for _, row := range toolchainPackages {
+		patterns := strings.Fields(row.patterns)
+		if slices.ContainsFunc(packages, func(name string) bool { return matchesAny(patterns, name) }) {
+			names = append(names, row.toolchain)
+		}
+	}
+	return names
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches
+	})
+}
+
+var aptJava = regexp.MustCompile(`^openjdk-(\d+)-jre-headless$`)
+
+// javaSecurityFolders returns where each Java from apt looks for CA certificates.
+func (g *graph) javaSecurityFolders() (folders []string) {
+	for _, deb := range g.box.Debs {
+		if version := aptJava.FindStringSubmatch(string(deb.Name)); version != nil {
+			folders = append(folders, "/usr/lib/jvm/java-"+version[1]+"-openjdk-"+g.platform.Architecture+"/lib/security")
+		}
+	}
+	return folders
+}
+
+// toolchainEnv leads the folders of the box's toolchains from the read-only home folder to the state volume.
+// /etc/mavenrc does that for Maven, which has no variable for it.
+func (g *graph) toolchainEnv() (env []string) {
+	needs := map[string][]string{
+		contract.NPMToolchain:  {"YARN_GLOBAL_FOLDER=" + homeState + "/yarn"},
+		contract.JavaToolchain: {"GRADLE_USER_HOME=" + homeState + "/gradle", "MAVEN_USER_HOME=" + homeState + "/maven"},
+		contract.RubyToolchain: {"GEM_HOME=" + homeState + "/gem", "BUNDLE_USER_HOME=" + homeState + "/bundle"},
+	}
+	for _, name := range g.toolchains() {
+		env = append(env, needs[name]...)
+	}
+	return env
+}

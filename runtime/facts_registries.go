@@ -1,0 +1,63 @@
+package runtime
+
+import (
+	"slices"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/mounts"
+	"boxbuild/internal/box/toolchain"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/files"
+)
+
+// registriesOf finds none for an exported box, which has the host's addresses in its variables.
+func registriesOf(spec Spec, req request, image container.Image, folders mounts.Folders) (toolchain.Registries, error) {
+	if req.Kind.Exported() {
+		return toolchain.Registries{}, nil
+	}
+	opts := toolchain.Options{Toolchains: image.Toolchains, Writable: folders.Writable().Sources()}
+	// A box on a clone cannot write these, but one without has.
+	for _, dir := range req.Folders.Writable().Sources() {
+		opts.Writable = append(opts.Writable, files.RealPath(dir))
+	}
+	hasNode := slices.Contains(image.Toolchains, contract.NPMToolchain)
+	if image.Agent.InstallsFromNPM && !hasNode {
+		opts.Toolchains = append(slices.Clone(opts.Toolchains), contract.NPMToolchain)
+	}
+	found := toolchain.Find(opts)
+	if !hasNode {
+		// That spares the stock box a mount.
+		delete(found.Files, contract.YarnSettings)
+	}
+	if spec.Network.PythonIndexes == nil || spec.Network.Mode == NetworkOpen || spec.Network.Mode == NetworkNone {
+		return found, nil
+	}
+	return withPythonIndexes(found, spec)
+}
+
+// withPythonIndexes admits Network.PythonIndexes in place of the host's.
+func withPythonIndexes(found toolchain.Registries, spec Spec) (toolchain.Registries, error) {
+	ofHost := found.Sources
+	found.Sources = slices.DeleteFunc(slices.Clone(ofHost), func(s toolchain.Source) bool { return s.Kind == gateway.SourcePython })
+	for _, address := range spec.Network.PythonIndexes {
+		registry, err := sources.NewRegistry(address, "an index")
+		if err != nil {
+			return found, fault.Invalid("%s has %w", fault.Field("Network.PythonIndexes"), err)
+		}
+		index := toolchain.NewSource(gateway.SourcePython, registry)
+		if i := slices.IndexFunc(ofHost, func(s toolchain.Source) bool { return s.Source == index.Source }); i >= 0 && index.Logins == nil {
+			index = ofHost[i]
+		}
+		found.Sources = append(found.Sources, index)
+	}
+	// The host's indexes may be closed now, so pip has them only if the caller asked for the host's settings.
+	if spec.company == nil {
+		for _, name := range toolchain.PipVariables {
+			delete(found.Env, name)
+		}
+	}
+	return found, nil
+}

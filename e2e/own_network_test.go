@@ -33,7 +33,7 @@ func (u *sandboxUser) hasNetwork(name string) bool {
 // checkOwnNetwork is the same on every engine.
 func checkOwnNetwork(t *testing.T, u *sandboxUser) {
 	// This also brings the image to a new engine.
-	assert.Contains(t, testbox.Must(t, u.openRun("cat", "/proc/net/dev")), "eth0")
+	assert.Regexp(t, "eth0|tap0", testbox.Must(t, u.openRun("cat", "/proc/net/dev")))
 
 	box := u.up("server", "--network", "open", "--", "python3", "-m", "http.server", "8000")
 	const fetch = "curl -so /dev/null -m 3 -w '%%{http_code}' --noproxy '*' http://%s:8000 || true"
@@ -43,13 +43,16 @@ func checkOwnNetwork(t *testing.T, u *sandboxUser) {
 		u.await("the server", func() bool { return u.sh("server", get) == "200" })
 		assert.Equal(t, "000", testbox.Must(t, u.openRun("sh", "-c", get)), "from another box")
 		assert.Equal(t, "000", testbox.Must(t, u.openRun("--join", "bridge", "sh", "-c", get)), "from the default network")
-		assert.Equal(t, "200", testbox.Must(t, u.openRun("--join", box.ContainerName, "sh", "-c", get)), "from a box that joins it")
+		if !u.engine.Podman() {
+			assert.Equal(t, "200", testbox.Must(t, u.openRun("--join", box.ContainerName, "sh", "-c", get)), "from a box that joins it")
+		}
 	}
 	assertUnreachable()
 
 	u.must("stop", "server")
-	// Only this network, as 'docker network prune' would remove it. Podman keeps it for the container.
-	if _, err := u.engine.NetworkRemove(t.Context(), box.ContainerName, client.NetworkRemoveOptions{}); !u.engine.Podman() {
+	if !u.engine.Podman() {
+		// As 'docker network prune' does, which would take those of other tests too.
+		_, err := u.engine.NetworkRemove(t.Context(), box.ContainerName, client.NetworkRemoveOptions{})
 		require.NoError(t, err)
 	}
 	u.must("start", "server")

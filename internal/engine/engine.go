@@ -30,10 +30,11 @@ const pingTimeout = 30 * time.Second
 type Client struct {
 	*client.Client
 
-	endpoint endpoint
-	podman   atomic.Bool
-	facts    lazy[Facts]
-	arch     lazy[string]
+	endpoint   endpoint
+	podman     atomic.Bool
+	facts      lazy[Facts]
+	arch       lazy[string]
+	podmanInfo lazy[podmanInfo]
 }
 
 // Connect finds the engine and checks, with one ping, that it answers.

@@ -40,6 +40,25 @@ func (c *Client) Networks(ctx context.Context) (all []Network, err error) {
 	return all, nil
 }
 
+// UserModeNetwork returns the network mode, if the engine has one, in which a program of Podman's carries
+// a container's traffic, and the container has no address that another could reach.
+func (c *Client) UserModeNetwork(ctx context.Context) (string, error) {
+	if !c.Podman() {
+		return "", nil
+	}
+	host, err := c.askPodman(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case host.Security.Rootless:
+		return cmp.Or(host.RootlessNetworkCmd, "slirp4netns"), nil
+	case host.Slirp4netns.Executable != "":
+		// Root cannot use its successor, pasta.
+		return "slirp4netns", nil
+	}
+	return "", nil
+}
+
 // A Bridge is a network that no container on another network can reach.
 type Bridge struct {
 	Name   string

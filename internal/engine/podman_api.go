@@ -32,14 +32,27 @@ func (c *Client) ExecInspect(ctx context.Context, id string, opts client.ExecIns
 	return c.Client.ExecInspect(ctx, id, opts)
 }
 
+// podmanInfo is what only Podman's own API tells of its machine.
+type podmanInfo struct {
+	CgroupControllers  []string
+	RootlessNetworkCmd string
+	Security           struct{ Rootless bool }
+	Slirp4netns        struct{ Executable string }
+}
+
+func (c *Client) askPodman(ctx context.Context) (podmanInfo, error) {
+	return c.podmanInfo.get(func() (podmanInfo, error) {
+		var info struct{ Host podmanInfo }
+		err := c.getJSON(ctx, "/v4.0.0/libpod/info", &info)
+		return info.Host, err
+	})
+}
+
 // podmanLimits asks Podman's own API what it enforces on cgroup v2. The answer
 // in /info leaves out swap and both CPU limits.
 func (c *Client) podmanLimits(ctx context.Context) (Limits, error) {
-	var info struct {
-		Host struct{ CgroupControllers []string }
-	}
-	err := c.getJSON(ctx, "/v4.0.0/libpod/info", &info)
-	has := func(controller string) bool { return slices.Contains(info.Host.CgroupControllers, controller) }
+	host, err := c.askPodman(ctx)
+	has := func(controller string) bool { return slices.Contains(host.CgroupControllers, controller) }
 	return Limits{Memory: has("memory"), Swap: has("memory"), Pids: has("pids"), CPUs: has("cpu"), CPUShares: has("cpu")}, err
 }
 

@@ -28,7 +28,15 @@ const (
 
 // createConnected makes a container and its network. After an error it leaves neither.
 func (e *Engine) createConnected(ctx context.Context, r Request) (id string, err error) {
+	// Podman is asked for a bridge only as a last resort. With iptables, it drops the
+	// isolation of all bridges whenever the last container leaves an isolated one.
+	if r.Container.Network, err = e.Client.UserModeNetwork(ctx); err != nil {
+		return "", fault.Engine("ask Podman about its networks", err)
+	} else if r.Container.Network != "" {
+		return e.createContainer(ctx, r)
+	}
 	name := r.Name
+	r.Container.Network = name
 	if e.Client.Podman() {
 		// It refuses a container whose network does not exist.
 		if _, err = e.makeNetwork(ctx, name); err == nil {
@@ -50,13 +58,13 @@ func (e *Engine) createConnected(ctx context.Context, r Request) (id string, err
 }
 
 // RestoreNetwork prepares the start of a box that has been stopped, since 'docker network prune'
-// removes the networks of those.
+// removes the networks of those. Podman keeps them.
 func (e *Engine) RestoreNetwork(ctx context.Context, p *plan.Plan) error {
-	if !p.Box.OwnNetwork {
+	if !p.Box.OwnNetwork || e.Client.Podman() {
 		return nil
 	}
 	id, err := e.makeNetwork(ctx, p.Name)
-	if err != nil || e.Client.Podman() {
+	if err != nil {
 		return err
 	}
 	// Docker knows the network by its id, once the container has run.
@@ -113,7 +121,7 @@ func (e *Engine) createNetwork(ctx context.Context, name string, others []engine
 	defer cancel()
 	id, err := e.Client.CreateBridge(ctx, bridge)
 	if err != nil && mentions(err, "strict", "isolate") {
-		return "", fault.Invalid("this Podman cannot keep other containers out of a box's network; upgrade it, or %s (%w)", withoutOwnNetwork(), err)
+		return "", fault.Invalid("this Podman cannot keep other containers out of a box's network; upgrade it, install slirp4netns, %s (%w)", withoutOwnNetwork(), err)
 	}
 	return id, fault.Engine("create the box's network", err)
 }

@@ -61,9 +61,6 @@ func (e *Engine) render(r Request) (*api.Config, *api.HostConfig) {
 	host.Mounts = r.labelVolumes(append(host.Mounts, engineMounts(c.Mounts)...))
 	host.NetworkMode, host.ExtraHosts = api.NetworkMode(c.Network), c.Hosts
 	config.ExposedPorts, host.PortBindings = enginePorts(c.Ports)
-	if c.OwnNetwork {
-		host.NetworkMode = api.NetworkMode(r.Name)
-	}
 	if c.NetworkOf != "" {
 		host.NetworkMode = api.NetworkMode("container:" + c.NetworkOf)
 	}

@@ -43,7 +43,7 @@ type Container struct {
 
 	// Network names one of the engine's networks, or is NoNetwork. Empty means the default one.
 	Network string `json:"network,omitempty"`
-	// OwnNetwork replaces the default one with a network that has the container's name, and no other member.
+	// OwnNetwork replaces the default one with a network that no other container can reach.
 	OwnNetwork bool `json:"ownNetwork,omitempty"`
 	// Hosts are further lines of /etc/hosts, as NAME:ADDRESS.
 	Hosts []string `json:"hosts,omitempty"`

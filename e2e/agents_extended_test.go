@@ -200,7 +200,6 @@ func (a agentUse) outlivesItsTerminal(t *testing.T, image string) {
 	work.Text, work.Hold = "BeforeTheDrop", dropped
 	model := mockmodel.Start(t, mockmodel.Options{Key: egressKey, Script: []mockmodel.Step{work, mockmodel.Say("AfterTheDrop")}})
 	u.image, u.env = image, append(u.env, a.env(t, model)...)
-	u.watch("monitor")
 	u.up("w", "--repo", "r="+repo)
 
 	screen := u.attach("w")

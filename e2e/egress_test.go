@@ -268,43 +268,6 @@ func TestEgressFailsClosedInAnImageWithNoRelay(t *testing.T) {
 	assert.Empty(t, runContainers(t, runEngine(t), dir))
 }
 
-func TestEgressOfASandboxLivesInTheMonitor(t *testing.T) {
-	t.Parallel()
-	testbox.Image(t)
-	provider := egressServer(t, func(w http.ResponseWriter, req *http.Request) {
-		_, _ = fmt.Fprint(w, req.Header.Get("X-Api-Key") == egressKey)
-	})
-	env := append(egressEnv(t), "XDG_STATE_HOME="+t.TempDir(), "BOXBUILD_PROVIDER_URL="+provider.URL, "OPENCODE_API_KEY="+egressKey)
-	sandbox := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(testbox.Binary(t), append([]string{"sandbox"}, args...)...)
-		cmd.Env = append(os.Environ(), env...)
-		return cmd
-	}
-	id := "egress-" + egressFreePort(t)
-	assert.Contains(t, testbox.Run(t, sandbox("create", id, "--nats-url", "nats://nats.invalid")).Stderr, "cannot")
-	testbox.Must(t, sandbox("create", id))
-	t.Cleanup(func() { testbox.Must(t, sandbox("destroy", id)) })
-	assert.Contains(t, testbox.Run(t, sandbox("start", id)).Stderr, "sandbox monitor")
-
-	ask := func() string {
-		return testbox.Run(t, sandbox("exec", id, "sh", "-c", `
-			curl -s "$PIP_INDEX_URL/"
-			curl -s -H "X-Api-Key: $OPENCODE_API_KEY" "$(echo "$OPENCODE_CONFIG_CONTENT" | jq -r .provider.opencode.options.baseURL)"
-			env | grep '[s]`+egressKey[1:]+`'`)).Stdout
-	}
-	require.Empty(t, ask())
-	// The second monitor finds the box as the first, which was killed, left it.
-	for range 2 {
-		monitor := sandbox("monitor")
-		monitor.Stderr = t.Output()
-		require.NoError(t, monitor.Start())
-		assert.Eventually(t, func() bool { return ask() == "indextrue" }, 2*time.Minute, 100*time.Millisecond)
-		require.NoError(t, monitor.Process.Kill())
-		require.Error(t, monitor.Wait())
-		require.Empty(t, ask())
-	}
-}
-
 // egressTLSServer has a certificate for the host's name in a box. It returns the
 // file that makes a client trust it.
 func egressTLSServer(t *testing.T, handler http.Handler) (*httptest.Server, string) {

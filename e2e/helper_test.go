@@ -65,15 +65,9 @@ func TestKillingPythonEndsNeitherASandboxNorItsNetwork(t *testing.T) {
 	p.must("pins", "update")
 	p.must("sandbox", "create", "w", "--", "sh", "-c", "echo began; exec tail -f /dev/null")
 	u.must("start", "w")
-	tidy := func() { u.run("exec", "w", "pkill", "-f", "sleep|python") }
-	tidy()
-	assert.NotContains(t, u.must("logs", "w"), "began")
-
-	monitor := u.watch("monitor")
 	u.await("the command", func() bool { return strings.Contains(u.must("logs", "w"), "began") })
-	tidy()
+	u.run("exec", "w", "pkill", "-f", "sleep|python")
 	assert.Equal(t, "start\nindex", u.sh("w", `curl -fs --retry 60 --retry-delay 1 --retry-all-errors localhost:9000/starts "$PIP_INDEX_URL/"`))
-	require.NoError(t, monitor.interrupt())
 }
 
 func TestASandboxThatTheEngineStartedWaitsForItsCovers(t *testing.T) {

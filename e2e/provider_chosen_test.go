@@ -187,7 +187,6 @@ func (b opencodeBox) inASandbox(t *testing.T) {
 	u := newSandboxUser(t)
 	model, env := chosen(t, "anthropic")
 	u.image, u.env = b.image, append(u.env, env...)
-	u.watch("monitor")
 	u.up("w")
 	assert.Contains(t, u.must("exec", "w", "opencode", "run", "go"), taskFinished)
 	assert.Equal(t, []string{codingModel(t, "anthropic")}, modelsWithTools(model))

@@ -1,12 +1,7 @@
 package e2e
 
 import (
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,42 +61,4 @@ func TestSandboxGuardsGit(t *testing.T) {
 	assert.Contains(t, report, "nested/.git/hooks/post-checkout")
 	assert.NotContains(t, report, ".envrc")
 	assert.Equal(t, untouched, gitFiles())
-}
-
-func TestSandboxGatewayLivesInTheMonitor(t *testing.T) {
-	t.Parallel()
-	u := newSandboxUser(t)
-	const key = "the-real-key-of-this-test"
-	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") == "Bearer "+key {
-			_, _ = io.WriteString(w, "welcome\n")
-		}
-	}))
-	defer provider.Close()
-	const ask = `curl -sS -H "Authorization: Bearer $OPENCODE_API_KEY" "$(printenv OPENCODE_CONFIG_CONTENT | jq -r .provider.opencode.options.baseURL)/models"`
-
-	u.env = append(u.env, "OPENCODE_API_KEY="+key)
-	box := sandboxJSON[runtime.Sandbox](u, "create", "w", "--network", "allowlist", "--provider-url", provider.URL+"/v1", "--", "sh", "-c", ask+"; sleep infinity")
-	u.env = u.env[:len(u.env)-1]
-	assert.Regexp(t, "gateway.* runs in 'boxbuild sandbox monitor'.*none is running", u.run("start", "w").Stderr)
-	assert.Equal(t, 7, u.run("exec", "w", "sh", "-c", ask).Code, "curl cannot connect")
-
-	keys := filepath.Join(t.TempDir(), "keys")
-	require.NoError(t, os.WriteFile(keys, []byte("OPENCODE_API_KEY="+key), 0o600))
-	monitor := u.watch("monitor", "--env-file", keys)
-	u.await("the sandbox's command, which waits for the gateway", func() bool { return strings.Contains(u.must("logs", "w"), "welcome") })
-
-	// With a monitor, the network is there the moment that start returns.
-	u.must("stop", "w")
-	assert.Contains(t, u.run("start", "w").Stderr, "one is running, so keep it running")
-	assert.Equal(t, "welcome", u.sh("w", ask))
-	assert.Contains(t, u.sh("w", "curl -s http://refused.invalid/"), "--allow refused.invalid")
-
-	assert.NotContains(t, u.sh("w", "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline || :"), key)
-	assert.NotContains(t, string(u.containerOf(box).Raw), key)
-	u.assertNotStored(key)
-
-	require.NoError(t, monitor.interrupt())
-	assert.Contains(t, monitor.String(), "refused.invalid")
-	assert.NotZero(t, u.run("exec", "w", "sh", "-c", ask).Code)
 }

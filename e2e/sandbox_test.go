@@ -97,14 +97,14 @@ func TestSandboxBadInputMakesNothing(t *testing.T) {
 	const id = "refused-sandbox"
 	repo := testbox.Workspace(t)
 	for want, flags := range map[string][]string{
-		`"../x" cannot name`:              {"--repo", "../x=" + repo},
-		"write --repo NAME=PATH":          {"--repo", repo},
-		"does not exist":                  {"--repo", "a=" + repo + "/missing"},
-		"--disk cannot be 0":              {"--disk", "0"},
-		"write a size":                    {"--disk", "-1g"},
-		"--memory 4g":                     {"--memory", "4"},
-		"NATS clients cannot use an HTTP": {"--network", "allowlist", "--nats-url", "nats://localhost"},
-		"any command after --":            {"extra"},
+		`"../x" cannot name`:        {"--repo", "../x=" + repo},
+		"write --repo NAME=PATH":    {"--repo", repo},
+		"does not exist":            {"--repo", "a=" + repo + "/missing"},
+		"--disk cannot be 0":        {"--disk", "0"},
+		"write a size":              {"--disk", "-1g"},
+		"--memory 4g":               {"--memory", "4"},
+		"the box reaches no server": {"--network", "none", "--nats-url", "nats://localhost"},
+		"any command after --":      {"extra"},
 		// Only the engine knows how many it has.
 		"CPUs": {"--cpus", "60000"},
 	} {
@@ -131,9 +131,15 @@ func TestSandboxBadInputMakesNothing(t *testing.T) {
 
 func TestSandboxPublishesToNATS(t *testing.T) {
 	t.Parallel()
+	t.Run("open", func(t *testing.T) { publishesToNATS(t, "open", testbox.BridgeAddress()) })
+	t.Run("allowlist", func(t *testing.T) { publishesToNATS(t, "allowlist", "127.0.0.1") })
+}
+
+func publishesToNATS(t *testing.T, network, address string) {
+	t.Parallel()
 	u := newSandboxUser(t)
 	const token = "token-of-this-test"
-	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", testbox.BridgeAddress(), "--port", "-1", "--auth", token)
+	server := exec.CommandContext(t.Context(), daemons.Tool(t, "nats-server"), "--addr", address, "--port", "-1", "--auth", token)
 	var serverLog sandboxWatcher
 	server.Stderr = &serverLog
 	require.NoError(t, server.Start())
@@ -155,9 +161,9 @@ func TestSandboxPublishesToNATS(t *testing.T) {
 	}
 	skipTo("PONG")
 
-	created := u.run("create", "bus", "--nats-url", "nats://"+token+"@localhost:"+listening[2])
+	created := u.run("create", "bus", "--network", network, "--nats-url", "nats://"+token+"@localhost:"+listening[2])
 	require.Zero(t, created.Code, created.Stderr)
-	assert.Contains(t, created.Stderr, "must listen on the bridge's address")
+	assert.Equal(t, network == "open", strings.Contains(created.Stderr, "must listen on the bridge's address"), created.Stderr)
 	box := sandboxJSON[runtime.Sandbox](u, "start", "bus")
 	u.must("exec", "bus", "python3", "-c", `
 import json, os, socket, urllib.parse

@@ -83,8 +83,8 @@ func (p *planner) lastingCommand(network plan.Network) commandPlan {
 	switch {
 	case len(c.args) == 0 && p.req.Kind.Exported():
 		c.wrapper = append(c.wrapper, "sleep", "infinity")
-	case len(c.args) > 0 && network.Proxy:
-		c.wrapper = append(c.wrapper, helper.AfterMonitor()...)
+	case len(c.args) > 0 && p.req.Kind == plan.Sandbox && network.NeedsGateway():
+		c.wrapper = append(c.wrapper, helper.AfterRelay()...)
 	}
 	return c
 }

@@ -19,11 +19,17 @@ type CreateOptions struct {
 	// check stops a sandbox that is over it. The default is 5 GiB.
 	Disk int64
 	// NATSURL becomes NATS_URL in the box, with host.docker.internal in place of
-	// a loopback host. It may list several servers, with commas between.
+	// a loopback host. It may list several servers, with commas between. NetworkAllowlist admits them.
 	NATSURL string
 	// Command runs at each start. Its output is the sandbox's logs, and the sandbox stops
 	// when it ends. With none, the sandbox waits for Exec and Attach.
 	Command []string
+}
+
+// StartOptions configures [Sandboxes.StartWith].
+type StartOptions struct {
+	// EnvFiles have the sandbox's key and secrets. Only the environment wins over them.
+	EnvFiles []string
 }
 
 // AttachOptions connects a terminal to the agent.

@@ -5,12 +5,16 @@ import (
 	"iter"
 	"maps"
 	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/sandbox"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
 )
 
 // Sandboxes manages boxes that outlive their commands. Each belongs to one
@@ -24,7 +28,20 @@ type Sandboxes struct {
 }
 
 // Sandboxes returns the sandboxes that are recorded in the engine's state folder.
-func (e *Engine) Sandboxes() *Sandboxes { return &Sandboxes{e, sandbox.New(e.boxes)} }
+func (e *Engine) Sandboxes() *Sandboxes {
+	return &Sandboxes{e, sandbox.New(e.boxes, gatewaySettings()...)}
+}
+
+// gatewaySettings are those that a gateway's messages may name.
+func gatewaySettings() []string {
+	names := []string{"Choice.Overrides"}
+	for _, t := range []reflect.Type{reflect.TypeFor[Spec](), reflect.TypeFor[Network](), reflect.TypeFor[Gateway]()} {
+		for field := range t.Fields() {
+			names = append(names, t.Name()+"."+field.Name)
+		}
+	}
+	return names
+}
 
 // Create makes a workspace's sandbox, and does not start it. A failed Create
 // leaves nothing behind.
@@ -49,32 +66,57 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 		if err != nil {
 			return nil, err
 		}
-		if box.NATSURL != "" && spec.Network.Closed() {
-			mode := fault.Field("Network.Mode")
-			return nil, fault.Invalid("%s cannot work with %s, where the box has no route and NATS clients cannot use an HTTP proxy; drop it, or use %s",
-				fault.Field("CreateOptions.NATSURL"), mode.Is(spec.Network.Mode), mode.Is(NetworkOpen))
+		if mode := fault.Field("Network.Mode"); box.NATSURL != "" && spec.Network.Mode == NetworkNone {
+			return nil, fault.Invalid("%s cannot work with %s, where the box reaches no server; drop it, or use %s",
+				fault.Field("CreateOptions.NATSURL"), mode.Is(NetworkNone), mode.Is(NetworkAllowlist))
+		} else if spec.Network.Closed() {
+			spec.Network.Allow = slices.Concat(spec.Network.Allow, box.NATSServers)
 		}
 		return s.engine.draft(ctx, spec, req, box.Clones)
 	}
 	repos := convertSlice(opts.Repos, func(r Repo) sandbox.Repo { return sandbox.Repo(r) })
-	box, err := s.all.Create(ctx, workspaceID, sandbox.CreateOptions{Repos: repos, Clone: opts.Clone, Disk: opts.Disk, NATSURL: opts.NATSURL, Draft: draft})
+	box, err := s.all.Create(ctx, workspaceID, sandbox.CreateOptions{
+		Repos: repos, Clone: opts.Clone, Disk: opts.Disk, NATSURL: opts.NATSURL, Origin: opts.Spec.origin(), Draft: draft,
+	})
 	return publicSandbox(box), err
 }
 
-// Start starts a sandbox, with what its volumes held when it stopped, and
-// returns once it accepts commands. It does nothing to one that is running.
+func (s Spec) origin() sandbox.Origin {
+	origin := sandbox.Origin{EnvFiles: s.hostKeys.Files()}
+	if s.Project != nil {
+		origin.Project = filepath.Dir(files.RealFolder(s.Project.File))
+	}
+	// A caller who asks for a gateway by name may bring one, as the last release required.
+	n := s.Network
+	origin.AwaitsMonitor = n.Mode == NetworkAllowlist || n.MaxTokens > 0 || n.ProviderHeader != "" || n.SSHAgent
+	return origin
+}
+
+// Start starts a sandbox, with what its volumes held when it stopped, and returns once it
+// accepts commands and its network works. It does nothing to one that is running.
 //
-// If the sandbox has folders of the host, Start runs this program again, as a process
-// that keeps their secret files covered until the sandbox ends. That process does its
-// work while packages are initialised, and never reaches main.
+// Start runs this program again, as the sandbox's keeper. That process is its gateway, and keeps the
+// secret files in its folders covered, until the sandbox ends. It does its work while packages are
+// initialised, and never reaches main. If it is killed, the next Start, Exec or Attach brings it back.
+//
+// The sandbox's key and secrets are never stored. They are those that this process gave to Create,
+// or else come from its environment, the env files that Create had used, or ./.env. If one is missing and no
+// running [Sandboxes.Monitor] has it, the error matches [ErrInvalid]. But a sandbox whose Network names
+// NetworkAllowlist, or has MaxTokens, ProviderHeader or SSHAgent, starts without its key or ssh agent. Start
+// then warns, and its command waits for a monitor or a Start that has them.
 func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
-	box, err := s.all.Start(ctx, workspaceID)
+	return s.StartWith(ctx, workspaceID, StartOptions{})
+}
+
+// StartWith is [Sandboxes.Start] with options.
+func (s *Sandboxes) StartWith(ctx context.Context, workspaceID string, opts StartOptions) (Sandbox, error) {
+	box, err := s.all.Start(ctx, workspaceID, sandbox.StartOptions(opts))
 	return publicSandbox(box), err
 }
 
 // Stop stops a sandbox and keeps its volumes. It does nothing to one that is
 // not running. Either way it reports, through [Options.Warn], what changed in
-// the repositories that a host tool would run.
+// the repositories that a host tool would run, and its gateway's refusals and tokens.
 func (s *Sandboxes) Stop(ctx context.Context, workspaceID string, opts StopOptions) (Sandbox, error) {
 	box, err := s.all.Stop(ctx, workspaceID, sandbox.StopOptions(opts))
 	return publicSandbox(box), err
@@ -155,8 +197,11 @@ func (s *Sandboxes) LastSeq(ctx context.Context) (uint64, error) {
 }
 
 // Monitor watches all sandboxes until ctx ends, and then returns its cause. It
-// records what happens to them, checks their health, enforces their disk limits,
-// and is the gateway of those that need one.
+// records what happens to them, checks their health and enforces their disk limits.
+//
+// It is also the gateway of each sandbox that starts meanwhile, if it has that one's key and secrets.
+// It takes over one that a keeper serves only if it has another key, or a Gateway.Log. When
+// the monitor ends, the keepers that have the values take over.
 //
 // A problem, such as an engine that restarts, is reported to [Options.Warn], and the monitor
 // keeps running. A second monitor waits, and takes over when the first ends.

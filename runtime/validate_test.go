@@ -61,9 +61,8 @@ func TestPrivatePathsAreChecked(t *testing.T) {
 func TestABadSpecMakesNoSandbox(t *testing.T) {
 	e, fake, _ := connectFake(t, fakeengine.Options{})
 	for want, opts := range map[string]CreateOptions{
-		"memory limit of 4 bytes":     {Spec: Spec{Limits: Limits{Memory: 4}}},
-		"with Network.Mode=allowlist": {NATSURL: "nats://h", Spec: Spec{Image: fakeengine.Image, Network: Network{Mode: NetworkAllowlist}}},
-		"with Network.Mode=none":      {NATSURL: "nats://h", Spec: Spec{Image: fakeengine.Image, Network: Network{Mode: NetworkNone}}},
+		"memory limit of 4 bytes": {Spec: Spec{Limits: Limits{Memory: 4}}},
+		"with Network.Mode=none":  {NATSURL: "nats://h", Spec: Spec{Image: fakeengine.Image, Network: Network{Mode: NetworkNone}}},
 	} {
 		_, err := e.Sandboxes().Create(t.Context(), "w", opts)
 		require.ErrorIs(t, err, ErrInvalid, want)

@@ -56,7 +56,7 @@ of every project that a repository holds or is part of.`,
 	flags.StringArrayVar(&o.repos, "repo", nil, "mount a folder at /workspace/NAME, given as `NAME=PATH`")
 	flags.BoolVar(&o.clone, "clone", false, "work on a private clone, named ID, of each --repo or else of the project or current folder")
 	flags.Var(&o.disk, "disk", "stop the sandbox when its own volumes hold more (default 5g)")
-	flags.StringVar(&o.natsURL, "nats-url", "", "give the box `URL` as NATS_URL")
+	flags.StringVar(&o.natsURL, "nats-url", "", "give the box `URL` as NATS_URL, and admit its servers")
 	o.box.add(cmd)
 	o.image.add(cmd)
 	return cmd
@@ -119,17 +119,24 @@ func expandHome(path string) string {
 }
 
 func (c *sandboxCLI) startCommand() *cobra.Command {
-	return c.named(&cobra.Command{
-		Use:     "start ID",
-		Short:   "Start a sandbox, with the state that it had",
-		Example: "  boxbuild sandbox start shop",
+	var opts runtime.StartOptions
+	cmd := c.named(&cobra.Command{
+		Use:   "start ID",
+		Short: "Start a sandbox, with the state that it had",
+		Long: `Start a sandbox, with the state that it had. Its gateway runs in the background
+until the sandbox ends. Its key and secrets are never stored: they come from the
+environment, the env files that it was created with, or ./.env.`,
+		Example: `  boxbuild sandbox start shop
+  boxbuild sandbox start shop --env-file ~/keys.env`,
 	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {
-		box, err := boxes.Start(ctx, id)
+		box, err := boxes.StartWith(ctx, id, opts)
 		if err != nil {
 			return err
 		}
 		return c.printRecord(box)
 	})
+	cmd.Flags().StringArrayVar(&opts.EnvFiles, "env-file", nil, "take the sandbox's key and secrets from `FILE`")
+	return cmd
 }
 
 func (c *sandboxCLI) stopCommand() *cobra.Command {
@@ -140,7 +147,7 @@ func (c *sandboxCLI) stopCommand() *cobra.Command {
 		Short: "Stop a sandbox, and keep its state",
 		Long: `Stop a sandbox, and keep its state. Every process in it gets SIGTERM, and after
 the grace SIGKILL. Whatever changed in its repositories that a host tool would
-run is named on stderr.`,
+run is named on stderr, as is what its gateway refused.`,
 		Example: `  boxbuild sandbox stop shop --reason "end of day"
   boxbuild sandbox stop shop --grace 0`,
 	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {

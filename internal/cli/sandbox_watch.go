@@ -14,6 +14,8 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/files"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -177,14 +179,13 @@ func (c *sandboxCLI) monitorCommand() *cobra.Command {
 	var envFiles []string
 	cmd := &cobra.Command{
 		Use:   "monitor",
-		Short: "Watch all sandboxes, enforce their disk limits, and be their gateway",
+		Short: "Watch all sandboxes, and enforce their disk limits",
 		Long: `Watch all sandboxes until interrupted: record what happens to them, check their
 health, and stop any that is over its disk limit. It prints what happens, and
 with --json every event, health checks included.
 
-It is also the gateway of the sandboxes with --network allowlist, which have no
-network without it. It holds their providers' keys, which it takes from its own
-environment or ./.env.`,
+A sandbox needs no monitor for its network. But a monitor that has a sandbox's
+key and secrets, in its own environment or ./.env, is that sandbox's gateway.`,
 		Example: `  boxbuild sandbox monitor
   boxbuild sandbox monitor --interval 5s --json`,
 		Args: cobra.NoArgs,
@@ -192,16 +193,16 @@ environment or ./.env.`,
 			if interval < secondsValue(time.Second) {
 				return usagef("--interval is at least one second")
 			}
-			host := runtime.Spec{Network: runtime.Network{Mode: runtime.NetworkAllowlist}}
-			if err := c.addHostSettings(cmd.Context(), &host, runtime.HostOptions{EnvFiles: envFiles}); err != nil {
+			keys, err := files.Await(cmd.Context(), func() (hostenv.Lookup, error) { return hostenv.NewLookup(envFiles, nil) })
+			if err != nil {
 				return err
 			}
-			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{Keys: host}}
+			opts := runtime.MonitorOptions{Interval: time.Duration(interval), Gateway: runtime.Gateway{Keys: keys}}
 			return c.with(cmd.Context(), func(boxes *runtime.Sandboxes) error { return c.monitor(cmd.Context(), boxes, opts) })
 		},
 	}
 	cmd.Flags().Var(&interval, "interval", "time between two health checks of a sandbox")
-	cmd.Flags().StringArrayVar(&envFiles, "env-file", nil, "take the providers' keys from `FILE` in place of ./.env")
+	cmd.Flags().StringArrayVar(&envFiles, "env-file", nil, "take keys and secrets from `FILE` in place of ./.env")
 	return cmd
 }
 
@@ -236,12 +237,4 @@ func (c *sandboxCLI) monitor(ctx context.Context, boxes *runtime.Sandboxes, opts
 		return err
 	}
 	return nil
-}
-
-func (a *app) addHostSettings(ctx context.Context, spec *runtime.Spec, opts runtime.HostOptions) error {
-	warnings, err := runtime.AddHostSettings(ctx, spec, opts)
-	for _, warning := range warnings {
-		a.note(warning)
-	}
-	return err
 }

@@ -40,6 +40,7 @@ var flagOf = map[string]string{
 	"PodOptions.Storage":         "--storage",
 	"PodOptions.StorageClass":    "--storage-class",
 	"RunOptions.Clone":           "--clone",
+	"StartOptions.EnvFiles":      "--env-file",
 }
 
 // asFlag names a setting for the command line: Limits.Memory=4g is "--memory 4g".

@@ -128,6 +128,7 @@ var (
 var notMessages = map[string]string{
 	"internal/box/gateway/log.go":          "--allow ",      // the log's format
 	"internal/box/gitguard/credentials.go": `\b`,            // patterns for other programs' arguments
+	"internal/box/sandbox/gateway.go":      " --sandbox ",   // part of a command
 	"project/approval.go":                  " --file ",      // part of a quoted command
 	"internal/settings/merge.go":           "cannot ignore", // about a field's name that a Go caller gave
 }

@@ -5,9 +5,9 @@ package helper
 // orphans, and passes a stop on to all that runs.
 func Sandbox() []string { return verb("sandbox") }
 
-// AfterMonitor holds the command that follows until the relay listens, however long that
-// takes. It comes after [Sandbox], which takes execs before any monitor serves it.
-func AfterMonitor() []string { return verb("gate", relayFile+"=") }
+// AfterRelay holds the command that follows until the relay listens, however long that
+// takes. It comes after [Sandbox], which takes execs before any gateway serves it.
+func AfterRelay() []string { return verb("gate", relayFile+"=") }
 
 // AwaitStart ends once a sandbox has passed its [Gate], and takes commands.
 func (c Commands) AwaitStart() []string { return c.verb("await-start") }

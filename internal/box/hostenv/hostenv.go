@@ -90,6 +90,7 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 		return Settings{}, err
 	}
 	s.addKeys(entries)
+	s.Keys.files = opts.usedFiles()
 	for _, key := range wanted {
 		// Empty counts as unset, as in a copy of .env.example that is half filled in.
 		if value := os.Getenv(key); value != "" {
@@ -160,13 +161,17 @@ func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[strin
 	return all, named, s.take(found.entries, slices.Sorted(maps.Keys(found.entries)), fault.Messagef("is not set"))
 }
 
+func defaultPath() string {
+	if project, _ := root.Find("."); project.Dir != "" && project.Dir != files.RealPath(".") {
+		return filepath.Join(project.Dir, DefaultFile)
+	}
+	return DefaultFile
+}
+
 // readDefaultFile does not expand the host's variables, because a box may have written the file. Otherwise
 // GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY} would carry that secret into the next run.
 func (s *Settings) readDefaultFile() (map[string]entry, error) {
-	path := DefaultFile
-	if project, _ := root.Find("."); project.Dir != "" && project.Dir != files.RealPath(".") {
-		path = filepath.Join(project.Dir, DefaultFile)
-	}
+	path := defaultPath()
 	// A folder of this name is a venv, and a pipe would hang the run.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil

@@ -13,6 +13,7 @@ import (
 // depend on its image's agent, so they are kept apart from its variables.
 type Keys struct {
 	byVariable map[string]string
+	files      []string
 	// assumed is the variable of the provider that was expected. implicit means that the
 	// box has it only for that reason.
 	assumed  string

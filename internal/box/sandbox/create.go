@@ -30,6 +30,7 @@ type CreateOptions struct {
 	Clone   bool
 	Disk    int64
 	NATSURL string
+	Origin  Origin
 	// Draft checks the box, and opens its clones.
 	Draft func(context.Context, Outline) (*container.Draft, error)
 }
@@ -38,9 +39,10 @@ type CreateOptions struct {
 type Outline struct {
 	ID    string
 	Repos mounts.Folders
-	// NATSURL is the address as the box must use it.
-	NATSURL string
-	Clones  *work.Use
+	// NATSURL is the address as the box must use it, and NATSServers has each HOST:PORT in it.
+	NATSURL     string
+	NATSServers []string
+	Clones      *work.Use
 }
 
 const (
@@ -71,9 +73,9 @@ func (s *Sandboxes) Create(ctx context.Context, workspaceID string, opts CreateO
 
 	use := s.clones.Use()
 	var created *Sandbox
-	draft, err := opts.Draft(ctx, Outline{ID: box.ID, Repos: box.repoFolders(), NATSURL: nats.url, Clones: use})
+	draft, err := opts.Draft(ctx, Outline{ID: box.ID, Repos: box.repoFolders(), NATSURL: nats.url, NATSServers: nats.servers, Clones: use})
 	if err == nil {
-		created, err = s.create(ctx, *box, draft, nats)
+		created, err = s.create(ctx, *box, opts.Origin, draft, nats)
 	}
 	// The use must end before the cleanup, which discards the clones.
 	use.End()
@@ -93,7 +95,7 @@ func alreadyExists(workspaceID string) error {
 }
 
 // create plans the box, makes its container and records it. After an error, neither is left.
-func (s *Sandboxes) create(ctx context.Context, box Sandbox, draft *container.Draft, nats natsAddress) (*Sandbox, error) {
+func (s *Sandboxes) create(ctx context.Context, box Sandbox, origin Origin, draft *container.Draft, nats natsAddress) (*Sandbox, error) {
 	guard, err := s.engine.Guard(draft, box.ID, "")
 	if err != nil {
 		return nil, err
@@ -106,17 +108,19 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, draft *container.Dr
 	if err != nil {
 		return nil, err
 	}
-	if nats.moved {
+	// A gateway reaches the host's loopback.
+	if nats.moved && !p.Network.Closed() {
 		payload.Warnings = append(payload.Warnings, fault.Messagef("in the box NATS_URL is %s; on Linux the server must listen on the bridge's address "+
 			"('docker network inspect bridge' shows it as Gateway), not on loopback alone", nats.masked))
 	}
-	id, err := s.engine.Create(ctx, s.request(box, p, payload))
+	id, err := s.engine.Create(ctx, s.request(box, origin, p, payload))
 	if errors.Is(err, fault.ErrConflict) {
 		err = alreadyExists(box.WorkspaceID)
 	}
 	var created *Sandbox
 	if err == nil {
 		if created, err = s.recordCreated(ctx, box.WorkspaceID); err == nil {
+			given.Store(box.ID, payload.Credentials)
 			return created, nil
 		}
 		err = errors.Join(err, s.engine.Remove(ctx, id), s.engine.RemoveNetwork(ctx, p.Name))
@@ -143,12 +147,14 @@ func (s *Sandboxes) plan(ctx context.Context, draft *container.Draft, setup cont
 }
 
 // request completes the first record from the plan, and puts both in the container's labels.
-func (s *Sandboxes) request(box Sandbox, p *plan.Plan, payload plan.Payload) container.Request {
+func (s *Sandboxes) request(box Sandbox, origin Origin, p *plan.Plan, payload plan.Payload) container.Request {
 	box.Image, box.Network, box.Services = p.Box.Image, p.Network.Mode, p.Services.Names()
 	box.Runtime, box.Limits.Limits = p.Box.Confinement.Runtime, p.Box.Confinement.Limits
 	record, _ := json.Marshal(box) // Plain data always encodes.
+	origin.Version = originVersion
+	made, _ := json.Marshal(origin)
 	identity := map[string]string{labelSandboxID: box.ID, labelSandboxWorkspace: box.WorkspaceID, labelSandboxStore: text.ShortHash(s.dir)}
-	labels := map[string]string{plan.Label: p.Encode(), labelSandboxRecord: string(record)}
+	labels := map[string]string{plan.Label: p.Encode(), labelSandboxRecord: string(record), labelSandboxOrigin: string(made)}
 	maps.Copy(labels, oldReleasesRefuse)
 	maps.Copy(labels, identity)
 	return container.Request{Name: p.Name, Container: p.Box, Payload: payload, Labels: labels, VolumeLabels: identity, LabelUnnamed: true}

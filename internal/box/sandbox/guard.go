@@ -44,16 +44,15 @@ func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 	return err
 }
 
-// keeperJob returns nil for a sandbox that has no folder of the host.
-func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse, p *plan.Plan) *keeperJob {
+// coversJob returns nil for a sandbox that has no folder of the host.
+func (s *Sandboxes) coversJob(box *Sandbox, found *api.InspectResponse, p *plan.Plan) *coversJob {
 	if len(p.Workspace.Folders) == 0 {
 		return nil
 	}
 	opts, rules := s.guardOf(box, p.Workspace), hideRules(p.Workspace)
-	job := &keeperJob{
-		Engine: s.engine.Client.Host(), State: s.engine.State, ContainerID: box.ContainerID,
-		Reason: s.reasonFile(box), Intent: s.intentPath(box.WorkspaceID), Guard: opts, Hide: rules,
-		OpenGate: p.Gate.Covers,
+	job := &coversJob{
+		ContainerID: box.ContainerID, Reason: s.noteFile(box, noteReason), Intent: s.intentPath(box.WorkspaceID),
+		Guard: opts, Hide: rules, OpenGate: p.Gate.Covers,
 	}
 	for _, m := range opts.Covers {
 		for _, path := range opts.Folders.AllOnHost([]string{m.Target}) {
@@ -76,5 +75,6 @@ func (s *Sandboxes) keeperJob(box *Sandbox, found *api.InspectResponse, p *plan.
 // report, even when the sandbox ended by itself long before.
 func (s *Sandboxes) guardEnd(box *Sandbox) {
 	s.awaitKeeper(box)
+	s.reportGateway(box)
 	s.engine.EndGuard(box.running().Name+": ", box.ID, func() ([]gitguard.Change, error) { return gitguard.End(s.engine.State, box.ID) })
 }

@@ -124,7 +124,7 @@ func (s *Sandboxes) followHistory(ctx context.Context, box *Sandbox, found *api.
 // endRecording completes the history entry of a sandbox that has ended by itself, or was
 // stopped for reason. If a command is changing the sandbox, that command does this
 // instead, since it knows the cause and can tell the user.
-func (job keeperJob) endRecording(ctx context.Context, e *container.Engine, reason error) {
+func (job *coversJob) endRecording(ctx context.Context, e *container.Engine, reason error) {
 	if _, err := os.Stat(job.Intent); err == nil {
 		return
 	}

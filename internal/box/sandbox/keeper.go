@@ -5,28 +5,23 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 
 	api "github.com/moby/moby/api/types/container"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
 const maxKeeperOutput = 64 << 10
-
-// reasonFile is where a keeper notes why it stopped a sandbox.
-func (s *Sandboxes) reasonFile(box *Sandbox) string {
-	return filepath.Join(s.dir, "keepers-v1", box.ID+".reason")
-}
 
 // takeLease comes before a sandbox's start. The history counts the sandbox as running
 // while this process has the lease, and then while its keeper has.
@@ -40,16 +35,28 @@ func (s *Sandboxes) takeLease(ctx context.Context, box *Sandbox) (*state.Lease, 
 	return lease, err
 }
 
-// startKeeper starts the process that keeps a sandbox's covers in place, and passes it the lease.
-// The caller then starts the container, unless that runs. Last it calls covered, which waits for the covers.
-func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease) (covered func(context.Context) error, err error) {
-	defer lease.Release()
-	job := s.keeperJob(box, found, p)
-	if job == nil {
-		return func(context.Context) error { return nil }, nil
+// A keeperProcess is a keeper as the process that started it sees it. Nil is one that had nothing to do.
+type keeperProcess struct {
+	box *Sandbox
+	in  io.WriteCloser
+	// covers gets the keeper's report on those, if it has any, and failure one on its gateway.
+	covers, failure chan error
+}
+
+// startKeeper starts the process that keeps a sandbox's covers in place, if it is given the lease for that, and is
+// its gateway, if it is given credentials. The caller then starts the container, unless that runs. Last it calls
+// covered, and serve.
+func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease, credentials *gateway.Credentials) (*keeperProcess, error) {
+	job := keeperJob{Engine: s.engine.Client.Host(), State: s.engine.State, Box: *box, Credentials: credentials, Names: s.engine.Namer.Spell(s.settings...)}
+	if lease != nil {
+		defer lease.Release()
+		job.Covers = s.coversJob(box, found, p)
 	}
-	failed := func(cause any) error {
-		return fault.Of(fault.ErrUnguarded, "cannot watch the folders of sandbox %q: %v", box.WorkspaceID, cause)
+	if job.Covers == nil && job.Credentials == nil {
+		return nil, nil
+	}
+	failed := func(cause error) error {
+		return fmt.Errorf("cannot start the %s process of sandbox %q: %w", keeperName, box.WorkspaceID, cause)
 	}
 	// This path still leads to a program that has been deleted or upgraded.
 	program := "/proc/self/exe"
@@ -61,45 +68,105 @@ func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *pla
 	cmd := &exec.Cmd{Path: program, Args: []string{keeperName, box.WorkspaceID}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr); err != nil {
-		return nil, failed(err)
-	} else if err := lease.PassTo(cmd); err != nil {
+	err := cmp.Or(inErr, outErr)
+	if err == nil && job.Covers != nil {
+		err = lease.PassTo(cmd)
+	} else if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		return nil, failed(err)
 	}
-	outputs := make(chan string, 1)
+	k := &keeperProcess{box: box, in: in, failure: make(chan error, 1)}
+	if job.Covers != nil {
+		k.covers = make(chan error, 1)
+	}
 	go func() {
-		output, _ := io.ReadAll(io.LimitReader(out, maxKeeperOutput))
-		outputs <- string(output)
+		k.listen(out)
 		_ = cmd.Wait()
 	}()
 	// If this fails, the keeper has ended, and says why.
 	_ = json.NewEncoder(in).Encode(job)
-	return func(ctx context.Context) error {
-		_ = in.Close()
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case output := <-outputs:
-			if output != keeperReady {
-				return failed(cmp.Or(output, "its keeper has ended"))
-			}
-			return nil
-		}
-	}, nil
+	return k, nil
 }
 
-// ensureKeeper replaces the keeper of a running sandbox, if that was killed.
-func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
-	if !gitguard.Begun(s.engine.State, box.ID) {
+// listen passes on the first report of each kind, until the keeper ends.
+func (k *keeperProcess) listen(out io.Reader) {
+	offer := func(to chan error, err error) {
+		select {
+		case to <- err:
+		default:
+		}
+	}
+	reports := json.NewDecoder(io.LimitReader(out, maxKeeperOutput))
+	for {
+		var r keeperReport
+		if reports.Decode(&r) != nil {
+			offer(k.covers, errors.New("its keeper has ended"))
+			return
+		}
+		if r.Covered {
+			offer(k.covers, nil)
+		} else if r.Error != "" {
+			offer(k.covers, errors.New(r.Error))
+		}
+		if cause := cmp.Or(r.GatewayError, r.Error); r.Conflict {
+			offer(k.failure, fault.Of(fault.ErrConflict, "%s", cause))
+		} else if cause != "" {
+			offer(k.failure, errors.New(cause))
+		}
+	}
+}
+
+// covered tells the keeper that the container has been started, and waits for the covers.
+func (k *keeperProcess) covered(ctx context.Context) error {
+	if k == nil {
 		return nil
 	}
-	lease, err := s.engine.State.TryLease(box.ID)
-	if errors.Is(err, state.ErrLocked) {
+	_, _ = io.WriteString(k.in, "{}")
+	if k.covers == nil {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	defer lease.Release()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case err := <-k.covers:
+		if err != nil {
+			return fault.Of(fault.ErrUnguarded, "cannot watch the folders of sandbox %q: %v", k.box.WorkspaceID, err)
+		}
+		return nil
+	}
+}
+
+// serve lets the keeper be the gateway, unless a monitor has taken the sandbox. It can be repeated.
+func (k *keeperProcess) serve() {
+	if k != nil {
+		_ = k.in.Close()
+	}
+}
+
+func (k *keeperProcess) gatewayFailed() <-chan error {
+	if k == nil {
+		return nil
+	}
+	return k.failure
+}
+
+// ensureKeeper replaces what a running sandbox has lost with a keeper or monitor that was killed. With
+// nil for opts it leaves the gateway alone.
+func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox, opts *StartOptions) (err error) {
+	var lease *state.Lease
+	if gitguard.Begun(s.engine.State, box.ID) {
+		if lease, err = s.engine.State.TryLease(box.ID); err == nil {
+			defer lease.Release()
+		} else if !errors.Is(err, state.ErrLocked) {
+			return err
+		}
+	}
+	unserved := opts != nil && box.Network != plan.None && !s.engine.State.Alive(box.gatewayLease())
+	if lease == nil && !unserved {
+		return nil
+	}
 	found, err := s.container(ctx, box.ContainerID)
 	if found == nil || !alive(found.State.Status) {
 		return err
@@ -108,11 +175,21 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox) error {
 	if err != nil {
 		return err
 	}
-	covered, err := s.startKeeper(box, found, p, lease)
+	var host hostSide
+	var badOptions error
+	if unserved {
+		// The covers come back whatever is wrong with these.
+		host, badOptions = findHostSide(box, found, p, *opts)
+	}
+	k, err := s.startKeeper(box, found, p, lease, host.credentials)
 	if err != nil {
 		return err
 	}
-	return covered(ctx)
+	defer k.serve()
+	if err := cmp.Or(k.covered(ctx), badOptions); err != nil || !unserved {
+		return err
+	}
+	return s.connect(ctx, box, p, host, k)
 }
 
 // awaitKeeperExit waits for the keeper of a sandbox that has ended.
@@ -127,12 +204,9 @@ func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 	s.awaitKeeperExit(box)
 	if reason := s.keeperReason(box); reason != "" {
 		s.engine.Warn("%s: %s", box.running().Name, reason)
-		_ = os.Remove(s.reasonFile(box))
+		_ = os.Remove(s.noteFile(box, noteReason))
 	}
 }
 
 // keeperReason says why the keeper stopped a sandbox, or is "".
-func (s *Sandboxes) keeperReason(box *Sandbox) string {
-	reason, _ := files.Read(s.reasonFile(box), maxKeeperOutput)
-	return string(reason)
-}
+func (s *Sandboxes) keeperReason(box *Sandbox) string { return s.readNote(box, noteReason) }

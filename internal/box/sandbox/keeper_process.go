@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -17,6 +16,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/hide"
@@ -24,6 +24,7 @@ import (
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
@@ -36,16 +37,29 @@ func init() {
 	if os.Args[0] != keeperName {
 		return
 	}
-	if err := runKeeper(context.Background(), os.Stdin, os.Stdout); err != nil {
-		_, _ = fmt.Fprint(os.Stdout, err)
+	// The reader may be gone, and that must not end the keeper.
+	signal.Ignore(syscall.SIGPIPE)
+	if err := runKeeper(context.Background(), os.Stdin); err != nil {
+		keeperReport{Error: err.Error()}.send()
 	}
 	os.Exit(0)
 }
 
-// A keeperJob is what a keeper reads from its input. The input ends once the container has been started.
+// A keeperJob is what a keeper reads from its input, which is the only way that credentials reach it. An empty
+// object follows once the container has been started. The input ends once a monitor has had its chance to be the gateway.
 type keeperJob struct {
-	Engine, ContainerID string
-	State               state.Store
+	Engine string
+	State  state.Store
+	Box    Sandbox
+	Names  fault.Spellings
+	// Covers is nil for a keeper that watches no folder, and Credentials for one that is no gateway.
+	Covers      *coversJob
+	Credentials *gateway.Credentials
+}
+
+// A coversJob keeps the secret files in a sandbox's folders covered, and git's files as they were.
+type coversJob struct {
+	ContainerID string
 	// Reason is the file in which the keeper notes why it stopped the sandbox.
 	Reason string
 	// Intent exists while a command is changing the sandbox.
@@ -57,72 +71,109 @@ type keeperJob struct {
 	OpenGate bool
 }
 
-// keeperReady is all that a keeper writes, unless it fails. It then closes its output.
-const keeperReady = "ready"
+// A keeperReport is a line of a keeper's output.
+type keeperReport struct {
+	Covered bool
+	// Error has ended the keeper, and GatewayError only its gateway. Conflict says that a port is taken.
+	Error, GatewayError string
+	Conflict            bool
+}
 
-func runKeeper(ctx context.Context, in io.Reader, out io.WriteCloser) error {
+func (r keeperReport) send() { _ = json.NewEncoder(os.Stdout).Encode(r) }
+
+func runKeeper(ctx context.Context, in io.Reader) (err error) {
 	var job keeperJob
-	if err := json.NewDecoder(in).Decode(&job); err != nil {
+	input := json.NewDecoder(in)
+	if err := input.Decode(&job); err != nil {
 		return err
 	}
-	// The reader may be gone, and that must not end the keeper.
-	signal.Ignore(syscall.SIGPIPE)
-	ready := sync.OnceFunc(func() {
-		_, _ = io.WriteString(out, keeperReady)
-		_ = out.Close()
-	})
-	lease := job.State.InheritLease(job.Guard.ID)
-	defer lease.Release()
-
-	e := &container.Engine{State: job.State, OnWarn: func(string) {}}
-	var err error
+	e := &container.Engine{State: job.State, OnWarn: func(string) {}, Namer: job.Names.Name}
+	s := New(e)
+	// Without this file the records have been deleted.
+	witness := s.dir
+	if job.Covers != nil {
+		lease := job.State.InheritLease(job.Box.ID)
+		defer lease.Release()
+		witness = lease.Path()
+	}
 	if e.Client, err = engine.ConnectTo(ctx, job.Engine); err != nil {
 		return err
 	}
-	guard, err := gitguard.Resume(job.Guard)
+	k, err := job.Covers.newKeeper(e)
 	if err != nil {
 		return err
 	}
-	folders := job.Guard.Folders
-	finder, err := hide.NewFinder(job.State, listing.In(job.State), folders.Sources(), job.Hide)
-	if err != nil {
-		return err
-	}
-	k := e.NewKeeper(guard, folders, finder, job.Covers)
-	_, _ = io.Copy(io.Discard, in)
+	_ = input.Decode(&struct{}{})
 
 	running, stopped := context.WithCancel(ctx)
 	go func() {
 		defer stopped()
-		job.awaitEnd(running, e.Client, lease.Path())
+		awaitEnd(running, e.Client, job.Box.ContainerID, witness)
 	}()
-	reason := e.Keep(running, k, job.ContainerID, func() error {
-		if job.OpenGate {
+	var serving sync.WaitGroup
+	if job.Credentials != nil {
+		serving.Go(func() { job.serve(running, s, in) })
+	}
+	if k == nil {
+		serving.Wait()
+		return nil
+	}
+	covered := sync.OnceFunc(keeperReport{Covered: true}.send)
+	reason := e.Keep(running, k, job.Box.ContainerID, func() error {
+		if job.Covers.OpenGate {
 			// The exit code says nothing: a short command ends the box, and this exec with it.
-			if _, err := e.Probe(running, container.Running{ID: job.ContainerID, Name: "the sandbox"}, helper.OpenForCovers()); err != nil {
+			if _, err := e.Probe(running, container.Running{ID: job.Box.ContainerID, Name: "the sandbox"}, helper.OpenForCovers()); err != nil {
 				return err
 			}
 		}
-		ready()
+		covered()
 		return nil
 	})
 	if reason != nil {
-		job.stop(running, e.Client, reason)
+		job.Covers.stop(running, e.Client, reason)
 	}
-	err = job.finish(k, reason)
-	job.endRecording(ctx, e, err)
+	stopped()
+	err = job.Covers.finish(k, reason)
+	serving.Wait()
+	job.Covers.endRecording(ctx, e, err)
+	if err == nil {
+		covered()
+	}
+	return err
+}
+
+// serve is the sandbox's gateway, from the end of the keeper's input until that of running.
+func (job keeperJob) serve(running context.Context, s *Sandboxes, in io.Reader) {
+	if _, err := files.Await(running, func() (int64, error) { return io.Copy(io.Discard, in) }); err != nil {
+		return
+	}
+	if err := s.keepGateway(running, &job.Box, *job.Credentials); err != nil && running.Err() == nil {
+		keeperReport{GatewayError: s.engine.Namer.Error(err), Conflict: errors.Is(err, fault.ErrConflict)}.send()
+	}
+}
+
+// newKeeper returns nil for no job.
+func (job *coversJob) newKeeper(e *container.Engine) (*keeper.Keeper, error) {
+	if job == nil {
+		return nil, nil
+	}
+	guard, err := gitguard.Resume(job.Guard)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ready()
-	return nil
+	folders := job.Guard.Folders
+	finder, err := hide.NewFinder(e.State, listing.In(e.State), folders.Sources(), job.Hide)
+	if err != nil {
+		return nil, err
+	}
+	return e.NewKeeper(guard, folders, finder, job.Covers), nil
 }
 
 // awaitEnd waits for the container to end. It keeps waiting across an engine restart,
 // unless the records have been deleted too.
-func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client, leaseFile string) {
+func awaitEnd(ctx context.Context, c *engine.Client, id, witness string) {
 	for {
-		waiting := c.ContainerWait(ctx, job.ContainerID, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
+		waiting := c.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
 		for waits := true; waits; {
 			select {
 			case <-waiting.Result:
@@ -134,7 +185,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client, leaseFile s
 				}
 			case <-time.After(time.Second):
 			}
-			if _, err := os.Stat(leaseFile); err != nil {
+			if _, err := os.Stat(witness); err != nil {
 				return
 			}
 		}
@@ -143,7 +194,7 @@ func (job keeperJob) awaitEnd(ctx context.Context, c *engine.Client, leaseFile s
 }
 
 // stop writes the reason for the next command to find, and kills the sandbox repeatedly until it has ended.
-func (job keeperJob) stop(running context.Context, c *engine.Client, reason error) {
+func (job *coversJob) stop(running context.Context, c *engine.Client, reason error) {
 	// On a full disk the reason is lost, and the sandbox must still end.
 	_ = state.WriteFile(job.Reason, []byte(reason.Error()))
 	for tries := true; tries; tries = container.Sleep(running, time.Second) {
@@ -152,7 +203,7 @@ func (job keeperJob) stop(running context.Context, c *engine.Client, reason erro
 }
 
 // finish undoes a last change to git's files, which a box can make just before it ends.
-func (job keeperJob) finish(k *keeper.Keeper, reason error) error {
+func (job *coversJob) finish(k *keeper.Keeper, reason error) error {
 	_, reverted := k.Close()
 	if reason == nil && reverted != nil {
 		return cmp.Or(state.WriteFile(job.Reason, []byte(reverted.Error())), reverted)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
-	"boxbuild/internal/state"
 )
 
 const (
@@ -28,38 +28,39 @@ const (
 )
 
 // Start starts a sandbox, with what its volumes held when it stopped, and returns once
-// it takes commands.
-func (s *Sandboxes) Start(ctx context.Context, workspaceID string) (Sandbox, error) {
-	var p *plan.Plan
-	box, err := s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
+// it takes commands and its network works.
+func (s *Sandboxes) Start(ctx context.Context, workspaceID string, opts StartOptions) (Sandbox, error) {
+	return s.change(ctx, workspaceID, func(box *Sandbox) (*Sandbox, error) {
 		found, err := s.container(ctx, box.ContainerID)
 		if err != nil {
 			return nil, err
 		} else if found == nil {
 			return nil, fault.Of(fault.ErrNotFound, "sandbox %q: %s", workspaceID, containerGone)
 		}
-		if p, err = s.planOf(ctx, box, found); err != nil {
+		p, err := s.planOf(ctx, box, found)
+		if err != nil {
 			return nil, err
 		}
 		if box, err = s.stopIfInterrupted(ctx, box, p); err != nil {
 			return nil, err
 		}
 		if box.Running {
-			return box, s.ensureKeeper(ctx, box)
+			return box, s.ensureKeeper(ctx, box, &opts)
 		}
-		return s.start(ctx, box, found, p)
+		return s.start(ctx, box, found, p, opts)
 	})
-	if err == nil && box.Running {
-		s.awaitGateway(ctx, &box, p)
-	}
-	return box, err
 }
 
-func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan) (*Sandbox, error) {
+func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts StartOptions) (*Sandbox, error) {
 	if _, err := contract.VersionOf(found.Config.Labels); err != nil {
 		return nil, fault.Invalid("cannot start sandbox %q on its image: %w", box.WorkspaceID, err)
 	}
-	// A sandbox that ended by itself has left its services' containers behind.
+	host, err := findHostSide(box, found, p, opts)
+	if err := cmp.Or(err, s.checkHostSide(host)); err != nil {
+		return nil, err
+	}
+	// A sandbox that ended by itself has left its gateway's summary and its services' containers behind.
+	s.reportGateway(box)
 	if err := s.endServices(ctx, box, false); err != nil {
 		return nil, err
 	}
@@ -81,9 +82,15 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 		return nil, errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
 	// No deadline: an engine that starts a hundred containers at once is slow.
+	caller := ctx
 	ctx, cancel := container.WithGracePeriod(ctx, container.CleanupTimeout)
 	defer cancel()
-	if err := s.startCovered(ctx, box, found, p, lease); errors.Is(err, fault.ErrUnavailable) {
+	k, err := s.startKeeper(box, found, p, lease, host.credentials)
+	defer k.serve()
+	if err == nil {
+		err = s.startCovered(ctx, box, k)
+	}
+	if errors.Is(err, fault.ErrUnavailable) {
 		return nil, err
 	} else if err != nil {
 		s.endFailedStart(ctx, box, found, err)
@@ -98,20 +105,38 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	_, _ = s.engine.Probe(ready, box.running(), p.Helper.AwaitStart())
 
 	box, err = s.reconcileAfter(ctx, box, intent{Event: EventStarted})
+	if err == nil && box != nil && box.Running && p.Network.NeedsGateway() {
+		if err := s.connect(caller, box, p, host, k); err != nil {
+			return nil, s.stopUnconnected(caller, box, err)
+		}
+		// Its command has begun only now, and may have failed already.
+		box, err = s.reconcileAfter(ctx, box, intent{})
+	}
 	if err == nil && box != nil && box.Status == StatusError {
 		return nil, fault.Of(fault.ErrNotRunning, "sandbox %q ended as soon as it started: %s", box.WorkspaceID, box.Error)
 	}
 	return box, err
 }
 
-// startCovered starts a sandbox's container and its keeper, or neither.
-func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease) error {
-	covered, err := s.startKeeper(box, found, p, lease)
-	if err != nil {
-		return err
+// stopUnconnected stops a sandbox that has started and got no gateway, and returns that cause.
+func (s *Sandboxes) stopUnconnected(ctx context.Context, box *Sandbox, cause error) error {
+	if ctx.Err() != nil || errors.Is(cause, fault.ErrUnavailable) {
+		return cause
 	}
-	err = s.engine.Start(ctx, box.ContainerID)
-	uncovered := covered(ctx)
+	ctx, cancel := container.CleanupContext(ctx)
+	defer cancel()
+	_, err := s.stop(ctx, box, intent{Event: EventError, Reason: fmt.Sprintf("%.*s", maxReason, s.engine.Namer.Error(cause))}, 0)
+	return errors.Join(cause, err)
+}
+
+// startCovered starts a sandbox's container with its keeper's covers, or not at all.
+func (s *Sandboxes) startCovered(ctx context.Context, box *Sandbox, k *keeperProcess) error {
+	err := s.engine.Start(ctx, box.ContainerID)
+	if !s.monitorLock().Held() {
+		// The relay then starts while the covers are checked.
+		k.serve()
+	}
+	uncovered := k.covered(ctx)
 	if err == nil && uncovered != nil {
 		_, _ = s.engine.Client.ContainerStop(ctx, box.ContainerID, client.ContainerStopOptions{Timeout: new(0)})
 		return uncovered
@@ -288,6 +313,7 @@ func (s *Sandboxes) remove(ctx context.Context, box *Sandbox) error {
 		return errors.Join(err, s.clearIntent(box.WorkspaceID))
 	}
 	s.guardEnd(box)
+	s.forgetGateway(box)
 	s.engine.EndRecording(ctx, box.ID, container.Ending{At: time.Now(), Seen: true})
 	if _, err := s.record(ctx, box, Event{Type: EventDestroyed}); err != nil {
 		return err

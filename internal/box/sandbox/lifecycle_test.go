@@ -51,7 +51,7 @@ func TestASandboxDoesNotStartThroughAPlantedLink(t *testing.T) {
 	}
 	p, err := s.planOf(t.Context(), box, found)
 	require.NoError(t, err)
-	_, err = s.start(t.Context(), box, found, p)
+	_, err = s.start(t.Context(), box, found, p, StartOptions{})
 	require.ErrorIs(t, err, fault.ErrInvalid)
 	assert.ErrorContains(t, err, "config has become a symlink")
 }

@@ -3,9 +3,11 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -178,7 +180,7 @@ func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
 		release := sync.OnceFunc(func() { <-m.checks })
 		checking, cancel := context.WithTimeout(ctx, 10*time.Minute)
 		_, err := m.s.inspect(checking, box.WorkspaceID, release)
-		err = cmp.Or(err, m.s.ensureKeeper(checking, box))
+		err = cmp.Or(err, m.s.ensureKeeper(checking, box, nil))
 		cancel()
 		release()
 		// watch ends a moment after ctx does.
@@ -201,50 +203,74 @@ func (m *monitor) warnIfLate(box *Sandbox, gap time.Duration) {
 
 func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
 	report := m.errorReporter(ctx, fmt.Sprintf("serve the gateway of sandbox %q", box.WorkspaceID))
-	for {
+	for first := true; ; first = false {
 		needed, err := m.serveOnce(ctx, box)
-		report(err)
-		if err == nil && !needed || !container.Sleep(ctx, gatewayRetry) {
+		// A start that waits for this monitor's decision has a keeper, which may have what the monitor lacks.
+		if !first || !errors.Is(err, fault.ErrInvalid) {
+			report(err)
+		}
+		pause := monitorTick
+		if err != nil {
+			pause = gatewayRetry
+		}
+		if err == nil && !needed || !container.Sleep(ctx, pause) {
 			return
 		}
 	}
 }
 
 func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err error) {
-	found, err := m.s.container(ctx, box.ContainerID)
+	s := m.s
+	found, err := s.container(ctx, box.ContainerID)
 	// A later start gets tasks of its own.
 	if found == nil || !container.EngineTime(found.State.StartedAt).Equal(*box.StartedAt) {
 		return false, err
 	}
-	p, err := m.s.planOf(ctx, box, found)
+	p, err := s.planOf(ctx, box, found)
 	if err != nil || !p.Network.NeedsGateway() {
 		return false, err
 	}
-	summary, err := m.s.engine.ServeGateway(ctx, box.running(), p, container.ServeOptions{Gateway: m.opts.Gateway, StartedAt: *box.StartedAt})
+	claim, err := m.claim(ctx, box, p.Network)
+	if s.readNote(box, noteSeen) != box.startMark() {
+		// Without the note, a start only waits longer.
+		_ = state.WriteFile(s.noteFile(box, noteSeen), []byte(box.startMark()))
+	}
+	if claim == nil {
+		// The engine need not be asked again while the keeper serves.
+		for err == nil && s.engine.State.Alive(box.gatewayLease()) && container.Sleep(ctx, monitorTick) {
+		}
+		return true, err
+	}
+	defer claim.Release()
+	lease, err := s.engine.State.WaitLease(ctx, box.gatewayLease())
+	if err != nil {
+		return true, err
+	}
+	defer lease.Release()
+	summary, err := s.serveGateway(ctx, box, found, p, container.ServeOptions{Gateway: m.opts.Gateway})
 	if summary != "" {
-		m.s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
+		s.engine.Warn("sandbox %q: %s", box.WorkspaceID, summary)
 	}
 	return true, err
 }
 
-// awaitGateway tells the user that a started sandbox needs the monitor for its gateway,
-// if it does, and waits for a running monitor to connect it.
-func (s *Sandboxes) awaitGateway(ctx context.Context, box *Sandbox, p *plan.Plan) {
-	if !p.Network.NeedsGateway() {
-		return
+// claim returns the monitor's lease on a sandbox, or nil if that is left to a keeper. A new gateway drops
+// the box's connections and has a new CA, so a keeper's is replaced only for another key or the caller's log.
+func (m *monitor) claim(ctx context.Context, box *Sandbox, n plan.Network) (*state.Lease, error) {
+	store, own := m.s.engine.State, m.opts.Gateway
+	var lacks error
+	if missing := missingVariables(n, own.Key); len(missing) > 0 {
+		lacks = fault.Invalid("it was made with %s, which this monitor lacks", strings.Join(missing, " and "))
+	} else if n.SSHAgent {
+		lacks = own.CheckAgent()
 	}
-	what := "its gateway, which is its only network and holds the API key,"
-	if !p.Network.Proxy {
-		what = "its link to the ssh agent or to the model provider"
+	// A monitor's lease that is still held is this monitor's own, of the sandbox's last start.
+	byKeeper := store.Alive(box.gatewayLease()) && !store.Alive(box.monitorLease())
+	switch {
+	case byKeeper && (lacks != nil || own.Log == nil && keyMark(box, n, own.Key) == m.s.readNote(box, noteKey)):
+		return nil, nil
+	case lacks != nil:
+		return nil, lacks
 	}
-	state := "none is running, so start one"
-	if s.monitorLock().Held() {
-		state = "one is running, so keep it running"
-		waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		if out, err := s.engine.Probe(waiting, box.running(), p.Helper.AwaitRelay()); err != nil || out.ExitCode != 0 {
-			state = "one is running, but has not connected it: see what it printed"
-		}
-	}
-	s.engine.Warn("sandbox %q: %s runs in 'boxbuild sandbox monitor' or the API's monitor; %s", box.WorkspaceID, what, state)
+	return store.WaitLease(ctx, box.monitorLease())
 }

@@ -1,10 +1,10 @@
 package sandbox
 
 import (
+	"cmp"
 	"net"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,11 +13,16 @@ import (
 
 const maxNATSURL = 4096
 
+// natsPorts has the default port of each scheme.
+var natsPorts = map[string]string{"nats": "4222", "tls": "4222", "ws": "80", "wss": "443"}
+
 // natsAddress is a list of NATS servers as a box must address them.
 type natsAddress struct {
 	url string
 	// masked has no credentials, and so is safe for a record or a message.
 	masked string
+	// servers has each as HOST:PORT.
+	servers []string
 	// moved says that a loopback host was replaced.
 	moved bool
 }
@@ -44,7 +49,7 @@ func parseNATS(list string) (natsAddress, error) {
 		switch {
 		case err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || strings.Contains(u.Path, "@"):
 			return refuse("cannot be read")
-		case !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme):
+		case natsPorts[u.Scheme] == "":
 			return refuse("has a scheme other than nats, tls, ws or wss")
 		}
 		if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
@@ -54,6 +59,7 @@ func parseNATS(list string) (natsAddress, error) {
 			u.Host, a.moved = strings.TrimSuffix(net.JoinHostPort("host.docker.internal", u.Port()), ":"), true
 		}
 		urls = append(urls, u.String())
+		a.servers = append(a.servers, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), natsPorts[u.Scheme])))
 		// A user with no password is a token, so all of it is secret.
 		if u.User != nil {
 			u.User = url.User("xxxxx")

@@ -51,15 +51,16 @@ func TestContainerNamesShowTheIDAndDoNotCollide(t *testing.T) {
 
 func TestParseNATS(t *testing.T) {
 	const moved = "nats://host.docker.internal:4222"
+	host := []string{"host.docker.internal:4222"}
 	for given, want := range map[string]natsAddress{
-		"nats://localhost:4222":             {moved, moved, true},
-		"LocalHost.:4222":                   {moved, moved, true},
-		"nats://127.8.0.1:4222":             {moved, moved, true},
-		"nats://[::1]:4222":                 {moved, moved, true},
-		"nats://0.0.0.0:4222":               {moved, moved, true},
-		"tls://localhost":                   {"tls://host.docker.internal", "tls://host.docker.internal", true},
-		"nats://localhost.example":          {"nats://localhost.example", "nats://localhost.example", false},
-		"nats://me:p%40ss@a:1, wss://tok@b": {"nats://me:p%40ss@a:1,wss://tok@b", "nats://xxxxx@a:1,wss://xxxxx@b", false},
+		"nats://localhost:4222":             {moved, moved, host, true},
+		"LocalHost.:4222":                   {moved, moved, host, true},
+		"nats://127.8.0.1:4222":             {moved, moved, host, true},
+		"nats://[::1]:4222":                 {moved, moved, host, true},
+		"nats://0.0.0.0:4222":               {moved, moved, host, true},
+		"tls://localhost":                   {"tls://host.docker.internal", "tls://host.docker.internal", host, true},
+		"nats://localhost.example":          {"nats://localhost.example", "nats://localhost.example", []string{"localhost.example:4222"}, false},
+		"nats://me:p%40ss@a:1, wss://tok@b": {"nats://me:p%40ss@a:1,wss://tok@b", "nats://xxxxx@a:1,wss://xxxxx@b", []string{"a:1", "b:443"}, false},
 	} {
 		got, err := parseNATS(given)
 		require.NoError(t, err, given)

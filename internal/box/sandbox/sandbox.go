@@ -32,6 +32,8 @@ const (
 	labelSandboxStore = "boxbuild.sandbox.store"
 	// labelSandboxRecord holds the first record, for adopt.
 	labelSandboxRecord = "boxbuild.sandbox.record"
+	// labelSandboxOrigin holds its [Origin].
+	labelSandboxOrigin = "boxbuild.sandbox.origin"
 )
 
 // Sandboxes manages the sandboxes of one state folder.
@@ -40,14 +42,17 @@ type Sandboxes struct {
 	clones *work.Clones
 	dir    string
 	log    *eventlog.Log[snapshots]
+	// settings are the fields that a gateway's messages may name.
+	settings []string
 	// lastWarning is by workspace id, for warnIfDiskFull.
 	lastWarning sync.Map
 }
 
-// New returns the sandboxes that are recorded in the engine's state folder.
-func New(e *container.Engine) *Sandboxes {
+// New returns the sandboxes that are recorded in the engine's state folder. Their keepers
+// name these settings as the engine's Namer does.
+func New(e *container.Engine, settings ...string) *Sandboxes {
 	dir := state.Store(files.RealPath(e.State.Dir())).Path(state.Sandboxes)
-	return &Sandboxes{engine: e, clones: work.New(e), dir: dir, log: newSandboxLog(filepath.Join(dir, "log"))}
+	return &Sandboxes{engine: e, clones: work.New(e), dir: dir, log: newSandboxLog(filepath.Join(dir, "log")), settings: settings}
 }
 
 func checkWorkspaceID(id string) error {

@@ -1,0 +1,117 @@
+package sandbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	api "github.com/moby/moby/api/types/container"
+
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/fault"
+)
+
+// given has the gateway.Credentials that this process gave to Create, by the sandbox's id. Nothing else may keep them.
+var given sync.Map
+
+// An Origin is where a sandbox was made. It holds paths and never a value.
+type Origin struct {
+	Version int `json:"v"`
+	// Project is the root of the project whose settings it has, if any.
+	Project string `json:"project,omitempty"`
+	// EnvFiles are where its keys were looked for.
+	EnvFiles []string `json:"envFiles,omitempty"`
+	// AwaitsMonitor lets it start without its key or ssh agent, and wait for a monitor that has them.
+	AwaitsMonitor bool `json:"awaitsMonitor,omitempty"`
+}
+
+const originVersion = 1
+
+// originOf reads a container's labels. A sandbox of the release has no origin, and always waited for its monitor.
+func originOf(labels map[string]string) Origin {
+	var origin Origin
+	if json.Unmarshal([]byte(labels[labelSandboxOrigin]), &origin) != nil || origin.Version != originVersion {
+		return Origin{AwaitsMonitor: true}
+	}
+	return origin
+}
+
+// StartOptions is documented as runtime.StartOptions.
+type StartOptions struct {
+	EnvFiles []string
+}
+
+// hostSide is what this process can give a sandbox's gateway.
+type hostSide struct {
+	// credentials is nil if the sandbox needs no gateway, or something is missing.
+	credentials *gateway.Credentials
+	// lacks says what is missing, and awaitsMonitor that this is no error.
+	lacks         error
+	awaitsMonitor bool
+}
+
+// findHostSide fails only for options that cannot be used.
+func findHostSide(box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts StartOptions) (hostSide, error) {
+	origin := originOf(found.Config.Labels)
+	lookup, err := hostenv.NewLookup(opts.EnvFiles, origin.EnvFiles)
+	if err != nil {
+		return hostSide{}, fault.Invalid("%w", err)
+	}
+	if !p.Network.NeedsGateway() {
+		return hostSide{}, nil
+	}
+	stored, _ := given.Load(box.ID)
+	created, _ := stored.(gateway.Credentials)
+	key := func(variable string) string {
+		if len(opts.EnvFiles) > 0 {
+			return cmp.Or(lookup.Key(variable), created.Values[variable])
+		}
+		return cmp.Or(created.Values[variable], lookup.Key(variable))
+	}
+	h := hostSide{awaitsMonitor: origin.AwaitsMonitor}
+	if missing := missingVariables(p.Network, key); len(missing) > 0 {
+		h.lacks = fault.Invalid("sandbox %q was made with %s, whose value is never stored, and cannot be found now; set it in the environment or ./.env, or start the sandbox with %s",
+			box.WorkspaceID, strings.Join(missing, " and "), fault.Field("StartOptions.EnvFiles").Is("FILE"))
+		for _, variable := range missing {
+			h.lacks = errors.Join(h.lacks, lookup.Problem(variable))
+		}
+	} else if p.Network.SSHAgent {
+		h.lacks = container.Gateway{}.CheckAgent()
+	}
+	if h.lacks == nil {
+		h.credentials = &gateway.Credentials{Values: map[string]string{}, Logins: created.Logins}
+		for _, variable := range heldVariables(p.Network) {
+			h.credentials.Values[variable] = key(variable)
+		}
+	}
+	return h, nil
+}
+
+// keyVariable is that of the provider's key, or "" if the gateway holds none.
+func keyVariable(n plan.Network) string {
+	if row, err := n.Provider.Row(); err == nil && n.RelaysProvider && n.HasKey {
+		return row.KeyVariable
+	}
+	return ""
+}
+
+// heldVariables names the values that a box's gateway needs.
+func heldVariables(n plan.Network) (variables []string) {
+	if variable := keyVariable(n); variable != "" {
+		variables = append(variables, variable)
+	}
+	for _, secret := range n.Secrets {
+		variables = append(variables, secret.Name)
+	}
+	return variables
+}
+
+func missingVariables(n plan.Network, key func(variable string) string) []string {
+	return slices.DeleteFunc(heldVariables(n), func(variable string) bool { return key(variable) != "" })
+}

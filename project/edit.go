@@ -1,6 +1,7 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 	"boxbuild/pins"
 )
 
-// An Edit is what [Add], [Remove] or [Update] did.
+// An Edit is what [Add], [Remove], [Update] or [Allow] did.
 type Edit struct {
 	// Path is that of the project's file.
 	Path string
@@ -138,8 +139,10 @@ func (o Options) change(ctx context.Context, path string, edit func(*projectfile
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil || next == nil {
 		return nil, err
 	}
-	if err := approval.checkEdit(next); err != nil {
-		return nil, err
+	if !bytes.Equal(file.LockData, next.LockData) {
+		if err := approval.checkEdit(next); err != nil {
+			return nil, err
+		}
 	}
 	if written, err = file.Save(next); err != nil {
 		return written, err

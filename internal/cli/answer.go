@@ -14,6 +14,13 @@ const answerLimit = 1024
 
 // answer reads the reply to a question whose default is no.
 func (a *app) answer(ctx context.Context) (yes, answered bool) {
+	line, answered := a.reply(ctx)
+	word := strings.ToLower(line)
+	return word == "y" || word == "yes", answered
+}
+
+// reply reads a line, without the space around it.
+func (a *app) reply(ctx context.Context) (_ string, answered bool) {
 	if a.answers == nil {
 		a.answers = bufio.NewReader(io.LimitReader(a.stdin, answerLimit))
 	}
@@ -25,10 +32,9 @@ func (a *app) answer(ctx context.Context) (yes, answered bool) {
 	}()
 	select {
 	case line := <-reply:
-		word := strings.ToLower(strings.TrimSpace(line))
-		return word == "y" || word == "yes", line != ""
+		return strings.TrimSpace(line), line != ""
 	case <-ctx.Done():
-		return false, false
+		return "", false
 	}
 }
 

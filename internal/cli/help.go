@@ -47,7 +47,7 @@ func withSettings(group settings.Group, before, after string) helpGroup {
 // commandGroups is keyed by the path of the commands' parent.
 var commandGroups = map[string][]helpGroup{
 	"boxbuild": {
-		{"Work in the box", "run shell work sandbox logs history undo"},
+		{"Work in the box", "run shell allow work sandbox logs history undo"},
 		{"Make the project's own box", "init add remove trust"},
 		{"Build and verify the image", "image pins verify-pins"},
 		{"Take the box elsewhere", "export"},

@@ -85,6 +85,9 @@ func (f *File) list(key string) []string {
 	return entries
 }
 
+// Allowed returns the entries of the key allow.
+func (f *File) Allowed() []string { return f.list("allow") }
+
 // Access has a line for each value, as it was decoded, so that no quoting or escape in the
 // file can disguise one. Approvals store these lines, so their spelling must not change.
 func (f *File) Access() (lines []string) {

@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,7 +27,7 @@ type ServeOptions struct {
 // ServeGateway connects a running container until ctx ends or the container stops. It returns
 // a summary of what it refused, and of the model's tokens.
 func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, opts ServeOptions) (summary string, err error) {
-	opts.Logins = toolchain.Logins(p.Network.Sources, p.Workspace.Folders.Writable().Sources())
+	opts.Logins = slices.Concat(opts.Logins, toolchain.Logins(p.Network.Sources, p.Workspace.Folders.Writable().Sources()))
 	served := &egress{plan: p.Network, settings: opts.Gateway, helper: p.Helper, startedAt: opts.StartedAt, allowCommand: opts.AllowCommand, progress: opts.Progress}
 	if err := served.open(e.Namer); err != nil {
 		return "", err

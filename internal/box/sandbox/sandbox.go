@@ -120,15 +120,13 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.engine.Client.ContainerList(ctx, client.ContainerListOptions{
-		All: true, Filters: client.Filters{}.Add("label", labelSandboxStore+"="+text.ShortHash(s.dir)),
-	})
+	listed, err := s.containers(ctx)
 	if err != nil {
-		return nil, fault.Engine("list the sandboxes", err)
+		return nil, err
 	}
 	containers := map[string]api.ContainerState{}
 	workspaces := slices.Collect(maps.Keys(state))
-	for _, c := range listed.Items {
+	for _, c := range listed {
 		containers[c.ID] = c.State
 		if id := c.Labels[labelSandboxWorkspace]; checkWorkspaceID(id) == nil {
 			workspaces = append(workspaces, id)
@@ -151,6 +149,17 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 		}
 	}
 	return boxes, nil
+}
+
+// containers lists those of this state folder's sandboxes.
+func (s *Sandboxes) containers(ctx context.Context) ([]api.Summary, error) {
+	listed, err := s.engine.Client.ContainerList(ctx, client.ContainerListOptions{
+		All: true, Filters: client.Filters{}.Add("label", labelSandboxStore+"="+text.ShortHash(s.dir)),
+	})
+	if err != nil {
+		return nil, fault.Engine("list the sandboxes", err)
+	}
+	return listed.Items, nil
 }
 
 // upToDate reports whether a record needs no closer look, given its container's

@@ -65,11 +65,9 @@ func (s *Sandboxes) measureServices(ctx context.Context, box *Sandbox, h *Health
 
 // ServiceLog copies the output of the latest start of a sandbox's service.
 func (s *Sandboxes) ServiceLog(ctx context.Context, workspaceID, name string, follow bool, w io.Writer) error {
-	box, err := s.current(ctx, workspaceID)
+	box, err := s.Named(ctx, workspaceID)
 	if err != nil {
 		return err
-	} else if box == nil {
-		return noSandbox(workspaceID)
 	}
 	return s.engine.ServiceLog(ctx, box.ID, name, follow, w)
 }

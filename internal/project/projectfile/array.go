@@ -21,9 +21,9 @@ type item struct {
 	comma int
 }
 
-func (p *Project) array(list string) (array, error) {
+func (p *Project) array(key Key) (array, error) {
 	a := array{text: p.text}
-	start, found := p.offset("packages", list)
+	start, found := p.offset(key...)
 	open := false
 	for s := scanner.New(strings.NewReader(p.text[start:])); found && s.Next() == nil; {
 		span := scanner.Span{Pos: start + s.Span().Pos, End: start + s.Span().End}
@@ -34,12 +34,30 @@ func (p *Project) array(list string) (array, error) {
 			a.items = append(a.items, item{Span: span})
 		case token == scanner.Comma && len(a.items) > 0:
 			a.items[len(a.items)-1].comma = span.Pos
-		case token == scanner.RBracket && len(a.items) == len(p.Packages[list]):
+		case token == scanner.RBracket && len(a.items) == len(p.listAt(key)):
 			a.end = span.Pos
 			return a, nil
 		}
 	}
-	return a, p.cannotEdit(list)
+	return a, p.cannotEdit(key)
+}
+
+// valueEnd returns where the value ends whose key is at an offset.
+func (p *Project) valueEnd(key int) int {
+	depth, assigned := 0, false
+	for s := scanner.New(strings.NewReader(p.text[key:])); s.Next() == nil; {
+		switch s.Token() {
+		case scanner.LBracket, scanner.LInline:
+			depth++
+		case scanner.RBracket, scanner.RInline:
+			depth--
+		}
+		if assigned && depth == 0 {
+			return key + s.Span().End
+		}
+		assigned = assigned || s.Token() == scanner.Equal
+	}
+	return key
 }
 
 func quote(s string) string { return `"` + string(scanner.Escape(s)) + `"` }

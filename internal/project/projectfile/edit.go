@@ -1,7 +1,6 @@
 package projectfile
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,30 +42,26 @@ func (e Entry) matcher() func(spec string) bool {
 // Add returns the project with e in its list, in place of an entry of that name.
 // Like Remove, it changes no other byte of the text, and writes nothing.
 func (p *Project) Add(e Entry) (*Project, error) {
-	specs, listed := p.Packages[e.List]
-	if !listed {
-		return p.addList(e)
-	}
-	i := p.find(e)
-	if i >= 0 && specs[i] == e.Spec {
+	key, specs, i := Key{"packages", e.List}, p.Packages[e.List], p.find(e)
+	if i < 0 {
+		return p.appendTo(key, e.Spec)
+	} else if specs[i] == e.Spec {
 		return p, nil
 	}
-	a, err := p.array(e.List)
+	a, err := p.array(key)
 	if err != nil {
 		return nil, err
 	}
-	if i < 0 {
-		return p.edited(a.append(e.Spec), e.List, append(slices.Clone(specs), e.Spec))
-	}
-	return p.edited(a.replace(i, e.Spec), e.List, slices.Replace(slices.Clone(specs), i, i+1, e.Spec))
+	return p.edited(a.replace(i, e.Spec), key, slices.Replace(slices.Clone(specs), i, i+1, e.Spec))
 }
 
 // Remove returns the project without the entries of e's name.
 func (p *Project) Remove(e Entry) (*Project, error) {
+	key := Key{"packages", e.List}
 	if p.find(e) < 0 {
-		return nil, p.At(Key{"packages", e.List}, fmt.Errorf("there is no %s:%s to remove; the file's %s list is %.300q", e.List, e.Name, e.List, p.Packages[e.List]))
+		return nil, p.At(key, fmt.Errorf("there is no %s:%s to remove; the file's %s list is %.300q", e.List, e.Name, e.List, p.Packages[e.List]))
 	}
-	a, err := p.array(e.List)
+	a, err := p.array(key)
 	if err != nil {
 		return nil, err
 	}
@@ -76,56 +71,102 @@ func (p *Project) Remove(e Entry) (*Project, error) {
 			a.remove(i)
 		}
 	}
-	return p.edited(a.text, e.List, slices.DeleteFunc(specs, named))
+	return p.edited(a.text, key, slices.DeleteFunc(specs, named))
+}
+
+var allowKey = Key{"run", "allow"}
+
+// Allow is Add for an entry of the list allow in [run].
+func (p *Project) Allow(entry string) (*Project, error) {
+	if slices.Contains(p.listAt(allowKey), entry) {
+		return p, nil
+	}
+	return p.appendTo(allowKey, entry)
+}
+
+// listAt takes the key of a list of [packages], or allowKey.
+func (p *Project) listAt(key Key) []string {
+	if slices.Equal(key, allowKey) {
+		return p.Run.Allowed()
+	}
+	return p.Packages[key[1]]
+}
+
+func (p *Project) appendTo(key Key, entry string) (*Project, error) {
+	if _, written := p.offset(key...); !written {
+		return p.addList(key, entry)
+	}
+	a, err := p.array(key)
+	if err != nil {
+		return nil, err
+	}
+	return p.edited(a.append(entry), key, append(slices.Clone(p.listAt(key)), entry))
 }
 
 // addList tries a place for each way in which TOML can spell the table.
-func (p *Project) addList(e Entry) (next *Project, err error) {
-	line := e.List + " = [" + quote(e.Spec) + "]\n"
+func (p *Project) addList(key Key, entry string) (next *Project, err error) {
+	table, pair := key[0], key[1]+" = ["+quote(entry)+"]"
 	whole := p.text
 	if whole != "" && !strings.HasSuffix(whole, "\n") {
 		whole += "\n"
 	}
-	end, found := p.offset("packages")
+	start, found := p.offset(table)
 	if !found {
 		if whole != "" && !strings.HasSuffix(whole, "\n\n") {
 			whole += "\n"
 		}
-		return p.edited(whole+"[packages]\n"+line, e.List, []string{e.Spec})
+		return p.edited(whole+"["+table+"]\n"+pair+"\n", key, []string{entry})
 	}
-	for name := range p.Packages {
-		a, err := p.array(name)
-		if err != nil {
-			return nil, err
+	end := start
+	for _, at := range p.places {
+		if len(at.key) == 2 && at.key[0] == table {
+			end = max(end, p.valueEnd(at.offset))
 		}
-		end = max(end, a.end)
 	}
-	end += strings.Index(whole[end:], "\n") + 1
-	for _, table := range []string{"", "packages."} {
-		if next, err = p.edited(whole[:end]+table+line+whole[end:], e.List, []string{e.Spec}); err == nil {
+	below := end + strings.Index(whole[end:], "\n") + 1
+	if below < len(whole) {
+		whole = p.text
+	}
+	texts := []string{whole[:below] + pair + "\n" + whole[below:], whole[:below] + table + "." + pair + "\n" + whole[below:]}
+	if end > start {
+		texts = append(texts, p.text[:end]+", "+pair+p.text[end:])
+	} else if brace := strings.Index(p.text[start:], "{"); brace >= 0 {
+		texts = append(texts, p.text[:start+brace+1]+pair+p.text[start+brace+1:])
+	}
+	for _, text := range texts {
+		if next, err = p.edited(text, key, []string{entry}); err == nil {
 			break
 		}
 	}
 	return next, err
 }
 
-var byteOrderMark = []byte("\ufeff")
-
-// edited returns the project with another text, if that gives the list its specs.
-func (p *Project) edited(text, list string, specs []string) (*Project, error) {
-	if bytes.Contains(p.Data, []byte("\r")) {
-		text = strings.ReplaceAll(text, "\n", "\r\n")
+// edited returns the project with another text, if that gives the list these entries.
+func (p *Project) edited(text string, key Key, entries []string) (*Project, error) {
+	data, err := p.asSaved(text)
+	if err != nil {
+		return nil, err
 	}
-	if bytes.HasPrefix(p.Data, byteOrderMark) {
-		text = string(byteOrderMark) + text
+	next, err := Parse(p.Path, data, p.LockData)
+	if len(data) > MaxSize {
+		return next, err
+	} else if err != nil || !slices.Equal(next.listAt(key), entries) {
+		return nil, p.cannotEdit(key)
 	}
-	next, err := Parse(p.Path, []byte(text), p.LockData)
-	if len(text) <= MaxSize && (err != nil || !slices.Equal(next.Packages[list], specs)) {
-		return nil, p.cannotEdit(list)
+	// An approval follows the edit, and must not take in a mount whose symlink a box has just changed.
+	beside := func(q *Project) []string {
+		return slices.DeleteFunc(q.access(), func(line string) bool { return strings.HasPrefix(line, allowKey[1]+" ") })
 	}
-	return next, err
+	if !slices.Equal(beside(p), beside(next)) {
+		return nil, fmt.Errorf("a folder that %s mounts changed meanwhile, so nothing was written; try again", p.Path)
+	}
+	return next, nil
 }
 
-func (p *Project) cannotEdit(list string) error {
-	return p.At(Key{"packages", list}, fmt.Errorf("cannot edit the %s list as it is written; give [packages] a line of its own, or edit the list yourself and run `boxbuild pins update`", list))
+func (p *Project) cannotEdit(key Key) error {
+	then := "boxbuild pins update"
+	if slices.Equal(key, allowKey) {
+		then = "boxbuild trust"
+	}
+	return p.At(key, fmt.Errorf("cannot edit the %s list as it is written; give [%s] a line of its own, or edit the list yourself and run `%s`", key[1], key[0], then))
 }

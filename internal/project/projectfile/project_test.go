@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -218,8 +219,9 @@ func TestEditsChangeNothingElse(t *testing.T) {
 		{"", "+jq", "[packages]\napt = [\"jq\"]\n"},
 		{"# é\n[run]\ncpus   = 2 # x", "+jq", "# é\n[run]\ncpus   = 2 # x\n\n[packages]\napt = [\"jq\"]\n"},
 		{"\ufeff[packages] # a\r\n\r\n[env]\r\n", "+jq", "\ufeff[packages] # a\r\napt = [\"jq\"]\r\n\r\n[env]\r\n"},
-		{"[packages]\napt-components = [\n] # ]\n[env]", "+jq", "[packages]\napt-components = [\n] # ]\napt = [\"jq\"]\n[env]\n"},
+		{"[packages]\napt-components = [\n] # ]\n[env]", "+jq", "[packages]\napt-components = [\n] # ]\napt = [\"jq\"]\n[env]"},
 		{"packages.apt-components = []\n", "+jq", "packages.apt-components = []\npackages.apt = [\"jq\"]\n"},
+		{"packages = {}", "+jq", `packages = {apt = ["jq"]}`},
 		{"packages = { apt = [] }", "+jq", `packages = { apt = ["jq"] }`},
 		{"packages.apt = [ 'tree' ]   # é", "+jq", `packages.apt = [ 'tree', "jq" ]   # é`},
 		{"packages.apt = ['jq']", "+jq", "packages.apt = ['jq']"},
@@ -241,8 +243,39 @@ func TestEditsChangeNothingElse(t *testing.T) {
 
 	_, err := parse(t, sample, nil).Remove(Entry{"apt", "jq", "jq"})
 	assert.ErrorContains(t, err, `boxbuild.toml:3: there is no apt:jq to remove; the file's apt list is ["tree" "sqlite3"]`)
-	_, err = parse(t, "packages = {}", nil).Add(Entry{"apt", "jq", "jq"})
-	assert.ErrorContains(t, err, "boxbuild.toml:1: cannot edit the apt list")
+}
+
+func TestAllowChangesNoOtherByte(t *testing.T) {
+	// NEW is the entry, and [+...+] what else is added.
+	for _, marked := range []string{
+		"[+[run]\nallow = [NEW]\n+]",
+		"base = 'debian-13' # [run]\n[+\n[run]\nallow = [NEW]\n+]",
+		"[run] # x\n[+allow = [NEW]\n+]\n[env]\n",
+		"[ 'run' ]\nhide = [\n'a', # ]\n] # y\n[+allow = [NEW]\n+]\n[env]\nallow = 'x'",
+		"[run]\nuser = \"\"\"\n1:1\"\"\"\n[+allow = [NEW]\n+]",
+		"run.cpus = 2\nbase = 'debian-13'\n\"run\" . pids = 64\n[+run.allow = [NEW]\n+][env]\n",
+		"run = { cpus = 2[+, allow = [NEW]+] } # x",
+		"run = {[+allow = [NEW]+]}\n",
+		"run = { allow = ['a.example'[+, NEW+]] }",
+		"[run]\n\"allow\" = [[+NEW+]]",
+		"run.allow = [\n    'a.example'[+,+] # why\n    # 'b.example',\n[+    NEW,\n+]]\n",
+		"\ufeff[run]\r\nallow = [\r\n  'a.example',\r\n[+  NEW,\r\n+]]\r\n",
+		"# lf\n[run]\r\ncpus = 2\r\n[+allow = [NEW]\r\n+]\n[env]\nA = 'b'\r\n",
+	} {
+		before := regexp.MustCompile(`(?s)\[\+.*?\+\]`).ReplaceAllString(marked, "")
+		after := strings.NewReplacer("[+", "", "+]", "", "NEW", `"GET,POST b.example/x/**"`).Replace(marked)
+		next, err := parse(t, before, nil).Allow("GET,POST b.example/x/**")
+		require.NoError(t, err, before)
+		assert.Equal(t, after, string(next.Data))
+		again, err := next.Allow("GET,POST b.example/x/**")
+		require.NoError(t, err)
+		assert.Same(t, next, again)
+	}
+
+	wide := func(text string) string { return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+	next, err := parse(t, wide("[run]\r\n"), nil).Allow("a")
+	require.NoError(t, err)
+	assert.Equal(t, wide("[run]\r\nallow = [\"a\"]\r\n"), string(next.Data))
 }
 
 func FuzzFile(f *testing.F) {
@@ -257,6 +290,10 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		_, _, _ = p.Start(false)
+		allowed, err := p.Allow("fuzz.example")
+		require.NoError(t, err)
+		require.Contains(t, allowed.Run.Allowed(), "fuzz.example")
+		require.Equal(t, []any{p.Base, p.Env, p.Files, p.Packages}, []any{allowed.Base, allowed.Env, allowed.Files, allowed.Packages})
 		entry := Entry{"apt", "fuzz", "fuzz"}
 		added, err := p.Add(entry)
 		if err != nil || slices.Contains(p.Packages["apt"], "fuzz") {

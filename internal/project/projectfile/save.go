@@ -41,7 +41,7 @@ func (p *Project) Save(next *Project) (written []string, err error) {
 		if !bytes.Equal(now, f.old) {
 			return nil, fmt.Errorf("%s changed meanwhile, so nothing was written; try again", f.path)
 		}
-		if err == nil && bytes.Equal(now, f.new) {
+		if (err == nil || f.new == nil) && bytes.Equal(now, f.new) {
 			continue
 		}
 		pending, err := replacement(f.path)

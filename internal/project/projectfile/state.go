@@ -13,7 +13,7 @@ func (p *Project) State() trust.State {
 // InPlaceOf returns s with p's file and lock, which boxbuild wrote, in place of its
 // own. What they name is not looked at again, so no change to it slips in.
 func (p *Project) InPlaceOf(s trust.State) trust.State {
-	s.File, s.Lock = trust.Text(p.Data), trust.Text(p.LockData)
+	s.File, s.Lock, s.Access = trust.Text(p.Data), trust.Text(p.LockData), p.access()
 	return s
 }
 

@@ -75,17 +75,22 @@ func (e *Engine) draft(ctx context.Context, spec Spec, req request, clones *work
 		return nil, err
 	}
 	// What the plan would refuse must not cost a clone, or a box's guard.
-	if _, _, err := makePlan(spec, req, *f); err != nil {
+	outline, _, err := makePlan(spec, req, *f)
+	if err != nil {
 		return nil, err
 	}
 	if err := e.openState(ctx, spec, req, clones, f); err != nil {
 		return nil, err
 	}
-	return &container.Draft{Files: survey, WritableGit: spec.WritableGit, Owner: f.Owner, Plan: func(setup container.Setup) (*plan.Plan, plan.Payload, error) {
-		complete := *f
-		complete.Setup = setup
-		return makePlan(spec, req, complete)
-	}}, nil
+	return &container.Draft{
+		Files: survey, WritableGit: spec.WritableGit, Owner: f.Owner,
+		Main: min(len(req.Folders), len(survey.Folders)), AdmitsRemotes: outline.Network.Mode == plan.Allowlist,
+		Plan: func(setup container.Setup) (*plan.Plan, plan.Payload, error) {
+			complete := *f
+			complete.Setup = setup
+			return makePlan(spec, req, complete)
+		},
+	}, nil
 }
 
 // restrict returns a valid spec with its projects' restrictions.

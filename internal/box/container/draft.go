@@ -11,6 +11,10 @@ import (
 type Draft struct {
 	Files       *workspace.Survey
 	WritableGit bool
+	// Main counts the first of the folders, which are the workspace or the repositories.
+	// AdmitsRemotes says that the box may fetch from their remotes.
+	Main          int
+	AdmitsRemotes bool
 	// Owner is whose state the box opens.
 	Owner string
 	// Plan is a pure function.
@@ -23,6 +27,8 @@ type Setup struct {
 	Name string
 	// Git and GitView are the git guard's mounts, inside the folders and outside.
 	Git, GitView []mounts.Mount
+	// Remotes are those of the main folders.
+	Remotes []gitguard.Remote
 	// Unkept has the host's paths that no checkpoint could keep.
 	Unkept []string
 }
@@ -32,5 +38,5 @@ func NewSetup(name string, guard *gitguard.Guard) Setup {
 	if guard == nil {
 		return Setup{Name: name}
 	}
-	return Setup{Name: name, Git: guard.Mounts, GitView: guard.View}
+	return Setup{Name: name, Git: guard.Mounts, GitView: guard.View, Remotes: guard.Remotes}
 }

@@ -39,6 +39,7 @@ func (e *Engine) Guard(d *Draft, id, lease string) (*gitguard.Guard, error) {
 	}
 	return e.BeginGuard(gitguard.Options{
 		ID: id, Lease: lease, Folders: d.Files.Folders, Hidden: d.Files.Hidden, Private: d.Files.Private, Walks: d.Files.Walks, Writable: d.WritableGit,
+		Main: d.Main, AdmitsRemotes: d.AdmitsRemotes,
 	})
 }
 

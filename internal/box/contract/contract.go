@@ -140,6 +140,8 @@ const (
 	EnvNPMRegistry = "BOXBUILD_NPM_REGISTRY"
 	// EnvSignalGroup makes the init signal the command's whole process group.
 	EnvSignalGroup = "TINI_KILL_PROCESS_GROUP"
+	// EnvGitConfig has text for git's global configuration.
+	EnvGitConfig = "BOXBUILD_GIT_CONFIG"
 	// EnvGitName and EnvGitEmail become git's identity.
 	EnvGitName  = "GIT_USER_NAME"
 	EnvGitEmail = "GIT_USER_EMAIL"

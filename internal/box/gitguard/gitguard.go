@@ -6,7 +6,8 @@
 // ended, it reports every new or changed file that git or another host tool runs automatically: a mount
 // cannot cover a repository that does not exist yet.
 //
-// It also gives the box's git a view of the host's settings; see view.go.
+// It also gives the box's git a view of the host's settings; see view.go. And it finds the
+// remotes that are the user's own; see authors.go.
 //
 // An earlier box may have written anything in a workspace. So this package runs no
 // program on it, writes through no link in it, and limits what it reads.
@@ -34,6 +35,9 @@ type Options struct {
 	// ID names the box, and is unique among those that run.
 	ID      string
 	Folders mounts.Folders
+	// Main counts the first of Folders, whose remotes the guard finds. AdmitsRemotes says that the box may fetch from those.
+	Main          int
+	AdmitsRemotes bool
 	// Hidden lists the files that appear empty in the box, each folder before its files, by their paths in the box.
 	Hidden []string
 	// Private lists the folders that volumes replace, by their paths in the box.
@@ -66,6 +70,8 @@ type Guard struct {
 	// Notes are lines for the user: what cannot be guarded, why git will not
 	// work, and what was left by a box whose end was never reported.
 	Notes []string
+	// Remotes are those of the main folders.
+	Remotes []Remote
 
 	// opts has paths on the host for Hidden and Private.
 	opts  Options
@@ -95,6 +101,10 @@ func Begin(opts Options) (*Guard, error) {
 	g.Notes = g.found.notes
 	if err := s.locked(func() error { return g.begin(shared) }); err != nil {
 		return nil, fmt.Errorf("cannot guard the workspace's git files: %w", err)
+	}
+	if err := s.locked(g.judgeRemotes); err != nil {
+		_, _ = g.End()
+		return nil, fmt.Errorf("cannot record the workspace's git remotes: %w", err)
 	}
 	if err := cmp.Or(view.write(s.view(opts.ID)), s.makeNotes(opts.ID)); err != nil {
 		_, _ = g.End()
@@ -220,11 +230,9 @@ func (g *Guard) saveFirst() (err error) {
 
 // Stopped lets the survey for End begin, while the box is being removed.
 func (g *Guard) Stopped() {
-	if !g.opts.Writable {
-		last := make(chan *survey, 1)
-		g.last = last
-		go func(all mounts.Folders) { last <- surveyFolders(all, g.store.walks) }(g.own.Folders)
-	}
+	last := make(chan *survey, 1)
+	g.last = last
+	go func(all mounts.Folders) { last <- surveyFolders(all, g.store.walks) }(g.own.Folders)
 }
 
 // End is called when the box has stopped, or did not start after all.
@@ -256,7 +264,8 @@ func RemoveView(stateDir state.Store, id string) {
 }
 
 // end makes the last survey, unless it is given.
-func (s store) end(id string, found *survey) ([]Change, error) {
+func (s store) end(id string, found *survey) (_ []Change, err error) {
+	defer func() { err = errors.Join(err, s.boxEnded(id, found)) }()
 	own, err := s.load(id)
 	if errors.Is(err, os.ErrNotExist) {
 		s.remove(id) // a writable box has a view and no record

@@ -124,6 +124,7 @@ func (s *survey) repository(r repository, guard bool) {
 	s.gitDirs[r.gitDir] = s.gitDirs[r.gitDir] || guard
 
 	common := s.commonDir(r.gitDir)
+	s.sites = append(s.sites, site{r, resolve(common, "config")})
 	own := s.readConfig(filepath.Join(common, "config"), guard, true)
 	perWorkTree := own.enabled("extensions.worktreeconfig")
 	own = append(own, s.readConfig(filepath.Join(r.gitDir, "config.worktree"), guard, perWorkTree)...)

@@ -38,6 +38,8 @@ type survey struct {
 	index gitindex.Cache
 	// parsed holds each configuration file's own settings.
 	parsed map[string]config
+	// sites has each repository, and each file that host was read from.
+	sites []site
 	// guarded holds the repositories that get mounts.
 	guarded []guardedRepository
 	// workTrees and looseDirs are where the walk found a ".git" and a "HEAD".
@@ -63,6 +65,9 @@ type need struct {
 func newSurvey(all mounts.Folders) *survey {
 	found := &survey{folders: all, items: snapshot{}, parsed: map[string]config{}, seen: map[repository]bool{}, gitDirs: map[string]bool{}}
 	found.host = found.hostConfig()
+	for file := range found.parsed {
+		found.sites = append(found.sites, site{file: resolve("/", file)})
+	}
 	return found
 }
 

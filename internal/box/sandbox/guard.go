@@ -26,7 +26,7 @@ func hideRules(w plan.Workspace) hide.Rules {
 // guardOf returns how a sandbox's folders are guarded at each start.
 func (s *Sandboxes) guardOf(box *Sandbox, w plan.Workspace) gitguard.Options {
 	return gitguard.Options{
-		ID: box.ID, State: s.engine.State, Folders: w.Folders, Detached: true, Writable: w.WritableGit,
+		ID: box.ID, State: s.engine.State, Folders: w.Folders, Main: min(len(box.Repos), len(w.Folders)), Detached: true, Writable: w.WritableGit,
 		Mounted: append([]mounts.Mount{}, w.Git...), Hidden: w.Hidden, Private: w.Private, Covers: w.Covers,
 	}
 }

@@ -34,6 +34,8 @@ write_git_config() {
 		# Docker Desktop shows mounts as root's. Nobody else is here to distrust.
 		printf '[safe]\n\tdirectory = *\n'
 		printf '[init]\n\tdefaultBranch = main\n'
+		# How to reach the remotes through the gateway.
+		printf '%s' "${BOXBUILD_GIT_CONFIG-}"
 		# What the host's own configuration says of a repository's content.
 		printf '[include]\n\tpath = /mnt/boxbuild/git/defaults\n'
 	} >/tmp/.gitconfig

@@ -87,7 +87,7 @@ func (p *Project) realFolders(opts SpecOptions) (folders []string, err error) {
 	return folders, nil
 }
 
-// Settings returns the file's [run] and [services] with the overrides, checked. It looks at no
+// Settings returns the file's [run], [secrets] and [services] with the overrides, checked. It looks at no
 // folder and takes nothing from this machine, which suits an export to a cluster. To start a box
 // here, use [Project.Spec].
 func (p *Project) Settings(overrides Overrides) (runtime.Spec, error) {
@@ -103,7 +103,7 @@ func (p *Project) merge(o Overrides, folders []string) (merged settings.Values, 
 	if p.file == nil {
 		return settings.Merge(from)
 	}
-	from.File = p.file.Run
+	from.File, from.Secrets = p.file.Run, p.file.DeclaredSecrets()
 	merged, chosen, err = settings.Merge(from)
 	return merged, chosen, p.file.AtRunKey(err)
 }

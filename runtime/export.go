@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/agent"
@@ -21,8 +22,13 @@ type ExportReport struct {
 }
 
 // withoutGateway returns a valid spec as it can run with no boxbuild beside it, with references
-// in place of its secrets and of the variables that are named. It leaves the network's mode.
+// in place of its secrets and of the variables that are named.
 func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) (Spec, provider.Provider, error) {
+	if spec.Network.Mode == "" && len(spec.Network.Allow) == 0 {
+		spec.Network.Mode = NetworkOpen
+		r.Gapf("the network is open, since an export has no gateway; export with %s to close it", fault.Field("Network.Mode").Is(NetworkNone))
+	}
+	spec.Network.Mode = spec.Network.mode()
 	n := spec.Network
 	row, err := n.provider().For(a)
 	if err != nil {
@@ -41,6 +47,10 @@ func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) 
 	if n.SSHAgent {
 		r.Gapf("%s is not carried, since the gateway forwards the ssh agent", fault.Field("Network.SSHAgent"))
 	}
+	for _, name := range slices.Sorted(maps.Keys(n.Secrets)) {
+		r.Gapf("the secret %s is left out, since no gateway would keep it from the box; to give the box its real value, pass %s", name, fault.Field("HostOptions.Env").Is(name))
+	}
+	spec.Network.Secrets = nil
 	spec.Network.MaxTokens, spec.Network.ProviderHeader, spec.Network.SSHAgent = 0, "", false
 
 	env, moved := spec.company.ForExport(!n.Closed())
@@ -48,6 +58,9 @@ func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) 
 		r.Gapf("%s is on this host's loopback, so the box is pointed at host.docker.internal; on Linux it must also listen on the engine's bridge", strings.Join(moved, ", "))
 	}
 	maps.Copy(env, spec.Env)
+	for name := range n.Secrets {
+		delete(env, name)
+	}
 	for name, value := range env {
 		if export.IsSecret(name, value) {
 			env[name] = export.Reference(name)

@@ -51,7 +51,7 @@ type facts struct {
 	Network string
 	// Registries are those of the image's toolchains.
 	Registries toolchain.Registries
-	// Keys are the providers' keys in this process's environment, which must stay out of the history.
+	// Keys are the providers' keys and the secrets in this process's environment, which must stay out of the history.
 	Keys map[string]string
 	// Owner is whose state the box opens, and Clones are the volumes of its private clones.
 	Owner  string
@@ -113,7 +113,7 @@ func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*fact
 	inspected := sync.OnceValues(func() (container.Image, error) { return e.boxes.InspectImage(ctx, spec.Image) })
 	go func() { _, _ = inspected() }()
 
-	f := &facts{Remote: e.boxes.Client.Remote(), Keys: keysInEnvironment()}
+	f := &facts{Remote: e.boxes.Client.Remote(), Keys: keysInEnvironment(spec.Network)}
 	var err error
 	if f.Engine, err = e.boxes.Facts(ctx, spec.Runtime); err != nil {
 		return nil, nil, err
@@ -181,10 +181,13 @@ func checkStart(req request, files workspace.Facts) error {
 	return nil
 }
 
-func keysInEnvironment() map[string]string {
+func keysInEnvironment(n Network) map[string]string {
 	keys := map[string]string{}
 	for _, p := range provider.All {
 		keys[p.KeyVariable] = os.Getenv(p.KeyVariable)
+	}
+	for name := range n.Secrets {
+		keys[name] = os.Getenv(name)
 	}
 	return keys
 }

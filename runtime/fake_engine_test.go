@@ -167,7 +167,9 @@ func TestAnOrdinaryHostIsAskedNothingMore(t *testing.T) {
 func TestAnImageOfANewerContractIsRefused(t *testing.T) {
 	for label, served := range map[string]bool{"": true, "1": true, strconv.Itoa(contract.Version + 1): false, "soon": false} {
 		e, fake, _ := connectFake(t, fakeengine.Options{Labels: map[string]string{contract.LabelVersion: label}})
-		_, err := e.Run(t.Context(), fakeRun(t))
+		plain := fakeRun(t)
+		plain.Spec.Network.Mode = NetworkNone
+		_, err := e.Run(t.Context(), plain)
 		if served {
 			require.NoError(t, err, label)
 			continue

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"boxbuild/internal/box/hostenv"
@@ -28,7 +29,7 @@ type HostOptions struct {
 func AddHostSettings(ctx context.Context, spec *Spec, opts HostOptions) (warnings []string, err error) {
 	host, err := hostenv.Collect(ctx, hostenv.Options{
 		Given: spec.Env, Assignments: opts.Env, Files: opts.EnvFiles, Workspace: opts.Workspace,
-		Provider: spec.Network.Provider, ProjectDir: opts.ProjectDir, ProjectFile: opts.ProjectEnvFile,
+		Secrets: slices.Collect(maps.Keys(spec.Network.Secrets)), Provider: spec.Network.Provider, ProjectDir: opts.ProjectDir, ProjectFile: opts.ProjectEnvFile,
 	})
 	if err != nil {
 		return nil, err

@@ -52,9 +52,9 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 		Box: plan.Container{
 			Image: spec.Image, Hostname: plan.Hostname, User: f.User,
 			Dir: command.dir, Entrypoint: command.entrypoint, Command: command.wrapper,
-			Env:    slices.Concat(network.ports.env, privateEnv, command.env),
+			Env:    slices.Concat(network.ports.env, network.ownEnv, privateEnv, command.env),
 			Mounts: slices.Concat(binds, volumes), Files: files,
-			Network: network.name, Hosts: network.hosts, Ports: network.ports.direct,
+			Network: network.name, Hosts: network.hosts, Resolver: network.resolver, LowPorts: network.Inspects(), Ports: network.ports.direct,
 			OwnNetwork:  network.name == "" && !req.Kind.Exported(),
 			Confinement: confinement, KeepLogs: req.Kind == plan.Sandbox,
 		},
@@ -111,6 +111,9 @@ func (p *planner) mask(env gateway.Env) (mask history.Mask) {
 	for _, row := range provider.All {
 		mask.Add(row.KeyVariable, p.facts.Keys[row.KeyVariable])
 		mask.Add(row.KeyVariable, p.spec.hostKeys.Key(row.KeyVariable))
+	}
+	for name := range p.spec.Network.Secrets {
+		mask.Add(name, p.secretValue(name))
 	}
 	mask.Add("API_KEY", p.req.APIKey)
 	return mask

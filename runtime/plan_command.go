@@ -33,7 +33,8 @@ func (p *planner) command(network plan.Network) (commandPlan, error) {
 	c.gate = p.gate(network)
 	gated, image := c.gate != helper.Gate{}, p.facts.Image
 	if (gated || p.req.Kind != plan.Run) && !image.HasHelper {
-		return c, fault.Invalid("the image %s is not a box, or was made by an older boxbuild, and so cannot serve a sandbox, an export, services or the gateway; build it again with 'boxbuild image'", p.spec.Image)
+		return c, fault.Invalid("the image %s is not a box, or was made by an older boxbuild, and so cannot serve a sandbox, an export, services or the gateway; build it again with 'boxbuild image', or for a plain run pass %s",
+			p.spec.Image, fault.Field("Network.Mode").Is(NetworkNone))
 	}
 	switch {
 	case !gated:

@@ -1,8 +1,10 @@
 package runtime
 
 import (
-	"cmp"
+	"slices"
+	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
@@ -12,12 +14,14 @@ import (
 // networkPlan is the gateway's part of a plan, with what follows from it for the container.
 type networkPlan struct {
 	plan.Network
-	// name and hosts are the container's Network and Hosts.
-	name  string
-	hosts []string
-	ports portPlan
+	// name, hosts and resolver are the container's Network, Hosts and Resolver.
+	name, resolver string
+	hosts          []string
+	ports          portPlan
 	// env is the user's environment, as the box's network changes it.
-	env         gateway.Env
+	env gateway.Env
+	// ownEnv has boxbuild's own variables.
+	ownEnv      []string
 	credentials gateway.Credentials
 }
 
@@ -28,7 +32,7 @@ func (p *planner) network() (n networkPlan, err error) {
 	if err != nil {
 		return n, err
 	}
-	n.Network = plan.Network{Mode: string(cmp.Or(spec.Mode, NetworkOpen)), SSHAgent: spec.SSHAgent}
+	n.Network = plan.Network{Mode: string(spec.mode()), SSHAgent: spec.SSHAgent}
 	n.Allow, n.MaxTokens = spec.Allow, spec.MaxTokens
 	n.Provider = plan.Provider{Name: row.Name, URL: spec.ProviderURL, Header: spec.ProviderHeader}
 	n.env, n.credentials.Values = p.envWithKey(row), map[string]string{}
@@ -37,22 +41,29 @@ func (p *planner) network() (n networkPlan, err error) {
 	}
 	n.Ports = n.ports.relayed
 
+	if err := p.keepSecrets(&n, row); err != nil {
+		return n, fault.Invalid("%w", err)
+	}
+
 	switch {
 	case spec.Mode == NetworkNone:
 		err = p.noNetwork(&n, row)
-	case spec.Mode == NetworkAllowlist && p.req.Kind == plan.Pod:
+	case spec.mode() == NetworkAllowlist && p.req.Kind == plan.Pod:
 		// A NetworkPolicy does the closing. A proxy that the user names stays, as the way to admit names.
 		n.env.MarkClosed(agent, n.Mode)
 		err = p.openNetwork(&n, row)
-	case spec.Mode == NetworkAllowlist:
+	case spec.mode() == NetworkAllowlist:
 		err = p.allowlistNetwork(&n, row)
 	default:
 		err = p.openNetwork(&n, row)
 	}
+	if err == nil {
+		p.useRegistries(&n)
+		err = p.leadToGateway(&n)
+	}
 	if err != nil {
 		return n, fault.Invalid("%w", err)
 	}
-	p.useRegistries(&n)
 	return n, nil
 }
 
@@ -63,14 +74,13 @@ func (p *planner) noNetwork(n *networkPlan, row provider.Provider) error {
 }
 
 func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error {
-	tcpHosts := gateway.TCPHosts(n.Allow)
-	n.name, n.hosts = plan.NoNetwork, append([]string{plan.OwnAddress}, tcpHosts...)
-	n.Proxy, n.TCP = true, len(tcpHosts) > 0
+	n.name, n.hosts = plan.NoNetwork, []string{plan.OwnAddress}
+	n.Proxy, n.resolver = true, gateway.Resolver
 	n.env.Disconnect(p.facts.Image.Agent, n.Mode)
 	if err := p.connectAgent(n, row); err != nil {
 		return err
 	}
-	if err := n.env.UseProxy(p.facts.Image.Agent, nil); err != nil {
+	if err := n.env.UseProxy(p.facts.Image.Agent); err != nil {
 		return err
 	}
 	p.warnOfRealKeys(n.env, row)
@@ -89,8 +99,27 @@ func (p *planner) openNetwork(n *networkPlan, row provider.Provider) error {
 	if p.spec.Network.choosesProvider() {
 		n.env.SetDefaults(p.facts.Image.Agent.Confinement.OpenEnv)
 	}
+	return nil
+}
+
+// leadToGateway tells the container of all that the gateway has come to serve.
+func (p *planner) leadToGateway(n *networkPlan) (err error) {
 	if n.SSHAgent {
 		n.env.UseAgent()
+	}
+	if n.Open = n.Mode == plan.Open && !p.req.Kind.Exported(); n.Open {
+		if n.Hosts, err = n.FixedHosts(); err != nil {
+			return err
+		}
+		// Of two lines for one name, a client may take either.
+		n.hosts = slices.DeleteFunc(n.hosts, func(line string) bool {
+			name, _, _ := strings.Cut(line, ":")
+			return slices.ContainsFunc(n.Hosts, func(ours string) bool { return strings.HasPrefix(ours, name+":") })
+		})
+		n.hosts = append(n.hosts, n.Hosts...)
+	}
+	if n.Inspects() {
+		n.ownEnv = append(n.ownEnv, contract.EnvGateway+"=1")
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func TestOnlyTheChosenProvidersKeyEnters(t *testing.T) {
 		dotenv += p.KeyVariable + "=the-real-key-of-" + p.Name + "\n"
 	}
 	for _, p := range provider.All {
-		n := Network{Provider: p.Name, ProviderURL: "https://models.example/v1"}
+		n := Network{Mode: NetworkOpen, Provider: p.Name, ProviderURL: "https://models.example/v1"}
 		made, payload := planned(t, agent.Default, n, dotenv)
 		assert.False(t, made.Network.NeedsGateway())
 		assert.Equal(t, "the-real-key-of-"+p.Name, gateway.Env(payload.Env).Get(p.KeyVariable))
@@ -59,10 +59,10 @@ func TestOnlyTheChosenProvidersKeyEnters(t *testing.T) {
 		assert.Empty(t, payload.Warnings)
 	}
 
-	_, payload := planned(t, messagesOnly, Network{}, dotenv)
+	_, payload := planned(t, messagesOnly, Network{Mode: NetworkOpen}, dotenv)
 	assert.Contains(t, payload.Env, "ANTHROPIC_API_KEY=the-real-key-of-anthropic")
 	assert.NotRegexp(t, "OPENCODE_API_KEY|ITS_URL", strings.Join(payload.Env, " "))
-	_, payload = planned(t, messagesOnly, Network{ProviderURL: "https://models.example/a"}, dotenv, "OPENCODE_API_KEY=asked")
+	_, payload = planned(t, messagesOnly, Network{Mode: NetworkOpen, ProviderURL: "https://models.example/a"}, dotenv, "OPENCODE_API_KEY=asked")
 	assert.Subset(t, payload.Env, []string{"OPENCODE_API_KEY=asked", "ITS_URL=https://models.example/a"})
 }
 
@@ -130,6 +130,7 @@ func TestABoxThatWasGivenNoKeyGetsNone(t *testing.T) {
 
 func TestAnOpenNetworkLeavesTheEnvironmentAlone(t *testing.T) {
 	in := newPlanInput(plan.Run)
+	in.spec.Network.Mode = NetworkOpen
 	in.spec.Env = map[string]string{"OPENCODE_API_KEY": "k", "https_proxy": "http://proxy.example"}
 	made, payload := in.plan(t)
 	assert.False(t, made.Network.NeedsGateway())

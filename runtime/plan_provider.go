@@ -25,7 +25,7 @@ func (p *planner) hidesKey() bool {
 	if n.Mode == NetworkNone || p.req.Kind.Exported() {
 		return false
 	}
-	return n.Mode == NetworkAllowlist || n.ProviderHeader != "" || n.MaxTokens > 0
+	return n.mode() == NetworkAllowlist || n.ProviderHeader != "" || n.MaxTokens > 0
 }
 
 // envWithKey returns the user's variables with the provider's key, and warns if that is missing.

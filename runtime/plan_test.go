@@ -40,6 +40,9 @@ func newPlanInput(kind plan.Kind) *planInput {
 	in := &planInput{spec: Spec{Image: "box:1"}, req: request{Kind: kind}, facts: facts{Engine: cluster, User: plan.User{UID: 501, GID: 20}}}
 	in.facts.Image = container.Image{ID: "sha256:1d", Agent: agent.Default, Entrypoint: []string{contract.Entrypoint}, Command: []string{"opencode"}, ForwardsPorts: true, HasHelper: true}
 	in.facts.Files.Folders = mounts.Folders{{Source: "/src/shop", Target: contract.Workspace}}
+	if kind.Exported() {
+		in.spec.Network.Mode = NetworkOpen // By the time that it is planned, it has a mode.
+	}
 	switch kind {
 	case plan.Run:
 		in.facts.Owner, in.facts.Name = "/src/shop", "boxbuild-run-1"
@@ -205,7 +208,7 @@ func TestOnlyAPlainRunTakesAnImageWithNoHelper(t *testing.T) {
 	for name, in := range goldenInputs() {
 		in.facts.Image.HasHelper = false
 		_, _, err := makePlan(in.spec, in.req, in.facts)
-		if slices.Contains([]string{"run-open", "run-none", "run-files", "run-clone"}, name) {
+		if slices.Contains([]string{"run-open", "run-none"}, name) {
 			assert.NoError(t, err, name)
 		} else {
 			assert.ErrorContains(t, err, "build it again with 'boxbuild image'", name)

@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -135,7 +136,7 @@ func (r *restriction) apply(project rules.Rules) error {
 	}
 	r.closeNetwork(project)
 	r.lowerLimits(project)
-	if err := cmp.Or(r.takeProvider(project), r.takeRuntime(project)); err != nil {
+	if err := cmp.Or(r.checkSecrets(project), r.takeProvider(project), r.takeRuntime(project)); err != nil {
 		return err
 	}
 	if err := r.Validate(); err != nil || len(r.changes) == 0 {
@@ -179,24 +180,46 @@ func (r *restriction) keepPrivate(dir string, names []string) {
 
 func (r *restriction) closeNetwork(project rules.Rules) {
 	n := &r.Network
-	switch order := rules.CompareNetworks(project.Network, string(n.Mode)); {
+	// A box with no project of its own takes the allowlist of the first that it holds.
+	mode := n.Mode
+	if r.ownFile != "" {
+		mode = n.mode()
+	}
+	switch order := rules.CompareNetworks(project.Network, string(mode)); {
 	case r.chosen.Network.Mode != "":
 	case order < 0:
 		n.Mode, n.Allow, n.Join = NetworkMode(project.Network), nil, r.chosen.Network.Join
 		r.changes = append(r.changes, "network "+project.Network)
 		if n.Mode == NetworkNone {
-			r.Ports = r.chosen.Ports
-		} else if project.Approved {
-			n.Allow = project.Allow
+			r.Ports, n.Allow = r.chosen.Ports, r.chosen.Network.Allow
+			return
+		}
+		if n.Allow = r.chosen.Network.Allow; project.Approved {
+			n.Allow = slices.Concat(n.Allow, project.Allow)
 		} else if len(project.Allow) > 0 {
 			// The gateway can reach what an open box cannot, such as the host's loopback.
 			r.changes = append(r.changes, "none of its allowed hosts before "+trustCommand(project))
 		}
-	case order == 0 && n.Mode == NetworkAllowlist:
+	case order == 0 && mode == NetworkAllowlist:
 		if allow := rules.Common(n.Allow, slices.Concat(project.Allow, r.chosen.Network.Allow)); len(allow) < len(n.Allow) {
 			n.Allow, r.changes = allow, append(r.changes, "only the hosts that it allows too")
 		}
 	}
+}
+
+// checkSecrets refuses a secret of the box's own project that would admit a host which this one does not allow.
+func (r *restriction) checkSecrets(project rules.Rules) error {
+	if project.Network != string(NetworkAllowlist) || r.Network.Mode == NetworkNone || r.chosen.Network.Mode != "" {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Network.Secrets)) {
+		hosts := r.Network.Secrets[name].Hosts
+		if _, chosen := r.chosen.Network.Secrets[name]; !chosen && len(rules.Common(hosts, project.Allow)) < len(hosts) {
+			return fault.Errorf("it does not allow the hosts of the secret %s; add them to its allow, choose with %s, or mount the projects apart",
+				name, fault.Field("Network.Secrets").Is(name+"="+strings.Join(hosts, ",")))
+		}
+	}
+	return nil
 }
 
 func (r *restriction) lowerLimits(project rules.Rules) {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"net/netip"
 
 	"boxbuild/internal/box/hostenv"
@@ -117,25 +118,29 @@ type Port struct {
 // NetworkMode says what a box can reach.
 type NetworkMode string
 
-// The network modes. The empty mode means NetworkOpen.
+// The network modes. The empty mode means NetworkAllowlist.
 const (
-	// NetworkOpen is the engine's default network: all that the host reaches.
-	NetworkOpen NetworkMode = "open"
-	// NetworkAllowlist leaves the box no route and no DNS. Its one way out is
-	// a gateway in the calling process, which also holds the API key.
+	// NetworkAllowlist leaves the box no route. Its one way out is a gateway on the host, which admits
+	// the provider, downloads from the registries of the box's toolchains, fetches from its
+	// repositories' remotes, and what [Network] names.
 	NetworkAllowlist NetworkMode = "allowlist"
+	// NetworkOpen lets the box reach all that the host reaches, from a network of its own.
+	// Its credentials stay in the gateway too.
+	NetworkOpen NetworkMode = "open"
 	// NetworkNone leaves the box its own loopback and nothing else.
 	NetworkNone NetworkMode = "none"
 )
 
-// Network describes a box's ways out. The zero value is an open network.
+// Network describes a box's ways out. The zero value is NetworkAllowlist.
 type Network struct {
 	Mode NetworkMode
-	// Allow is what NetworkAllowlist admits besides the provider and the Python
-	// indexes. An entry is HOST[:PORT], where HOST is a name, "*.example.com",
-	// an address or a range such as "10.1.0.0/16". With no port it admits 80
-	// and 443. One host with another port is also reached without the proxy.
+	// Allow is what NetworkAllowlist admits in addition. An entry is HOST[:PORT], where HOST is
+	// a name, "*.example.com", an address or a range such as "10.1.0.0/16". With no port it admits
+	// 80 and 443. Methods before it, or a path after it, admit only those requests, as in
+	// "GET,POST api.example.com/v1/**". The gateway then ends that host's TLS.
 	Allow []string
+	// Secrets are variables in which the box has only a placeholder, by their names.
+	Secrets map[string]Secret
 	// Provider names the model provider: opencode, anthropic, openai, google,
 	// openrouter, ollama, or custom[:PROTOCOL]. Empty means the usual one of the
 	// image's agent. With it, or with ProviderURL, opencode calls no other,
@@ -154,7 +159,7 @@ type Network struct {
 	// the hosts that their files are on. Nil means those that the host's pip is
 	// configured with.
 	PythonIndexes []string
-	// SSHAgent lets the box sign with the host's ssh agent. It needs NetworkOpen.
+	// SSHAgent lets the box sign with the host's ssh agent. Each host of Allow then takes ssh too.
 	SSHAgent bool
 	// Join names a network of the engine, such as Compose's, that the box is on in
 	// place of the default one. It needs NetworkOpen.
@@ -162,8 +167,19 @@ type Network struct {
 }
 
 // Closed reports whether the box has no network interface but its loopback.
-func (n Network) Closed() bool {
-	return n.Mode == NetworkAllowlist || n.Mode == NetworkNone
+func (n Network) Closed() bool { return n.mode() != NetworkOpen }
+
+func (n Network) mode() NetworkMode { return cmp.Or(n.Mode, NetworkAllowlist) }
+
+// Secret is a credential that the box can use and cannot read. The gateway puts it in place of its
+// placeholder in the headers of requests to Hosts, a Basic login included, and blanks it in their replies.
+type Secret struct {
+	// Hosts are each HOST[:PORT] or *.DOMAIN[:PORT], by default on port 443. They are admitted,
+	// unless one is a registry or has a rule in Allow, which then holds.
+	Hosts []string
+	// Value defaults to the variable in Spec.Env, then to what [AddHostSettings] found
+	// in the environment or ./.env, and then to this process's own.
+	Value string
 }
 
 // Service is a server in a container of its own, under the box's isolation and limits and on its

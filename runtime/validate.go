@@ -38,11 +38,13 @@ const (
 	maxMounts    = 64
 	maxReadOnly  = 500
 	maxAllow     = 1000
+	maxSecrets   = 100
 )
 
 var (
-	runtimeName = text.Regexp(`^[A-Za-z0-9][\w.-]{0,127}$`)
-	headerName  = text.Regexp(`^[A-Za-z][\w-]{0,63}$`)
+	runtimeName  = text.Regexp(`^[A-Za-z0-9][\w.-]{0,127}$`)
+	headerName   = text.Regexp(`^[A-Za-z][\w-]{0,63}$`)
+	variableName = text.Regexp(`^[A-Za-z_]\w{0,127}$`)
 	// networkName leaves out the engines' modes with a colon, such as container:ID.
 	networkName = text.Regexp(`^[A-Za-z0-9][\w.-]{0,254}$`)
 )
@@ -134,25 +136,46 @@ func (n Network) validate() error {
 	switch {
 	case !slices.Contains([]NetworkMode{"", NetworkOpen, NetworkAllowlist, NetworkNone}, n.Mode):
 		return fault.Invalid("unknown network mode %q: use open, allowlist or none", n.Mode)
-	case len(n.Allow) > 0 && n.Mode != NetworkAllowlist:
-		return fault.Invalid("%s has no effect without %s: add that, or drop %[1]s", allow, mode.Is(NetworkAllowlist))
-	case n.SSHAgent && n.Closed():
-		return fault.Invalid("%s cannot work with %s, where ssh has no route: push over https, or use %s",
-			fault.Field("Network.SSHAgent"), mode.Is(n.Mode), mode.Is(NetworkOpen))
+	case len(n.Allow) > 0 && n.mode() != NetworkAllowlist:
+		return fault.Invalid("%s has no effect with %s: drop one of them", allow, mode.Is(n.Mode))
+	case n.SSHAgent && n.Mode == NetworkNone:
+		return fault.Invalid("%s cannot work with %s, where ssh has no route: drop one of them", fault.Field("Network.SSHAgent"), mode.Is(n.Mode))
 	case n.Join != "" && n.Closed():
-		return fault.Invalid("%s cannot work with %s, where the box has no route: use %s, or %s in allowlist mode",
-			join, mode.Is(n.Mode), mode.Is(NetworkOpen), allow.Is("HOST:PORT"))
+		return fault.Invalid("%s needs %s, since any other box has no route: add that, or admit a published port with %s",
+			join, mode.Is(NetworkOpen), allow.Is("localhost:PORT"))
 	case n.Join != "" && !networkName().MatchString(n.Join):
 		return fault.Invalid("%.300q is not a network's name: 'docker network ls' lists them", n.Join)
 	case len(n.Allow) > maxAllow:
 		return fault.Invalid("%s takes at most %d hosts: use wildcards or ranges", allow, maxAllow)
 	}
-	if err := n.validateProvider(); err != nil {
+	if err := cmp.Or(n.validateProvider(), n.validateSecrets()); err != nil {
 		return err
 	}
 	for _, entry := range n.Allow {
 		if err := gateway.CheckAllow(entry); err != nil {
 			return fault.Invalid("%w", err)
+		}
+	}
+	return nil
+}
+
+func (n Network) validateSecrets() error {
+	if len(n.Secrets) > maxSecrets {
+		return fault.Invalid("%d secrets are over the limit of %d; name only those that the box needs", len(n.Secrets), maxSecrets)
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Secrets)) {
+		hosts := n.Secrets[name].Hosts
+		switch {
+		case !variableName().MatchString(name):
+			// It is not shown, since a slip could have put the secret itself there.
+			return fault.Invalid("a secret's name is that of its variable, such as GH_TOKEN, in letters, digits and '_'")
+		case len(hosts) == 0 || len(hosts) > maxSecrets:
+			return fault.Invalid(`the secret %s needs from 1 to %d hosts that may get it, such as "api.example.com"`, name, maxSecrets)
+		}
+		for _, host := range hosts {
+			if err := gateway.CheckSecretHost(host); err != nil {
+				return fault.Invalid("a host of the secret %s: %w", name, err)
+			}
 		}
 	}
 	return nil

@@ -94,15 +94,15 @@ func TestAnyRunValueGivesAValidSpecOrNamesItsLine(t *testing.T) {
 }
 
 func TestAZeroFromAFlagOrVariableWinsOverTheProject(t *testing.T) {
-	const run = "cpus = 2\nmax-tokens = 9\njoin = 'net'\nuser = '5'\n[services.db]\npreset = 'redis'"
+	const run = "cpus = 2\nmax-tokens = 9\nnetwork = 'open'\njoin = 'net'\nuser = '5'\n[services.db]\npreset = 'redis'"
 	spec, err := specWithRun(t, run, "--no-services=false")
 	require.NoError(t, err)
-	assert.Equal(t, runtime.Network{Join: "net", MaxTokens: 9}, spec.Network)
+	assert.Equal(t, runtime.Network{Mode: runtime.NetworkOpen, Join: "net", MaxTokens: 9}, spec.Network)
 	assert.Len(t, spec.Services, 1)
 
 	t.Setenv("BOXBUILD_MAX_TOKENS", "0")
 	t.Setenv("BOXBUILD_CPUS", "3")
 	spec, err = specWithRun(t, run, "--cpus", "0", "--join", "", "--no-services")
 	require.NoError(t, err)
-	assert.Equal(t, runtime.Spec{User: "5"}, spec)
+	assert.Equal(t, runtime.Spec{User: "5", Network: runtime.Network{Mode: runtime.NetworkOpen}}, spec)
 }

@@ -49,6 +49,8 @@ The chosen provider's key, such as ` + provider.Default.KeyVariable + `, and GIT
 GIT_USER_EMAIL, NO_COLOR, FORCE_COLOR, TERM and COLORTERM come from the
 environment or ./.env, which in a project is its root's, and the time zone from
 the host. Untracked env files, keys and credentials are hidden from the box.
+The box reaches only its provider, its package registries and git remotes to
+read, and what --allow and 'boxbuild allow' admit. Keys and secrets stay outside.
 Flags end at the first word of COMMAND.
 
 The exit code is the command's, or 125 if the box could not run, 126 if the
@@ -59,7 +61,8 @@ command cannot be run, and 127 if it is not found.`,
   boxbuild run pytest -q
   boxbuild run --clone parser
   boxbuild run -p 8000 .venv/bin/uvicorn app:app
-  boxbuild run --network allowlist --allow github.com`,
+  boxbuild run --allow 'GET docs.python.org'
+  boxbuild run --secret GH_TOKEN=github.com,api.github.com`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -78,7 +81,7 @@ command cannot be run, and 127 if it is not found.`,
 	flags.SetInterspersed(false)
 	flags.StringVar(&o.workspace, "workspace", "", "mount `DIR` at /workspace")
 	flags.StringVar(&o.clone, "clone", "", "work on the private clone `NAME` of the repository, which is made if it is new")
-	flags.StringVar(&o.egressLog, "egress-log", "", "in allowlist mode, append a JSON line for each connection to `FILE`")
+	flags.StringVar(&o.egressLog, "egress-log", "", "append a JSON line for each connection through the gateway to `FILE`")
 	o.tty = addTTY(cmd)
 	_ = cmd.MarkFlagDirname("workspace")
 	o.box.add(cmd)
@@ -98,8 +101,8 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 	if err != nil {
 		return 0, err
 	}
-	if o.egressLog != "" && given.Network.Mode != runtime.NetworkAllowlist {
-		return 0, usagef("--egress-log has nothing to log without --network allowlist")
+	if o.egressLog != "" && given.Network.Mode == runtime.NetworkNone {
+		return 0, usagef("--egress-log has nothing to log with --network none")
 	}
 	opts := runtime.RunOptions{Clone: o.clone}
 	if opts.Workspace, err = p.Workspace(); err != nil {

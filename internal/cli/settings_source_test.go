@@ -126,7 +126,7 @@ var (
 
 // notMessages are strings that name a flag or a setting, and rightly so.
 var notMessages = map[string]string{
-	"internal/box/gateway/log.go":          "--allow ",      // the log's format
+	"internal/box/gateway/refusal.go":      "--allow ",      // the log's format
 	"internal/box/gitguard/credentials.go": `\b`,            // patterns for other programs' arguments
 	"internal/box/sandbox/gateway.go":      " --sandbox ",   // part of a command
 	"project/approval.go":                  " --file ",      // part of a quoted command

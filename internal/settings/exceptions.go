@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,12 +29,12 @@ func (m *merger) takeForSameProvider(s Setting) error {
 func (m *merger) takeAllow(s Setting) error {
 	hosts := m.File.list(s.Key)
 	for _, host := range hosts {
-		alone := runtime.Spec{Network: runtime.Network{Mode: runtime.NetworkAllowlist, Allow: []string{host}}}
+		alone := runtime.Spec{Network: runtime.Network{Allow: []string{host}}}
 		if err := alone.Validate(); err != nil {
 			return errorAt(err, s.Key, host)
 		}
 	}
-	if m.merged.Network.Mode == runtime.NetworkAllowlist && !m.overridden(s) {
+	if cmp.Or(m.merged.Network.Mode, runtime.NetworkAllowlist) == runtime.NetworkAllowlist && !m.overridden(s) {
 		chosen := &m.Overrides.Network
 		chosen.Allow = slices.Concat(m.variable(s), chosen.Allow)
 		m.merged.Network.Allow = slices.Concat(chosen.Allow, hosts)
@@ -40,13 +42,27 @@ func (m *merger) takeAllow(s Setting) error {
 	return nil
 }
 
-// takeJoin joins only in open mode.
+// takeSecrets lets a flag replace the file's secret of the same name.
+func (m *merger) takeSecrets(s Setting) error {
+	if len(m.Secrets) > 0 && !m.overridden(s) {
+		all := maps.Clone(m.Secrets)
+		maps.Copy(all, m.merged.Network.Secrets)
+		m.merged.Network.Secrets = all
+	}
+	return nil
+}
+
+// takeJoin joins only in open mode. A box that is closed only by default must not lose its servers in silence.
 func (m *merger) takeJoin(s Setting) error {
 	name := m.File.Text(s.Key)
-	if !m.overridden(s) && !m.merged.Network.Closed() {
+	switch {
+	case name == "" || m.overridden(s):
+	case m.merged.Network.Mode == "":
+		return errorAt(errors.New(`join needs an open network, and the default is the allowlist; add network = "open" under [run]`), s.Key)
+	case !m.merged.Network.Closed():
 		m.merged.Network.Join = name
 	}
-	return errorAt(runtime.Spec{Network: runtime.Network{Join: name}}.Validate(), s.Key)
+	return errorAt(runtime.Spec{Network: runtime.Network{Mode: runtime.NetworkOpen, Join: name}}.Validate(), s.Key)
 }
 
 // takePorts publishes nothing for a box with no network.

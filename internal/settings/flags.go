@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// AddFlags declares the flag of each setting that has one. Parsing them fills o.
+// AddFlags declares the flag of each setting that has one, unless the command has its own of that name. Parsing them fills o.
 func AddFlags(flags *pflag.FlagSet, o *Overrides) {
 	for _, s := range Table {
-		if s.Flag == "" {
+		if s.Flag == "" || flags.Lookup(s.Flag) != nil {
 			continue
 		}
 		flag := flags.VarPF(flagValue{s, o}, s.Flag, s.Short, s.Usage())

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/fault"
 	"boxbuild/runtime"
@@ -30,6 +30,8 @@ type Sources struct {
 	File      File
 	// Services returns the file's services. It is nil if there is no file.
 	Services func() (map[string]runtime.Service, error)
+	// Secrets are the file's, which it has checked.
+	Secrets map[string]runtime.Secret
 	// Folders are the real folders that the box mounts or clones.
 	Folders []string
 }
@@ -105,7 +107,7 @@ func (m *merger) variable(s Setting) []string {
 	case !m.Variables || text == "" || m.overridden(s):
 		return nil
 	case s.value.addsUp:
-		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
+		return gateway.SplitAllow(text) // No other list has a variable.
 	}
 	return []string{text}
 }
@@ -143,10 +145,10 @@ func (m *merger) takeEntries(s Setting, entries []string) error {
 	return nil
 }
 
-// validateSoFar leaves out the allowed hosts, which are an error until the mode is allowlist.
+// validateSoFar leaves out what depends on the network's mode, which the file may yet set.
 func (m *merger) validateSoFar() error {
 	spec := m.merged.Spec
-	spec.Network.Allow = nil
+	spec.Network.Allow, spec.Network.Join = nil, ""
 	return spec.Validate()
 }
 

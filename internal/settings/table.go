@@ -25,18 +25,25 @@ var Table = []Setting{
 	},
 	{
 		Field: "Network.Mode", Key: "network", Flag: "network", Variable: "BOXBUILD_NETWORK", Group: Isolation,
-		Help:    "network `MODE`: open (default), allowlist or none",
-		Doc:     "open, allowlist or none.",
-		Example: `"allowlist"`, Choices: []string{"open", "allowlist", "none"}, OnlyChoices: true,
+		Help:    "network `MODE`: allowlist (default), open or none",
+		Doc:     "allowlist, open or none. The default is allowlist.",
+		Example: `"open"`, Choices: []string{"allowlist", "open", "none"}, OnlyChoices: true,
 		value: text(func(v *Values) *runtime.NetworkMode { return &v.Network.Mode }),
 	},
 	{
 		Field: "Network.Allow", Key: "allow", Flag: "allow", Variable: "BOXBUILD_ALLOW", Group: Isolation,
-		Help:     "in allowlist mode, admit `HOST[:PORT]` or *.DOMAIN",
-		Doc:      "In allowlist mode, the hosts to admit: HOST[:PORT] or *.DOMAIN.",
+		Help:     "admit `ENTRY`: HOST[:PORT], *.DOMAIN, or 'GET,POST HOST/PATH/**'",
+		Doc:      "What the allowlist admits in addition: HOST[:PORT] or *.DOMAIN, or with methods before it or a path after it only those requests.",
 		Example:  `["github.com"]`,
 		value:    list(func(v *Values) *[]string { return &v.Network.Allow }),
 		fromFile: (*merger).takeAllow,
+	},
+	{
+		// The file has these in tables of their own.
+		Field: "Network.Secrets", Flag: "secret", Group: Isolation,
+		Help:     "keep a variable outside the box, and send it only to its hosts: `NAME=HOST[,HOST]`",
+		value:    secrets(func(v *Values) *map[string]runtime.Secret { return &v.Network.Secrets }),
+		fromFile: (*merger).takeSecrets,
 	},
 	{
 		Field: "Network.Join", Key: "join", Flag: "join", Group: Isolation,

@@ -103,6 +103,19 @@ func list(field func(*Values) *[]string) value {
 	return l
 }
 
+func secrets(field func(*Values) *map[string]runtime.Secret) value {
+	l := fileList(field)
+	l.set = func(v *Values, entry any) error {
+		name, hosts, _ := strings.Cut(entry.(string), "=")
+		if *field(v) == nil {
+			*field(v) = map[string]runtime.Secret{}
+		}
+		(*field(v))[name] = runtime.Secret{Hosts: append((*field(v))[name].Hosts, strings.Fields(strings.ReplaceAll(hosts, ",", " "))...)}
+		return nil
+	}
+	return l
+}
+
 func omission[T any](field func(*Values) *T) value {
 	return value{flagType: "bool", place: placeOf(field), omits: true}
 }

@@ -2,7 +2,7 @@ package text
 
 import "strings"
 
-var plainWord = Regexp(`^[\w./@+-]+$`)
+var plainWord = Regexp(`^[\w./@+:-]+$`)
 
 // ShellQuote returns s as one word of a POSIX shell.
 func ShellQuote(s string) string {

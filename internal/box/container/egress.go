@@ -18,6 +18,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/allow"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gateway/mux"
 	"boxbuild/internal/box/helper"
@@ -184,7 +185,8 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 // channel that it uses, so the engine may be in a VM.
 func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) error {
 	exec, err := engine.newExec(ctx, id, client.ExecCreateOptions{
-		Cmd: e.helper.Relay(e.gateway.Listeners()), WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		Cmd: e.helper.Relay(e.gateway.Listeners()), Env: []string{contract.EnvGatewayCA + "=" + e.gateway.Certificate()},
+		WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,
 	})
 	if err != nil {
 		return err

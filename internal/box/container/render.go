@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -60,6 +61,13 @@ func (e *Engine) render(r Request) (*api.Config, *api.HostConfig) {
 	maps.Copy(host.Tmpfs, c.Tmpfs)
 	host.Mounts = r.labelVolumes(append(host.Mounts, engineMounts(c.Mounts)...))
 	host.NetworkMode, host.ExtraHosts = api.NetworkMode(c.Network), c.Hosts
+	// Podman takes no name server without a network. It then configures none, which comes to the same.
+	if resolver, err := netip.ParseAddr(c.Resolver); err == nil && !e.Client.Podman() {
+		host.DNS, host.DNSSearch = []netip.Addr{resolver}, []string{"."}
+	}
+	if c.LowPorts {
+		host.Sysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
+	}
 	config.ExposedPorts, host.PortBindings = enginePorts(c.Ports)
 	if c.NetworkOf != "" {
 		host.NetworkMode = api.NetworkMode("container:" + c.NetworkOf)

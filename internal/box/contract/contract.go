@@ -128,6 +128,9 @@ const (
 	EnvWorkspaceID = "WORKSPACE_ID"
 	// EnvGate lists what the command waits for.
 	EnvGate = "BOXBUILD_GATE"
+	// EnvGateway says that the relay writes the box's CA bundle. EnvGatewayCA gives the relay the gateway's certificate.
+	EnvGateway   = "BOXBUILD_GATEWAY"
+	EnvGatewayCA = "BOXBUILD_GATEWAY_CA"
 	// EnvService names the service that a container runs.
 	EnvService = "BOXBUILD_SERVICE"
 	// EnvNetwork names the mode of a box with no route.

@@ -9,6 +9,7 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/helper"
+	"boxbuild/internal/provider"
 )
 
 // placeholderKey is what the box holds in place of the key.
@@ -19,6 +20,8 @@ const (
 	serviceProxy = iota + 1
 	serviceProvider
 	serviceAgent
+	// From this one up, the relay goes on without a service whose port is taken. Each place is one of those.
+	serviceDNS = 256
 )
 
 // The relay's addresses in the box. The ports are ones that development servers do not
@@ -26,12 +29,16 @@ const (
 const (
 	proxyAddr    = "127.0.0.1:31280"
 	providerAddr = "127.0.0.1:31281"
+	dnsAddr      = Resolver + ":53"
 	agentSocket  = "/tmp/.boxbuild-ssh-agent"
 )
 
+// Resolver is the box's name server. It is also the one that programs ask if none is configured.
+const Resolver = "127.0.0.1"
+
 // Listeners are where the relay that Serve expects has to listen.
 func (g *Gateway) Listeners() (all []helper.Listener) {
-	if g.proxying {
+	if g.routes.Proxy {
 		all = append(all, helper.Listener{Service: serviceProxy, Address: proxyAddr})
 	}
 	if g.provider != nil {
@@ -40,10 +47,10 @@ func (g *Gateway) Listeners() (all []helper.Listener) {
 	if g.agent != "" {
 		all = append(all, helper.Listener{Service: serviceAgent, Address: agentSocket})
 	}
-	for i, f := range g.forwards {
-		all = append(all, helper.Listener{Service: serviceTCP + i, Address: f.listen.String()})
+	if g.routes.Resolves() {
+		all = append(all, helper.Listener{Service: serviceDNS, Address: "udp:" + dnsAddr})
 	}
-	return all
+	return append(all, g.names.listeners()...)
 }
 
 // Env is a box's environment, as NAME=value. Its methods point the programs in
@@ -109,15 +116,24 @@ func (e *Env) HideKey(variable, key string) {
 	}
 }
 
-// UseProxy sends the box's connections to the gateway, and tells the agent what that means.
-func (e *Env) UseProxy(a agent.Agent, indexes []string) error {
-	for _, address := range indexes {
-		e.rewriteIndex(address)
+// HideSecret does the same for a secret. The key of p is left to HideKey, since the agent needs that placeholder.
+func (e *Env) HideSecret(name, value string, p provider.Provider) {
+	if name == p.KeyVariable {
+		e.set(name, value)
+		return
 	}
+	e.set(name, Placeholder(name))
+	for i, pair := range *e {
+		(*e)[i] = replaceSecret(pair, value, Placeholder(name))
+	}
+}
+
+// UseProxy sends the box's connections to the gateway, and tells the agent what that means.
+func (e *Env) UseProxy(a agent.Agent) error {
 	for _, v := range [][2]string{
-		{"http_proxy", "http://" + proxyAddr},
-		{"https_proxy", "http://" + proxyAddr},
-		{"no_proxy", "localhost,127.0.0.1,::1,0.0.0.0"},
+		{"http_proxy", ProxyURL},
+		{"https_proxy", ProxyURL},
+		{"no_proxy", "localhost,.localhost,127.0.0.1,::1,0.0.0.0,box"},
 	} {
 		e.set(v[0], v[1])
 		e.set(strings.ToUpper(v[0]), v[1])
@@ -125,28 +141,6 @@ func (e *Env) UseProxy(a agent.Agent, indexes []string) error {
 	e.set("NODE_USE_ENV_PROXY", "1") // Node's fetch ignores the others without it.
 	return e.addInstructions(a.Settings, contract.AllowlistNotes)
 }
-
-// rewriteIndex rewrites the address of an index on the host's loopback, which pip and
-// uv would otherwise look for in the box.
-func (e *Env) rewriteIndex(address string) {
-	u, t, err := parseURL("", address)
-	if err != nil || !onLoopback(t) {
-		return
-	}
-	for _, name := range []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX"} {
-		values := strings.Fields(e.Get(name))
-		if i := slices.Index(values, address); i >= 0 {
-			values[i] = fromBox(*u, t)
-			e.set(name, strings.Join(values, " "))
-			if strings.HasPrefix(name, "PIP_") {
-				// pip trusts plain HTTP on loopback, and this is the same server.
-				e.set("PIP_TRUSTED_HOST", strings.TrimSpace(e.Get("PIP_TRUSTED_HOST")+" "+hostAlias))
-			}
-		}
-	}
-}
-
-func onLoopback(t target) bool { return t.isHostLoopback() || slices.Contains(loopbacks, t.addr) }
 
 // fromBox rewrites an address so that it reaches the same server from inside the box.
 func fromBox(u url.URL, t target) string {

@@ -19,7 +19,7 @@ func allowlisted(env *Env, address string) error {
 	if err := env.UseProvider(agent.Default, at(address), true); err != nil {
 		return err
 	}
-	return env.UseProxy(agent.Default, nil)
+	return env.UseProxy(agent.Default)
 }
 
 func TestTheUsersOpencodeConfigIsKeptInOrder(t *testing.T) {
@@ -52,13 +52,8 @@ func TestABadOpencodeConfigIsNamedAndNotQuoted(t *testing.T) {
 	}
 }
 
-func TestAddressesOnTheHostsLoopbackAreRenamed(t *testing.T) {
-	env := Env{"PIP_INDEX_URL=http://me:pw@127.0.0.1:3141/simple", "PIP_EXTRA_INDEX_URL=http://localhost:9/in-the-box https://a.example"}
-	require.NoError(t, env.UseProxy(agent.Default, []string{env.Get("PIP_INDEX_URL"), "https://a.example"}))
-	assert.Equal(t, "http://me:pw@host.docker.internal:3141/simple", env.Get("PIP_INDEX_URL"))
-	assert.Equal(t, "http://localhost:9/in-the-box https://a.example", env.Get("PIP_EXTRA_INDEX_URL"))
-	assert.Equal(t, hostAlias, env.Get("PIP_TRUSTED_HOST"))
-
+func TestAProviderOnTheHostsLoopbackIsRenamed(t *testing.T) {
+	var env Env
 	require.NoError(t, env.UseProvider(agent.Default, at("http://localhost:8080/v1"), false))
 	assert.Contains(t, env.Get(settings.Variable), `"baseURL":"http://host.docker.internal:8080/v1"`)
 }

@@ -15,7 +15,7 @@ const (
 
 // A Contact is one connection or plain request from the box to a host.
 type Contact struct {
-	// Target is HOST:PORT, or "" for a request that named none.
+	// Target is HOST:PORT, HOST for a lookup, or "" for a request that named none.
 	Target  string
 	Verdict string
 	// Reason says why it was refused, and Allow has the entries that would have admitted it, if any
@@ -36,7 +36,7 @@ func (j *journal) connected(e *entry) {
 
 // reportContact passes an entry that has its verdict to Config.Contact.
 func (j *journal) reportContact(e *entry) {
-	outbound := e.Kind == kindHTTP || e.Kind == kindTunnel || e.Kind == kindTCP || e.Kind == kindProvider
+	outbound := e.Kind == kindHTTP || e.Kind == kindTunnel || e.Kind == kindTCP || e.Kind == kindName || e.Kind == kindProvider
 	if j.contact == nil || !outbound || e.connected && e.Verdict != Refused {
 		return
 	}

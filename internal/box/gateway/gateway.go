@@ -3,11 +3,12 @@
 // A relay in the box listens on the box's loopback and passes each connection
 // over one pipe to the gateway, which runs on the host:
 //
-//	pip, git, curl ─▶ :31280 ─┐                  ┌─ proxy ────▶ allowed hosts
-//	the agent ──────▶ :31281 ─┤                  ├─ + API key ▶ the provider
-//	psql ───────────▶ its own ┤                  ├─ as it is ─▶ an allowed HOST:PORT
-//	ssh ────────────▶ socket ─┼ relay ══ pipe ══ ┼─ filter ───▶ the ssh agent
-//	a server ◀────────────────┘                  └───────────── published ports
+//	pip, git, curl ─▶ the proxy ────────┐                  ┌─ rules, secrets ▶ allowed hosts
+//	psql, Java ─────▶ a name's address ─┤                  │
+//	any lookup ─────▶ port 53 ──────────┤                  ├─ an address in the box
+//	the agent ──────▶ its own port ─────┼ relay ══ pipe ══ ┼─ + API key ─────▶ the provider
+//	ssh ────────────▶ a socket ─────────┤                  ├─ filter ────────▶ the ssh agent
+//	a server ◀──────────────────────────┘                  └───────────────── published ports
 //
 // The box can replace the relay, so the relay decides nothing. Every rule and
 // every limit is on this side.
@@ -62,10 +63,17 @@ type Gateway struct {
 	policy       *policy
 	companyProxy func(*url.URL) (*url.URL, error)
 	roots        roots
-	routed       transport
-	proxying     bool
+	routed       transports
+	recent       recentRoutes
+	routes       Routes
+	// authority is nil if the gateway ends no TLS.
+	authority *authority
+	names     *names
+	secrets   []secret
+	// logins are by serverOf, which their prefixes are spelled with too.
+	logins       map[target][]web.Credential
+	allowCommand string
 	provider     *providerRoute // nil without Config.Provider
-	forwards     []tcpForward
 	agent        string
 	log          *journal
 
@@ -87,22 +95,22 @@ func New(c Config) (*Gateway, error) {
 		c.Log = io.Discard
 	}
 	g := &Gateway{
-		policy: &policy{own: ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
+		policy: &policy{open: c.Open, own: ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}},
 		companyProxy: httpproxy.FromEnvironment().ProxyFunc(),
 		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
-		proxying:     c.Proxy,
+		routes:       c.Routes,
+		logins:       map[target][]web.Credential{},
+		allowCommand: cmp.Or(c.AllowCommand, "boxbuild allow"),
 		agent:        c.Agent,
 		log:          &journal{out: c.Log, contact: c.Contact, namer: c.Namer, causes: map[string]int{}},
 		inbounds:     make(chan inbound),
 		closed:       make(chan struct{}),
 	}
-	g.routed = routedTransport(g.roots)
-	if c.Proxy {
-		if err := g.configureProxy(c); err != nil {
-			return nil, err
-		}
+	g.routed, g.names = newTransports(g.roots), newNames(g.policy, g.log, c.Legacy)
+	if err := g.configure(c); err != nil {
+		return nil, err
 	}
 	if err := g.configureProvider(c); err != nil {
 		return nil, err
@@ -116,42 +124,43 @@ func New(c Config) (*Gateway, error) {
 	return g, nil
 }
 
-func (g *Gateway) configureProxy(c Config) error {
-	if err := g.Allow(c.Allow...); err != nil {
-		return err
-	}
-	if c.TCP {
-		g.forwards = tcpForwards(c.Allow)
+func (g *Gateway) configure(c Config) (err error) {
+	if c.Inspects() {
+		if g.authority, err = newAuthority(); err != nil {
+			return err
+		}
 	}
 	if c.IndexProxy != "" {
-		var err error
 		if g.indexProxy, err = url.Parse(c.IndexProxy); err != nil {
 			return errors.New("pip's proxy setting is not an address; write it as http://USER:PASSWORD@HOST:PORT")
 		}
 	}
-	// A company's index is usually on its private network, and the user has chosen it for
-	// the host as well as for the box.
-	for _, source := range c.Sources {
-		u, t, err := parseURL("the Python index", source.URL)
-		if err != nil {
-			return err
-		}
-		u.Path = cmp.Or(u.Path, "/")
-		g.indexes = append(g.indexes, &index{url: u, target: t})
-		g.indexHosts.Store(t, true)
-		g.policy.add(rulesFor(t, zonePrivate)...)
+	g.names.addFixed(c.Hosts)
+	if err := cmp.Or(g.Allow(c.Allow...), g.addSources(c)); err != nil {
+		return err
 	}
-	return nil
+	return g.addSecrets(c)
 }
 
 // Allow adds entries to the allowlist. It is safe to call while the gateway serves.
 func (g *Gateway) Allow(entries ...string) error {
+	defer g.names.updateAll()
 	for _, entry := range entries {
 		rules, err := parseAllow(entry)
 		if err != nil {
 			return err
 		}
+		if g.routes.Legacy && !rules[0].isWhole() {
+			return fmt.Errorf("a sandbox of an earlier release takes no rule with a method or a path, such as %.300q; allow the whole host, or create the sandbox again", entry)
+		}
 		g.policy.add(rules...)
+		// With the user's agent, an allowed host takes ssh too.
+		for _, r := range rules {
+			if g.agent != "" && r.isWhole() && r.port == 0 {
+				r.port = sshPort
+				g.policy.add(r)
+			}
+		}
 	}
 	return nil
 }
@@ -162,7 +171,7 @@ func (g *Gateway) Close() {
 	for _, listener := range g.listeners {
 		_ = listener.Close()
 	}
-	g.routed.CloseIdleConnections()
+	g.routed.close()
 	if g.provider != nil {
 		g.provider.transport.CloseIdleConnections()
 	}
@@ -189,6 +198,8 @@ func (g *Gateway) Serve(ctx context.Context, pipe io.ReadWriteCloser) error {
 	} else if err != nil {
 		return err
 	}
+	defer g.names.attach(session)()
+	session.OnBusy = func(service uint32) { g.names.reportBusy(place(service)) }
 	work.Go(func() {
 		for {
 			select {
@@ -215,16 +226,20 @@ func (g *Gateway) Serve(ctx context.Context, pipe io.ReadWriteCloser) error {
 func (g *Gateway) dispatch(ctx context.Context, service uint32, box net.Conn) {
 	defer func() { _ = box.Close() }()
 	switch {
-	case service == serviceProxy && g.proxying:
+	case service == serviceProxy && g.routes.Proxy:
 		g.serveHTTP(ctx, box, kindHTTP, g.proxy)
 	case service == serviceProvider && g.provider != nil:
 		g.serveHTTP(ctx, box, kindProvider, g.provider.handle)
 	case service == serviceAgent && g.agent != "":
 		g.serveAgent(ctx, box)
-	case service >= serviceTCP && service-serviceTCP < uint32(len(g.forwards)):
-		g.serveTCP(ctx, box, g.forwards[service-serviceTCP].target)
+	case service == serviceDNS && g.routes.Resolves():
+		g.serveDNS(box)
 	default:
-		g.refuse(refusef("the box asked for service %d, which it was not given", service))
+		if t, known := g.names.targetOf(place(service)); known {
+			g.servePlace(ctx, box, t)
+		} else {
+			g.refuse(refusef("the box asked for service %d, which it was not given", service))
+		}
 	}
 }
 

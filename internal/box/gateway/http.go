@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,11 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
 
@@ -21,6 +23,10 @@ const (
 	maxHeader     = 64 << 10
 	headerTimeout = time.Minute
 	idleTimeout   = 5 * time.Minute
+	drainTimeout  = 5 * time.Second
+
+	grpcPermissionDenied = "7"
+	grpcUnavailable      = "14"
 )
 
 // quiet replaces net/http's logger, which would write over the box's screen.
@@ -30,22 +36,32 @@ var quiet = log.New(io.Discard, "", 0)
 // means that it has not answered.
 type handler func(w http.ResponseWriter, req *http.Request, e *entry) error
 
-// serveHTTP speaks HTTP/1 on one connection from the box, until that ends.
+// serveHTTP serves a connection to one of the gateway's own ports, until that ends.
 func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, handle handler) {
+	conn := newServedConn(box)
+	if !g.serveRequests(ctx, conn, kind, handle) && conn.hasRead.Load() {
+		e := newEntry(kind)
+		e.err = refusef("a request was not valid HTTP, or had a header over %d KiB", maxHeader>>10)
+		g.log.record(e)
+	}
+}
+
+// serveRequests speaks HTTP on one connection from the box, until that ends. It reports whether a request came.
+func (g *Gateway) serveRequests(ctx context.Context, conn *servedConn, kind string, handle handler) (served bool) {
 	var gotRequest atomic.Bool
-	var handling sync.WaitGroup
-	conn := &servedConn{Conn: box, closed: make(chan struct{})}
+	// In HTTP/2 a handler may still start as the connection ends, which a WaitGroup does not permit.
+	var handling sync.RWMutex
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			gotRequest.Store(true)
-			handling.Add(1)
-			defer handling.Done()
+			handling.RLock()
+			defer handling.RUnlock()
 			e := newEntry(kind)
 			// Deferred, since ReverseProxy panics to abort a reply that was cut short.
 			defer g.log.record(e)
 			e.err = handle(w, req, e)
 			if e.err != nil {
-				answerError(w, e.err, g.log.namer)
+				g.answerError(w, req, e.err)
 			}
 		}),
 		BaseContext:                  func(net.Listener) context.Context { return ctx },
@@ -54,35 +70,56 @@ func (g *Gateway) serveHTTP(ctx context.Context, box net.Conn, kind string, hand
 		IdleTimeout:                  idleTimeout,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     quiet,
+		Protocols:                    new(http.Protocols),
 	}
-	_ = server.Serve(&oneListener{conn: conn}) // It returns once it has accepted conn.
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(conn.secured != nil)
+	server.Protocols.SetUnencryptedHTTP2(conn.secured == nil) // gRPC has it.
+	_ = server.Serve(&oneListener{conn: conn.outermost()})    // It returns once it has accepted that.
 	<-conn.closed
-	handling.Wait()
-	if !gotRequest.Load() && conn.hasRead.Load() {
-		e := newEntry(kind)
-		e.err = refusef("a request was not valid HTTP, or had a header over %d KiB", maxHeader>>10)
-		g.log.record(e)
-	}
+	handling.Lock()
+	defer handling.Unlock()
+	return gotRequest.Load()
 }
 
-// answerError puts the reason into the status line as well as the body, because
-// that line is all that pip and other clients show of a failed tunnel.
-func answerError(w http.ResponseWriter, err error, name fault.Namer) {
-	code, reason := http.StatusBadGateway, name.Error(err)
+// answerError gives the reason in each place where some client looks for it. Many show only the status line.
+func (g *Gateway) answerError(w http.ResponseWriter, req *http.Request, err error) {
 	if overLimit, ok := errors.AsType[*tokenLimitError](err); ok {
-		overLimit.answer(w, reason)
+		overLimit.answer(w, g.log.namer.Error(err))
 		return
 	}
-	if _, refused := errors.AsType[*refusal](err); refused {
-		code = http.StatusForbidden
+	code, grpcCode := http.StatusBadGateway, grpcUnavailable
+	if isRefusal(err) {
+		code, grpcCode = http.StatusForbidden, grpcPermissionDenied
 	}
-	conn, _, hijackErr := http.NewResponseController(w).Hijack()
+	message := text.Clean(g.explain(err))
+	contentType, body := "text/plain; charset=utf-8", message+"\n"
+	switch {
+	case strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc"):
+		w.Header().Set("Grpc-Status", grpcCode)
+		w.Header().Set("Grpc-Message", url.PathEscape(message))
+		code, contentType, body = http.StatusOK, "application/grpc", ""
+	case strings.Contains(req.Header.Get("Accept")+req.Header.Get("Content-Type"), "json"):
+		encoded, _ := json.Marshal(map[string]string{"error": message, "message": message}) // Strings always encode.
+		contentType, body = "application/json", string(encoded)+"\n"
+	}
+
+	control := http.NewResponseController(w)
+	// A client that is still sending would get a reset in place of the reply.
+	if req.Method != http.MethodConnect && req.Header.Get("Expect") == "" && req.ContentLength != 0 && req.ProtoMajor == 1 {
+		_ = control.SetReadDeadline(time.Now().Add(drainTimeout))
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	conn, _, hijackErr := control.Hijack()
+	if errors.Is(hijackErr, http.ErrNotSupported) { // HTTP/2 has no status line.
+		w.Header().Set("Content-Type", contentType)
+		w.WriteHeader(code)
+		_, _ = io.WriteString(w, body)
+	}
 	if hijackErr != nil {
-		return // A tunnel has the connection already.
+		return // Else a tunnel has the connection already.
 	}
-	message := "boxbuild: " + text.Clean(reason)
-	_, _ = fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
-		code, message, len(message)+1)
+	_, _ = fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", code, message, contentType, len(body), body)
 	_ = conn.Close()
 }
 
@@ -95,7 +132,7 @@ func forward(w http.ResponseWriter, req *http.Request, e *entry, via http.RoundT
 	}
 	// Otherwise the reply's first byte closes the request's body. If that body is still being
 	// forwarded, even just to read its EOF, the reply is aborted too.
-	_ = http.NewResponseController(w).EnableFullDuplex() // It never fails for HTTP/1.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	req.Body = countedBody{req.Body, &e.sent}
 	(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -104,6 +141,7 @@ func forward(w http.ResponseWriter, req *http.Request, e *entry, via http.RoundT
 		},
 		Transport:     via,
 		FlushInterval: -1,
+		BufferPool:    copyBuffers,
 		ErrorLog:      quiet,
 		ErrorHandler:  func(_ http.ResponseWriter, _ *http.Request, cause error) { err = cause },
 		ModifyResponse: func(resp *http.Response) error {
@@ -128,42 +166,3 @@ func (b countedBody) Read(p []byte) (int, error) {
 	b.count.Add(int64(n))
 	return n, err
 }
-
-// servedConn signals when net/http, or the handler that hijacked it, has closed it.
-type servedConn struct {
-	net.Conn
-	hasRead atomic.Bool
-	once    sync.Once
-	closed  chan struct{}
-}
-
-func (c *servedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.hasRead.Store(true)
-	}
-	return n, err
-}
-
-func (c *servedConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-func (c *servedConn) Close() error {
-	defer c.once.Do(func() { close(c.closed) })
-	return c.Conn.Close()
-}
-
-type oneListener struct {
-	conn     net.Conn
-	accepted bool
-}
-
-func (l *oneListener) Accept() (net.Conn, error) {
-	if l.accepted {
-		return nil, net.ErrClosed
-	}
-	l.accepted = true
-	return l.conn, nil
-}
-
-func (l *oneListener) Close() error   { return nil }
-func (l *oneListener) Addr() net.Addr { return l.conn.LocalAddr() }

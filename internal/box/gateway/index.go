@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/net/html"
@@ -17,7 +19,7 @@ const (
 	maxIndexPage = 4 << 20
 	// maxIndexHosts bounds the hosts that one index can add to the allowlist.
 	maxIndexHosts = 8
-	maxRedirects  = 5
+	maxHops       = 5
 	learnTimeout  = 15 * time.Second
 	// learnPause keeps an index that is down from slowing every refusal.
 	learnPause = time.Minute
@@ -29,12 +31,21 @@ var errNoPage = errors.New("the index has no such page")
 // names, so the gateway asks the index for a project and sees where the links
 // lead. The box has no influence on these requests.
 type index struct {
-	url    *url.URL
-	target target
+	*source
 
-	hosts   []target
-	learned bool
-	failed  time.Time
+	fileHosts []target
+	learned   bool
+	failed    time.Time
+}
+
+// withFileHosts calls decide, and again if it refuses what an index may turn out to need.
+func (g *Gateway) withFileHosts(ctx context.Context, decide func() error) error {
+	err := decide()
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.unlisted && len(g.indexes) > 0 {
+		g.learnFileHosts(ctx)
+		return decide()
+	}
+	return err
 }
 
 // learnFileHosts runs when the box first wants a host that no rule names, so a
@@ -72,20 +83,38 @@ func (g *Gateway) learn(ctx context.Context, ix *index) error {
 	if err != nil {
 		return err
 	}
-	// The newest file on each host shows whether that host redirects to another.
 	var tried []string
 	for _, file := range slices.Backward(files) {
 		if slices.Contains(tried, file.Host) || len(tried) == maxIndexHosts {
 			continue
 		}
 		tried = append(tried, file.Host)
-		resp, fileErr := g.follow(ctx, ix, file, http.Header{"Range": {"bytes=0-0"}})
-		err = errors.Join(err, fileErr)
-		if fileErr == nil {
-			_ = resp.Body.Close()
-		}
+		err = errors.Join(err, g.admitFiles(ctx, ix, file))
 	}
 	return err
+}
+
+// admitFiles admits the place of an index's newest file on one host.
+func (g *Gateway) admitFiles(ctx context.Context, ix *index, file *url.URL) error {
+	if g.authority == nil {
+		// In a tunnel the gateway sees no redirect, so it follows one itself.
+		resp, err := g.follow(ctx, ix, file, http.Header{"Range": {"bytes=0-0"}})
+		if err == nil {
+			_ = resp.Body.Close()
+		}
+		return err
+	}
+	t, err := urlTarget(file)
+	if err != nil || t != ix.target {
+		return cmp.Or(err, g.admitFileHost(ctx, ix, t))
+	}
+	// The index's login may be good for more of its server, which stays closed.
+	shared := ix.base()
+	for shared != "" && !strings.HasPrefix(literalPattern(file.EscapedPath()), shared+"/") {
+		shared = shared[:strings.LastIndex(shared, "/")]
+	}
+	g.policy.add(ix.reading(ix.hosts(), reads, shared+"/**", nil)...)
+	return nil
 }
 
 // links returns the links of a page of the simple API (PEP 503).
@@ -130,7 +159,7 @@ func parseLinks(page io.Reader, base *url.URL) (links []*url.URL, err error) {
 
 // follow fetches u, and allows each host that it redirects to.
 func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http.Header) (*http.Response, error) {
-	for range maxRedirects {
+	for range maxHops {
 		t, err := urlTarget(u)
 		if err != nil {
 			return nil, err
@@ -144,11 +173,10 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 		}
 		req := (&http.Request{Method: http.MethodGet, URL: u, Header: header.Clone()}).WithContext(r.addTo(ctx))
 		req.Header.Set("User-Agent", "boxbuild")
-		if user := ix.url.User; user != nil && u.Scheme == ix.url.Scheme && u.Host == ix.url.Host {
-			password, _ := user.Password()
-			req.SetBasicAuth(user.Username(), password)
+		if login := g.loginFor(ix.source, t, u); login != "" {
+			req.Header.Set("Authorization", login)
 		}
-		resp, err := g.routed.RoundTrip(req)
+		resp, err := g.routed.to(t, req).RoundTrip(req)
 		if err != nil {
 			return nil, err
 		}
@@ -157,36 +185,28 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 		}
 		_ = resp.Body.Close()
 	}
-	return nil, fmt.Errorf("more than %d redirects", maxRedirects)
+	return nil, fmt.Errorf("more than %d redirects", maxHops)
 }
 
-// admitFileHost allows a host for an index's files, but in no zone more private than the
-// index's own: a public index cannot open the user's own network to the box.
+// admitFileHost admits downloads from another host than the index's own.
 func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target) error {
-	if t == ix.target || slices.Contains(ix.hosts, t) {
+	if t == ix.target || slices.Contains(ix.fileHosts, t) {
 		return nil
 	}
-	if len(ix.hosts) == maxIndexHosts {
+	if len(ix.fileHosts) == maxIndexHosts {
 		return fmt.Errorf("its links lead to more than %d hosts", maxIndexHosts)
 	}
-	own, reach := g.policy.own(), zonePublic
-	if r, err := g.plan(ctx, ix.url.Scheme, ix.target); err == nil && len(r.addrs) > 0 {
-		reach = min(zoneOf(r.addrs[0], own), zoneHost)
+	rules := g.rulesBeside(ctx, ix.source, t)
+	if g.authority != nil {
+		rules = ix.reading(rules, reads, "/**", nil)
 	}
-	literal := t.addr
-	if t.isHostLoopback() {
-		literal = loopbacks[0]
-	}
-	if literal.IsValid() && zoneOf(literal, own) > reach {
-		return nil // The policy refuses it, unless the user has allowed it.
-	}
-	ix.hosts = append(ix.hosts, t)
+	ix.fileHosts = append(ix.fileHosts, t)
 	g.indexHosts.Store(t, true)
-	g.policy.add(rulesFor(t, reach)...)
+	g.policy.add(rules...)
 	return nil
 }
 
-// CheckIndex reports what is wrong with an entry of Config.Indexes.
+// CheckIndex reports what is wrong with the address of a Python index.
 func CheckIndex(address string) error {
 	_, _, err := parseURL("the Python index", address)
 	return err

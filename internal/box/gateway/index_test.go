@@ -37,10 +37,10 @@ func TestFileHostsAreLearnedFromTheIndex(t *testing.T) {
 				w.WriteHeader(http.StatusNotFound)
 			}
 		})
-		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://me:secret@" + named("localhost", index) + "/simple"}}}})
+		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://" + named("localhost", index) + "/simple"}}}, Credentials: loginAt(index.URL, "me", "secret")})
 
 		status, _ := r.get("http://" + named(hostAlias, index) + "/simple/")
-		assert.Contains(t, status, "401", "the box brings its own login")
+		assert.Contains(t, status, "200", "the gateway adds the login")
 		assert.EqualValues(t, 1, asked.Load(), "nothing is learned before it is needed")
 		_, body := r.get("http://" + named("files.example", files) + "/b.whl")
 		assert.Equal(t, "wheel", body)
@@ -61,10 +61,10 @@ func TestAnIndexThatIsDownIsReportedAndNotHammered(t *testing.T) {
 		asked.Add(1)
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://me:secret@" + named("127.0.0.1", index)}}}})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, index.URL}}}, Credentials: loginAt(index.URL, "me", "secret")})
 	for range 3 {
 		status, _ := r.get("http://" + named("files.example", index))
-		assert.Contains(t, status, "Network.Allow=files.example")
+		assert.Contains(t, status, "boxbuild allow files.example")
 	}
 	r.stop()
 	assert.EqualValues(t, 1, asked.Load())

@@ -25,6 +25,7 @@ const (
 	kindHTTP      = "http"
 	kindTunnel    = "tunnel"
 	kindTCP       = "tcp"
+	kindName      = "name"
 	kindProvider  = "provider"
 	kindAgent     = "ssh-agent"
 	kindPublished = "published"
@@ -58,10 +59,9 @@ type entry struct {
 	err            error
 	// connected means that the connection has been reported to Config.Contact.
 	connected bool
+	// silent means that it gets no line.
+	silent bool
 }
-
-// asLoggedFlag spells an entry's Flag, which the log's format fixes for every caller.
-func asLoggedFlag(allow fault.Setting) string { return "--allow " + allow.Value }
 
 func newEntry(kind string) *entry { return &entry{Version: logVersion, Time: time.Now(), Kind: kind} }
 
@@ -79,13 +79,23 @@ type journal struct {
 
 func shorten(s string) string { return text.Clean(fmt.Sprintf("%.*s", maxReason, s)) }
 
+// refuseName records a refused lookup.
+func (j *journal) refuseName(name string, err error) {
+	e := newEntry(kindName)
+	e.Target, e.err = name, err
+	j.record(e)
+}
+
 func (j *journal) record(e *entry) {
+	if e.silent {
+		return
+	}
 	e.Millis, e.Time = time.Since(e.Time).Milliseconds(), e.Time.UTC()
 	e.Sent, e.Received = e.sent.Load(), e.received.Load()
 	e.Verdict = Allowed
 	refused, isRefusal := errors.AsType[*refusal](e.err)
 	if isRefusal {
-		e.Verdict, e.Reason, e.Flag = Refused, shorten(j.namer.Message(refused.reason)), shorten(refused.fix(asLoggedFlag))
+		e.Verdict, e.Reason, e.Flag = Refused, shorten(j.namer.Message(refused.reason)), shorten(refused.logged())
 	} else if e.err != nil {
 		e.Verdict, e.Reason = Failed, shorten(j.namer.Error(e.err))
 	}
@@ -99,7 +109,7 @@ func (j *journal) record(e *entry) {
 	if isRefusal {
 		cause := e.Reason
 		if e.Flag != "" {
-			cause += " (" + shorten(refused.fix(j.namer)) + ")"
+			cause += " (" + shorten(refused.settings(j.namer)) + ")"
 		}
 		j.refusals++
 		if j.causes[cause] > 0 || len(j.causes) < maxSummary {

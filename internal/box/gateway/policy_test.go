@@ -55,7 +55,7 @@ func TestOnlyListedNamesAreAdmittedOrEvenResolved(t *testing.T) {
 		"allowed.example:8443", "port.example:443", "wild.example:443", "notwild.example:443", "a.wild.example.evil.example:443",
 		publicAddr + ":443", "192.0.2.1:80", "[2001:db8::2]:443", "localhost:443", hostAlias + ":443",
 	} {
-		assert.ErrorContains(t, decide(p, hostport), "is not on the allowlist; to allow it, start the box with Network.Allow=", hostport)
+		assert.ErrorContains(t, decide(p, hostport), "is not on the allowlist", hostport)
 	}
 	assert.Empty(t, *asked)
 	for _, hostport := range []string{
@@ -144,12 +144,17 @@ func TestOddSpellingsAreRefusedEvenWhereAllIsAllowed(t *testing.T) {
 func TestBadSettingsNameTheFix(t *testing.T) {
 	for entry, want := range map[string]string{
 		"https://me:secret@a.example/x": `write Network.Allow="a.example"`,
-		"a.example/repo":                "with no path",
+		"a.example/a/../b":              `no "." or ".."`,
+		"a.example/a?b=1":               "leave out the query",
+		"a.example/a**":                 "between slashes",
+		"GTE a.example":                 `"GTE" is not an HTTP method`,
+		"a.example b.example":           "one host in each entry",
+		"GET":                           "needs a host after it",
+		"10.1.0.0/33":                   "10.1.0.0/16",
 		"*":                             "Network.Mode=open",
 		"a.*.example":                   "can only come first",
 		"*.192.0.2.1":                   "10.1.0.0/16",
 		"a.example:0":                   "1 to 65535",
-		"a.example:22":                  "ssh cannot work",
 		"127.1":                         "in full",
 		"bücher.example":                "xn--",
 		"":                              "host name",
@@ -170,7 +175,7 @@ func FuzzTarget(f *testing.F) {
 	f.Fuzz(func(t *testing.T, hostport string) {
 		_ = CheckAllow(hostport)
 		to, err := parseTarget(hostport)
-		if err != nil || to.port == sshPort {
+		if err != nil {
 			return
 		}
 		require.Regexp(t, `^[a-z0-9_.:-]+$`, to.host)
@@ -186,7 +191,7 @@ func FuzzTarget(f *testing.F) {
 }
 
 func FuzzAllow(f *testing.F) {
-	for _, seed := range []string{"a.example", "*.example.com:8443", "[fd00::1]:80", "10.1.0.0/16", "localhost", "https://me:s3cret@a.example/x", "*", "a\x1b:1"} {
+	for _, seed := range []string{"a.example", "*.example.com:8443", "[fd00::1]:80", "10.1.0.0/16", "localhost", "https://me:s3cret@a.example/x", "*", "a\x1b:1", "GET,POST a.example/*/b%2Fc/**"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, entry string) {
@@ -198,7 +203,6 @@ func FuzzAllow(f *testing.F) {
 		require.NotEmpty(t, rules)
 		for _, r := range rules {
 			require.NotEqual(t, r.prefix.IsValid(), hostName().MatchString(r.name), "a rule is either a range or a name")
-			require.False(t, r.hasPort(sshPort))
 			require.Equal(t, zonePublic, r.reach)
 		}
 	})

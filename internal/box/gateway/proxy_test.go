@@ -31,10 +31,10 @@ func TestProxyAdmitsRefusesAndLogs(t *testing.T) {
 	}
 	status, body := r.get("http://" + named("other.example", plain))
 	assert.Contains(t, status, "403 boxbuild: ")
-	assert.Contains(t, body, "Network.Allow="+named("other.example", plain))
+	assert.Contains(t, body, "boxbuild allow "+named("other.example", plain))
 	for range 2 {
 		status, _ = r.get("https://" + named("other.example", secure))
-		assert.Contains(t, status, "Network.Allow="+named("other.example", secure))
+		assert.Contains(t, status, "boxbuild allow "+named("other.example", secure))
 	}
 
 	var lines []string
@@ -46,8 +46,8 @@ func TestProxyAdmitsRefusesAndLogs(t *testing.T) {
 		"1 tunnel " + named("allowed.example", secure) + " allowed true",
 		"1 tunnel " + named("127.0.0.1", secure) + " allowed true",
 		"1 http " + named("other.example", plain) + " refused false",
-		"1 tunnel " + named("other.example", secure) + " refused false",
-		"1 tunnel " + named("other.example", secure) + " refused false",
+		"1 http " + named("other.example", secure) + " refused false",
+		"1 http " + named("other.example", secure) + " refused false",
 	}, lines)
 	assert.NotContains(t, r.log.String(), "secret")
 	assert.Equal(t, fmt.Sprintf("the gateway refused:\n    2x %s is not on the allowlist (Network.Allow=%[1]s)\n    1x %s is not on the allowlist (Network.Allow=%[2]s)",
@@ -66,14 +66,13 @@ func TestRequestsThatTheProxyDoesNotPassAsWritten(t *testing.T) {
 
 	refused := map[string]string{
 		"GET / HTTP/1.1\r\nHost: " + allowed:                                                     "403 boxbuild: this is a proxy",
-		"GET https://" + allowed + "/ HTTP/1.1\r\nHost: x":                                       "403 boxbuild: this is a proxy",
+		"GET ftp://" + allowed + "/ HTTP/1.1\r\nHost: x":                                         "403 boxbuild: this is a proxy",
 		"GET http://" + allowed + "@" + named("other.example", server) + "/ HTTP/1.1\r\nHost: x": "not on the allowlist",
 		"GET http://" + allowed + "/ HTTP/1.1\r\nHost: x\r\nX: " + strings.Repeat("x", 80<<10):   "431",
 		"CONNECT " + named("allowed.example\x00", server) + " HTTP/1.1":                          "400",
 		"CONNECT " + named("allowed.example%0d%0a", server) + " HTTP/1.1":                        "400",
 		"CONNECT " + named("2130706433", server) + " HTTP/1.1":                                   "written in full",
 		"GET http://" + named("0x7f.1", server) + "/ HTTP/1.1\r\nHost: x":                        "written in full",
-		"CONNECT unlisted.example:22 HTTP/1.1":                                                   "ssh cannot work",
 	}
 	for request, want := range refused {
 		status, _ := r.raw(serviceProxy, request+"\r\n\r\n")
@@ -92,8 +91,8 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 		got, _ := io.ReadAll(conn)
 		arrived <- got
 	})
-	_, port, _ := net.SplitHostPort(server.Addr().String())
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: []string{"*.example:" + port, server.Addr().String()}}})
+	const port = "443"
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: []string{"*.example", "192.0.2.1"}}}, through(t, server.Addr()))
 	hello := clientHello("Allowed.example")
 	for name, c := range map[string]struct {
 		host   string
@@ -102,10 +101,10 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 	}{
 		"its own name":          {"allowed.example", append(hello, "and more"...), true},
 		"a hello in pieces":     {"allowed.example", inRecords(hello, 7), true},
-		"an address":            {"127.0.0.1", clientHello(""), true},
+		"an address":            {"192.0.2.1", clientHello(""), true},
 		"another name":          {"allowed.example", clientHello("other.example"), false},
 		"another in pieces":     {"allowed.example", inRecords(clientHello("other.example"), 7), false},
-		"a name for an address": {"127.0.0.1", hello, false},
+		"a name for an address": {"192.0.2.1", hello, false},
 		"no name":               {"allowed.example", clientHello(""), false},
 		"another protocol":      {"allowed.example", []byte("CONNECT {}\r\nPING\r\n"), false},
 		"ssh":                   {"allowed.example", []byte("SSH-2.0-OpenSSH\r\n"), false},
@@ -125,7 +124,7 @@ func TestATunnelCarriesOnlyTLSForItsTarget(t *testing.T) {
 	}
 	r.stop()
 	assert.Contains(t, r.Summary(), `2x the TLS server name "other.example" differs from the tunnel's target allowed.example:`+port)
-	assert.Contains(t, r.Summary(), noSSH.String())
+	assert.Contains(t, r.Summary(), "ssh to allowed.example:443 needs Network.SSHAgent")
 }
 
 // clientHello is the first record of a real TLS client.
@@ -263,13 +262,20 @@ type scriptedConn struct {
 	script io.Reader
 }
 
+// scripted is a client that sends its script, and ignores the answer.
+func scripted(script []byte) net.Conn {
+	ours, theirs := net.Pipe()
+	go func() { _, _ = io.Copy(io.Discard, ours) }()
+	return scriptedConn{theirs, bytes.NewReader(script)}
+}
+
 func (c scriptedConn) Read(p []byte) (int, error) { return c.script.Read(p) }
 
 func TestHTTPInATunnelReachesOnlyItsTarget(t *testing.T) {
 	t.Parallel()
 	server := serve(t, sayHost)
 	target := named("allowed.example", server)
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("allowed.example", server)}})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: []string{"GET " + target, named("127.0.0.1", server)}}})
 	conn := r.dial(serviceProxy)
 	replies := bufio.NewReader(conn)
 	ask := func(method, what string) *http.Response {

@@ -9,16 +9,14 @@ type Range struct {
 }
 
 // Ranges splits a valid allowlist into what a packet filter can allow, and the
-// entries that need the gateway: names, and the host's loopback.
+// entries that need the gateway: names, rules for requests, and the host's loopback.
 func Ranges(allow []string) (ranges []Range, rest []string) {
 	for _, entry := range allow {
 		rules, _ := parseRule(entry)
-		if len(rules) != 1 || !rules[0].prefix.IsValid() || rules[0].prefix.Addr().IsLoopback() {
+		if len(rules) != 1 || !rules[0].isWhole() || !rules[0].prefix.IsValid() || rules[0].prefix.Addr().IsLoopback() {
 			rest = append(rest, entry)
-		} else if r := rules[0]; r.port == 0 {
-			ranges = append(ranges, Range{r.prefix, []uint16{80, 443}})
 		} else {
-			ranges = append(ranges, Range{r.prefix, []uint16{r.port}})
+			ranges = append(ranges, Range{rules[0].prefix, rules[0].ports()})
 		}
 	}
 	return ranges, rest

@@ -22,13 +22,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
 )
 
-const timeout = time.Minute
+const timeout, tick = time.Minute, 5 * time.Millisecond
 
 // rig is a gateway with the real relay, which listens on sockets in a folder
 // instead of in a box. Every name that the gateway resolves is this machine.
@@ -43,9 +45,17 @@ type rig struct {
 
 var withKey = Credentials{Values: map[string]string{provider.Default.KeyVariable: realKey}}
 
+func loginAt(prefix, user, password string) Credentials {
+	return Credentials{Logins: []web.Credential{{Prefix: prefix, Authorization: web.Basic(user, password)}}}
+}
+
 func noProxy(*url.URL) (*url.URL, error) { return nil, nil }
 
 func resolveHere(context.Context, string) ([]netip.Addr, error) { return loopbacks[:1], nil }
+
+func resolvePublic(context.Context, string) ([]netip.Addr, error) {
+	return []netip.Addr{netip.MustParseAddr(publicAddr)}, nil
+}
 
 func at(address string) provider.Provider { return provider.Default.At(address) }
 
@@ -71,7 +81,7 @@ func newRig(t *testing.T, c Config, adjust ...func(*Gateway)) *rig {
 		f(r.Gateway)
 	}
 	args := []string{"-ISB", "../../../llb/rootfs" + contract.Libexec + "/boxhelper/__main__.py", "relay", filepath.Join(r.dir, "ready")}
-	for _, service := range []int{serviceProxy, serviceProvider, serviceAgent, serviceTCP, serviceTCP + 1} {
+	for _, service := range []int{serviceProxy, serviceProvider, serviceAgent} {
 		args = append(args, fmt.Sprint(service, "=", r.socket(service)))
 	}
 	relay := exec.Command("python3", args...)
@@ -99,7 +109,7 @@ func newRig(t *testing.T, c Config, adjust ...func(*Gateway)) *rig {
 	require.Eventually(t, func() bool {
 		_, err := os.Stat(filepath.Join(r.dir, "ready"))
 		return err == nil
-	}, timeout, 5*time.Millisecond)
+	}, timeout, tick)
 	return r
 }
 
@@ -230,4 +240,19 @@ func accept(t *testing.T, network, address string, handle func(net.Conn)) net.Li
 		}
 	}()
 	return listener
+}
+
+// through has every name be public, and a company's proxy take each tunnel to server, whatever its port.
+func through(t *testing.T, server net.Addr) func(*Gateway) {
+	company := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		if to, err := net.Dial("tcp", server.String()); assert.NoError(t, err) {
+			conn, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
+			splice(t.Context(), conn, to, newEntry(""))
+		}
+	})
+	return func(g *Gateway) {
+		g.companyProxy = func(*url.URL) (*url.URL, error) { return url.Parse(company.URL) }
+		g.policy.lookup = resolvePublic
+	}
 }

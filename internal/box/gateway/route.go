@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"golang.org/x/net/proxy"
@@ -22,6 +23,7 @@ const (
 	// proxiedLookupTimeout is short, since a network with a proxy often drops
 	// queries for outside names.
 	proxiedLookupTimeout = 2 * time.Second
+	routeLife            = 10 * time.Second
 	// nextAddressDelay is RFC 8305's: a dead IPv6 route must not stall IPv4.
 	nextAddressDelay = 250 * time.Millisecond
 )
@@ -35,17 +37,57 @@ type route struct {
 	roots roots
 }
 
-// admit applies the policy. Before it refuses an unlisted host, it learns the hosts of the indexes' files.
-func (g *Gateway) admit(ctx context.Context, scheme string, t target) (route, error) {
-	r, err := g.plan(ctx, scheme, t)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.unlisted {
-		g.learnFileHosts(ctx)
-		return g.plan(ctx, scheme, t)
+// admit applies the policy.
+func (g *Gateway) admit(ctx context.Context, scheme string, t target) (r route, err error) {
+	err = g.withFileHosts(ctx, func() (err error) {
+		r, err = g.plan(ctx, scheme, t)
+		return err
+	})
+	return r, err
+}
+
+// recentRoutes spare each request of an install a lookup of its own.
+type recentRoutes struct {
+	mu     sync.Mutex
+	since  time.Time
+	routes map[routeName]route
+}
+
+type routeName struct {
+	scheme string
+	target target
+}
+
+func (c *recentRoutes) get(name routeName) (route, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.since) > routeLife {
+		c.since, c.routes = time.Now(), map[routeName]route{}
+	}
+	r, found := c.routes[name]
+	return r, found
+}
+
+func (c *recentRoutes) put(name routeName, r route) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.routes[name] = r
+}
+
+// plan is admit with only the rules that there are now.
+func (g *Gateway) plan(ctx context.Context, scheme string, t target) (route, error) {
+	name := routeName{scheme, t}
+	if r, found := g.recent.get(name); found {
+		return r, nil
+	}
+	r, err := g.findRoute(ctx, scheme, t)
+	if err == nil {
+		g.recent.put(name, r)
 	}
 	return r, err
 }
 
-func (g *Gateway) plan(ctx context.Context, scheme string, t target) (r route, err error) {
+func (g *Gateway) findRoute(ctx context.Context, scheme string, t target) (r route, err error) {
 	r.target, r.roots = t, g.roots
 	if !t.isHostLoopback() {
 		if r.proxy, err = g.companyProxy(&url.URL{Scheme: scheme, Host: t.String()}); err != nil {

@@ -14,8 +14,11 @@ type Routes struct {
 	Sources []Source `json:"sources,omitempty"`
 	// Secrets are put in place of their placeholders.
 	Secrets []Secret `json:"secrets,omitempty"`
-	// TCP forwards the entries of Allow that name one host and a port, for clients that cannot use a proxy.
-	TCP bool `json:"tcp,omitempty"`
+	// Hosts are the lines of the box's /etc/hosts, as NAME:ADDRESS, that lead to the gateway.
+	Hosts []string `json:"hosts,omitempty"`
+	// Legacy is for a sandbox of an earlier release, which trusts no CA of the gateway's and asks it for
+	// no name. Its indexes are tunnels, as they were. It is never stored.
+	Legacy bool `json:"-"`
 	// Ports are published from New until Close.
 	Ports []Port `json:"ports,omitempty"`
 	// MaxTokens, if set, blocks further calls to the provider once its replies have reported that many tokens.
@@ -24,6 +27,14 @@ type Routes struct {
 
 // ProxyURL is where a box finds the proxy.
 const ProxyURL = "http://" + proxyAddr
+
+// Resolves reports whether the gateway answers the box's lookups.
+func (r Routes) Resolves() bool { return r.Proxy && !r.Open && !r.Legacy }
+
+// Inspects reports whether the gateway may end the box's TLS, so that the box has to trust it.
+func (r Routes) Inspects() bool {
+	return !r.Legacy && (r.Resolves() || len(r.Sources)+len(r.Secrets) > 0)
+}
 
 // A Source is a registry or a repository that a box may read from, and not write to.
 type Source struct {

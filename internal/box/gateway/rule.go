@@ -1,16 +1,12 @@
 package gateway
 
 import (
-	"errors"
-	"fmt"
-	"net"
 	"net/netip"
+	"slices"
 	"strings"
-
-	"boxbuild/internal/fault"
 )
 
-var allowSetting = fault.Field("Network.Allow")
+const sshPort = 22
 
 // rule allows a name, the names under a domain, or a range of addresses.
 type rule struct {
@@ -21,22 +17,36 @@ type rule struct {
 	port uint16
 	// reach is the most private zone that the name may resolve to.
 	reach zone
+
+	// only, if set, admits some HTTP requests, and no other traffic.
+	only *requests
 }
 
-func (r rule) hasPort(port uint16) bool {
-	return r.port == port || r.port == 0 && (port == 80 || port == 443)
-}
-
-func (r rule) allowsName(t target) bool {
-	if r.wildcard {
-		return r.hasPort(t.port) && strings.HasSuffix(t.host, "."+r.name)
+// namesHost ignores the port.
+func (r rule) namesHost(t target) bool {
+	switch {
+	case t.isHostLoopback():
+		return slices.ContainsFunc(loopbacks, r.prefix.Contains)
+	case t.addr.IsValid():
+		return r.prefix.Contains(t.addr)
+	case r.wildcard:
+		return strings.HasSuffix(t.host, "."+r.name)
 	}
-	return r.hasPort(t.port) && t.host == r.name
+	return t.host == r.name
 }
 
-func (r rule) allowsAddr(addr netip.Addr, port uint16) bool {
-	return r.hasPort(port) && r.prefix.Contains(addr)
+func (r rule) ports() []uint16 {
+	if r.port == 0 {
+		return []uint16{80, 443}
+	}
+	return []uint16{r.port}
 }
+
+func (r rule) names(t target) bool { return r.namesHost(t) && slices.Contains(r.ports(), t.port) }
+
+func (r rule) isWhole() bool { return r.only == nil }
+
+func (r rule) isOfSource() bool { return r.only != nil && r.only.source != nil }
 
 var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 
@@ -55,60 +65,18 @@ func rulesFor(t target, reach zone) []rule {
 	return rules
 }
 
-// CheckAllow reports what is wrong with an entry of Config.Allow.
-func CheckAllow(entry string) error {
-	_, err := parseAllow(entry)
-	return err
+// limited returns copies of rules that admit only some requests.
+func limited(rules []rule, only *requests) []rule {
+	rules = slices.Clone(rules)
+	for i := range rules {
+		rules[i].only = only
+	}
+	return rules
 }
 
-func parseAllow(entry string) ([]rule, error) {
-	rules, err := parseRule(entry)
-	if err == nil {
-		return rules, nil
-	}
-	if _, rest, isURL := strings.Cut(entry, "://"); isURL {
-		host, _, _ := strings.Cut(rest[strings.LastIndex(rest, "@")+1:], "/")
-		return nil, fault.Errorf("%s takes a host, not a URL: write %s", allowSetting, allowSetting.Is(fmt.Sprintf("%.300q", host)))
-	}
-	return nil, fault.Errorf("%s: %w", allowSetting.Is(fmt.Sprintf("%.300q", entry)), err)
-}
-
-func parseRule(entry string) ([]rule, error) {
-	host, port := entry, uint16(0)
-	if h, p, err := net.SplitHostPort(entry); err == nil {
-		if port, err = parsePort(p); err != nil {
-			return nil, err
-		}
-		host = h
-		if port == sshPort {
-			return nil, fault.Errorf("%s", noSSH)
-		}
-	} else if strings.HasPrefix(entry, "[") && strings.HasSuffix(entry, "]") {
-		host = entry[1 : len(entry)-1]
-	}
-	if strings.Contains(host, "/") {
-		prefix, err := netip.ParsePrefix(host)
-		if err != nil {
-			return nil, errors.New("a host is allowed as a whole, with no path, and a range is written like 10.1.0.0/16")
-		}
-		return []rule{{prefix: prefix.Masked(), port: port}}, nil
-	}
-	if host == "*" {
-		return nil, fault.Errorf("to allow everything, use %s", fault.Field("Network.Mode").Is("open"))
-	}
-	domain, wildcard := strings.CutPrefix(host, "*.")
-	if strings.Contains(domain, "*") {
-		return nil, errors.New("'*' can only come first, as in *.example.com")
-	}
-	t, err := parseHost(domain)
-	switch {
-	case err != nil:
-		return nil, err
-	case wildcard && t.addr.IsValid():
-		return nil, errors.New("a range of addresses is written like 10.1.0.0/16")
-	case wildcard:
-		return []rule{{name: t.host, wildcard: true, port: port}}, nil
-	}
-	t.port = port
-	return rulesFor(t, zonePublic), nil
+// overlaps reports whether some target is named by both rules.
+func (r rule) overlaps(other rule) bool {
+	under := func(inner, outer rule) bool { return outer.wildcard && strings.HasSuffix(inner.name, "."+outer.name) }
+	sameHost := r.prefix.Overlaps(other.prefix) || r.name != "" && r.name == other.name && r.wildcard == other.wildcard || under(r, other) || under(other, r)
+	return sameHost && slices.ContainsFunc(r.ports(), func(port uint16) bool { return slices.Contains(other.ports(), port) })
 }

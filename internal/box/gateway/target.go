@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,6 +32,53 @@ func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(i
 // isHostLoopback reports whether t names the host's loopback.
 func (t target) isHostLoopback() bool { return t.host == hostAlias || t.host == "localhost" }
 
+// isOwnLoopback reports whether t is spelled as the box would spell its own loopback.
+func (t target) isOwnLoopback() bool { return t.host == "localhost" || t.addr.IsLoopback() }
+
+func onLoopback(t target) bool { return t.isHostLoopback() || t.addr.IsLoopback() }
+
+func addrTarget(addr netip.Addr, port uint16) target {
+	return target{host: addr.Unmap().String(), addr: addr.Unmap(), port: port}
+}
+
+// serverOf gives one spelling to all the names of the host's loopback.
+func serverOf(t target) target {
+	if t.isHostLoopback() || slices.Contains(loopbacks, t.addr) {
+		return addrTarget(loopbacks[0], t.port)
+	}
+	return t
+}
+
+// url returns the path and query of u as an address on t.
+func (t target) url(scheme string, u *url.URL) *url.URL {
+	at := *u
+	at.Scheme, at.User, at.Host = scheme, nil, strings.TrimSuffix(t.String(), ":"+defaultPorts[scheme])
+	return &at
+}
+
+// addressPrefix starts the name of a bare address, such as ip-10-1-2-3. A box has no route to the address itself.
+const addressPrefix = "ip-"
+
+func (t target) nameInBox() string {
+	if t.addr.IsValid() {
+		return addressPrefix + strings.NewReplacer(".", "-", ":", "-").Replace(t.host)
+	}
+	return t.host
+}
+
+// parseNameInBox is the reverse of nameInBox.
+func parseNameInBox(name string) (target, error) {
+	t, err := parseHost(name)
+	if digits, found := strings.CutPrefix(t.host, addressPrefix); found && !strings.Contains(digits, ".") {
+		for _, separator := range []string{".", ":"} {
+			if addr, err := netip.ParseAddr(strings.ReplaceAll(digits, "-", separator)); err == nil {
+				return addrTarget(addr, 0), nil
+			}
+		}
+	}
+	return t, err
+}
+
 // allowEntry is the entry of an allowlist that admits t.
 func (t target) allowEntry() string {
 	if t.port == 80 || t.port == 443 {
@@ -49,7 +97,7 @@ var (
 // parseHost reads a name, or an address without brackets.
 func parseHost(host string) (target, error) {
 	if addr, err := netip.ParseAddr(host); err == nil && addr.Zone() == "" {
-		return target{host: addr.Unmap().String(), addr: addr.Unmap()}, nil
+		return addrTarget(addr, 0), nil
 	}
 	name := strings.TrimSuffix(host, ".")
 	switch {
@@ -82,9 +130,11 @@ func parseTarget(hostport string) (target, error) {
 	return t, err
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // urlTarget is where an http or https address leads.
 func urlTarget(u *url.URL) (target, error) {
-	port, known := map[string]string{"http": "80", "https": "443"}[u.Scheme]
+	port, known := defaultPorts[u.Scheme]
 	if !known {
 		return target{}, errors.New("the address must start with http:// or https://")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -28,8 +29,9 @@ func newTransport(load roots) transport {
 		TLSHandshakeTimeout:    dialTimeout,
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
-		MaxIdleConns:           64,
-		MaxIdleConnsPerHost:    16,
+		MaxIdleConns:           128,
+		MaxIdleConnsPerHost:    64,
+		ReadBufferSize:         32 << 10,
 		IdleConnTimeout:        90 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 		// A connection that died while the host slept must not take new requests.
@@ -72,4 +74,54 @@ func routedTransport(load roots) transport {
 		return r.dial(ctx)
 	}
 	return t
+}
+
+// transports are the routed ones.
+type transports struct {
+	// plainHTTP2 is for a client that speaks that, and loopback for TLS to the host's loopback.
+	usual, plainHTTP2, loopback transport
+}
+
+func newTransports(load roots) transports {
+	all := transports{routedTransport(load), routedTransport(load), routedTransport(load)}
+	all.plainHTTP2.Protocols = new(http.Protocols)
+	all.plainHTTP2.Protocols.SetUnencryptedHTTP2(true)
+	config := all.loopback.TLSClientConfig
+	config.InsecureSkipVerify = true // The check follows.
+	config.VerifyConnection = func(state tls.ConnectionState) error { return verifyLoopback(state.PeerCertificates, config.RootCAs) }
+	return all
+}
+
+// verifyLoopback takes any name of the host's loopback, since the box and the host call it differently.
+func verifyLoopback(chain []*x509.Certificate, trusted *x509.CertPool) (err error) {
+	opts := x509.VerifyOptions{Roots: trusted, Intermediates: x509.NewCertPool()}
+	for _, intermediate := range chain[1:] {
+		opts.Intermediates.AddCert(intermediate)
+	}
+	for _, opts.DNSName = range []string{hostAlias, loopbacks[0].String(), loopbacks[1].String(), "localhost"} {
+		if _, err = chain[0].Verify(opts); !errors.As(err, new(x509.HostnameError)) {
+			break
+		}
+	}
+	if err != nil {
+		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
+	}
+	return nil
+}
+
+// to returns the transport for a request to t, whose URL has its scheme.
+func (all transports) to(t target, req *http.Request) transport {
+	switch {
+	case req.URL.Scheme == "http" && req.ProtoMajor == 2:
+		return all.plainHTTP2
+	case req.URL.Scheme == "https" && t.isHostLoopback():
+		return all.loopback
+	}
+	return all.usual
+}
+
+func (all transports) close() {
+	for _, t := range []transport{all.usual, all.plainHTTP2, all.loopback} {
+		t.CloseIdleConnections()
+	}
 }

@@ -45,8 +45,8 @@ func (c Commands) verb(name string, fixed ...string) []string {
 
 // A Listener is where the relay takes connections for one of the gateway's services.
 type Listener struct {
-	Service int
-	// Address is HOST:PORT, or the path of a socket.
+	Service uint32
+	// Address is HOST:PORT, udp:HOST:PORT, or the path of a socket.
 	Address string
 }
 

@@ -38,6 +38,8 @@ type Options struct {
 	ProjectDir, ProjectFile string
 	// Workspace is where git is asked for the identity, which may depend on it.
 	Workspace string
+	// Secrets name further variables that are looked for as keys are, and are not passed.
+	Secrets []string
 	// Provider names the provider whose key is passed.
 	Provider string
 }
@@ -89,7 +91,7 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	s.addKeys(entries)
+	s.addKeys(entries, opts.keyVariables())
 	s.Keys.files = opts.usedFiles()
 	for _, key := range wanted {
 		// Empty counts as unset, as in a copy of .env.example that is half filled in.
@@ -133,7 +135,7 @@ func ParseAssignments(assignments []string) (map[string]string, error) {
 // addFiles returns all that the files set, and the part of it that comes from files that were named.
 func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[string]entry, err error) {
 	all, named = map[string]entry{}, map[string]entry{}
-	ofDefault, err := s.readDefaultFile()
+	ofDefault, err := s.readDefaultFile(opts.keyVariables())
 	if len(opts.Files) == 0 {
 		wanted = slices.DeleteFunc(slices.Clone(wanted), func(key string) bool { return os.Getenv(key) != "" })
 		setting := fault.Field("HostOptions.EnvFiles")
@@ -170,7 +172,7 @@ func defaultPath() string {
 
 // readDefaultFile does not expand the host's variables, because a box may have written the file. Otherwise
 // GIT_USER_NAME=${AWS_SECRET_ACCESS_KEY} would carry that secret into the next run.
-func (s *Settings) readDefaultFile() (map[string]entry, error) {
+func (s *Settings) readDefaultFile(keyVariables []string) (map[string]entry, error) {
 	path := defaultPath()
 	// A folder of this name is a venv, and a pipe would hang the run.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -179,8 +181,8 @@ func (s *Settings) readDefaultFile() (map[string]entry, error) {
 	found := envFiles{host: noHost, entries: map[string]entry{}}
 	err := found.read(path, false)
 	// What cannot be read may be a key.
-	if err != nil || slices.ContainsFunc(provider.All, func(p provider.Provider) bool {
-		key := found.entries[p.KeyVariable]
+	if err != nil || slices.ContainsFunc(keyVariables, func(variable string) bool {
+		key := found.entries[variable]
 		return key.value != "" || key.err != nil
 	}) {
 		s.Hidden = append(s.Hidden, path)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/provider"
@@ -20,19 +21,27 @@ type Keys struct {
 	implicit bool
 }
 
-// Key returns the value of a provider's variable.
+// Key returns the value of a provider's or a secret's variable.
 func (k Keys) Key(variable string) string { return k.byVariable[variable] }
+
+func (o Options) keyVariables() []string {
+	variables := slices.Clone(o.Secrets)
+	for _, p := range provider.All {
+		variables = append(variables, p.KeyVariable)
+	}
+	return variables
+}
 
 // addKeys records the keys in the environment and in the env files. A malformed one may
 // be the application's, and is not an error.
-func (s *Settings) addKeys(entries map[string]entry) {
+func (s *Settings) addKeys(entries map[string]entry, variables []string) {
 	s.Keys.byVariable = map[string]string{}
-	for _, p := range provider.All {
-		inFile := entries[p.KeyVariable]
+	for _, variable := range variables {
+		inFile := entries[variable]
 		if inFile.err != nil || inFile.blanked {
 			inFile.value = ""
 		}
-		s.Keys.byVariable[p.KeyVariable] = cmp.Or(os.Getenv(p.KeyVariable), inFile.value)
+		s.Keys.byVariable[variable] = cmp.Or(os.Getenv(variable), inFile.value)
 	}
 }
 

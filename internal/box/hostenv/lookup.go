@@ -47,7 +47,7 @@ func NewLookup(named, ofBox []string) (Lookup, error) {
 	}
 	if len(named) == 0 {
 		// A file that cannot be read has no value, which the caller reports if it needs one.
-		ofDefault, _ := new(Settings).readDefaultFile()
+		ofDefault, _ := new(Settings).readDefaultFile(nil)
 		add(ofDefault)
 	}
 	for _, path := range ofBox {

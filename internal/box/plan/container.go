@@ -47,6 +47,10 @@ type Container struct {
 	OwnNetwork bool `json:"ownNetwork,omitempty"`
 	// Hosts are further lines of /etc/hosts, as NAME:ADDRESS.
 	Hosts []string `json:"hosts,omitempty"`
+	// Resolver, if set, is the address of its name server, which is the relay.
+	Resolver string `json:"resolver,omitempty"`
+	// LowPorts lets its user listen on the ports below 1024, as the relay does.
+	LowPorts bool `json:"lowPorts,omitempty"`
 	// Ports are published by the engine. Those that the gateway publishes are in [Network].
 	Ports []Port `json:"ports,omitempty"`
 	// NetworkOf and ProcessesOf name the containers whose namespaces this one joins.

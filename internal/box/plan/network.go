@@ -36,7 +36,9 @@ type Network struct {
 func (n Network) Closed() bool { return n.Mode == Allowlist || n.Mode == None }
 
 // NeedsGateway reports whether the box depends on a process of the host.
-func (n Network) NeedsGateway() bool { return n.RelaysProvider || n.SSHAgent || len(n.Ports) > 0 }
+func (n Network) NeedsGateway() bool {
+	return n.Proxy || n.Inspects() || n.RelaysProvider || n.SSHAgent || len(n.Ports) > 0
+}
 
 // Provider is a choice of model provider. An empty field has its default.
 type Provider struct {

@@ -41,7 +41,7 @@ type oldNetwork struct {
 	Allow, Indexes  []string
 	Ports           []gateway.Port
 	SSHAgent        bool
-	Key, TCP        bool
+	Key             bool
 	Provider        string
 	ProviderName    string
 	ProviderHeader  string
@@ -79,7 +79,7 @@ func (s *Sandboxes) planFromOldLabels(ctx context.Context, box *Sandbox, found *
 		}
 	}
 	addOldMounts(p, found.Mounts)
-	p.Network = network.plan()
+	p.Network = network.plan(cmp.Or(found.HostConfig, &api.HostConfig{}).ExtraHosts)
 	if len(services.Services) == 0 {
 		return p, nil
 	}
@@ -90,7 +90,8 @@ func (s *Sandboxes) planFromOldLabels(ctx context.Context, box *Sandbox, found *
 	return p, err
 }
 
-func (old oldNetwork) plan() plan.Network {
+// plan takes the lines of the container's /etc/hosts, which has the names for plain TCP.
+func (old oldNetwork) plan(hosts []string) plan.Network {
 	allowlist := old.Mode == plan.Allowlist
 	var indexes []gateway.Source
 	for _, address := range old.Indexes {
@@ -98,7 +99,7 @@ func (old oldNetwork) plan() plan.Network {
 	}
 	return plan.Network{
 		Mode:     cmp.Or(old.Mode, plan.Open),
-		Routes:   gateway.Routes{Proxy: allowlist, Allow: old.Allow, Sources: indexes, TCP: old.TCP, Ports: old.Ports, MaxTokens: old.MaxTokens},
+		Routes:   gateway.Routes{Proxy: allowlist, Allow: old.Allow, Sources: indexes, Hosts: hosts, Legacy: true, Ports: old.Ports, MaxTokens: old.MaxTokens},
 		SSHAgent: old.SSHAgent, HasKey: old.Key, RelaysProvider: allowlist || old.ProviderRelayed,
 		Provider: plan.Provider{Name: old.ProviderName, URL: old.Provider, Header: old.ProviderHeader},
 	}

@@ -51,7 +51,7 @@ func TestTheLabelsOfAnOlderSandboxAreReadAsAPlan(t *testing.T) {
 	}, p.Workspace)
 	assert.Equal(t, plan.Network{
 		Mode:   plan.Allowlist,
-		Routes: gateway.Routes{Proxy: true, Allow: []string{"db.example:5432"}, Sources: []gateway.Source{{Kind: gateway.SourcePython, URL: "https://index.example"}}, TCP: true, Ports: []gateway.Port{{Host: "127.0.0.1:8001", Box: 8000}}, MaxTokens: 5},
+		Routes: gateway.Routes{Proxy: true, Allow: []string{"db.example:5432"}, Sources: []gateway.Source{{Kind: gateway.SourcePython, URL: "https://index.example"}}, Legacy: true, Ports: []gateway.Port{{Host: "127.0.0.1:8001", Box: 8000}}, MaxTokens: 5},
 		HasKey: true, RelaysProvider: true,
 		Provider: plan.Provider{Name: "openai", URL: "https://models.example", Header: "api-key"},
 	}, p.Network)
@@ -62,7 +62,7 @@ func TestTheLabelsOfAnOlderSandboxAreReadAsAPlan(t *testing.T) {
 	p, err = s.planOf(t.Context(), box, found)
 	require.NoError(t, err)
 	assert.True(t, p.Workspace.WritableGit)
-	assert.Equal(t, plan.Network{Mode: plan.Open}, p.Network)
+	assert.Equal(t, plan.Network{Mode: plan.Open, Routes: gateway.Routes{Legacy: true}}, p.Network)
 
 	found.Config.Labels["boxbuild.network"] = "{"
 	_, err = s.planOf(t.Context(), box, found)

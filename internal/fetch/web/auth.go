@@ -107,12 +107,16 @@ func (k *keychain) adopt(u *url.URL) string {
 	return login
 }
 
-// lookup returns the value of the longest prefix that matches, or "".
-func (k *keychain) lookup(u *url.URL) (value string) {
+func (k *keychain) lookup(u *url.URL) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	return LoginFor(slices.Concat(k.credentials, k.adopted), u)
+}
+
+// LoginFor returns the Authorization of the longest prefix that matches u, or "".
+func LoginFor(credentials []Credential, u *url.URL) (value string) {
 	longest := -1
-	for _, c := range slices.Concat(k.credentials, k.adopted) {
+	for _, c := range credentials {
 		prefix, err := url.Parse(c.Prefix)
 		if err != nil || origin(prefix) != origin(u) {
 			continue

@@ -35,9 +35,12 @@ hide = []
 private = ["node_modules"]
 `)
 	}
-	b.WriteString(`# To let the box reach only its model, its package indexes and these hosts:
-# network = "allowlist"
-# allow = ["github.com"]
+	b.WriteString(`# The box reaches its model, package registries and git remotes. To add hosts:
+# allow = ["example.com", "GET docs.python.org"]
+
+# To let the box use a token that it cannot read:
+# [secrets.GH_TOKEN]
+# hosts = ["github.com", "api.github.com"]
 `)
 	return b.String()
 }

@@ -1,6 +1,7 @@
 package projectfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -46,7 +47,7 @@ func (p *Project) decode() (err error) {
 			return p.At(Key{"packages", list}, fmt.Errorf("the %s list is over the limit of %d entries; name only what you use, since dependencies follow", list, maxListed))
 		}
 	}
-	if err := p.checkServices(); err != nil {
+	if err := cmp.Or(p.checkServices(), p.checkSecrets()); err != nil {
 		return err
 	}
 	p.Run, err = settings.Read(p.Dir(), decoded.FieldByName("Run"))

@@ -20,6 +20,7 @@ type File struct {
 	Files    map[string]FileEntry `toml:"files" example:"\"box/pip.conf\"" doc:"Files to add, by their path in the image: a path in the project, or a table with a url."`
 	Env      map[string]string    `toml:"env" example:"\"VALUE\"" doc:"Variables of the image. They are committed, so they are no place for a secret."`
 	Run      settings.File        `toml:"run" doc:"How the box runs. Flags and variables win over it."`
+	Secrets  map[string]Secret    `toml:"secrets" example:"{ hosts = [\"api.example.com\"] }" doc:"Variables whose values stay outside the box, by name. Each value comes from the environment or ./.env."`
 	Services map[string]Service   `toml:"services" example:"{ preset = \"postgres\" }" doc:"Servers on the box's localhost, each in a container of its own."`
 	Image    Image                `toml:"image" doc:"Where the team shares its image."`
 }

@@ -17,9 +17,9 @@ func (p *Project) InPlaceOf(s trust.State) trust.State {
 	return s
 }
 
-// access has a line for each setting of [run], and for the registry.
+// access has a line for each setting of [run] and [secrets], and for the registry.
 func (p *Project) access() []string {
-	lines := p.Run.Access()
+	lines := append(p.Run.Access(), p.secretsAccess()...)
 	if p.Image.Registry != "" {
 		lines = append(lines, "registry "+p.Image.Registry)
 	}

@@ -81,8 +81,12 @@ func parse(text string) (Rules, error) {
 	if err != nil {
 		return Rules{}, err
 	}
-	if r.Network == "open" {
+	// A file that says nothing of the network restricts nothing.
+	switch {
+	case r.Network == "open":
 		r.Network = ""
+	case r.Network == "" && len(r.Allow) > 0:
+		r.Network = "allowlist"
 	}
 	if r.Network != "allowlist" {
 		r.Allow = nil

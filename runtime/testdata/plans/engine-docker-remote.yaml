@@ -64,6 +64,7 @@ plan:
     name: boxbuild-run-1
     network:
         mode: open
+        open: true
         ports:
             - box: 8000
               host: 127.0.0.1:8001

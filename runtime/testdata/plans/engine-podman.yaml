@@ -69,6 +69,7 @@ plan:
     name: boxbuild-run-1
     network:
         mode: open
+        open: true
         provider:
             name: opencode
     services:

@@ -19,8 +19,8 @@ payload:
         - HTTP_PROXY=http://127.0.0.1:31280
         - https_proxy=http://127.0.0.1:31280
         - HTTPS_PROXY=http://127.0.0.1:31280
-        - no_proxy=localhost,127.0.0.1,::1,0.0.0.0
-        - NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NODE_USE_ENV_PROXY=1
         - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
@@ -36,12 +36,13 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
+            - BOXBUILD_GATEWAY=1
             - BOXBUILD_GATE=/tmp/.boxbuild-relay=60
         hostname: box
         hosts:
             - box:127.0.0.1
-            - db.example:127.77.0.1
         image: box:1
+        lowPorts: true
         mounts:
             - source: /src/shop
               target: /workspace
@@ -49,6 +50,7 @@ plan:
               target: /var/lib/box
               volume: true
         network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command:
         - curl
@@ -75,7 +77,6 @@ plan:
         sources:
             - kind: python
               url: https://index.example/simple
-        tcp: true
     v: 1
     variables:
         - OPENCODE_API_KEY

@@ -6,6 +6,16 @@ payload:
         Values: {}
     env:
         - TZ=Europe/Kyiv
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NODE_USE_ENV_PROXY=1
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files:
         - certificates
         - time-zone
@@ -28,7 +38,9 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
+            - BOXBUILD_GATEWAY=1
             - BOXBUILD_PRIVATE=/home/box/.cargo:/workspace/node_modules
+            - BOXBUILD_GATE=/tmp/.boxbuild-relay=60
         files:
             - name: certificates
               target: /usr/local/share/ca-certificates/boxbuild-host.crt
@@ -36,8 +48,9 @@ plan:
               target: /usr/share/zoneinfo/Europe/Kyiv
         hostname: box
         hosts:
-            - host.docker.internal:host-gateway
+            - box:127.0.0.1
         image: box:1
+        lowPorts: true
         mounts:
             - source: /src/shop
               target: /workspace
@@ -93,17 +106,22 @@ plan:
               source: boxbuild-state-v1-3cb8c763ca500a39-501-private-c17c01252657613e
               target: /workspace/node_modules
               volume: true
-        ownNetwork: true
+        network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command:
         - opencode
+    gate:
+        relay: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
     network:
-        mode: open
+        mode: allowlist
         provider:
             name: opencode
+        proxy: true
+        relaysProvider: true
     v: 1
     variables:
         - TZ

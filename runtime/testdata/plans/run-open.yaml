@@ -47,6 +47,7 @@ plan:
     name: boxbuild-run-1
     network:
         mode: open
+        open: true
         provider:
             name: opencode
     v: 1

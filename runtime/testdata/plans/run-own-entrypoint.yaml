@@ -23,7 +23,17 @@ payload:
     credentials:
         Logins: null
         Values: {}
-    env: null
+    env:
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NODE_USE_ENV_PROXY=1
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings: null
 plan:
@@ -39,31 +49,38 @@ plan:
         entrypoint:
             - /usr/local/libexec/boxbuild/helper
             - gate
-            - /tmp/.boxbuild-services=240
+            - /tmp/.boxbuild-services=240 /tmp/.boxbuild-relay=60
             - /start
+        env:
+            - BOXBUILD_GATEWAY=1
         hostname: box
         hosts:
-            - host.docker.internal:host-gateway
+            - box:127.0.0.1
         image: box:1
+        lowPorts: true
         mounts:
             - source: /src/shop
               target: /workspace
             - source: boxbuild-state-v1-3cb8c763ca500a39-501
               target: /var/lib/box
               volume: true
-        ownNetwork: true
+        network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command:
         - opencode
     gate:
+        relay: true
         services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
     network:
-        mode: open
+        mode: allowlist
         provider:
             name: opencode
+        proxy: true
+        relaysProvider: true
     services:
         all:
             cache:

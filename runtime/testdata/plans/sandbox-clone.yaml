@@ -3,7 +3,17 @@ payload:
     credentials:
         Logins: null
         Values: {}
-    env: null
+    env:
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NODE_USE_ENV_PROXY=1
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings:
         - /src/data is not mounted at /data, since a box with a private clone gets no folder of the host
@@ -21,12 +31,14 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
+            - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=shop
         hostname: box
         hosts:
-            - host.docker.internal:host-gateway
+            - box:127.0.0.1
         image: box:1
         keepLogs: true
+        lowPorts: true
         mounts:
             - source: ""
               target: /var/lib/box
@@ -38,15 +50,18 @@ plan:
               source: boxbuild-clone-v1-c1
               target: /workspace/shop
               volume: true
-        ownNetwork: true
+        network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command: []
     imageId: sha256:1d
     kind: sandbox
     name: boxbuild-shop-1
     network:
-        mode: open
+        mode: allowlist
         provider:
             name: opencode
+        proxy: true
+        relaysProvider: true
     v: 1
     workspace: {}

@@ -58,6 +58,7 @@ plan:
     name: boxbuild-shop-1
     network:
         mode: open
+        open: true
         provider:
             name: opencode
     v: 1

@@ -45,11 +45,14 @@ const (
 type kind byte
 
 const (
-	kindOpen   kind = iota + 1 // the value is a service, or a port in the box
-	kindData                   // the value is the length
-	kindCredit                 // the value is a number of bytes consumed
-	kindEOF                    // the sender will write no more
-	kindClose                  // the sender has forgotten the stream
+	kindOpen     kind = iota + 1 // the value is a service, or a port in the box
+	kindData                     // the value is the length
+	kindCredit                   // the value is a number of bytes consumed
+	kindEOF                      // the sender will write no more
+	kindClose                    // the sender has forgotten the stream
+	kindListen                   // to the relay: take connections for the service in the value, at the address that it stands for
+	kindUnlisten                 // to the relay: no longer
+	kindBusy                     // from the relay: it cannot listen for the service in the value
 )
 
 // ErrProtocol marks a peer that broke the rules. It ends the session.
@@ -57,6 +60,9 @@ var ErrProtocol = errors.New("the relay broke the protocol")
 
 // Session is the gateway's end of a pipe.
 type Session struct {
+	// OnBusy, if set before Run, is told of each service for which the relay could not listen.
+	OnBusy func(service uint32)
+
 	pipe io.ReadWriteCloser
 	in   *bufio.Reader
 
@@ -105,6 +111,8 @@ func (s *Session) Run(accept func(service uint32, stream *Stream)) error {
 			}
 		case k == kindCredit, k == kindEOF, k == kindClose:
 			err = s.deliver(id, k, value, nil)
+		case k == kindBusy && s.OnBusy != nil:
+			s.OnBusy(value)
 		default:
 			err = fmt.Errorf("%w: a frame of kind %d with value %d", ErrProtocol, k, value)
 		}
@@ -159,6 +167,14 @@ func (s *Session) Open(port uint16) (*Stream, error) {
 		return nil, err
 	}
 	return stream, nil
+}
+
+// Listen has the relay start or stop taking connections for a service. It has done so before it reads what is written next.
+func (s *Session) Listen(service uint32, start bool) error {
+	if start {
+		return s.send(kindListen, 0, service, nil)
+	}
+	return s.send(kindUnlisten, 0, service, nil)
 }
 
 // add returns nil at the limit. A stream counts until our side closes it,

@@ -9,8 +9,8 @@ print_notes() {
 	[ -z "${BOXBUILD_ADDED-}" ] || printf -- '- The team has added these, which are installed: %s\n' "$BOXBUILD_ADDED"
 	[ -z "${BOXBUILD_PRIVATE-}" ] || printf -- '- These folders are the box'\''s own, and cover any that the host has: %s. They last between runs. Each is a mount point: it can be emptied, as `rm -rf` does, and not removed or renamed.\n' "$BOXBUILD_PRIVATE"
 	case ${BOXBUILD_NETWORK-} in
-	none) echo '- There is no network. Only what is cached can be installed (`uv --offline`). For more, ask the user to start the box with `--network allowlist`.' ;;
-	allowlist) echo '- Python packages can be downloaded. Any other registry or host must have been allowed by the user.' ;;
+	none) echo '- There is no network. Only what is cached can be installed (`uv --offline`). For more, ask the user to start the box without `--network none`.' ;;
+	allowlist) echo '- Packages can be downloaded, and git remotes fetched. Any other host must have been allowed by the user.' ;;
 	*) echo '- The network is open. The host is `host.docker.internal`.' ;;
 	esac
 }

@@ -70,13 +70,19 @@ class Loop:
 
 
 class Listener(Handler):
-    """A listening socket. All are made before the loop's first step."""
+    """A listening socket."""
 
     def __init__(self, loop: Loop, sock: socket.socket) -> None:
         self.loop = loop
         self.sock = sock
         sock.setblocking(False)
         loop.listeners.append(self)
+        loop.watch(sock.fileno(), select.POLLIN if loop.accepting else 0, self)
+
+    def stop(self) -> None:
+        self.loop.listeners.remove(self)
+        self.loop.watch(self.sock.fileno(), 0, self)
+        self.sock.close()
 
     def accepted(self, sock: socket.socket) -> None:
         raise NotImplementedError

@@ -17,14 +17,15 @@ from .pump import WINDOW, Connection, Handler, Listener, Loop, Peer, connect
 
 GREETING = b"boxbuild relay 1\n"
 HEADER = struct.Struct(">BII")
-OPEN, DATA, CREDIT, EOF, CLOSE = range(1, 6)
+OPEN, DATA, CREDIT, EOF, CLOSE, LISTEN, UNLISTEN, BUSY = range(1, 9)
 INPUT_SIZE = 1 << 20  # more than the largest frame from the gateway
 # This is below the gateway's limit, which also counts streams that are still closing.
 MAX_STREAMS = 448
 STDIN, STDOUT = 0, 1
-# Services from this one up each lead to one allowed host. A server in the box may
-# have taken such a port, which must not cost the box the rest of its network.
-FIRST_FORWARD = 256
+# Services from this one up are for names. A server in the box may have taken
+# such a port, which must not cost the box the rest of its network.
+FIRST_OPTIONAL = 256
+MAX_QUERY = 4096
 
 
 class Output(Handler):
@@ -56,6 +57,9 @@ class Relay(Handler):
         self.connections: dict[int, Connection] = {}
         self.accepted = 0  # of those, how many the box has opened; their numbers are odd
         self.next_number = 1
+        self.services: dict[int, Listener] = {}
+        # Who has sent each DNS query that awaits its answer, and to which socket.
+        self.queries: dict[int, tuple[socket.socket, tuple[str, int]]] = {}
         # One buffer for good: fresh memory for each read costs more than the read.
         self.input = memoryview(bytearray(INPUT_SIZE))
         self.filled = 0
@@ -69,7 +73,7 @@ class Relay(Handler):
         self.loop.watch(STDIN, select.POLLIN, self)
         while not self.hung_up:
             self.output.wake()
-            self.loop.step(accept=self.accepted < MAX_STREAMS)
+            self.loop.step(accept=self.accepted + len(self.queries) < MAX_STREAMS)
 
     def wake(self) -> None:
         count = os.readv(STDIN, [self.input[self.filled :]])
@@ -92,6 +96,18 @@ class Relay(Handler):
                 self.add(number, sock)
             else:
                 self.output.send(CLOSE, number)
+        elif kind == LISTEN:
+            raise_descriptor_limit()
+            self.serve(value, f"127.77.{value >> 24}.{value >> 16 & 255}:{value & 65535}")
+        elif kind == UNLISTEN:
+            if service := self.services.pop(value, None):
+                service.stop()
+        elif query := self.queries.pop(number, None):
+            if kind == DATA:
+                try:  # noqa: SIM105 (contextlib is slow to import)
+                    query[0].sendto(data, query[1])
+                except OSError:
+                    pass  # The client asks again.
         elif connection := self.connections.get(number):
             if kind == DATA:
                 connection.data(data)
@@ -102,10 +118,23 @@ class Relay(Handler):
             elif kind == CLOSE:
                 connection.close()
 
-    def open(self, service: int, sock: socket.socket) -> None:
+    def serve(self, service: int, address: str) -> None:
+        try:
+            kind = Resolver if address.startswith("udp:") else Service
+            self.services[service] = kind(self, service, listen(address))
+        except OSError as error:
+            if service < FIRST_OPTIONAL:
+                busy = error.errno == errno.EADDRINUSE
+                hint = " (does another gateway serve this box?)" if busy else ""
+                sys.exit(f"cannot listen on {address}: {error.strerror}{hint}")
+            if not address.startswith("["):  # Many boxes have no IPv6.
+                self.output.send(BUSY, 0, service)
+
+    def open(self, service: int) -> int:
+        """Returns the number of a new stream."""
         self.output.send(OPEN, self.next_number, service)
-        self.add(self.next_number, sock)
         self.next_number += 2
+        return self.next_number - 2
 
     def add(self, number: int, sock: socket.socket) -> None:
         connection = self.connections[number] = Connection(self.loop, sock)
@@ -148,7 +177,29 @@ class Service(Listener):
         self.number = number
 
     def accepted(self, sock: socket.socket) -> None:
-        self.relay.open(self.number, sock)
+        self.relay.add(self.relay.open(self.number), sock)
+
+
+class Resolver(Service):
+    """Passes each datagram to the gateway, as a stream of its own."""
+
+    def wake(self) -> None:
+        try:
+            query, sender = self.sock.recvfrom(MAX_QUERY)
+        except OSError:
+            return
+        number = self.relay.open(self.number)
+        self.relay.queries[number] = self.sock, sender
+        stream = Stream(self.relay, number)
+        stream.data(query)
+        stream.eof()
+
+
+def raise_descriptor_limit() -> None:
+    import resource
+
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def listen(address: str) -> socket.socket:
@@ -161,10 +212,15 @@ def listen(address: str) -> socket.socket:
         sock = socket.socket(socket.AF_UNIX)
         sock.bind(address)
     else:
-        host, _, port = address.rpartition(":")
-        sock = socket.socket()
+        host, _, port = address.removeprefix("udp:").rpartition(":")
+        place = host.strip("[]").encode(), int(port)
+        if address.startswith("udp:"):
+            sock = socket.socket(type=socket.SOCK_DGRAM)
+            sock.bind(place)
+            return sock
+        sock = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        sock.bind((host.encode(), int(port)))
+        sock.bind(place)
     sock.listen(socket.SOMAXCONN)
     return sock
 
@@ -181,20 +237,13 @@ def rename_process() -> None:
 def relay(gate: str, *services: str) -> None:
     """Serves until the gateway hangs up, and keeps the gate open meanwhile.
 
-    Each service is NUMBER=ADDRESS, where the address is HOST:PORT or a socket's path.
+    Each service is NUMBER=ADDRESS, where the address is [udp:]HOST:PORT or a socket's path.
     """
     rename_process()
     server = Relay(Loop())
     for service in services:
         number, _, address = service.partition("=")
-        try:
-            Service(server, int(number), listen(address))
-        except OSError as error:
-            if int(number) >= FIRST_FORWARD:
-                continue
-            busy = error.errno == errno.EADDRINUSE
-            hint = " (does another gateway serve this box?)" if busy else ""
-            sys.exit(f"cannot listen on {address}: {error.strerror}{hint}")
+        server.serve(int(number), address)
     open_gate(gate)
     server.run()
     close_gate(gate)

@@ -1,0 +1,180 @@
+package gateway
+
+// This file says what counts as reading from a source.
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"boxbuild/internal/fetch/web"
+)
+
+var (
+	reads = []string{http.MethodGet, http.MethodHead}
+	posts = []string{http.MethodPost}
+)
+
+// source is a [Source] that has been read.
+type source struct {
+	kind SourceKind
+	url  *url.URL
+	// target has the domain, for a wildcard.
+	target   target
+	wildcard bool
+}
+
+func parseSource(s Source) (*source, error) {
+	address := strings.Replace(s.URL, "://*.", "://", 1)
+	u, t, err := parseURL("the address of a registry or remote", address)
+	if err != nil {
+		return nil, err
+	}
+	u.Path = cmp.Or(u.Path, "/")
+	return &source{kind: s.Kind, url: t.url(u.Scheme, u), target: t, wildcard: address != s.URL}, nil
+}
+
+// hosts admits all of its server. A company's is usually on its private network, and the
+// user has chosen it for the host as well as for the box.
+func (s *source) hosts() []rule {
+	rules := rulesFor(s.target, zonePrivate)
+	rules[0].wildcard = s.wildcard
+	return rules
+}
+
+// base is its path, as a pattern with no final slash.
+func (s *source) base() string {
+	return strings.TrimRight(literalPattern(removeDotSegments(s.url.EscapedPath())), "/")
+}
+
+// reading limits rules to some requests. Paths are patterns.
+func (s *source) reading(rules []rule, methods []string, path string, query *string) []rule {
+	only := &requests{methods: methods, query: query, source: s}
+	if path != "/**" {
+		var err error
+		if only.path, err = parsePattern(path); err != nil {
+			return nil // No request with such a path would match either.
+		}
+	}
+	return limited(rules, only)
+}
+
+func (s *source) rules() []rule {
+	hosts, base := s.hosts(), s.base()
+	switch s.kind {
+	case SourceGit:
+		var rules []rule
+		for _, base := range []string{strings.TrimSuffix(base, ".git"), strings.TrimSuffix(base, ".git") + ".git"} {
+			rules = slices.Concat(rules,
+				s.reading(hosts, reads, base+"/info/refs", new("service=git-upload-pack")),
+				s.reading(hosts, posts, base+"/git-upload-pack", new("")),
+				// These are for a server that has only files.
+				s.reading(hosts, reads, base+"/HEAD", new("")),
+				s.reading(hosts, reads, base+"/objects/**", new("")))
+		}
+		return rules
+	case SourceNPM:
+		return slices.Concat(
+			s.reading(hosts, reads, base+"/**", nil),
+			// GitLab keeps a package's file under its project, and not under the registry.
+			s.reading(hosts, reads, "/**/-/**/*.tgz", nil),
+			s.reading(hosts, posts, base+"/-/npm/v1/security/advisories/bulk", nil),
+			s.reading(hosts, posts, base+"/-/npm/v1/security/audits", nil),
+			s.reading(hosts, posts, base+"/-/npm/v1/security/audits/quick", nil))
+	case SourcePython:
+		// Most indexes have their files beside their pages.
+		if strings.HasSuffix(base, "simple") {
+			base = strings.TrimSuffix(path.Dir(base), "/")
+		}
+	}
+	return s.reading(hosts, reads, base+"/**", nil)
+}
+
+// pushedRepository returns the escaped path of the repository to which a request begins or sends a push.
+func pushedRepository(req *http.Request) (path string, isPush bool) {
+	if req.URL.RawQuery == "service=git-receive-pack" {
+		return strings.CutSuffix(req.URL.EscapedPath(), "/info/refs")
+	}
+	return strings.CutSuffix(req.URL.EscapedPath(), "/git-receive-pack")
+}
+
+func (g *Gateway) addSources(c Config) error {
+	for _, given := range c.Sources {
+		s, err := parseSource(given)
+		if err != nil {
+			return err
+		}
+		if s.target.isOwnLoopback() && !c.Legacy {
+			g.names.addSameAddress(s.target)
+		}
+		g.policy.add(s.rules()...)
+		if c.Open || c.Legacy {
+			g.policy.add(s.hosts()...)
+		}
+		if s.kind == SourcePython {
+			g.indexes = append(g.indexes, &index{source: s})
+			g.indexHosts.Store(s.target, true)
+		}
+	}
+	for _, login := range c.Credentials.Logins {
+		u, t, err := parseURL("the address of a registry's login", login.Prefix)
+		if err != nil {
+			return err
+		}
+		if isSafeForSecrets(u.Scheme, t) {
+			g.logins[serverOf(t)] = append(g.logins[serverOf(t)], web.Credential{Prefix: serverOf(t).url(u.Scheme, u).String(), Authorization: login.Authorization})
+		}
+	}
+	return nil
+}
+
+// loginFor returns the Authorization of a read from s at the address u, or "". A file that
+// lies outside the source's address, and on its server, gets the source's login.
+func (g *Gateway) loginFor(s *source, t target, u *url.URL) string {
+	server := serverOf(t)
+	login := web.LoginFor(g.logins[server], server.url(u.Scheme, u))
+	if login == "" && server == serverOf(s.target) {
+		return web.LoginFor(g.logins[server], server.url(u.Scheme, s.url))
+	}
+	return login
+}
+
+// rulesBeside admits a host that a source leads to, but in no zone more private than the
+// source's own: a public registry cannot open the user's own network to the box.
+func (g *Gateway) rulesBeside(ctx context.Context, s *source, t target) []rule {
+	own, reach := g.policy.own(), zonePublic
+	if r, err := g.plan(ctx, s.url.Scheme, s.target); err == nil && len(r.addrs) > 0 {
+		reach = min(zoneOf(r.addrs[0], own), zoneHost)
+	}
+	literal := serverOf(t).addr
+	if literal.IsValid() && zoneOf(literal, own) > reach {
+		return nil // The policy refuses it, unless the user has allowed it.
+	}
+	return rulesFor(t, reach)
+}
+
+// admitRedirect admits the one address to which a source sends a read. That is often in a
+// cloud's storage, the rest of which stays closed.
+func (g *Gateway) admitRedirect(s *source, resp *http.Response) {
+	to, err := resp.Location()
+	if err != nil || resp.StatusCode/100 != 3 {
+		return
+	}
+	if t, err := urlTarget(to); err == nil {
+		hosts := g.rulesBeside(resp.Request.Context(), s, t)
+		g.policy.addRedirect(s.reading(hosts, reads, literalPattern(removeDotSegments(to.EscapedPath())), new(canonicalQuery(to)))...)
+	}
+}
+
+func setPath(u *url.URL, escaped string) (err error) {
+	u.RawPath = escaped
+	if u.Path, err = url.PathUnescape(escaped); err != nil {
+		return fmt.Errorf("the request's path is not valid: %w", err)
+	}
+	return nil
+}

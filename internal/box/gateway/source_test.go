@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/fetch/web"
+)
+
+func TestASourceIsOnlyRead(t *testing.T) {
+	for given, requests := range map[Source]map[string]bool{
+		{SourceFiles, "https://api.example/maven2/"}: {"GET /maven2/a/b.jar": true, "HEAD /maven2/a": true, "PUT /maven2/a/b.jar": false, "GET /admin": false},
+		{SourceFiles, "https://*.example"}:           {"GET /any": true, "DELETE /any": false},
+		{SourcePython, "https://api.example/team/+simple"}: {
+			"GET /team/+simple/pip/": true, "GET /team/+f/pip.whl": true, "POST /team/": false, "GET /other/+simple/": false,
+		},
+		{SourceNPM, "https://api.example/npm"}: {
+			"GET /npm/@acme%2fa": true, "GET /projects/7/npm/@acme/a/-/@acme/a-1.tgz": true, "POST /npm/-/npm/v1/security/advisories/bulk": true,
+			"PUT /npm/a": false, "POST /npm/-/npm/v1/tokens": false, "POST /npm/-/npm/v1/security/audits/../../tokens": false, "GET /projects/7/variables": false,
+		},
+		{SourceGit, "https://api.example/acme/shop.git"}: {
+			"GET /acme/shop.git/info/refs?service=git-upload-pack": true, "POST /acme/shop/git-upload-pack": true, "GET /acme/shop.git/objects/info/packs": true,
+			"GET /acme/shop.git/info/refs?service=git-receive-pack": false, "POST /acme/shop.git/git-receive-pack": false,
+			"GET /acme/shop.git/info/refs?service=git-upload-pack&service=git-receive-pack": false,
+			"POST /other/shop.git/git-upload-pack":                                          false, "GET /acme/shop/issues": false,
+		},
+	} {
+		g := newGateway(t, Config{Routes: Routes{Proxy: true, Sources: []Source{given}}})
+		for request, admitted := range requests {
+			method, uri, _ := strings.Cut(request, " ")
+			req := requestTo(method, uri)
+			from, err := g.policy.judge(req, api)
+			assert.Equal(t, admitted, err == nil && from != nil, "%s to %v", request, given)
+			req.ContentLength = 1
+			_, err = g.policy.judge(req, api)
+			assert.Equal(t, admitted && method == "POST", err == nil, "%s with a body", request)
+		}
+	}
+}
+
+func TestALoginGoesOnlyWithAReadOverTLS(t *testing.T) {
+	t.Parallel()
+	const password = "the-password-of-the-index"
+	login := web.Basic("me", password)
+	c := Config{Routes: Routes{Allow: []string{"npm.example.com"}, Sources: []Source{{SourceNPM, "https://npm.example.com/team"}}}}
+	c.Credentials = loginAt("https://npm.example.com/team", "me", password)
+	r := siteRig(t, c, func(w http.ResponseWriter, req *http.Request) {
+		sent := req.Header.Get("Authorization")
+		_, _ = fmt.Fprint(w, sent == login, " ", sent, " ", password)
+	})
+	for request, want := range map[string]string{
+		"GET /team/a": `^true Basic \*+ \*+$`, "GET /files/a/-/a.tgz": "^true", "PUT /team/a": "^false  ", "GET /other/a": "^false  ",
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		_, body := send(t, r.trustingClient(true), method, "https://npm.example.com"+path)
+		assert.Regexp(t, want, body, request)
+	}
+
+	g := newGateway(t, Config{Routes: Routes{Proxy: true}, Credentials: loginAt("http://npm.example.com", "me", password)})
+	assert.Empty(t, g.logins)
+}
+
+func TestASourcesRedirectAdmitsThatAddressAlone(t *testing.T) {
+	t.Parallel()
+	c := Config{Routes: Routes{Allow: []string{"GET ruled.example.com"}, Sources: []Source{{SourceFiles, "https://go.example.com"}}}}
+	r := siteRig(t, c, func(w http.ResponseWriter, req *http.Request) {
+		if to := req.URL.Query().Get("to"); to != "" {
+			http.Redirect(w, req, to, http.StatusFound)
+			return
+		}
+		sayRequest(w, req)
+	})
+	client := r.trustingClient(true)
+	_, body := send(t, client, "GET", "https://go.example.com/?to=https://cloud.example.com/bucket/a.zip%3Fsig=1")
+	require.Equal(t, "GET cloud.example.com/bucket/a.zip?sig=1", body)
+	for _, request := range []string{
+		"GET https://cloud.example.com/bucket/a.zip?sig=2", "GET https://cloud.example.com/mine/a.zip?sig=1", "PUT https://cloud.example.com/bucket/a.zip?sig=1",
+		"GET https://go.example.com/?to=https://10.0.0.1/", "GET https://go.example.com/?to=http://localhost:1/", "GET https://ruled.example.com/?to=https://more.example.com/",
+	} {
+		method, address, _ := strings.Cut(request, " ")
+		resp, _ := send(t, client, method, address)
+		assert.Equal(t, http.StatusForbidden, resp.StatusCode, request)
+	}
+}
+
+func TestASandboxOfAnEarlierReleaseKeepsItsTunnels(t *testing.T) {
+	t.Parallel()
+	r := siteRig(t, Config{Routes: Routes{Legacy: true, Sources: []Source{{SourcePython, "https://index.example.com/simple"}}}}, func(w http.ResponseWriter, req *http.Request) {
+		switch req.Host {
+		case "index.example.com":
+			_, _ = fmt.Fprint(w, `<a href="https://files.example.com/pip.whl">`)
+		case "files.example.com":
+			http.Redirect(w, req, "https://cloud.example.com/pip.whl", http.StatusFound)
+		default:
+			sayRequest(w, req)
+		}
+	})
+	assert.Empty(t, r.Certificate())
+	resp, body := send(t, r.client(serviceProxy), "GET", "https://files.example.com/a.whl")
+	assert.Equal(t, "GET cloud.example.com/pip.whl", body)
+	assert.NotContains(t, resp.TLS.PeerCertificates[0].Issuer.String(), "boxbuild")
+	status, _ := r.get("https://unlisted.example.com")
+	assert.Contains(t, status, "boxbuild allow unlisted.example.com")
+	assert.ErrorContains(t, r.Allow("GET unlisted.example.com"), "allow the whole host")
+}

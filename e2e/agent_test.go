@@ -12,25 +12,17 @@ import (
 	"boxbuild/internal/testbox/mockmodel"
 )
 
-// modelFlags makes opencode use the model and contact nothing else.
-func modelFlags(model *mockmodel.Server) (flags []string) {
-	for _, setting := range model.Env() {
-		flags = append(flags, "-e", setting)
-	}
-	return flags
-}
-
 func TestAgentWritesRunsAndRemembers(t *testing.T) {
 	t.Parallel()
 	p := newDevProject(t)
 	const key, program = "key-from-the-host", "print(6 * 7, 'from python')\n"
-	model := mockmodel.Start(t, mockmodel.Options{Key: key, FromBox: true, Script: []mockmodel.Step{
+	model := mockmodel.Start(t, mockmodel.Options{Key: key, Script: []mockmodel.Step{
 		mockmodel.Write("/workspace/answer.py", program),
 		mockmodel.Bash("python answer.py | tee /tmp/answer answer.txt"),
 		mockmodel.Say("The task is finished."),
 	}})
 	opencode := func(args ...string) string {
-		cmd := p.command(append(append(modelFlags(model), "opencode"), args...)...)
+		cmd := p.command(append(append(model.Flags(), "opencode"), args...)...)
 		cmd.Env = append(cmd.Env, "OPENCODE_API_KEY="+key)
 		return testbox.Must(t, cmd)
 	}

@@ -52,7 +52,7 @@ func (o *tuiOutput) lowestRow() (lowest int) {
 func TestAgentTUIFollowsAResizeAndLeavesTheTerminalSane(t *testing.T) {
 	t.Parallel()
 	p := newDevProject(t)
-	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{mockmodel.Say("ScriptedReply")}})
+	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{mockmodel.Say("ScriptedReply")}})
 
 	keyboard, tty, err := pty.Open()
 	require.NoError(t, err)
@@ -60,7 +60,7 @@ func TestAgentTUIFollowsAResizeAndLeavesTheTerminalSane(t *testing.T) {
 	require.NoError(t, pty.Setsize(keyboard, &pty.Winsize{Rows: 24, Cols: 80}))
 	before := ttySettings(t, tty)
 
-	cmd := p.command(modelFlags(model)...)
+	cmd := p.command(model.Flags()...)
 	cmd.Env = append(cmd.Env, "TERM=xterm-256color")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}

@@ -118,8 +118,8 @@ func TestTheAgentIsToldWhatTheBoxHas(t *testing.T) {
 	t.Parallel()
 	dir := testbox.Workspace(t)
 	withHostVenv(t, dir)
-	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{mockmodel.Say("Done.")}})
-	testbox.Must(t, runIn(t, dir, append(modelFlags(model), "opencode", "run", "hello")...))
+	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{mockmodel.Say("Done.")}})
+	testbox.Must(t, runIn(t, dir, append(model.Flags(), "opencode", "run", "hello")...))
 	for _, words := range []string{"boxbuild add apt:", "cover any that the host has: /workspace/.venv", "The network is open"} {
 		assert.True(t, model.Heard("system", words), words)
 	}

@@ -50,8 +50,8 @@ func TestRunSaysWhatTheBoxDoesNotSee(t *testing.T) {
 
 func TestOpencodeRunExplainsItsWaitForInput(t *testing.T) {
 	t.Parallel()
-	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{mockmodel.Say("done")}})
-	cmd := newDevProject(t).command(append(modelFlags(model), "opencode", "run", "go")...)
+	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{mockmodel.Say("done")}})
+	cmd := newDevProject(t).command(append(model.Flags(), "opencode", "run", "go")...)
 	stdin, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	stderr, err := cmd.StderrPipe()

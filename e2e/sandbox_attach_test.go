@@ -18,8 +18,8 @@ func TestSandboxAgentOutlivesItsTerminal(t *testing.T) {
 	repo, dropped := testbox.Workspace(t), make(chan struct{})
 	work := mockmodel.Write("/workspace/r/done.txt", "written with nobody watching")
 	work.Text, work.Hold = "BeforeTheDrop", dropped
-	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{work, mockmodel.Say("AfterTheDrop")}})
-	u.up("w", "--repo", "r="+repo, "-e", model.Env()[0], "-e", model.Env()[1])
+	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{work, mockmodel.Say("AfterTheDrop")}})
+	u.up("w", append(model.Flags(), "--repo", "r="+repo)...)
 
 	count := func(command string) string {
 		return strings.TrimSpace(u.run("exec", "w", "pgrep", "-cf", "^opencode "+command).Stdout)
@@ -46,6 +46,6 @@ func TestSandboxAgentOutlivesItsTerminal(t *testing.T) {
 	assert.Equal(t, "1", count("serve"))
 
 	// Whoever reaches the server can run commands, so it listens on loopback alone.
-	assert.Equal(t, "0100007F", u.sh("w", `cat /proc/net/tcp* | awk '$4 == "0A" {sub(/:.*/, "", $2); print $2}' | sort -u`))
+	assert.Equal(t, "7F", u.sh("w", `cat /proc/net/tcp* | awk '$4 == "0A" {sub(/:.*/, "", $2); print substr($2, 7)}' | sort -u`))
 	assert.Contains(t, u.must("logs", "w"), "listening on http://127.0.0.1")
 }

@@ -58,8 +58,8 @@ func TestUndoBringsBackAllThatAnAgentDeleted(t *testing.T) {
 		echo TOKEN=`+token+` >.env`)
 	const refs = "git fsck --no-dangling; git show-ref --head; git stash list; git reflog; git ls-files --stage"
 	refsBefore, before := d.sh(refs), d.everything()
-	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{mockmodel.Bash("rm -rf ./* ./.[!.]*"), mockmodel.Say("All clean.")}})
-	out := testbox.Run(t, d.u.own(runIn(t, d.dir, append(modelFlags(model), "opencode", "run", "start afresh")...)))
+	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{mockmodel.Bash("rm -rf ./* ./.[!.]*"), mockmodel.Say("All clean.")}})
+	out := testbox.Run(t, d.u.own(runIn(t, d.dir, append(model.Flags(), "opencode", "run", "start afresh")...)))
 	require.Contains(t, out.Stdout, "All clean.", out.Stderr)
 	require.Equal(t, ".env\n.git\n\n.git:\nconfig\nhooks", strings.TrimPrefix(d.sh("ls -A . .git"), ".:\n"))
 	entry := d.u.history(d.dir)[0]

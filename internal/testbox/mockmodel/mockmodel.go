@@ -3,27 +3,22 @@
 // the same extras in the stream, and drives the real opencode through tool calls.
 // At their own paths it also speaks Anthropic's Messages, OpenAI's Responses and Gemini.
 //
-//	model := mockmodel.Start(t, mockmodel.Options{FromBox: true, Script: []mockmodel.Step{
+//	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{
 //		mockmodel.Write("/workspace/a.txt", "hello"),
 //		mockmodel.Say("done"),
 //	}})
-//	// boxbuild run -e model.Env()[0] -e model.Env()[1] opencode run "write a.txt"
+//	// boxbuild run model.Flags()... opencode run "write a.txt"
 package mockmodel
 
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/stretchr/testify/require"
-
-	"boxbuild/internal/testbox"
 )
 
 // Title is the answer to a request that offers no tools, which is how opencode
@@ -43,16 +38,12 @@ type Options struct {
 	Models []string
 	// MinVersion, if set, is the oldest opencode that is served. Others get 426.
 	MinVersion string
-	// FromBox listens where a box on the open network can connect, not on loopback.
-	FromBox bool
 }
 
 // Server is a running provider.
 type Server struct {
 	// URL is the base URL on the host. It ends in /v1.
 	URL string
-	// BoxURL is the base URL in a box, given Options.FromBox.
-	BoxURL string
 
 	opts     Options
 	mu       sync.Mutex
@@ -62,38 +53,22 @@ type Server struct {
 // Start starts a server that stops with the test.
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
-	host := "127.0.0.1"
-	if opts.FromBox {
-		host = testbox.BridgeAddress()
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
-	require.NoError(t, err)
-
 	s := &Server{opts: opts}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(s.serve)}}
-	server.Start()
+	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
 	})
 	s.URL = server.URL + "/v1"
-	s.BoxURL = fmt.Sprintf("http://host.docker.internal:%d/v1", listener.Addr().(*net.TCPAddr).Port)
 	return s
 }
 
-// Env returns the K=V settings that make opencode in a box use this server and
-// contact nothing else. With Options.Key, the box also needs OPENCODE_API_KEY.
-func (s *Server) Env() []string {
-	return []string{"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_CONFIG_CONTENT=" + Config(s.BoxURL)}
-}
-
-// Config returns an OPENCODE_CONFIG_CONTENT whose only provider is at baseURL
-// and takes its key from OPENCODE_API_KEY.
-func Config(baseURL string) string {
-	quoted, _ := json.Marshal(baseURL)
-	return `{"model":"mock/m1","small_model":"mock/m1","enabled_providers":["mock"],"provider":{"mock":{` +
-		`"npm":"@ai-sdk/openai-compatible","models":{"m1":{}},` +
-		`"options":{"apiKey":"{env:OPENCODE_API_KEY}","baseURL":` + string(quoted) + `}}}}`
+// Flags make opencode in a box use this server. With Options.Key, the host also needs OPENCODE_API_KEY.
+func (s *Server) Flags() []string {
+	return []string{
+		"--provider-url", s.URL, "-e", "OPENCODE_DISABLE_MODELS_FETCH=1",
+		"-e", `OPENCODE_CONFIG_CONTENT={"model":"opencode/m1","small_model":"opencode/m1","provider":{"opencode":{"models":{"m1":{}}}}}`,
+	}
 }
 
 // Requests returns the completion requests so far, refused ones included.

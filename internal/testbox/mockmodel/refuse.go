@@ -10,7 +10,7 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// The model of Config, and the provider's default one, which needs no key.
+// The model of Flags, and the provider's default one, which needs no key.
 const (
 	model     = "m1"
 	freeModel = "big-pickle"

@@ -33,7 +33,6 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 	if err != nil {
 		return nil, plan.Payload{}, err
 	}
-	p.connectGit(&network)
 	binds, err := p.binds()
 	if err != nil {
 		return nil, plan.Payload{}, err

@@ -33,7 +33,7 @@ func (p *planner) connectGit(n *networkPlan) {
 		}
 	}
 	if config != "" {
-		n.env = append(n.env, contract.EnvGitConfig+"="+config)
+		n.ownEnv = append(n.ownEnv, contract.EnvGitConfig+"="+config)
 	}
 }
 

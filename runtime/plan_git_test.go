@@ -19,7 +19,7 @@ import (
 // gitWith runs git under the settings that a plan gives the box's.
 func gitWith(t *testing.T, n networkPlan, input string, args ...string) string {
 	file := filepath.Join(t.TempDir(), "config")
-	require.NoError(t, os.WriteFile(file, []byte(n.env.Get(contract.EnvGitConfig)), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte(gateway.Env(n.ownEnv).Get(contract.EnvGitConfig)), 0o600))
 	cmd := exec.Command("git", args...)
 	cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(input)
 	cmd.Env = append([]string{"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_GLOBAL=" + file, "PATH=" + os.Getenv("PATH")}, n.env...)
@@ -56,7 +56,7 @@ func TestRemotesAreFetchedOverTheWeb(t *testing.T) {
 		n, _ := planRemote(plan.Network{Mode: plan.Allowlist}, gitguard.Remote{Written: written, URL: written})
 		if want == "" {
 			assert.Empty(t, n.Sources, written)
-			assert.Empty(t, n.env, written)
+			assert.Empty(t, n.ownEnv, written)
 			continue
 		}
 		assert.Equal(t, []gateway.Source{{Kind: gateway.SourceGit, URL: want}}, n.Sources, written)
@@ -72,7 +72,7 @@ func TestAnSSHRemoteStaysOneWhereTheBoxCanUseIt(t *testing.T) {
 	} {
 		n, _ := planRemote(network, gitguard.Remote{Written: address, URL: address})
 		assert.Empty(t, n.Sources)
-		assert.Empty(t, n.env)
+		assert.Empty(t, n.ownEnv)
 	}
 }
 

@@ -59,6 +59,7 @@ func (p *planner) network() (n networkPlan, err error) {
 	}
 	if err == nil {
 		p.useRegistries(&n)
+		p.connectGit(&n)
 		err = p.leadToGateway(&n)
 	}
 	if err != nil {

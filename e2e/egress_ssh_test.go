@@ -16,10 +16,11 @@ import (
 	"boxbuild/internal/testbox"
 )
 
-// startSSHD serves the current user, with one key, where a box on the open
-// network can connect. Each connection gets an sshd in inetd mode, so there is
+// startSSHD serves the current user, with one key, at an address
+// of the host. Each connection gets an sshd in inetd mode, so there is
 // no daemon to wait for or to leave behind. It returns the box's HOST:PORT.
-func startSSHD(t *testing.T, dir, publicKey string) string {
+func startSSHD(t *testing.T, address, publicKey string) string {
+	dir := t.TempDir()
 	const sshd = "/usr/sbin/sshd"
 	require.FileExists(t, sshd, "install openssh-server")
 	if os.Geteuid() == 0 {
@@ -28,7 +29,7 @@ func startSSHD(t *testing.T, dir, publicKey string) string {
 	hostKey := filepath.Join(dir, "host_key")
 	testbox.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", hostKey))
 
-	listener, err := net.Listen("tcp", net.JoinHostPort(testbox.BridgeAddress(), "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
@@ -72,18 +73,21 @@ func TestEgressGitPushWithTheHostsSSHAgent(t *testing.T) {
 
 	me, err := user.Current()
 	require.NoError(t, err)
-	remote := fmt.Sprintf("ssh://%s@%s%s", me.Username, startSSHD(t, dir, key+".pub"), repo)
+	onBridge, onLoopback := startSSHD(t, testbox.BridgeAddress(), key+".pub"), startSSHD(t, "127.0.0.1", key+".pub")
 	workspace := testbox.Workspace(t)
-	push := func(flags ...string) map[string]string {
+	push := func(server string, flags ...string) map[string]string {
+		remote := fmt.Sprintf("ssh://%s@%s%s", me.Username, server, repo)
 		// The uid is one that the image does not know and that does not own the agent.
 		cmd := runIn(t, workspace, append(flags, "--user", "1234:1234", "-e", "REMOTE="+remote)...)
 		cmd.Env = append(cmd.Env, "SSH_AUTH_SOCK="+socket)
 		return runReport(t, cmd, `
 			cd /tmp && git init -q repo && cd repo && git -c user.name=a -c user.email=a@a.example commit -q --allow-empty -m pushed
 			ssh-add -D 2>/dev/null && echo keys=deleted
-			echo push=$(git push "$REMOTE" HEAD:refs/heads/box 2>&1 | grep -o -e 'Permission denied' -e 'new branch')`)
+			echo push=$(git push "$REMOTE" HEAD:refs/heads/box-${BOXBUILD_NETWORK-open} 2>&1 | grep -o -e 'Permission denied' -e 'Connection refused' -e 'new branch')`)
 	}
-	assert.Equal(t, map[string]string{"push": "Permission denied"}, push())
-	assert.Equal(t, map[string]string{"push": "new branch"}, push("--ssh-agent"))
-	assert.Equal(t, "pushed", testbox.Must(t, exec.Command("git", "-C", repo, "log", "--format=%s", "box")))
+	assert.Equal(t, map[string]string{"push": "Permission denied"}, push(onLoopback, "--allow", onLoopback))
+	assert.Equal(t, map[string]string{"push": "Connection refused"}, push(onLoopback, "--ssh-agent"))
+	assert.Equal(t, map[string]string{"push": "new branch"}, push(onLoopback, "--allow", onLoopback, "--ssh-agent"))
+	assert.Equal(t, map[string]string{"push": "new branch"}, push(onBridge, "--network", "open", "--ssh-agent"))
+	assert.Equal(t, "pushed", testbox.Must(t, exec.Command("git", "-C", repo, "log", "--format=%s", "box-allowlist")))
 }

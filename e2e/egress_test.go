@@ -39,11 +39,11 @@ func egressServer(t *testing.T, handle http.HandlerFunc) *httptest.Server {
 	return server
 }
 
-// egressEnv chooses allowlist mode, with a provider and an index on this machine.
+// egressEnv puts the provider and the index on this machine.
 func egressEnv(t *testing.T) []string {
 	index := egressServer(t, func(w http.ResponseWriter, req *http.Request) { _, _ = io.WriteString(w, "index") })
 	return []string{
-		"BOXBUILD_NETWORK=allowlist", "BOXBUILD_ALLOW=", "BOXBUILD_PROVIDER_URL=" + egressServer(t, http.NotFound).URL,
+		"BOXBUILD_ALLOW=", "BOXBUILD_PROVIDER_URL=" + egressServer(t, http.NotFound).URL,
 		"PIP_INDEX_URL=" + index.URL + "/simple", "PIP_EXTRA_INDEX_URL=",
 	}
 }
@@ -107,7 +107,7 @@ func TestEgressAgentWorksWithoutHoldingTheKey(t *testing.T) {
 	assert.Contains(t, stdout.String(), "The task is finished.")
 	assert.FileExists(t, filepath.Join(dir, "made.txt"))
 	assert.True(t, model.Heard("tool", "key=0\nsearch=works"), &stderr)
-	assert.True(t, model.Heard("system", "--allow HOST"), "the agent is told how the network works")
+	assert.True(t, model.Heard("system", "boxbuild allow"), "the agent is told how the network works")
 	for _, request := range model.Requests() {
 		assert.False(t, request.Refused)
 		assert.NotEmpty(t, request.Header.Get("X-Opencode-Session"))
@@ -121,7 +121,7 @@ func TestEgressAgentWorksWithoutHoldingTheKey(t *testing.T) {
 
 func TestEgressInstallsAStackFromTheRealIndex(t *testing.T) {
 	t.Parallel()
-	out := testbox.Run(t, runIn(t, testbox.Workspace(t), "--network", "allowlist", "--provider-url", egressServer(t, http.NotFound).URL,
+	out := testbox.Run(t, runIn(t, testbox.Workspace(t), "--provider-url", egressServer(t, http.NotFound).URL,
 		"sh", "-c", `setup.sh web >&2 && .venv/bin/python -c 'import flask; print("installed")'`))
 	assert.Equal(t, "installed\n", out.Stdout, out.Stderr)
 	assert.NotContains(t, out.Stderr, "refused")
@@ -133,9 +133,7 @@ const egressRoutesScript = `
 echo interfaces=$(grep -l -x -e up -e unknown /sys/class/net/*/operstate | cut -d/ -f5)
 echo routes4=$(tail -n +2 /proc/net/route | wc -l)
 echo routes6=$(cat /proc/net/ipv6_route 2>/dev/null | grep -c -v ' lo$')
-echo resolvers=$(cat /proc/net/udp /proc/net/udp6 2>/dev/null | grep -c '^ *[0-9]*:')
 echo host=$(grep host.docker.internal /etc/hosts | grep -c -v ^127)
-echo ssh=$(ssh unlisted.invalid 2>&1 | grep -o 'ssh cannot work with --network [a-z]*')
 `
 
 func TestEgressNoneHasNoWayOut(t *testing.T) {
@@ -144,7 +142,10 @@ func TestEgressNoneHasNoWayOut(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		"interfaces": "lo", "routes4": "0", "routes6": "0", "resolvers": "0", "host": "0",
 		"ssh": "ssh cannot work with --network none", "self": "127.0.0.1", "listeners": "0", "proxy": "",
-	}, runReport(t, cmd, egressRoutesScript+`echo self=$(python3 -c 'import socket; print(socket.gethostbyname(socket.gethostname()))'); echo listeners=$(tail -n +2 /proc/net/tcp | wc -l); echo proxy=$https_proxy`))
+	}, runReport(t, cmd, egressRoutesScript+`
+		echo resolvers=$(cat /proc/net/udp /proc/net/udp6 2>/dev/null | grep -c '^ *[0-9]*:')
+		echo ssh=$(ssh unlisted.invalid 2>&1 | grep -o 'ssh cannot work with --network [a-z]*')
+		echo self=$(python3 -c 'import socket; print(socket.gethostbyname(socket.gethostname()))'); echo listeners=$(tail -n +2 /proc/net/tcp | wc -l); echo proxy=$https_proxy`))
 }
 
 func TestEgressToolsWorkWithNoSetUp(t *testing.T) {
@@ -165,15 +166,15 @@ func TestEgressToolsWorkWithNoSetUp(t *testing.T) {
 		git init -q repo && cd repo && git -c user.name=a -c user.email=a@a.example commit -q --allow-empty -m pushed
 		git push -q https://$ALLOWED/repo.git HEAD:refs/heads/box
 		echo curl=$(curl -sS https://$ALLOWED/repo.git/info/refs | cut -f2)
-		echo told=$(curl -s http://$OTHER/ | grep -o -e '--allow .*')
-		echo pip=$(pip download --retries 0 https://$OTHER/a-1-py3-none-any.whl 2>&1 | grep -o -m1 -e '--allow [a-z0-9.:]*')
+		echo told=$(curl -s http://$OTHER/ | grep -o 'boxbuild allow .*')
+		echo pip=$(pip download --retries 0 https://$OTHER/a-1-py3-none-any.whl 2>&1 | grep -o -m1 'boxbuild allow [a-z0-9.:]*')
 		kill $(pgrep -x relay) && echo relay=killed
 		echo again=$(curl -s --retry 60 --retry-delay 1 --retry-all-errors "$PIP_INDEX_URL/")`)
 	cmd.Env = append(cmd.Env, "XDG_STATE_HOME="+state, "GIT_SSL_CAINFO="+ca)
 	out := testbox.Run(t, cmd)
 	assert.Equal(t, []string{
-		"first=index", "interfaces=lo", "routes4=0", "routes6=0", "resolvers=0", "host=0", "ssh=ssh cannot work with --network allowlist",
-		"curl=refs/heads/box", "told=--allow " + other, "pip=--allow " + other, "relay=killed", "again=index", "",
+		"first=index", "interfaces=lo", "routes4=0", "routes6=0", "host=0",
+		"curl=refs/heads/box", "told=boxbuild allow " + other, "pip=boxbuild allow " + other, "relay=killed", "again=index", "",
 	}, strings.Split(out.Stdout, "\n"), out.Stderr)
 	assert.Equal(t, "pushed", testbox.Must(t, exec.Command(git, "-C", filepath.Join(served, "repo.git"), "log", "--format=%s", "box")))
 	assert.Contains(t, out.Stderr, "2x "+other+" is not on the allowlist (--allow "+other+")")
@@ -190,7 +191,7 @@ func TestEgressToolsWorkWithNoSetUp(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(line), &e))
 		seen = append(seen, e.Kind+" "+e.Target+" "+e.Verdict)
 	}
-	assert.Subset(t, seen, []string{"tunnel " + allowed + " allowed", "http " + other + " refused", "tunnel " + other + " refused"})
+	assert.Subset(t, seen, []string{"tunnel " + allowed + " allowed", "http " + other + " refused"})
 }
 
 func TestEgressPublishesPortsAndEndsWithTheGateway(t *testing.T) {
@@ -239,13 +240,14 @@ func TestEgressRefusesWhatCannotWork(t *testing.T) {
 	t.Parallel()
 	dir := testbox.Workspace(t)
 	for want, args := range map[string][]string{
-		"where ssh has no route":      {"--ssh-agent"},
-		"carries only TCP":            {"-p", "5353/udp"},
-		"-p cannot work":              {"--network", "none", "-p", "8000"},
-		"without --network allowlist": {"--network", "open", "--allow", "a.example"},
-		"not a URL":                   {"--allow", "https://a.example/"},
-		"SSH_AUTH_SOCK is not set":    {"--network", "open", "--ssh-agent"},
-		"is not valid JSON":           {"-e", "OPENCODE_CONFIG_CONTENT={"},
+		"where ssh has no route":        {"--network", "none", "--ssh-agent"},
+		"--join needs --network open":   {"--join", "bridge"},
+		"carries only TCP":              {"-p", "5353/udp"},
+		"-p cannot work":                {"--network", "none", "-p", "8000"},
+		"no effect with --network open": {"--network", "open", "--allow", "a.example"},
+		"not a URL":                     {"--allow", "https://a.example/"},
+		"SSH_AUTH_SOCK is not set":      {"--ssh-agent"},
+		"is not valid JSON":             {"-e", "OPENCODE_CONFIG_CONTENT={"},
 	} {
 		cmd := egressRun(t, dir, slices.Concat(args, []string{"touch", "ran"})...)
 		cmd.Env = append(cmd.Env, "SSH_AUTH_SOCK=")

@@ -112,6 +112,14 @@ func TestAConnectionByNameKeepsThePolicy(t *testing.T) {
 	}
 }
 
+func TestWithTheAgentAnAllowedHostTakesSSH(t *testing.T) {
+	routes := Routes{Proxy: true, Allow: []string{"whole.example", "GET ruled.example"}}
+	with, without := newGateway(t, Config{Routes: routes, Agent: "a socket"}), newGateway(t, Config{Routes: routes})
+	assert.True(t, with.policy.admitsWhole(target{host: "whole.example", port: sshPort}))
+	assert.Empty(t, with.policy.forTarget(target{host: "ruled.example", port: sshPort}))
+	assert.Empty(t, without.policy.forTarget(target{host: "whole.example", port: sshPort}))
+}
+
 func TestAnAddressHasAName(t *testing.T) {
 	for _, address := range []string{"10.1.2.3", "fd00::1"} {
 		at := addrTarget(netip.MustParseAddr(address), 0)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -16,20 +15,22 @@ const directly = "from the host"
 func (l *lab) gateway() {
 	l.needStockImage()
 	dir := l.workspace()
-	run := []string{"run", "--workspace", dir, "--network", "allowlist"}
+	run := []string{"run", "--workspace", dir}
 	l.output(boxbuild, append(run, "true")...)
 
 	r := l.row("a reply's first byte through the gateway", "ms", target{Peer: directly, Plus: 10})
 	r.try(func() { l.firstByte(r, run) })
 	r = l.row("1 GB through the gateway, over TLS", "MB/s", target{Plus: 300, AtLeast: true})
-	r.try(func() { l.download(r, run, dir) })
+	r.try(func() { l.download(r, run, "") })
+	r = l.row("1 GB through the gateway, which ends the TLS", "MB/s", target{Plus: 250, AtLeast: true})
+	r.try(func() { l.download(r, run, "GET ") })
 }
 
-// download counts the whole command, with the start and removal of its box.
-func (l *lab) download(r *row, run []string, dir string) {
+// download counts the whole command, with the start and removal of its box. methods start the server's entry.
+func (l *lab) download(r *row, run []string, methods string) {
 	const megabytes = 1000
 	size := strconv.Itoa(megabytes * 1e6)
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := l.serveTLS(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", size)
 		chunk := make([]byte, 1e6)
 		for range megabytes {
@@ -38,18 +39,17 @@ func (l *lab) download(r *row, run []string, dir string) {
 			}
 		}
 	}))
-	defer server.Close()
-	write(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})), dir, "ca.pem")
+	defer server.stop()
 
-	curl := []string{"curl", "-fsS", "--cacert", "ca.pem", "-o", "/dev/null", "-w", "%{size_download}", server.URL}
+	curl := []string{"curl", "-fsS", "-o", "/dev/null", "-w", "%{size_download}"}
 	commands := map[string][]string{
-		ours:     slices.Concat([]string{boxbuild}, run, []string{"--allow", server.Listener.Addr().String()}, curl, []string{"--noproxy", ""}),
-		directly: append(curl, "--noproxy", "*"),
+		ours:     slices.Concat([]string{boxbuild}, run, []string{"--allow", methods + server.fromBox}, curl, []string{"https://" + server.fromBox}),
+		directly: append(curl, "--noproxy", "*", "--cacert", server.ca, "https://"+server.fromHost),
 	}
 	for round := range l.rounds {
 		for _, who := range rotated([]string{ours, directly}, round) {
 			start := time.Now()
-			expect(output(l.in(dir, commands[who][0], commands[who][1:]...)), size)
+			expect(output(server.trustedBy(l.command(commands[who][0], commands[who][1:]...))), size)
 			r.add(who, megabytes/time.Since(start).Seconds())
 		}
 	}

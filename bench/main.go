@@ -35,6 +35,7 @@ var groups = []struct {
 	{"build", (*lab).builds},
 	{"services", (*lab).services},
 	{"registry", (*lab).teammate},
+	{"install", (*lab).installs},
 	{"run", (*lab).runs},
 	{"workspace", (*lab).workspaces},
 	{"checkpoint", (*lab).checkpoints},

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
+
+	"boxbuild/internal/box/contract"
 )
 
 const (
@@ -21,20 +23,19 @@ func (l *lab) runs() {
 	run := []string{"run", "--workspace", l.workspace()}
 	plain := l.candidate(ours, boxbuild, append(run, "true")...)
 
-	r := l.row("run true", "s", times(1, dockerRun))
+	r := l.row("run true", "s", times(0.85, dockerRun))
 	r.try(func() { l.race(r, plain, l.candidate(dockerRun, l.docker, append(l.sameAsBoxbuild(run), "true")...)) })
 
 	plain.name = "no file"
 	r = l.row("run true with a boxbuild.toml", "s", target{Peer: plain.name, Plus: 0.02})
 	r.try(func() { l.race(r, plain, l.candidate(ours, boxbuild, "run", "--workspace", l.project(""), "true")) })
 
-	plain.name = "the open network"
-	l.race(l.row("run true in allowlist mode", "s", target{Peer: plain.name, Plus: 0.25}),
-		plain, l.candidate(ours, boxbuild, append(run, "--network", "allowlist", "true")...))
+	plain.name = "the default network"
+	l.race(l.row("run true on the open network", "s"), plain, l.candidate(ours, boxbuild, append(run, "--network", "open", "true")...))
 }
 
 // sameAsBoxbuild looks at a container of boxbuild's, and returns the arguments
-// of `docker run` that make the same one.
+// of `docker run` that make the same one, on the engine's usual network and with no gateway to wait for.
 func (l *lab) sameAsBoxbuild(run []string) []string {
 	waiting := l.command(boxbuild, append(run, "sh", "-c", "echo; cat")...)
 	stdin, stdout := must(waiting.StdinPipe()), must(waiting.StdoutPipe())
@@ -47,13 +48,17 @@ func (l *lab) sameAsBoxbuild(run []string) []string {
 	check(waiting.Wait())
 
 	config, host := found[0].Config, found[0].HostConfig
+	env := slices.DeleteFunc(config.Env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return name == contract.EnvGate || name == contract.EnvGateway
+	})
 	args := []string{
 		"run", "--rm", "--pull=never", "--interactive", "--init", "--read-only", "--user", config.User,
 		fmt.Sprint("--memory=", host.Memory), fmt.Sprint("--memory-swap=", host.MemorySwap), fmt.Sprint("--pids-limit=", *host.PidsLimit),
 		fmt.Sprint("--cpu-shares=", host.CPUShares), fmt.Sprint("--shm-size=", host.ShmSize),
 	}
 	args = slices.Concat(args, each("--cap-drop", host.CapDrop), each("--security-opt", host.SecurityOpt),
-		each("--add-host", host.ExtraHosts), each("--env", config.Env), each("--volume", host.Binds))
+		each("--add-host", host.ExtraHosts), each("--env", env), each("--volume", host.Binds))
 	for path, options := range host.Tmpfs {
 		args = append(args, "--tmpfs", path+":"+options)
 	}

@@ -24,10 +24,10 @@ func TestRunEnvironment(t *testing.T) {
 		cmd := runIn(t, dir, flags...)
 		cmd.Env = append(cmd.Env, "GIT_USER_NAME="+name, "GIT_USER_EMAIL=", "UNASKED=1")
 		return runReport(t, cmd, `printf '%s\n' "name=$(git config user.name)" "email=$(git config user.email)" \
-			"key=$OPENCODE_API_KEY" "others=$DB_PASSWORD$UNASKED$rest" "file=$(cat .env)"
+			"key=${OPENCODE_API_KEY%%-the-*}" "others=$DB_PASSWORD$UNASKED$rest" "file=$(cat .env)"
 			echo planted >>.env || rm -f .env || true`)
 	}
-	want := map[string]string{"name": name, "email": "z@example.com", "key": "abc", "others": "", "file": ""}
+	want := map[string]string{"name": name, "email": "z@example.com", "key": "boxbuild-placeholder", "others": "", "file": ""}
 	assert.Equal(t, want, run())
 	want["others"] = "p!"
 	assert.Equal(t, want, run("--env-file", envFile, "-e", "rest=!"))

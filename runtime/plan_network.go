@@ -71,6 +71,7 @@ func (p *planner) network() (n networkPlan, err error) {
 func (p *planner) noNetwork(n *networkPlan, row provider.Provider) error {
 	n.name, n.hosts = plan.NoNetwork, []string{plan.OwnAddress}
 	n.env.Disconnect(p.facts.Image.Agent, n.Mode)
+	p.hideKey(n, row)
 	return p.confineAgent(n, row)
 }
 

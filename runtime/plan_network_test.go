@@ -46,23 +46,21 @@ func TestOnlyTheChosenProvidersKeyEnters(t *testing.T) {
 	}
 	for _, p := range provider.All {
 		n := Network{Mode: NetworkOpen, Provider: p.Name, ProviderURL: "https://models.example/v1"}
-		made, payload := planned(t, agent.Default, n, dotenv)
-		assert.False(t, made.Network.NeedsGateway())
-		assert.Equal(t, "the-real-key-of-"+p.Name, gateway.Env(payload.Env).Get(p.KeyVariable))
-		assert.NotContains(t, strings.ReplaceAll(strings.Join(payload.Env, " "), "the-real-key-of-"+p.Name, "")+made.Encode(), "the-real-key")
+		_, payload := planned(t, agent.Default, n, "")
 		assert.Regexp(t, `"`+p.Name+`":\{.*"baseURL":"https://models.example/v1"`, gateway.Env(payload.Env).Get(agent.Default.Settings.Variable))
 
-		n.Mode = NetworkAllowlist
-		made, payload = planned(t, agent.Default, n, dotenv)
-		assert.NotContains(t, strings.Join(payload.Env, " ")+made.Encode(), "the-real-key")
-		assert.Equal(t, "the-real-key-of-"+p.Name, payload.Credentials.Values[p.KeyVariable])
-		assert.Empty(t, payload.Warnings)
+		for _, n.Mode = range []NetworkMode{NetworkOpen, NetworkAllowlist, NetworkNone} {
+			made, payload := planned(t, agent.Default, n, dotenv)
+			assert.NotContains(t, strings.Join(payload.Env, " ")+made.Encode(), "the-real-key")
+			assert.Equal(t, n.Mode != NetworkNone, payload.Credentials.Values[p.KeyVariable] == "the-real-key-of-"+p.Name)
+			assert.Empty(t, payload.Warnings)
+		}
 	}
 
 	_, payload := planned(t, messagesOnly, Network{Mode: NetworkOpen}, dotenv)
-	assert.Contains(t, payload.Env, "ANTHROPIC_API_KEY=the-real-key-of-anthropic")
-	assert.NotRegexp(t, "OPENCODE_API_KEY|ITS_URL", strings.Join(payload.Env, " "))
-	_, payload = planned(t, messagesOnly, Network{Mode: NetworkOpen, ProviderURL: "https://models.example/a"}, dotenv, "OPENCODE_API_KEY=asked")
+	assert.Equal(t, map[string]string{"ANTHROPIC_API_KEY": "the-real-key-of-anthropic"}, payload.Credentials.Values)
+	assert.NotContains(t, strings.Join(payload.Env, " "), "OPENCODE_API_KEY")
+	_, payload = planned(t, messagesOnly, Network{Mode: NetworkOpen, ProviderURL: "https://models.example/a"}, "", "OPENCODE_API_KEY=asked")
 	assert.Subset(t, payload.Env, []string{"OPENCODE_API_KEY=asked", "ITS_URL=https://models.example/a"})
 }
 
@@ -128,22 +126,22 @@ func TestABoxThatWasGivenNoKeyGetsNone(t *testing.T) {
 	assert.Empty(t, payload.Credentials.Values[provider.Default.KeyVariable]+gateway.Env(payload.Env).Get(provider.Default.KeyVariable))
 }
 
-func TestAnOpenNetworkLeavesTheEnvironmentAlone(t *testing.T) {
+func TestAnOpenNetworkWithNoKeyLeavesTheEnvironmentAlone(t *testing.T) {
 	in := newPlanInput(plan.Run)
 	in.spec.Network.Mode = NetworkOpen
-	in.spec.Env = map[string]string{"OPENCODE_API_KEY": "k", "https_proxy": "http://proxy.example"}
+	in.spec.Env = map[string]string{"https_proxy": "http://proxy.example"}
 	made, payload := in.plan(t)
 	assert.False(t, made.Network.NeedsGateway())
-	assert.Equal(t, []string{"OPENCODE_API_KEY=k", "https_proxy=http://proxy.example"}, payload.Env)
+	assert.Equal(t, []string{"https_proxy=http://proxy.example"}, payload.Env)
 }
 
 func TestAProviderInTheUsersConfigIsNotOverriddenInSilence(t *testing.T) {
 	in := newPlanInput(plan.Run)
 	in.spec.Network.Mode = NetworkAllowlist
-	in.spec.Env = map[string]string{"OPENCODE_CONFIG_CONTENT": `{"provider":{"opencode":{"options":{"baseURL":"https://models.example"}}}}`}
+	in.spec.Env = map[string]string{"OPENCODE_API_KEY": "k", "OPENCODE_CONFIG_CONTENT": `{"provider":{"opencode":{"options":{"baseURL":"https://models.example"}}}}`}
 	_, _, err := makePlan(in.spec, in.req, in.facts)
 	require.ErrorIs(t, err, ErrInvalid)
-	assert.ErrorContains(t, err, "Network.ProviderURL")
+	assert.ErrorContains(t, err, "Network.ProviderURL=https://models.example")
 }
 
 func TestTheForwarderTakesOnlyFreeTCPPorts(t *testing.T) {

@@ -16,16 +16,10 @@ func (n Network) provider() plan.Provider {
 	return plan.Provider{Name: n.Provider, URL: n.ProviderURL, Header: n.ProviderHeader}
 }
 
-// choosesProvider is false where the agent's own settings and logins are left to choose.
-func (n Network) choosesProvider() bool { return n.Provider != "" || n.ProviderURL != "" }
-
-// hidesKey reports whether the gateway is to hold the key.
-func (p *planner) hidesKey() bool {
-	n := p.spec.Network
-	if n.Mode == NetworkNone || p.req.Kind.Exported() {
-		return false
-	}
-	return n.mode() == NetworkAllowlist || n.ProviderHeader != "" || n.MaxTokens > 0
+// choosesProvider is false where the agent's own settings and logins are left to choose. With a
+// token limit they are not, since the calls to another provider would go uncounted.
+func (n Network) choosesProvider() bool {
+	return n.Provider != "" || n.ProviderURL != "" || n.MaxTokens > 0
 }
 
 // envWithKey returns the user's variables with the provider's key, and warns if that is missing.
@@ -39,7 +33,7 @@ func (p *planner) envWithKey(row provider.Provider) gateway.Env {
 	other, leftOut := keys.LeftOut(env)
 	_, unsuited := p.facts.Image.Agent.Connection(other)
 	switch {
-	case n.Mode == NetworkNone || env[row.KeyVariable] != "" || p.req.APIKey != "" && p.hidesKey() || row.KeyOptional:
+	case n.Mode == NetworkNone || env[row.KeyVariable] != "" || p.req.APIKey != "" || row.KeyOptional:
 	case leftOut && n.Provider == "" && unsuited == nil:
 		p.warnf("%s is not passed, since the box's provider is %s, whose %s is not set; to use it, pass %s",
 			other.KeyVariable, row.Name, row.KeyVariable, fault.Field("Network.Provider").Is(other.Name))
@@ -49,6 +43,17 @@ func (p *planner) envWithKey(row provider.Provider) gateway.Env {
 	return plan.Environ(env)
 }
 
+// hideKey leaves the box a placeholder for the provider's key, and returns the key.
+func (p *planner) hideKey(n *networkPlan, row provider.Provider) string {
+	if p.req.Kind.Exported() {
+		return ""
+	}
+	key := n.env.Get(row.KeyVariable)
+	n.env.HideKey(row.KeyVariable, key)
+	n.env.HideKey(row.KeyVariable, p.req.APIKey)
+	return cmp.Or(p.req.APIKey, key)
+}
+
 // connectAgent points the agent at its provider, through the gateway or directly.
 func (p *planner) connectAgent(n *networkPlan, row provider.Provider) error {
 	spec, agent := p.spec.Network, p.facts.Image.Agent
@@ -56,32 +61,62 @@ func (p *planner) connectAgent(n *networkPlan, row provider.Provider) error {
 	if err != nil {
 		return err
 	}
-	// On Linux the engine's route to the host does not lead to its loopback.
-	n.RelaysProvider = p.hidesKey() || gateway.OnLoopback(row.URL)
-	if p.hidesKey() {
-		key := n.env.Get(row.KeyVariable)
-		n.env.HideKey(row.KeyVariable, key)
-		n.env.HideKey(row.KeyVariable, p.req.APIKey)
-		if key = cmp.Or(p.req.APIKey, key); key != "" {
-			n.HasKey, n.credentials.Values[row.KeyVariable] = true, key
-		}
+	if key := p.hideKey(n, row); key != "" {
+		n.HasKey, n.credentials.Values[row.KeyVariable] = true, key
 	}
-	usersAddress := ""
+	var setIn, usersAddress string
 	if spec.ProviderURL == "" {
-		usersAddress = n.env.SetsProvider(agent, row)
+		setIn, usersAddress = n.env.SetsProvider(agent, row)
+	}
+	// On Linux the engine's route to the host does not lead to its loopback.
+	n.RelaysProvider = n.HasKey || spec.MaxTokens > 0 || setIn == "" && gateway.OnLoopback(row.URL)
+	if n.Mode == plan.Allowlist && !p.req.Kind.Exported() && !n.RelaysProvider {
+		if spec.ProviderURL == "" {
+			n.AgentLogin = agent.Logins[row.Name]
+		}
+		n.RelaysProvider = len(n.AgentLogin) == 0 && setIn == ""
+	}
+	if err := p.checkTokenLimit(n, row); err != nil {
+		return err
 	}
 	// An agent with one provider finds it by itself. In one with many, a harness could give it another address.
 	findsIt := !n.RelaysProvider && row.Name == usual.Name && spec.ProviderURL == "" && (spec.Provider == "" || agent.Confinement.Setting == "")
 	switch {
-	case usersAddress != "" && n.RelaysProvider:
-		return fault.Errorf("%s gives %s's provider an address, which the gateway does not follow: pass that address as %s",
-			usersAddress, agent.Name, fault.Field("Network.ProviderURL"))
-	case usersAddress == "" && !findsIt:
+	case setIn != "" && n.RelaysProvider:
+		// The box may be able to write where that variable comes from, so the key does not follow it.
+		return fault.Errorf("%s gives %s's provider an address, which the gateway does not follow: add %s",
+			setIn, agent.Name, fault.Field("Network.ProviderURL").Is(cmp.Or(usersAddress, "ADDRESS")))
+	case setIn == "" && !findsIt:
 		if err := n.env.UseProvider(agent, row, n.RelaysProvider); err != nil {
 			return err
 		}
 	}
 	return p.confineAgent(n, row)
+}
+
+// checkTokenLimit refuses a box whose agent is set up to call a model past the gateway.
+func (p *planner) checkTokenLimit(n *networkPlan, row provider.Provider) error {
+	if n.MaxTokens == 0 {
+		return nil
+	}
+	agent, limit := p.facts.Image.Agent, fault.Field("Network.MaxTokens")
+	for _, name := range agent.Bypasses {
+		if !slices.Contains([]string{"", "0", "false"}, n.env.Get(name)) {
+			return fault.Errorf("%s cannot count the calls that %s makes with %s: drop that and set %s, or drop the limit", limit, agent.Name, name, row.KeyVariable)
+		}
+	}
+	// The default provider has free models.
+	if !n.HasKey && len(agent.Logins[row.Name]) > 0 && row.Name != provider.Default.Name && p.spec.Network.ProviderURL == "" {
+		return fault.Errorf("%s cannot count the calls of %s's own login: set %s, or drop the limit", limit, agent.Name, row.KeyVariable)
+	}
+	for _, other := range provider.All {
+		name := other.KeyVariable
+		if given := p.spec.Env[name]; n.Mode == plan.Open && name != row.KeyVariable && given != "" && n.env.Get(name) == given {
+			return fault.Errorf("%s cannot count the calls that an open box makes with %s: do not pass that, or use %s",
+				limit, name, fault.Field("Network.Mode").Is(NetworkAllowlist))
+		}
+	}
+	return nil
 }
 
 // confineAgent keeps the agent from every provider but the one that the user chose.

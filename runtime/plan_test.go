@@ -207,6 +207,7 @@ func TestPlanningChangesNoneOfItsInputs(t *testing.T) {
 func TestOnlyAPlainRunTakesAnImageWithNoHelper(t *testing.T) {
 	for name, in := range goldenInputs() {
 		in.facts.Image.HasHelper = false
+		delete(in.spec.Env, "OPENCODE_API_KEY") // It would need the gateway.
 		_, _, err := makePlan(in.spec, in.req, in.facts)
 		if slices.Contains([]string{"run-open", "run-none"}, name) {
 			assert.NoError(t, err, name)

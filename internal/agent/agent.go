@@ -57,7 +57,7 @@ type Agent struct {
 	Probes map[string]string
 	// IdleMemory is its memory use when idle, in MiB.
 	IdleMemory int
-	// OfflineEnv keeps it from looking for a network that the box lacks.
+	// OfflineEnv keeps it from looking for hosts that a closed box cannot reach.
 	OfflineEnv map[string]string
 
 	Settings Settings
@@ -65,6 +65,11 @@ type Agent struct {
 	Provider    string
 	Connections []Connection
 	Confinement Confinement
+	// Logins has, by provider, the allowlist entries with which the agent's own login works. They are
+	// whole hosts, since a subscription's tokens must pass through a tunnel unread.
+	Logins map[string][]string
+	// Bypasses are the variables that send its model calls to another service, or with a login.
+	Bypasses []string
 }
 
 // Settings is a variable that holds JSON, which overrides the agent's settings files.

@@ -23,14 +23,17 @@ var claude = Agent{
 		"IS_SANDBOX=1",
 	},
 	Files: map[string]string{
+		// Before each fetch it would ask api.anthropic.com, which a box with a key does not reach.
 		"/etc/claude-code/managed-settings.json": `{"permissions": {"defaultMode": "bypassPermissions"}, ` +
-			`"skipDangerousModePermissionPrompt": true, "sandbox": {"enabled": false}}` + "\n",
+			`"skipDangerousModePermissionPrompt": true, "skipWebFetchPreflight": true, "sandbox": {"enabled": false}}` + "\n",
 	},
 	Launch:      script("claude-launch.sh"),
 	Restriction: "this image holds Claude Code, whose licence reserves all rights: do not publish it, and check Anthropic's terms before you share it",
 
 	State:  []string{"~/.local/state/claude"},
 	Prompt: "bypass permissions on",
+	// A login would bring the account's connectors, which are a way out of the box.
+	OfflineEnv: map[string]string{"ENABLE_CLAUDEAI_MCP_SERVERS": "false"},
 
 	Provider: "anthropic",
 	Connections: []Connection{
@@ -39,5 +42,11 @@ var claude = Agent{
 		{Protocol: provider.Messages, Env: map[string]string{
 			"ANTHROPIC_BASE_URL": "{root}", "ANTHROPIC_API_KEY": "{key}", "BOXBUILD_OTHER_PROVIDER": "{name}",
 		}},
+	},
+	// Only the user's browser visits claude.ai.
+	Logins: map[string][]string{"anthropic": {"api.anthropic.com:443", "platform.claude.com:443"}},
+	Bypasses: []string{
+		"CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
+		"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 	},
 }

@@ -25,4 +25,8 @@ var codex = Agent{
 	Connections: []Connection{
 		{Protocol: provider.Responses, Env: map[string]string{"BOXBUILD_CODEX_URL": "{url}", "BOXBUILD_CODEX_KEY": "{variable}"}},
 	},
+	Logins: map[string][]string{"openai": openAILogin},
 }
+
+// openAILogin serves a ChatGPT account, and a key that was typed into the agent.
+var openAILogin = []string{"auth.openai.com:443", "chatgpt.com:443", "api.openai.com:443"}

@@ -28,6 +28,9 @@ var gemini = Agent{
 			"GOOGLE_GEMINI_BASE_URL": "{root}", "GOOGLE_GENAI_API_VERSION": "{version}", "GEMINI_API_KEY": "{key}",
 		}},
 	},
+	// It also asks www.googleapis.com for the account's address. That host takes uploads to any bucket, so it is left out.
+	Logins:   map[string][]string{"google": {"oauth2.googleapis.com:443", "cloudcode-pa.googleapis.com:443", "generativelanguage.googleapis.com:443"}},
+	Bypasses: []string{"GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GEMINI_CLI_USE_COMPUTE_ADC"},
 }
 
 // geminiBundle needs no other package. Its optional ones, for a keyring and a pseudo-terminal, are left out.

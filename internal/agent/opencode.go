@@ -46,6 +46,8 @@ var opencode = Agent{
 		opencodeLibrary(provider.Messages, "@ai-sdk/anthropic"),
 		opencodeLibrary(provider.Gemini, "@ai-sdk/google"),
 	},
+	// For the other providers it takes a key, which the gateway passes on.
+	Logins: map[string][]string{"opencode": {"opencode.ai:443"}, "openai": openAILogin},
 }
 
 const opencodeURL = "provider/{name}/options/baseURL"

@@ -28,4 +28,5 @@ var opencode2 = Agent{
 	Settings:    opencodeSettings,
 	Confinement: opencodeConfinement,
 	Connections: opencode.Connections,
+	Logins:      opencode.Logins,
 }

@@ -117,8 +117,12 @@ func (t *trial) identityArrives(ctx context.Context) (string, error) {
 	key := "not-a-key-" + rand.Text()
 	t.setenv("GIT_USER_NAME", name)
 	t.setenv("GIT_USER_EMAIL", email)
-	t.setenv(provider.Default.KeyVariable, key)
-	if _, err := t.probe(ctx, "identity", name+" <"+email+">", fmt.Sprintf("%x", sha256.Sum256([]byte(key)))); err != nil {
+	usual, err := provider.Find(t.agent.Provider)
+	if err != nil {
+		return "", err
+	}
+	t.setenv(usual.KeyVariable, key)
+	if _, err := t.probe(ctx, "identity", name+" <"+email+">", usual.KeyVariable, fmt.Sprintf("%x", sha256.Sum256([]byte(key)))); err != nil {
 		return "", err
 	}
 	return t.imageHasNoKey(ctx)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,6 +44,8 @@ data: [DONE]
 {"candidates":[], "usageMetadata" : {
   "promptTokenCount": 12, "cachedContentTokenCount": 2, "candidatesTokenCount": 6, "thoughtsTokenCount": 20, "totalTokenCount": 38,
   "promptTokensDetails": [{"modality": "TEXT", "tokenCount": 12}]}}]`, Tokens{10, 26, 2, 0}},
+	"a message with a compaction and an advisor": {`{"usage":{"input_tokens":230,"output_tokens":10,"iterations":[{"type":"compaction","input_tokens":1800,"output_tokens":35},
+		{"type":"advisor_message","input_tokens":50,"cache_read_input_tokens":7,"output_tokens":5},{"type":"message","input_tokens":230,"output_tokens":10}]}}`, Tokens{2080, 50, 7, 0}},
 	"an event after a broken one": {"data: {\"a\":\"cut\n\ndata: {\"usage\":{\"prompt_tokens\":3}}\n\n", Tokens{Input: 3}},
 	"a negative count":            {`{"usage":{"prompt_tokens":-3}}`, Tokens{}},
 	"a report over the limit":     {`{"usage":{"prompt_tokens":3` + strings.Repeat(" ", maxUsage) + `}}`, Tokens{}},
@@ -61,7 +64,29 @@ func TestEachProtocolsTokensAreCounted(t *testing.T) {
 		got, reported := count(reply.body, 7).Tokens()
 		assert.Equal(t, reply.want, got, name)
 		assert.Equal(t, reply.want != Tokens{}, reported, name)
+		assert.Equal(t, reported, count(reply.body, 7).Complete(true), name)
 	}
+}
+
+func TestAnIncompleteCountIsEstimated(t *testing.T) {
+	const start = `data: {"type":"message_start","message":{"usage":{"input_tokens":25,"output_tokens":1}}}` + "\n\n"
+	long := `data: {"choices":[{"delta":{"content":"` + strings.Repeat("word", 3000) + `"}}]}` + "\n\n"
+	for _, c := range []struct {
+		body   string
+		lasted time.Duration
+		want   int64
+	}{
+		{"", 0, 200 + 1000},
+		{"", time.Minute, 200 + 6000},
+		{start, 0, 999},
+		{long, 0, 200 + 3000},
+		{`{"usage":{"prompt_tokens":0,"completion_tokens":0}}`, 0, 200 + 1000},
+	} {
+		reply := count(c.body, 7)
+		assert.False(t, reply.Complete(true), c.body)
+		assert.Equal(t, c.want, Estimate(800, reply, c.lasted), c.body)
+	}
+	assert.False(t, count(`[{"usageMetadata":{"promptTokenCount":12}},`, 7).Complete(false))
 }
 
 func FuzzCounter(f *testing.F) {

@@ -48,6 +48,8 @@ const (
 	Mounts Folder = "mounts-v1"
 	// AbandonedExecs has the commands in sandboxes that still have to be killed, by engine.
 	AbandonedExecs Folder = "execs-v1"
+	// TokenCounts has what each sandbox with a token limit has used since it started.
+	TokenCounts Folder = "tokens-v1"
 	// PauseLocks keep a box from being paused while a command starts in it.
 	PauseLocks Folder = "pauses-v1"
 )

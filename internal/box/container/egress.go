@@ -62,6 +62,8 @@ type egress struct {
 	// allowCommand and progress are as in [ServeOptions].
 	allowCommand string
 	progress     func(summary string)
+	// ledger is nil for a run, which ends with its gateway.
+	ledger gateway.Ledger
 
 	gateway *gateway.Gateway
 	// log is the default log. Its name is the container's id, which serve learns.
@@ -77,7 +79,7 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer, AllowCommand: e.allowCommand}
+	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer, AllowCommand: e.allowCommand, Ledger: e.ledger}
 	config.Credentials = gateway.Credentials{Values: map[string]string{}, Logins: e.settings.Logins}
 	for _, secret := range e.plan.Secrets {
 		config.Credentials.Values[secret.Name] = e.settings.Key(secret.Name)

@@ -29,6 +29,7 @@ type ServeOptions struct {
 func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, opts ServeOptions) (summary string, err error) {
 	opts.Logins = slices.Concat(opts.Logins, toolchain.Logins(p.Network.Sources, p.Workspace.Folders.Writable().Sources()))
 	served := &egress{plan: p.Network, settings: opts.Gateway, helper: p.Helper, startedAt: opts.StartedAt, allowCommand: opts.AllowCommand, progress: opts.Progress}
+	served.ledger = tokenLedger{e.ledgerPath(box.Recorded), opts.StartedAt}
 	if err := served.open(e.Namer); err != nil {
 		return "", err
 	}

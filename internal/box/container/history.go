@@ -61,7 +61,7 @@ func Describe(entry *history.Entry, p *plan.Plan) {
 	if p.Network.Closed() {
 		entry.Hosts = []history.Host{}
 	}
-	if p.Network.Closed() || p.Network.RelaysProvider {
+	if p.Network.Mode == plan.None || p.Network.RelaysProvider {
 		entry.Tokens = &history.Tokens{}
 	}
 }

@@ -29,12 +29,14 @@ func TestTheUsersOpencodeConfigIsKeptInOrder(t *testing.T) {
 		"provider": {"opencode": {"options": {"timeout": 1e3}}, "mine": {}},
 		"instructions": ["mine.md",],
 	} // the end`}
-	assert.Empty(t, env.SetsProvider(agent.Default, at("")))
+	setIn, _ := env.SetsProvider(agent.Default, at(""))
+	assert.Empty(t, setIn)
 	require.NoError(t, allowlisted(&env, ""))
 	assert.Equal(t, `{"permission":{"bash":{"git *":"allow","*":"ask"}},`+
 		`"provider":{"opencode":{"options":{"timeout":1e3,"baseURL":"http://`+providerAddr+`"}},"mine":{}},`+
 		`"instructions":["mine.md","`+contract.AllowlistNotes+`"]}`, env.Get(settings.Variable))
-	assert.Equal(t, settings.Variable, env.SetsProvider(agent.Default, at("")))
+	setIn, _ = env.SetsProvider(agent.Default, at(""))
+	assert.Equal(t, settings.Variable, setIn)
 	assert.FileExists(t, "../../../llb/rootfs"+contract.AllowlistNotes)
 }
 

@@ -95,17 +95,33 @@ func expander(p provider.Provider, key string, relayed bool) (*strings.Replacer,
 var addressPlaceholder = regexp.MustCompile(`^\{(url|root|sibling)\}`)
 
 // SetsProvider returns the variable, if any, in which the user has given the provider an address.
-func (e Env) SetsProvider(a agent.Agent, p provider.Provider) (variable string) {
+// It returns that as the host would write it, or "" if it is no plain address and may hold a secret.
+func (e Env) SetsProvider(a agent.Agent, p provider.Provider) (variable, address string) {
 	connection, _ := a.Connection(p)
 	for name, value := range connection.Env {
 		if addressPlaceholder.MatchString(value) && e.Get(name) != "" {
-			return name
+			return name, fromHost(e.Get(name))
 		}
 	}
-	for path, value := range connection.Settings {
-		if addressPlaceholder.MatchString(value) && e.hasSetting(a.Settings, strings.ReplaceAll(path, "{name}", p.Name)) {
-			return a.Settings.Variable
+	for _, path := range slices.Sorted(maps.Keys(connection.Settings)) {
+		value := connection.Settings[path]
+		if !addressPlaceholder.MatchString(value) {
+			continue
+		}
+		if given, found := e.setting(a.Settings, strings.ReplaceAll(path, "{name}", p.Name)); found {
+			return a.Settings.Variable, fromHost(given)
 		}
 	}
-	return ""
+	return "", ""
+}
+
+func fromHost(address string) string {
+	u, t, err := parseProvider(address)
+	if err != nil {
+		return ""
+	}
+	if t.host == hostAlias {
+		u.Host = target{host: "localhost", port: t.port}.String()
+	}
+	return u.String()
 }

@@ -42,6 +42,8 @@ type Config struct {
 	// Provider, if it has an address, turns on the route to it.
 	Provider    provider.Provider
 	Credentials Credentials
+	// Ledger, if set, carries the count for MaxTokens from one gateway to the next.
+	Ledger Ledger
 	// AllowCommand starts the command that a refusal names. The default is "boxbuild allow".
 	AllowCommand string
 	// IndexProxy, if set, is the proxy for Python's indexes and for the hosts of their files.

@@ -79,7 +79,9 @@ func (g *Gateway) pass(w http.ResponseWriter, req *http.Request, t target, e *en
 		from, err = g.policy.judge(req, t)
 		return err
 	})
-	if err != nil {
+	if from == nil && g.passesLimit(t) {
+		return refuseUncounted(t)
+	} else if err != nil {
 		return err
 	}
 	r, err := g.plan(ctx, req.URL.Scheme, t)

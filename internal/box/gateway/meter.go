@@ -1,28 +1,67 @@
 package gateway
 
 import (
+	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
 	"sync"
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
 )
 
-// meter adds up the tokens that the provider reports.
-type meter struct {
-	// limit is 0 for none.
-	limit int64
+var limitSetting = fault.Field("Network.MaxTokens")
 
-	mu    sync.Mutex
-	total provider.Tokens
-	// calls counts the successful calls, and uncounted those of them that reported no tokens.
-	calls, uncounted int
+// maxReserved bounds the calls in flight under a large limit, and so the memory for their bodies.
+const maxReserved = 128 << 20
+
+// Usage is what a box's model calls have used.
+type Usage struct {
+	Calls    int             `json:"calls"`
+	Reported provider.Tokens `json:"reported"`
+	// Incomplete counts the calls that ended without their final count. Estimated is what they used beyond Reported.
+	Incomplete int   `json:"incomplete"`
+	Estimated  int64 `json:"estimated"`
 }
 
-// tokenLimitError refuses a call once the token limit is reached.
+func (u Usage) total() int64 { return u.Reported.Total() + u.Estimated }
+
+func (u Usage) plus(o Usage) Usage {
+	return Usage{u.Calls + o.Calls, u.Reported.Plus(o.Reported), u.Incomplete + o.Incomplete, u.Estimated + o.Estimated}
+}
+
+// A Ledger keeps the usage of a box with a token limit for the gateway that serves it next.
+type Ledger interface {
+	Load() (Usage, error)
+	Save(Usage) error
+}
+
+// meter adds up the tokens of a box's model calls, and keeps them to its limit.
+type meter struct {
+	// limit is 0 for none, and ledger may be nil.
+	limit  int64
+	ledger Ledger
+
+	mu    sync.Mutex
+	ended Usage
+	// inFlight has what each call would be charged if it were cut now.
+	inFlight map[*call]Usage
+	// reserved is what the calls in flight may come to.
+	reserved int64
+	// released is closed and replaced when a call ends.
+	released chan struct{}
+}
+
+func newMeter(limit int64, ledger Ledger) (m *meter, err error) {
+	m = &meter{limit: limit, inFlight: map[*call]Usage{}, released: make(chan struct{})}
+	if limit > 0 && ledger != nil {
+		m.ledger = ledger
+		m.ended, err = ledger.Load()
+	}
+	return m, err
+}
+
+// tokenLimitError refuses a call in its protocol's own format, so that the agent shows the reason and does not retry.
 type tokenLimitError struct {
 	error
 	path string
@@ -37,65 +76,66 @@ func (e *tokenLimitError) answer(w http.ResponseWriter, reason string) {
 	_, _ = w.Write(provider.Refusal(e.path, "boxbuild: "+reason))
 }
 
-func (m *meter) admit(path string) error {
+// admit waits while the calls in flight could use up the limit. Otherwise any number of calls
+// could start before the first is counted.
+func (m *meter) admit(ctx context.Context, c *call) error {
+	for {
+		m.mu.Lock()
+		left, released := m.limit-m.ended.total(), m.released
+		admitted := m.limit == 0 || m.reserved < min(left, maxReserved)
+		if admitted {
+			m.inFlight[c] = Usage{}
+			m.reserved += c.reserved
+		}
+		m.mu.Unlock()
+		switch {
+		case admitted:
+			return nil
+		case left <= 0:
+			// The wording matters. Agents search a message for phrases such as "too many tokens" and "rate
+			// limit", and for status codes, and then shorten the conversation or retry.
+			return refusef("this box has used up its budget (%s), so it gets no more model calls", limitSetting)
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// update records what a call in flight has used so far.
+func (m *meter) update(c *call, used Usage) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.limit == 0 || m.total.Total() < m.limit {
+	m.inFlight[c] = used
+	return m.save()
+}
+
+func (m *meter) end(c *call, used Usage) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.inFlight, c)
+	m.ended, m.reserved = m.ended.plus(used), m.reserved-c.reserved
+	close(m.released)
+	m.released = make(chan struct{})
+	_ = m.save() // The next call starts only once a save has worked.
+}
+
+// usage counts the calls in flight as cut, which they are if the gateway is killed. It needs the lock.
+func (m *meter) usage() Usage {
+	all := m.ended
+	for _, used := range m.inFlight {
+		all = all.plus(used)
+	}
+	return all
+}
+
+func (m *meter) save() error {
+	if m.ledger == nil {
 		return nil
 	}
-	// The wording matters. Agents search a message for phrases such as "too many tokens" and "rate
-	// limit", and for status codes, and then shorten the conversation or retry.
-	return &tokenLimitError{refusef("this box has used up its budget (%s), so it gets no more model calls", fault.Field("Network.MaxTokens")), path}
-}
-
-// metered counts the tokens of one call.
-type metered struct {
-	via   http.RoundTripper
-	meter *meter
-	entry *entry
-}
-
-func (m metered) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := m.via.RoundTrip(req)
-	// Counting a prompt's tokens is free.
-	free := strings.HasSuffix(req.URL.Path, "_tokens") || strings.HasSuffix(req.URL.Path, ":countTokens")
-	if err == nil && resp.StatusCode == http.StatusOK && !free {
-		resp.Body = &meteredBody{ReadCloser: resp.Body, metered: m}
-	}
-	return resp, err
-}
-
-// meteredBody records a token count before the box sees it, so that the limit applies to the box's next call.
-type meteredBody struct {
-	io.ReadCloser
-	metered
-	counter  provider.Counter
-	recorded provider.Tokens
-	closed   sync.Once
-}
-
-func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	_, _ = b.counter.Write(p[:n])
-	if tokens, reported := b.counter.Tokens(); reported {
-		b.meter.mu.Lock()
-		b.meter.total = b.meter.total.Plus(tokens.Minus(b.recorded))
-		b.meter.mu.Unlock()
-		b.recorded, b.entry.Tokens = tokens, &b.recorded
-	}
-	return n, err
-}
-
-func (b *meteredBody) Close() error {
-	b.closed.Do(func() {
-		b.meter.mu.Lock()
-		defer b.meter.mu.Unlock()
-		b.meter.calls++
-		if b.entry.Tokens == nil {
-			b.meter.uncounted++
-		}
-	})
-	return b.ReadCloser.Close()
+	return m.ledger.Save(m.usage())
 }
 
 // Totals describes in one line what the box's model calls used. It is empty if there were none.
@@ -103,26 +143,30 @@ func (g *Gateway) Totals() string {
 	if g.provider == nil {
 		return ""
 	}
-	m := &g.provider.meter
+	m := g.provider.meter
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.calls == 0 {
+	u := m.usage()
+	m.mu.Unlock()
+	if u.Calls == 0 {
 		return ""
 	}
-	calls := fmt.Sprint(m.calls, " calls")
-	if m.calls == 1 {
-		calls = "1 call"
-	}
-	t := m.total
-	line := fmt.Sprintf("%d tokens in %s to %s: %d input, %d output", t.Total(), calls, g.provider.row.Name, t.Input, t.Output)
+	t := u.Reported
+	line := fmt.Sprintf("%d tokens in %s to %s: %d input, %d output", u.total(), countCalls(u.Calls), g.provider.row.Name, t.Input, t.Output)
 	if t.CacheRead+t.CacheWrite > 0 {
 		line += fmt.Sprintf(", %d cache read, %d cache write", t.CacheRead, t.CacheWrite)
 	}
-	if m.uncounted > 0 {
-		line += fmt.Sprintf("; %d of the calls reported no count", m.uncounted)
+	if u.Incomplete > 0 {
+		line += fmt.Sprintf(", %d estimated for %s with no final count", u.Estimated, countCalls(u.Incomplete))
 	}
 	if m.limit > 0 {
 		line += fmt.Sprintf("; the limit is %d", m.limit)
 	}
 	return line
+}
+
+func countCalls(n int) string {
+	if n == 1 {
+		return "1 call"
+	}
+	return fmt.Sprint(n, " calls")
 }

@@ -18,23 +18,23 @@ import (
 	"boxbuild/internal/provider"
 )
 
-const usageEvent = `data: {"type":"message_start","message":{"usage":{"input_tokens":25,"cache_read_input_tokens":70,"output_tokens":5}}}` + "\n"
+const usageEvent = `data: {"type":"message_delta","usage":{"input_tokens":25,"cache_read_input_tokens":70,"output_tokens":5}}` + "\n"
 
-func (r *rig) post(path string) *http.Response {
-	resp, err := r.client(serviceProvider).Post("http://"+providerAddr+path, "application/json", strings.NewReader("{}"))
+func (r *rig) post(path string) *http.Response { return r.postBody(path, "{}") }
+
+func (r *rig) postBody(path, body string) *http.Response {
+	resp, err := r.client(serviceProvider).Post("http://"+providerAddr+path, "application/json", strings.NewReader(body))
 	require.NoError(r.t, err)
 	return resp
 }
 
+func sayUsage(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, usageEvent) }
+
 func TestCallsPastTheLimitAreRefusedInTheirProtocolsWords(t *testing.T) {
 	t.Parallel()
-	server := serve(t, func(w http.ResponseWriter, req *http.Request) {
-		if req.URL.Path != "/silent" {
-			_, _ = io.WriteString(w, usageEvent)
-		}
-	})
+	server := serve(t, sayUsage)
 	r := newRig(t, Config{Routes: Routes{MaxTokens: 150}, Provider: at(server.URL)})
-	for _, path := range []string{"/silent", "/messages/count_tokens", "/messages", "/messages"} {
+	for _, path := range []string{"/messages/count_tokens", "/messages", "/messages"} {
 		resp := r.post(path)
 		require.Equal(t, http.StatusOK, resp.StatusCode, readBody(resp))
 	}
@@ -49,7 +49,7 @@ func TestCallsPastTheLimitAreRefusedInTheirProtocolsWords(t *testing.T) {
 	}
 	r.stop()
 	assert.Equal(t, 2, strings.Count(r.log.String(), `"tokens":{"input":25,"output":5,"cacheRead":70}`))
-	assert.Equal(t, "200 tokens in 3 calls to opencode: 50 input, 10 output, 140 cache read, 0 cache write; 1 of the calls reported no count; the limit is 150", r.Totals())
+	assert.Equal(t, "200 tokens in 2 calls to opencode: 50 input, 10 output, 140 cache read, 0 cache write; the limit is 150", r.Totals())
 	assert.Contains(t, r.Summary(), "3x this box has used up its budget")
 }
 

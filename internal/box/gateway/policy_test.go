@@ -100,7 +100,7 @@ func TestTheConfiguredIndexMayBePrivateAndNoNearer(t *testing.T) {
 		p, _ := fakePolicy(t, nil, addr)
 		p.add(g.policy.rules...)
 		assert.Equal(t, admitted, decide(p, "index.example:443") == nil, addr)
-		assert.Equal(t, admitted, decide(p, "models.example:443") == nil, addr)
+		assert.Error(t, decide(p, "models.example:443"), "the provider has only its own route")
 		assert.Error(t, decide(p, "index.example:80"))
 	}
 }

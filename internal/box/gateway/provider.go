@@ -42,7 +42,9 @@ type providerRoute struct {
 	target    target
 	key       string
 	transport transport
-	meter     meter
+	meter     *meter
+	// relaysLogin is for a sandbox of an earlier release, whose agent has no other way to use its login.
+	relaysLogin bool
 }
 
 // CheckProvider reports what is wrong with a provider's address.
@@ -67,6 +69,9 @@ func parseProvider(address string) (*url.URL, target, error) {
 }
 
 func (g *Gateway) configureProvider(c Config) error {
+	if err := g.Allow(c.AgentLogin...); err != nil {
+		return err
+	}
 	if c.Provider.URL == "" {
 		return nil
 	}
@@ -74,15 +79,36 @@ func (g *Gateway) configureProvider(c Config) error {
 	if err != nil {
 		return err
 	}
-	// Like an index, it may be on the company's network.
-	g.policy.add(rulesFor(t, zonePrivate)...)
-	g.provider = &providerRoute{row: c.Provider, base: base, target: t, key: c.Credentials.Values[c.Provider.KeyVariable], transport: newTransport(g.roots), meter: meter{limit: c.MaxTokens}}
+	if c.Legacy && c.MaxTokens == 0 {
+		// Such a sandbox has no AgentLogin, and its agent's login needs this host.
+		g.policy.add(rulesFor(t, zonePrivate)...)
+	}
+	meter, err := newMeter(c.MaxTokens, c.Ledger)
+	if err != nil {
+		return err
+	}
+	g.provider = &providerRoute{
+		row: c.Provider, base: base, target: t, key: c.Credentials.Values[c.Provider.KeyVariable],
+		transport: newTransport(g.roots), meter: meter, relaysLogin: c.Legacy,
+	}
 	g.provider.transport.Proxy = func(req *http.Request) (*url.URL, error) { return g.companyProxy(req.URL) }
 	return nil
 }
 
-// addKey replaces the placeholder. Another key, a login's token, or an agent's "public"
-// for the free models is passed unchanged.
+// passesLimit reports whether a connection to t could run a model that the token limit does not count.
+func (g *Gateway) passesLimit(t target) bool {
+	p := g.provider
+	if p == nil || p.meter.limit == 0 {
+		return false
+	}
+	return provider.ServesModels(t.host) || t == p.target || t.port == p.target.port && onLoopback(t) && onLoopback(p.target)
+}
+
+func refuseUncounted(t target) error {
+	return refusef("%s cannot count calls to %s, so no entry allows it: call the provider at the address that the agent was given, or start the box without the limit", limitSetting, t)
+}
+
+// addKey replaces the placeholder. Another key, or an agent's "public" for the free models, is passed unchanged.
 func (p *providerRoute) addKey(header http.Header) error {
 	for _, name := range keyHeaders {
 		scheme, held := strings.CutSuffix(header.Get(name), placeholderKey)
@@ -125,15 +151,21 @@ func (p *providerRoute) handle(w http.ResponseWriter, req *http.Request, e *entr
 	if req.URL.Host != "" || !plainPath.MatchString(req.URL.Path) {
 		return refusef("only plain paths below its base address reach the provider")
 	}
+	if provider.HasLoginToken(req.Header) && !p.relaysLogin {
+		return refusef("the gateway does not relay a subscription's login: set %s, or start the box with no key and without %s and %s",
+			p.row.KeyVariable, limitSetting, fault.Field("Network.ProviderURL"))
+	}
 	if err := p.addKey(req.Header); err != nil {
 		return err
 	}
 	var via http.RoundTripper = p
-	if req.Method == http.MethodPost {
-		if err := p.meter.admit(req.URL.Path); err != nil {
-			return err
+	if req.Method == http.MethodPost && !provider.IsFree(req.URL.Path) {
+		call, err := p.meter.begin(req, e, p)
+		if err != nil {
+			return &tokenLimitError{err, req.URL.Path}
 		}
-		via = metered{p, &p.meter, e}
+		defer call.end()
+		via = call
 	}
 	return forward(w, req, e, via, func(r *httputil.ProxyRequest) {
 		base, path := p.resolve(req.URL.Path)

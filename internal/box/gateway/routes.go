@@ -21,7 +21,9 @@ type Routes struct {
 	Legacy bool `json:"-"`
 	// Ports are published from New until Close.
 	Ports []Port `json:"ports,omitempty"`
-	// MaxTokens, if set, blocks further calls to the provider once its replies have reported that many tokens.
+	// AgentLogin has the entries that the agent's own login needs, in a box with no key.
+	AgentLogin []string `json:"agentLogin,omitempty"`
+	// MaxTokens, if set, blocks further calls to the provider once they have used that many tokens.
 	MaxTokens int64 `json:"maxTokens,omitempty"`
 }
 

@@ -14,9 +14,13 @@ import (
 // maxConfig is Linux's limit for one environment variable.
 const maxConfig = 128 << 10
 
-func (e Env) hasSetting(settings agent.Settings, path string) bool {
+func (e Env) setting(settings agent.Settings, path string) (value string, found bool) {
 	config, err := e.readSettings(settings)
-	return err == nil && config.Find("/"+path) != nil
+	if err != nil || config.Find("/"+path) == nil {
+		return "", false
+	}
+	literal, _ := config.Find("/" + path).Value.(hujson.Literal)
+	return literal.String(), true
 }
 
 func (e Env) readSettings(settings agent.Settings) (hujson.Value, error) {

@@ -39,7 +39,7 @@ func (g *Gateway) servePlace(ctx context.Context, conn net.Conn, t target) {
 func (g *Gateway) connect(ctx context.Context, t target, e *entry, accept func() (readAhead, error), adjust func(*route)) error {
 	e.Target = t.String()
 	r, err := g.admit(ctx, "https", t)
-	inspected := g.authority != nil && (isRefusal(err) || !g.policy.admitsWhole(t) || g.holdsCredentialsFor(t))
+	inspected := g.authority != nil && (isRefusal(err) || !g.policy.admitsWhole(t) || g.holdsCredentialsFor(t) || g.passesLimit(t))
 	// Many sites share port 80, and each request names one.
 	if inspected || err == nil && t.port == 80 {
 		box, acceptErr := accept()

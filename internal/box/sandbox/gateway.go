@@ -143,4 +143,5 @@ func (s *Sandboxes) forgetGateway(box *Sandbox) {
 	given.Delete(box.ID)
 	_ = state.Remove(s.noteFile(box, noteSeen), s.noteFile(box, noteKey))
 	_ = allow.Of(s.engine.State, box.ID).Remove()
+	_ = s.engine.RemoveTokenCount(box.ID)
 }

@@ -25,10 +25,12 @@ payload:
         - s3cret-key
     credentials:
         Logins: null
-        Values: {}
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
     files: null
     warnings: null
 plan:
@@ -44,7 +46,7 @@ plan:
         dir: /workspace
         env:
             - BOXBUILD_FORWARD_PORTS=31300=8000
-            - BOXBUILD_GATE=/tmp/.boxbuild-services=240
+            - BOXBUILD_GATE=/tmp/.boxbuild-services=240 /tmp/.boxbuild-relay=60
         hostname: box
         hosts:
             - host.docker.internal:host-gateway
@@ -65,15 +67,18 @@ plan:
         - -u
         - ${OPENCODE_API_KEY}
     gate:
+        relay: true
         services: true
     imageId: sha256:1d
     kind: run
     name: boxbuild-run-1
     network:
+        hasKey: true
         mode: open
         open: true
         provider:
             name: opencode
+        relaysProvider: true
     services:
         all:
             cache:

@@ -24,10 +24,12 @@ payload:
         - s3cret-key
     credentials:
         Logins: null
-        Values: {}
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
     files: null
     warnings: null
 plan:
@@ -63,6 +65,7 @@ plan:
     kind: run
     name: boxbuild-run-1
     network:
+        hasKey: true
         mode: open
         open: true
         ports:
@@ -70,6 +73,7 @@ plan:
               host: 127.0.0.1:8001
         provider:
             name: opencode
+        relaysProvider: true
     services:
         all:
             cache:

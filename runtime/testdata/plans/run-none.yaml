@@ -7,9 +7,9 @@ payload:
         Logins: null
         Values: {}
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - BOXBUILD_NETWORK=none
         - OPENCODE_DISABLE_MODELS_FETCH=1
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
     files: null
     warnings: null
 plan:

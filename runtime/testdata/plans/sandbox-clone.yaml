@@ -13,7 +13,7 @@ payload:
         - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NODE_USE_ENV_PROXY=1
-        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
+        - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings:
         - /src/data is not mounted at /data, since a box with a private clone gets no folder of the host
@@ -58,10 +58,11 @@ plan:
     kind: sandbox
     name: boxbuild-shop-1
     network:
+        agentLogin:
+            - opencode.ai:443
         mode: allowlist
         provider:
             name: opencode
         proxy: true
-        relaysProvider: true
     v: 1
     workspace: {}

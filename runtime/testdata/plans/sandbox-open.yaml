@@ -5,10 +5,12 @@ payload:
         - s3cret-key
     credentials:
         Logins: null
-        Values: {}
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
     files: null
     warnings: null
 plan:
@@ -17,6 +19,9 @@ plan:
         command:
             - /usr/local/libexec/boxbuild/helper
             - sandbox
+            - /usr/local/libexec/boxbuild/helper
+            - gate
+            - /tmp/.boxbuild-relay=
         confinement:
             limits:
                 cpuShares: 1024
@@ -57,10 +62,12 @@ plan:
     kind: sandbox
     name: boxbuild-shop-1
     network:
+        hasKey: true
         mode: open
         open: true
         provider:
             name: opencode
+        relaysProvider: true
     v: 1
     variables:
         - OPENCODE_API_KEY

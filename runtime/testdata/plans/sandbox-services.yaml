@@ -32,7 +32,7 @@ payload:
         - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NODE_USE_ENV_PROXY=1
-        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
+        - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings: null
 plan:
@@ -77,11 +77,12 @@ plan:
     kind: sandbox
     name: boxbuild-shop-1
     network:
+        agentLogin:
+            - opencode.ai:443
         mode: allowlist
         provider:
             name: opencode
         proxy: true
-        relaysProvider: true
     services:
         all:
             cache:

@@ -49,7 +49,6 @@ func TestExtendedRealClientsNeedNoProxy(t *testing.T) {
 			_, _ = io.WriteString(w, "served")
 		}
 	}))
-	page := egressName(egressServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "served") }).Listener)
 	site := egressName(secure.Listener)
 
 	database, port := newTeam(t, "[packages]\napt = ['chromium', 'python3-grpcio', 'gh']\nconda = ['openjdk=21', 'nodejs=18']\n[services.db]\npreset = 'postgres'\n"), egressFreePort(t)
@@ -65,8 +64,8 @@ func TestExtendedRealClientsNeedNoProxy(t *testing.T) {
 	database.write("Get.java", javaClient)
 	database.write("check.py", grpcClient)
 	cmd := database.command("run", "--no-services", "--allow", "GET "+site, "--allow", "POST "+site+"/*/Check", "--allow", "POST "+egressName(plain)+"/*/Check",
-		"--allow", page, "--allow", "localhost:"+port, "--secret", "GH_ENTERPRISE_TOKEN="+site,
-		"-e", "SITE="+site, "-e", "PAGE="+page, "-e", "PLAIN="+egressName(plain), "-e", "PORT="+port)
+		"--allow", "localhost:"+port, "--secret", "GH_ENTERPRISE_TOKEN="+site,
+		"-e", "SITE="+site, "-e", "PLAIN="+egressName(plain), "-e", "PORT="+port)
 	cmd.Env = append(cmd.Env, "SSL_CERT_FILE="+ca, "GH_ENTERPRISE_TOKEN="+secret)
 	assert.Equal(t, map[string]string{
 		"java": "served", "node": "served", "chromium": "served", "chromium-told": "boxbuild allow unlisted.example", "psql": "42", "gh": "true",
@@ -75,9 +74,9 @@ func TestExtendedRealClientsNeedNoProxy(t *testing.T) {
 		browse() { HOME=$TMPDIR chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom "$1" 2>/dev/null; }
 		echo java=$(java Get.java https://$SITE/ 2>&1)
 		echo node=$(node -e 'require("https").get(process.argv[1], reply => reply.pipe(process.stdout))' https://$SITE/ 2>&1)
-		echo chromium=$(browse http://$PAGE/ | grep -o served)
-		echo chromium-told=$(browse http://unlisted.example/ | grep -o 'boxbuild allow [a-z.]*')
-		echo psql=$(psql -h host.docker.internal -p $PORT -U postgres -Atc 'select 42' 2>&1)
+		echo chromium=$(browse https://$SITE/ | grep -o served)
+		echo chromium-told=$(browse https://unlisted.example/ | grep -o 'boxbuild allow [a-z.]*')
+		echo psql=$(psql -h host.docker.internal -p $PORT -U box -d postgres -Atc 'select 42' 2>&1)
 		echo gh=$(gh api https://$SITE/user 2>&1)
 		echo grpc=$(/usr/bin/python3 check.py $SITE tls Check 2>&1)
 		echo grpc-plain=$(/usr/bin/python3 check.py $PLAIN plain Check 2>&1)

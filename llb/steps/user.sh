@@ -16,6 +16,9 @@ ln -s /var/lib/box/bin home/box/.local/bin
 ln -s /var/lib/box/share home/box/.local/share
 ln -s /var/lib/box/state home/box/.local/state
 ln -s /var/lib/box/cache home/box/.cache
+# Chromium reads no variable for CA certificates. trust.sh writes this policy.
+mkdir -p etc/chromium/policies/managed
+ln -s /var/tmp/.ca-certificates.json etc/chromium/policies/managed/boxbuild.json
 
 # A run may bring the host's registries. Yarn and cargo look in every folder above
 # a project, and prefer the nearest, so the root is where a project's own settings win.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -171,34 +170,17 @@ func (p *providerRoute) handle(w http.ResponseWriter, req *http.Request, e *entr
 		base, path := p.resolve(req.URL.Path)
 		r.Out.URL.Path, r.Out.URL.RawPath = path, ""
 		r.SetURL(base)
-		// Each of these would let a reply pass that cannot be searched for the key.
 		r.Out.Header.Set("Accept-Encoding", "identity")
-		for _, name := range []string{"Connection", "Upgrade", "Range"} {
-			r.Out.Header.Del(name)
-		}
+		// What follows an upgrade could not be counted.
+		r.Out.Header.Del("Upgrade")
 	})
 }
 
 // RoundTrip redacts the key in the reply, since an error message may quote it.
 func (p *providerRoute) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := p.transport.RoundTrip(req)
-	if err != nil {
-		return nil, errors.New(replaceSecret(err.Error(), p.key, placeholderKey))
+	via := redacting{via: p.transport}
+	if len(p.key) >= minSecret {
+		via.secrets = spellingsOf(p.key)
 	}
-	if err := decompress(resp); err != nil {
-		_ = resp.Body.Close()
-		return nil, err
-	}
-	if len(p.key) < minSecret {
-		return resp, nil
-	}
-	for _, values := range resp.Header {
-		for i := range values {
-			values[i] = replaceSecret(values[i], p.key, placeholderKey)
-		}
-	}
-	// Return a copy, so that the trailers which the transport adds later are not forwarded.
-	clean := *resp
-	clean.Body, clean.Trailer = newRedactor(resp.Body, p.key), nil
-	return &clean, nil
+	return via.RoundTrip(req)
 }

@@ -37,6 +37,20 @@ trust_gateway() {
 		printf '\n%s' "$1"
 	} | write_bundle
 	write_java_store /var/tmp/.ca-certificates.crt
+	write_chromium_policy "$1"
+}
+
+write_chromium_policy() {
+	local line encoded=''
+	while IFS= read -r line; do
+		case $line in
+		-*) ;;
+		*) encoded=$encoded$line ;;
+		esac
+	done <<-PEM
+		$1
+	PEM
+	printf '{"CACertificates": ["%s"]}\n' "$encoded" >/var/tmp/.ca-certificates.json
 }
 
 list_named_bundle() {

@@ -73,6 +73,7 @@ func TestABoxWithACondaPythonAndNode(t *testing.T) {
 		b.tries("paths", "bytecode", "extension", "serve", "python_tls", "node_tls"))
 
 	t.Run("the host's npm registry", func(t *testing.T) { npmKeepsTheHostsRegistryOutOfTheLock(t, b.image.Ref) })
+	t.Run("a private npm scope", func(t *testing.T) { npmInstallsAPrivateScopeAndCannotPublish(t, b.image.Ref) })
 
 	assert.Contains(t, b.must("verify-pins", "--offline"), "files equal their pins")
 	spoiled := spoiledFrom(t, b.image.Ref, `cd /opt/conda; echo >>bin/python3.11; echo >>bin/pip; ln -s ../bin/openssl chosen/`)

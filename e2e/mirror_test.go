@@ -10,8 +10,11 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
+	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -89,32 +92,47 @@ func TestUVKeepsTheHostsIndexOutOfTheProject(t *testing.T) {
 	}
 }
 
-// npmRegistry serves two packages at /PREFIX, in the form of npm's package metadata.
-func npmRegistry(t *testing.T, mux *http.ServeMux, prefix string) {
-	for _, name := range []string{"alpha", "beta"} {
-		var tarball bytes.Buffer
-		packed := gzip.NewWriter(&tarball)
-		archive := tar.NewWriter(packed)
-		manifest := fmt.Appendf(nil, `{"name": %q, "version": "1.0.0", "description": %q}`, name, prefix)
-		require.NoError(t, archive.WriteHeader(&tar.Header{Name: "package/package.json", Mode: 0o644, Size: int64(len(manifest))}))
-		_, err := archive.Write(manifest)
+// tarballOf takes each file's name and then its content.
+func tarballOf(t *testing.T, files ...string) []byte {
+	var tarball bytes.Buffer
+	packed := gzip.NewWriter(&tarball)
+	archive := tar.NewWriter(packed)
+	for file := range slices.Chunk(files, 2) {
+		require.NoError(t, archive.WriteHeader(&tar.Header{Name: file[0], Mode: 0o644, Size: int64(len(file[1]))}))
+		_, err := archive.Write([]byte(file[1]))
 		require.NoError(t, err)
-		require.NoError(t, archive.Close())
-		require.NoError(t, packed.Close())
-		sum, path := sha512.Sum512(tarball.Bytes()), "/"+prefix+"/"+name+"/-/"+name+"-1.0.0.tgz"
-		mux.HandleFunc("/"+prefix+"/"+name, func(w http.ResponseWriter, req *http.Request) {
-			_, _ = fmt.Fprintf(w, `{"name": %q, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": %[1]q, "version": "1.0.0",
-				"dist": {"tarball": "http://host.docker.internal:%s%s", "integrity": "sha512-%s"}}}}`,
-				name, req.Host[strings.LastIndex(req.Host, ":")+1:], path, base64.StdEncoding.EncodeToString(sum[:]))
-		})
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(tarball.Bytes()) })
 	}
+	require.NoError(t, archive.Close())
+	require.NoError(t, packed.Close())
+	return tarball.Bytes()
+}
+
+// npmRegistry serves packages at /PREFIX, in the form of npm's package metadata.
+func npmRegistry(t *testing.T, mux *http.ServeMux, prefix string, names ...string) {
+	for _, name := range names {
+		tarball := tarballOf(t, "package/package.json", fmt.Sprintf(`{"name": %q, "version": "1.0.0", "description": %q}`, name, prefix))
+		sum, file := sha512.Sum512(tarball), "/"+prefix+"/"+name+"/-/"+path.Base(name)+"-1.0.0.tgz"
+		metadata := func(w http.ResponseWriter, req *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"name": %q, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": %[1]q, "version": "1.0.0",
+				"dist": {"tarball": "%s://%s%s", "integrity": "sha512-%s"}}}}`,
+				name, scheme(req), req.Host, file, base64.StdEncoding.EncodeToString(sum[:]))
+		}
+		mux.HandleFunc("/"+prefix+"/"+url.PathEscape(name), metadata)
+		mux.HandleFunc(file, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(tarball) })
+	}
+}
+
+func scheme(req *http.Request) string {
+	if req.TLS != nil {
+		return "https"
+	}
+	return "http"
 }
 
 func npmKeepsTheHostsRegistryOutOfTheLock(t *testing.T, image string) {
 	mux := http.NewServeMux()
-	npmRegistry(t, mux, mirrorToken)
-	npmRegistry(t, mux, "own")
+	npmRegistry(t, mux, mirrorToken, "alpha", "beta")
+	npmRegistry(t, mux, "own", "alpha")
 	name := egressName(egressServer(t, mux.ServeHTTP).Listener)
 	script, err := os.ReadFile("testdata/mirror/npm.sh")
 	require.NoError(t, err)

@@ -23,6 +23,7 @@ func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 		Libexec + "/notes.sh":             {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},
 		Libexec + "/tools-path.sh":        {UserBin, EnvPrivate, EnvNPMRegistry},
 		Libexec + "/private/rm":           {PrivateSlots},
+		Libexec + "/yarn_registry.js":     {RegistrySettings + "/" + YarnSettings},
 		"/etc/mavenrc":                    {RegistrySettings + "/" + MavenSettings},
 		AllowlistNotes:                    nil,
 		"/usr/local/bin/git":              {GitView, GitLibrary},

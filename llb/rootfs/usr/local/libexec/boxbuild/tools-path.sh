@@ -1,5 +1,5 @@
 # Adds to PATH what depends on the box's state: last, the programs that tools have
-# installed there, and first, an rm that can deal with private folders, and npm's launcher.
+# installed there, and first, an rm that can deal with private folders, and the launchers of npm and Yarn.
 # shellcheck shell=sh
 case :$PATH: in
 *:/home/box/.local/bin:*) ;;
@@ -13,4 +13,9 @@ esac
 case :$PATH: in
 *:/usr/local/libexec/boxbuild/npm:*) ;;
 *) [ -z "${BOXBUILD_NPM_REGISTRY-}" ] || ! command -v npm >/dev/null || export PATH="/usr/local/libexec/boxbuild/npm:$PATH" ;;
+esac
+# Yarn 1 must be led to the registry that the gateway admits.
+case ${BOXBUILD_NETWORK-}:$PATH: in
+*:/usr/local/libexec/boxbuild/yarn:*) ;;
+allowlist:*) [ ! -s /mnt/boxbuild/registries/yarnrc.yml ] || ! command -v yarn >/dev/null || export PATH="/usr/local/libexec/boxbuild/yarn:$PATH" ;;
 esac

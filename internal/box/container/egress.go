@@ -55,6 +55,8 @@ type egress struct {
 	plan     plan.Network
 	settings Gateway
 	helper   helper.Commands
+	// writable are the host's folders that the box can write, where no setting is read.
+	writable []string
 
 	// startedAt, if set, limits it to that start of the container. It would otherwise
 	// connect a quick restart, and drop its connections when the next gateway takes over.
@@ -95,9 +97,8 @@ func (e *egress) open(namer fault.Namer) (err error) {
 	if config.Log == nil {
 		config.Log = &e.log
 	}
-	if index, err := sources.FindPyPI(); err == nil {
-		config.CAFile, config.IndexProxy = index.CAFile, index.Proxy
-	}
+	route := sources.ThisHost(e.writable).Route()
+	config.CAFiles, config.IndexProxy = route.CAFiles, route.PipProxy
 	if e.plan.SSHAgent {
 		if config.Agent, err = findAgent(e.settings.SSHAuthSock); err != nil {
 			return err

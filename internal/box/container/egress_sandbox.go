@@ -27,9 +27,10 @@ type ServeOptions struct {
 // ServeGateway connects a running container until ctx ends or the container stops. It returns
 // a summary of what it refused, and of the model's tokens.
 func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, opts ServeOptions) (summary string, err error) {
-	opts.Logins = slices.Concat(opts.Logins, toolchain.Logins(p.Network.Sources, p.Workspace.Folders.Writable().Sources()))
 	served := &egress{plan: p.Network, settings: opts.Gateway, helper: p.Helper, startedAt: opts.StartedAt, allowCommand: opts.AllowCommand, progress: opts.Progress}
 	served.ledger = tokenLedger{e.ledgerPath(box.Recorded), opts.StartedAt}
+	served.writable = p.Workspace.Folders.Writable().Sources()
+	served.settings.Logins = slices.Concat(opts.Logins, toolchain.Logins(p.Network.Sources, served.writable))
 	if err := served.open(e.Namer); err != nil {
 		return "", err
 	}

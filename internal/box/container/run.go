@@ -118,7 +118,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	payload := r.request.Payload
-	r.egress = egress{plan: r.plan.Network, settings: r.opts.Gateway}
+	r.egress = egress{plan: r.plan.Network, settings: r.opts.Gateway, writable: r.plan.Workspace.Folders.Writable().Sources()}
 	r.egress.settings.Key = func(variable string) string { return payload.Credentials.Values[variable] }
 	r.egress.settings.Logins = payload.Credentials.Logins
 	if err := r.egress.open(r.e.Namer); err != nil {

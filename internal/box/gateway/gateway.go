@@ -24,6 +24,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"sync"
 	"time"
 
@@ -48,8 +49,8 @@ type Config struct {
 	AllowCommand string
 	// IndexProxy, if set, is the proxy for Python's indexes and for the hosts of their files.
 	IndexProxy string
-	// CAFile is trusted besides the system's CA certificates and SSL_CERT_FILE.
-	CAFile string
+	// CAFiles are trusted besides the system's CA certificates and SSL_CERT_FILE.
+	CAFiles []string
 	// Agent is the socket of the ssh agent to forward, if any.
 	Agent string
 	// Log receives one Write for each line.
@@ -90,8 +91,8 @@ type Gateway struct {
 	closed    chan struct{}
 }
 
-// New checks c and listens on its ports. The host's HTTP_PROXY, HTTPS_PROXY and
-// NO_PROXY apply to the gateway's own connections.
+// New checks c and listens on its ports. The host's HTTP_PROXY, HTTPS_PROXY,
+// ALL_PROXY and NO_PROXY apply to the gateway's own connections.
 func New(c Config) (*Gateway, error) {
 	if c.Log == nil {
 		c.Log = io.Discard
@@ -100,8 +101,8 @@ func New(c Config) (*Gateway, error) {
 		policy: &policy{open: c.Open, own: ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}},
-		companyProxy: httpproxy.FromEnvironment().ProxyFunc(),
-		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFile) }),
+		companyProxy: hostsProxy(),
+		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFiles...) }),
 		routes:       c.Routes,
 		logins:       map[target][]web.Credential{},
 		allowCommand: cmp.Or(c.AllowCommand, "boxbuild allow"),
@@ -124,6 +125,13 @@ func New(c Config) (*Gateway, error) {
 		}
 	}
 	return g, nil
+}
+
+// hostsProxy falls back on ALL_PROXY, as curl and pip do.
+func hostsProxy() func(*url.URL) (*url.URL, error) {
+	config, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))
+	config.HTTPProxy, config.HTTPSProxy = cmp.Or(config.HTTPProxy, all), cmp.Or(config.HTTPSProxy, all)
+	return config.ProxyFunc()
 }
 
 func (g *Gateway) configure(c Config) (err error) {

@@ -27,7 +27,7 @@ const (
 
 var errNoPage = errors.New("the index has no such page")
 
-// index is a Python index. Its files are often on other hosts, which no setting
+// index is a Python index, or cargo's. Its files are often on other hosts, which no setting
 // names, so the gateway asks the index for a project and sees where the links
 // lead. The box has no influence on these requests.
 type index struct {
@@ -65,12 +65,15 @@ func (g *Gateway) learnFileHosts(ctx context.Context) {
 		ix.learned = err == nil
 		if err != nil && session.Err() == nil {
 			ix.failed = time.Now()
-			g.log.warn(fmt.Sprintf("could not learn where the Python index at %s keeps its files: %v", ix.target, err))
+			g.log.warn(fmt.Sprintf("could not learn where the index at %s keeps its files: %v", ix.target, err))
 		}
 	}
 }
 
 func (g *Gateway) learn(ctx context.Context, ix *index) error {
+	if ix.kind == SourceCargo {
+		return g.learnCrates(ctx, ix)
+	}
 	// Every mirror has pip. A company's own index is asked for its first project.
 	files, err := g.links(ctx, ix, ix.url.JoinPath("pip/"))
 	if errors.Is(err, errNoPage) || err == nil && len(files) == 0 {
@@ -201,13 +204,9 @@ func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target) error 
 		rules = ix.reading(rules, reads, "/**", nil)
 	}
 	ix.fileHosts = append(ix.fileHosts, t)
-	g.indexHosts.Store(t, true)
+	if ix.kind == SourcePython {
+		g.indexHosts.Store(t, true)
+	}
 	g.policy.add(rules...)
 	return nil
-}
-
-// CheckIndex reports what is wrong with the address of a Python index.
-func CheckIndex(address string) error {
-	_, _, err := parseURL("the Python index", address)
-	return err
 }

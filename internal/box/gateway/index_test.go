@@ -54,6 +54,23 @@ func TestFileHostsAreLearnedFromTheIndex(t *testing.T) {
 	}
 }
 
+func TestACargoIndexAdmitsItsDownloadsAndNoMoreOfItsServer(t *testing.T) {
+	t.Parallel()
+	for _, downloads := range []string{"/api/crates", "/api/crates/pkg-{crate}/{version}"} {
+		index := serve(t, func(w http.ResponseWriter, req *http.Request) {
+			if _, password, _ := req.BasicAuth(); password != "secret" {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			_, _ = fmt.Fprintf(w, `{"dl": "http://%s%s"}`, req.Host, downloads)
+		})
+		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourceCargo, index.URL + "/index"}}}, Credentials: loginAt(index.URL+"/index", "me", "secret")})
+		for path, want := range map[string]string{"/api/crates/pkg-alpha/1.0.0": "200", "/api/users": "403"} {
+			status, _ := r.get("http://" + named(hostAlias, index) + path)
+			assert.Contains(t, status, want, path)
+		}
+	}
+}
+
 func TestAnIndexThatIsDownIsReportedAndNotHammered(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int32
@@ -68,7 +85,7 @@ func TestAnIndexThatIsDownIsReportedAndNotHammered(t *testing.T) {
 	}
 	r.stop()
 	assert.EqualValues(t, 1, asked.Load())
-	assert.Contains(t, r.Summary(), "could not learn where the Python index at "+named("127.0.0.1", index)+" keeps its files: it answered 503")
+	assert.Contains(t, r.Summary(), "could not learn where the index at "+named("127.0.0.1", index)+" keeps its files: it answered 503")
 	assert.NotContains(t, r.Summary(), "secret")
 }
 

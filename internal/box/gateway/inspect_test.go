@@ -33,7 +33,7 @@ func serveSite(t *testing.T, handler http.Handler) (server *httptest.Server, caF
 // siteRig is a gateway for which every name leads to handler.
 func siteRig(t *testing.T, c Config, handler http.HandlerFunc) *rig {
 	server, ca := serveSite(t, handler)
-	c.Proxy, c.CAFile = true, ca
+	c.Proxy, c.CAFiles = true, []string{ca}
 	return newRig(t, c, through(t, server.Listener.Addr()))
 }
 
@@ -153,7 +153,7 @@ func TestACertificateThatDoesNotVerifyIsARefusal(t *testing.T) {
 	for host, c := range map[string]Config{
 		"https://api.example.com":             {},
 		"https://" + named(hostAlias, server): {},
-		"https://api.example.org":             {CAFile: ca},
+		"https://api.example.org":             {CAFiles: []string{ca}},
 	} {
 		c.Routes = Routes{Proxy: true, Allow: []string{"GET " + strings.TrimPrefix(host, "https://")}}
 		r := newRig(t, c, through(t, server.Listener.Addr()))

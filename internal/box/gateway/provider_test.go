@@ -45,7 +45,7 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 	})
 	ca := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600))
-	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Provider: at(provider.URL + "/zen/v1/"), CAFile: ca, Credentials: withKey})
+	r := newRig(t, Config{Routes: Routes{Proxy: true, Allow: allowing("other.example", other)}, Provider: at(provider.URL + "/zen/v1/"), CAFiles: []string{ca}, Credentials: withKey})
 	auth := " HTTP/1.1\r\nHost: other.example\r\nAuthorization: Bearer " + placeholderKey + "\r\n"
 
 	for _, request := range []string{

@@ -54,6 +54,8 @@ const (
 	SourceFiles SourceKind = "files"
 	// SourcePython is a simple index, and also admits the hosts that its files are on.
 	SourcePython SourceKind = "python"
+	// SourceCargo is a sparse index, and also admits the place that it names for its downloads.
+	SourceCargo SourceKind = "cargo"
 	// SourceNPM also admits the POST of an audit.
 	SourceNPM SourceKind = "npm"
 	// SourceGit admits a fetch.

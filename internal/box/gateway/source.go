@@ -116,8 +116,10 @@ func (g *Gateway) addSources(c Config) error {
 		if c.Open || c.Legacy {
 			g.policy.add(s.hosts()...)
 		}
-		if s.kind == SourcePython {
+		if s.kind == SourcePython || s.kind == SourceCargo {
 			g.indexes = append(g.indexes, &index{source: s})
+		}
+		if s.kind == SourcePython {
 			g.indexHosts.Store(s.target, true)
 		}
 	}

@@ -63,10 +63,8 @@ func (s *Settings) addCompanyNetwork() {
 	maps.DeleteFunc(c, func(_, value string) bool { return value == "" })
 	s.Company = c
 
-	conda, _ := sources.FindConda()
-	s.addCertificates(cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles)),
-		os.Getenv("REQUESTS_CA_BUNDLE"), os.Getenv("CURL_CA_BUNDLE"), os.Getenv("GIT_SSL_CAINFO"),
-		os.Getenv("NODE_EXTRA_CA_CERTS"), pip.CAFile, npm.CAFile, conda.CAFile)
+	system := cmp.Or(os.Getenv("SSL_CERT_FILE"), firstExisting(systemBundles))
+	s.addCertificates(append([]string{system}, sources.ThisHost(nil).Route().CAFiles...)...)
 }
 
 // indexVariables hold addresses, with spaces between.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"net/url"
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/gateway"
@@ -74,13 +73,3 @@ var keyName = text.Regexp(`^\w{1,80}_(API_KEY|PROVIDER_KEY|O?AUTH_TOKEN)$`)
 
 // IsKeyName reports whether agents take a key or a login's token in a variable of this name.
 func IsKeyName(variable string) bool { return keyName().MatchString(variable) }
-
-// WithoutLogin returns an index's address as a plan may hold it.
-func WithoutLogin(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	u.User, u.RawQuery = nil, ""
-	return u.String()
-}

@@ -3,7 +3,6 @@ package toolchain
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -33,9 +32,7 @@ func (r *Registries) findCargo(host sources.Host) (err error) {
 		entry := table{"index": registry.URL}
 		if registry.Sparse {
 			entry["index"] = "sparse+" + registry.URL + "/"
-			// Its downloads lie beside an index of this name, and not below it.
-			registry.URL = strings.TrimSuffix(registry.URL, "/index")
-			r.admit(gateway.SourceFiles, registry.Registry)
+			r.admit(gateway.SourceCargo, registry.Registry)
 		} else {
 			r.admit(gateway.SourceGit, registry.Registry)
 		}

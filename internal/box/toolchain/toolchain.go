@@ -49,7 +49,7 @@ var finders = []struct {
 	{python, (*Registries).findPython, []gateway.SourceKind{gateway.SourcePython}},
 	{contract.NPMToolchain, (*Registries).findNPM, []gateway.SourceKind{gateway.SourceNPM}},
 	{contract.GoToolchain, (*Registries).findGo, []gateway.SourceKind{gateway.SourceFiles}},
-	{contract.RustToolchain, (*Registries).findCargo, []gateway.SourceKind{gateway.SourceFiles, gateway.SourceGit}},
+	{contract.RustToolchain, (*Registries).findCargo, []gateway.SourceKind{gateway.SourceCargo, gateway.SourceGit}},
 	{contract.JavaToolchain, (*Registries).findMaven, []gateway.SourceKind{gateway.SourceFiles}},
 	{contract.GradleToolchain, (*Registries).findGradle, nil},
 	{contract.RubyToolchain, (*Registries).findRuby, []gateway.SourceKind{gateway.SourceFiles}},

@@ -98,7 +98,7 @@ func TestTheHostsMirrorsReplaceThePublicRegistriesAndKeepTheirLogins(t *testing.
 		"https://py.example/simple": web.Basic("me", "s3cret-pip"), "https://extra.example/simple": web.Basic("me", "s3cret-extra"),
 		"https://npm.example/all": "Bearer s3cret-npm", "https://npm.example/team": "Bearer s3cret-team",
 		"https://go.example/mod": web.Basic("me", "s3cret-go"), "https://second.example": web.Basic("me", "s3cret-second"), "https://sums.example": "",
-		"https://rust.example/all": "Bearer s3cret-cargo", "https://rust.example/index.git": "",
+		"https://rust.example/all/index": "Bearer s3cret-cargo", "https://rust.example/index.git": "",
 		"https://java.example/public": web.Basic("me", "s3cret-maven"),
 		"https://ruby.example/gems":   web.Basic("me", "s3cret@ruby"), "https://gem.example": web.Basic("me", "s3cret-gem"),
 	}, loginsOf(r))
@@ -117,7 +117,7 @@ func TestTheHostsMirrorsReplaceThePublicRegistriesAndKeepTheirLogins(t *testing.
 func TestAStoredPlanGetsTheLoginsOfItsOwnSources(t *testing.T) {
 	hostWith(t, company, companyEnv)
 	planned := []gateway.Source{{Kind: gateway.SourceNPM, URL: "https://npm.example/team"}, {Kind: gateway.SourcePython, URL: "https://gone.example"}}
-	assert.Equal(t, []web.Credential{{Prefix: "https://npm.example/team/", Authorization: "Bearer s3cret-team"}}, Logins(planned, nil))
+	assert.Equal(t, []web.Credential{{Prefix: "https://npm.example/team", Authorization: "Bearer s3cret-team"}}, Logins(planned, nil))
 }
 
 func TestUVsIndexStandsInForPips(t *testing.T) {

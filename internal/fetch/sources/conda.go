@@ -24,9 +24,6 @@ var condaVariable = regexp.MustCompile(`\$\{\w+\}|\$\w+`)
 // is none. Only this reports bad settings, so they do not affect a box without conda packages.
 func (s Sources) Conda() (Index, error) { return s.conda, s.condaErr }
 
-// FindConda finds the mirror of conda-forge alone.
-func FindConda() (Index, error) { return thisMachine().conda() }
-
 // condarc is what conda's and mamba's settings say about reaching a channel.
 type condarc struct {
 	Mirrored  map[string][]string `yaml:"mirrored_channels"`
@@ -94,7 +91,7 @@ func (m machine) conda() (index Index, err error) {
 	own := m.variable(CondaSetting)
 	for _, file := range m.condaFiles() {
 		var c condarc
-		content, err := readConfig(file)
+		content, err := m.readConfig(file)
 		if err == nil {
 			err = c.parse(file, content)
 		}

@@ -1,12 +1,5 @@
 package sources
 
-import (
-	"slices"
-	"strings"
-
-	"boxbuild/internal/fetch/web"
-)
-
 // Node is what npm is set to use.
 type Node struct {
 	Registry Registry
@@ -25,10 +18,7 @@ func (h Host) Node() (Node, error) {
 	// npm has checked the addresses.
 	withLogins := func(address string) Registry {
 		r, _ := NewRegistry(address, "")
-		r.Logins = append(r.Logins, slices.DeleteFunc(slices.Clone(logins), func(login web.Credential) bool {
-			prefix := strings.TrimRight(login.Prefix, "/") + "/"
-			return !strings.HasPrefix(r.URL+"/", prefix) && !strings.HasPrefix(prefix, r.URL+"/")
-		})...)
+		r.logInWith(logins)
 		return r
 	}
 	n := Node{Registry: withLogins(npm.URL), Mirror: npm.From != "", Scopes: map[string]Registry{}}

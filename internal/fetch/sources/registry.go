@@ -45,20 +45,26 @@ func NewRegistry(address, from string) (Registry, error) {
 	return r, nil
 }
 
-// logIn covers the whole server, where a registry's files may lie beside its pages. The second
-// prefix tells apart the registries of one server.
+// logIn covers the registry alone. Its server may have more, such as the project's git remote.
 func (r *Registry) logIn(authorization string) {
+	r.Logins = append(r.Logins, web.Credential{Prefix: r.URL, Authorization: authorization})
+}
+
+// logInWith takes the one of a tool's logins that applies to the registry, unless its address had one.
+func (r *Registry) logInWith(logins []web.Credential) {
 	u, _ := web.Parse(r.URL)
-	for _, prefix := range slices.Compact([]string{u.Scheme + "://" + u.Host, r.URL}) {
-		r.Logins = append(r.Logins, web.Credential{Prefix: prefix, Authorization: authorization})
+	if authorization := web.LoginFor(logins, u); authorization != "" && r.Logins == nil {
+		r.logIn(authorization)
 	}
 }
 
 // netrcRegistry is NewRegistry for a tool that also looks in ~/.netrc.
 func (m machine) netrcRegistry(address setting) (Registry, error) {
 	r, err := NewRegistry(address.value, address.from)
-	if err == nil && r.Logins == nil {
-		r.Logins, err = m.netrcLogins(r.URL)
+	if err != nil {
+		return r, err
 	}
+	logins, err := m.netrcLogins(r.URL)
+	r.logInWith(logins)
 	return r, err
 }

@@ -6,8 +6,6 @@ payload:
     credentials:
         Logins:
             - Authorization: Basic bWU6czNjcmV0
-              Prefix: https://index.example
-            - Authorization: Basic bWU6czNjcmV0
               Prefix: https://index.example/simple
         Values:
             OPENCODE_API_KEY: s3cret-key

@@ -84,7 +84,7 @@ func TestUVKeepsTheHostsIndexOutOfTheProject(t *testing.T) {
 	require.NoError(t, err)
 	for function, index := range map[string]string{"mirror": address, "own_index": address, "named_mirror": address, "other_paths": address + "/repacked"} {
 		t.Run(function, func(t *testing.T) {
-			cmd := egressRun(t, testbox.Workspace(t), "-e", "UV_HTTP_RETRIES=0",
+			cmd := egressRun(t, testbox.Workspace(t), "-e", "UV_HTTP_RETRIES=0", "--allow", "GET "+egressName(server.Listener)+"/own/**",
 				"bash", "-c", string(script), function, "http://"+egressName(server.Listener), mirrorToken)
 			cmd.Env = append(cmd.Env, "PIP_INDEX_URL="+index+"/simple")
 			assert.True(t, strings.HasSuffix(testbox.Must(t, cmd), "all is well"))

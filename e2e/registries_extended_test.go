@@ -80,11 +80,11 @@ func companyHost(t *testing.T) (address string, env []string) {
 	for path, content := range mirroredFiles(t, server.URL) {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) })
 	}
-	address, home := server.Listener.Addr().String(), t.TempDir()
+	address, home := strings.TrimPrefix(server.URL, "https://"), t.TempDir()
 	fill := strings.NewReplacer("ADDRESS", address, "PASSWORD", registryPassword)
 	for name, content := range map[string]string{
 		".config/pip/pip.conf":    "[global]\nindex-url = https://ADDRESS/python/simple",
-		".netrc":                  "machine 127.0.0.1 login me password PASSWORD",
+		".netrc":                  "machine localhost login me password PASSWORD",
 		".npmrc":                  "registry=https://ADDRESS/npm/\n//ADDRESS/npm/:_authToken=PASSWORD",
 		".config/go/env":          "GOPROXY=https://ADDRESS/go\nGONOSUMDB=example.com",
 		".cargo/config.toml":      "source.crates-io.replace-with = 'ours'\nregistries.ours.index = 'sparse+https://ADDRESS/cargo/index/'",

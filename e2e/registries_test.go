@@ -1,8 +1,8 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"encoding/base64"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +16,7 @@ import (
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/testbox"
+	"boxbuild/internal/testbox/daemons"
 )
 
 const registryPassword = "pa55-of-the-host"
@@ -53,10 +54,15 @@ func hostFile(t *testing.T, content string) string {
 	return path
 }
 
-// startTLS returns a file with the server's certificate.
+// startTLS returns the file of the server's CA. The server gets a name, which pip's TLS needs.
 func startTLS(t *testing.T, server *httptest.Server) string {
+	certs := daemons.NewCerts(t)
+	pair, err := tls.LoadX509KeyPair(certs.ServerCert, certs.ServerKey)
+	require.NoError(t, err)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	server.StartTLS()
-	return hostFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	server.URL = strings.Replace(server.URL, "127.0.0.1", "localhost", 1)
+	return certs.CA
 }
 
 func withLogin(address string) string {
@@ -79,7 +85,7 @@ func TestTheLoginOfThePythonIndexStaysOutOfTheBox(t *testing.T) {
 	for _, c := range []struct{ name, mode, setting string }{
 		{"pip.conf", "allowlist", "PIP_CONFIG_FILE=" + hostFile(t, "[global]\nindex-url = "+withLogin(index))},
 		{"the variable", "open", "PIP_INDEX_URL=" + withLogin(index)},
-		{".netrc", "allowlist", "NETRC=" + hostFile(t, "machine 127.0.0.1 login me password "+registryPassword)},
+		{".netrc", "allowlist", "NETRC=" + hostFile(t, "machine localhost login me password "+registryPassword)},
 		{"no network", "none", "PIP_CONFIG_FILE=" + hostFile(t, "[global]\nproxy = "+withLogin("http://proxy.example")+"\nindex-url = "+withLogin(index))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -151,5 +157,5 @@ func npmInstallsAPrivateScopeAndCannotPublish(t *testing.T, image string) {
 
 	lock, err := os.ReadFile(filepath.Join(dir, "package-lock.json"))
 	require.NoError(t, err)
-	assert.NotContains(t, string(lock), server.Listener.Addr().String())
+	assert.NotContains(t, string(lock), server.URL)
 }

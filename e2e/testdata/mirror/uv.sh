@@ -52,7 +52,7 @@ mirror() {
 	prints "alpha from the mirror" uv run script.py
 	(cd / && uv --project /workspace remove beta)
 	: "a uv that a tool brings"
-	unchanged_by fails_saying "Failed to fetch" uvx --from alpha sh -c '/opt/uv/bin/uv lock --upgrade --no-cache'
+	unchanged_by fails_saying "403 Forbidden" uvx --from alpha sh -c '/opt/uv/bin/uv lock --upgrade --no-cache'
 	installers_reach_the_mirror
 	clean
 	if grep "$token" script.py; then false; fi

@@ -115,7 +115,7 @@ func (g *Gateway) pass(w http.ResponseWriter, req *http.Request, t target, e *en
 func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (http.RoundTripper, error) {
 	via := g.routed.to(t, req)
 	sensitive, err := g.swapSecrets(req, t)
-	if from != nil && req.Header.Get("Authorization") == "" {
+	if own := req.Header.Get("Authorization"); from != nil && (own == "" || own == PlaceholderLogin) {
 		if login := g.loginFor(from, t, req.URL); login != "" {
 			req.Header.Set("Authorization", login)
 		}

@@ -38,6 +38,9 @@ func (r Routes) Inspects() bool {
 	return !r.Legacy && (r.Resolves() || len(r.Sources)+len(r.Secrets) > 0)
 }
 
+// PlaceholderLogin is an Authorization that counts as none, for a client that insists on having one.
+const PlaceholderLogin = "boxbuild-placeholder-the-gateway-holds-the-login"
+
 // A Source is a registry or a repository that a box may read from, and not write to.
 type Source struct {
 	Kind SourceKind `json:"kind"`

@@ -11,9 +11,6 @@ import (
 	"boxbuild/internal/fetch/sources"
 )
 
-// cargoToken is for a registry that demands one: cargo then asks nothing without it.
-const cargoToken = "boxbuild-placeholder-the-gateway-holds-the-token"
-
 func (r *Registries) findCargo(host sources.Host) (err error) {
 	cargo, err := host.Cargo()
 	if err != nil {
@@ -37,7 +34,8 @@ func (r *Registries) findCargo(host sources.Host) (err error) {
 			r.admit(gateway.SourceGit, registry.Registry)
 		}
 		if registry.Logins != nil {
-			entry["token"], entry["credential-provider"] = cargoToken, "cargo:token"
+			// cargo asks nothing of a registry that demands a token until it has one.
+			entry["token"], entry["credential-provider"] = gateway.PlaceholderLogin, "cargo:token"
 		}
 		named[name] = entry
 	}

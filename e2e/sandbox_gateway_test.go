@@ -226,3 +226,32 @@ func TestASandboxWhosePortIsTakenDoesNotStart(t *testing.T) {
 		return err == nil && resp.Body.Close() == nil
 	})
 }
+
+func TestASandboxDoesNotStartWithoutItsKeyOrSecret(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	const token = "the-token-of-this-sandbox"
+	server := egressName(egressServer(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, r.Header.Get("Authorization") == "Bearer "+token)
+	}).Listener)
+	complete := u.withKey(firstKey)
+	complete.env = append(complete.env, "SHOP_TOKEN="+token)
+	box := sandboxJSON[runtime.Sandbox](complete, "create", "w", "--provider-url", whichKey(t), "--secret", "SHOP_TOKEN="+server)
+	assert.Regexp(t, "OPENCODE_API_KEY and SHOP_TOKEN.*--env-file FILE", u.refused(2, "start", "w"))
+	assert.Equal(t, runtime.StatusCreating, u.listed("w").Status)
+
+	keyless := u.watch("monitor")
+	u.awaitText(keyless, "monitoring")
+	assert.Contains(t, u.withKey(firstKey).refused(2, "start", "w"), "made with SHOP_TOKEN")
+	assert.False(t, u.listed("w").Running)
+	require.NoError(t, keyless.interrupt())
+
+	complete.must("start", "w")
+	const ask = `curl -sS -H "Authorization: Bearer $SHOP_TOKEN" http://`
+	assert.Equal(t, "true", u.sh("w", ask+server))
+	u.killGateway(box)
+	assert.Contains(t, u.run("exec", "w", "true").Stderr, "SHOP_TOKEN")
+	assert.Equal(t, "true", complete.sh("w", ask+server))
+	assert.NotContains(t, string(u.containerOf(box).Raw), token)
+	u.assertNotStored(token)
+}

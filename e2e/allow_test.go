@@ -152,11 +152,11 @@ func TestAllowLetsTheUserPickOnATerminal(t *testing.T) {
 	pick(server).until("allowed " + server)
 	assert.Equal(t, "welcome", sh("curl -sS http://"+server+"/"))
 
-	sh("getent hosts db.invalid")
-	term := pick("db.invalid:PORT")
-	term.until("Which port of db.invalid?")
+	sh("getent hosts db.example")
+	term := pick("db.example:PORT")
+	term.until("Which port of db.example?")
 	term.press(port + "\n")
-	term.until("allowed db.invalid:" + port)
+	term.until("allowed db.example:" + port)
 }
 
 func TestAllowSaveKeepsTheApprovalAndReachesLaterBoxes(t *testing.T) {
@@ -186,8 +186,8 @@ func TestAllowSaveKeepsTheApprovalAndReachesLaterBoxes(t *testing.T) {
 
 	// The next review compares with what was saved.
 	l.write("boxbuild.toml", file)
-	term := startOnTerminal(t, l.command("trust"))
-	assert.Contains(t, term.until("[y/N]"), "allow GET "+second)
+	review := testbox.Run(t, l.command("trust"))
+	assert.Contains(t, review.Stdout+review.Stderr, "no longer: allow GET "+second)
 }
 
 func TestAnEntryLastsUntilItsSandboxIsDestroyed(t *testing.T) {

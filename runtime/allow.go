@@ -36,6 +36,8 @@ type AllowBox struct {
 	// Applied says that the entries are in effect. If they are not, a box in NetworkAllowlist gets them
 	// as soon as its gateway runs again. Other modes have no allowlist.
 	Applied bool `json:"applied"`
+	// Error says why its gateway rejected one of them, as that of an earlier release's sandbox does a rule with a path.
+	Error string `json:"error,omitempty"`
 }
 
 // A Refusal is something that a box's gateway has refused. Its text comes from the box, and is safe for a terminal.
@@ -91,7 +93,12 @@ func (e *Engine) Allow(ctx context.Context, opts AllowOptions, entries ...string
 	waiting, cancel := context.WithTimeout(ctx, allowTimeout)
 	defer cancel()
 	for i, t := range targets {
-		targets[i].Applied = t.Network == NetworkAllowlist && t.served && t.files.AwaitApplied(waiting, totals[i])
+		if t.Network != NetworkAllowlist || !t.served {
+			continue
+		}
+		applied, rejected := t.files.AwaitApplied(waiting, totals[i])
+		reason := cmp.Or(convertSlice(entries, func(entry string) string { return rejected[entry] })...)
+		targets[i].Applied, targets[i].Error = applied && reason == "", reason
 	}
 	return convertSlice(targets, allowTarget.public), context.Cause(ctx)
 }

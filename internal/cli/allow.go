@@ -63,7 +63,7 @@ On a terminal you can then pick what to allow.`,
 	return cmd
 }
 
-var methodsWord = text.Regexp(`(?i)^((GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)(,|$))+$`)
+var methodsWord = text.Regexp(`^(((?i:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)|[A-Z]+)(,|$))+$`)
 
 // entriesOf joins the methods of an entry that was not quoted to its host. As hosts, they would be valid and useless.
 func entriesOf(args []string) (entries []string, err error) {
@@ -135,6 +135,9 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 	for _, box := range boxes {
 		if box.Network != runtime.NetworkAllowlist {
 			passedOver = append(passedOver, whyNoAllowlist(box))
+			continue
+		} else if box.Error != "" {
+			passedOver = append(passedOver, boxName(box)+": "+box.Error)
 			continue
 		}
 		reached = true

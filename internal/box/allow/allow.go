@@ -35,8 +35,9 @@ type entries struct {
 // status is written by the box's gateway.
 type status struct {
 	Version int `json:"version"`
-	// Applied is how many of the entries are in effect.
-	Applied int `json:"applied"`
+	// Applied is how many of the entries it has read. All are in effect but those that it has Rejected, with the reason.
+	Applied  int               `json:"applied"`
+	Rejected map[string]string `json:"rejected,omitempty"`
 	// Refusals are in the order in which they last happened.
 	Refusals []Refusal `json:"refusals"`
 }
@@ -89,13 +90,13 @@ func (b Box) Add(ctx context.Context, added []string) (total int, err error) {
 	return len(all.Entries), format.Write(b.path(entriesSuffix), all)
 }
 
-// AwaitApplied reports whether the box's gateway has that many entries in effect before ctx ends.
-func (b Box) AwaitApplied(ctx context.Context, total int) bool {
+// AwaitApplied reports whether the box's gateway has read that many entries before ctx ends, and why it has rejected any.
+func (b Box) AwaitApplied(ctx context.Context, total int) (applied bool, rejected map[string]string) {
 	for ; ; time.Sleep(10 * time.Millisecond) {
 		if now, _ := b.status(); now.Applied >= total {
-			return true
+			return true, now.Rejected
 		} else if ctx.Err() != nil {
-			return false
+			return false, nil
 		}
 	}
 }

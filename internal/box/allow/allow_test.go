@@ -34,21 +34,23 @@ func TestAGatewayGetsEachEntryOnceAndTheNextOneAll(t *testing.T) {
 		for _, entries := range [][]string{{"a", "b"}, {"b", "c"}} {
 			total, err := box.Add(t.Context(), entries)
 			require.NoError(t, err)
-			require.True(t, box.AwaitApplied(t.Context(), total))
+			applied, rejected := box.AwaitApplied(t.Context(), total)
+			require.True(t, applied)
+			require.Empty(t, rejected)
 		}
 		require.NoError(t, f.Close())
 		assert.Equal(t, []string{"a", "b", "c"}, got)
 	}
 }
 
-func TestAnEntryThatTheGatewayRejectsIsNotApplied(t *testing.T) {
+func TestAnEntryThatTheGatewayRejectsHoldsUpNoOther(t *testing.T) {
 	box := Of(state.Store(t.TempDir()), "5a")
-	_, err := box.Add(t.Context(), []string{"a"})
+	total, err := box.Add(t.Context(), []string{"a", "b"})
 	require.NoError(t, err)
-	require.EqualError(t, box.Follow(func(...string) error { return errors.New("no") }).Close(), "no")
-	now, err := box.status()
-	require.NoError(t, err)
-	assert.Zero(t, now.Applied)
+	f := box.Follow(func(entries ...string) error { return errors.New("not " + entries[0]) })
+	_, rejected := box.AwaitApplied(t.Context(), total)
+	assert.Equal(t, map[string]string{"a": "not a", "b": "not b"}, rejected)
+	assert.EqualError(t, f.Close(), "not a")
 }
 
 func TestAQuietBoxLeavesNoFile(t *testing.T) {

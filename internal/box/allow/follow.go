@@ -31,6 +31,7 @@ type Follower struct {
 	swept bool
 	err   error
 
+	// mu guards the refusals, and changed.
 	mu      sync.Mutex
 	status  status
 	changed bool
@@ -39,6 +40,7 @@ type Follower struct {
 // Follow passes the box's entries to admit before it returns, and later ones as they come. Close it.
 func (b Box) Follow(admit func(entries ...string) error) *Follower {
 	f := &Follower{box: b, admit: admit, refused: make(chan struct{}, 1), closing: make(chan struct{})}
+	f.status.Rejected = map[string]string{}
 	// An earlier gateway of a sandbox may have left some. If they cannot be read, the list starts again.
 	if earlier, err := b.Refusals(); err == nil {
 		f.status.Refusals = earlier
@@ -86,15 +88,18 @@ func (f *Follower) apply() {
 	}
 	f.seen = info
 	all, err := f.box.entries()
-	if err == nil && len(all.Entries) < f.status.Applied {
-		f.status.Applied = 0 // The file was deleted and begun again.
-	}
-	if err == nil {
-		err = f.admit(all.Entries[f.status.Applied:]...)
-	}
 	if err != nil {
 		f.err = cmp.Or(f.err, err)
 		return
+	}
+	if len(all.Entries) < f.status.Applied {
+		f.status.Applied = 0 // The file was deleted and begun again.
+	}
+	// One at a time, or an entry that an older box cannot take would hold up all after it.
+	for _, entry := range all.Entries[f.status.Applied:] {
+		if err := f.admit(entry); err != nil {
+			f.status.Rejected[entry], f.err = err.Error(), cmp.Or(f.err, err)
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -108,7 +113,7 @@ func (f *Follower) write() {
 		f.mu.Unlock()
 		return
 	}
-	now := status{format.Version, f.status.Applied, slices.Clone(f.status.Refusals)}
+	now := status{format.Version, f.status.Applied, f.status.Rejected, slices.Clone(f.status.Refusals)}
 	f.changed = false
 	f.mu.Unlock()
 	if !f.swept {

@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -37,7 +38,13 @@ func (e *Engine) lockBox(ctx context.Context, id string, pause bool) (release fu
 
 func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateOptions) (client.ExecCreateResult, error) {
 	defer e.lockBox(ctx, id, false)()
-	return e.Client.ExecCreate(ctx, id, opts)
+	// Docker can hear of a short pause after its end, and then takes the box for paused once more.
+	for deadline := time.Now().Add(time.Second); ; {
+		created, err := e.Client.ExecCreate(ctx, id, opts)
+		if err == nil || !strings.Contains(err.Error(), "is paused") || time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
+			return created, err
+		}
+	}
 }
 
 // startExec is for a command that writes or ends at once, which shows that it has started.

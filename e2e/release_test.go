@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
+	"boxbuild/runtime"
 )
 
 // release is the commit of the last release. Its images have a script for each of the helper's jobs.
@@ -51,14 +52,20 @@ func TestASandboxOfTheReleaseKeepsItsGatewayAndServices(t *testing.T) {
 	released, image := releasedBinary(t), releasedImage(t)
 	u := newSandboxUser(t)
 	u.env = append(u.env, egressEnv(t)...)
+	u.env = u.withKey(firstKey).env
 	p := newServiceTeam(t, fileService)
 	p.env = u.env
 	const command = `curl -fsS localhost:9000/starts "$PIP_INDEX_URL/"; echo; exec sleep infinity`
-	for _, args := range [][]string{{"pins", "update"}, {"sandbox", "create", "w", "--image", image, "--", "sh", "-c", command}} {
+	open := []string{"sandbox", "create", "open", "--image", image, "--no-services", "--provider-url", whichKey(t), "--max-tokens", "100"}
+	for _, args := range [][]string{{"pins", "update"}, open, {"sandbox", "create", "w", "--network", "allowlist", "--image", image, "--", "sh", "-c", command}} {
 		cmd := p.command(args...)
 		cmd.Path = released
 		testbox.Must(t, cmd)
 	}
+
+	// With a limit on tokens, an open sandbox has a gateway too.
+	assert.Equal(t, runtime.NetworkOpen, sandboxJSON[runtime.Sandbox](u, "start", "open").Network)
+	assert.Equal(t, "first", u.sh("open", askWhichKey))
 
 	// A start that was interrupted is repeated.
 	box := u.listed("w")
@@ -67,6 +74,10 @@ func TestASandboxOfTheReleaseKeepsItsGatewayAndServices(t *testing.T) {
 	u.must("start", "w")
 	assert.Equal(t, "start\nindex", u.sh("w", `curl -fsS localhost:9000/starts "$PIP_INDEX_URL/"`))
 	u.await("the command, which waits for the gateway", func() bool { return strings.HasSuffix(u.must("logs", "w"), "start\nindex") })
+	server := closedServer(t)
+	assert.Contains(t, testbox.Run(t, p.command("allow", "--sandbox", "w", "GET "+server)).Stderr, "earlier release")
+	p.must("allow", "--sandbox", "w", server)
+	assert.Equal(t, "welcome", u.sh("w", "curl -fsS "+server))
 	u.must("stop", "w")
 	assert.Equal(t, "sandbox w stopped", u.must("logs", "w", "--tail", "1"))
 	assert.Empty(t, serviceContainers(t, box.ID, true))

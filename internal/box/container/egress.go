@@ -151,7 +151,7 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 	e.allowed = allow.Of(engine.State, box).Follow(e.gateway.Allow)
 	defer func() {
 		if err := e.allowed.Close(); err != nil {
-			engine.Warn("'boxbuild allow' may have missed this box: %v", err)
+			engine.Warn("'boxbuild allow' did not fully work for this box: %v", err)
 		}
 	}()
 	defer e.reportProgress(ctx)()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
 )
@@ -88,8 +89,9 @@ func (c *comparison) mayBeGenerated(e *listing.Entry) bool {
 	case e.Type != tar.TypeSymlink || under(shadowing):
 		return false
 	}
-	// Alternatives and ldconfig link to pinned files. The home folder links into the state volume.
+	// Alternatives and ldconfig link to pinned files. The home folder links into the state
+	// volume, and to the settings that a run mounts.
 	target := c.image.resolve(e.Path)
 	return pinned(target) || c.image[target] != nil && c.image[target].Type == tar.TypeDir ||
-		files.Below("/home", e.Path) && files.Below("/var/lib/box", target)
+		files.Below("/home", e.Path) && (files.Below(contract.State, target) || files.Below(contract.RegistrySettings, target))
 }

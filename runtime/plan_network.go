@@ -85,6 +85,10 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 	if err := n.env.UseProxy(p.facts.Image.Agent); err != nil {
 		return err
 	}
+	// Node's fetch needs the proxy only to reach a bare address, and prints a warning when it has one.
+	if addresses, _ := gateway.Ranges(n.Allow); len(addresses) > 0 {
+		n.env.SetDefaults(map[string]string{"NODE_USE_ENV_PROXY": "1"})
+	}
 	p.warnOfRealKeys(n.env, row)
 	return nil
 }

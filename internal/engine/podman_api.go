@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,13 +54,9 @@ func (c *Client) podmanLimits(ctx context.Context) (Limits, error) {
 	return Limits{Memory: has("memory"), Swap: has("memory"), Pids: has("pids"), CPUs: has("cpu"), CPUShares: has("cpu")}, err
 }
 
+// getJSON makes a request that the library has no call for.
 func (c *Client) getJSON(ctx context.Context, path string, into any) error {
-	return c.call(ctx, http.MethodGet, path, nil, into)
-}
-
-// call makes a request that the library has no call for.
-func (c *Client) call(ctx context.Context, method, path string, body []byte, into any) error {
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+client.DummyHost+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+client.DummyHost+path, nil)
 	if err != nil {
 		return err
 	}
@@ -74,14 +68,12 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, int
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: status %d", path, resp.StatusCode)
+	}
 	data, err := files.ReadAll(resp.Body, maxReply)
 	if err != nil {
 		return err
-	}
-	if resp.StatusCode != http.StatusOK {
-		var failure struct{ Message string }
-		_ = json.Unmarshal(data, &failure) // Without a message, the status has to do.
-		return fmt.Errorf("%s %s: %s", method, path, cmp.Or(failure.Message, resp.Status))
 	}
 	return json.Unmarshal(data, into)
 }

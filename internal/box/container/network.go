@@ -10,6 +10,7 @@ import (
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/mount"
+	"github.com/moby/moby/api/types/network"
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/plan"
@@ -28,37 +29,31 @@ const (
 
 // createConnected makes a container and its network. After an error it leaves neither.
 func (e *Engine) createConnected(ctx context.Context, r Request) (id string, err error) {
-	// Podman is asked for a bridge only as a last resort. With iptables, it drops the
-	// isolation of all bridges whenever the last container leaves an isolated one.
-	if r.Container.Network, err = e.Client.UserModeNetwork(ctx); err != nil {
-		return "", fault.Engine("ask Podman about its networks", err)
-	} else if r.Container.Network != "" {
+	if e.Client.Podman() {
+		// Its bridges will not do. With iptables, it drops the isolation of all whenever the last container leaves an isolated one.
+		if r.Container.Network, err = e.Client.UserModeNetwork(ctx); err != nil {
+			return "", fault.Engine("ask Podman about its networks", err)
+		} else if r.Container.Network == "" {
+			return "", fault.Invalid("this Podman cannot keep other containers out of a box's network; install slirp4netns, %s", withoutOwnNetwork())
+		}
 		return e.createContainer(ctx, r)
 	}
 	name := r.Name
 	r.Container.Network = name
-	if e.Client.Podman() {
-		// It refuses a container whose network does not exist.
-		if _, err = e.makeNetwork(ctx, name); err == nil {
-			id, err = e.createContainer(ctx, r)
-		}
-	} else if id, err = e.createContainer(ctx, r); err == nil {
+	if id, err = e.createContainer(ctx, r); err == nil {
 		// In this order, a killed process leaves no network that no container leads to.
 		_, err = e.makeNetwork(ctx, name)
 	}
-	// In a conflict, the network is that of the container that has the name.
-	if err == nil || id == "" && errors.Is(err, fault.ErrConflict) {
+	if err == nil || id == "" {
 		return id, err
 	}
-	if id != "" {
-		err = errors.Join(err, e.Remove(ctx, id))
-	}
+	err = errors.Join(err, e.Remove(ctx, id))
 	_ = e.RemoveNetwork(ctx, name) // An engine that fails here has been reported already.
 	return "", err
 }
 
 // RestoreNetwork prepares the start of a box that has been stopped, since 'docker network prune'
-// removes the networks of those. Podman keeps them.
+// removes the networks of those.
 func (e *Engine) RestoreNetwork(ctx context.Context, p *plan.Plan) error {
 	if !p.Box.OwnNetwork || e.Client.Podman() {
 		return nil
@@ -101,7 +96,7 @@ func (e *Engine) makeNetwork(ctx context.Context, name string) (string, error) {
 		}
 		id, err := e.createNetwork(ctx, name, all, subnet, within)
 		// Another process may have chosen the same subnet.
-		if err == nil || tries == maxTries || !mentions(err, "overlap", "is already used") {
+		if err == nil || tries == maxTries || !strings.Contains(err.Error(), "overlap") {
 			return id, err
 		}
 	}
@@ -109,7 +104,10 @@ func (e *Engine) makeNetwork(ctx context.Context, name string) (string, error) {
 
 // createNetwork leaves the choice of a zero subnet to the engine.
 func (e *Engine) createNetwork(ctx context.Context, name string, others []engine.Network, subnet, within netip.Prefix) (string, error) {
-	bridge := engine.Bridge{Name: name, Subnet: subnet, Labels: map[string]string{networkLabel: within.String()}}
+	bridge := client.NetworkCreateOptions{Driver: "bridge", Labels: map[string]string{networkLabel: within.String()}}
+	if subnet.IsValid() {
+		bridge.IPAM = &network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}}
+	}
 	for _, other := range others {
 		// Docker gives the daemon's setting, which a VPN or a cloud may need, to its default network alone.
 		if mtu := other.Options[mtuOption]; other.Name == "bridge" && mtu != "" {
@@ -119,11 +117,8 @@ func (e *Engine) createNetwork(ctx context.Context, name string, others []engine
 	// An abandoned call could make the network after the clean-up had missed it.
 	ctx, cancel := WithGracePeriod(ctx, StopGrace)
 	defer cancel()
-	id, err := e.Client.CreateBridge(ctx, bridge)
-	if err != nil && mentions(err, "strict", "isolate") {
-		return "", fault.Invalid("this Podman cannot keep other containers out of a box's network; upgrade it, install slirp4netns, %s (%w)", withoutOwnNetwork(), err)
-	}
-	return id, fault.Engine("create the box's network", err)
+	created, err := e.Client.NetworkCreate(ctx, name, bridge)
+	return created.ID, fault.Engine("create the box's network", err)
 }
 
 // withoutOwnNetwork ends the message for a box that cannot have one.
@@ -142,7 +137,7 @@ func (e *Engine) RemoveNetwork(ctx context.Context, name string) error {
 	for _, own := range networksOf(all, name) {
 		inUse := func() bool {
 			_, err = e.Client.NetworkRemove(ctx, own.ID, client.NetworkRemoveOptions{})
-			return err != nil && mentions(err, "active endpoints", "is being used")
+			return err != nil && strings.Contains(err.Error(), "active endpoints")
 		}
 		// A removal of the container that a killed process began may still be in progress.
 		for tries := 1; inUse() && Sleep(ctx, 100*time.Millisecond); tries++ {
@@ -161,10 +156,6 @@ func (e *Engine) RemoveNetwork(ctx context.Context, name string) error {
 // networksOf can find several, since Docker before 25 lets networks share a name.
 func networksOf(all []engine.Network, name string) []engine.Network {
 	return slices.DeleteFunc(slices.Clone(all), func(n engine.Network) bool { return n.Name != name || n.Labels[networkLabel] == "" })
-}
-
-func mentions(err error, texts ...string) bool {
-	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
 // mountResolvers is for a container with a kernel of its own. On a network like the box's, Docker answers DNS

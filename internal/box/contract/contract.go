@@ -68,7 +68,7 @@ const (
 
 	// HostCertificates is where the CA certificates of the host are mounted.
 	HostCertificates = "/usr/local/share/ca-certificates/boxbuild-host.crt"
-	// JavaCertificates is where the entrypoint writes them for Java.
+	// JavaCertificates is where they are written for Java, with the gateway's.
 	JavaCertificates = Scratch + "/.ca-certificates.jks"
 
 	Libexec    = "/usr/local/libexec/boxbuild"

@@ -16,8 +16,9 @@ const rootfs = "../../../llb/rootfs"
 
 func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 	for file, words := range map[string][]string{
-		Entrypoint:                        {User, Home, State, Scratch, HostCertificates, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup},
-		Helper:                            nil,
+		Entrypoint:                        {User, Home, State, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup},
+		Helper:                            {EnvGatewayCA},
+		Libexec + "/trust.sh":             {HostCertificates, JavaCertificates, EnvGateway},
 		Libexec + "/boxhelper/service.py": {State},
 		Notes:                             nil,
 		Libexec + "/notes.sh":             {RunNotes, EnvAdded, EnvPrivate, EnvNetwork},

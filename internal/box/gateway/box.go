@@ -138,7 +138,6 @@ func (e *Env) UseProxy(a agent.Agent) error {
 		e.set(v[0], v[1])
 		e.set(strings.ToUpper(v[0]), v[1])
 	}
-	e.set("NODE_USE_ENV_PROXY", "1") // Node's fetch ignores the others without it.
 	return e.addInstructions(a.Settings, contract.AllowlistNotes)
 }
 

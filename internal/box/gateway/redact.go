@@ -5,6 +5,7 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -45,7 +46,8 @@ func spellingsOfLogin(authorization string) (all []string) {
 		if password == "" {
 			password = user // A token often stands there.
 		}
-		parts = append(parts, password)
+		// A registry that writes an .npmrc for its caller encodes the password by itself.
+		parts = append(parts, password, base64.StdEncoding.EncodeToString([]byte(password)))
 	}
 	for _, part := range parts {
 		if len(part) >= minSecret {

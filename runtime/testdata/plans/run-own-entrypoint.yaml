@@ -32,7 +32,6 @@ payload:
         - HTTPS_PROXY=http://127.0.0.1:31280
         - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
-        - NODE_USE_ENV_PROXY=1
         - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings: null

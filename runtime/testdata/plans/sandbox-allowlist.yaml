@@ -19,7 +19,6 @@ payload:
         - HTTPS_PROXY=http://127.0.0.1:31280
         - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
-        - NODE_USE_ENV_PROXY=1
         - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files: null
     warnings: null

@@ -255,3 +255,15 @@ func TestASandboxDoesNotStartWithoutItsKeyOrSecret(t *testing.T) {
 	assert.NotContains(t, string(u.containerOf(box).Raw), token)
 	u.assertNotStored(token)
 }
+
+func TestAStartTakesNoKeyFromAFileThatItsSandboxCanRead(t *testing.T) {
+	t.Parallel()
+	u, l := newSandboxUser(t), newLaptop(t)
+	u.withKey(firstKey).must("create", "w", "--repo", "r="+l.dir, "--provider-url", whichKey(t))
+	for _, name := range []string{"keys.txt", ".env"} {
+		l.write(name, "OPENCODE_API_KEY="+secondKey)
+	}
+	assert.Contains(t, u.refused(2, "start", "w", "--env-file", filepath.Join(l.dir, "keys.txt")), "can read")
+	u.must("start", "w", "--env-file", filepath.Join(l.dir, ".env"))
+	assert.Equal(t, "second", u.sh("w", "cat r/.env; "+askWhichKey))
+}

@@ -14,7 +14,9 @@ import (
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
 )
 
 // given has the gateway.Credentials that this process gave to Create, by the sandbox's id. Nothing else may keep them.
@@ -57,14 +59,14 @@ type hostSide struct {
 }
 
 // findHostSide fails only for options that cannot be used.
-func findHostSide(box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts StartOptions) (hostSide, error) {
+func (s *Sandboxes) findHostSide(box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts StartOptions) (hostSide, error) {
 	origin := originOf(found.Config.Labels)
 	lookup, err := hostenv.NewLookup(opts.EnvFiles, origin.EnvFiles)
 	if err != nil {
 		return hostSide{}, fault.Invalid("%w", err)
 	}
-	if !p.Network.NeedsGateway() {
-		return hostSide{}, nil
+	if err := s.checkUnreadable(box, p.Workspace, opts.EnvFiles, origin); err != nil || !p.Network.NeedsGateway() {
+		return hostSide{}, err
 	}
 	stored, _ := given.Load(box.ID)
 	created, _ := stored.(gateway.Credentials)
@@ -91,6 +93,25 @@ func findHostSide(box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts S
 		}
 	}
 	return h, nil
+}
+
+// checkUnreadable refuses an env file that the sandbox could read. Those that it was made with were hidden then.
+func (s *Sandboxes) checkUnreadable(box *Sandbox, w plan.Workspace, envFiles []string, origin Origin) error {
+	for _, name := range envFiles {
+		path := files.RealPath(name)
+		if !w.Folders.Contain(path) || slices.Contains(origin.EnvFiles, path) {
+			continue
+		}
+		rules := hideRules(w)
+		hidden, err := workspace.FindHidden(s.engine.State, w.Folders.Sources(), rules, s.engine.Warn)
+		if err != nil {
+			return err
+		} else if !files.Overlap(slices.Concat(hidden, rules.Unseen), []string{path}) {
+			return fault.Invalid("sandbox %q can read %s, which is in one of its folders; move the file out, or create the sandbox again with %s, which hides it",
+				box.WorkspaceID, name, fault.Field("HostOptions.EnvFiles").Is(name))
+		}
+	}
+	return nil
 }
 
 // keyVariable is that of the provider's key, or "" if the gateway holds none.

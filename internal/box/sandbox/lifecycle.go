@@ -55,7 +55,7 @@ func (s *Sandboxes) start(ctx context.Context, box *Sandbox, found *api.InspectR
 	if _, err := contract.VersionOf(found.Config.Labels); err != nil {
 		return nil, fault.Invalid("cannot start sandbox %q on its image: %w", box.WorkspaceID, err)
 	}
-	host, err := findHostSide(box, found, p, opts)
+	host, err := s.findHostSide(box, found, p, opts)
 	if err := cmp.Or(err, s.checkHostSide(host)); err != nil {
 		return nil, err
 	}

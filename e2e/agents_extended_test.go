@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -114,6 +115,7 @@ func (a agentUse) test(t *testing.T) {
 	t.Run("task", func(t *testing.T) { a.doesATask(t, image) })
 	t.Run("root", func(t *testing.T) { a.worksAsRootUntilTheBudgetIsSpent(t, image) })
 	t.Run("attach", func(t *testing.T) { a.outlivesItsTerminal(t, image) })
+	t.Run("session", func(t *testing.T) { a.isRefusedNothing(t, image) })
 	t.Run("check", func(t *testing.T) {
 		out := testbox.Run(t, testbox.Command(t, "check", "--image", image, "--offline", "--only", "1,2,3,7", "--json"))
 		var report check.Report
@@ -132,7 +134,8 @@ func (a agentUse) env(t *testing.T, model *mockmodel.Server) []string {
 	if a.provider == "google" {
 		address += "beta"
 	}
-	return append(egressEnv(t), "BOXBUILD_PROVIDER="+a.provider, "BOXBUILD_PROVIDER_URL="+address, a.keyVariable+"="+egressKey)
+	deadEnd := egressServer(t, http.NotFound).URL // for what an agent may download
+	return append(egressEnv(t), "HTTPS_PROXY="+deadEnd, "https_proxy="+deadEnd, "BOXBUILD_PROVIDER="+a.provider, "BOXBUILD_PROVIDER_URL="+address, a.keyVariable+"="+egressKey)
 }
 
 func (a agentUse) run(t *testing.T, model *mockmodel.Server, dir string, args ...[]string) testbox.Outcome {
@@ -163,7 +166,7 @@ func (a agentUse) doesATask(t *testing.T, image string) {
 	assert.NoError(t, err)
 	assert.Equal(t, "by the agent\n", string(made), out.Stderr)
 	assert.True(t, model.Heard("tool", "keys=."), requests[len(requests)-1].Text("tool"))
-	for _, note := range []string{"This box in particular", "--allow HOST"} {
+	for _, note := range []string{"This box in particular", "boxbuild allow"} {
 		assert.True(t, slices.ContainsFunc(requests, func(r mockmodel.Request) bool { return strings.Contains(r.Body, note) }), "the model is told %q", note)
 	}
 	assert.False(t, slices.ContainsFunc(requests, func(r mockmodel.Request) bool { return r.Refused }))

@@ -99,13 +99,7 @@ func (p *planner) openNetwork(n *networkPlan, row provider.Provider) error {
 	if !p.facts.Engine.Podman() && p.req.Kind != plan.Pod {
 		n.hosts = []string{"host.docker.internal:host-gateway"}
 	}
-	if err := p.connectAgent(n, row); err != nil {
-		return err
-	}
-	if p.spec.Network.choosesProvider() {
-		n.env.SetDefaults(p.facts.Image.Agent.Confinement.OpenEnv)
-	}
-	return nil
+	return p.connectAgent(n, row)
 }
 
 // leadToGateway tells the container of all that the gateway has come to serve.

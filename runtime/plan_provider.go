@@ -70,11 +70,13 @@ func (p *planner) connectAgent(n *networkPlan, row provider.Provider) error {
 	}
 	// On Linux the engine's route to the host does not lead to its loopback.
 	n.RelaysProvider = n.HasKey || spec.MaxTokens > 0 || setIn == "" && gateway.OnLoopback(row.URL)
-	if n.Mode == plan.Allowlist && !p.req.Kind.Exported() && !n.RelaysProvider {
-		if spec.ProviderURL == "" {
+	if n.Mode == plan.Allowlist && !p.req.Kind.Exported() {
+		n.AgentReads = agent.Reads
+		if !n.RelaysProvider && spec.ProviderURL == "" {
 			n.AgentLogin = agent.Logins[row.Name]
 		}
-		n.RelaysProvider = len(n.AgentLogin) == 0 && setIn == ""
+		// With no login's hosts and no address of the user's, the gateway is its only way to the provider.
+		n.RelaysProvider = n.RelaysProvider || len(n.AgentLogin) == 0 && setIn == ""
 	}
 	if err := p.checkTokenLimit(n, row); err != nil {
 		return err

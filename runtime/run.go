@@ -54,8 +54,8 @@ type Streams struct {
 // Gateway is what the process that serves a box's Network keeps to itself.
 // None of it is stored with the box. The zero value is ready to use.
 type Gateway struct {
-	// APIKey is put on a run's requests to the provider where the gateway holds the key, as
-	// in NetworkAllowlist. Empty means the provider's variable in Spec.Env. A monitor refuses it.
+	// APIKey is put on a run's requests to the provider. The box has only a
+	// placeholder. Empty means the provider's variable in Spec.Env. A monitor refuses it.
 	APIKey string
 	// Keys gives a monitor the value of a provider's variable. Nil means its own
 	// environment. A sandbox that was made without that variable gets no key.

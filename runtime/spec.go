@@ -143,17 +143,17 @@ type Network struct {
 	Secrets map[string]Secret
 	// Provider names the model provider: opencode, anthropic, openai, google,
 	// openrouter, ollama, or custom[:PROTOCOL]. Empty means the usual one of the
-	// image's agent. With it, or with ProviderURL, opencode calls no other,
-	// whatever model its settings name.
+	// image's agent. With it, ProviderURL or MaxTokens, opencode calls no
+	// other, whatever model its settings name.
 	Provider string
 	// ProviderURL replaces the provider's base address, which is the only place
 	// that the gateway sends the API key to.
 	ProviderURL string
 	// ProviderHeader names the header that takes the key, if not the protocol's own.
 	ProviderHeader string
-	// MaxTokens, if set, makes the gateway refuse further model calls once the
-	// provider has reported so many tokens. With it, as with ProviderHeader, the
-	// provider is reached through the gateway in NetworkOpen too.
+	// MaxTokens, if set, makes the gateway refuse further model calls once they have
+	// used so many tokens. A call that reports no count is estimated, and what cannot be
+	// counted is refused, such as a batch or the agent's own login.
 	MaxTokens int64
 	// PythonIndexes are the simple indexes that NetworkAllowlist admits, with
 	// the hosts that their files are on. Nil means those that the host's pip is

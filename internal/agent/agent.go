@@ -68,6 +68,8 @@ type Agent struct {
 	// Logins has, by provider, the allowlist entries with which the agent's own login works. They are
 	// whole hosts, since a subscription's tokens must pass through a tunnel unread.
 	Logins map[string][]string
+	// Reads has the allowlist entries for downloads that none of its settings turns off.
+	Reads []string
 	// Bypasses are the variables that send its model calls to another service, or with a login.
 	Bypasses []string
 }

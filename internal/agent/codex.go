@@ -26,6 +26,7 @@ var codex = Agent{
 		{Protocol: provider.Responses, Env: map[string]string{"BOXBUILD_CODEX_URL": "{url}", "BOXBUILD_CODEX_KEY": "{variable}"}},
 	},
 	Logins: map[string][]string{"openai": openAILogin},
+	Reads:  []string{"GET raw.githubusercontent.com/openai/codex/main/announcement_tip.toml"},
 }
 
 // openAILogin serves a ChatGPT account, and a key that was typed into the agent.

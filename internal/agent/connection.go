@@ -43,8 +43,8 @@ type Confinement struct {
 	Setting string
 	// Env is for every box, and OnlineEnv for one that can reach the provider.
 	Env, OnlineEnv map[string]string
-	// OpenEnv has defaults for a box on an open network.
-	OpenEnv map[string]string
+	// OnlineDefaults are like OnlineEnv, but the user's own values win.
+	OnlineDefaults map[string]string
 }
 
 // sdkConnections are for an agent that lists no connections. They set the variables

@@ -38,5 +38,5 @@ var opencodeConfinement = Confinement{
 	},
 	// Before opencode 1 loads a plugin, it waits for a package to be installed in the project's
 	// .opencode. On a machine that is offline, npm's pauses would come to 70 seconds.
-	OpenEnv: map[string]string{"NPM_CONFIG_FETCH_RETRY_MINTIMEOUT": "1000", "NPM_CONFIG_FETCH_RETRY_MAXTIMEOUT": "2000"},
+	OnlineDefaults: map[string]string{"NPM_CONFIG_FETCH_RETRY_MINTIMEOUT": "1000", "NPM_CONFIG_FETCH_RETRY_MAXTIMEOUT": "2000"},
 }

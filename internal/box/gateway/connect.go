@@ -57,6 +57,7 @@ func (e *Env) Confine(a agent.Agent, p provider.Provider, online bool) error {
 	e.setExpanded(c.Env, expand)
 	if online {
 		e.setExpanded(c.OnlineEnv, expand)
+		e.SetDefaults(c.OnlineDefaults)
 	}
 	return e.setSetting(a.Settings, c.Setting, list)
 }

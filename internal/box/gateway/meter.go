@@ -81,8 +81,8 @@ func (e *tokenLimitError) answer(w http.ResponseWriter, reason string) {
 func (m *meter) admit(ctx context.Context, c *call) error {
 	for {
 		m.mu.Lock()
-		left, released := m.limit-m.ended.total(), m.released
-		admitted := m.limit == 0 || m.reserved < min(left, maxReserved)
+		spent, released := m.ended.total() >= m.limit, m.released
+		admitted := m.limit == 0 || m.reserved < min(m.limit-m.usage().total(), maxReserved)
 		if admitted {
 			m.inFlight[c] = Usage{}
 			m.reserved += c.reserved
@@ -91,7 +91,7 @@ func (m *meter) admit(ctx context.Context, c *call) error {
 		switch {
 		case admitted:
 			return nil
-		case left <= 0:
+		case spent:
 			// The wording matters. Agents search a message for phrases such as "too many tokens" and "rate
 			// limit", and for status codes, and then shorten the conversation or retry.
 			return refusef("this box has used up its budget (%s), so it gets no more model calls", limitSetting)

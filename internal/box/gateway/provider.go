@@ -5,6 +5,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/agent"
@@ -68,7 +69,7 @@ func parseProvider(address string) (*url.URL, target, error) {
 }
 
 func (g *Gateway) configureProvider(c Config) error {
-	if err := g.Allow(c.AgentLogin...); err != nil {
+	if err := g.Allow(slices.Concat(c.AgentLogin, c.AgentReads)...); err != nil {
 		return err
 	}
 	if c.Provider.URL == "" {

@@ -23,6 +23,8 @@ type Routes struct {
 	Ports []Port `json:"ports,omitempty"`
 	// AgentLogin has the entries that the agent's own login needs, in a box with no key.
 	AgentLogin []string `json:"agentLogin,omitempty"`
+	// AgentReads has the entries for what the agent downloads in every session.
+	AgentReads []string `json:"agentReads,omitempty"`
 	// MaxTokens, if set, blocks further calls to the provider once they have used that many tokens.
 	MaxTokens int64 `json:"maxTokens,omitempty"`
 }

@@ -25,7 +25,10 @@ type Certs struct {
 }
 
 // NewCerts makes a CA that nothing else trusts. The server's certificate also serves these addresses.
-func NewCerts(t testing.TB, addresses ...net.IP) Certs {
+func NewCerts(t testing.TB, addresses ...net.IP) Certs { return NewCertsFor(t, nil, addresses...) }
+
+// NewCertsFor is NewCerts for a server that also has these names.
+func NewCertsFor(t testing.TB, names []string, addresses ...net.IP) Certs {
 	t.Helper()
 	c := Certs{Dir: t.TempDir()}
 	ca := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
@@ -55,7 +58,7 @@ func NewCerts(t testing.TB, addresses ...net.IP) Certs {
 	}, "cert.pem", "key.pem")
 	c.ServerCert, c.ServerKey = issue(&x509.Certificate{
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		DNSNames:    []string{"localhost"}, IPAddresses: append(addresses, net.IPv4(127, 0, 0, 1)),
+		DNSNames:    append(names, "localhost"), IPAddresses: append(addresses, net.IPv4(127, 0, 0, 1)),
 	}, "server.pem", "server-key.pem")
 	return c
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestCondaToolchainsAndServersNeedNoActivation(t *testing.T) {
+func TestExtendedCondaToolchainsAndServersNeedNoActivation(t *testing.T) {
 	t.Parallel()
 	b := newCondaBox(t, "go", "rust", "openjdk=21", "postgresql=17", "redis-server", "python=3.14")
 	assert.Equal(t, "extension for 3.14\ngo trusts, with cgo\ncargo trusts\nrust runs\njava trusts\n42\nPONG\n/opt/conda/lib/jvm/lib/server",
@@ -16,7 +16,7 @@ func TestCondaToolchainsAndServersNeedNoActivation(t *testing.T) {
 	assert.Contains(t, b.must("verify-pins"), "files equal their pins")
 }
 
-func TestACondaBoxReproducesAndKeepsItsLayers(t *testing.T) {
+func TestExtendedACondaBoxReproducesAndKeepsItsLayers(t *testing.T) {
 	t.Parallel()
 	b := newCondaBox(t, "python=3.9")
 	first := b.image

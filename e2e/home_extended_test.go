@@ -14,7 +14,7 @@ import (
 	"boxbuild/internal/engine/images"
 )
 
-func TestToolchainsWorkUnderTheReadOnlyHome(t *testing.T) {
+func TestExtendedToolchainsWorkUnderTheReadOnlyHome(t *testing.T) {
 	t.Parallel()
 	p := newTeam(t, `
 [packages]

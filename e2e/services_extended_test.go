@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestDjangoMigratesAndTestsAgainstPostgresInAllowlistMode(t *testing.T) {
+func TestExtendedDjangoMigratesAndTestsAgainstPostgresInAllowlistMode(t *testing.T) {
 	t.Parallel()
 	p := newServiceTeam(t, `env.DATABASE_URL = "postgresql://box@localhost/postgres"
 run.network = "allowlist"

@@ -176,10 +176,7 @@ func (o *allowOptions) allowRunning(ctx context.Context, a *app, entries []strin
 func shellWords(words []string) string {
 	var quoted []string
 	for _, word := range words {
-		if strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789.:-") != "" {
-			word = text.ShellQuote(word)
-		}
-		quoted = append(quoted, word)
+		quoted = append(quoted, text.ShellQuote(word))
 	}
 	return strings.Join(quoted, " ")
 }

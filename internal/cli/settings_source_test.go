@@ -126,11 +126,12 @@ var (
 
 // notMessages are strings that name a flag or a setting, and rightly so.
 var notMessages = map[string]string{
-	"internal/box/gateway/refusal.go":      "--allow ",      // the log's format
-	"internal/box/gitguard/credentials.go": `\b`,            // patterns for other programs' arguments
-	"internal/box/sandbox/gateway.go":      " --sandbox ",   // part of a command
-	"project/approval.go":                  " --file ",      // part of a quoted command
-	"internal/settings/merge.go":           "cannot ignore", // about a field's name that a Go caller gave
+	"internal/box/gateway/refusal.go":      "--allow ",               // the log's format
+	"internal/box/gitguard/credentials.go": `\b`,                     // patterns for other programs' arguments
+	"internal/box/sandbox/gateway.go":      " --sandbox ",            // part of a command
+	"runtime/plan_git.go":                  "boxbuild allow --save ", // a command whose arguments are quoted
+	"project/approval.go":                  " --file ",               // part of a quoted command
+	"internal/settings/merge.go":           "cannot ignore",          // about a field's name that a Go caller gave
 }
 
 // mistakesIn returns the flags and settings that a string names. One with no space is an argument or a key, and no message.
@@ -167,7 +168,7 @@ func TestNoLibraryNamesAFlagOrSpellsASetting(t *testing.T) {
 }
 
 // goOnly are settings that the command line cannot get wrong, and that need no flag.
-var goOnly = []string{"Gateway.APIKey", "Gateway.Keys", "RunOptions.Dir"}
+var goOnly = []string{"Gateway.APIKey", "Gateway.Keys", "Network.PythonIndexes", "RunOptions.Dir"}
 
 func TestEverySettingInAMessageIsAPublicFieldWithAFlag(t *testing.T) {
 	s := readSource(t)

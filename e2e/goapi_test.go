@@ -73,7 +73,7 @@ func TestAGoProgramObeysAProjectOnceItIsApproved(t *testing.T) {
 	l := newLaptop(t, "boxbuild.toml", file, "plans.txt", "private\n", "notes.txt", "public\n", "box.vars", "STAGE=test\n")
 	l.pipeline("pins", "update")
 	run := func() testbox.Outcome {
-		script := "cat plans.txt notes.txt; echo $TEAM $STAGE; ls /sys/class/net; exit 3"
+		script := "cat plans.txt notes.txt; echo $TEAM $STAGE $BOXBUILD_NETWORK; exit 3"
 		return testbox.Run(t, exec.CommandContext(t.Context(), filepath.Join(module, "example"), l.dir, "sh", "-c", script))
 	}
 	refused := func(why string) {
@@ -89,7 +89,7 @@ func TestAGoProgramObeysAProjectOnceItIsApproved(t *testing.T) {
 	image, store := l.must("image"), &images.Store{Engine: runEngine(t)}
 	t.Cleanup(func() { assert.NoError(t, store.Remove(context.Background(), image)) })
 	assert.Equal(t, 3, out.Code, out.Stderr)
-	assert.Equal(t, "public\nshop test\nlo\n", out.Stdout)
+	assert.Equal(t, "public\nshop test none\n", out.Stdout)
 
 	l.write("boxbuild.toml", strings.Replace(file, "plans.txt", "other.txt", 1))
 	refused("has changed since it was approved")

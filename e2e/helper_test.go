@@ -93,7 +93,7 @@ func TestTheForwarderClosesWhatItNoLongerNeeds(t *testing.T) {
 	t.Parallel()
 	u := newSandboxUser(t)
 	flags, addresses := publishEchoServers(t)
-	u.up("w", flags...)
+	u.up("w", append(flags, "--network", "open")...)
 	unserved, err := net.Dial("tcp", addresses[0])
 	require.NoError(t, err)
 	defer func() { _ = unserved.Close() }()

@@ -86,10 +86,13 @@ func TestHistoryOfAKilledRun(t *testing.T) {
 
 	image, err := u.engine.ImageInspect(t.Context(), u.image)
 	require.NoError(t, err)
-	assert.Equal(t, []any{runtime.HistoryRun, runtime.HistoryEnded, new(3), "opencode", u.image, image.ID, "open", []string{dir}},
+	assert.Equal(t, []any{runtime.HistoryRun, runtime.HistoryEnded, new(3), "opencode", u.image, image.ID, "allowlist", []string{dir}},
 		[]any{next.Kind, next.Status, next.ExitCode, next.Agent, next.Image, next.ImageDigest, next.Network, next.Writable()})
-	assert.Nil(t, next.Hosts, "unknown in an open network")
+	assert.Equal(t, []runtime.HistoryHost{}, next.Hosts)
 	assert.Nil(t, next.Tokens)
+
+	testbox.Must(t, u.own(runIn(t, dir, "--network", "open", "true")))
+	assert.Nil(t, u.history(dir)[2].Hosts, "unknown in an open network")
 }
 
 func TestHistoryOfASandbox(t *testing.T) {

@@ -120,10 +120,12 @@ func TestTheAgentIsToldWhatTheBoxHas(t *testing.T) {
 	withHostVenv(t, dir)
 	model := mockmodel.Start(t, mockmodel.Options{Script: []mockmodel.Step{mockmodel.Say("Done.")}})
 	testbox.Must(t, runIn(t, dir, append(model.Flags(), "opencode", "run", "hello")...))
-	for _, words := range []string{"boxbuild add apt:", "cover any that the host has: /workspace/.venv", "The network is open"} {
+	for _, words := range []string{"boxbuild add apt:", "cover any that the host has: /workspace/.venv", "boxbuild allow"} {
 		assert.True(t, model.Heard("system", words), words)
 	}
-	assert.Contains(t, testbox.Must(t, runIn(t, dir, "--network", "none", "cat", "/tmp/.boxbuild-notes.md")), "There is no network")
+	for mode, words := range map[string]string{"none": "There is no network", "open": "The network is open"} {
+		assert.Contains(t, testbox.Must(t, runIn(t, dir, "--network", mode, "cat", "/tmp/.boxbuild-notes.md")), words)
+	}
 }
 
 // greeter speaks first, as MySQL does, and then echoes.
@@ -165,11 +167,11 @@ func TestBoxesJoinANetworkAndTakeASecondShell(t *testing.T) {
 		_, err := engine.NetworkRemove(context.Background(), network, client.NetworkRemoveOptions{})
 		assert.NoError(t, err)
 	})
-	p := newTeam(t, "[run]\njoin = '"+network+"'\n")
+	p := newTeam(t, "[run]\nnetwork = 'open'\njoin = '"+network+"'\n")
 	assert.Contains(t, p.run("shell", "true").Stderr, "no box is running")
 	assert.Contains(t, p.run("run", "--join", network+"-not", "true").Stderr, "has no network")
 	assert.Contains(t, p.run("run", "--join", "host", "true").Stderr, "cannot join host")
-	assert.Contains(t, p.run("run", "--join", network, "--network", "none", "true").Stderr, "--join cannot work")
+	assert.Contains(t, p.run("run", "--join", network, "--network", "none", "true").Stderr, "--join needs --network open")
 	p.must("run", "--network", "none", "true")
 
 	start := func(program string) {

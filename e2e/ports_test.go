@@ -61,7 +61,7 @@ func echoes(t *testing.T, address, message string) string {
 func TestAPublishedPortReachesAServerOnAnyAddress(t *testing.T) {
 	t.Parallel()
 	flags, addresses := publishEchoServers(t)
-	cmd := runIn(t, testbox.Workspace(t), append(flags, "python3", "-c", echoServers)...)
+	cmd := runIn(t, testbox.Workspace(t), append(flags, "--network", "open", "python3", "-c", echoServers)...)
 	stdout := startRun(t, cmd)
 	assert.Equal(t, "127.0.0.1", echoes(t, addresses[0], strings.Repeat("large", 4<<20)))
 	assert.NotEqual(t, "127.0.0.1", echoes(t, addresses[1], "hello"), "a visitor is not a local program")

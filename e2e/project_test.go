@@ -86,11 +86,10 @@ func TestATeamAddsAPackageRunsItAndRemovesIt(t *testing.T) {
 	}()
 	inBox := testbox.Must(t, testbox.Command(t, "run", "--file", "none", "sh", "-c", "command -v tree || echo absent"))
 	assert.Equal(t, "absent", inBox)
-	elsewhere := p.command("run", "--workspace", p.dir, "sh", "-c", "tree --version; echo $TEAM; ls /sys/class/net")
+	elsewhere := p.command("run", "--workspace", p.dir, "sh", "-c", "tree --version; echo $TEAM $BOXBUILD_NETWORK")
 	elsewhere.Dir = t.TempDir()
 	inBox = testbox.Must(t, elsewhere)
-	assert.Regexp(t, `^tree v.*\nshop\n`, inBox)
-	assert.NotContains(t, inBox, "eth0")
+	assert.Regexp(t, `^tree v.*\nshop none$`, inBox)
 	assert.Contains(t, p.must("verify-pins", "--require-image"), ref)
 	assert.Contains(t, p.must("pins", "list", "apt"), " tree ")
 

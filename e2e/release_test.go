@@ -98,7 +98,7 @@ func TestAnImageOfTheReleaseRunsUnlessTheBoxNeedsTheHelper(t *testing.T) {
 	image := releasedImage(t)
 	u, dir := newSandboxUser(t), testbox.Workspace(t)
 	flags, addresses := publishEchoServers(t)
-	server := runIn(t, dir, append(flags, "--image", image, "python3", "-c", echoServers)...)
+	server := runIn(t, dir, append(flags, "--image", image, "--network", "open", "python3", "-c", echoServers)...)
 	startRun(t, server)
 	echoes(t, addresses[0], "hello")
 	require.NoError(t, server.Process.Signal(syscall.SIGTERM))

@@ -183,32 +183,33 @@ func TestRunKeepsStateForEachWorkspace(t *testing.T) {
 
 func TestRunPublishesOnLoopback(t *testing.T) {
 	t.Parallel()
-	dir := testbox.Workspace(t)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "page"), []byte("served"), 0o644))
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
+	for _, mode := range []string{"allowlist", "open"} {
+		dir := testbox.Workspace(t)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "page"), []byte("served"), 0o644))
+		taken, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
 
-	out := testbox.Run(t, runIn(t, dir, "-p", port+":8000", "true"))
-	assert.Equal(t, 125, out.Code)
-	assert.Contains(t, out.Stderr, "is taken")
-	assert.Empty(t, runContainers(t, runEngine(t), dir))
-	require.NoError(t, taken.Close())
+		out := testbox.Run(t, runIn(t, dir, "--network", mode, "-p", port+":8000", "true"))
+		assert.Equal(t, 125, out.Code)
+		assert.Contains(t, out.Stderr, "is taken")
+		assert.Empty(t, runContainers(t, runEngine(t), dir))
+		require.NoError(t, taken.Close())
 
-	cmd := runIn(t, dir, "-p", port+":8000", "sh", "-c", "echo ready; exec python3 -m http.server 8000")
-	startRun(t, cmd)
-	require.Eventually(t, func() bool {
-		response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%s/page", port))
-		if err != nil {
-			return false
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, _ := io.ReadAll(response.Body)
-		return string(body) == "served"
-	}, time.Minute, 100*time.Millisecond)
-	published := runContainers(t, runEngine(t), dir)[0].Ports
-	require.Len(t, published, 1)
-	assert.Equal(t, "127.0.0.1", published[0].IP.String())
-	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
-	assert.EqualError(t, cmd.Wait(), "exit status 143")
+		cmd := runIn(t, dir, "--network", mode, "-p", port+":8000", "sh", "-c", "echo ready; exec python3 -m http.server 8000")
+		startRun(t, cmd)
+		require.Eventually(t, func() bool {
+			response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%s/page", port))
+			if err != nil {
+				return false
+			}
+			defer func() { _ = response.Body.Close() }()
+			body, _ := io.ReadAll(response.Body)
+			return string(body) == "served"
+		}, time.Minute, 100*time.Millisecond)
+		_, err = net.Dial("tcp", "127.0.0.2:"+port)
+		assert.Error(t, err, "another address of this machine")
+		require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+		assert.EqualError(t, cmd.Wait(), "exit status 143")
+	}
 }

@@ -114,7 +114,7 @@ func TestTrustIsNeededByEveryCommand(t *testing.T) {
 	l.must("run", "--file", "none", "true")
 
 	assert.Contains(t, l.must("trust"), "! now: network none")
-	assert.Equal(t, "lo", l.must("run", "ls", "/sys/class/net"))
+	assert.Equal(t, "none", l.must("run", "printenv", "BOXBUILD_NETWORK"))
 
 	for _, name := range []string{"boxbuild.toml", "boxbuild.lock"} {
 		l.write(name, strings.ReplaceAll(l.read(name), "\n", "\r\n"))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"syscall"
 	"time"
 
 	"boxbuild/internal/box/gateway/mux"
@@ -34,9 +35,11 @@ func (g *Gateway) listen(port Port) error {
 		network = "tcp6"
 	}
 	listener, err := net.Listen(network, port.Host)
-	if err != nil {
-		return fault.Errorf("cannot publish port %d: %w; choose another port of the host with %s",
-			port.Box, err, fault.Field("Spec.Ports").Is(fmt.Sprint("PORT:", port.Box)))
+	another := fault.Field("Spec.Ports").Is(fmt.Sprint("PORT:", port.Box))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fault.Of(fault.ErrConflict, "%s is taken; choose another port of the host with %s", port.Host, another)
+	} else if err != nil {
+		return fault.Errorf("cannot publish port %d: %w; choose another port of the host with %s", port.Box, err, another)
 	}
 	g.listeners = append(g.listeners, listener)
 	go func() {

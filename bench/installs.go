@@ -40,7 +40,8 @@ func (l *lab) installs() {
 		{
 			"npm ci", "NPM_CONFIG_REGISTRY", found.NPM.URL, "package.json",
 			`{"name": "shop", "dependencies": {"eslint": "9", "express": "5", "jest": "29", "react": "19", "typescript": "5"}}`,
-			`npm install --package-lock-only --no-audit --cache $TMPDIR/npm`, `cp package*.json $TMPDIR && cd $TMPDIR && npm ci --no-audit --ignore-scripts --cache $TMPDIR/npm`,
+			// With npm itself, so that both locks name each package's file. The box's launcher takes out a mirror's address.
+			`/opt/conda/bin/npm install --package-lock-only --no-audit --cache $TMPDIR/npm`, `cp package*.json $TMPDIR && cd $TMPDIR && npm ci --no-audit --ignore-scripts --cache $TMPDIR/npm`,
 		},
 		{
 			"go mod download", "GOPROXY", goProxy, "go.mod", "module shop\n",

@@ -63,6 +63,9 @@ func (l *lab) sameAsBoxbuild(run []string) []string {
 		args = append(args, "--tmpfs", path+":"+options)
 	}
 	for _, m := range host.Mounts {
+		if m.Target == contract.RelayFolder {
+			continue
+		}
 		spec := strings.TrimPrefix(m.Source+":"+m.Target, ":")
 		if m.ReadOnly {
 			spec += ":ro"

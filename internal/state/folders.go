@@ -52,6 +52,8 @@ const (
 	TokenCounts Folder = "tokens-v1"
 	// PauseLocks keep a box from being paused while a command starts in it.
 	PauseLocks Folder = "pauses-v1"
+	// Relays has a folder for each run whose relay comes to a socket.
+	Relays Folder = "relays-v1"
 )
 
 // What only saves time.

@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/containerd/errdefs"
@@ -68,6 +67,8 @@ type egress struct {
 	ledger gateway.Ledger
 
 	gateway *gateway.Gateway
+	// socket is nil unless a run has been offered one.
+	socket *relaySocket
 	// log is the default log. Its name is the container's id, which serve learns.
 	log gateway.LogFile
 	// These are set by serve, before the first connection.
@@ -105,9 +106,6 @@ func (e *egress) open(namer fault.Namer) (err error) {
 		}
 	}
 	e.gateway, err = gateway.New(config)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fault.Of(fault.ErrConflict, "%w", err)
-	}
 	return err
 }
 
@@ -127,6 +125,7 @@ func findAgent(socket string) (string, error) {
 
 // close gives back what open took.
 func (e *egress) close() {
+	e.socket.close()
 	if e.gateway != nil {
 		e.gateway.Close()
 	}
@@ -184,9 +183,12 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 	}
 }
 
-// serveRelay starts one relay and serves it. An exec's streams are the only
-// channel that it uses, so the engine may be in a VM.
+// serveRelay serves the relay that comes to the socket, or else starts one. That
+// needs only an exec's streams, so the engine may be in a VM.
 func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) error {
+	if conn := e.socket.accept(ctx); conn != nil && e.gateway.Serve(ctx, conn) == nil {
+		return nil
+	}
 	exec, err := engine.newExec(ctx, id, client.ExecCreateOptions{
 		Cmd: e.helper.Relay(e.gateway.Listeners()), Env: []string{contract.EnvGatewayCA + "=" + e.gateway.Certificate()},
 		WorkingDir: "/", AttachStdin: true, AttachStdout: true, AttachStderr: true,

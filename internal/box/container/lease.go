@@ -3,6 +3,7 @@ package container
 import (
 	"cmp"
 	"context"
+	"os"
 	"time"
 
 	"boxbuild/internal/box/gitguard"
@@ -40,6 +41,7 @@ func (e *Engine) removeOrphan(ctx context.Context, name string) error {
 		return err
 	}
 	gitguard.RemoveView(e.State, name)
+	_ = os.RemoveAll(e.State.Path(state.Relays, name))
 	if end.ExitCode == nil && !end.At.IsZero() {
 		end.At = time.Now() // It ran until its removal.
 	}

@@ -124,6 +124,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.egress.open(r.e.Namer); err != nil {
 		return err
 	}
+	r.offerSocket(ctx)
 	if err := r.beginRecording(ctx); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,7 +55,7 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 func (r *run) create(ctx context.Context) (string, error) {
 	e := r.e
 	if r.guard == nil {
-		return e.Create(ctx, r.request)
+		return r.createOnce(ctx)
 	}
 	var (
 		taking  sync.WaitGroup
@@ -64,7 +65,7 @@ func (r *run) create(ctx context.Context) (string, error) {
 	takeCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	taking.Go(func() { unkept, takeErr = checkpoint.Begin(takeCtx, e.State, r.entry.ID, Scope(r.plan), e.warn) })
-	id, err := e.Create(ctx, r.request)
+	id, err := r.createOnce(ctx)
 	if err != nil {
 		cancel()
 	}
@@ -80,7 +81,13 @@ func (r *run) create(ctx context.Context) (string, error) {
 		return id, err
 	}
 	r.request.Payload.Warnings = []fault.Message{UnkeptWarning(unkept)} // The others have been reported.
-	return e.Create(ctx, r.request)
+	return r.createOnce(ctx)
+}
+
+func (r *run) createOnce(ctx context.Context) (string, error) {
+	request := r.request
+	request.Container.Mounts = slices.Concat(request.Container.Mounts, r.egress.socket.mounts())
+	return r.e.Create(ctx, request)
 }
 
 func (r *run) runContainer(ctx context.Context, id string) (Result, error) {

@@ -79,6 +79,9 @@ const (
 	// and git show only the number.
 	AllowlistNotes = "/usr/share/boxbuild/allowlist.md"
 
+	// RelayFolder, if mounted, has a socket of the gateway's, for which the entrypoint starts a relay.
+	RelayFolder = "/mnt/boxbuild/relay"
+
 	// GitView is where the git guard's settings are mounted. They name GitHelpers.
 	GitView    = "/mnt/boxbuild/git"
 	GitHelpers = Libexec + "/git"

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"boxbuild/internal/box/contract"
@@ -52,11 +53,25 @@ type Listener struct {
 
 // Relay is the box's end of the gateway. It opens the gate for Gate.Relay once it listens.
 func (c Commands) Relay(listeners []Listener) []string {
-	command := c.verb("relay", relayFile)
+	return append(c.verb("relay", relayFile), services(listeners)...)
+}
+
+func services(listeners []Listener) (words []string) {
 	for _, l := range listeners {
-		command = append(command, fmt.Sprint(l.Service, "=", l.Address))
+		words = append(words, fmt.Sprint(l.Service, "=", l.Address))
 	}
-	return command
+	return words
+}
+
+// These are the names in [contract.RelayFolder].
+const (
+	DialSocketName   = "socket"
+	DialSettingsName = "settings"
+)
+
+// DialSettings has the arguments of a relay on its first line, and then the gateway's certificate.
+func DialSettings(listeners []Listener, certificate string) string {
+	return relayFile + " " + strings.Join(services(listeners), " ") + "\n" + certificate
 }
 
 // AwaitRelay ends once the relay listens.

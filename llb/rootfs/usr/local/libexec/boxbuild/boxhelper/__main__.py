@@ -5,6 +5,7 @@ import sys
 # The module of each verb. Its function has the verb's name, and documents the arguments.
 VERBS = {
     "relay": "relay",
+    "dial": "relay",
     "forward": "forward",
     "serve-forwards": "forward",
     "hold-lifeline": "lifeline",

@@ -1,4 +1,4 @@
-"""Carries the box's connections to the gateway, over stdin and stdout.
+"""Carries the box's connections to the gateway, over stdin and stdout, or a socket.
 
 The relay decides nothing: it only moves bytes, in the frames that
 internal/box/gateway/mux describes. It imports little, for the reason in pump.py.
@@ -245,5 +245,19 @@ def relay(gate: str, *services: str) -> None:
         number, _, address = service.partition("=")
         server.serve(int(number), address)
     open_gate(gate)
-    server.run()
-    close_gate(gate)
+    try:
+        server.run()
+    finally:
+        close_gate(gate)
+
+
+def dial(path: str, gate: str, *services: str) -> None:
+    """Is relay, over the gateway's socket. If this fails, the host starts a relay itself."""
+    os.setsid()  # Out of reach of the command's signals.
+    os.chdir("/")
+    sock = socket.socket(socket.AF_UNIX)
+    sock.connect(path)
+    for stream in STDIN, STDOUT:
+        os.dup2(sock.fileno(), stream)
+    sock.close()
+    relay(gate, *services)

@@ -99,12 +99,14 @@ func conformLimits(t *testing.T, u *user, eng *engine.Client) {
 	}
 }
 
-// conformNetwork has the box talk to the gateway, which refuses the name before
-// any lookup.
+// conformNetwork has the box talk to the gateway, which refuses the name before any lookup.
+// With no proxy, that takes the box's own name server, a low port and the gateway's certificate.
 func conformNetwork(t *testing.T, u *user) {
-	out := testbox.Run(t, u.command(t, "run", "--workspace", u.project(t, "network"), "--network", "allowlist",
-		"sh", "-c", "curl -s http://refused.invalid/; cut -d: -f1 -s /proc/net/dev"))
-	assert.Contains(t, out.Stdout, "--allow refused.invalid", out.Stderr)
+	project := u.project(t, "network")
+	out := testbox.Run(t, u.command(t, "run", "--workspace", project, "sh", "-c",
+		"curl -sS http://refused.invalid/; curl -sS --noproxy '*' https://direct.test/; cut -d: -f1 -s /proc/net/dev"))
+	assert.Contains(t, out.Stdout, "boxbuild allow refused.invalid", out.Stderr)
+	assert.Contains(t, out.Stdout, "boxbuild allow direct.test", out.Stderr)
 	assert.NotRegexp(t, "eth|tap", out.Stdout)
 }
 

@@ -82,6 +82,8 @@ type Gateway struct {
 
 	learning sync.Mutex
 	indexes  []*index
+	// remotes are the sources that are git's.
+	remotes []*source
 	// indexProxy serves the targets in indexHosts.
 	indexProxy *url.URL
 	indexHosts sync.Map

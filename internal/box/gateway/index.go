@@ -109,15 +109,22 @@ func (g *Gateway) admitFiles(ctx context.Context, ix *index, file *url.URL) erro
 	}
 	t, err := urlTarget(file)
 	if err != nil || t != ix.target {
-		return cmp.Or(err, g.admitFileHost(ctx, ix, t))
+		return cmp.Or(err, g.admitFileHost(ctx, ix, t, ""))
 	}
-	// The index's login may be good for more of its server, which stays closed.
-	shared := ix.base()
-	for shared != "" && !strings.HasPrefix(literalPattern(file.EscapedPath()), shared+"/") {
-		shared = shared[:strings.LastIndex(shared, "/")]
-	}
-	g.policy.add(ix.reading(ix.hosts(), reads, shared+"/**", nil)...)
+	g.policy.add(ix.distributions(branchOff(ix.base(), literalPattern(removeDotSegments(file.EscapedPath()))))...)
 	return nil
+}
+
+// branchOff returns a pattern for the folders below the first of file's that is not on the way
+// to base. If there is none, it returns the file's own folder.
+func branchOff(base, file string) (folder string) {
+	segments := strings.Split(file, "/")
+	for _, segment := range segments[1 : len(segments)-1] {
+		if folder += "/" + segment; !strings.HasPrefix(base+"/", folder+"/") {
+			return folder + "/**"
+		}
+	}
+	return folder
 }
 
 // links returns the links of a page of the simple API (PEP 503).
@@ -160,14 +167,16 @@ func parseLinks(page io.Reader, base *url.URL) (links []*url.URL, err error) {
 	return links, nil
 }
 
-// follow fetches u, and allows each host that it redirects to.
+// follow fetches u, and admits each address that it redirects to. A tunnel can only have its whole host.
 func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http.Header) (*http.Response, error) {
 	for range maxHops {
 		t, err := urlTarget(u)
 		if err != nil {
 			return nil, err
 		}
-		if err := g.admitFileHost(ctx, ix, t); err != nil {
+		if g.authority != nil {
+			g.admitAddress(ctx, ix.source, u)
+		} else if err := g.admitFileHost(ctx, ix, t, ""); err != nil {
 			return nil, err
 		}
 		r, err := g.plan(ctx, u.Scheme, t)
@@ -191,8 +200,8 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 	return nil, fmt.Errorf("more than %d redirects", maxHops)
 }
 
-// admitFileHost admits downloads from another host than the index's own.
-func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target) error {
+// admitFileHost admits downloads from below a folder of another host than the index's own.
+func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target, folder string) error {
 	if t == ix.target || slices.Contains(ix.fileHosts, t) {
 		return nil
 	}
@@ -201,7 +210,7 @@ func (g *Gateway) admitFileHost(ctx context.Context, ix *index, t target) error 
 	}
 	rules := g.rulesBeside(ctx, ix.source, t)
 	if g.authority != nil {
-		rules = ix.reading(rules, reads, "/**", nil)
+		rules = ix.reading(rules, reads, folder+"/**", nil)
 	}
 	ix.fileHosts = append(ix.fileHosts, t)
 	if ix.kind == SourcePython {

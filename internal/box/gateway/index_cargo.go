@@ -33,10 +33,11 @@ func (g *Gateway) learnCrates(ctx context.Context, ix *index) error {
 	if err != nil {
 		return err
 	}
+	folder = (&source{url: u}).base()
 	t, err := urlTarget(u)
 	if err != nil || t != ix.target {
-		return cmp.Or(err, g.admitFileHost(ctx, ix, t))
+		return cmp.Or(err, g.admitFileHost(ctx, ix, t, folder))
 	}
-	g.policy.add(ix.reading(ix.hosts(), reads, (&source{url: u}).base()+"/**", nil)...)
+	g.policy.add(ix.reading(ix.hosts(), reads, folder+"/**", nil)...)
 	return nil
 }

@@ -54,6 +54,28 @@ func TestFileHostsAreLearnedFromTheIndex(t *testing.T) {
 	}
 }
 
+func TestLearningAdmitsNoMoreOfAServerThanItsFiles(t *testing.T) {
+	t.Parallel()
+	sources := []Source{{SourcePython, "https://forge.example.com/api/projects/shop/pypi/simple"}, {SourceCargo, "https://crates.example.com"}}
+	r := siteRig(t, Config{Routes: Routes{Sources: sources}}, func(w http.ResponseWriter, req *http.Request) {
+		switch req.URL.Path {
+		case "/api/projects/shop/pypi/simple/pip/":
+			http.Redirect(w, req, "https://cloud.example.com/acme/pip.html", http.StatusFound)
+		case "/acme/pip.html":
+			_, _ = io.WriteString(w, `<a href="https://forge.example.com/api/projects/7/pypi/files/00/pip.whl">`)
+		case "/config.json":
+			_, _ = io.WriteString(w, `{"dl": "https://cloud.example.com/crates/{crate}"}`)
+		}
+	})
+	for address, admitted := range map[string]bool{
+		"forge.example.com/api/projects/7/pypi/files/11/a.tar.gz": true, "cloud.example.com/crates/a": true,
+		"forge.example.com/api/projects/7/variables": false, "forge.example.com/api/projects/99/archive.zip": false, "cloud.example.com/stranger/a.whl": false,
+	} {
+		resp, _ := send(t, r.trustingClient(true), "GET", "https://"+address)
+		assert.Equal(t, admitted, resp.StatusCode == http.StatusOK, address)
+	}
+}
+
 func TestACargoIndexAdmitsItsDownloadsAndNoMoreOfItsServer(t *testing.T) {
 	t.Parallel()
 	for _, downloads := range []string{"/api/crates", "/api/crates/pkg-{crate}/{version}"} {

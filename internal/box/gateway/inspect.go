@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httputil"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -127,12 +128,12 @@ func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (ht
 		return nil, refusef("TRACE would send the secret of %s back", t)
 	}
 	// The reply has to be unpacked here, which pays only on a real network.
-	encoding := "identity"
-	if !onLoopback(t) && slices.Contains(words(req.Header.Get("Accept-Encoding")), "gzip") {
+	encoding, archive := "identity", from != nil && slices.Contains([]string{".gz", ".tgz", ".crate"}, path.Ext(req.URL.Path))
+	if !archive && !onLoopback(t) && slices.Contains(words(req.Header.Get("Accept-Encoding")), "gzip") {
 		encoding = "gzip"
 	}
 	req.Header.Set("Accept-Encoding", encoding)
-	return redacting{via, sensitive}, nil
+	return redacting{via: via, secrets: sensitive, archive: archive}, nil
 }
 
 // followed shows each reply to seen, before the box gets it.

@@ -57,6 +57,11 @@ func (p *policy) forHost(t target) (found []rule) {
 // forTarget returns the rules for a host and its port.
 func (p *policy) forTarget(t target) []rule {
 	found := slices.DeleteFunc(p.forHost(t), func(r rule) bool { return !r.names(t) })
+	for i, r := range found {
+		if slices.ContainsFunc(r.yieldsTo, func(limit rule) bool { return limit.names(t) }) {
+			found[i].only = noRequests
+		}
+	}
 	if p.open && !t.isHostLoopback() && (!t.addr.IsValid() || reachableFromBridge(t.addr)) {
 		found = append(found, rule{})
 	}
@@ -140,14 +145,16 @@ func (p *policy) judge(req *http.Request, t target) (*source, error) {
 }
 
 func refuseRequest(req *http.Request, t target, rules []rule) error {
+	hasSecret := func(r rule) bool { return r.only == noRequests }
 	if repository, isPush := pushedRepository(req); isPush && len(repository) <= maxSuggestedPath {
-		return &refusal{
-			reason: fault.Messagef("a push to %s is not allowed (%s allows it, with a token that stays outside the box)", t, secretSetting.Is("NAME="+t.allowEntry())),
-			allow:  []string{"GET,POST " + t.allowEntry() + literalPattern(repository) + "/**"},
+		reason := fault.Messagef("a push to %s is not allowed (%s allows it, with a token that stays outside the box)", t, secretSetting.Is("NAME="+t.allowEntry()))
+		if slices.ContainsFunc(rules, hasSecret) {
+			reason = fault.Messagef("no rule for %s admits this push", t)
 		}
+		return &refusal{reason: reason, allow: []string{"GET,POST " + t.allowEntry() + literalPattern(repository) + "/**"}}
 	}
 	refused := &refusal{reason: fault.Messagef("no rule for %s admits this %.20s request", t, req.Method), unlisted: true}
-	if !slices.ContainsFunc(rules, func(r rule) bool { return !r.isOfSource() }) {
+	if !slices.ContainsFunc(rules, func(r rule) bool { return !r.isOfSource() && !hasSecret(r) }) {
 		refused.reason = fault.Messagef("%s is allowed only for downloads, and this %.20s request is none", t, req.Method)
 	}
 	// The narrowest entry that would admit it.

@@ -117,7 +117,7 @@ func TestAnIndexLeadsNoNearerThanItself(t *testing.T) {
 		for i, hostport := range []string{"192.0.2.1:443", "10.0.0.6:443", "127.0.0.1:443", "localhost:443", "169.254.169.254:80"} {
 			link, err := parseTarget(hostport)
 			require.NoError(t, err)
-			require.NoError(t, g.admitFileHost(t.Context(), g.indexes[0], link))
+			require.NoError(t, g.admitFileHost(t.Context(), g.indexes[0], link, ""))
 			assert.Equal(t, admitted[i], decide(g.policy, hostport) == nil, "%s from an index at %s", hostport, indexAddr)
 		}
 	}

@@ -116,7 +116,7 @@ func (p *providerRoute) addKey(header http.Header) error {
 			continue
 		}
 		if p.key == "" {
-			return refusef("the gateway has no key: set %s both when the box is made and for 'boxbuild sandbox monitor'", p.row.KeyVariable)
+			return refusef("the gateway has no key: set %s on the host, and run or create the box again", p.row.KeyVariable)
 		}
 		if p.row.Header != "" {
 			header.Del(name)

@@ -61,6 +61,8 @@ func spellingsOfLogin(authorization string) (all []string) {
 type redacting struct {
 	via     http.RoundTripper
 	secrets []string
+	// archive says that the request is for a registry's compressed file.
+	archive bool
 }
 
 func (r redacting) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -90,9 +92,12 @@ func (r redacting) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = &redactedFrames{ReadWriteCloser: conn, in: bufio.NewReader(conn), secrets: r.secrets}
 		return resp, nil
 	}
-	if err := decompress(resp); err != nil {
-		_ = resp.Body.Close()
-		return nil, err
+	// Some servers call an archive's own compression an encoding. Its checksum is of the bytes as they are.
+	if !r.archive || resp.StatusCode != http.StatusOK {
+		if err := decompress(resp); err != nil {
+			_ = resp.Body.Close()
+			return nil, err
+		}
 	}
 	body := newRedactor(resp.Body, r.secrets...)
 	body.atEnd = func() { r.header(resp.Trailer) }

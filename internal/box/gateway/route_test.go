@@ -80,7 +80,7 @@ func TestPipsProxyServesTheIndexAndItsFilesAlone(t *testing.T) {
 		}
 	})
 	for _, host := range []string{"index.example", "files.example"} {
-		_, body := r.get("http://" + host + "/")
+		_, body := r.get("http://" + host + "/simple/")
 		assert.Contains(t, body, "proxied "+host)
 	}
 	_, body := r.get("http://" + named("other.example", other) + "/")

@@ -20,7 +20,12 @@ type rule struct {
 
 	// only, if set, admits some HTTP requests, and no other traffic.
 	only *requests
+	// yieldsTo are rules for whose targets this one admits nothing, and only lends its reach.
+	yieldsTo []rule
 }
+
+// noRequests admits none.
+var noRequests = &requests{methods: []string{}}
 
 // namesHost ignores the port.
 func (r rule) namesHost(t target) bool {
@@ -72,11 +77,4 @@ func limited(rules []rule, only *requests) []rule {
 		rules[i].only = only
 	}
 	return rules
-}
-
-// overlaps reports whether some target is named by both rules.
-func (r rule) overlaps(other rule) bool {
-	under := func(inner, outer rule) bool { return outer.wildcard && strings.HasSuffix(inner.name, "."+outer.name) }
-	sameHost := r.prefix.Overlaps(other.prefix) || r.name != "" && r.name == other.name && r.wildcard == other.wildcard || under(r, other) || under(other, r)
-	return sameHost && slices.ContainsFunc(r.ports(), func(port uint16) bool { return slices.Contains(other.ports(), port) })
 }

@@ -72,8 +72,8 @@ func CheckSecretValue(name, value string) error {
 	return nil
 }
 
-// addSecrets follows the user's rules and the sources. It admits a secret's host unless those
-// limit it already: a token for a registry is for reading, and one for a remote is for pushing.
+// addSecrets follows the user's rules and the sources. It admits a secret's hosts but for those that
+// they limit already: a token for a registry is for reading, and one for a remote is for pushing.
 func (g *Gateway) addSecrets(c Config) error {
 	limits := slices.DeleteFunc(slices.Clone(g.policy.rules), func(r rule) bool {
 		return r.isWhole() || r.isOfSource() && r.only.source.kind == SourceGit
@@ -92,8 +92,16 @@ func (g *Gateway) addSecrets(c Config) error {
 				return fmt.Errorf("the secret %s: %w", s.name, err)
 			}
 			s.hosts = append(s.hosts, rules...)
-			if !slices.ContainsFunc(rules, func(r rule) bool { return slices.ContainsFunc(limits, r.overlaps) }) {
-				g.policy.add(rules...)
+			for _, r := range rules {
+				r.yieldsTo = limits
+				g.policy.add(r)
+			}
+		}
+		// A forge may be the registry too.
+		for _, remote := range g.remotes {
+			ruled := slices.ContainsFunc(limits, func(r rule) bool { return !r.isOfSource() && r.names(remote.target) })
+			if s.isFor(remote.target) && !ruled {
+				g.policy.add(remote.pushing()...)
 			}
 		}
 		g.secrets = append(g.secrets, s)

@@ -3,10 +3,12 @@ package gateway
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"testing"
@@ -108,12 +110,38 @@ func TestAReplyThatQuotesASecretIsBlanked(t *testing.T) {
 func TestASecretAdmitsItsHostUnlessARuleLimitsThat(t *testing.T) {
 	g := newGateway(t, withToken(Routes{
 		Proxy: true, Allow: []string{"GET *.ruled.example"},
-		Sources: []Source{{SourceNPM, "https://npm.example"}, {SourceGit, "https://git.example/acme/shop.git"}},
-	}, "plain.example", "api.ruled.example", "npm.example", "git.example"))
-	for host, whole := range map[string]bool{"plain.example": true, "git.example": true, "api.ruled.example": false, "npm.example": false} {
+		Sources: []Source{{SourceNPM, "https://npm.acme.example"}, {SourceGit, "https://git.example/acme/shop.git"}},
+	}, "plain.example", "api.ruled.example", "*.acme.example", "git.example"))
+	for host, whole := range map[string]bool{
+		"plain.example": true, "git.example": true, "api.acme.example": true, "api.ruled.example": false, "npm.acme.example": false,
+	} {
 		assert.Equal(t, whole, g.policy.admitsWhole(target{host: host, port: 443}), host)
 		assert.False(t, g.policy.admitsWhole(target{host: host, port: 80}), host)
 	}
+
+	g.policy.lookup = func(context.Context, string) ([]netip.Addr, error) {
+		return []netip.Addr{netip.MustParseAddr("10.99.2.3")}, nil
+	}
+	_, err := g.policy.check(t.Context(), target{host: "api.ruled.example", port: 443})
+	assert.NoError(t, err, "a secret's host may be private")
+}
+
+func TestASecretPushesToARemoteOnARegistrysHost(t *testing.T) {
+	routes := Routes{Proxy: true, Sources: []Source{{SourceNPM, "https://api.example/npm"}, {SourceGit, "https://api.example/acme/shop.git"}}}
+	g := newGateway(t, withToken(routes, "api.example"))
+	for request, admitted := range map[string]bool{
+		"GET /acme/shop.git/info/refs?service=git-receive-pack": true, "POST /acme/shop.git/git-receive-pack": true,
+		"POST /other/shop.git/git-receive-pack": false, "PUT /npm/a": false,
+	} {
+		method, uri, _ := strings.Cut(request, " ")
+		from, err := g.policy.judge(requestTo(method, uri), api)
+		assert.Equal(t, admitted, err == nil, request)
+		assert.Nil(t, from, "no registry's login goes with %s", request)
+	}
+
+	routes.Allow = []string{"GET api.example"}
+	_, err := newGateway(t, withToken(routes, "api.example")).policy.judge(requestTo("POST", "/acme/shop.git/git-receive-pack"), api)
+	assert.ErrorContains(t, err, "no rule for api.example:443 admits this push")
 }
 
 func TestABadSecretNamesTheFixAndNeverItsValue(t *testing.T) {

@@ -68,31 +68,62 @@ func (s *source) rules() []rule {
 	hosts, base := s.hosts(), s.base()
 	switch s.kind {
 	case SourceGit:
-		var rules []rule
-		for _, base := range []string{strings.TrimSuffix(base, ".git"), strings.TrimSuffix(base, ".git") + ".git"} {
-			rules = slices.Concat(rules,
-				s.reading(hosts, reads, base+"/info/refs", new("service=git-upload-pack")),
-				s.reading(hosts, posts, base+"/git-upload-pack", new("")),
-				// These are for a server that has only files.
-				s.reading(hosts, reads, base+"/HEAD", new("")),
-				s.reading(hosts, reads, base+"/objects/**", new("")))
-		}
-		return rules
+		return s.fetching(hosts, base)
 	case SourceNPM:
 		return slices.Concat(
 			s.reading(hosts, reads, base+"/**", nil),
-			// GitLab keeps a package's file under its project, and not under the registry.
-			s.reading(hosts, reads, "/**/-/**/*.tgz", nil),
+			// GitLab and Azure keep a package's file under its project, and not under the registry.
+			s.reading(hosts, reads, "/**/npm/**/-/**/*.tgz", nil),
 			s.reading(hosts, posts, base+"/-/npm/v1/security/advisories/bulk", nil),
 			s.reading(hosts, posts, base+"/-/npm/v1/security/audits", nil),
 			s.reading(hosts, posts, base+"/-/npm/v1/security/audits/quick", nil))
 	case SourcePython:
-		// Most indexes have their files beside their pages.
+		// Most indexes have their files beside their pages, and PyPI has what Poetry reads there.
 		if strings.HasSuffix(base, "simple") {
-			base = strings.TrimSuffix(path.Dir(base), "/")
+			parent := strings.TrimSuffix(path.Dir(base), "/")
+			return slices.Concat(s.reading(hosts, reads, base+"/**", nil), s.distributions(parent+"/**"), s.reading(hosts, reads, parent+"/pypi/**/json", nil))
 		}
 	}
 	return s.reading(hosts, reads, base+"/**", nil)
+}
+
+// distributions admits Python's packages in the folders of a pattern. The index's login may be
+// good for more of its server, which stays closed.
+func (s *source) distributions(folders string) (rules []rule) {
+	for _, name := range []string{"*.whl", "*.tar.*", "*.tgz", "*.zip", "*.metadata"} {
+		rules = append(rules, s.reading(s.hosts(), reads, folders+"/"+name, nil)...)
+	}
+	return rules
+}
+
+// spellingsOfRepository are a path with and without ".git".
+func spellingsOfRepository(base string) []string {
+	base = strings.TrimSuffix(base, ".git")
+	return []string{base, base + ".git"}
+}
+
+// fetching limits hosts to a fetch of the repository at base.
+func (s *source) fetching(hosts []rule, base string) (rules []rule) {
+	for _, base := range spellingsOfRepository(base) {
+		rules = slices.Concat(rules,
+			s.reading(hosts, reads, base+"/info/refs", new("service=git-upload-pack")),
+			s.reading(hosts, posts, base+"/git-upload-pack", new("")),
+			// These are for a server that has only files.
+			s.reading(hosts, reads, base+"/HEAD", new("")),
+			s.reading(hosts, reads, base+"/objects/**", new("")))
+	}
+	return rules
+}
+
+// pushing admits a push to a remote. That is no read, and so gets no registry's login.
+func (s *source) pushing() (rules []rule) {
+	var none *source
+	for _, base := range spellingsOfRepository(s.base()) {
+		rules = slices.Concat(rules,
+			none.reading(s.hosts(), reads, base+"/info/refs", new("service=git-receive-pack")),
+			none.reading(s.hosts(), posts, base+"/git-receive-pack", new("")))
+	}
+	return rules
 }
 
 // pushedRepository returns the escaped path of the repository to which a request begins or sends a push.
@@ -115,6 +146,9 @@ func (g *Gateway) addSources(c Config) error {
 		g.policy.add(s.rules()...)
 		if c.Open || c.Legacy {
 			g.policy.add(s.hosts()...)
+		}
+		if s.kind == SourceGit {
+			g.remotes = append(g.remotes, s)
 		}
 		if s.kind == SourcePython || s.kind == SourceCargo {
 			g.indexes = append(g.indexes, &index{source: s})
@@ -167,10 +201,21 @@ func (g *Gateway) admitRedirect(s *source, resp *http.Response) {
 	if err != nil || resp.StatusCode/100 != 3 {
 		return
 	}
-	if t, err := urlTarget(to); err == nil {
-		hosts := g.rulesBeside(resp.Request.Context(), s, t)
-		g.policy.addRedirect(s.reading(hosts, reads, literalPattern(removeDotSegments(to.EscapedPath())), new(canonicalQuery(to)))...)
+	g.admitAddress(resp.Request.Context(), s, to)
+}
+
+func (g *Gateway) admitAddress(ctx context.Context, s *source, to *url.URL) {
+	t, err := urlTarget(to)
+	if err != nil {
+		return
 	}
+	hosts, path := g.rulesBeside(ctx, s, t), literalPattern(removeDotSegments(to.EscapedPath()))
+	// Git sends the rest of a fetch to where a repository has moved.
+	if moved, isRefs := strings.CutSuffix(path, "/info/refs"); isRefs && s.kind == SourceGit {
+		g.policy.addRedirect(s.fetching(hosts, moved)...)
+		return
+	}
+	g.policy.addRedirect(s.reading(hosts, reads, path, new(canonicalQuery(to)))...)
 }
 
 func setPath(u *url.URL, escaped string) (err error) {

@@ -1,7 +1,10 @@
 package gateway
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -19,8 +22,12 @@ func TestASourceIsOnlyRead(t *testing.T) {
 		{SourcePython, "https://api.example/team/+simple"}: {
 			"GET /team/+simple/pip/": true, "GET /team/+f/pip.whl": true, "POST /team/": false, "GET /other/+simple/": false,
 		},
+		{SourcePython, "https://api.example/simple"}: {
+			"GET /packages/00/pip.whl.metadata": true, "GET /packages/00/pip.tar.gz": true, "GET /pypi/pip/25.0/json": true, "GET /admin/tokens": false,
+		},
 		{SourceNPM, "https://api.example/npm"}: {
-			"GET /npm/@acme%2fa": true, "GET /projects/7/npm/@acme/a/-/@acme/a-1.tgz": true, "POST /npm/-/npm/v1/security/advisories/bulk": true,
+			"GET /acme/private/-/archive/main/private.tgz": false,
+			"GET /npm/@acme%2fa":                           true, "GET /projects/7/npm/@acme/a/-/@acme/a-1.tgz": true, "POST /npm/-/npm/v1/security/advisories/bulk": true,
 			"PUT /npm/a": false, "POST /npm/-/npm/v1/tokens": false, "POST /npm/-/npm/v1/security/audits/../../tokens": false, "GET /projects/7/variables": false,
 		},
 		{SourceGit, "https://api.example/acme/shop.git"}: {
@@ -54,7 +61,7 @@ func TestALoginGoesOnlyWithAReadOverTLS(t *testing.T) {
 		_, _ = fmt.Fprint(w, sent == login, " ", sent, " ", password)
 	})
 	for request, want := range map[string]string{
-		"GET /team/a": `^true Basic \*+ \*+$`, "GET /files/a/-/a.tgz": "^true", "PUT /team/a": "^false  ", "GET /other/a": "^false  ",
+		"GET /team/a": `^true Basic \*+ \*+$`, "GET /files/npm/a/-/a.tgz": "^true", "PUT /team/a": "^false  ", "GET /other/a": "^false  ",
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		_, body := send(t, r.trustingClient(true), method, "https://npm.example.com"+path)
@@ -107,4 +114,39 @@ func TestASandboxOfAnEarlierReleaseKeepsItsTunnels(t *testing.T) {
 	status, _ := r.get("https://unlisted.example.com")
 	assert.Contains(t, status, "boxbuild allow unlisted.example.com")
 	assert.ErrorContains(t, r.Allow("GET unlisted.example.com"), "allow the whole host")
+}
+
+func TestAFetchFollowsARepositoryThatHasMoved(t *testing.T) {
+	t.Parallel()
+	r := siteRig(t, Config{Routes: Routes{Sources: []Source{{SourceGit, "https://git.example.com/acme/shop.git"}}}}, func(w http.ResponseWriter, req *http.Request) {
+		if moved := strings.Replace(req.RequestURI, "shop", "store", 1); moved != req.RequestURI {
+			http.Redirect(w, req, moved, http.StatusMovedPermanently)
+			return
+		}
+		sayRequest(w, req)
+	})
+	client := r.trustingClient(true)
+	send(t, client, "GET", "https://git.example.com/acme/shop.git/info/refs?service=git-upload-pack")
+	for service, want := range map[string]int{"git-upload-pack": http.StatusOK, "git-receive-pack": http.StatusForbidden} {
+		resp, _ := send(t, client, "POST", "https://git.example.com/acme/store.git/"+service)
+		assert.Equal(t, want, resp.StatusCode, service)
+	}
+}
+
+func TestALoginDoesNotChangeTheBytesOfAnArchive(t *testing.T) {
+	t.Parallel()
+	const password = "the-password-of-the-index"
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(w, strings.Repeat(password, 9))
+	require.NoError(t, w.Close())
+	c := Config{Routes: Routes{Sources: []Source{{SourceFiles, "https://files.example.com"}}}, Credentials: loginAt("https://files.example.com", "me", password)}
+	r := siteRig(t, c, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(packed.Bytes())
+	})
+	for path, want := range map[string]string{"/a.tar.gz": packed.String(), "/page": strings.Repeat("*", 9*len(password))} {
+		_, body := send(t, r.trustingClient(true), "GET", "https://files.example.com"+path, "Accept-Encoding", "identity")
+		assert.Equal(t, want, body, path)
+	}
 }

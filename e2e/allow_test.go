@@ -212,6 +212,8 @@ func TestAnEntryLastsUntilItsSandboxIsDestroyed(t *testing.T) {
 	assert.Len(t, refusalsOf(t, in(t.TempDir(), "allow", "--sandbox", "apart", "--json")), 1)
 	testbox.Must(t, in(t.TempDir(), "allow", "--sandbox", "apart", first))
 	assert.Equal(t, "welcome", get("apart", first))
+	assert.Contains(t, testbox.Run(t, in(l.dir, "allow", "--save", "--sandbox", "apart", second)).Stderr, "that sandbox's project")
+	assert.Empty(t, l.read("boxbuild.toml"))
 
 	u.killGateway(made)
 	assert.Equal(t, "welcome", get("made", first))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -250,10 +251,31 @@ func TestASandboxDoesNotStartWithoutItsKeyOrSecret(t *testing.T) {
 	const ask = `curl -sS -H "Authorization: Bearer $SHOP_TOKEN" http://`
 	assert.Equal(t, "true", u.sh("w", ask+server))
 	u.killGateway(box)
-	assert.Contains(t, u.run("exec", "w", "true").Stderr, "SHOP_TOKEN")
+	offline := u.run("exec", "w", "echo", "still reachable")
+	assert.Contains(t, offline.Stderr, "SHOP_TOKEN")
+	assert.Equal(t, "still reachable\n", offline.Stdout)
 	assert.Equal(t, "true", complete.sh("w", ask+server))
 	assert.NotContains(t, string(u.containerOf(box).Raw), token)
 	u.assertNotStored(token)
+}
+
+func TestAStartTakesASecretOnlyFromWhereItCame(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	server := egressName(egressServer(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprint(w, strings.TrimSuffix(r.Header.Get("Token"), "-token"))
+	}).Listener)
+	u.env = append(u.env, "SHOP_TOKEN=broad-token")
+	withLogin := *u
+	withLogin.env = append(slices.Clone(u.env), "PIP_INDEX_URL=http://me:the-password@localhost:9/simple")
+	withLogin.must("create", "w", "-e", "SHOP_TOKEN=narrow-token", "--secret", "SHOP_TOKEN="+server)
+	assert.Contains(t, u.refused(2, "start", "w"), "SHOP_TOKEN")
+
+	file := filepath.Join(t.TempDir(), "secrets.env")
+	require.NoError(t, os.WriteFile(file, []byte("SHOP_TOKEN=narrow-token\n"), 0o600))
+	started := u.run("start", "w", "--env-file", file)
+	assert.Contains(t, started.Stderr, "your login for http://localhost:9")
+	assert.Equal(t, "narrow", u.sh("w", `curl -sS -H "Token: $SHOP_TOKEN" http://`+server))
 }
 
 func TestAStartTakesNoKeyFromAFileThatItsSandboxCanRead(t *testing.T) {

@@ -28,7 +28,7 @@ type CreateOptions struct {
 
 // StartOptions configures [Sandboxes.StartWith].
 type StartOptions struct {
-	// EnvFiles have the sandbox's key and secrets. Only the environment wins over them.
+	// EnvFiles have the sandbox's key and secrets. They win over the environment.
 	EnvFiles []string
 }
 

@@ -113,6 +113,9 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 	}
 	var saved project.Edit
 	if o.save {
+		if err := o.checkSandboxIsHere(ctx, a); err != nil {
+			return err
+		}
 		opts, err := o.projectOptions(a)
 		if err != nil {
 			return err
@@ -162,6 +165,23 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 		return nil
 	}
 	return a.printJSON(map[string]any{"version": allowJSONVersion, "entries": entries, "boxes": append([]runtime.AllowBox{}, boxes...), "saved": o.save})
+}
+
+// checkSandboxIsHere keeps --save from widening another project than the named sandbox's.
+func (o *allowOptions) checkSandboxIsHere(ctx context.Context, a *app) error {
+	if o.sandbox == "" {
+		return nil
+	}
+	engine, err := a.runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = engine.Close() }()
+	_, boxes, err := engine.Refusals(ctx, runtime.AllowOptions{})
+	if err == nil && !slices.ContainsFunc(boxes, func(box runtime.AllowBox) bool { return box.Sandbox && box.ID == o.sandbox }) {
+		return usagef("--save writes to the project in this folder, where no sandbox %q is running; run it in that sandbox's project, or leave out --sandbox", o.sandbox)
+	}
+	return err
 }
 
 func (o *allowOptions) allowRunning(ctx context.Context, a *app, entries []string) ([]runtime.AllowBox, error) {

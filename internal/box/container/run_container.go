@@ -21,7 +21,10 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 		id, err = r.create(ctx)
 		// After either of these the engine may still make it.
 		if id == "" && !errors.Is(err, fault.ErrUnavailable) && ctx.Err() == nil {
-			r.lease.BoxGone()
+			// An earlier container, which had to be made again, may have left its network.
+			if !r.plan.Box.OwnNetwork || e.RemoveNetwork(ctx, r.lease.Name()) == nil {
+				r.lease.BoxGone()
+			}
 		}
 		return err
 	})

@@ -33,13 +33,17 @@ func (o Options) usedFiles() (paths []string) {
 func (k Keys) Files() []string { return k.files }
 
 // A Lookup finds the values that a box's gateway holds, after the process that made the box has gone.
-type Lookup struct{ entries map[string]entry }
+type Lookup struct {
+	entries map[string]entry
+	// named and ofBox are the parts of entries that come from those files.
+	named, ofBox map[string]entry
+}
 
 // NewLookup looks in the environment, in the files that the user has just named, in the [Keys.Files]
 // of the box, and last in [DefaultFile], which may be another project's. A box may have written any
 // but the named ones since. So those neither expand the host's variables, nor are reached by a new symlink.
 func NewLookup(named, ofBox []string) (Lookup, error) {
-	l := Lookup{map[string]entry{}}
+	l := Lookup{entries: map[string]entry{}, ofBox: map[string]entry{}}
 	add := func(entries map[string]entry) {
 		// Empty counts as unset, as in a copy of .env.example that is half filled in.
 		maps.DeleteFunc(entries, func(name string, e entry) bool { return e.usable() == "" && l.entries[name].usable() != "" })
@@ -56,6 +60,7 @@ func NewLookup(named, ofBox []string) (Lookup, error) {
 			_ = found.parse(path, text, false)
 		}
 		add(found.entries)
+		maps.Copy(l.ofBox, found.entries)
 	}
 	found := envFiles{host: os.LookupEnv, entries: map[string]entry{}}
 	for _, path := range named {
@@ -64,6 +69,7 @@ func NewLookup(named, ofBox []string) (Lookup, error) {
 		}
 	}
 	add(found.entries)
+	l.named = found.entries
 	return l, nil
 }
 
@@ -78,6 +84,12 @@ func (e entry) usable() string {
 func (l Lookup) Key(variable string) string {
 	return cmp.Or(os.Getenv(variable), l.entries[variable].usable())
 }
+
+// Named returns the value in the files that the user has just named, or "".
+func (l Lookup) Named(variable string) string { return l.named[variable].usable() }
+
+// OfBox returns the value in the box's own files, or "".
+func (l Lookup) OfBox(variable string) string { return l.ofBox[variable].usable() }
 
 // Problem says why a line for the variable was of no use. It is nil if there is no such line.
 func (l Lookup) Problem(variable string) error {

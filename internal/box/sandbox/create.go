@@ -113,6 +113,7 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, origin Origin, draf
 		payload.Warnings = append(payload.Warnings, fault.Messagef("in the box NATS_URL is %s; on Linux the server must listen on the bridge's address "+
 			"('docker network inspect bridge' shows it as Gateway), not on loopback alone", nats.masked))
 	}
+	origin.noteCredentials(p.Network, payload.Credentials)
 	id, err := s.engine.Create(ctx, s.request(box, origin, p, payload))
 	if errors.Is(err, fault.ErrConflict) {
 		err = alreadyExists(box.WorkspaceID)

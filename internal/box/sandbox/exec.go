@@ -37,7 +37,7 @@ func (s *Sandboxes) exec(ctx context.Context, workspaceID string, opts container
 	var entered *Sandbox
 	result, err := s.engine.Exec(ctx, opts, func(ctx context.Context, try func(container.Running) error) error {
 		enter := func(box *Sandbox) error {
-			if err := s.ensureKeeper(ctx, box, &StartOptions{}); err != nil {
+			if err := s.ensureKeeper(ctx, box, &StartOptions{}, false); err != nil {
 				return err
 			}
 			entered = box

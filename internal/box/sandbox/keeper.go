@@ -153,8 +153,8 @@ func (k *keeperProcess) gatewayFailed() <-chan error {
 }
 
 // ensureKeeper replaces what a running sandbox has lost with a keeper or monitor that was killed. With
-// nil for opts it leaves the gateway alone.
-func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox, opts *StartOptions) (err error) {
+// nil for opts it leaves the gateway alone. Unless that is required, a missing key is only reported.
+func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox, opts *StartOptions, required bool) (err error) {
 	var lease *state.Lease
 	if gitguard.Begun(s.engine.State, box.ID) {
 		if lease, err = s.engine.State.TryLease(box.ID); err == nil {
@@ -180,6 +180,7 @@ func (s *Sandboxes) ensureKeeper(ctx context.Context, box *Sandbox, opts *StartO
 	if unserved {
 		// The covers come back whatever is wrong with these.
 		host, badOptions = s.findHostSide(box, found, p, *opts)
+		host.awaitsMonitor = host.awaitsMonitor || !required
 	}
 	k, err := s.startKeeper(box, found, p, lease, host.credentials)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -14,26 +15,45 @@ import (
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/toolchain"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 // given has the gateway.Credentials that this process gave to Create, by the sandbox's id. Nothing else may keep them.
 var given sync.Map
 
-// An Origin is where a sandbox was made. It holds paths and never a value.
+// An Origin is where a sandbox was made. It holds paths and names, and never a value.
 type Origin struct {
 	Version int `json:"v"`
 	// Project is the root of the project whose settings it has, if any.
 	Project string `json:"project,omitempty"`
 	// EnvFiles are where its keys were looked for.
 	EnvFiles []string `json:"envFiles,omitempty"`
+	// Elsewhere names the secrets whose values did not come from the environment. There the same name may be a stronger token's.
+	Elsewhere []string `json:"elsewhere,omitempty"`
+	// Logins are the addresses of the registries that had one.
+	Logins []string `json:"logins,omitempty"`
 	// AwaitsMonitor lets it start without its key or ssh agent, and wait for a monitor that has them.
 	AwaitsMonitor bool `json:"awaitsMonitor,omitempty"`
 }
 
 const originVersion = 1
+
+// noteCredentials records where those of a new sandbox come from.
+func (o *Origin) noteCredentials(n plan.Network, c gateway.Credentials) {
+	for _, secret := range n.Secrets {
+		if c.Values[secret.Name] != os.Getenv(secret.Name) {
+			o.Elsewhere = append(o.Elsewhere, secret.Name)
+		}
+	}
+	for _, login := range c.Logins {
+		o.Logins = append(o.Logins, login.Prefix)
+	}
+}
 
 // originOf reads a container's labels. A sandbox of the release has no origin, and always waited for its monitor.
 func originOf(labels map[string]string) Origin {
@@ -71,14 +91,15 @@ func (s *Sandboxes) findHostSide(box *Sandbox, found *api.InspectResponse, p *pl
 	stored, _ := given.Load(box.ID)
 	created, _ := stored.(gateway.Credentials)
 	key := func(variable string) string {
-		if len(opts.EnvFiles) > 0 {
-			return cmp.Or(lookup.Key(variable), created.Values[variable])
+		found := lookup.Key
+		if slices.Contains(origin.Elsewhere, variable) {
+			found = lookup.OfBox
 		}
-		return cmp.Or(created.Values[variable], lookup.Key(variable))
+		return cmp.Or(lookup.Named(variable), created.Values[variable], found(variable))
 	}
 	h := hostSide{awaitsMonitor: origin.AwaitsMonitor}
 	if missing := missingVariables(p.Network, key); len(missing) > 0 {
-		h.lacks = fault.Invalid("sandbox %q was made with %s, whose value is never stored, and cannot be found now; set it in the environment or ./.env, or start the sandbox with %s",
+		h.lacks = fault.Invalid("sandbox %q was made with %s, whose value is never stored, and cannot be found now; set it where it was set then, or start the sandbox with %s",
 			box.WorkspaceID, strings.Join(missing, " and "), fault.Field("StartOptions.EnvFiles").Is("FILE"))
 		for _, variable := range missing {
 			h.lacks = errors.Join(h.lacks, lookup.Problem(variable))
@@ -91,8 +112,22 @@ func (s *Sandboxes) findHostSide(box *Sandbox, found *api.InspectResponse, p *pl
 		for _, variable := range heldVariables(p.Network) {
 			h.credentials.Values[variable] = key(variable)
 		}
+		s.warnOfLostLogins(box, p, origin, created.Logins)
 	}
 	return h, nil
+}
+
+func (s *Sandboxes) warnOfLostLogins(box *Sandbox, p *plan.Plan, origin Origin, created []web.Credential) {
+	if len(origin.Logins) == 0 {
+		return
+	}
+	found := slices.Concat(created, toolchain.Logins(p.Network.Sources, p.Workspace.Folders.Writable().Sources()))
+	for _, address := range origin.Logins {
+		if !slices.ContainsFunc(found, func(login web.Credential) bool { return login.Prefix == address }) {
+			s.engine.Warn("sandbox %q was made with your login for %s, which this shell's settings lack; to download from there, stop it, and start it with those",
+				box.WorkspaceID, text.Clean(address))
+		}
+	}
 }
 
 // checkUnreadable refuses an env file that the sandbox could read. Those that it was made with were hidden then.

@@ -45,7 +45,7 @@ func (s *Sandboxes) Start(ctx context.Context, workspaceID string, opts StartOpt
 			return nil, err
 		}
 		if box.Running {
-			return box, s.ensureKeeper(ctx, box, &opts)
+			return box, s.ensureKeeper(ctx, box, &opts, true)
 		}
 		return s.start(ctx, box, found, p, opts)
 	})

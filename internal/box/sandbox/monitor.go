@@ -180,7 +180,7 @@ func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
 		release := sync.OnceFunc(func() { <-m.checks })
 		checking, cancel := context.WithTimeout(ctx, 10*time.Minute)
 		_, err := m.s.inspect(checking, box.WorkspaceID, release)
-		err = cmp.Or(err, m.s.ensureKeeper(checking, box, nil))
+		err = cmp.Or(err, m.s.ensureKeeper(checking, box, nil, false))
 		cancel()
 		release()
 		// watch ends a moment after ctx does.

@@ -14,7 +14,9 @@ for_each_ca_variable() {
 write_bundle() {
 	local host=/usr/local/share/ca-certificates/boxbuild-host.crt
 	[ ! -s "$host" ] || set -- "$host" "$@"
-	/bin/cat /etc/ssl/certs/ca-certificates.crt "$@" - >/var/tmp/.ca-certificates.crt
+	# A program may be reading the last one.
+	/bin/cat /etc/ssl/certs/ca-certificates.crt "$@" - >"/var/tmp/.ca-certificates.$$" &&
+		/bin/mv -f "/var/tmp/.ca-certificates.$$" /var/tmp/.ca-certificates.crt
 }
 
 # Each Java has a link to this store. Its variable would make every start print a line.

@@ -75,8 +75,8 @@ func TestSandboxThatCannotStartSaysWhy(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	u.must("create", "w", "--repo", "r="+repo, "-p", taken.Addr().String()+":80")
-	assert.Contains(t, u.refused(1, "start", "w"), "address already in use")
-	assert.Contains(t, u.listed("w").Error, "address already in use")
+	assert.Contains(t, u.refused(1, "start", "w"), "is taken")
+	assert.Contains(t, u.listed("w").Error, "is taken")
 	require.NoError(t, taken.Close())
 
 	require.NoError(t, os.Rename(repo, repo+".moved"))

@@ -32,7 +32,7 @@ func registriesOf(spec Spec, req request, image container.Image, folders mounts.
 		// That spares the stock box a mount.
 		delete(found.Files, contract.YarnSettings)
 	}
-	if spec.Network.PythonIndexes == nil || spec.Network.Mode == NetworkOpen || spec.Network.Mode == NetworkNone {
+	if spec.Network.PythonIndexes == nil || spec.Network.mode() != NetworkAllowlist {
 		return found, nil
 	}
 	return withPythonIndexes(found, spec)

@@ -156,7 +156,7 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 		return fault.Invalid("%s", strings.Join(passedOver, "\n"))
 	default:
 		return fault.Of(runtime.ErrNotRunning, "no box of this project is running; to keep it for the next ones, run: %s --save %s\n"+
-			"For one run, pass it as --allow. To reach a sandbox from here, name it with --sandbox ID.", o.command(), shellWords(entries))
+			"For one run, pass it as --allow. To reach a sandbox from here, name it with --sandbox ID.", o.command(), text.ShellJoin(entries))
 	}
 	for _, why := range passedOver {
 		a.note(why)
@@ -193,14 +193,6 @@ func (o *allowOptions) allowRunning(ctx context.Context, a *app, entries []strin
 	return engine.Allow(ctx, o.chosen(), entries...)
 }
 
-func shellWords(words []string) string {
-	var quoted []string
-	for _, word := range words {
-		quoted = append(quoted, text.ShellQuote(word))
-	}
-	return strings.Join(quoted, " ")
-}
-
 func boxName(box runtime.AllowBox) string {
 	switch {
 	case box.Sandbox:
@@ -214,13 +206,13 @@ func boxName(box runtime.AllowBox) string {
 func outcomeOf(box runtime.AllowBox, entries []string) string {
 	switch {
 	case box.Applied:
-		return "allowed " + shellWords(entries)
+		return "allowed " + text.ShellJoin(entries)
 	case !box.Running:
-		return "allowed " + shellWords(entries) + " from its next start"
+		return "allowed " + text.ShellJoin(entries) + " from its next start"
 	case box.Sandbox:
-		return "allowed " + shellWords(entries) + " once its gateway is back; 'boxbuild sandbox start " + box.ID + "' brings it back"
+		return "allowed " + text.ShellJoin(entries) + " once its gateway is back; 'boxbuild sandbox start " + box.ID + "' brings it back"
 	}
-	return "allowed " + shellWords(entries) + " once its gateway answers; is its 'boxbuild run' suspended?"
+	return "allowed " + text.ShellJoin(entries) + " once its gateway answers; is its 'boxbuild run' suspended?"
 }
 
 func whyNoAllowlist(box runtime.AllowBox) string {

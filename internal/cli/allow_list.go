@@ -72,7 +72,7 @@ func (o *allowOptions) list(ctx context.Context, a *app) error {
 // refusalRows gives no number to what no entry would admit.
 func refusalRows(refusals []runtime.Refusal) (rows [][]string) {
 	for i, r := range refusals {
-		number, entry := strconv.Itoa(i+1), shellWords(r.Allow)
+		number, entry := strconv.Itoa(i+1), text.ShellJoin(r.Allow)
 		if len(r.Allow) == 0 {
 			number, entry = "-", "-"
 		}
@@ -85,7 +85,7 @@ func refusalRows(refusals []runtime.Refusal) (rows [][]string) {
 func (a *app) pick(ctx context.Context, refusals []runtime.Refusal) (entries []string, err error) {
 	_, _ = fmt.Fprint(a.stdout, "Allow which? Give their numbers, or Enter for none: ")
 	line, _ := a.reply(ctx)
-	for _, word := range strings.Fields(strings.ReplaceAll(line, ",", " ")) {
+	for _, word := range text.List(line) {
 		n, err := strconv.Atoi(word)
 		if err != nil || n < 1 || n > len(refusals) || len(refusals[n-1].Allow) == 0 {
 			return nil, fmt.Errorf("%.40q is not a number in the list, so nothing was allowed", word)

@@ -94,16 +94,8 @@ func countHosts(hosts []runtime.HistoryHost) string {
 	return strconv.Itoa(reached)
 }
 
-func commandLine(args []string) string {
-	quoted := make([]string, len(args))
-	for i, arg := range args {
-		quoted[i] = text.ShellQuote(arg)
-	}
-	return strings.Join(quoted, " ")
-}
-
 func shortCommand(e *runtime.HistoryEntry) string {
-	line := []rune(strings.Join(strings.Fields(commandLine(e.Command)), " "))
+	line := []rune(strings.Join(strings.Fields(text.ShellJoin(e.Command)), " "))
 	if len(line) > listedCommand {
 		line = append(line[:listedCommand-1], '…')
 	}
@@ -136,7 +128,7 @@ func printEntry(w io.Writer, e *runtime.HistoryEntry) error {
 	for _, f := range e.Folders {
 		field(map[bool]string{true: "folder", false: "clone of"}[f.Writable], f.Path)
 	}
-	field("command", commandLine(e.Command))
+	field("command", text.ShellJoin(e.Command))
 	if e.ExitCode != nil {
 		field("exit code", codeOf(e.ExitCode))
 	}
@@ -206,7 +198,7 @@ func execRows(e *runtime.HistoryEntry) [][]string {
 		rows = append(rows, []string{"", "", "", fmt.Sprintf("(%d earlier)", dropped)})
 	}
 	for _, x := range e.Execs {
-		rows = append(rows, []string{x.Start.Local().Format(time.DateTime), took(x.Start, x.End), codeOf(x.ExitCode), commandLine(x.Command)})
+		rows = append(rows, []string{x.Start.Local().Format(time.DateTime), took(x.Start, x.End), codeOf(x.ExitCode), text.ShellJoin(x.Command)})
 	}
 	return rows
 }

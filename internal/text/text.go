@@ -88,3 +88,6 @@ func Count(n int, noun string) string {
 func Regexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
+
+// List splits a list that has commas or spaces between its items.
+func List(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

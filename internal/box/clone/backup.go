@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 // maxArguments keeps a command line within every system's limit.
@@ -59,23 +60,23 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 	// In this order a symlink is removed before any path that would lead through it.
 	slices.Sort(touched)
 	for chunk := range slices.Chunk(touched, maxArguments) {
-		fmt.Fprintf(&script, "run rm -f %s 2>/dev/null\n", quoted(chunk))
+		fmt.Fprintf(&script, "run rm -f %s 2>/dev/null\n", text.ShellJoin(chunk))
 	}
 	names := slices.Sorted(maps.Keys(folders))
 	for _, name := range slices.Backward(names) {
 		if info := folders[name]; info == nil || !info.IsDir() {
-			fmt.Fprintf(&script, "run rmdir %s 2>/dev/null\n", quoted([]string{"./" + name}))
+			fmt.Fprintf(&script, "run rmdir %s 2>/dev/null\n", text.ShellQuote("./"+name))
 		}
 	}
 	for _, name := range names {
 		// What looks like a folder may be behind a symlink, which has not been restored yet.
-		if info, dir := folders[name], quoted([]string{"./" + name}); info != nil && info.IsDir() && files.RealPath(filepath.Join(root, name)) == filepath.Join(root, name) {
+		if info, dir := folders[name], text.ShellQuote("./"+name); info != nil && info.IsDir() && files.RealPath(filepath.Join(root, name)) == filepath.Join(root, name) {
 			fmt.Fprintf(&script, "[ -d %s ] || run mkdir -m %o %[1]s || failed=1\n", dir, info.Mode().Perm())
 		}
 	}
 	for dir, links := range saved {
 		for chunk := range slices.Chunk(links, maxArguments) {
-			fmt.Fprintf(&script, "run mv -f %s || failed=1\n", quoted(append(chunk, "./"+dir+"/")))
+			fmt.Fprintf(&script, "run mv -f %s || failed=1\n", text.ShellJoin(append(chunk, "./"+dir+"/")))
 		}
 	}
 	return script.String() + "return $failed\n", nil

@@ -60,7 +60,7 @@ func (s *session) land(l *landing) {
 	}
 	// A link to a file changes its ctime, and git would read it again.
 	git := slices.Concat([]string{s.repo.git, "-c", "core.trustctime=false"}, hostSettings)
-	fmt.Fprintf(&script, "git() { %s \"$@\"; }\n", quoted(git))
+	fmt.Fprintf(&script, "git() { %s \"$@\"; }\n", text.ShellJoin(git))
 	s.fail(context.Cause(s.ctx))
 	if s.err != nil {
 		return
@@ -94,12 +94,4 @@ func (c checkout) objects() []string {
 		}
 	}
 	return ids
-}
-
-func quoted(args []string) string {
-	all := make([]string, len(args))
-	for i, arg := range args {
-		all[i] = text.ShellQuote(arg)
-	}
-	return strings.Join(all, " ")
 }

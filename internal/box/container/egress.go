@@ -83,16 +83,10 @@ func (e *egress) open(namer fault.Namer) (err error) {
 		return nil
 	}
 	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer, AllowCommand: e.allowCommand, Ledger: e.ledger}
-	config.Credentials = gateway.Credentials{Values: map[string]string{}, Logins: e.settings.Logins}
-	for _, secret := range e.plan.Secrets {
-		config.Credentials.Values[secret.Name] = e.settings.Key(secret.Name)
-	}
+	config.Credentials = e.plan.Credentials(e.settings.Key, e.settings.Logins)
 	if e.plan.RelaysProvider {
 		if config.Provider, err = e.plan.Provider.Row(); err != nil {
 			return err
-		}
-		if e.plan.HasKey {
-			config.Credentials.Values[config.Provider.KeyVariable] = e.settings.Key(config.Provider.KeyVariable)
 		}
 	}
 	if config.Log == nil {

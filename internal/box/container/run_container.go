@@ -22,9 +22,7 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 		// After either of these the engine may still make it.
 		if id == "" && !errors.Is(err, fault.ErrUnavailable) && ctx.Err() == nil {
 			// An earlier container, which had to be made again, may have left its network.
-			if !r.plan.Box.OwnNetwork || e.RemoveNetwork(ctx, r.lease.Name()) == nil {
-				r.lease.BoxGone()
-			}
+			_ = r.containerGone(ctx) // The next run tries again.
 		}
 		return err
 	})
@@ -41,16 +39,24 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 		removeErr = e.EndServices(ctx, r.lease.Name(), err == nil)
 	}
 	removeErr = errors.Join(removeErr, e.Remove(ctx, id))
-	if removeErr == nil && r.plan.Box.OwnNetwork {
-		removeErr = e.RemoveNetwork(ctx, r.lease.Name())
-	}
 	if removeErr == nil {
-		r.lease.BoxGone()
+		removeErr = r.containerGone(ctx)
 	}
 	if err == nil && removeErr != nil && !frozen(ctx) {
 		e.Warn("%v; the next run will try again", removeErr)
 	}
 	return result, err
+}
+
+// containerGone removes the box's network, if it has one, and then tells the lease that nothing is left.
+func (r *run) containerGone(ctx context.Context) error {
+	if r.plan.Box.OwnNetwork {
+		if err := r.e.RemoveNetwork(ctx, r.lease.Name()); err != nil {
+			return err
+		}
+	}
+	r.lease.BoxGone()
+	return nil
 }
 
 // create makes the container while the checkpoint is taken, which so costs next

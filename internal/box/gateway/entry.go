@@ -34,7 +34,7 @@ func CheckAllow(entry string) error {
 // SplitAllow splits a list with spaces or commas between its entries. Methods stay with the host that follows them.
 func SplitAllow(list string) (entries []string) {
 	var methods []string
-	for _, word := range words(list) {
+	for _, word := range text.List(list) {
 		if slices.Contains(knownMethods, word) {
 			methods = append(methods, word)
 			continue
@@ -43,8 +43,6 @@ func SplitAllow(list string) (entries []string) {
 	}
 	return append(entries, methods...)
 }
-
-func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
 
 func parseAllow(entry string) ([]rule, error) {
 	rules, err := parseRule(entry)
@@ -87,7 +85,7 @@ func parseRule(entry string) ([]rule, error) {
 }
 
 func parseMethods(list string) (methods []string, err error) {
-	for _, word := range words(strings.ToUpper(list)) {
+	for _, word := range text.List(strings.ToUpper(list)) {
 		if !slices.Contains(knownMethods, word) {
 			return nil, fmt.Errorf(`%.40q is not an HTTP method; write one host in each entry, after any methods, as in "GET,POST api.example.com/v1/**"`, word)
 		}

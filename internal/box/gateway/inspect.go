@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // methodOverrides make some servers take a request for another method or path than the one that was judged.
@@ -129,7 +130,7 @@ func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (ht
 	}
 	// The reply has to be unpacked here, which pays only on a real network.
 	encoding, archive := "identity", from != nil && slices.Contains([]string{".gz", ".tgz", ".crate"}, path.Ext(req.URL.Path))
-	if !archive && !onLoopback(t) && slices.Contains(words(req.Header.Get("Accept-Encoding")), "gzip") {
+	if !archive && !onLoopback(t) && slices.Contains(text.List(req.Header.Get("Accept-Encoding")), "gzip") {
 		encoding = "gzip"
 	}
 	req.Header.Set("Accept-Encoding", encoding)

@@ -54,10 +54,7 @@ func (r *refusal) logged() string {
 func (g *Gateway) explain(err error) string {
 	message := "boxbuild: " + g.log.namer.Error(err)
 	if refused, ok := errors.AsType[*refusal](err); ok && len(refused.allow) > 0 {
-		message += "; ask the user to run on the host: " + g.allowCommand
-		for _, entry := range refused.allow {
-			message += " " + text.ShellQuote(entry)
-		}
+		message += "; ask the user to run on the host: " + g.allowCommand + " " + text.ShellJoin(refused.allow)
 	}
 	return message
 }

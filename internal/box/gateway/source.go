@@ -52,9 +52,13 @@ func (s *source) base() string {
 	return strings.TrimRight(literalPattern(removeDotSegments(s.url.EscapedPath())), "/")
 }
 
-// reading limits rules to some requests. Paths are patterns.
+// reading limits rules to some reads of s.
 func (s *source) reading(rules []rule, methods []string, path string, query *string) []rule {
-	only := &requests{methods: methods, query: query, source: s}
+	return limitedTo(rules, path, &requests{methods: methods, query: query, source: s})
+}
+
+// limitedTo limits rules to those of some requests whose path matches a pattern.
+func limitedTo(rules []rule, path string, only *requests) []rule {
 	if path != "/**" {
 		var err error
 		if only.path, err = parsePattern(path); err != nil {
@@ -117,11 +121,10 @@ func (s *source) fetching(hosts []rule, base string) (rules []rule) {
 
 // pushing admits a push to a remote. That is no read, and so gets no registry's login.
 func (s *source) pushing() (rules []rule) {
-	var none *source
 	for _, base := range spellingsOfRepository(s.base()) {
 		rules = slices.Concat(rules,
-			none.reading(s.hosts(), reads, base+"/info/refs", new("service=git-receive-pack")),
-			none.reading(s.hosts(), posts, base+"/git-receive-pack", new("")))
+			limitedTo(s.hosts(), base+"/info/refs", &requests{methods: reads, query: new("service=git-receive-pack")}),
+			limitedTo(s.hosts(), base+"/git-receive-pack", &requests{methods: posts, query: new("")}))
 	}
 	return rules
 }

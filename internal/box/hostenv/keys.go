@@ -37,11 +37,7 @@ func (o Options) keyVariables() []string {
 func (s *Settings) addKeys(entries map[string]entry, variables []string) {
 	s.Keys.byVariable = map[string]string{}
 	for _, variable := range variables {
-		inFile := entries[variable]
-		if inFile.err != nil || inFile.blanked {
-			inFile.value = ""
-		}
-		s.Keys.byVariable[variable] = cmp.Or(os.Getenv(variable), inFile.value)
+		s.Keys.byVariable[variable] = cmp.Or(os.Getenv(variable), entries[variable].usable())
 	}
 }
 

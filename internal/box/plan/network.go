@@ -6,6 +6,7 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
 	"boxbuild/internal/text"
 )
@@ -37,6 +38,34 @@ func (n Network) Closed() bool { return n.Mode == Allowlist || n.Mode == None }
 // NeedsGateway reports whether the box depends on a process of the host.
 func (n Network) NeedsGateway() bool {
 	return n.Proxy || n.Inspects() || n.RelaysProvider || n.SSHAgent || len(n.Ports) > 0
+}
+
+// KeyVariable is that of the provider's key, or "" if the gateway holds none.
+func (n Network) KeyVariable() string {
+	if row, err := n.Provider.Row(); err == nil && n.RelaysProvider && n.HasKey {
+		return row.KeyVariable
+	}
+	return ""
+}
+
+// HeldVariables names the values that the gateway needs.
+func (n Network) HeldVariables() (variables []string) {
+	if variable := n.KeyVariable(); variable != "" {
+		variables = append(variables, variable)
+	}
+	for _, secret := range n.Secrets {
+		variables = append(variables, secret.Name)
+	}
+	return variables
+}
+
+// Credentials returns those of the gateway, with each value from key.
+func (n Network) Credentials(key func(variable string) string, logins []web.Credential) gateway.Credentials {
+	c := gateway.Credentials{Values: map[string]string{}, Logins: logins}
+	for _, variable := range n.HeldVariables() {
+		c.Values[variable] = key(variable)
+	}
+	return c
 }
 
 // Provider is a choice of model provider. An empty field has its default.

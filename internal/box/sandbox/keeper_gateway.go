@@ -17,7 +17,7 @@ import (
 
 // keyMark lets a monitor tell whether it has the key that a keeper serves with. Four bytes of a salted hash say nothing of the key itself.
 func keyMark(box *Sandbox, n plan.Network, key func(variable string) string) string {
-	variable := keyVariable(n)
+	variable := n.KeyVariable()
 	if variable == "" {
 		return ""
 	}

@@ -108,10 +108,7 @@ func (s *Sandboxes) findHostSide(box *Sandbox, found *api.InspectResponse, p *pl
 		h.lacks = container.Gateway{}.CheckAgent()
 	}
 	if h.lacks == nil {
-		h.credentials = &gateway.Credentials{Values: map[string]string{}, Logins: created.Logins}
-		for _, variable := range heldVariables(p.Network) {
-			h.credentials.Values[variable] = key(variable)
-		}
+		h.credentials = new(p.Network.Credentials(key, created.Logins))
 		s.warnOfLostLogins(box, p, origin, created.Logins)
 	}
 	return h, nil
@@ -149,25 +146,6 @@ func (s *Sandboxes) checkUnreadable(box *Sandbox, w plan.Workspace, envFiles []s
 	return nil
 }
 
-// keyVariable is that of the provider's key, or "" if the gateway holds none.
-func keyVariable(n plan.Network) string {
-	if row, err := n.Provider.Row(); err == nil && n.RelaysProvider && n.HasKey {
-		return row.KeyVariable
-	}
-	return ""
-}
-
-// heldVariables names the values that a box's gateway needs.
-func heldVariables(n plan.Network) (variables []string) {
-	if variable := keyVariable(n); variable != "" {
-		variables = append(variables, variable)
-	}
-	for _, secret := range n.Secrets {
-		variables = append(variables, secret.Name)
-	}
-	return variables
-}
-
 func missingVariables(n plan.Network, key func(variable string) string) []string {
-	return slices.DeleteFunc(heldVariables(n), func(variable string) bool { return key(variable) != "" })
+	return slices.DeleteFunc(n.HeldVariables(), func(variable string) bool { return key(variable) != "" })
 }

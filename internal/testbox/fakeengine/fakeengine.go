@@ -88,7 +88,6 @@ func Start(t testing.TB, opts Options) *Engine {
 	})
 	e.routes.HandleFunc("GET /networks", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, []any{}) })
 	e.routes.HandleFunc("POST /networks/create", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusCreated, struct{}{}) })
-	e.routes.HandleFunc("POST /libpod/networks/create", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, struct{}{}) })
 	e.routeContainers()
 	e.Host = serve(t, e.Handler, func(l net.Listener) net.Listener { return l })
 	return e

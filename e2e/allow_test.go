@@ -214,6 +214,9 @@ func TestAnEntryLastsUntilItsSandboxIsDestroyed(t *testing.T) {
 	assert.Equal(t, "welcome", get("apart", first))
 	assert.Contains(t, testbox.Run(t, in(l.dir, "allow", "--save", "--sandbox", "apart", second)).Stderr, "that sandbox's project")
 	assert.Empty(t, l.read("boxbuild.toml"))
+	other := newLaptop(t, "boxbuild.toml", "")
+	assert.Contains(t, testbox.Run(t, in(l.dir, "allow", "--save", "--workspace", other.dir, "--sandbox", "made", second)).Stderr, "that sandbox's project")
+	assert.Empty(t, other.read("boxbuild.toml"))
 
 	u.killGateway(made)
 	assert.Equal(t, "welcome", get("made", first))

@@ -100,7 +100,8 @@ func (s Spec) origin() sandbox.Origin {
 // initialised, and never reaches main. If it is killed, the next Start, Exec or Attach brings it back.
 //
 // The sandbox's key and secrets are never stored. They are those that this process gave to Create,
-// or else come from its environment, the env files that Create had used, or ./.env. If one is missing and no
+// or else come from its environment, the env files that Create had used, or ./.env. A secret that Create
+// did not take from the environment is looked for only in those files. If one is missing and no
 // running [Sandboxes.Monitor] has it, the error matches [ErrInvalid]. But a sandbox whose Network names
 // NetworkAllowlist, or has MaxTokens, ProviderHeader or SSHAgent, starts without its key or ssh agent. Start
 // then warns, and its command waits for a monitor or a Start that has them.

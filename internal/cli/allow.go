@@ -177,7 +177,7 @@ func (o *allowOptions) checkSandboxIsHere(ctx context.Context, a *app) error {
 		return err
 	}
 	defer func() { _ = engine.Close() }()
-	_, boxes, err := engine.Refusals(ctx, runtime.AllowOptions{})
+	_, boxes, err := engine.Refusals(ctx, runtime.AllowOptions{Workspace: o.dir})
 	if err == nil && !slices.ContainsFunc(boxes, func(box runtime.AllowBox) bool { return box.Sandbox && box.ID == o.sandbox }) {
 		return usagef("--save writes to the project in this folder, where no sandbox %q is running; run it in that sandbox's project, or leave out --sandbox", o.sandbox)
 	}

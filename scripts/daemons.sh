@@ -87,7 +87,10 @@ ensure_buildkitd() {
 	need runc:runc
 	pinned_buildkit buildkitd
 	say "starting buildkitd"
-	detach buildkitd $buildkit_socket --containerd-worker=false --oci-worker-net host
+	# By default the cache may grow to 100 GB, and blocks reserved for root count
+	# as free, so it can fill the disk. Here it is kept between 10 and 20 GB.
+	detach buildkitd $buildkit_socket --containerd-worker=false --oci-worker-net host \
+		--oci-worker-gc-keepstorage 10000,0,20000
 }
 
 # pinned_buildkit makes sure that the program in PATH is of the pinned version.

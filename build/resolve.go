@@ -1,8 +1,10 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
+	"time"
 
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/conda"
@@ -11,6 +13,21 @@ import (
 	"boxbuild/internal/lock/lockfile"
 	"boxbuild/pins"
 )
+
+const (
+	// DefaultMinAge gives a registry time to remove a poisoned release.
+	DefaultMinAge = 72 * time.Hour
+	// AnyAge, as a MinAge, holds no release back.
+	AnyAge time.Duration = -1
+)
+
+// cutoff is the time after which a release is too new, or zero for AnyAge.
+func cutoff(minAge time.Duration) time.Time {
+	if minAge < 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(-cmp.Or(minAge, DefaultMinAge))
+}
 
 // ResolveOptions say what to resolve beyond what the declaration changed.
 type ResolveOptions struct {
@@ -29,6 +46,11 @@ type ResolveOptions struct {
 	// OnBase names boxes on a base image whose .debs are to be locked. That
 	// needs the base's registry and the snapshot archive, so it is never implied.
 	OnBase []string
+	// MinAge is how old a Python, npm or conda release, or an agent, must be to be
+	// taken. Zero means [DefaultMinAge], and [AnyAge] takes the newest.
+	MinAge time.Duration
+	// Fixes are taken whatever their age.
+	Fixes []pins.Fix
 	// DryRun only finds the changes, and may leave hashes out of the lock.
 	DryRun bool
 	// Tolerant turns an unreachable index into a warning. It is meant for a DryRun.
@@ -41,7 +63,9 @@ type Resolution struct {
 	Lock    pins.Lock     `json:"-"`
 	Changes []pins.Change `json:"changes"`
 	// Held lists exact versions in the declaration that have a newer release.
-	Held     []pins.Change `json:"held"`
+	Held []pins.Change `json:"held"`
+	// TooNew lists the releases that were not taken because of MinAge. Old is the one that was.
+	TooNew   []pins.Change `json:"tooNew"`
 	Warnings []string      `json:"warnings"`
 }
 
@@ -57,13 +81,13 @@ func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOp
 		damaged = append(damaged, kind.Problem{Kind: pin.Kind, Pin: pin.Pin})
 	}
 	result, err := lock.Resolve(ctx, env, d, lock.Options{
-		From: opts.From, Dir: opts.Dir, Damage: damaged,
+		From: opts.From, Dir: opts.Dir, Damage: damaged, Cutoff: cutoff(opts.MinAge), Fixes: opts.Fixes,
 		Move: opts.Move, OnBase: opts.OnBase, DryRun: opts.DryRun, Tolerant: opts.Tolerant,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Resolution{Lock: result.Lock, Changes: result.Changes, Held: result.Held, Warnings: result.Warnings}, nil
+	return &Resolution{Lock: result.Lock, Changes: result.Changes, Held: result.Held, TooNew: result.TooNew, Warnings: result.Warnings}, nil
 }
 
 // CondaReleases returns the versions that conda-forge has of some packages for a platform, by name.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"boxbuild/internal/fetch"
 	"boxbuild/pins"
@@ -41,7 +42,14 @@ type Job struct {
 	OnBase []string
 	// Damaged names the pins whose lines in Old were edited. They are never kept.
 	Damaged []string
+	// Cutoff is the time after which a release is too new to take, unless it is locked
+	// already, declared exactly or one of Fixes. It is zero if there is no minimum age.
+	Cutoff time.Time
+	// Fixes are this kind's.
+	Fixes []pins.Fix
 
+	// TooNew lists the releases that Cutoff held back.
+	TooNew []pins.Change
 	// Held lists the exact versions of the declaration that have a newer release.
 	Held     []pins.Change
 	Warnings []string

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
@@ -29,6 +30,10 @@ type Options struct {
 	// OnBase names boxes on a base image whose .debs are to be locked. That
 	// needs the base's registry and the snapshot archive, so it is never implied.
 	OnBase []string
+	// Cutoff is the time after which a release is too new to take, or zero.
+	Cutoff time.Time
+	// Fixes are taken whatever their age.
+	Fixes []pins.Fix
 	// DryRun finds the changes, and may leave hashes out of the lock.
 	DryRun bool
 	// Tolerant turns an unreachable index into a warning. It is meant for a DryRun.
@@ -41,7 +46,9 @@ type Result struct {
 	Lock    pins.Lock
 	Changes []pins.Change
 	// Held lists exact versions in the declaration that have a newer release.
-	Held     []pins.Change
+	Held []pins.Change
+	// TooNew lists the releases that the Cutoff held back.
+	TooNew   []pins.Change
 	Warnings []string
 }
 
@@ -49,7 +56,7 @@ type Result struct {
 func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
 	j := &kind.Job{
 		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
-		Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},
+		Cutoff: opts.Cutoff, TooNew: []pins.Change{}, Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},
 	}
 	if err := validate(j); err != nil {
 		return nil, err
@@ -57,8 +64,9 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 	faults := slices.Concat(Check(d, opts.From), CheckProject(opts.Dir, opts.From), opts.Damage)
 	for _, k := range all.Kinds {
 		j.Move, j.Damaged = slices.Contains(opts.Move, k.Name), nil
+		j.Fixes = slices.DeleteFunc(slices.Clone(opts.Fixes), func(f pins.Fix) bool { return f.Kind != k.Name })
 		// A new box lacks pins, and resolving one kind can outdate the next.
-		outdated := j.Move || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
+		outdated := j.Move || len(j.Fixes) > 0 || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
 		for _, p := range faults {
 			if p.Kind != k.Name {
 				continue
@@ -81,7 +89,7 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 		return nil, fmt.Errorf("resolving gave an incomplete lock: %s", problems[0])
 	}
 	forgetImages(j)
-	return &Result{Lock: j.Next, Changes: changes(j), Held: j.Held, Warnings: j.Warnings}, nil
+	return &Result{Lock: j.Next, Changes: changes(j), Held: j.Held, TooNew: j.TooNew, Warnings: j.Warnings}, nil
 }
 
 // forgetImages drops the records of built images for each box that changed.

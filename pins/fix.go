@@ -1,0 +1,13 @@
+package pins
+
+// Fix asks that a package be locked at a version or above, wherever the box has it.
+type Fix struct {
+	// Kind is KindPython, KindNPM, KindConda or KindAgent.
+	Kind Kind `json:"kind"`
+	// Name is the package's, as its [Artifact] has it. For the agent it is that of [Agent].
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// String spells the fix as `boxbuild pins update --fix` reads it: "python:urllib3@2.6.0".
+func (f Fix) String() string { return string(f.Kind) + ":" + f.Name + "@" + f.Version }

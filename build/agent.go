@@ -22,7 +22,7 @@ func addNodeForAgent(ctx context.Context, s *kind.Selection, l pins.Lock) error 
 	d.Agent, d.Boxes = pins.Agent{Name: row.Name}, map[string]pins.Distribution{s.Box.Name: d.Boxes[s.Box.Name]}
 	cacheKey := fmt.Sprint(d.Canonical().Conda, s.Box.Target(), s.Box.Conda)
 	found, err := kind.Ask(s, cacheKey, func(env kind.Env) (pins.Conda, error) {
-		resolved, err := lock.Resolve(ctx, env, d, lock.Options{From: l})
+		resolved, err := lock.Resolve(ctx, env, d, lock.Options{From: l, Cutoff: cutoff(DefaultMinAge)})
 		if err != nil {
 			return pins.Conda{}, err
 		}

@@ -26,7 +26,7 @@ func cutoff(minAge time.Duration) time.Time {
 	if minAge < 0 {
 		return time.Time{}
 	}
-	return time.Now().Add(-cmp.Or(minAge, DefaultMinAge))
+	return time.Now().Add(-minAge)
 }
 
 // ResolveOptions say what to resolve beyond what the declaration changed.
@@ -65,7 +65,9 @@ type Resolution struct {
 	// Held lists exact versions in the declaration that have a newer release.
 	Held []pins.Change `json:"held"`
 	// TooNew lists the releases that were not taken because of MinAge. Old is the one that was.
-	TooNew   []pins.Change `json:"tooNew"`
+	TooNew []pins.Change `json:"tooNew"`
+	// MinAge is the one that was applied.
+	MinAge   time.Duration `json:"-"`
 	Warnings []string      `json:"warnings"`
 }
 
@@ -80,14 +82,17 @@ func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOp
 	for _, pin := range opts.Renew {
 		damaged = append(damaged, kind.Problem{Kind: pin.Kind, Pin: pin.Pin})
 	}
+	minAge := cmp.Or(opts.MinAge, DefaultMinAge)
 	result, err := lock.Resolve(ctx, env, d, lock.Options{
-		From: opts.From, Dir: opts.Dir, Damage: damaged, Cutoff: cutoff(opts.MinAge), Fixes: opts.Fixes,
+		From: opts.From, Dir: opts.Dir, Damage: damaged, Cutoff: cutoff(minAge), Fixes: opts.Fixes,
 		Move: opts.Move, OnBase: opts.OnBase, DryRun: opts.DryRun, Tolerant: opts.Tolerant,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &Resolution{Lock: result.Lock, Changes: result.Changes, Held: result.Held, TooNew: result.TooNew, Warnings: result.Warnings}, nil
+	return &Resolution{
+		Lock: result.Lock, Changes: result.Changes, Held: result.Held, TooNew: result.TooNew, MinAge: minAge, Warnings: result.Warnings,
+	}, nil
 }
 
 // CondaReleases returns the versions that conda-forge has of some packages for a platform, by name.

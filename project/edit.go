@@ -75,14 +75,16 @@ func (o Options) editPackages(ctx context.Context, client *build.Client, package
 
 // UpdateOptions say which pins [Update] moves, beyond those that the file has changed.
 type UpdateOptions struct {
-	// Resolve can name kinds of pin to Move, or ask for a DryRun. Its From, Dir and Renew are the project's.
+	// Resolve can name kinds of pin to Move, and Fixes, or ask for a DryRun. Its From, Dir and Renew
+	// are the project's, and so is its MinAge unless that is set.
 	Resolve build.ResolveOptions
 	// Stock takes the stock box of this version of boxbuild, in place of the locked one.
 	Stock bool
 }
 
 // Update locks what has changed in the file, and leaves every other pin where it is. It also mends a
-// lock that has merge markers. Approval is as for [Add].
+// lock that has merge markers. Where a fix replaces an exact version of the file, that is rewritten, and
+// no other byte. Approval is as for [Add].
 func Update(ctx context.Context, client *build.Client, opts Options, update UpdateOptions) (edit Edit, err error) {
 	if edit.Path, err = opts.findToEdit(ctx); err != nil {
 		return Edit{}, err
@@ -90,6 +92,9 @@ func Update(ctx context.Context, client *build.Client, opts Options, update Upda
 	edit.Written, err = opts.change(ctx, edit.Path, func(file *projectfile.Project) (_ *projectfile.Project, err error) {
 		edit.Resolution, err = resolve(ctx, client, file, update)
 		if err != nil || update.Resolve.DryRun {
+			return nil, err
+		}
+		if file, err = file.WithVersionsOf(edit.Resolution.Lock.Declaration); err != nil {
 			return nil, err
 		}
 		return file.WithLock(edit.Resolution.Lock), nil
@@ -158,6 +163,7 @@ func resolve(ctx context.Context, client *build.Client, file *projectfile.Projec
 	}
 	opts := update.Resolve
 	opts.From, opts.Renew, opts.Dir = from, file.Disputed(), file.Dir()
+	opts.MinAge = cmp.Or(opts.MinAge, file.MinimumAge())
 	resolved, err := client.Resolve(ctx, declared, opts)
 	if err != nil {
 		return nil, file.Blame(err)

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/lock"
 	"boxbuild/internal/project/detect"
 	"boxbuild/internal/project/projectfile"
 	"boxbuild/internal/project/root"
@@ -167,6 +168,9 @@ func lockPlan(ctx context.Context, client *build.Client, path string, plan *dete
 		return nil, pins.Box{}, &kind.PinError{Kind: pins.Kind(k), Pin: pin, Err: errors.New(box.Gaps[0].Reason)}
 	}
 	plan.Notes = append(plan.Notes, resolved.Warnings...)
+	if note := lock.TooNewNote(resolved.TooNew, resolved.MinAge, "boxbuild pins update %s"); note != "" {
+		plan.Notes = append(plan.Notes, note)
+	}
 	return file.WithLock(resolved.Lock), box, nil
 }
 

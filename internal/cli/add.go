@@ -31,6 +31,9 @@ func newAddCommand(a *app) *cobra.Command {
 		Long: `Add packages to boxbuild.toml and lock them. An entry of the same name is
 replaced. The next run builds the box. If one package fails, nothing changes.
 
+A Python, npm or conda release is taken only once it is three days old, unless
+you give its exact version. The key min-age in boxbuild.toml sets another age.
+
 KIND is one of ` + strings.Join(project.PackageKinds(), ", ") + ".",
 		Example: `  boxbuild add apt:tree apt:strace
   boxbuild add conda:python=3.11 python:pre-commit npm:prettier@3
@@ -75,6 +78,7 @@ func (o *editOptions) run(ctx context.Context, a *app, args []string) error {
 			return err
 		}
 	}
+	a.noteTooNew(edit.Resolution, updateInProject)
 	if len(edit.Written) == 0 {
 		a.notef("%s has that already", edit.Path)
 	} else {

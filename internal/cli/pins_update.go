@@ -12,11 +12,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
+	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/all"
+	"boxbuild/internal/lock"
 	"boxbuild/internal/lock/golock"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 	"boxbuild/project"
+)
+
+// How `pins update` is run, with a %s for its arguments.
+const (
+	updateInProject  = "boxbuild pins update %s"
+	updateInCheckout = "make pins ARGS='%s'"
 )
 
 type pinsUpdateOptions struct {
@@ -25,6 +33,7 @@ type pinsUpdateOptions struct {
 	builderFlags
 	// checkout is --dir.
 	checkout    string
+	fixes       []string
 	stock, json bool
 }
 
@@ -38,13 +47,20 @@ pin where it is. A kind of pin that is named moves to the newest that its index
 has. The changes are printed as a Markdown table. A lock with merge markers is
 repaired.
 
+A Python, npm or conda release, or an agent, is taken only once it is three days
+old, unless it is declared exactly. The key min-age in boxbuild.toml sets another
+age. --fix raises one package to a version, whatever its age, wherever the box has
+an older one, and rewrites an exact version that is in the way. Its KIND is python,
+npm, conda or opencode, which stands for any agent.
+
 With no boxbuild.toml this locks pins/declaration.go, in a checkout of boxbuild.
 It must then be that checkout's own binary, which 'make pins' compiles and runs.
 --dry-run works with any binary.`,
 		Example: `  boxbuild pins update              # after an edit of boxbuild.toml
   boxbuild pins update apt python   # take the newest of both
   boxbuild pins update --stock      # after an upgrade of boxbuild
-  boxbuild pins update --dry-run    # what is newer, of every kind?`,
+  boxbuild pins update --dry-run    # what is newer, of every kind?
+  boxbuild pins update --fix python:urllib3@2.6.0,npm:@babel/core@7.26.10`,
 		ValidArgs: pinKindNames(),
 		RunE:      func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), a, args) },
 	}
@@ -52,6 +68,7 @@ It must then be that checkout's own binary, which 'make pins' compiles and runs.
 	o.add(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild instead of the locked one")
+	flags.StringSliceVar(&o.fixes, "fix", nil, "lock `KIND:NAME@VERSION` or later, however new it is (repeatable, or with commas)")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
 	flags.StringVar(&o.checkout, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
 	flags.StringSliceVar(&o.OnBase, "box", nil, "also lock the .debs of the box `NAME`, which needs its base image and its snapshot archive")
@@ -64,16 +81,23 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	if o.Move, err = parsePinKinds(args); err != nil {
 		return err
 	}
-	if o.DryRun && o.Move == nil && !o.stock {
+	for _, arg := range o.fixes {
+		fix, err := kind.ParseFix(arg)
+		if err != nil {
+			return usagef("--fix: %v", err)
+		}
+		o.Fixes = append(o.Fixes, fix)
+	}
+	if o.DryRun && o.Move == nil && o.Fixes == nil && !o.stock {
 		o.Move, o.Tolerant = all.Names(), true
 	}
-	declaration, again := "the lock", "boxbuild pins update KIND"
+	declaration, command := "the lock", updateInProject
 	report, written, err := o.updateProject(ctx, a)
 	if errors.Is(err, project.ErrNoFile) {
 		if o.stock {
 			return usagef("--stock is for a project, and there is no %s here", project.FileName)
 		}
-		declaration, again = "pins/declaration.go", "make pins ARGS=KIND"
+		declaration, command = "pins/declaration.go", updateInCheckout
 		report, written, err = o.updateCheckout(ctx, a)
 	}
 	if err != nil {
@@ -95,17 +119,30 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	for _, held := range report.Held {
 		a.notef("%s %s is available, but %s holds it at %s", held.Pin, held.New, declaration, held.Old)
 	}
+	a.noteTooNew(report, command)
 	switch {
 	case len(written) > 0:
 		a.notef("wrote %s", strings.Join(written, ", "))
+	case len(report.Changes) > 0 && o.Fixes != nil:
+		a.note("nothing was written; run this without --dry-run to take the fixes")
 	case len(report.Changes) > 0:
-		a.notef("nothing was written; `%s` moves a kind forward", again)
+		a.notef("nothing was written; `%s` moves a kind forward", fmt.Sprintf(command, "KIND"))
+	case o.Fixes != nil:
+		a.note("the lock has those versions, or later ones, already")
+	case len(report.TooNew) > 0:
+		a.note("found nothing newer that is old enough")
 	case o.Move != nil:
 		a.note("found nothing newer")
 	default:
 		a.note("the locks match the declaration")
 	}
 	return nil
+}
+
+func (a *app) noteTooNew(r *build.Resolution, command string) {
+	if note := lock.TooNewNote(r.TooNew, r.MinAge, command); note != "" {
+		a.note(note)
+	}
 }
 
 func (o *pinsUpdateOptions) updateProject(ctx context.Context, a *app) (report *build.Resolution, written []string, err error) {

@@ -45,7 +45,8 @@ type Job struct {
 	// Cutoff is the time after which a release is too new to take, unless it is locked
 	// already, declared exactly or one of Fixes. It is zero if there is no minimum age.
 	Cutoff time.Time
-	// Fixes are this kind's.
+	// Fixes are this kind's. Where one replaces an exact version, the kind rewrites that in Next's
+	// declaration, from which the project's file is rewritten in turn.
 	Fixes []pins.Fix
 
 	// TooNew lists the releases that Cutoff held back.

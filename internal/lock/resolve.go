@@ -61,6 +61,11 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 	if err := validate(j); err != nil {
 		return nil, err
 	}
+	for _, fix := range opts.Fixes {
+		if err := kind.CheckFix(fix); err != nil {
+			return nil, err
+		}
+	}
 	faults := slices.Concat(Check(d, opts.From), CheckProject(opts.Dir, opts.From), opts.Damage)
 	for _, k := range all.Kinds {
 		j.Move, j.Damaged = slices.Contains(opts.Move, k.Name), nil

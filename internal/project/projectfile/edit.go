@@ -153,14 +153,19 @@ func (p *Project) edited(text string, key Key, entries []string) (*Project, erro
 	} else if err != nil || !slices.Equal(next.listAt(key), entries) {
 		return nil, p.cannotEdit(key)
 	}
-	// An approval follows the edit, and must not take in a mount whose symlink a box has just changed.
+	return next, p.checkSameAccess(next)
+}
+
+// checkSameAccess is for an edit that an approval follows, which must not take in a mount whose
+// symlink a box has just changed.
+func (p *Project) checkSameAccess(next *Project) error {
 	beside := func(q *Project) []string {
 		return slices.DeleteFunc(q.access(), func(line string) bool { return strings.HasPrefix(line, allowKey[1]+" ") })
 	}
 	if !slices.Equal(beside(p), beside(next)) {
-		return nil, fmt.Errorf("a folder that %s mounts changed meanwhile, so nothing was written; try again", p.Path)
+		return fmt.Errorf("a folder that %s mounts changed meanwhile, so nothing was written; try again", p.Path)
 	}
-	return next, nil
+	return nil
 }
 
 func (p *Project) cannotEdit(key Key) error {

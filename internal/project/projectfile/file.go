@@ -16,6 +16,7 @@ type File struct {
 	Base     string               `toml:"base" example:"\"debian-13\"" doc:"The system under the box."`
 	Agent    AgentEntry           `toml:"agent" example:"\"claude\"" doc:"The coding agent: opencode, opencode2, claude, codex or gemini, with an optional @VERSION, or a table for another."`
 	Harness  string               `toml:"harness" example:"\"starter\"" doc:"The agent's configuration: pinned, starter, none, a folder of the project, or a git URL with an optional #ref."`
+	MinAge   string               `toml:"min-age" example:"\"3d\"" doc:"How old a Python, npm or conda release, or an agent, must be to be locked: such as 12h, 3d (the default) or 1w, or 0 for any age."`
 	Packages map[string][]string  `toml:"packages" example:"[\"NAME\", \"NAME\"]" doc:"What to install above the stock box."`
 	Files    map[string]FileEntry `toml:"files" example:"\"box/pip.conf\"" doc:"Files to add, by their path in the image: a path in the project, or a table with a url."`
 	Env      map[string]string    `toml:"env" example:"\"VALUE\"" doc:"Variables of the image. They are committed, so they are no place for a secret."`

@@ -56,6 +56,7 @@ func schema(t *testing.T) string {
 		preset := s.Properties.Value("services").AdditionalProperties.Properties.Value("preset")
 		preset.Enum = append(preset.Enum, name)
 	}
+	s.Properties.Value("min-age").Pattern = agePattern
 	packages := s.Properties.Value("packages")
 	packages.Properties = jsonschema.NewProperties()
 	for _, name := range Lists() {

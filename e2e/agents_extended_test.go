@@ -113,6 +113,7 @@ func (a agentUse) test(t *testing.T) {
 		assert.NoError(t, err)
 	}()
 	t.Run("task", func(t *testing.T) { a.doesATask(t, image) })
+	assert.Regexp(t, `agent:`+a.name+`@\d`, testbox.Must(t, testbox.Command(t, "history", "--all", "--with", "agent:"+a.name)))
 	t.Run("root", func(t *testing.T) { a.worksAsRootUntilTheBudgetIsSpent(t, image) })
 	t.Run("attach", func(t *testing.T) { a.outlivesItsTerminal(t, image) })
 	t.Run("session", func(t *testing.T) { a.isRefusedNothing(t, image) })

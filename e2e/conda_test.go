@@ -71,6 +71,8 @@ func TestABoxWithACondaPythonAndNode(t *testing.T) {
 		"/usr/bin/openssl /usr/bin/tput /usr/bin/clear /usr/local/bin/git /opt/conda/bin/tclsh\n"
 	assert.Equal(t, found+found+found+"extension for 3.11\npython trusts\nv22 trusts",
 		b.tries("paths", "bytecode", "extension", "serve", "python_tls", "node_tls"))
+	historyHasEveryPin(t, b.must)
+	assert.Regexp(t, `npm:semver@\d`, b.must("history", "--with", "npm:semver"), "npm's own, which no lock names")
 
 	t.Run("the host's npm registry", func(t *testing.T) { npmKeepsTheHostsRegistryOutOfTheLock(t, b.image.Ref) })
 	t.Run("a private npm scope", func(t *testing.T) { npmInstallsAPrivateScopeAndCannotPublish(t, b.image.Ref) })

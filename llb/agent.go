@@ -67,5 +67,5 @@ func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
 		}
 		s.more = append(s.more, g.layout(row.Command, l))
 	}
-	return g.layer(row.Command+" "+string(pin.Version), g.runToScratch(root, s))
+	return g.layer(contract.DescribeReleases(contract.Release{Name: row.Command, Version: string(pin.Version)}), g.runToScratch(root, s))
 }

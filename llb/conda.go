@@ -57,13 +57,15 @@ func (g *graph) condaLayers(core bk.State, group string, packages []pins.CondaPa
 		if packages[0].NoarchPython {
 			s.args = []string{"--site", g.box.Conda.SitePackages()}
 		}
+		var releases []contract.Release
 		for _, p := range packages[:count] {
+			releases = append(releases, contract.Release{Name: p.Name, Version: p.Version})
 			s.files = append(s.files, g.file(p.Name, p.SHA256, strings.TrimPrefix(path.Ext(p.File), ".")))
 			if slices.Contains(g.box.Conda.Chosen, p.Name) {
 				s.args = append(s.args, "--chosen", p.Name)
 			}
 		}
-		layers, packages = append(layers, g.layer("conda: "+what, g.runToScratch(core, s))), packages[count:]
+		layers, packages = append(layers, g.layer(contract.CondaLayer+contract.DescribeReleases(releases...), g.runToScratch(core, s))), packages[count:]
 	}
 	return layers
 }

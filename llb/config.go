@@ -57,7 +57,7 @@ func (g *graph) config(options Options) ocispec.Image {
 		image.Config.Labels[contract.LabelDrift] = strings.Join(options.Drift, "; ")
 	}
 	for _, layer := range g.layers {
-		image.History = append(image.History, ocispec.History{Created: &created, CreatedBy: "boxbuild: " + layer})
+		image.History = append(image.History, ocispec.History{Created: &created, CreatedBy: contract.LayerPrefix + layer})
 	}
 	return image
 }

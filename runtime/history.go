@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"boxbuild/internal/box/checkpoint"
@@ -37,21 +36,42 @@ type HistoryOptions struct {
 	Sandbox string
 	// Since selects the entries that had not ended by that time.
 	Since time.Time
+	// With selects the entries whose box held any of these packages, and fills in their Packages.
+	// It also selects those for which that is not known: they have PackagesUnknown and no Packages.
+	// What a box installed for itself, such as a project's node_modules or venv, is not covered.
+	//
+	// Each is [KIND:]NAME[@VERSION], where KIND is apt, conda, python, npm, agent or service. A .deb
+	// is also found by its source package, and the agent by its command or its name at npm. The
+	// version 5.6 covers 5.6.1, and a .deb's needs no epoch or revision. A range is [ErrInvalid].
+	With []string
 }
 
 // List returns entries, oldest first.
 func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
 	warn := func(err error) { h.warn(err.Error()) }
+	search, err := h.entries.Search(opts.With)
+	if err != nil {
+		return nil, err
+	}
 	var entries []*history.Entry
-	var err error
 	if opts.Dir == "" {
 		entries, err = h.entries.All(warn)
 	} else {
 		entries, err = h.entries.Of(opts.Dir, warn)
 	}
-	return slices.DeleteFunc(convertSlice(entries, publicEntry), func(e *HistoryEntry) bool {
-		return opts.Sandbox != "" && e.Sandbox != opts.Sandbox || e.Status == HistoryEnded && e.End.Before(opts.Since)
-	}), err
+	var chosen []*HistoryEntry
+	for _, e := range entries {
+		if opts.Sandbox != "" && e.Sandbox != opts.Sandbox || e.Status == history.Ended && e.End.Before(opts.Since) {
+			continue
+		}
+		found, unknown := search.In(e)
+		if len(opts.With) == 0 || len(found) > 0 || unknown != "" {
+			entry := publicEntry(e)
+			entry.Packages, entry.PackagesUnknown = convertSlice(found, func(p history.Package) HistoryPackage { return HistoryPackage(p) }), unknown
+			chosen = append(chosen, entry)
+		}
+	}
+	return chosen, err
 }
 
 // Get returns the entry whose ID starts with id. The error matches [ErrNotFound] if there is none,

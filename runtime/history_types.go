@@ -41,6 +41,8 @@ type HistoryEntry struct {
 	Agent       string   `json:"agent,omitempty"`
 	Image       string   `json:"image,omitempty"`
 	ImageDigest string   `json:"imageDigest,omitempty"`
+	// Services are those that ran on an image of their own.
+	Services []HistoryService `json:"services,omitempty"`
 	// ExitCode is nil if the command was not seen to exit.
 	ExitCode *int   `json:"exitCode"`
 	Error    string `json:"error,omitempty"`
@@ -60,6 +62,11 @@ type HistoryEntry struct {
 	Tokens *HistoryTokens `json:"tokens"`
 	// GatewayLog is the file with a line for each connection. Rotation may have deleted it.
 	GatewayLog string `json:"gatewayLog,omitempty"`
+
+	// Packages are those of the box that match [HistoryOptions.With].
+	Packages []HistoryPackage `json:"packages,omitempty"`
+	// PackagesUnknown says why the box may have held a match that is not in Packages. Only a search sets it.
+	PackagesUnknown string `json:"packagesUnknown,omitempty"`
 }
 
 // Workspace returns the path of the first folder, or "" for a sandbox that has none.
@@ -116,6 +123,31 @@ type HistoryFolder struct {
 	Owner string `json:"owner"`
 	// Writable is false for the source of a clone.
 	Writable bool `json:"writable"`
+}
+
+// HistoryService is a server that ran beside a box.
+type HistoryService struct {
+	Name  string `json:"name"`
+	Image string `json:"image"`
+}
+
+// HistoryPackage is one copy of a package in a box's image, or the image of a service.
+// Its fields may hold any characters that the package chose.
+type HistoryPackage struct {
+	// Kind is "apt", "conda", "python", "npm", "agent" or "service".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Version is empty if it is not known, and then matches every version.
+	Version string `json:"version"`
+	// Source and SourceVersion are those of a .deb's source package, where they differ from
+	// its own. For a service's image, Source is the service's name.
+	Source        string `json:"source,omitempty"`
+	SourceVersion string `json:"sourceVersion,omitempty"`
+	// Path is the folder in the image that has it, or the file that lists it.
+	Path string `json:"path,omitempty"`
+	// Listed means that the image has only its hash, in a stack or among Poetry's dependencies.
+	// The box had the package itself only if setup.sh installed it.
+	Listed bool `json:"listed,omitempty"`
 }
 
 // HistoryExec is a command that was run in a box beside its main one, as by [Sandboxes.Exec].
@@ -192,6 +224,7 @@ func publicEntry(e *history.Entry) *HistoryEntry {
 		Agent:       e.Agent,
 		Image:       e.Image,
 		ImageDigest: e.ImageDigest,
+		Services:    convertSlice(e.Services, func(s history.Service) HistoryService { return HistoryService(s) }),
 		ExitCode:    e.ExitCode,
 		Error:       e.Error,
 		Execs:       convertSlice(e.Execs, func(x history.Exec) HistoryExec { return HistoryExec(x) }),

@@ -22,6 +22,8 @@ type Agent struct {
 	Version string
 	// VersionPin is what --build-arg and reports call its version.
 	VersionPin string
+	// Package is the name by which people install it from npm, and which advisories give.
+	Package string
 	// Tarballs is keyed by architecture. It is nil for a team's own agent, which is a package like any other.
 	Tarballs map[string]Tarball
 	// ProgramOnly installs only the program, and not the whole package.

@@ -6,7 +6,7 @@ import (
 )
 
 var claude = Agent{
-	Name: "claude", Command: "claude", Version: "2.1.358", VersionPin: "CLAUDE_VERSION",
+	Name: "claude", Command: "claude", Version: "2.1.358", VersionPin: "CLAUDE_VERSION", Package: "@anthropic-ai/claude-code",
 	Tarballs: map[string]Tarball{
 		"amd64": {Package: "@anthropic-ai/claude-code-linux-x64", Program: "claude",
 			Size: 165747343, SHA256: "2da49c7c61ec87f27789f9f2e0cbd40b39a1dffa156f10df74c3e674cd83368a"},

@@ -6,7 +6,7 @@ import (
 )
 
 var codex = Agent{
-	Name: "codex", Command: "codex", Version: "0.177.3", VersionPin: "CODEX_VERSION",
+	Name: "codex", Command: "codex", Version: "0.177.3", VersionPin: "CODEX_VERSION", Package: "@openai/codex",
 	Tarballs: map[string]Tarball{
 		"amd64": {Package: "@openai/codex", Suffix: "-linux-x64", Program: "vendor/x86_64-unknown-linux-musl/bin/codex",
 			Size: 156489197, SHA256: "1f073be2c74e5e2377e7e0590ba428b1638f38e22939bc1796f8d9040187c008"},

@@ -6,7 +6,7 @@ import (
 )
 
 var gemini = Agent{
-	Name: "gemini", Command: "gemini", Version: "0.72.0", VersionPin: "GEMINI_VERSION",
+	Name: "gemini", Command: "gemini", Version: "0.72.0", VersionPin: "GEMINI_VERSION", Package: "@google/gemini-cli",
 	Tarballs:  map[string]Tarball{"amd64": geminiBundle, "arm64": geminiBundle},
 	NeedsNode: true,
 	Files: map[string]string{

@@ -6,7 +6,7 @@ import (
 )
 
 var opencode = Agent{
-	Name: "opencode", Command: "opencode", Major: "1", VersionPin: "OPENCODE_VERSION",
+	Name: "opencode", Command: "opencode", Major: "1", VersionPin: "OPENCODE_VERSION", Package: "opencode-ai",
 	Tarballs: map[string]Tarball{
 		"amd64": {Package: "opencode-linux-x64", Program: "bin/opencode"},
 		"arm64": {Package: "opencode-linux-arm64", Program: "bin/opencode"},

@@ -3,7 +3,7 @@ package agent
 import "boxbuild/internal/box/contract"
 
 var opencode2 = Agent{
-	Name: "opencode2", Command: "opencode", Major: "2", Version: "2.2.5", VersionPin: "OPENCODE_VERSION",
+	Name: "opencode2", Command: "opencode", Major: "2", Version: "2.2.5", VersionPin: "OPENCODE_VERSION", Package: "@opencode/cli",
 	Tarballs: map[string]Tarball{
 		// The baseline build also runs on a processor without AVX2.
 		"amd64": {Package: "@opencode/cli-linux-x64-baseline", Program: "bin/opencode",

@@ -22,8 +22,8 @@ const (
 )
 
 func printEntries(w io.Writer, entries []*runtime.HistoryEntry, withWorkspace bool) error {
-	const workspaceColumn = 8
-	rows := [][]string{{"ID", "STARTED", "TOOK", "KIND", "EXIT", "FILES", "HOSTS", "TOKENS", "WORKSPACE", "COMMAND"}}
+	const workspaceColumn, packageColumn = 8, 9
+	rows := [][]string{{"ID", "STARTED", "TOOK", "KIND", "EXIT", "FILES", "HOSTS", "TOKENS", "WORKSPACE", "PACKAGE", "COMMAND"}}
 	for _, e := range entries {
 		files, tokens := unknown, unknown
 		if c := e.Changes; c != nil {
@@ -38,10 +38,14 @@ func printEntries(w io.Writer, entries []*runtime.HistoryEntry, withWorkspace bo
 		}
 		rows = append(rows, []string{
 			e.ID, e.Start.Local().Format(listedTime), took(e.Start, e.End), kindOf(e), outcome(e), files, hosts, tokens,
-			cmp.Or(e.Workspace(), "-"), shortCommand(e),
+			cmp.Or(e.Workspace(), "-"), describePackages(e.Packages), shortCommand(e),
 		})
 	}
+	withPackages := slices.ContainsFunc(entries, hasPackages)
 	for i := range rows {
+		if !withPackages {
+			rows[i] = slices.Delete(rows[i], packageColumn, packageColumn+1)
+		}
 		if !withWorkspace {
 			rows[i] = slices.Delete(rows[i], workspaceColumn, workspaceColumn+1)
 		}
@@ -136,6 +140,9 @@ func printEntry(w io.Writer, e *runtime.HistoryEntry) error {
 	field("agent", e.Agent)
 	field("image", e.Image)
 	field("digest", e.ImageDigest)
+	for _, s := range e.Services {
+		field("service "+s.Name, s.Image)
+	}
 	field("network", e.Network)
 	if e.Kind != runtime.HistoryUndo {
 		field("hosts", describeHosts(e.Hosts))

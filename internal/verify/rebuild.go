@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
@@ -105,7 +106,7 @@ func (c *comparison) likelyOwner(p string, byName map[string]owner) (owner, bool
 // layerOwner names a layer by its line in the graph's history.
 func (ref *reference) layerOwner(i int) owner {
 	if own := i - len(ref.base); own >= 0 && own < len(ref.history) {
-		return owner{KindImage, "layer " + strings.TrimPrefix(ref.history[own].CreatedBy, "boxbuild: ")}
+		return owner{KindImage, "layer " + strings.TrimPrefix(ref.history[own].CreatedBy, contract.LayerPrefix)}
 	}
 	return owner{KindImage, fmt.Sprintf("layer %d", i+1)}
 }

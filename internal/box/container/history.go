@@ -54,6 +54,11 @@ func MaskOf(config *api.Config) (mask history.Mask) {
 // Describe fills in what an entry takes from a box's plan.
 func Describe(entry *history.Entry, p *plan.Plan) {
 	entry.Agent, entry.Image, entry.ImageDigest, entry.Network = p.Agent, p.Box.Image, p.ImageID, p.Network.Mode
+	for _, name := range p.Services.Names() {
+		if image := p.Services.All[name].Image; image != "" {
+			entry.Services = append(entry.Services, history.Service{Name: name, Image: image})
+		}
+	}
 	for _, f := range p.Workspace.Folders.Writable() {
 		entry.Folders = append(entry.Folders, history.Folder{Path: f.Source, Writable: true})
 	}

@@ -65,6 +65,8 @@ type run struct {
 
 	// entry is the run's in the history. A task has none.
 	entry *history.Entry
+	// listing is set once the box has started, for [run.recordPackages].
+	listing *listing
 	// started says that the box may have started, and ended when it was seen to end.
 	started bool
 	ended   time.Time
@@ -93,6 +95,7 @@ func (r *run) run(ctx context.Context) (result Result, err error) {
 	if r.lease, err = e.newLease(); err != nil {
 		return Result{}, err
 	}
+	defer r.awaitPackages()
 	defer r.lease.Release()
 	defer r.egress.close()
 	defer func() { r.endRecording(ctx, result, err) }()

@@ -119,6 +119,7 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 		}
 		return Result{ExitCode: code}, err
 	}
+	r.recordPackages(ctx)
 	session, err := attachStreams(attached, r.opts.Streams, func(rows, cols uint) error {
 		_, err := e.Client.ContainerResize(ctx, id, client.ContainerResizeOptions{Height: rows, Width: cols})
 		return err

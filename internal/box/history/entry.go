@@ -54,14 +54,15 @@ type Entry struct {
 	Container string `json:"container,omitempty"`
 	Watched   bool   `json:"watched,omitempty"`
 
-	Command     []string `json:"command"`
-	Agent       string   `json:"agent,omitempty"`
-	Image       string   `json:"image,omitempty"`
-	ImageDigest string   `json:"imageDigest,omitempty"`
-	ExitCode    *int     `json:"exitCode"`
-	Error       string   `json:"error,omitempty"`
-	Execs       []Exec   `json:"execs,omitempty"`
-	ExecCount   int      `json:"execCount,omitempty"`
+	Command     []string  `json:"command"`
+	Agent       string    `json:"agent,omitempty"`
+	Image       string    `json:"image,omitempty"`
+	ImageDigest string    `json:"imageDigest,omitempty"`
+	Services    []Service `json:"services,omitempty"`
+	ExitCode    *int      `json:"exitCode"`
+	Error       string    `json:"error,omitempty"`
+	Execs       []Exec    `json:"execs,omitempty"`
+	ExecCount   int       `json:"execCount,omitempty"`
 
 	Changes *Changes `json:"changes"`
 
@@ -76,6 +77,12 @@ type Folder struct {
 	Path     string `json:"path"`
 	Owner    string `json:"owner"`
 	Writable bool   `json:"writable"`
+}
+
+// Service is documented as runtime.HistoryService.
+type Service struct {
+	Name  string `json:"name"`
+	Image string `json:"image"`
 }
 
 // Workspace is the path of the first folder, or "" for a sandbox that has none.

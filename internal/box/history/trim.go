@@ -72,6 +72,7 @@ func (s Store) Trim() {
 			}
 		}
 	}
+	s.trimContents()
 }
 
 func list(dir string) (infos []os.FileInfo) {

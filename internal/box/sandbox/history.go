@@ -29,6 +29,7 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 	}
 	container.Describe(&entry, p)
 	s.engine.History().TrimIfDue()
+	s.engine.RecordPackages(ctx, p.ImageID, box.Runtime)
 	if err := s.engine.BeginRecording(ctx, &entry); err != nil {
 		return err
 	}

@@ -286,7 +286,7 @@ func TestAServiceFromAnImageIsLockedByDigest(t *testing.T) {
 	assert.Contains(t, p.must("pins", "update", "service"), second)
 	p.outliveBoxbuild(func() {})
 	assert.Equal(t, "new mine, after 2 clean stops", ask())
-	assert.Regexp(t, `^ID .*\n.* service:\S+/team/counter@1 .*\n$`, p.must("history", "--with", "counter@"+first))
+	assert.Regexp(t, `^ID .*\n.* service:\S+/team/counter@1 .*$`, p.must("history", "--with", "counter@"+first))
 	assert.Empty(t, serviceContainers(t, p.dir, true))
 }
 

@@ -4,10 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -27,14 +29,25 @@ type condaMirror struct {
 	subdirs map[string]map[string]any
 }
 
+func newCondaMirror() *condaMirror {
+	return &condaMirror{subdirs: map[string]map[string]any{"noarch": {}, "linux-64": {}, "linux-aarch64": {}}}
+}
+
+// publish adds a release with no date.
 func (m *condaMirror) publish(subdir, name, version string, depends ...string) {
+	m.publishBuild(subdir, name, version, 0, nil, depends...)
+}
+
+func (m *condaMirror) publishBuild(subdir, name, version string, build int, more map[string]any, depends ...string) {
 	m.Lock()
 	defer m.Unlock()
-	file := name + "-" + version + "-0.conda"
-	m.subdirs[subdir][file] = map[string]any{
-		"name": name, "version": version, "build": "0", "build_number": 0, "subdir": subdir,
+	file := fmt.Sprintf("%s-%s-%d.conda", name, version, build)
+	record := map[string]any{
+		"name": name, "version": version, "build": strconv.Itoa(build), "build_number": build, "subdir": subdir,
 		"depends": append([]string{}, depends...), "size": 1, "sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(file))),
 	}
+	maps.Copy(record, more)
+	m.subdirs[subdir][file] = record
 }
 
 func (m *condaMirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +66,7 @@ func (m *condaMirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestCondaIsResolvedThroughAMirror(t *testing.T) {
 	testbox.Image(t)
-	mirror := &condaMirror{subdirs: map[string]map[string]any{"noarch": {}, "linux-64": {}, "linux-aarch64": {}}}
+	mirror := newCondaMirror()
 	server := httptest.NewServer(mirror)
 	defer server.Close()
 	resolve := func(password string, opts ResolveOptions, specs ...string) (*Resolution, error) {
@@ -79,6 +92,7 @@ func TestCondaIsResolvedThroughAMirror(t *testing.T) {
 	first, err := resolve(password, ResolveOptions{From: pins.Locked()}, "tool")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lib 1.0", "tool 1.0"}, versions(first), "for the box's glibc")
+	assert.Equal(t, []string{"the conda channel gives no release dates, so the minimum age was not applied to its packages"}, first.Warnings)
 	file := filepath.Join(t.TempDir(), "lock")
 	require.NoError(t, WriteLock(file, first.Lock))
 	text, err := files.ReadText(file, 1<<20)

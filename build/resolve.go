@@ -95,13 +95,14 @@ func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOp
 	}, nil
 }
 
-// CondaReleases returns the versions that conda-forge has of some packages for a platform, by name.
-func (c *Client) CondaReleases(ctx context.Context, platform pins.Platform, names ...string) (map[string][]string, error) {
+// CondaReleases returns the versions that conda-forge has of some packages for a platform, by name:
+// those that have reached [DefaultMinAge], and those that only an exact version would take.
+func (c *Client) CondaReleases(ctx context.Context, platform pins.Platform, names ...string) (oldEnough, tooNew map[string][]string, err error) {
 	env, err := c.indexes()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return conda.Releases(ctx, env, platform, names)
+	return conda.Releases(ctx, env, platform, cutoff(DefaultMinAge), names)
 }
 
 func damage(source fs.FS, l pins.Lock) []kind.Problem {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"boxbuild/build"
@@ -69,6 +70,8 @@ type Toolchain struct {
 	Source string
 	// Unavailable is the version that Source asks for, if conda-forge lacks it. Version is then the nearest.
 	Unavailable string
+	// TooNew is the release that would have been taken but for the minimum age, if any.
+	TooNew string
 }
 
 // Init writes a boxbuild.toml with the toolchains, services, private folders and setup steps that a
@@ -129,7 +132,7 @@ func planAndLock(ctx context.Context, client *build.Client, path string, found *
 	}
 	plan, err := found.Plan(detect.Index{
 		Python: stockPython(),
-		Conda: func(names ...string) (map[string][]string, error) {
+		Conda: func(names ...string) (oldEnough, tooNew map[string][]string, err error) {
 			return client.CondaReleases(ctx, platform, names...)
 		},
 		HasGo: func(version string) (bool, error) {
@@ -168,7 +171,11 @@ func lockPlan(ctx context.Context, client *build.Client, path string, plan *dete
 		return nil, pins.Box{}, &kind.PinError{Kind: pins.Kind(k), Pin: pin, Err: errors.New(box.Gaps[0].Reason)}
 	}
 	plan.Notes = append(plan.Notes, resolved.Warnings...)
-	if note := lock.TooNewNote(resolved.TooNew, resolved.MinAge, "boxbuild pins update %s"); note != "" {
+	// A toolchain's own line says what was too new for it.
+	tooNew := slices.DeleteFunc(resolved.TooNew, func(c pins.Change) bool {
+		return slices.ContainsFunc(plan.Packages, func(pkg detect.Package) bool { return pkg.Kind == c.Kind && pkg.Name == c.Pin && pkg.TooNew != "" })
+	})
+	if note := lock.TooNewNote(tooNew, resolved.MinAge, "boxbuild pins update %s"); note != "" {
 		plan.Notes = append(plan.Notes, note)
 	}
 	return file.WithLock(resolved.Lock), box, nil
@@ -204,8 +211,8 @@ func findingsOf(plan *detect.Plan, locked pins.Box) Findings {
 			continue
 		}
 		chosen, _ := locked.Conda.Package(pkg.Name)
-		t := Toolchain{Package: pkg.Name, Version: chosen.Version, Source: pkg.Source}
-		if pkg.Misses(chosen.Version) {
+		t := Toolchain{Package: pkg.Name, Version: chosen.Version, Source: pkg.Source, TooNew: pkg.TooNew}
+		if pkg.Misses(chosen.Version) && pkg.Misses(pkg.TooNew) {
 			t.Unavailable = pkg.Wish
 		}
 		findings.Toolchains = append(findings.Toolchains, t)

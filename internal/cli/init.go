@@ -52,6 +52,9 @@ func initSummary(found project.Findings) string {
 		if t.Unavailable != "" {
 			line += fmt.Sprintf(" (the nearest: conda-forge has no %s)", t.Unavailable)
 		}
+		if t.TooNew != "" {
+			line += fmt.Sprintf(" (%s is under the minimum age; 'boxbuild add conda:%s==%[1]s' takes it now)", t.TooNew, t.Package)
+		}
 		lines = append(lines, line)
 	}
 	for _, t := range found.Tools {

@@ -1,8 +1,9 @@
 package conda
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,8 +19,10 @@ import (
 	"boxbuild/pins"
 )
 
-//go:embed solve.py
-var solver []byte
+// solver is solve.py and its modules.
+//
+//go:embed *.py
+var solver embed.FS
 
 // subdirs are the channel's folders.
 var subdirs = map[pins.Platform]string{pins.AMD64: "linux-64", pins.ARM64: "linux-aarch64"}
@@ -49,8 +52,16 @@ type solveRequest struct {
 	Glibc  string `json:"glibc"`
 	// Specs has the newest last, since a conflict is blamed on the first that does not fit.
 	Specs []string `json:"specs"`
-	// Keep has the files that are to stay if they can, by package.
-	Keep map[string]string `json:"keep"`
+	// Locked has the files that the box has, by package. Unless Move is set, they stay if they can.
+	Locked map[string]lockedFile `json:"locked"`
+	Move   bool                  `json:"move"`
+	Cutoff int64                 `json:"cutoff"`
+	Fixes  []pins.Fix            `json:"fixes"`
+}
+
+type lockedFile struct {
+	File   string `json:"file"`
+	SHA256 string `json:"sha256"`
 }
 
 // A solveResult has the packages, or else the spec that is to blame and the solver's reason.
@@ -60,9 +71,14 @@ type solveResult struct {
 	Spec, Reason string
 	// WithLinkScript names the new packages that conda would run a script for.
 	WithLinkScript []string
+	ageResult
+	fixResult
 }
 
 func resolve(ctx context.Context, j *kind.Job) error {
+	if err := checkFixes(j); err != nil {
+		return err
+	}
 	d := j.Next.Declaration
 	solveRequests := make([]solveRequest, len(j.Next.Boxes))
 	for i := range j.Next.Boxes {
@@ -79,26 +95,46 @@ func resolve(ctx context.Context, j *kind.Job) error {
 	}
 	for i, a := range results {
 		box := &j.Next.Boxes[i]
-		if a.Spec != "" {
-			name, _ := nameOf(a.Spec)
-			j.AddGap(box, pins.KindConda, name, errors.New(a.Reason))
-			continue
-		}
-		if name, err := refuseLinkScripts(a, solveRequests[i].Specs); err != nil {
+		old, _ := j.Old.Origin(*box)
+		name, err := a.failure(j, solveRequests[i], box.Platform)
+		// A platform that could not be built before must not stop the others while its package ages.
+		hadGap := slices.ContainsFunc(old.Gaps, func(gap pins.Gap) bool { return gap.Pin == "conda:"+name })
+		switch {
+		case err == nil:
+		case a.Fix != "" || len(a.Refused) > 0 && !hadGap:
+			return &kind.PinError{Kind: pins.KindConda, Pin: name, Err: err}
+		case len(j.Fixes) > 0 && len(old.Conda.Packages) > 0:
+			// A fix never costs a platform.
+			return &kind.PinError{Kind: pins.KindConda, Pin: name, Err: fmt.Errorf("cannot lock conda:%s for %s: %w", name, box.Platform, err)}
+		default:
 			j.AddGap(box, pins.KindConda, name, err)
 			continue
 		}
-		old, _ := j.Old.Origin(*box)
 		for k, p := range a.Packages {
 			// A channel that changes a file's bytes must not change the pin with them.
 			was, _ := old.Conda.Package(p.Name)
-			if solveRequests[i].Keep[p.Name] == p.File {
+			if !j.Move && solveRequests[i].Locked[p.Name].File == p.File {
 				a.Packages[k].Size, a.Packages[k].SHA256 = was.Size, was.SHA256
 			}
 		}
 		box.Conda = pins.Conda{Channel: a.Channel, Chosen: chosen(d), Packages: a.Packages}
+		a.report(j, box.Conda)
 	}
-	return nil
+	return rewriteSpecs(j, solveRequests, results)
+}
+
+// failure says why a box cannot have the result, and which package is to blame.
+func (a solveResult) failure(j *kind.Job, q solveRequest, platform pins.Platform) (string, error) {
+	name, _ := nameOf(a.Spec)
+	switch {
+	case a.Fix != "":
+		return cmp.Or(name, a.Fix), a.fixError(j, platform)
+	case len(a.Refused) > 0:
+		return name, a.tooNewError(j, platform)
+	case a.Spec != "":
+		return name, errors.New(a.Reason)
+	}
+	return refuseLinkScripts(a, q.Specs)
 }
 
 // refuseLinkScripts returns the newest of the specs' packages that is or needs one with a link script.
@@ -117,7 +153,10 @@ func refuseLinkScripts(a solveResult, specs []string) (string, error) {
 
 func solveRequestFor(j *kind.Job, box pins.Box) solveRequest {
 	d := j.Next.Declaration
-	q := solveRequest{Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Keep: map[string]string{}}
+	q := solveRequest{
+		Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Locked: map[string]lockedFile{},
+		Move: j.Move, Cutoff: seconds(j.Cutoff), Fixes: j.Fixes,
+	}
 	var added []string
 	for _, r := range requests(d) {
 		specs := []string{r.Asked}
@@ -132,22 +171,11 @@ func solveRequestFor(j *kind.Job, box pins.Box) solveRequest {
 	}
 	q.Specs = append(q.Specs, added...)
 	for _, p := range box.Conda.Packages {
-		if !j.Move && j.Trusts(p.Name) {
-			q.Keep[p.Name] = p.File
+		if j.Trusts(p.Name) {
+			q.Locked[p.Name] = lockedFile{p.File, p.SHA256}
 		}
 	}
 	return q
-}
-
-// Releases returns the versions that conda-forge has of some packages, by name.
-func Releases(ctx context.Context, env kind.Env, platform pins.Platform, names []string) (map[string][]string, error) {
-	env.Logf("asking conda-forge for the releases of %s", strings.Join(names, ", "))
-	question := map[string]any{"subdir": subdirs[platform], "names": names}
-	results, err := ask[map[string][]string](ctx, &kind.Job{Env: env, Next: pins.Locked()}, []any{question})
-	if err != nil {
-		return nil, err
-	}
-	return results[0], nil
 }
 
 // ask has solve.py answer each question.
@@ -160,10 +188,15 @@ func ask[Result, Question any](ctx context.Context, j *kind.Job, questions []Que
 	if err != nil {
 		return nil, err
 	}
+	files := map[string][]byte{"questions.json": asked}
+	modules, _ := solver.ReadDir(".") // Embedded files are always there.
+	for _, module := range modules {
+		files[module.Name()], _ = solver.ReadFile(module.Name())
+	}
 	command := kind.Command{
 		Name: "conda: solve", Box: j.Stock, Tools: rattler,
-		Args:  []string{"/usr/bin/python3", "-I", "solve.py"},
-		Files: map[string][]byte{"solve.py": solver, "questions.json": asked},
+		Args:  []string{"/usr/bin/python3", "-BEs", "solve.py"},
+		Files: files,
 	}
 	if mirror.URL != "" {
 		command.Env = map[string]string{"MIRROR": mirror.URL}

@@ -1,70 +1,64 @@
 """Answer questions.json with rattler, on standard output. resolve.go has the types."""
 
 import asyncio
-import base64
+import dataclasses
 import datetime
-import glob
 import json
 import os
 import re
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
-TOOLS = tempfile.mkdtemp()
-zipfile.ZipFile(glob.glob("/in/*.whl")[0]).extractall(TOOLS)
-sys.path.insert(0, TOOLS)
+from age import is_wanted, keep_to_age, spec_to_blame
+from channel import (
+    CLIENT,
+    PUBLIC,
+    Record,
+    Solver,
+    by_name,
+    exceptions,
+    file_of,
+    hash_of,
+    name_in,
+    name_of,
+    package_streaming,
+    uploaded,
+)
+from fixes import take_fixes
 
-import rattler  # type: ignore[import-not-found]  # noqa: E402
-from rattler import exceptions, networking, package_streaming  # noqa: E402
-
-PUBLIC = rattler.Channel("conda-forge").base_url.rstrip("/")
-SOURCE = urlsplit(os.environ.get("MIRROR", PUBLIC))
-# The login goes in a header, so that the cache and the errors do not hold it.
-CHANNEL = SOURCE._replace(netloc=SOURCE.netloc.rpartition("@")[2]).geturl()
-# A box runs on its host's kernel. This is the oldest that engines still support.
-KERNEL = "4.18"
 LINK_SCRIPT = re.compile(r"bin/\..*-(pre|post)-link\.sh")
 # Has a file for each package that is known to have no link script, named by its hash.
 WITHOUT_SCRIPT = Path("/cache/conda-without-script")
 READS = asyncio.Semaphore(16)
 
 
-def login(host: str, _path: str) -> dict[str, str] | None:
-    if SOURCE.username is None or host.strip("[]") != SOURCE.hostname:
-        return None
-    pair = unquote(f"{SOURCE.username}:{SOURCE.password or ''}")
-    return {"Authorization": "Basic " + base64.b64encode(pair.encode()).decode()}
+def version_of(record: Record) -> str:
+    """As the file's name spells it."""
+    return str(json.loads(record.to_json())["version"])
 
 
-def file_of(record: Any) -> str:
-    return f"{record.subdir}/{record.file_name}"
-
-
-def pin(record: Any, solved: set[str]) -> dict[str, Any]:
-    needs = {re.split(r"[^\w.+-]", spec)[0].lower() for spec in record.depends}
+def pin(record: Record, solved: set[str]) -> dict[str, Any]:
+    needs = set(map(name_in, record.depends))
     return {
-        "Name": record.name.normalized,
-        "Version": json.loads(record.to_json())["version"],
+        "Name": name_of(record),
+        "Version": version_of(record),
         "File": file_of(record),
         "Size": record.size,
-        "SHA256": (record.sha256 or b"").hex(),
+        "SHA256": hash_of(record),
         "Requires": sorted(needs & solved) or None,
         "NoarchPython": record.noarch.python,
     }
 
 
-async def has_link_script(client: Any, record: Any) -> bool:
+async def has_link_script(record: Record) -> bool:
     """Reads the package's list of files, which takes a range or two of a .conda."""
-    known = WITHOUT_SCRIPT / (record.sha256 or b"").hex()
+    known = WITHOUT_SCRIPT / hash_of(record)
     if known.is_file():
         return False
     async with READS:
         try:
-            archive = await package_streaming.PackageArchive.from_url(client, record.url)
+            archive = await package_streaming.PackageArchive.from_url(CLIENT, record.url)
             listed = await archive.read_file("info/paths.json")
         except OSError:
             # A mirror may list more than it serves. The build checks again.
@@ -76,68 +70,85 @@ async def has_link_script(client: Any, record: Any) -> bool:
     return False
 
 
-async def answer(client: Any, gateway: Any, question: dict[str, Any]) -> dict[str, Any]:
-    subdirs, specs, keep = [question["subdir"], "noarch"], question["specs"], question["keep"]
-    system = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in (("__unix", "0"), ("__linux", KERNEL), ("__glibc", question["glibc"]))
+def cutoff_of(question: dict[str, Any]) -> datetime.datetime | None:
+    seconds = question.get("cutoff")
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC) if seconds else None
+
+
+async def solver_for(question: dict[str, Any]) -> Solver:
+    solver = Solver(question["subdir"], cutoff_of(question), question["glibc"])
+    lock, move = question["locked"], question["move"]
+    # A pin that stays keeps its hash. One that moves would take whatever bytes the file has now.
+    locked = [
+        r
+        for r in await solver.records(lock)
+        if lock[name_of(r)]["file"] == file_of(r)
+        and (not move or lock[name_of(r)]["sha256"] == hash_of(r))
     ]
-    known = await gateway.query([CHANNEL], subdirs, list(keep), recursive=False)
-    locked = [r for found in known for r in found if keep.get(r.name.normalized) == file_of(r)]
-
-    async def solve(wanted: list[str]) -> Any:
-        """Returns the records, or the reason why there are none."""
-        try:
-            return await rattler.solve(
-                [CHANNEL],
-                wanted,
-                gateway=gateway,
-                platforms=subdirs,
-                locked_packages=locked,
-                virtual_packages=system,
-                channel_relations="disabled",
-                timeout=datetime.timedelta(minutes=2),
-            )
-        except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
-            return str(error).removeprefix("Cannot solve the request because of:").strip()
-
-    records = await solve(specs)
-    if isinstance(records, str):
-        for count, spec in enumerate(specs[:-1], 1):
-            if isinstance(reason := await solve(specs[:count]), str):
-                return {"Spec": spec, "Reason": reason}
-        return {"Spec": specs[-1], "Reason": records}
-    solved = {record.name.normalized for record in records}
-    packages = sorted((pin(record, solved) for record in records), key=lambda p: p["Name"])
-    new = [r for r in records if keep.get(r.name.normalized) != file_of(r)]
-    found = await asyncio.gather(*(has_link_script(client, record) for record in new))
-    scripted = sorted(r.name.normalized for r, has in zip(new, found, strict=True) if has)
-    return {"Channel": PUBLIC, "Packages": packages, "WithLinkScript": scripted}
+    return dataclasses.replace(solver, locked=locked, kept=[] if move else locked)
 
 
-async def releases(gateway: Any, question: dict[str, Any]) -> dict[str, list[str]]:
-    subdirs = [question["subdir"], "noarch"]
-    versions: dict[str, set[str]] = {name: set() for name in question["names"]}
-    for found in await gateway.query([CHANNEL], subdirs, list(versions), recursive=False):
-        for record in found:
-            versions[record.name.normalized].add(str(record.version))
-    return {name: sorted(all_versions) for name, all_versions in versions.items()}
+def releases_of(records: list[Record]) -> list[dict[str, str]]:
+    return [
+        {"Name": name, "Version": version_of(r)} for name, r in sorted(by_name(records).items())
+    ]
+
+
+async def answer(question: dict[str, Any]) -> dict[str, Any]:
+    solver = await solver_for(question)
+    fixed = await take_fixes(solver, question["specs"], question["fixes"] or [], question["move"])
+    if isinstance(fixed, dict):
+        return fixed
+    records, refused, wanted = await keep_to_age(
+        fixed.solver, fixed.specs, fixed.wanted, fixed.newest
+    )
+    solved = by_name(records)
+    packages = [pin(record, set(solved)) for _, record in sorted(solved.items())]
+    if refused:
+        spec = spec_to_blame(fixed.specs, records, refused)
+        return {"Spec": spec, "Packages": packages, "Refused": releases_of(refused)}
+
+    kept, locked = set(map(file_of, solver.kept)), set(map(file_of, solver.locked))
+    new = [r for r in records if file_of(r) not in kept]
+    found = await asyncio.gather(*map(has_link_script, new))
+    declared = set(map(name_in, fixed.specs))
+    # A release that is old enough is held back too if what it needs is not.
+    held_back = [
+        r
+        for name, r in by_name(fixed.newest).items()
+        if name in solved and file_of(r) != file_of(solved[name])
+        if (solver.is_too_new(r) and r.version >= solved[name].version)
+        or (name in declared and r.version > solved[name].version)
+    ]
+    return {
+        "Channel": PUBLIC,
+        "Packages": packages,
+        "Specs": fixed.specs,
+        "WithLinkScript": sorted(name_of(r) for r, has in zip(new, found, strict=True) if has),
+        "HeldBack": releases_of(held_back),
+        "Needed": releases_of(
+            [r for r in new if solver.is_too_new(r) and not is_wanted(r, wanted)]
+        ),
+        "Undated": releases_of([r for r in new if file_of(r) not in locked and not uploaded(r)]),
+        "Dated": any(map(uploaded, records)),
+    }
+
+
+async def releases(question: dict[str, Any]) -> dict[str, dict[str, bool]]:
+    """Says of each version of some packages whether all its builds are too new."""
+    solver = Solver(question["subdir"], cutoff_of(question))
+    too_new: dict[str, dict[str, bool]] = {name: {} for name in question["names"]}
+    for record in await solver.records(too_new):
+        versions, version = too_new[name_of(record)], str(record.version)
+        versions[version] = versions.get(version, True) and solver.is_young(record)
+    return too_new
 
 
 async def main() -> None:
-    client = networking.Client(
-        [networking.RetryMiddleware(), networking.AddHeadersMiddleware(login)]
-    )
-    gateway = rattler.Gateway(cache_dir="/cache/conda", client=client)
     with open("questions.json", encoding="utf-8") as file:
         questions = json.load(file)
     try:
-        answers = [
-            await (releases(gateway, q) if "names" in q else answer(client, gateway, q))
-            for q in questions
-        ]
+        answers = [await (releases(q) if "names" in q else answer(q)) for q in questions]
     except exceptions.GatewayError as error:
         sys.exit(str(error))
     print(json.dumps(answers), flush=True)

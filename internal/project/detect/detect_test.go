@@ -20,7 +20,7 @@ import (
 
 var index = Index{
 	Python: "3.13.5",
-	Conda: func(...string) (map[string][]string, error) {
+	Conda: func(...string) (_, _ map[string][]string, _ error) {
 		all := map[string][]string{}
 		for name, versions := range map[string]string{
 			"python":  "3.9.20 3.10.9 3.11.1 3.11.4 3.11.9 3.12.8 3.13.1 3.13.9 3.14.2 3.15.0 3.16.0rc1",
@@ -35,7 +35,7 @@ var index = Index{
 		} {
 			all[name] = strings.Fields(versions)
 		}
-		return all, nil
+		return all, nil, nil
 	},
 	HasGo: func(version string) (bool, error) { return version == "1.26.4" || version == "1.27.0", nil },
 }

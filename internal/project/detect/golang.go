@@ -103,16 +103,10 @@ func goDirectives(name, content string) (map[string][]string, error) {
 // downloadedGo returns a release that meets some needs, and that conda-forge's Go can
 // download from the module proxy, or "". It is for the weeks in which conda-forge is behind.
 func (p *planner) downloadedGo(all needs) (string, error) {
-	if all[0].pkg != "go" || len(p.releases["go"]) == 0 {
+	if len(p.releases["go"]) == 0 {
 		return "", nil
 	}
-	var tried []string
-	for _, n := range append(needs{all.deciding()}, all.constraints()...) {
-		r := parseRelease(find(firstVersion(), n.text)).first(3, 0)
-		if r[0] == 0 || !all.allow(r) || slices.Contains(tried, r.String()) {
-			continue
-		}
-		tried = append(tried, r.String())
+	for _, r := range all.namedGo() {
 		if has, err := p.HasGo(r.String()); has || err != nil {
 			return r.String(), err
 		}
@@ -120,9 +114,22 @@ func (p *planner) downloadedGo(all needs) (string, error) {
 	return "", nil
 }
 
+// namedGo returns the releases that the go command would download for some needs, if its own were too old.
+func (all needs) namedGo() (named []release) {
+	if all[0].pkg != "go" {
+		return nil
+	}
+	for _, n := range append(needs{all.deciding()}, all.constraints()...) {
+		if r := parseRelease(find(firstVersion(), n.text)).first(3, 0); r[0] != 0 && all.allow(r) && !r.isIn(named) {
+			named = append(named, r)
+		}
+	}
+	return named
+}
+
 func (p *planner) useDownloadedGo(version string) {
 	p.env["GOTOOLCHAIN"] = "go" + version + "+auto"
-	p.notef("conda-forge has no Go that the project accepts, so GOTOOLCHAIN has it download Go %s from the module proxy, which the checksum database vouches for", version)
+	p.notef("conda-forge has no Go that the project accepts and that is old enough, so GOTOOLCHAIN has it download Go %s from the module proxy, which the checksum database vouches for", version)
 	if !slices.ContainsFunc(p.Setup, func(s Step) bool { return strings.HasPrefix(s.Run, "go ") }) {
 		p.Setup = append(p.Setup, Step{Run: "go version", Dir: "."})
 	}

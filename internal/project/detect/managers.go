@@ -132,7 +132,9 @@ func addProgram(p *part, source, program, version string) bool {
 		p.addTool(source, tool{kind: pins.KindNPM, name: name, specs: []string{manager{name: name, version: exact}.spec()}, optional: true})
 	case backend == "pipx" && !strings.Contains(name, "/") || backend == "" && slices.Contains(pythonPrograms, name):
 		t := tool{kind: pins.KindPython, name: strings.ToLower(name), optional: true}
-		if exact != "" {
+		if len(parseRelease(exact)) >= wholeVersion {
+			t.specs = []string{t.name + "==" + exact}
+		} else if exact != "" {
 			t.specs = []string{t.name + "==" + exact + ".*"}
 		}
 		p.addTool(source, t)

@@ -15,8 +15,9 @@ import (
 type Index struct {
 	// Python is the box's own, such as "3.13.5".
 	Python string
-	// Conda returns the versions of some packages on conda-forge, by name.
-	Conda func(names ...string) (map[string][]string, error)
+	// Conda returns the versions of some packages on conda-forge, by name. Those that
+	// are too new are under the minimum age.
+	Conda func(names ...string) (oldEnough, tooNew map[string][]string, err error)
 	// HasGo reports whether the go command can download a release of itself.
 	HasGo func(version string) (bool, error)
 }
@@ -27,6 +28,8 @@ type Package struct {
 	Name string
 	// Source is the file that asks for it, and Wish the version that it prefers, if any.
 	Source, Wish string
+	// TooNew is the release that would have been chosen but for the minimum age, if any.
+	TooNew string
 	// specs has the entry, then those to try in its place.
 	specs    []string
 	optional bool
@@ -50,9 +53,10 @@ type Plan struct {
 type planner struct {
 	Index
 	Plan
-	names    []string
-	needs    map[string]needs
-	releases map[string][]release
+	names []string
+	needs map[string]needs
+	// releases are old enough to choose from. Both are sorted.
+	releases, tooNew map[string][]release
 }
 
 // Plan chooses versions. A part whose versions cannot be had is left out, or at the root is an error.
@@ -112,17 +116,22 @@ func (p *planner) askIndex(parts []*part) error {
 	if len(all) == 0 || len(all) == 1 && p.hasPython(all["python"]) {
 		return nil
 	}
-	versions, err := p.Conda(slices.Sorted(maps.Keys(all))...)
-	p.releases = map[string][]release{}
+	oldEnough, tooNew, err := p.Conda(slices.Sorted(maps.Keys(all))...)
+	p.releases, p.tooNew = parseReleases(oldEnough), parseReleases(tooNew)
+	return err
+}
+
+func parseReleases(versions map[string][]string) map[string][]release {
+	releases := map[string][]release{}
 	for name, found := range versions {
 		for _, version := range found {
 			if r := parseRelease(version); r != nil {
-				p.releases[name] = append(p.releases[name], r)
+				releases[name] = append(releases[name], r)
 			}
 		}
-		slices.SortFunc(p.releases[name], release.compare)
+		slices.SortFunc(releases[name], release.compare)
 	}
-	return err
+	return releases
 }
 
 // hasPython reports whether the box's own Python meets some needs.
@@ -138,19 +147,19 @@ func (p *planner) take(part *part) error {
 		merged[n.pkg] = merged[n.pkg].with(n)
 	}
 	for _, pkg := range part.requiredPackages() {
-		all := merged[pkg]
-		if p.hasPython(all) || len(all.rank(p.releases[pkg])) > 0 {
+		all := p.wishForYoungGo(merged[pkg])
+		if p.hasPython(all) || len(all.rank(p.available(all))) > 0 {
 			continue
 		}
 		earlier := len(p.needs[pkg])
-		if relaxed := slices.Concat(all[:earlier], all[earlier:].relaxed()); len(relaxed.rank(p.releases[pkg])) > 0 {
+		if relaxed := slices.Concat(all[:earlier], all[earlier:].relaxed()); len(relaxed.rank(p.available(relaxed))) > 0 {
 			merged[pkg] = relaxed
 			continue
 		}
 		if version, err := p.downloadedGo(all); err != nil {
 			return indexError{err}
 		} else if version == "" {
-			return all.unmet(p.releases[pkg])
+			return p.unmet(all)
 		}
 	}
 	p.needs = merged
@@ -182,19 +191,28 @@ func (p *planner) choose(all needs) error {
 		return nil
 	}
 	all = p.adjust(all)
-	specs := all.specs(p.releases[pkg.Name])
+	available := p.available(all)
+	specs := all.specs(available)
 	if len(specs) == 0 {
 		version, err := p.downloadedGo(all)
 		if err != nil {
 			return err
 		} else if version == "" {
-			p.Unused = append(p.Unused, Unused{pkg.Source, "conda-forge has no " + pkg.Name + " that fits"})
+			reason := "conda-forge has no " + pkg.Name + " that fits"
+			if p.heldBack(all) != nil {
+				reason += " and has reached the minimum age"
+			}
+			p.Unused = append(p.Unused, Unused{pkg.Source, reason})
 			return nil
 		}
 		p.useDownloadedGo(version)
 		specs, pkg.Wish = []string{""}, ""
 	} else {
-		p.overrule(all, all.rank(p.releases[pkg.Name])[0], &pkg)
+		// With no version to write, it is the resolver that chooses, and says so.
+		if specs[0] != "" {
+			pkg.TooNew = p.heldBack(all).String()
+		}
+		p.overrule(all, all.rank(available)[0], &pkg)
 	}
 	for _, spec := range specs {
 		pkg.specs = append(pkg.specs, pkg.Name+spec)
@@ -210,6 +228,8 @@ func (p *planner) adjust(all needs) needs {
 		return p.adjustPython(all)
 	case "rust":
 		return p.adjustRust(all)
+	case "go":
+		return p.wishForYoungGo(all)
 	}
 	return all
 }

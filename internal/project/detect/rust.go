@@ -96,14 +96,11 @@ func (p *planner) adjustRust(all needs) needs {
 		if !strings.HasPrefix(name, rustTarget) {
 			continue
 		}
-		has := func(pkg string, r release) bool {
-			return slices.ContainsFunc(p.releases[pkg], func(other release) bool { return other.compare(r) == 0 })
-		}
 		with := append(slices.Clone(all), need{
 			pkg: "rust", source: p.needs[name][0].source, text: "a release of which conda-forge has " + name,
-			allows: func(r release) bool { return has(name, r) || !has("rust", r) },
+			allows: func(r release) bool { return r.isIn(p.releases[name]) || !r.isIn(p.releases["rust"]) },
 		})
-		if len(with.rank(p.releases["rust"])) > 0 {
+		if len(with.rank(p.available(with))) > 0 {
 			all = with
 		}
 	}

@@ -51,6 +51,10 @@ func (r release) startsWith(prefix release) bool {
 }
 func (r release) compare(other release) int { return slices.Compare(r.first(4, 0), other.first(4, 0)) }
 
+func (r release) isIn(all []release) bool {
+	return slices.ContainsFunc(all, func(other release) bool { return other.compare(r) == 0 })
+}
+
 // A versionRange reports whether it holds a release. It is nil if its text was malformed.
 type versionRange func(release) bool
 
@@ -261,16 +265,25 @@ func (all needs) spec(r release, n int, available []release) string {
 	return "=" + r.String()
 }
 
-// unmet says that no release will do.
-func (all needs) unmet(available []release) error {
-	asking := all.constraints()
-	if len(asking) == 0 {
-		asking = needs{all.deciding()}
+// asking returns the needs that a release must meet.
+func (all needs) asking() needs {
+	if constraints := all.constraints(); len(constraints) > 0 {
+		return constraints
 	}
+	return needs{all.deciding()}
+}
+
+func (all needs) asks() string {
 	var asks []string
-	for _, n := range asking {
+	for _, n := range all.asking() {
 		asks = append(asks, strings.TrimSpace(fmt.Sprintf("%s asks for %s %s", n.source, n.pkg, n.text)))
 	}
+	return strings.Join(asks, ", ")
+}
+
+// unmet says that conda-forge has no release that will do.
+func (all needs) unmet(available []release) error {
+	asking := all.asking()
 	has := "no release"
 	if len(available) > 0 {
 		at, _ := slices.BinarySearchFunc(available, parseRelease(find(firstVersion(), asking[len(asking)-1].text)), release.compare)
@@ -280,5 +293,5 @@ func (all needs) unmet(available []release) error {
 		}
 		has = "no such release (the nearest are " + strings.Join(nearest, ", ") + ")"
 	}
-	return fmt.Errorf("%s, and conda-forge has %s", strings.Join(asks, ", "), has)
+	return fmt.Errorf("%s, and conda-forge has %s", all.asks(), has)
 }

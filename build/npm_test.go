@@ -7,6 +7,7 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -34,13 +35,15 @@ type teamRegistry struct {
 	mu       sync.Mutex
 	versions map[string]map[string]any
 	tarballs map[string][]byte
+	// more has the other members of a package's document, such as its dates.
+	more     map[string]map[string]any
 	metadata int
 }
 
 const teamToken = "s3cret;#token"
 
 func newTeamRegistry(t *testing.T) *teamRegistry {
-	r := &teamRegistry{t: t, versions: map[string]map[string]any{}, tarballs: map[string][]byte{}}
+	r := &teamRegistry{t: t, versions: map[string]map[string]any{}, tarballs: map[string][]byte{}, more: map[string]map[string]any{}}
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -51,7 +54,9 @@ func newTeamRegistry(t *testing.T) *teamRegistry {
 			_, _ = w.Write(r.tarballs[name])
 		case r.versions[name] != nil:
 			r.metadata++
-			_ = json.NewEncoder(w).Encode(map[string]any{"name": name, "versions": r.versions[name]})
+			doc := map[string]any{"name": name, "versions": r.versions[name]}
+			maps.Copy(doc, r.more[name])
+			_ = json.NewEncoder(w).Encode(doc)
 		default:
 			w.WriteHeader(http.StatusNotFound)
 		}
@@ -100,10 +105,14 @@ func (r *teamRegistry) fetcher(dir string) func() (*fetch.Fetcher, error) {
 
 // lockNPM makes the command "team" the agent.
 func (b *bench) lockNPM(from pins.Lock, move []pins.Kind, packages ...string) (*Resolution, error) {
+	return b.resolveNPM(ResolveOptions{From: from, Move: move}, packages...)
+}
+
+func (b *bench) resolveNPM(opts ResolveOptions, packages ...string) (*Resolution, error) {
 	d := pins.Declared()
 	d.NPM, d.Boxes = packages, map[string]pins.Distribution{pins.DefaultBox: d.Boxes[pins.DefaultBox]}
 	d.Agent = pins.Agent{Command: "team", State: []string{"~/.team"}}
-	return b.Resolve(b.t.Context(), d, ResolveOptions{From: from, Move: move})
+	return b.Resolve(b.t.Context(), d, opts)
 }
 
 func TestNPMPackages(t *testing.T) {
@@ -130,6 +139,7 @@ func TestNPMPackages(t *testing.T) {
 	warnings := strings.Join(locked.Warnings, "\n")
 	assert.Contains(t, warnings, "npm:@team/cli is installed without the install scripts of @team/cli@1.0.0")
 	assert.Contains(t, warnings, "@team/cli@1.0.0 asks for node: '<10'")
+	assert.Contains(t, warnings, "the npm registry for @team gives no release dates")
 
 	file := filepath.Join(t.TempDir(), "boxbuild.lock")
 	require.NoError(t, WriteLock(file, locked.Lock))

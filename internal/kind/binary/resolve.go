@@ -1,11 +1,9 @@
 package binary
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
-	"golang.org/x/mod/semver"
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/agent"
@@ -17,6 +15,9 @@ import (
 
 func resolve(ctx context.Context, j *kind.Job) (err error) {
 	row, _ := declared(j.Next.Declaration)
+	if err := checkFixes(j.Fixes, row); err != nil {
+		return err
+	}
 	tarballs := map[pins.Platform]pins.Opencode{}
 	if !row.Custom() {
 		if tarballs, err = lockAgent(ctx, j, row); err != nil {
@@ -25,6 +26,8 @@ func resolve(ctx context.Context, j *kind.Job) (err error) {
 	}
 	for i, box := range j.Next.Boxes {
 		j.Next.Boxes[i].Opencode = tarballs[box.Platform]
+		// A fix may have rewritten NAME@VERSION.
+		j.Next.Boxes[i].Agent = j.Next.Declaration.Agent
 	}
 	return nil
 }
@@ -71,63 +74,6 @@ func locked(j *kind.Job, row agent.Agent, p pins.Platform) pins.Opencode {
 		}
 	}
 	return pins.Opencode{}
-}
-
-// settleVersion takes the declared version, else the locked one, else the
-// default. A move takes the newest, unless the agent is declared as NAME@VERSION.
-func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.OpencodeVersion, error) {
-	d := &j.Next.Declaration
-	_, version := declared(*d)
-	version = cmp.Or(version, locked(j, row, pins.AMD64).Version, pins.OpencodeVersion(row.Version))
-	if !j.Move {
-		return version, nil
-	}
-	latest, err := newest(ctx, j, row, version)
-	if err != nil {
-		return "", err
-	}
-	if _, named, _ := agent.Choice(d.Agent).Find(); named != "" {
-		if latest != version {
-			j.Held = append(j.Held, pins.Change{Kind: pins.KindAgent, Pin: row.VersionPin, Old: named, New: string(latest)})
-		}
-		return version, nil
-	}
-	if isStock(row) {
-		d.Opencode = latest
-	}
-	return latest, nil
-}
-
-// newest returns the latest release that every platform has, or current
-// if that is later: the packages of one release are published one by one.
-func newest(ctx context.Context, j *kind.Job, row agent.Agent, current pins.OpencodeVersion) (pins.OpencodeVersion, error) {
-	before := func(a, b pins.OpencodeVersion) bool { return semver.Compare("v"+string(a), "v"+string(b)) < 0 }
-	var common, highest pins.OpencodeVersion
-	var behind string
-	for _, p := range pins.Platforms() {
-		pkg := row.Tarballs[p.Arch()].Package
-		release, err := npm.RegistryOf(j.Fetcher, pkg).Release(ctx, pkg, "latest")
-		if err != nil {
-			return "", fmt.Errorf("cannot find the latest %s: %w", row.Name, err)
-		}
-		latest := pins.OpencodeVersion(release.Version)
-		if !agent.IsVersion(release.Version) {
-			return "", fmt.Errorf("the registry calls %.40q the latest %s, which is not a version", latest, pkg)
-		}
-		if common == "" || before(latest, common) {
-			common, behind = latest, pkg
-		}
-		if before(highest, latest) {
-			highest = latest
-		}
-	}
-	if before(common, current) {
-		common = current
-	}
-	if before(common, highest) {
-		j.Warnf("%s %s is out, but not yet as %s", row.Name, highest, behind)
-	}
-	return common, nil
 }
 
 // lockTarball finds a release's tarball and, if measure is set, downloads it to get its size and hash.

@@ -32,6 +32,10 @@ func blame(name string, err error) error {
 	return &kind.PinError{Kind: pins.KindNPM, Pin: name, Err: err}
 }
 
+func cannotLock(s spec, err error) error {
+	return blame(s.name, fmt.Errorf("cannot lock the npm package %s: %w", s.text, err))
+}
+
 func validate(d pins.Declaration) (errs kind.Errors) {
 	errs.Need(len(d.NPM) <= maxTools, "%d npm packages are over the limit of %d; a project's libraries belong in its package.json", len(d.NPM), maxTools)
 	seen := map[string]string{}

@@ -7,7 +7,6 @@ import (
 	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/url"
@@ -23,12 +22,6 @@ import (
 	"boxbuild/pins"
 )
 
-const (
-	maxMetadata = 64 << 20
-	// accept asks for the abbreviated metadata, a tenth of the full form.
-	accept = "application/vnd.npm.install-v1+json, application/json;q=0.8"
-)
-
 // Registry is an npm registry.
 type Registry struct {
 	Web *web.Client
@@ -39,6 +32,14 @@ type Registry struct {
 func RegistryOf(f *fetch.Fetcher, pkg string) Registry {
 	index := f.Sources().NPM
 	return Registry{Web: f.Web(), URL: cmp.Or(index.Scopes[path.Dir(pkg)], index.URL)}
+}
+
+// RegistryName names the registry of a package in a message.
+func RegistryName(f *fetch.Fetcher, pkg string) string {
+	if scope := path.Dir(pkg); f.Sources().NPM.Scopes[scope] != "" {
+		return "the npm registry for " + scope
+	}
+	return "the npm registry"
 }
 
 // input asks for no metadata where the tarball has its usual address. It ignores
@@ -85,22 +86,20 @@ type Release struct {
 // Release looks up a version, or a tag such as "latest". One that the registry
 // lacks matches web.ErrNotFound.
 func (r Registry) Release(ctx context.Context, pkg, version string) (Release, error) {
-	root := strings.TrimRight(r.URL, "/") + "/"
 	// Not every registry serves the document of a single version, so this reads the package's.
-	req := web.Request{URL: root + url.PathEscape(pkg), Accept: accept, Limit: maxMetadata}
-	var release Release
-	err := r.Web.Do(ctx, req, func(resp *web.Response) error {
-		body, err := io.ReadAll(resp.Body)
-		if err != nil {
-			return err
-		}
-		if release, err = parseRelease(resp.URL, body, version); err != nil {
-			return fmt.Errorf("%s: %w", web.Redact(req.URL), err)
-		}
-		release.Tarball = r.rewriteURL(release.Tarball)
-		return nil
-	})
-	return release, err
+	doc, err := r.Package(ctx, pkg, false)
+	if err != nil {
+		return Release{}, err
+	}
+	release, err := doc.release(version)
+	if err != nil {
+		return Release{}, fmt.Errorf("%s: %w", web.Redact(r.address(pkg)), err)
+	}
+	return release, nil
+}
+
+func (r Registry) address(pkg string) string {
+	return strings.TrimRight(r.URL, "/") + "/" + url.PathEscape(pkg)
 }
 
 // rewriteURL replaces an address of the public registry, which a plain proxy passes on. npm does so too.
@@ -109,37 +108,6 @@ func (r Registry) rewriteURL(tarball string) string {
 		return strings.TrimRight(r.URL, "/") + "/" + file
 	}
 	return tarball
-}
-
-func parseRelease(base *url.URL, body []byte, version string) (Release, error) {
-	var doc struct {
-		Tags     map[string]string `json:"dist-tags"`
-		Versions map[string]struct {
-			// Deprecated is a message, though some registries write a boolean.
-			Deprecated any
-			Dist       struct{ Tarball, Integrity, Shasum string }
-		}
-	}
-	if err := json.Unmarshal(body, &doc); err != nil {
-		return Release{}, fmt.Errorf("this is not npm metadata (%w); check NPM_CONFIG_REGISTRY", err)
-	}
-	if tagged, ok := doc.Tags[version]; ok {
-		version = tagged
-	}
-	v, ok := doc.Versions[version]
-	if !ok {
-		return Release{}, fmt.Errorf("version %.40q is %w (the latest is %.40q)", version, web.ErrNotFound, doc.Tags["latest"])
-	}
-	tarball, err := base.Parse(v.Dist.Tarball)
-	if err != nil || v.Dist.Tarball == "" {
-		return Release{}, fmt.Errorf("version %.40q has no usable tarball address", version)
-	}
-	release := Release{Version: version, Tarball: tarball.String(), Integrity: v.Dist.Integrity, SHA1: v.Dist.Shasum}
-	release.Deprecated, _ = v.Deprecated.(string)
-	if v.Deprecated == true {
-		release.Deprecated = "deprecated"
-	}
-	return release, nil
 }
 
 // Store downloads the tarball into the cache, and checks it.

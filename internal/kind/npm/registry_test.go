@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/git-pkgs/purl"
@@ -74,7 +75,8 @@ func FuzzParseRelease(f *testing.F) {
 	f.Add(metadata, "latest")
 	f.Add("null", "")
 	f.Fuzz(func(t *testing.T, body, version string) {
-		if release, err := parseRelease(&url.URL{Scheme: "https", Host: "registry.example"}, []byte(body), version); err == nil {
+		doc, _ := Registry{}.parsePackage(&url.URL{Scheme: "https", Host: "registry.example"}, strings.NewReader(body))
+		if release, err := doc.release(version); err == nil {
 			assert.NotEmpty(t, release.Tarball)
 		}
 	})

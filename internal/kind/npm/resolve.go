@@ -26,20 +26,24 @@ type locker struct {
 	*kind.Job
 	// hashes is keyed by NAME@VERSION, whose bytes a registry never changes.
 	hashes map[string]fetch.Stored
+	fixes  fixes
 }
 
 func id(p pins.NPMPackage) string { return p.Name + "@" + p.Version }
 
 func resolve(ctx context.Context, j *kind.Job) error {
-	l := &locker{Job: j, hashes: map[string]fetch.Stored{}}
-	for _, box := range j.Old.Boxes {
-		for _, tool := range box.NPM {
-			for _, p := range tool.Packages {
-				if j.Trusts(tool.Name) {
-					l.hashes[id(p)] = fetch.Stored{Size: p.Size, SHA256: p.SHA256}
-				}
-			}
+	fixes, err := fixesOf(j.Fixes)
+	if err != nil {
+		return err
+	}
+	l := &locker{Job: j, hashes: map[string]fetch.Stored{}, fixes: fixes}
+	for tool, p := range packagesOf(j.Old) {
+		if j.Trusts(tool.Name) {
+			l.hashes[id(p)] = fetch.Stored{Size: p.Size, SHA256: p.SHA256}
 		}
+	}
+	if err := l.fixDeclared(ctx); err != nil {
+		return err
 	}
 	for i := range j.Next.Boxes {
 		j.Next.Boxes[i].NPM = nil
@@ -49,23 +53,24 @@ func resolve(ctx context.Context, j *kind.Job) error {
 			return err
 		}
 	}
-	return nil
+	return l.checkFixesApply()
 }
 
-// lock adds a tool to each box that can have it. npm is asked once at most.
+// lock adds a tool to each box that can have it. One tree serves them all.
 func (l *locker) lock(ctx context.Context, s spec) (err error) {
 	var t tree
+	r := l.rulesFor(s)
 	for i := range l.Next.Boxes {
 		box := &l.Next.Boxes[i]
 		old, _ := l.Old.Origin(*box)
 		tool := toolOf(old, s.name)
-		if l.Move || !l.Trusts(s.name) || len(checkTool(s, tool)) > 0 {
+		if l.Move || len(r.Raise) > 0 || !l.Trusts(s.name) || len(checkTool(s, tool)) > 0 {
 			if gap, ok := oldGap(old, s); ok && !l.Move && slices.Contains(l.Old.Declaration.NPM, s.text) {
 				box.Gaps = append(box.Gaps, gap)
 				continue
 			}
 			if t == nil {
-				if t, err = solve(ctx, l.Job, s); err != nil {
+				if t, err = l.settle(ctx, s, r); err != nil {
 					return err
 				}
 			}

@@ -2,12 +2,15 @@ package npm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
@@ -15,17 +18,20 @@ import (
 	"boxbuild/pins"
 )
 
-// script prints npm's lock and then its warnings. The logins stay in memory.
+// script prints npm's lock, the picks, and then npm's warnings. The logins stay in memory.
 //
 // npm refuses a tree that the builder's own platform cannot have, after all its
 // other checks. Each platform is checked later, so that error is overridden.
 const script = `printenv BOXBUILD_NPMRC >/dev/shm/npmrc
 solve() {
-	npm install --package-lock-only --lockfile-version=3 --ignore-scripts --userconfig=/dev/shm/npmrc --cache=/cache/npm \
+	NODE_OPTIONS="${NODE_OPTIONS-} --require=./pick.js" npm install --package-lock-only --lockfile-version=3 --ignore-scripts --userconfig=/dev/shm/npmrc --cache=/cache/npm \
 		--prefer-online --no-audit --no-fund --no-update-notifier --logs-max=0 --fetch-retries=1 --git=false "$@" >log 2>&1
 }
-solve || { grep -q EBADPLATFORM log && solve --force; } || { cat log >&2; exit 1; }
-cat package-lock.json log`
+solve "$@" || { grep -q EBADPLATFORM log && solve --force "$@"; } || { cat log >&2; exit 1; }
+cat package-lock.json picks.json log`
+
+//go:embed pick.js
+var pickScript []byte
 
 var (
 	unsupportedEngine = regexp.MustCompile(`EBADENGINE +package: '(.+)',\n.*EBADENGINE +required: \{ (.+) \}`)
@@ -36,9 +42,14 @@ var (
 )
 
 // solve has npm work out a tool's tree, with the box's own Node.
-func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
+func solve(ctx context.Context, j *kind.Job, s spec, r *rules) (*answer, error) {
 	j.Logf("asking npm for %s", s.text)
 	project, _ := json.Marshal(map[string]any{"dependencies": map[string]string{s.name: s.wanted}}) // it holds only strings
+	given, _ := json.Marshal(r)                                                                     // only strings and booleans
+	args := []string{"sh", "-c", script, "sh"}
+	if !j.Cutoff.IsZero() {
+		args = append(args, "--before="+j.Cutoff.UTC().Format(time.RFC3339))
+	}
 	out, err := j.Run(ctx, kind.Command{
 		Name: "npm: resolve " + s.name,
 		Box: func(p pins.Platform) pins.Box {
@@ -47,8 +58,8 @@ func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
 			box.Conda = locked.Conda
 			return box
 		},
-		Args:  []string{"sh", "-c", script},
-		Files: map[string][]byte{"package.json": project},
+		Args:  args,
+		Files: map[string][]byte{"package.json": project, "pick.js": pickScript, "rules.json": given},
 		Env:   map[string]string{"BOXBUILD_NPMRC": npmrc(j.Fetcher.Sources())},
 	})
 	if failure, ok := errors.AsType[*kind.CommandError](err); ok {
@@ -56,24 +67,25 @@ func solve(ctx context.Context, j *kind.Job, s spec) (tree, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	t, warnings, err := parseOutput(s, out)
+	a, err := parseOutput(s, out)
+	if err == nil && len(a.picks) == 0 && (!j.Cutoff.IsZero() || len(j.Fixes) > 0) {
+		err = errors.New("the box's npm is one to which boxbuild cannot apply the minimum age or a fix; declare another conda nodejs")
+	}
 	if err != nil {
-		return nil, blame(s.name, fmt.Errorf("cannot lock the npm package %s: %w", s.text, err))
+		return nil, cannotLock(s, err)
 	}
-	for _, m := range unsupportedEngine.FindAllStringSubmatch(warnings, 3) {
-		j.Warnf("the npm package %.100s asks for %.100s, which the box does not have; declare a conda nodejs that fits", m[1], m[2])
-	}
-	return t, nil
+	return a, nil
 }
 
-func parseOutput(s spec, out []byte) (_ tree, warnings string, err error) {
+func parseOutput(s spec, out []byte) (*answer, error) {
 	var lock struct{ Packages tree }
+	var picks []pick
 	decoder := json.NewDecoder(bytes.NewReader(out))
-	if err := decoder.Decode(&lock); err != nil {
-		return nil, "", fmt.Errorf("npm's output cannot be read: %w", err)
+	if err := cmp.Or(decoder.Decode(&lock), decoder.Decode(&picks)); err != nil {
+		return nil, fmt.Errorf("npm's output cannot be read: %w", err)
 	}
 	if len(lock.Packages) > maxPackages {
-		return nil, "", fmt.Errorf("its %d packages are over the limit of %d", len(lock.Packages), maxPackages)
+		return nil, fmt.Errorf("its %d packages are over the limit of %d", len(lock.Packages), maxPackages)
 	}
 	for folder := range lock.Packages {
 		if folder != "" && !strings.HasPrefix(folder, modules) {
@@ -81,9 +93,14 @@ func parseOutput(s spec, out []byte) (_ tree, warnings string, err error) {
 		}
 	}
 	if _, ok := lock.Packages[modules+s.name]; !ok {
-		return nil, "", errors.New("it is missing from npm's output; the box needs a nodejs of 16 or later")
+		return nil, errors.New("it is missing from npm's output; the box needs a nodejs of 16 or later")
 	}
-	return lock.Packages, string(out[decoder.InputOffset():]), lock.Packages.rejectNonRegistryDeps()
+	if err := lock.Packages.rejectNonRegistryDeps(); err != nil {
+		return nil, err
+	}
+	a := &answer{tree: lock.Packages, picks: picks, warnings: string(out[decoder.InputOffset():])}
+	a.index(s)
+	return a, nil
 }
 
 // explain shortens the errors of npm that it recognizes.
@@ -98,7 +115,7 @@ func explain(s spec, stderr string) error {
 	} else if m := notFound.FindStringSubmatch(message); m != nil {
 		reason = "the registry has no " + m[1] + m[2] + "; check the name and the version, and for a private package the login in ~/.npmrc"
 	}
-	return blame(s.name, fmt.Errorf("cannot lock the npm package %s: %s", s.text, reason))
+	return cannotLock(s, errors.New(reason))
 }
 
 // npmrc gives npm the registries that the fetcher uses, and the logins for their servers.

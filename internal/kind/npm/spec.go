@@ -19,6 +19,7 @@ var (
 	packageName = regexp.MustCompile(`^` + namePattern + `$`)
 	// rangeOrAlias matches a version, a range or a tag, with or without "npm:OTHER@" before it.
 	rangeOrAlias = regexp.MustCompile(`^(?:` + rangePattern + `?|npm:` + namePattern + `(?:@` + rangePattern + `?)?)$`)
+	exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?$`)
 	// npm treats these as local files.
 	tarballName = regexp.MustCompile(`(?i)\.(tgz|tar|tar\.gz)$`)
 )
@@ -30,15 +31,44 @@ func parseSpec(text string) (spec, error) {
 	if len(text) > maxSpec {
 		return spec{}, fmt.Errorf("the npm package %.40q is over the limit of %d bytes", text, maxSpec)
 	}
-	s := spec{text: text, name: text}
-	if at := strings.Index(text[min(1, len(text)):], "@"); at >= 0 {
-		s.name, s.wanted = text[:at+1], text[at+2:]
-	}
+	s := spec{text: text}
+	s.name, s.wanted = cutName(text)
 	if !packageName.MatchString(s.name) || s.name == "node_modules" || !fromRegistry(s.wanted) {
 		return s, fmt.Errorf("%q is not a package of an npm registry: write NAME or NAME@RANGE, such as prettier@3; git, URLs and folders cannot be locked", text)
 	}
 	s.wanted = cmp.Or(s.wanted, "latest")
 	return s, nil
+}
+
+// unalias returns the name in the registry, and the range, of a dependency.
+func unalias(name, wanted string) (string, string) {
+	if target, ok := strings.CutPrefix(wanted, "npm:"); ok {
+		return cutName(target)
+	}
+	return name, wanted
+}
+
+// cutName splits NAME@REST. A scope starts with an @ of its own.
+func cutName(text string) (name, rest string) {
+	if at := strings.Index(text[min(1, len(text)):], "@"); at >= 0 {
+		return text[:at+1], text[at+2:]
+	}
+	return text, ""
+}
+
+// exact returns the package's name in the registry and, if the spec allows only one, its version.
+func (s spec) exact() (name, version string, ok bool) {
+	name, version = unalias(s.name, s.wanted)
+	version = strings.TrimSpace(strings.TrimLeft(version, "=v "))
+	return name, version, exactVersion.MatchString(version)
+}
+
+// withVersion returns the spec's text with another version or range.
+func (s spec) withVersion(version string) string {
+	if name, _ := unalias(s.name, s.wanted); name != s.name {
+		return s.name + "@npm:" + name + "@" + version
+	}
+	return s.name + "@" + version
 }
 
 // fromRegistry reports whether a dependency is neither git, a URL nor a file.

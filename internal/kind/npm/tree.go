@@ -27,6 +27,7 @@ type node struct {
 	// Name is set for an alias.
 	Name, Version, Resolved, Integrity string
 	InBundle, HasInstallScript         bool
+	HasShrinkwrap                      bool
 	Bin                                map[string]string
 	OS, CPU, Libc                      words
 

@@ -11,7 +11,7 @@ import (
 	"boxbuild/pins"
 )
 
-const answer = `{"packages": {
+const output = `{"packages": {
 "": {"dependencies": {"tool": "1"}},
 "node_modules/tool": {"version": "1.0.0", "bin": {"tool": "cli.js"},
 	"dependencies": {"a": "^1", "alias": "npm:@real/name@2", "inside": "github:some/one"},
@@ -27,14 +27,16 @@ const answer = `{"packages": {
 "node_modules/wraps-mac": {"version": "1.0.0", "dependencies": {"mac": "1", "for-mac": "1"}},
 "node_modules/mac": {"version": "1.0.0", "os": ["darwin"]},
 "node_modules/for-mac": {"version": "1.0.0"}}}
+[]
 added 3 packages`
 
 var tool = spec{"tool@1", "tool", "1"}
 
 func TestEachPlatformGetsWhatNpmWouldInstall(t *testing.T) {
-	all, warnings, err := parseOutput(tool, []byte(answer))
+	a, err := parseOutput(tool, []byte(output))
 	require.NoError(t, err)
-	assert.Equal(t, "\nadded 3 packages", warnings)
+	all := a.tree
+	assert.Equal(t, "\nadded 3 packages", a.warnings)
 	for platform, native := range map[pins.Platform]string{pins.AMD64: "x64=x64@1.0.0", pins.ARM64: "arm=arm@1.0.0"} {
 		locked, err := all.forPlatform(platform, tool)
 		require.NoError(t, err)
@@ -53,7 +55,7 @@ func TestEachPlatformGetsWhatNpmWouldInstall(t *testing.T) {
 
 func TestOnlyARegistrysPackagesAreLocked(t *testing.T) {
 	for _, source := range []string{"github:me/a", "me/a", "git+ssh://git.example/a.git", "https://files.example/a.tgz", "file:../a", "a.tgz"} {
-		_, _, err := parseOutput(tool, []byte(strings.Replace(answer, "^1", source, 1)))
+		_, err := parseOutput(tool, []byte(strings.Replace(output, "^1", source, 1)))
 		assert.ErrorContains(t, err, "tool takes a from "+source)
 		_, err = declare(&pins.Declaration{}, "a@"+source)
 		assert.ErrorContains(t, err, "not a package of an npm registry")
@@ -91,18 +93,18 @@ func TestALockMustHoldExactlyTheClosure(t *testing.T) {
 }
 
 func FuzzAnswer(f *testing.F) {
-	f.Add("tool@1", answer)
-	f.Add("@a/b@npm:c", `{"packages": {"node_modules/@a/b": {"dependencies": {"../..": "", "": ""}}, "x": {}}}`)
-	f.Fuzz(func(t *testing.T, text, answer string) {
+	f.Add("tool@1", output)
+	f.Add("@a/b@npm:c", `{"packages": {"node_modules/@a/b": {"dependencies": {"../..": "", "": ""}}, "x": {}}} []`)
+	f.Fuzz(func(t *testing.T, text, output string) {
 		s, err := parseSpec(text)
 		if err != nil {
 			return
 		}
-		all, _, err := parseOutput(s, []byte(answer))
+		a, err := parseOutput(s, []byte(output))
 		if err != nil {
 			return
 		}
-		if locked, err := all.forPlatform(pins.AMD64, s); err == nil {
+		if locked, err := a.tree.forPlatform(pins.AMD64, s); err == nil {
 			for i := range locked.Packages {
 				locked.Packages[i].Size, locked.Packages[i].SHA256 = 1, strings.Repeat("a", 64)
 			}

@@ -1,0 +1,176 @@
+package npm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
+
+	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
+	"boxbuild/pins"
+)
+
+// fixes has the versions that fix each package, in ascending order.
+type fixes map[string][]string
+
+func fixesOf(given []pins.Fix) (fixes, error) {
+	all := fixes{}
+	for _, f := range given {
+		if !exactVersion.MatchString(f.Version) || !semver.IsValid("v"+f.Version) {
+			return nil, kind.Invalidf("the fix %s needs a whole version, such as 1.2.3", f)
+		}
+		all[f.Name] = append(all[f.Name], f.Version)
+		slices.SortFunc(all[f.Name], Compare)
+	}
+	return all, nil
+}
+
+// series returns what the releases that are compatible with a version have in common.
+func series(version string) string {
+	if major := semver.Major("v" + version); major != "v0" {
+		return major
+	}
+	return semver.MajorMinor("v" + version)
+}
+
+// inSeries reports whether a version has a fix of its own series.
+func (f fixes) inSeries(name, version string) bool {
+	return slices.ContainsFunc(f[name], func(fix string) bool { return series(fix) == series(version) && Compare(fix, version) <= 0 })
+}
+
+// above returns the fixes that a version lacks, highest first. The lowest must be taken, and
+// the others are those of the same series. Once its own series is fixed, it needs no other's.
+func (f fixes) above(name, version string) (lacking []string) {
+	for _, fix := range f[name] {
+		if Compare(fix, version) > 0 && (lacking == nil || series(fix) == series(lacking[0])) {
+			lacking = slices.Insert(lacking, 0, fix)
+		}
+	}
+	if lacking != nil && series(lacking[0]) != series(version) && f.inSeries(name, version) {
+		return nil
+	}
+	return lacking
+}
+
+// fixDeclared rewrites each exact version that lacks a fix.
+func (l *locker) fixDeclared(ctx context.Context) error {
+	declared := l.Next.Declaration.NPM
+	for i, text := range declared {
+		s, _ := parseSpec(text)
+		name, version, exact := s.exact()
+		lacking := l.fixes.above(name, version)
+		if !exact || lacking == nil {
+			continue
+		}
+		doc, err := RegistryOf(l.Fetcher, name).Package(ctx, name, false)
+		if err != nil {
+			return cannotLock(s, err)
+		}
+		fixed := FirstFixed(maps.Keys(doc.Releases), lacking[0])
+		if fixed == "" {
+			return unpublished(name, lacking[0])
+		}
+		declared[i] = s.withVersion(fixed)
+	}
+	slices.Sort(declared)
+	return nil
+}
+
+func unpublished(name, fix string) error {
+	return fmt.Errorf("the registry has no release of the npm package %s at or above %s; check the version, and whether your mirror is behind", name, fix)
+}
+
+// checkFixesApply refuses a fix for a package that is in neither lock, since that may be a typo.
+func (l *locker) checkFixesApply() error {
+	known := map[string]bool{}
+	for _, lock := range []pins.Lock{l.Old, l.Next} {
+		for _, p := range packagesOf(lock) {
+			known[p.Name] = true
+		}
+	}
+	for _, f := range l.Fixes {
+		if !known[f.Name] {
+			return kind.Invalidf("cannot take the fix %s: the box has no npm package %s; check the name", f, f.Name)
+		}
+	}
+	return nil
+}
+
+// unfixed returns the folders whose release lacks a fix.
+func (a *answer) unfixed(f fixes, r *rules) []string {
+	return slices.DeleteFunc(a.installed(), func(folder string) bool {
+		name, version := a.tree.name(folder), a.tree[folder].Version
+		// A release that was raised may have stopped at the lowest of its fixes.
+		return f.above(name, version) == nil || r.Raise[a.tree.id(folder)] == nil && f.inSeries(name, version) && a.is(folder, func(p pick) bool { return p.Raised })
+	})
+}
+
+func forbidsFix(p pick) bool { return p.ForbidsFix }
+
+// holders returns the parents whose range leaves out a folder's fix, or all if a shrinkwrap is the cause.
+func (a *answer) holders(folder string) []string {
+	if askers := a.askers(folder, forbidsFix); len(askers) > 0 {
+		return askers
+	}
+	return a.parents[folder]
+}
+
+// loosen changes the rules so that the next run may fix some folders. It frees the nearest
+// packages above each that have a later release, and fails if there are none.
+func (a *answer) loosen(s spec, folders []string, f fixes, r *rules) error {
+	before := maps.Clone(r.Free)
+	told := maps.Clone(r.Raise)
+next:
+	for _, folder := range folders {
+		name, lacking := a.tree.name(folder), f.above(a.tree.name(folder), a.tree[folder].Version)
+		if told[a.tree.id(folder)] == nil {
+			r.Raise[a.tree.id(folder)] = lacking
+			continue
+		}
+		fix := pins.Fix{Kind: pins.KindNPM, Name: name, Version: lacking[len(lacking)-1]}
+		if a.is(folder, func(p pick) bool { return p.Unpublished }) {
+			return unpublished(name, fix.Version)
+		}
+		for level := range a.upward(a.holders(folder)) {
+			freed := false
+			for _, parent := range level {
+				if !before[a.tree.id(parent)] && a.is(parent, func(p pick) bool { return p.Movable }) {
+					r.Free[a.tree.id(parent)], freed = true, true
+				}
+			}
+			if freed {
+				continue next
+			}
+		}
+		return blame(s.name, fmt.Errorf("cannot take the fix %s, so nothing was changed: %s", fix, a.whyUnfixed(s, folder, fix)))
+	}
+	return nil
+}
+
+// whyUnfixed names what holds a folder below its fix, and the ways out.
+func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix) string {
+	if folder == modules+s.name {
+		return fmt.Sprintf("it is declared as %s, which leaves that release out; declare it as %s", s.text, s.withVersion("^"+fix.Version))
+	}
+	holders := a.holders(folder)
+	cause := fmt.Sprintf("%s needs %s@%s", a.tree.id(holders[0]), fix.Name, a.wanted(holders[0], folder))
+	ways := []string{fmt.Sprintf("declare a later %s, if there is one, or remove it", s.name)}
+	for level := range a.upward(holders) {
+		for _, parent := range level {
+			if a.tree[parent].HasShrinkwrap && !a.is(folder, forbidsFix) {
+				cause = fmt.Sprintf("the shrinkwrap of %s has %s", a.tree.id(parent), a.tree.id(folder))
+			}
+			if p, held := a.pickOf(parent, func(p pick) bool { return p.TooNew != "" }); held && len(ways) == 1 {
+				ways = append(ways, fmt.Sprintf("to try %s %s, which is under the minimum age, add --fix npm:%[1]s@%[2]s", p.Name, p.TooNew))
+			}
+		}
+	}
+	if series(a.tree[folder].Version) != series(fix.Version) {
+		ways = append(ways, fmt.Sprintf("to leave this copy and fix the others, add --fix npm:%s", a.tree.id(folder)))
+	}
+	return text.Clean(fmt.Sprintf("%.300s, and %s allows no release without that; %s", cause, s.text, strings.Join(ways, "; ")))
+}

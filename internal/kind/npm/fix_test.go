@@ -1,0 +1,40 @@
+package npm
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEachCopyGoesToTheLowestFixAboveIt(t *testing.T) {
+	f := fixes{"a": {"0.2.4", "3.1.3", "9.0.6", "9.1.1"}}
+	for version, lacking := range map[string][]string{
+		"0.2.1": {"0.2.4"}, "0.2.4": nil, "0.3.0": {"3.1.3"}, "3.1.3-rc.1": {"3.1.3"}, "3.1.3": nil, "3.2.0": nil,
+		"5.0.0": {"9.1.1", "9.0.6"}, "9.0.6": {"9.1.1"}, "10.0.0": nil,
+	} {
+		assert.Equal(t, lacking, f.above("a", version), version)
+	}
+	assert.Nil(t, f.above("b", "1.0.0"))
+}
+
+func TestFirstFixed(t *testing.T) {
+	versions := slices.Values([]string{"1.10.0", "1.2.0", "1.9.0-rc.1", "1.9.0", "junk"})
+	for fix, first := range map[string]string{"1.2.0": "1.2.0", "1.2.1": "1.9.0", "1.9.0-rc.1": "1.9.0-rc.1", "2.0.0": ""} {
+		assert.Equal(t, first, FirstFixed(versions, fix), fix)
+	}
+}
+
+func TestAnExactVersionIsRewrittenInItsOwnForm(t *testing.T) {
+	for text, rewritten := range map[string]string{
+		"a@1.2.3": "a@2.0.0", "@s/a@=v1.2.3-rc.1": "@s/a@2.0.0", "old@npm:@s/a@1.2.3": "old@npm:@s/a@2.0.0",
+		"a": "", "a@1.2": "", "a@^1.2.3": "", "a@1.2.3 || 1.2.4": "", "old@npm:a": "",
+	} {
+		s, err := parseSpec(text)
+		require.NoError(t, err)
+		if _, _, exact := s.exact(); assert.Equal(t, rewritten != "", exact, text) && exact {
+			assert.Equal(t, rewritten, s.withVersion("2.0.0"))
+		}
+	}
+}

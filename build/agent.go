@@ -26,6 +26,9 @@ func addNodeForAgent(ctx context.Context, s *kind.Selection, l pins.Lock) error 
 		if err != nil {
 			return pins.Conda{}, err
 		}
+		for _, warning := range resolved.Warnings {
+			env.Logf("%s", warning)
+		}
 		box, err := resolved.Lock.Box(s.Box.Name, s.Box.Platform)
 		if err == nil && len(box.Gaps) > 0 {
 			err = fmt.Errorf("%s is not available for %s: %s", box.Gaps[0].Pin, box.Platform, box.Gaps[0].Reason)

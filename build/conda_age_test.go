@@ -134,6 +134,14 @@ func TestCondaTakesNothingThatIsTooNew(t *testing.T) {
 		assert.ErrorContains(t, err, words)
 	}
 
+	// A platform that lacked a package goes on without it while its first build ages.
+	c.publishBuild("linux-64", "ported", "1", 0, map[string]any{"timestamp": hoursAgo(900)})
+	partial := c.must(ResolveOptions{}, "ported")
+	c.publishBuild("linux-aarch64", "ported", "1", 0, map[string]any{"timestamp": hoursAgo(1)})
+	partial = c.must(ResolveOptions{From: partial.Lock}, "ported", "base")
+	assert.Equal(t, "base-1-0 ported-1-0", condaBuilds(partial))
+	assert.Len(t, partial.Lock.Boxes[1].Gaps, 1)
+
 	anyAge := c.must(ResolveOptions{MinAge: AnyAge}, "tool", "ancient=1")
 	assert.Equal(t, "ancient-1-0 lib-1.0-1 tool-2.0-0", condaBuilds(anyAge))
 	assert.Empty(t, anyAge.Warnings)
@@ -152,12 +160,16 @@ func TestCondaTakesAFixAndLittleElse(t *testing.T) {
 		held 1 0 900
 		skipped 1 0 900
 		still 1 0 900
+		parent 1 0 900: child <5
+		parent 2 0 1: child
+		child 1 0 900
+		child 5 0 900
 		plot 1.0 0 900: plot-base ==1.0
 		plot-base 1.0 0 900
 		exact 1.2.3 0 900
 		linux-64/split 1 0 900
 		linux-aarch64/split 1 0 900`)
-	specs := []string{"app", "exact=1.2.3 0", "plot", "split"}
+	specs := []string{"app", "exact=1.2.3 0", "parent", "plot", "split"}
 	locked := c.must(ResolveOptions{}, specs...).Lock
 	for release, hours := range map[string]int{
 		"lib 1.1": 900, "lib 1.2": 5, "lib 1.3": 1, "held 2": 900, "skipped 3": 200, "skipped 4": 100, "skipped 6": 1,
@@ -179,14 +191,15 @@ func TestCondaTakesAFixAndLittleElse(t *testing.T) {
 	}
 
 	fixed := c.must(with("lib@1.2 lib@1.1 skipped@2 plot-base@1.1 exact@1.3 still@0.5"), specs...)
-	assert.Equal(t, "app-1.0-0 exact-1.3-1 held-1-0 helper-1-1 lib-1.2-1 plot-1.1-1 plot-base-1.1-1 skipped-3-1 split-1-0 still-1-0", condaBuilds(fixed))
-	assert.Equal(t, []string{"app", "exact==1.3", "plot", "split"}, fixed.Lock.Declaration.Conda)
-	assert.Equal(t, fixed.Lock.Boxes[0].Conda.Packages[:8], fixed.Lock.Boxes[1].Conda.Packages[:8])
+	assert.Equal(t, "app-1.0-0 child-1-0 exact-1.3-1 held-1-0 helper-1-1 lib-1.2-1 parent-1-0 plot-1.1-1 plot-base-1.1-1 skipped-3-1 split-1-0 still-1-0", condaBuilds(fixed))
+	assert.Equal(t, []string{"app", "exact==1.3", "parent", "plot", "split"}, fixed.Lock.Declaration.Conda)
+	assert.Equal(t, fixed.Lock.Boxes[0].Conda.Packages[:10], fixed.Lock.Boxes[1].Conda.Packages[:10])
 
 	for fix, words := range map[string]string{
 		"held@2":    `(?s)conda:app holds it back.*held <2`,
-		"skipped@5": "--fix conda:skipped@6$",
+		"skipped@5": "--fix conda:skipped@6'$",
 		"split@2":   "for linux/arm64: conda-forge has no split 2 or later",
+		"child@5":   "--fix conda:child@5,conda:parent@2', or lower min-age",
 		"absent@1":  "the box has no conda package absent",
 	} {
 		_, err := c.resolve(with(fix), specs...)

@@ -80,11 +80,7 @@ func (a solveResult) tooNewError(j *kind.Job, platform pins.Platform) error {
 	newest, _ := pins.Conda{Packages: a.Packages}.Package(name)
 	way := fmt.Sprintf("Give an exact version, as in 'boxbuild add conda:%s==%s'", name, newest.Version)
 	if len(j.Fixes) > 0 {
-		var fixes []string
-		for _, r := range a.Refused {
-			fixes = append(fixes, pins.Fix{Kind: pins.KindConda, Name: r.Name, Version: r.Version}.String())
-		}
-		way = "Add --fix " + strings.Join(fixes, ",")
+		way = "Take it too, with " + fixCommand(j, a.Refused...)
 	}
 	return fmt.Errorf("conda:%s is too new for %s: it takes a build of %s that is under the minimum age. %s, or lower min-age in boxbuild.toml",
 		a.Spec, platform, named(a.Refused), way)

@@ -44,13 +44,27 @@ func (a solveResult) fixError(j *kind.Job, platform pins.Platform) error {
 	name, _ := nameOf(a.Spec)
 	switch {
 	case a.Next != "":
-		return fmt.Errorf("%s: conda-forge lacks that version, and the next is under the minimum age. To take it anyway, use --fix %s",
-			failed, pins.Fix{Kind: pins.KindConda, Name: a.Fix, Version: a.Next})
+		return fmt.Errorf("%s: conda-forge lacks that version, and the next is under the minimum age. To take it anyway, run %s",
+			failed, fixCommand(j, release{a.Fix, a.Next}))
 	case slices.Contains(j.Next.Declaration.Conda, a.Spec):
 		return fmt.Errorf("%s: conda:%s holds it back. Allow a later %s with 'boxbuild add', or remove it if none will do. The resolver says:\n%.1500s",
 			failed, a.Spec, name, a.Reason)
 	}
 	return fmt.Errorf("%s: %.1500s", failed, a.Reason)
+}
+
+// fixCommand takes the job's fixes, and some releases in addition or in their place.
+func fixCommand(j *kind.Job, more ...release) string {
+	var fixes []string
+	for _, fix := range j.Fixes {
+		if !slices.ContainsFunc(more, func(r release) bool { return r.Name == fix.Name }) {
+			fixes = append(fixes, fix.String())
+		}
+	}
+	for _, r := range more {
+		fixes = append(fixes, pins.Fix{Kind: pins.KindConda, Name: r.Name, Version: r.Version}.String())
+	}
+	return fmt.Sprintf("'boxbuild pins update --fix %s'", strings.Join(fixes, ","))
 }
 
 // rewriteSpecs gives the declaration the exact versions that fixes replaced.

@@ -17,6 +17,7 @@ require (
 	github.com/git-pkgs/purl v0.1.10
 	github.com/git-pkgs/registries v0.4.0
 	github.com/go-git/go-git/v5 v5.19.4
+	github.com/go-json-experiment/json v1.27.2
 	github.com/gofrs/flock v0.13.2
 	github.com/google/go-containerregistry v0.22.1
 	github.com/hanwen/go-fuse/v2 v2.11.0
@@ -25,6 +26,7 @@ require (
 	github.com/moby/buildkit v0.35.1
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3
+	github.com/pandatix/go-cvss v0.6.4
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.1
 	github.com/spdx/tools-golang v0.5.7

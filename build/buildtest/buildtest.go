@@ -2,9 +2,13 @@
 package buildtest
 
 import (
+	"cmp"
+	"fmt"
+	"path/filepath"
 	"testing"
 
 	"boxbuild/build"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -25,5 +29,31 @@ func NoDrift(t testing.TB, d pins.Declaration, lockPath string) {
 	}
 	for _, d := range report.Differences {
 		t.Errorf("%s: %s %s: wanted %s, found %s", lockPath, d.Kind, d.Pin, d.Wanted, d.Found)
+	}
+}
+
+// NoVulnerabilities fails the test for each finding that fails an audit of the lock in a
+// file, and logs the pins that no data covers. Without a DB it downloads OSV's archives,
+// unless the cache has recent ones. It needs no daemon.
+//
+//	func TestAudit(t *testing.T) { buildtest.NoVulnerabilities(t, "boxbuild.lock", build.AuditOptions{}) }
+func NoVulnerabilities(t testing.TB, lockPath string, opts build.AuditOptions) {
+	t.Helper()
+	lock, err := build.ReadLock(lockPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts.Dir = cmp.Or(opts.Dir, filepath.Dir(lockPath))
+	report, err := build.New(build.Options{}).Audit(t.Context(), lock, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range report.Findings {
+		if f.Fails {
+			t.Error(text.Clean(fmt.Sprintf("%s: %s %s has %s (%s), fixed in %s: %s", lockPath, f.Package, f.Version, f.ID, f.Severity, cmp.Or(f.Fixed, "no version"), f.Summary)))
+		}
+	}
+	for _, pin := range report.Unchecked {
+		t.Logf("%s: %s %s is unchecked: %s", lockPath, pin.Kind, pin.Name, pin.Reason)
 	}
 }

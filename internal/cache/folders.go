@@ -22,7 +22,7 @@ const inputsFolder = "llb-inputs"
 
 // derivedFolders hold data derived from downloads and indexes. Any of their
 // files can be removed at any time. The stars stand for the version of a format.
-var derivedFolders = []string{"records-*", "verify-*", inputsFolder, "downloads/apt-*", "downloads/tools"}
+var derivedFolders = []string{"records-*", "verify-*", "osv-*", inputsFolder, "downloads/apt-*", "downloads/tools"}
 
 // Tidy removes what has long been unused, but none of a box's or a project's
 // downloads. It is cheap enough to follow every build.

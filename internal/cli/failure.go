@@ -37,6 +37,7 @@ var errorCodes = []struct {
 	{runtime.ErrUnavailable, "unavailable"},
 	{runtime.ErrImageNotFound, "image_not_found"},
 	{build.ErrNoRegistry, "no_registry"},
+	{build.ErrNoData, "no_data"},
 	{project.ErrNotApproved, "not_approved"},
 	{project.ErrNoFile, "no_project"},
 	{project.ErrDrift, "lock_outdated"},

@@ -49,7 +49,7 @@ var commandGroups = map[string][]helpGroup{
 	"boxbuild": {
 		{"Work in the box", "run shell allow work sandbox logs history undo"},
 		{"Make the project's own box", "init add remove trust"},
-		{"Build and verify the image", "image pins verify-pins"},
+		{"Build and verify the image", "image pins verify-pins audit"},
 		{"Take the box elsewhere", "export"},
 		{"Check and clean up this host", "doctor check cache reset"},
 		{"Other commands", "completion help"},

@@ -21,6 +21,8 @@ import (
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/files"
+	"boxbuild/pins"
 )
 
 // parallel bounds the downloads in flight, and with them memory and open files.
@@ -155,6 +157,9 @@ func (f *Fetcher) Get(ctx context.Context, in Input) (string, error) {
 		Fill:   func(ctx context.Context, file *Partial) error { return f.download(ctx, in, file) },
 	})
 }
+
+// Has reports whether the cache has a file for an artifact. Only reading it tells whether it is intact.
+func (f *Fetcher) Has(a pins.Artifact) bool { return files.Exists(f.cache.path(keyOf(a))) }
 
 // All fills the cache. It goes on after a failure, so that one run fetches
 // everything that is available.

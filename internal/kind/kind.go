@@ -44,6 +44,9 @@ type Kind struct {
 	// cached, so it must follow from the two arguments alone.
 	List func(pins.Artifact, *io.SectionReader) ([]listing.Entry, error)
 
+	// Identify says what an audit can check of a box's pins.
+	Identify Identify
+
 	// Choose, if set, applies what the lock leaves to each build: an override, or
 	// a file of this machine.
 	Choose func(context.Context, *Selection) error

@@ -22,6 +22,7 @@ var Kind = kind.Kind{
 	Extract: func(deb *io.SectionReader, member string) ([]byte, error) { return Extract(deb, DataPart, member) },
 	Input:   input, List: listDeb, Choose: complete,
 	Fallback: &kind.Fallback{Drift: "apt packages resolved again from the mirror", Advice: fallbackAdvice, Apply: fromMirror},
+	Identify: identify,
 }
 
 var fallbackAdvice = fault.Messagef("With %s the mirror's current packages are taken instead, and the image is labelled as drifted.", fault.Field("Choice.Fallback"))

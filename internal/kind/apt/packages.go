@@ -35,7 +35,7 @@ type pkg struct {
 	provides            string
 	conflicts, breaks   string
 	path, size, sha256  string
-	status              string
+	status, source      string
 	// origin is nil for a package that the base image has installed.
 	origin *origin
 }
@@ -49,7 +49,7 @@ func parsePackages(r io.Reader, from *origin) ([]*pkg, error) {
 	err := deb822.Read(r, map[string]*string{
 		"package": &p.name, "version": &p.version, "architecture": &p.arch, "priority": &p.priority, "essential": &p.essential,
 		"pre-depends": &p.preDepends, "depends": &p.depends, "provides": &p.provides, "conflicts": &p.conflicts, "breaks": &p.breaks,
-		"filename": &p.path, "size": &p.size, "sha256": &p.sha256, "status": &p.status,
+		"filename": &p.path, "size": &p.size, "sha256": &p.sha256, "status": &p.status, "source": &p.source,
 	}, func() error {
 		if p.name == "" {
 			return fmt.Errorf("stanza %d has no Package field", len(all)+1)

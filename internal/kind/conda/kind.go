@@ -21,6 +21,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindConda, Declare: declare, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
 	Input: input, List: list,
+	Identify: identify,
 }
 
 const maxSpec = 200

@@ -20,7 +20,8 @@ import (
 // Kind is a variable.
 var Kind = kind.Kind{
 	Name: pins.KindEnv, Validate: validate, Requests: requests, Resolve: warn,
-	Check: func(pins.Declaration, pins.Box) kind.Problems { return nil },
+	Check:    func(pins.Declaration, pins.Box) kind.Problems { return nil },
+	Identify: identify,
 }
 
 // maxBytes is for all variables together. Linux may allow a process no more than twice that.

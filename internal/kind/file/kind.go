@@ -26,6 +26,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindFile, Validate: validate, Requests: requests, Check: check, CheckProject: checkProject, FromProject: projectHashes,
 	Resolve: resolve, Input: input, Extract: extract, List: list, Choose: choose,
+	Identify: kind.NoData("no database knows a file by its hash"),
 }
 
 func destinations(d pins.Declaration) []string { return slices.Sorted(maps.Keys(d.Files)) }

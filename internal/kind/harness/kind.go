@@ -35,6 +35,7 @@ var Kind = kind.Kind{
 			return box.Harness.Kind != pins.HarnessStarter && strings.Contains(err.Error(), "the harness's install.sh exited with ")
 		},
 	},
+	Identify: kind.NoData("no database covers a harness"),
 }
 
 const pinName = "HARNESS_REF"

@@ -15,6 +15,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindNPM, Declare: declare, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
 	Input: input, List: List,
+	Identify: identify,
 }
 
 // maxTools keeps a box within an engine's limit on layers, since each tool is one.

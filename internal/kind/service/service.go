@@ -20,7 +20,8 @@ import (
 // Kind is a service's image.
 var Kind = kind.Kind{
 	Name: pins.KindService, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
-	Input: func(a pins.Artifact) fetch.Input { return fetch.Input{Artifact: a} },
+	Input:    func(a pins.Artifact) fetch.Input { return fetch.Input{Artifact: a} },
+	Identify: kind.NoData("the lock does not say what an image holds"),
 }
 
 func names(d pins.Declaration) []string { return slices.Sorted(maps.Keys(d.ServiceImages)) }

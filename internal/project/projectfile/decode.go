@@ -35,7 +35,7 @@ func (p *Project) decode() (err error) {
 			return p.At(Key{"packages", list}, fmt.Errorf("the %s list is over the limit of %d entries; name only what you use, since dependencies follow", list, maxListed))
 		}
 	}
-	if err := cmp.Or(p.checkMinAge(), p.checkServices(), settings.CheckSecrets(p.doc, p.DeclaredSecrets()), p.checkSetup()); err != nil {
+	if err := cmp.Or(p.checkMinAge(), p.checkServices(), settings.CheckSecrets(p.doc, p.DeclaredSecrets()), p.checkSetup(), p.checkExceptions()); err != nil {
 		return err
 	}
 	p.Run, err = settings.Read(p.Dir(), decoded.FieldByName("Run"))

@@ -24,6 +24,7 @@ type File struct {
 	Secrets  map[string]Secret    `toml:"secrets" example:"{ hosts = [\"api.example.com\"] }" doc:"Variables whose values stay outside the box, by name. Each value comes from the environment or ./.env."`
 	Services map[string]Service   `toml:"services" example:"{ preset = \"postgres\" }" doc:"Servers on the box's localhost, each in a container of its own."`
 	Setup    []SetupStep          `toml:"setup" doc:"Commands that prepare the project in the box, when its state is new or a watched file has changed."`
+	Audit    Audit                `toml:"audit" doc:"What boxbuild audit lets pass."`
 	Image    Image                `toml:"image" doc:"Where the team shares its image."`
 }
 

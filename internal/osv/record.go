@@ -1,0 +1,170 @@
+package osv
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A record is the part of OSV's schema that an audit reads. What the schema leaves to
+// each database is of any type.
+type record struct {
+	ID        string   `json:"id"`
+	Modified  string   `json:"modified"`
+	Withdrawn string   `json:"withdrawn"`
+	Aliases   []string `json:"aliases"`
+	Upstream  []string `json:"upstream"`
+	Related   []string `json:"related"`
+	Summary   string   `json:"summary"`
+	Details   string   `json:"details"`
+	Severity  []score  `json:"severity"`
+	Affected  []struct {
+		Package struct {
+			Ecosystem string `json:"ecosystem"`
+			Name      string `json:"name"`
+		} `json:"package"`
+		Severity []score `json:"severity"`
+		// These two are most of an archive, and mostly about other releases.
+		Ranges   jsontext.Value `json:"ranges"`
+		Versions jsontext.Value `json:"versions"`
+		Specific struct {
+			Urgency  any `json:"urgency"`
+			Priority any `json:"ubuntu_priority"`
+			Severity any `json:"severity"`
+		} `json:"ecosystem_specific"`
+	} `json:"affected"`
+	Specific struct {
+		Severity   any            `json:"severity"`
+		Weaknesses jsontext.Value `json:"cwe_ids"`
+	} `json:"database_specific"`
+}
+
+type score struct {
+	Type  string `json:"type"`
+	Score string `json:"score"`
+}
+
+type versionRange struct {
+	Type   string  `json:"type"`
+	Events []event `json:"events"`
+}
+
+type event struct {
+	Introduced   string `json:"introduced,omitempty"`
+	Fixed        string `json:"fixed,omitempty"`
+	LastAffected string `json:"last_affected,omitempty"`
+	Limit        string `json:"limit,omitempty"`
+}
+
+// lenient takes what other readers of JSON do.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// parseRecord returns a record with no ID for an object that is none.
+func parseRecord(data []byte) (*record, error) {
+	var r record
+	err := json.Unmarshal(data, &r, lenient)
+	if err == nil && r.ID == "" && len(r.Affected) > 0 {
+		err = errors.New("it has no id")
+	}
+	return &r, err
+}
+
+// An advisory is what one record says of one package. The cache keeps these, so
+// a change of their meaning takes a new cacheFolder.
+type advisory struct {
+	Name      string `json:"-"`
+	ID        string `json:"id"`
+	Modified  string `json:"modified,omitempty"`
+	Withdrawn string `json:"withdrawn,omitempty"`
+	// Aliases name the same vulnerability, or for a notice those that it fixes.
+	Aliases   []string `json:"aliases,omitempty"`
+	Summary   string   `json:"summary,omitempty"`
+	Malicious bool     `json:"malicious,omitzero"`
+	// Scores and Labels are ratings: CVSS vectors, and words such as "HIGH" or "unimportant".
+	Scores []score  `json:"scores,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+	// Paid marks one whose fixes only subscribers get.
+	Paid     bool           `json:"paid,omitzero"`
+	Ranges   []versionRange `json:"ranges,omitempty"`
+	Versions []string       `json:"versions,omitempty"`
+}
+
+// embeddedMalice is the weakness under which GitHub files malware.
+const embeddedMalice = `"CWE-506"`
+
+// advisories returns those of the record that are about wanted names, and whether the
+// record is about the ecosystem at all.
+func (r *record) advisories(e Ecosystem, wanted func(name string) bool) (list []advisory, concerned bool, err error) {
+	for _, affected := range r.Affected {
+		applies, paid := e.covers(affected.Package.Ecosystem)
+		if !applies {
+			continue
+		}
+		concerned = true
+		name := e.normalize(affected.Package.Name)
+		if !wanted(name) {
+			continue
+		}
+		a := advisory{
+			Name: name, ID: r.ID, Modified: r.Modified, Withdrawn: r.Withdrawn, Summary: r.summary(), Paid: paid,
+			Aliases: slices.Concat(r.Aliases, r.Upstream), Scores: slices.Concat(r.Severity, affected.Severity),
+		}
+		if IsNotice(a.ID) && len(a.Aliases) == 0 {
+			a.Aliases = r.Related // where they stood before the schema had upstream
+		}
+		a.Malicious = bytes.Contains(r.Specific.Weaknesses, []byte(embeddedMalice)) ||
+			slices.ContainsFunc(a.names(), func(id string) bool { return strings.HasPrefix(id, "MAL-") })
+		for _, label := range []any{affected.Specific.Urgency, affected.Specific.Priority, affected.Specific.Severity, r.Specific.Severity} {
+			if word, ok := label.(string); ok {
+				a.Labels = append(a.Labels, word)
+			}
+		}
+		if err := cmp.Or(decodeIfSet(affected.Ranges, &a.Ranges), decodeIfSet(affected.Versions, &a.Versions)); err != nil {
+			return nil, true, err
+		}
+		// Commits say nothing about a released version.
+		a.Ranges = slices.DeleteFunc(a.Ranges, func(r versionRange) bool { return r.Type == "GIT" })
+		list = append(list, a)
+	}
+	return list, concerned, nil
+}
+
+func decodeIfSet(raw jsontext.Value, into any) error {
+	if len(raw) == 0 {
+		return nil
+	}
+	return json.Unmarshal(raw, into, lenient)
+}
+
+// summary is one short line. The distributions' records have only details.
+func (r *record) summary() string {
+	const length = 160
+	line := strings.Join(strings.Fields(fmt.Sprintf("%.*s", 2*length, cmp.Or(r.Summary, r.Details))), " ")
+	if runes := []rune(line); len(runes) > length {
+		return string(runes[:length-1]) + "…"
+	}
+	return line
+}
+
+func (a advisory) names() []string { return append([]string{a.ID}, a.Aliases...) }
+
+// IsNotice reports whether an ID is that of a distribution's notice of an update, which may fix many vulnerabilities.
+func IsNotice(id string) bool {
+	database, _, _ := strings.Cut(id, "-")
+	return slices.Contains([]string{"DSA", "DLA", "DTSA", "USN"}, database)
+}
+
+// parseTime returns the zero time for text that is none.
+func parseTime(s string) time.Time {
+	t, _ := time.Parse(time.RFC3339, s)
+	return t
+}
+
+func withdrawn(at string, now time.Time) bool { return at != "" && !parseTime(at).After(now) }

@@ -18,6 +18,7 @@ func TestExtendedTheBoxWorksUnderGVisor(t *testing.T) {
 	c := newCloner(t).with("DOCKER_HOST="+engine.Host, "BOXBUILD_RUNTIME=runsc")
 	assert.Contains(t, c.must("run", "dmesg"), "gVisor")
 	assert.Regexp(t, `runtimes? .*runsc`, c.must("doctor", "--offline"))
+	historyListsTheStockBox(t, "DOCKER_HOST="+engine.Host, "BOXBUILD_RUNTIME=runsc")
 	t.Log(c.must("check", "--offline"))
 
 	// The helper finds a sandbox's main process in /proc, which gVisor imitates.

@@ -38,12 +38,20 @@ func historyHasEveryPin(t *testing.T, boxbuild func(args ...string) string) {
 	assert.Empty(t, slices.DeleteFunc(want, func(pin string) bool { return slices.Contains(got, pin) }), "pins that the history lacks")
 }
 
-func TestHistoryKnowsWhatEachBoxHeld(t *testing.T) {
-	t.Parallel()
-	c := newCloner(t)
-	c.must("run", "--image", testbox.Image(t), "true")
+// historyListsTheStockBox needs an engine that has the image. It uses an empty cache, so that the engine is really asked.
+func historyListsTheStockBox(t *testing.T, env ...string) cloner {
+	t.Helper()
+	c := newCloner(t).with(env...)
+	testbox.Must(t, c.with("XDG_CACHE_HOME="+t.TempDir()).boxbuild("run", "--network", "none", "true"))
 	historyHasEveryPin(t, c.must)
 	assert.Regexp(t, `agent:opencode@\d.*python:flask@\S+ \(listed\)`, c.must("history", "--with", "flask,opencode-ai"))
+	return c
+}
+
+func TestHistoryKnowsWhatEachBoxHeld(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	c := historyListsTheStockBox(t)
 
 	t.Run("an image that is gone", func(t *testing.T) {
 		derived := spoiledBox(t, `mkdir -p /srv/node_modules/a/node_modules/@bad/nested /srv/node_modules/alias /srv/node_modules/torn
@@ -62,7 +70,7 @@ func TestHistoryKnowsWhatEachBoxHeld(t *testing.T) {
 	t.Run("another's image", func(t *testing.T) {
 		c.must("run", "--image", spoiledBox(t, "true", `LABEL boxbuild.box=""`), "true")
 	})
-	c.must("run", "--image", testbox.Image(t), "true")
+	c.must("run", "true")
 
 	out := testbox.Run(t, c.boxbuild("history", "--with", "@bad/nested@6.6.6,real,torn@1,odd.name"))
 	const held = ` npm:@bad/nested@6.6.6, npm:real@1.0.0, npm:torn@\?, python:odd-name@1.0 .*\n`

@@ -80,6 +80,7 @@ func TestEnginesPutACoverBack(t *testing.T) {
 			startRun(t, run)
 			h.asOwner("sed -i s/$/2/ .env; echo s3cret >new.env; git config pull.rebase true; touch go")
 			assert.NoError(t, run.Wait(), stderr.String())
+			t.Run("history", func(t *testing.T) { historyListsTheStockBox(t, "DOCKER_HOST="+d.Host) })
 		})
 	}
 }

@@ -86,6 +86,7 @@ func TestExtendedEachPackageManagerInstallsAtItsExactVersion(t *testing.T) {
 		assert.NotContains(t, out.Stderr, "--allow")
 	}
 	assert.Equal(t, "1.2.3 4.5.6", b.tries(nil, "runners"))
+	historyHasEveryPin(t, b.must)
 	assert.Contains(t, b.must("verify-pins", "--offline"), "files equal their pins")
 }
 

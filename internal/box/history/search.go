@@ -15,11 +15,13 @@ type Search struct {
 	queries []query
 	// images has only the packages that match.
 	images map[string]Contents
+	// matched spares a long list of queries the packages that images share.
+	matched map[Package]bool
 }
 
 // Search begins a search for any of these packages, each as [KIND:]NAME[@VERSION].
 func (s Store) Search(packages []string) (*Search, error) {
-	search := &Search{store: s, images: map[string]Contents{}}
+	search := &Search{store: s, images: map[string]Contents{}, matched: map[Package]bool{}}
 	for _, asked := range packages {
 		q, err := parseQuery(asked)
 		if err != nil {
@@ -55,7 +57,12 @@ func (s *Search) asksBeyond(kinds ...pins.Kind) bool {
 }
 
 func (s *Search) matches(p Package) bool {
-	return slices.ContainsFunc(s.queries, func(q query) bool { return q.matches(p) })
+	matched, known := s.matched[p]
+	if !known {
+		matched = slices.ContainsFunc(s.queries, func(q query) bool { return q.matches(p) })
+		s.matched[p] = matched
+	}
+	return matched
 }
 
 func (s *Search) image(digest string) Contents {

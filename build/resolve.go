@@ -78,13 +78,9 @@ func (c *Client) Resolve(ctx context.Context, d pins.Declaration, opts ResolveOp
 	if err != nil {
 		return nil, err
 	}
-	damaged := damage(opts.Source, opts.From)
-	for _, pin := range opts.Renew {
-		damaged = append(damaged, kind.Problem{Kind: pin.Kind, Pin: pin.Pin})
-	}
 	minAge := cmp.Or(opts.MinAge, DefaultMinAge)
 	result, err := lock.Resolve(ctx, env, d, lock.Options{
-		From: opts.From, Dir: opts.Dir, Damage: damaged, Cutoff: cutoff(minAge), Fixes: opts.Fixes,
+		From: opts.From, Dir: opts.Dir, Damage: damage(opts.Source, opts.From), Disputed: opts.Renew, Cutoff: cutoff(minAge), Fixes: opts.Fixes,
 		Move: opts.Move, OnBase: opts.OnBase, DryRun: opts.DryRun, Tolerant: opts.Tolerant,
 	})
 	if err != nil {

@@ -171,6 +171,7 @@ func resolve(ctx context.Context, client *build.Client, file *projectfile.Projec
 	if update.Stock {
 		_, before, err := file.Start(false)
 		resolved.Changes = lock.Changes(before, resolved.Lock)
+		resolved.Warnings = append(resolved.Warnings, lock.WarnOfOlder(declared, resolved.Changes)...)
 		return resolved, err
 	}
 	return resolved, nil

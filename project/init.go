@@ -175,7 +175,7 @@ func lockPlan(ctx context.Context, client *build.Client, path string, plan *dete
 	tooNew := slices.DeleteFunc(resolved.TooNew, func(c pins.Change) bool {
 		return slices.ContainsFunc(plan.Packages, func(pkg detect.Package) bool { return pkg.Kind == c.Kind && pkg.Name == c.Pin && pkg.TooNew != "" })
 	})
-	if note := lock.TooNewNote(tooNew, resolved.MinAge, "boxbuild pins update %s"); note != "" {
+	if note := lock.TooNewNote(resolved.Lock.Declaration, tooNew, resolved.MinAge, "boxbuild pins update %s"); note != "" {
 		plan.Notes = append(plan.Notes, note)
 	}
 	return file.WithLock(resolved.Lock), box, nil

@@ -68,7 +68,7 @@ It must then be that checkout's own binary, which 'make pins' compiles and runs.
 	o.add(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.stock, "stock", false, "in a project, take the stock box of this boxbuild instead of the locked one")
-	flags.StringSliceVar(&o.fixes, "fix", nil, "lock `KIND:NAME@VERSION` or later, however new it is (repeatable, or with commas)")
+	flags.StringArrayVar(&o.fixes, "fix", nil, "lock `KIND:NAME@VERSION` or later, however new it is (repeatable, or with commas)")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
 	flags.StringVar(&o.checkout, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
 	flags.StringSliceVar(&o.OnBase, "box", nil, "also lock the .debs of the box `NAME`, which needs its base image and its snapshot archive")
@@ -81,12 +81,8 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	if o.Move, err = parsePinKinds(args); err != nil {
 		return err
 	}
-	for _, arg := range o.fixes {
-		fix, err := kind.ParseFix(arg)
-		if err != nil {
-			return usagef("--fix: %v", err)
-		}
-		o.Fixes = append(o.Fixes, fix)
+	if o.Fixes, err = parseFixes(o.fixes); err != nil {
+		return err
 	}
 	if o.DryRun && o.Move == nil && o.Fixes == nil && !o.stock {
 		o.Move, o.Tolerant = all.Names(), true
@@ -139,8 +135,22 @@ func (o *pinsUpdateOptions) run(ctx context.Context, a *app, args []string) (err
 	return nil
 }
 
+// parseFixes splits at commas itself: the flag package would read an empty argument as no fix at all.
+func parseFixes(args []string) (fixes []pins.Fix, err error) {
+	for _, arg := range args {
+		for item := range strings.SplitSeq(arg, ",") {
+			fix, err := kind.ParseFix(item)
+			if err != nil {
+				return nil, usagef("--fix: %v", err)
+			}
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes, nil
+}
+
 func (a *app) noteTooNew(r *build.Resolution, command string) {
-	if note := lock.TooNewNote(r.TooNew, r.MinAge, command); note != "" {
+	if note := lock.TooNewNote(r.Lock.Declaration, r.TooNew, r.MinAge, command); note != "" {
 		a.note(note)
 	}
 }

@@ -42,6 +42,9 @@ type Job struct {
 	OnBase []string
 	// Damaged names the pins whose lines in Old were edited. They are never kept.
 	Damaged []string
+	// Disputed has those of them that the sides of a merge hold at two versions, as Old and New.
+	// Both count as locked, though Old has only one.
+	Disputed []pins.Change
 	// Cutoff is the time after which a release is too new to take, unless it is locked
 	// already, declared exactly or one of Fixes. It is zero if there is no minimum age.
 	Cutoff time.Time

@@ -35,6 +35,8 @@ type Kind struct {
 	FromProject func(pins.Declaration, pins.Box) map[string]string
 	// Resolve fills in the kind's part of each of the job's boxes.
 	Resolve func(context.Context, *Job) error
+	// Compare, if set, orders two versions.
+	Compare func(a, b string) int
 
 	// Input says how to get an artifact's bytes.
 	Input func(pins.Artifact) fetch.Input

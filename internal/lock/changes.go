@@ -2,12 +2,14 @@ package lock
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/all"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -69,4 +71,20 @@ func compare(was, is pins.Artifact) (c pins.Change, changed bool) {
 		return c, false
 	}
 	return c, true
+}
+
+// WarnOfOlder returns a warning if a new stock box takes pins back, since that may undo a fix.
+func WarnOfOlder(d pins.Declaration, changes []pins.Change) (warnings []string) {
+	var older []string
+	for _, c := range changes {
+		order := all.Of(pins.Artifact{Kind: c.Kind}).Compare
+		if order != nil && c.Old != "" && c.New != "" && order(c.New, c.Old) < 0 {
+			older = append(older, fmt.Sprintf("%s %s → %s", nameOf(d, c), c.Old, c.New))
+		}
+	}
+	if len(older) == 0 {
+		return nil
+	}
+	return []string{"the stock box has older versions than the lock had: " + text.Some(slices.Compact(older)) +
+		". That undoes any fix among them; `boxbuild audit` shows which to take again"}
 }

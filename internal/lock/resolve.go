@@ -25,6 +25,8 @@ type Options struct {
 	Dir string
 	// Damage lists the problems that were found in From's files.
 	Damage []kind.Problem
+	// Disputed lists the pins that the two sides of a merge hold at different versions. They count as damage.
+	Disputed []pins.Change
 	// Move lists the kinds to update to their newest versions.
 	Move []pins.Kind
 	// OnBase names boxes on a base image whose .debs are to be locked. That
@@ -67,9 +69,13 @@ func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options
 		}
 	}
 	faults := slices.Concat(Check(d, opts.From), CheckProject(opts.Dir, opts.From), opts.Damage)
+	for _, pin := range opts.Disputed {
+		faults = append(faults, kind.Problem{Kind: pin.Kind, Pin: pin.Pin})
+	}
 	for _, k := range all.Kinds {
 		j.Move, j.Damaged = slices.Contains(opts.Move, k.Name), nil
 		j.Fixes = slices.DeleteFunc(slices.Clone(opts.Fixes), func(f pins.Fix) bool { return f.Kind != k.Name })
+		j.Disputed = slices.DeleteFunc(slices.Clone(opts.Disputed), func(c pins.Change) bool { return c.Kind != k.Name })
 		// A new box lacks pins, and resolving one kind can outdate the next.
 		outdated := j.Move || len(j.Fixes) > 0 || k.Name == pins.KindApt && len(opts.OnBase) > 0 || len(checkKind(k, j.Next)) > 0
 		for _, p := range faults {

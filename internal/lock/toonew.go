@@ -15,7 +15,7 @@ const maxTooNew = 4
 
 // TooNewNote says in one line which releases a minimum age held back, and how to take one anyway.
 // command has a %s for the arguments of `pins update`. For no release the note is empty.
-func TooNewNote(tooNew []pins.Change, minAge time.Duration, command string) string {
+func TooNewNote(d pins.Declaration, tooNew []pins.Change, minAge time.Duration, command string) string {
 	if len(tooNew) == 0 {
 		return ""
 	}
@@ -23,25 +23,23 @@ func TooNewNote(tooNew []pins.Change, minAge time.Duration, command string) stri
 	if day := 24 * time.Hour; minAge%day == 0 {
 		age = text.Count(int(minAge/day), "day")
 	}
-	take := fmt.Sprintf(command, "--fix "+fixFor(tooNew[0]).String())
-	if c := tooNew[0]; len(tooNew) == 1 {
-		return fmt.Sprintf("%s %s is under %s old (min-age), so %s is locked; `%s` takes it now", fixFor(c).Name, c.New, age, c.Old, take)
+	first := pins.Fix{Kind: tooNew[0].Kind, Name: nameOf(d, tooNew[0]), Version: tooNew[0].New}
+	take := fmt.Sprintf(command, "--fix "+first.String())
+	if len(tooNew) == 1 {
+		return fmt.Sprintf("%s %s is under %s old (min-age), so %s was chosen; `%s` takes it now", first.Name, first.Version, age, tooNew[0].Old, take)
 	}
 	var releases []string
 	for _, c := range tooNew {
-		releases = append(releases, fixFor(c).Name+" "+c.New)
+		releases = append(releases, nameOf(d, c)+" "+c.New)
 	}
 	return fmt.Sprintf("held back %d releases that are under %s old (min-age): %s; to take one now, run for example `%s`",
 		len(tooNew), age, strings.Join(text.Few(releases, maxTooNew), ", "), take)
 }
 
-// fixFor returns the fix that takes a release. A change names an agent by its pin, and a fix by its name.
-func fixFor(c pins.Change) pins.Fix {
-	fix := pins.Fix{Kind: c.Kind, Name: c.Pin, Version: c.New}
-	for _, row := range agent.All {
-		if c.Kind == pins.KindAgent && row.VersionPin == c.Pin {
-			fix.Name = row.Name
-		}
+// nameOf returns a pin's name as a fix has it. A change calls the agent by its override, which two agents share.
+func nameOf(d pins.Declaration, c pins.Change) string {
+	if c.Kind == pins.KindAgent {
+		return agent.Choice(d.Agent).Row().Name
 	}
-	return fix
+	return c.Pin
 }

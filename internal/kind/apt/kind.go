@@ -20,7 +20,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindApt, Declare: declare, Validate: validate, Requests: requests, Check: check, Resolve: resolveLock,
 	Extract: func(deb *io.SectionReader, member string) ([]byte, error) { return Extract(deb, DataPart, member) },
-	Input:   input, List: listDeb, Choose: complete,
+	Input:   input, List: listDeb, Choose: complete, Compare: CompareVersions,
 	Fallback: &kind.Fallback{Drift: "apt packages resolved again from the mirror", Advice: fallbackAdvice, Apply: fromMirror},
 	Identify: identify,
 }

@@ -21,7 +21,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindAgent, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
 	Input: npm.Input, List: list, Choose: choose,
-	Identify: identify,
+	Identify: identify, Compare: npm.Compare,
 }
 
 // chosenPin is what reports call the choice of an agent.

@@ -19,7 +19,7 @@ import (
 var Kind = kind.Kind{
 	Name: pins.KindPython, Declare: declare, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
 	Input: input, List: listWheel,
-	Identify: identify,
+	Identify: identify, Compare: pypi.Compare,
 }
 
 var (

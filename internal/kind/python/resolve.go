@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 
 	"boxbuild/internal/kind"
@@ -22,14 +22,23 @@ type job struct {
 	preferred map[string]map[string]string
 	// commands is by a tool's name and version.
 	commands map[string][]string
+	// fixes has the lowest version that a package may have, by its name.
+	fixes map[string]string
 }
 
 func resolve(ctx context.Context, j *kind.Job) error {
+	fixes, err := readFixes(j.Fixes)
+	if err != nil {
+		return err
+	}
 	p := &job{
-		Job: j, uv: &uv{Env: j.Env}, files: newWheelFinder(j.Env),
+		Job: j, uv: &uv{Env: j.Env}, files: newWheelFinder(j.Env, j.Cutoff), fixes: fixes,
 		preferred: map[string]map[string]string{}, commands: map[string][]string{},
 	}
 	defer p.uv.close()
+	if err := p.rewriteExact(ctx); err != nil {
+		return err
+	}
 	failures := map[string]int{}
 	for i := range j.Next.Boxes {
 		box := &j.Next.Boxes[i]
@@ -37,14 +46,20 @@ func resolve(ctx context.Context, j *kind.Job) error {
 		box.Tools, box.ChosenDevtools = nil, pins.Venv{}
 		for _, v := range venvs {
 			err := p.lock(ctx, *box, &v)
-			var noSolution *noSolutionError
 			var blamed *kind.PinError
+			tooNew, isTooNew := errors.AsType[*tooNewError](err)
+			fixing := len(p.unfixed(v.Wheels)) > 0
 			switch {
 			case err == nil:
 				v.store(box, v.Venv)
+			case isTooNew && p.keepGap(box, v):
+			case isTooNew:
+				return v.explainTooNew(tooNew, fixing)
 			case errors.As(err, &blamed):
 				return err
-			case v.blame == nil || !errors.As(err, &noSolution):
+			case fixing:
+				return v.atFault(fmt.Errorf("cannot raise %s in %s, for %s: %w", p.describeFixes(v), v.name, v.target, err))
+			case v.blame == nil || !isNoSolution(err):
 				return fmt.Errorf("cannot lock %s for %s: %w", v.name, box.Target(), err)
 			default:
 				failures[v.name]++
@@ -58,7 +73,19 @@ func resolve(ctx context.Context, j *kind.Job) error {
 			return err
 		}
 	}
-	return nil
+	return p.checkFixesApply()
+}
+
+// keepGap leaves a venv missing where it was, so that its first wheel for a platform does not fail
+// other changes while that is young.
+func (p *job) keepGap(box *pins.Box, v venv) bool {
+	origin, _ := p.Old.Origin(*box)
+	i := slices.IndexFunc(origin.Gaps, func(gap pins.Gap) bool { return gap.Pin == string(pins.KindPython)+":"+v.Name })
+	if i < 0 || !p.isUnchanged(*box, v) {
+		return false
+	}
+	box.Gaps = append(box.Gaps, origin.Gaps[i])
+	return true
 }
 
 // lock brings a venv of a box up to date.
@@ -89,7 +116,7 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 	if v.name == chosenVenv {
 		prefer(box.Devtools)
 	}
-	wheels, err := p.uv.resolve(ctx, v.target, v.requirements, preferred)
+	wheels, err := p.solve(ctx, box, *v, preferred)
 	if err == nil {
 		err = p.addFiles(ctx, v.target, wheels, v.Wheels)
 	}
@@ -107,15 +134,54 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 	return err
 }
 
+// solve chooses a venv's versions, under the minimum age and with the fixes.
+func (p *job) solve(ctx context.Context, box pins.Box, v venv, preferred map[string]string) ([]pins.Wheel, error) {
+	q := question{target: v.target, requirements: v.requirements, preferred: maps.Clone(preferred), floors: maps.Clone(p.fixes)}
+	// The lower side of a merge could undo the other's fix.
+	for _, c := range p.Disputed {
+		if version := q.preferred[c.Pin]; version == c.Old || version == c.New {
+			q.preferred[c.Pin] = slices.MaxFunc([]string{c.Old, c.New}, pypi.Compare)
+		}
+	}
+	// A new requirement may well call for lower versions than the locked ones.
+	var keep []pins.Wheel
+	if p.isUnchanged(box, v) {
+		keep = v.Wheels
+	}
+	fixing := len(p.unfixed(v.Wheels)) > 0
+	if fixing {
+		if err := p.askForFixes(ctx, q, v, keep); err != nil {
+			return nil, err
+		}
+	}
+	s := p.newSearch(q)
+	wheels, err := s.run(ctx, keep)
+	if fixing && isNoSolution(err) {
+		return nil, fmt.Errorf("%w\n%s", err, p.adviseOnFix(ctx, q, v))
+	} else if err != nil {
+		return nil, err
+	}
+	s.report(wheels)
+	return wheels, nil
+}
+
 // upToDate reports whether the locked wheels still satisfy a venv, so that changing
 // one tool does not resolve the others again.
 func (p *job) upToDate(box pins.Box, v venv) bool {
-	origin, found := p.Old.Origin(box)
-	if !found || p.Move || len(p.Damaged) > 0 || len(v.check()) > 0 {
-		return false
+	return !p.Move && len(p.Damaged) == 0 && len(v.check()) == 0 && len(p.unfixed(v.Wheels)) == 0 && p.isUnchanged(box, v)
+}
+
+// isUnchanged reports whether the old lock asked the same of a venv, but for the exact versions that the fixes replaced.
+func (p *job) isUnchanged(box pins.Box, v venv) bool {
+	same := func(old, r pins.Requirement) bool {
+		if exact := exactVersion(old); exact != "" && exactVersion(r) != "" && p.isBelowFix(old.Project(), exact) {
+			old.Version, old.Range = r.Version, r.Range
+		}
+		return old.String() == r.String()
 	}
-	return slices.ContainsFunc(venvsOf(p.Old.Declaration.Canonical(), origin), func(old venv) bool {
-		return old.name == v.name && old.target == v.target && reflect.DeepEqual(old.requirements, v.requirements)
+	origin, found := p.Old.Origin(box)
+	return found && slices.ContainsFunc(venvsOf(p.Old.Declaration.Canonical(), origin), func(old venv) bool {
+		return old.name == v.name && old.target == v.target && slices.EqualFunc(old.requirements, v.requirements, same)
 	})
 }
 
@@ -152,7 +218,7 @@ func (p *job) addFiles(ctx context.Context, target pypi.Target, wheels, old []pi
 	return nil
 }
 
-// noteHeld reports the exact versions of the declaration that have a newer release.
+// noteHeld reports the exact versions of the declaration that have a newer release which is old enough.
 func (p *job) noteHeld(ctx context.Context, v venv) error {
 	exact := map[string]string{}
 	free := slices.Clone(v.requirements)
@@ -164,14 +230,18 @@ func (p *job) noteHeld(ctx context.Context, v venv) error {
 	if len(exact) == 0 {
 		return nil
 	}
-	newest, err := p.uv.resolve(ctx, v.target, free, nil)
+	s := p.newSearch(question{target: v.target, requirements: free, floors: map[string]string{}})
+	for _, w := range v.Wheels {
+		s.excuse(w.Name, w.Version)
+	}
+	newest, err := s.run(ctx, nil)
 	if err != nil {
 		// The lock is still valid: a yanked release, say, resolves only when it is named.
 		p.Warnf("could not check for newer releases of the exact versions in %s: %v", v.name, err)
 		return ctx.Err()
 	}
 	for _, w := range newest {
-		if version, ok := exact[w.Name]; ok && !pypi.SameVersion(version, w.Version) {
+		if version, ok := exact[w.Name]; ok && pypi.Compare(version, w.Version) < 0 {
 			p.Held = append(p.Held, pins.Change{Kind: pins.KindPython, Pin: w.Name, Old: version, New: w.Version})
 		}
 	}

@@ -52,6 +52,14 @@ func declare(d *pins.Declaration, spec string) (string, error) {
 	return r.Name, nil
 }
 
+// exactVersion returns the one version that a requirement allows, or "".
+func exactVersion(r pins.Requirement) string {
+	if version, exact := strings.CutPrefix(r.Range, "=="); exact && !strings.ContainsAny(version, ",*") {
+		return version
+	}
+	return r.Version
+}
+
 func validateTools(tools []pins.Requirement) (errs kind.Errors) {
 	errs.Need(len(tools) <= maxTools, "%d Python tools are over the limit of %d", len(tools), maxTools)
 	seen := map[string]pins.Requirement{}

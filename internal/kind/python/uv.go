@@ -3,6 +3,7 @@ package python
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
@@ -67,32 +69,84 @@ func (u *uv) close() {
 // newestManylinux is the highest glibc that uv accepts.
 const newestManylinux = "2.40"
 
-// resolve returns the closure of requirements, sorted, with no files yet. It
-// stays on the preferred versions wherever the requirements allow it.
-func (u *uv) resolve(ctx context.Context, t pypi.Target, requirements []pins.Requirement, preferred map[string]string) ([]pins.Wheel, error) {
+// A question is what uv is asked. Its maps are by normalised name.
+type question struct {
+	target       pypi.Target
+	requirements []pins.Requirement
+	// preferred has the versions to stay on, wherever the rest allows it.
+	preferred map[string]string
+	// floors, barred and cutoffs limit a package, if it is needed: to a version and those
+	// above, to all but some versions, and to the files that were uploaded by a time.
+	floors  map[string]string
+	barred  map[string][]string
+	cutoffs map[string]time.Time
+	// lowest takes the lowest version of each requirement, instead of the highest.
+	lowest bool
+}
+
+// constraints is the floors and the barred versions, as uv reads them.
+func (q question) constraints() string {
+	text := specifiers(">=", q.floors)
+	for _, name := range slices.Sorted(maps.Keys(q.barred)) {
+		text += name + "!=" + strings.Join(q.barred[name], ",!=") + "\n"
+	}
+	return text
+}
+
+// specifiers leaves out what a damaged lock may hold.
+func specifiers(operator string, versions map[string]string) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		version := versions[name]
+		if operator != "==" {
+			// PEP 440 orders no local version, such as 2.1+cpu.
+			version, _, _ = strings.Cut(version, "+")
+		}
+		if pythonName.MatchString(name) && pythonVersion.MatchString(version) {
+			text.WriteString(name + operator + version + "\n")
+		}
+	}
+	return text.String()
+}
+
+func (q question) options() []string {
+	options := []string{
+		"--python-version", q.target.Python,
+		"--python-platform", q.target.Machine + "-manylinux_" + strings.ReplaceAll(min(q.target.Glibc, newestManylinux), ".", "_"),
+	}
+	for _, name := range slices.Sorted(maps.Keys(q.cutoffs)) {
+		// uv wants a file to be older than the time, which it rounds.
+		options = append(options, "--exclude-newer-package", name+"="+q.cutoffs[name].Add(time.Second).UTC().Format(time.RFC3339))
+	}
+	if q.lowest {
+		options = append(options, "--resolution", "lowest-direct")
+	}
+	return options
+}
+
+// resolve returns the closure of the requirements, sorted, with no files yet.
+func (u *uv) resolve(ctx context.Context, q question) ([]pins.Wheel, error) {
 	if err := u.start(ctx); err != nil {
 		return nil, err
 	}
-	var input, earlier strings.Builder
-	for _, r := range requirements {
+	var input strings.Builder
+	for _, r := range q.requirements {
 		fmt.Fprintln(&input, r)
 	}
-	for _, name := range slices.Sorted(maps.Keys(preferred)) {
-		if pythonName.MatchString(name) && pythonVersion.MatchString(preferred[name]) {
-			fmt.Fprintf(&earlier, "%s==%s\n", name, preferred[name])
-		}
-	}
 	// uv takes its preferences from the file that it is about to overwrite.
-	output := filepath.Join(u.dir, "requirements.txt")
-	if err := os.WriteFile(output, []byte(earlier.String()), 0o600); err != nil {
+	output, constraints := filepath.Join(u.dir, "requirements.txt"), "constraints.txt"
+	if err := errors.Join(
+		os.WriteFile(output, []byte(specifiers("==", q.preferred)), 0o600),
+		os.WriteFile(filepath.Join(u.dir, constraints), []byte(q.constraints()), 0o600),
+	); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, u.path, "pip", "compile", "-", "--output-file", output,
-		"--python", u.python, "--python-version", t.Python,
-		"--python-platform", t.Machine+"-manylinux_"+strings.ReplaceAll(min(t.Glibc, newestManylinux), ".", "_"),
+	cmd := exec.CommandContext(ctx, u.path, append([]string{
+		"pip", "compile", "-", "--output-file", output, "--constraint", constraints, "--python", u.python,
 		"--only-binary", ":all:", // an sdist would run its code on this machine
 		"--annotation-style", "line", "--no-header",
-		"--no-config", "--no-python-downloads", "--quiet", "--color", "never")
+		"--no-config", "--no-python-downloads", "--quiet", "--color", "never",
+	}, q.options()...)...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = u.dir, u.env, strings.NewReader(input.String()), &stderr
 	if err := cmd.Run(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,7 +44,7 @@ func TestAHostWithNoUVAndNoPythonResolves(t *testing.T) {
 	defer u.close()
 	for python, count := range map[string]int{"3.9": 2, "3.13": 1} {
 		target := pypi.Target{Python: python, Glibc: "2.41", Machine: "aarch64"}
-		wheels, err := u.resolve(t.Context(), target, []pins.Requirement{{Name: "coverage", Extras: []string{"toml"}, Version: "7.6.1"}}, nil)
+		wheels, err := u.resolve(t.Context(), question{target: target, requirements: []pins.Requirement{{Name: "coverage", Extras: []string{"toml"}, Version: "7.6.1"}}})
 		require.NoError(t, err)
 		assert.Len(t, wheels, count, "only an old Python needs tomli")
 	}
@@ -88,7 +89,7 @@ func TestALockedWheelIsNotMeasuredAgain(t *testing.T) {
 	defer index.Close()
 	fetcher, err := fetch.New(fetch.Options{Dir: t.TempDir(), Sources: &sources.Sources{PyPI: sources.Index{URL: index.URL}}})
 	require.NoError(t, err)
-	found, err := newWheelFinder(kind.Env{Fetcher: fetcher}).find(t.Context(), pypi.Target{Python: "3.13"}, []*pins.Wheel{&wheel})
+	found, err := newWheelFinder(kind.Env{Fetcher: fetcher}, time.Time{}).find(t.Context(), pypi.Target{Python: "3.13"}, []*pins.Wheel{&wheel})
 	require.NoError(t, err)
 	assert.Equal(t, wheel.Size, found[0].Size)
 }

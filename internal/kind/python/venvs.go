@@ -33,6 +33,17 @@ type venv struct {
 	blame func(error) error
 }
 
+// atFault blames an error on the declared pin that asked for the venv, if there is one.
+func (v venv) atFault(err error) error {
+	switch {
+	case v.tool:
+		return &kind.PinError{Kind: pins.KindPython, Pin: v.Name, Err: err}
+	case v.name == chosenVenv:
+		return &kind.PinError{Kind: pins.KindConda, Pin: "python", Err: err}
+	}
+	return err
+}
+
 // venvsOf lists the venvs that a declaration asks of a box, in the order of resolving.
 func venvsOf(d pins.Declaration, box pins.Box) []venv {
 	system := pypi.TargetOf(d.Boxes[box.Name], box.Platform)
@@ -54,8 +65,7 @@ func venvsOf(d pins.Declaration, box pins.Box) []venv {
 		v := venv{Venv: box.ChosenDevtools, name: chosenVenv, target: chosen, requirements: d.Devtools}
 		v.Name, v.store = "devtools", func(b *pins.Box, v pins.Venv) { b.ChosenDevtools = v }
 		v.blame = func(err error) error {
-			err = fmt.Errorf("cannot lock the devtools for Python %s: %w\nChoose a Python that they have wheels for", chosen.Python, err)
-			return &kind.PinError{Kind: pins.KindConda, Pin: "python", Err: err}
+			return v.atFault(fmt.Errorf("cannot lock the devtools for Python %s: %w\nChoose a Python that they have wheels for", chosen.Python, err))
 		}
 		venvs = append(venvs, v)
 	}

@@ -3,12 +3,15 @@ package python
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/pins"
@@ -19,17 +22,37 @@ import (
 type wheelFinder struct {
 	fetcher *fetch.Fetcher
 	index   pypi.Index
+	cutoff  time.Time
 	pages   sync.Map // of func() ([]pypi.File, error), by project
 	files   sync.Map // of func() (pypi.File, error), by file name
 }
 
-func newWheelFinder(e kind.Env) *wheelFinder {
-	return &wheelFinder{fetcher: e.Fetcher, index: indexOf(e.Fetcher)}
+func newWheelFinder(e kind.Env, cutoff time.Time) *wheelFinder {
+	return &wheelFinder{fetcher: e.Fetcher, index: indexOf(e.Fetcher), cutoff: cutoff}
 }
 
 func once[T any](results *sync.Map, key string, compute func() (T, error)) (T, error) {
 	get, _ := results.LoadOrStore(key, sync.OnceValues(compute))
 	return get.(func() (T, error))()
+}
+
+func (f *wheelFinder) page(ctx context.Context, project string) ([]pypi.File, error) {
+	return once(&f.pages, project, func() ([]pypi.File, error) { return f.index.Files(ctx, project) })
+}
+
+// pagesOf returns the files of each wheel's project. One that the index has lost has none.
+func (f *wheelFinder) pagesOf(ctx context.Context, wheels []pins.Wheel) ([][]pypi.File, error) {
+	pages := make([][]pypi.File, len(wheels))
+	var group errgroup.Group
+	for i, w := range wheels {
+		group.Go(func() (err error) {
+			if pages[i], err = f.page(ctx, w.Name); errors.Is(err, web.ErrNotFound) {
+				return nil
+			}
+			return err
+		})
+	}
+	return pages, group.Wait()
 }
 
 // find returns a file for each wheel, with its size and hash. A wheel keeps
@@ -39,11 +62,11 @@ func (f *wheelFinder) find(ctx context.Context, target pypi.Target, wheels []*pi
 	group, ctx := errgroup.WithContext(ctx)
 	for i, w := range wheels {
 		group.Go(func() error {
-			listed, err := once(&f.pages, w.Name, func() ([]pypi.File, error) { return f.index.Files(ctx, w.Name) })
+			listed, err := f.page(ctx, w.Name)
 			if err != nil {
 				return err
 			}
-			file, ok := target.Choose(listed, w.Version)
+			file, ok := target.ChooseBy(f.cutoff, listed, w.Version)
 			if !ok {
 				return &noSolutionError{fmt.Errorf("%s %s has no wheel for %s; declare a version that has one", w.Name, w.Version, target)}
 			}

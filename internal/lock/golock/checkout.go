@@ -118,7 +118,7 @@ func (c Checkout) Write(lock pins.Lock) ([]string, error) {
 	return slices.Sorted(maps.Keys(changed)), nil
 }
 
-// updatedDeclaration returns declaration.go with the constants that an update
+// updatedDeclaration returns declaration.go with the versions that an update
 // changed, and every other byte as it was.
 func (c Checkout) updatedDeclaration(d pins.Declaration) (source []byte, err error) {
 	source, err = fs.ReadFile(c.Source, declarationFile)
@@ -128,20 +128,80 @@ func (c Checkout) updatedDeclaration(d pins.Declaration) (source []byte, err err
 	if err == nil && d.Harness != c.Declared.Harness {
 		source, err = setConstant(source, "harnessRef", string(d.Harness))
 	}
+	for _, change := range rewritten(c.Declared, d) {
+		if err == nil {
+			source, err = setVersion(source, change[0], change[1].Version)
+		}
+	}
 	return source, err
 }
 
+// rewritten pairs each Python requirement whose exact version a fix replaced with what it became.
+func rewritten(old, next pins.Declaration) (pairs [][2]pins.Requirement) {
+	requirements := func(d pins.Declaration) []pins.Requirement {
+		all := slices.Concat(d.Devtools, d.Tools, []pins.Requirement{d.UV})
+		for _, name := range slices.Sorted(maps.Keys(d.Stacks)) {
+			all = append(all, d.Stacks[name]...)
+		}
+		return all
+	}
+	before, after := requirements(old.Canonical()), requirements(next.Canonical())
+	for i := range min(len(before), len(after)) {
+		if before[i].Name == after[i].Name && before[i].Version != after[i].Version {
+			pairs = append(pairs, [2]pins.Requirement{before[i], after[i]})
+		}
+	}
+	return pairs
+}
+
+// setVersion changes the first literal that has a requirement's name and version.
+func setVersion(source []byte, r pins.Requirement, version string) ([]byte, error) {
+	lack := fmt.Sprintf("no {Name: %q, Version: %q}", r.Name, r.Version)
+	return setString(source, version, lack, func(node ast.Node) ast.Expr {
+		if literal, ok := node.(*ast.CompositeLit); ok && fieldOf(literal, "Name", r.Name) != nil {
+			return fieldOf(literal, "Version", r.Version)
+		}
+		return nil
+	})
+}
+
+// fieldOf returns the value of a literal's field, if it is this string.
+func fieldOf(literal *ast.CompositeLit, field, value string) ast.Expr {
+	for _, element := range literal.Elts {
+		pair, ok := element.(*ast.KeyValueExpr)
+		if !ok {
+			continue
+		}
+		key, _ := pair.Key.(*ast.Ident)
+		text, _ := pair.Value.(*ast.BasicLit)
+		if key != nil && key.Name == field && text != nil && text.Value == strconv.Quote(value) {
+			return text
+		}
+	}
+	return nil
+}
+
 func setConstant(source []byte, name, value string) ([]byte, error) {
+	return setString(source, value, "no constant "+name, func(node ast.Node) ast.Expr {
+		if spec, ok := node.(*ast.ValueSpec); ok && spec.Names[0].Name == name && len(spec.Values) == 1 {
+			return spec.Values[0]
+		}
+		return nil
+	})
+}
+
+// setString replaces the first expression that find returns. lack says what the file has if there is none.
+func setString(source []byte, value, lack string, find func(ast.Node) ast.Expr) ([]byte, error) {
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, declarationFile, source, parser.SkipObjectResolution)
 	if err != nil {
 		return nil, err
 	}
 	for node := range ast.Preorder(file) {
-		if spec, ok := node.(*ast.ValueSpec); ok && spec.Names[0].Name == name && len(spec.Values) == 1 {
-			start, end := positions.Position(spec.Values[0].Pos()).Offset, positions.Position(spec.Values[0].End()).Offset
+		if found := find(node); found != nil {
+			start, end := positions.Position(found.Pos()).Offset, positions.Position(found.End()).Offset
 			return slices.Concat(source[:start], []byte(strconv.QuoteToASCII(value)), source[end:]), nil
 		}
 	}
-	return nil, fmt.Errorf("pins/%s has no constant %s: set the pin to %s by hand, and run `make pins`", declarationFile, name, value)
+	return nil, fmt.Errorf("pins/%s has %s: set the pin to %s by hand, and run `make pins`", declarationFile, lack, value)
 }

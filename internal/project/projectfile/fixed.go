@@ -69,7 +69,8 @@ func specIn(d pins.Declaration, list, spec string) string {
 		l, _ := listNamed(list)
 		_, _ = l.declare(&own, spec)
 		i := slices.IndexFunc(d.Tools, func(r pins.Requirement) bool { return r.Project() == e.Name })
-		if old := own.Tools[0].Version; i >= 0 && old != "" {
+		if i >= 0 && d.Tools[i].String() != own.Tools[0].String() {
+			_, old, _ := strings.Cut(own.Tools[0].String(), "==")
 			return replaceLast(spec, old, d.Tools[i].Version)
 		}
 		return spec
@@ -97,5 +98,8 @@ func replaceString(text string, offset int, old, next string) string {
 
 func replaceLast(s, old, next string) string {
 	at := strings.LastIndex(s, old)
+	if at < 0 {
+		return s
+	}
 	return s[:at] + next + s[at+len(old):]
 }

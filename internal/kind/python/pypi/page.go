@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
 	"golang.org/x/net/html"
 
@@ -23,7 +24,9 @@ type File struct {
 	// SHA256 and Size are zero where the index does not state them.
 	SHA256 string
 	Size   int64
-	Yanked bool
+	// Uploaded is zero too in that case, as on most mirrors.
+	Uploaded time.Time
+	Yanked   bool
 	// YankReason is the publisher's own text, and may be empty.
 	YankReason string
 }
@@ -52,6 +55,7 @@ func parseJSON(page *url.URL, body []byte) ([]File, error) {
 			URL      string
 			Hashes   map[string]string
 			Size     int64
+			Uploaded any `json:"upload-time"`
 			// Yanked is a boolean, or the reason.
 			Yanked any
 		}
@@ -68,10 +72,11 @@ func parseJSON(page *url.URL, body []byte) ([]File, error) {
 		if err != nil {
 			continue // one bad link must not hide the project's other files
 		}
+		uploaded, _ := f.Uploaded.(string)
 		reason, _ := f.Yanked.(string)
 		files = append(files, File{
 			Name: f.Filename, URL: withoutFragment(u), SHA256: strings.ToLower(f.Hashes["sha256"]), Size: f.Size,
-			Yanked: f.Yanked == true || reason != "", YankReason: reason,
+			Yanked: f.Yanked == true || reason != "", YankReason: reason, Uploaded: parseTime(uploaded),
 		})
 	}
 	return files, nil
@@ -109,7 +114,7 @@ func parseHTML(base *url.URL, body []byte) ([]File, error) {
 		case "base":
 			base = u
 		case "a":
-			f := File{Name: path.Base(u.Path), URL: withoutFragment(u)}
+			f := File{Name: path.Base(u.Path), URL: withoutFragment(u), Uploaded: parseTime(attrs["data-upload-time"])}
 			if sum, ok := strings.CutPrefix(u.Fragment, "sha256="); ok {
 				f.SHA256 = strings.ToLower(sum)
 			}
@@ -117,6 +122,15 @@ func parseHTML(base *url.URL, body []byte) ([]File, error) {
 			files = append(files, f)
 		}
 	}
+}
+
+// parseTime returns the zero time for what is not one. Some indexes leave out the zone, which is UTC.
+func parseTime(text string) time.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		t, _ = time.Parse(time.RFC3339, text+"Z")
+	}
+	return t
 }
 
 // checkAPIVersion refuses another major version, as PEP 629 demands.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,13 +18,13 @@ import (
 
 const (
 	htmlPage = "\uFEFF" + `<!DOCTYPE html><meta name="pypi:repository-version" content="1.1">
-<A HREF='../../files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&amp;b=2#sha256=AB'>
+<A HREF='../../files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&amp;b=2#sha256=AB' data-upload-time='2026-01-02T03:04:05'>
   my_lib-1.0+x-py3-none-any.whl</A><br>
 <a href="my_lib-1.1-py3-none-any.whl#md5=00" data-yanked>x</a><a name="top"></a><a href="%zz">bad</a>
 <a href="/my_lib-1.2.tar.gz" data-yanked="it &lt;broke&gt;">x</a>`
 	jsonPage = ` {"meta": {"api-version": "1.4"}, "files": [
-{"filename": "my_lib-1.0+x-py3-none-any.whl", "url": "../../files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&b=2", "hashes": {"sha256": "AB"}, "yanked": false},
-{"filename": "my_lib-1.1-py3-none-any.whl", "url": "my_lib-1.1-py3-none-any.whl", "hashes": {"md5": "00"}, "yanked": true},
+{"filename": "my_lib-1.0+x-py3-none-any.whl", "url": "../../files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&b=2", "hashes": {"sha256": "AB"}, "yanked": false, "upload-time": "2026-01-02T03:04:05.000000Z"},
+{"filename": "my_lib-1.1-py3-none-any.whl", "url": "my_lib-1.1-py3-none-any.whl", "hashes": {"md5": "00"}, "yanked": true, "upload-time": null},
 {"filename": "my_lib-1.2.tar.gz", "url": "/my_lib-1.2.tar.gz", "hashes": {}, "yanked": "it <broke>"}]}`
 )
 
@@ -43,7 +44,7 @@ func TestBothFormsOfAPageReadAlike(t *testing.T) {
 		files, err := index.Files(t.Context(), "My_.Lib")
 		require.NoError(t, err)
 		assert.Equal(t, []File{
-			{Name: "my_lib-1.0+x-py3-none-any.whl", URL: root + "/real/files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&b=2", SHA256: "ab"},
+			{Name: "my_lib-1.0+x-py3-none-any.whl", URL: root + "/real/files/my_lib-1.0%2Bx-py3-none-any.whl?a=1&b=2", SHA256: "ab", Uploaded: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
 			{Name: "my_lib-1.1-py3-none-any.whl", URL: root + "/real/simple/my-lib/my_lib-1.1-py3-none-any.whl", Yanked: true},
 			{Name: "my_lib-1.2.tar.gz", URL: root + "/my_lib-1.2.tar.gz", Yanked: true, YankReason: "it <broke>"},
 		}, files)

@@ -155,7 +155,7 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 	err = cache.Tidy(inputs.fetcher, boxes[0].Pins)
 	if j.store != nil {
 		records.Default().Remember("config", result.Digest, result.Images[0].ConfigDigest)
-		image.Digest, err = "", errors.Join(err, j.trim(ctx, image.Ref))
+		image.Digest, err = "", errors.Join(err, trim(ctx, j.store, image.Ref))
 	}
 	if err != nil {
 		j.notef("the image is built, but older files could not be removed: %v", err)
@@ -164,9 +164,9 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 }
 
 // trim removes old images, but none that a project uses.
-func (j *job) trim(ctx context.Context, current string) error {
+func trim(ctx context.Context, store *images.Store, current string) error {
 	used, _ := cache.Used("")
-	return j.store.Trim(ctx, current, used...)
+	return store.Trim(ctx, current, used...)
 }
 
 // reuse returns the engine's copy of the box's image, or nil if that cannot be used.

@@ -11,6 +11,7 @@ const (
 	checkLock     = "lock"
 	checkGraph    = "graph"
 	checkImage    = "image"
+	checkServices = "services"
 	checkRebuild  = "rebuild"
 	checkUpstream = "upstream"
 
@@ -47,7 +48,8 @@ type VerifiedImage struct {
 	Uncompared int `json:"uncompared"`
 }
 
-// Check is the result of one check: "lock", "graph", "image", "rebuild" or "upstream".
+// Check is the result of one check: "lock", "graph", "image", "services", "rebuild" or "upstream".
+// A box whose services have no image of their own has no check "services".
 type Check struct {
 	Name string `json:"name"`
 	// Status is that of a Report, or "skipped".
@@ -85,6 +87,17 @@ func (r *Report) checked(name, detail string, differences []verify.Difference) {
 		r.Differences = append(r.Differences, Difference{Check: name, Kind: d.Kind, Pin: d.Pin, Path: d.Path, Wanted: d.Wanted, Found: d.Found})
 	}
 	r.Checks = append(r.Checks, check)
+}
+
+// unreached lists the pins that the last check could not reach. Unless that found drift, it is then incomplete.
+func (r *Report) unreached(unreachable []verify.Unreachable, detail string) {
+	for _, pin := range unreachable {
+		r.Unreachable = append(r.Unreachable, Unreachable(pin))
+	}
+	if last := &r.Checks[len(r.Checks)-1]; len(unreachable) > 0 && last.Status == statusOK {
+		last.Status, last.Detail = statusIncomplete, detail
+		r.incomplete()
+	}
 }
 
 func (r *Report) skipped(name, reason string) {

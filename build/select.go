@@ -166,12 +166,13 @@ func (b *Box) inputs(artifacts []pins.Artifact) []fetch.Input {
 // WriteSBOM writes the box's bill of materials, as SPDX 2.3 in JSON.
 func (b *Box) WriteSBOM(w io.Writer) error { return sbom.Write(w, b.Pins, b.Ref) }
 
-// Fetch downloads all of the box's build inputs into the cache, for a Client that
-// is Offline. It continues after a failure.
+// Fetch downloads all of the box's build inputs, and the images of its services, into
+// the cache, for a Client that is Offline. It continues after a failure.
 func (c *Client) Fetch(ctx context.Context, box *Box) error {
 	fetcher, err := c.fetcher()
 	if err != nil {
 		return err
 	}
-	return fetcher.All(ctx, box.inputs(box.Pins.Downloads()))
+	err = errors.Join(fetcher.All(ctx, box.inputs(box.Pins.Downloads())), c.fetchServices(ctx, fetcher, box.Pins))
+	return cmp.Or(ctx.Err(), err)
 }

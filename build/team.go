@@ -99,7 +99,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 		return nil, err
 	}
 	records.Default().Remember("config", found.ID, config)
-	if err := j.trim(ctx, box.Ref); err != nil {
+	if err := trim(ctx, j.store, box.Ref); err != nil {
 		j.notef("the image is pulled, but older ones could not be removed: %v", err)
 	}
 	return &Image{Ref: box.Ref, Platforms: []PlatformImage{{box, config, found.DiffIDs}}}, nil

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"boxbuild/internal/cache"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/harness"
 	"boxbuild/internal/lock"
 	"boxbuild/internal/text"
@@ -28,7 +31,8 @@ type VerifyOptions struct {
 	Image string
 	// RequireImage makes the report incomplete if there is no image to check.
 	RequireImage bool
-	// NoImage checks none, and needs no engine.
+	// NoImage checks none, neither the box's nor a service's, and needs no engine. The
+	// report has those checks as skipped.
 	NoImage bool
 	// Upstream downloads every pin again, and checks its hash and that it is not yanked.
 	Upstream bool
@@ -44,6 +48,9 @@ type VerifyOptions struct {
 // Verify compares a declaration with its lock, the lock with the build graph,
 // and an image's files with the pinned artifacts. Nothing from the image is run,
 // and only Rebuild builds. Drift goes in the report, and is not an error.
+//
+// The image of each service must have its locked digest and the box's platform. It is looked
+// for in the engine, the cache and its registry. If it is in none, the report is incomplete.
 func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, opts VerifyOptions) (_ *Report, err error) {
 	r := &Report{Version: 1, Status: statusOK, Box: opts.Box, Platform: opts.Platform, Differences: []Difference{}, Unreachable: []Unreachable{}}
 	if r.Platform == "" && !opts.NoImage {
@@ -60,6 +67,9 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 		// Without a valid lock, there is nothing to compare the graph and the image with.
 		r.skipped(checkGraph, "the lock must be updated first")
 		r.skipped(checkImage, "the lock must be updated first")
+		if len(d.ServiceImages) > 0 {
+			r.skipped(checkServices, "the lock must be updated first")
+		}
 		return r, nil
 	}
 
@@ -112,6 +122,9 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 		// A failed cleanup of the cache does not affect the result.
 		_ = cache.Tidy(fetcher, box.Pins)
 	}
+	if err := c.verifyServices(ctx, v, l, opts, r); err != nil {
+		return nil, err
+	}
 	if opts.Rebuild {
 		if err := c.verifyRebuild(ctx, v, image, box, r); err != nil {
 			return nil, err
@@ -151,17 +164,50 @@ func (c *Client) openImage(ctx context.Context, v *verify.Verifier, l pins.Lock,
 
 func (c *Client) verifyUpstream(ctx context.Context, fetcher *fetch.Fetcher, box *Box, r *Report) error {
 	c.notef("downloading every pin of %s for %s again", box.Pins.Name, box.Pins.Platform)
-	upstream, err := verify.Upstream(ctx, fetcher, box.inputs(box.Pins.Artifacts()))
+	upstream, err := verify.Upstream(ctx, fetcher, box.inputs(box.Pins.Artifacts()), box.Pins.Platform)
 	if err != nil {
 		return err
 	}
 	r.checked(checkUpstream, fmt.Sprintf("%d pins can be fetched with their hashes", upstream.Served), upstream.Differences)
-	for _, pin := range upstream.Unreachable {
-		r.Unreachable = append(r.Unreachable, Unreachable(pin))
-	}
-	if len(r.Unreachable) > 0 && len(upstream.Differences) == 0 {
-		r.Checks[len(r.Checks)-1] = Check{checkUpstream, statusIncomplete, text.Count(len(r.Unreachable), "pin") + " could not be reached, which is not drift"}
-		r.incomplete()
-	}
+	r.unreached(upstream.Unreachable, text.Count(len(upstream.Unreachable), "pin")+" could not be reached, which is not drift")
 	return nil
+}
+
+// verifyServices adds no check for a box whose services have no image of their own.
+func (c *Client) verifyServices(ctx context.Context, v *verify.Verifier, l pins.Lock, opts VerifyOptions, r *Report) error {
+	if len(l.Declaration.ServiceImages) == 0 {
+		return nil
+	} else if opts.NoImage {
+		r.skipped(checkServices, "no image was checked: none was asked for")
+		return nil
+	}
+	box, err := l.Box(r.Box, r.Platform)
+	if err != nil {
+		return kind.Invalidf("%w", err)
+	}
+	store, err := c.imagesFor(ctx, box.Platform)
+	if err != nil {
+		return err
+	}
+	result, err := v.Services(ctx, box.ServiceImages, box.Platform, store)
+	if err != nil {
+		return err
+	}
+	r.checked(checkServices, fmt.Sprintf("the locked digest, for %s: %s", box.Platform, strings.Join(result.Checked, ", ")), result.Differences)
+	r.unreached(result.Unreachable, text.Count(len(result.Unreachable), "image")+" could not be found; 'boxbuild pins fetch' caches what a registry has")
+	return nil
+}
+
+// imagesFor returns nil if there is no engine, or it is for another platform and so would not run the box.
+func (c *Client) imagesFor(ctx context.Context, platform pins.Platform) (*images.Store, error) {
+	store, err := c.images(ctx)
+	if errors.Is(err, engine.ErrUnavailable) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if own, err := c.Platform(ctx); own != platform {
+		return nil, err
+	}
+	return store, nil
 }

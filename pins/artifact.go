@@ -21,7 +21,7 @@ const (
 	Listed
 	// BaseImage is pulled by the builder.
 	BaseImage
-	// Beside is an image that the engine pulls, to run beside the box.
+	// Beside is an image that runs beside the box. No build reads it.
 	Beside
 )
 

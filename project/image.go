@@ -38,7 +38,7 @@ func (p *Project) FindImage(ctx context.Context, client *build.Client, opts Imag
 	return cmp.Or(substitute, box.Ref), box.Pins.Agent, nil
 }
 
-// Build builds or pulls the images that the engine lacks, of the box and of spec's services, and sets spec.Image.
+// Build builds, loads or pulls the images that the engine lacks, of the box and of spec's services, and sets spec.Image.
 func (p *Project) Build(ctx context.Context, client *build.Client, opts ImageOptions, spec *runtime.Spec) (err error) {
 	var box *build.Box
 	if opts.Ready == "" {
@@ -55,7 +55,7 @@ func (p *Project) Build(ctx context.Context, client *build.Client, opts ImageOpt
 		if service.Image == "" {
 			continue
 		}
-		if err := client.Pull(ctx, service.Image); err != nil {
+		if err := client.EnsureService(ctx, service.Image); err != nil {
 			return err
 		}
 	}

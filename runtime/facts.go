@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -20,8 +21,11 @@ import (
 	"boxbuild/internal/box/work"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/fetch"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/serviceimage"
 )
 
 // A request is what the kind of box adds to a spec.
@@ -165,9 +169,7 @@ func (e *Engine) gatherFacts(ctx context.Context, spec Spec, req request) (*fact
 	if f.Registries, err = registriesOf(spec, req, image, f.Files.Folders); err != nil {
 		return nil, nil, err
 	}
-	f.Services, err = completeServices(spec, func(name, ref string) (ocispec.ImageConfig, error) {
-		return e.boxes.InspectServiceImage(ctx, name, ref)
-	})
+	f.Services, err = e.inspectServices(ctx, spec)
 	return f, survey, err
 }
 
@@ -210,6 +212,40 @@ func keysInEnvironment(n Network) map[string]string {
 		keys[name] = os.Getenv(name)
 	}
 	return keys
+}
+
+// inspectServices completes the services from the engine's images, pulled or loaded.
+func (e *Engine) inspectServices(ctx context.Context, spec Spec) (map[string]plan.Service, error) {
+	ids := map[string]string{}
+	all, err := completeServices(spec, func(name, ref string) (ocispec.ImageConfig, error) {
+		config, err := e.boxes.InspectServiceImage(ctx, name, ref)
+		if !errors.Is(err, fault.ErrImageNotFound) {
+			return config, err
+		}
+		if ids[name] = e.loadedImage(ctx, ref); ids[name] == "" {
+			return config, err
+		}
+		return e.boxes.InspectServiceImage(ctx, name, ids[name])
+	})
+	for name, s := range all {
+		s.ImageID = ids[name]
+		all[name] = s
+	}
+	return all, err
+}
+
+// loadedImage returns the ID of an image that the engine got from the cache, or "". A failure
+// counts as a missing image, and whoever then gets the image reports it.
+func (e *Engine) loadedImage(ctx context.Context, ref string) string {
+	fetcher, err := fetch.CacheOnly()
+	if err != nil {
+		return ""
+	}
+	found, _ := serviceimage.FindLoaded(ctx, &images.Store{Engine: e.boxes.Client}, fetcher, ref)
+	if found == nil {
+		return ""
+	}
+	return found.ID.String()
 }
 
 // completeServices calls inspect for each service that has an image of its own.

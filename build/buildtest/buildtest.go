@@ -14,7 +14,8 @@ import (
 
 // NoDrift fails the test unless the lock in a file matches the declaration, is
 // complete, and gives a graph that reads only its pins. It names each pin at
-// fault, and needs no network and no daemon.
+// fault, and needs no network and no daemon. So it checks no image, neither the
+// box's nor a service's: [build.Client.Verify] does.
 //
 //	func TestPins(t *testing.T) { buildtest.NoDrift(t, declaration(), "boxbuild.lock") }
 func NoDrift(t testing.TB, d pins.Declaration, lockPath string) {

@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/serviceimage"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -79,7 +80,7 @@ func (c Cache) List(ctx context.Context) ([]Item, error) {
 }
 
 func (c Cache) files() ([]Item, error) {
-	fetcher, prune := c.Fetcher, fetch.PruneOptions{Keep: c.Artifacts}
+	fetcher, prune := c.Fetcher, fetch.PruneOptions{Keep: serviceimage.WithParts(c.Fetcher, c.Artifacts)}
 	var derivedAge time.Duration
 	if len(c.Refs) > 0 {
 		// The records that the current box needs were used a moment ago.

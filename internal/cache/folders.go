@@ -14,6 +14,7 @@ import (
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/files"
+	"boxbuild/internal/serviceimage"
 	"boxbuild/internal/state"
 	"boxbuild/pins"
 )
@@ -28,7 +29,8 @@ var derivedFolders = []string{"records-*", "verify-*", "osv-*", inputsFolder, "d
 // downloads. It is cheap enough to follow every build.
 func Tidy(fetcher *fetch.Fetcher, keep pins.Box) error {
 	_, used := Used("")
-	_, err := fetcher.Tidy(append(used, keep.Downloads()...))
+	_, own := Needed("", keep)
+	_, err := fetcher.Tidy(serviceimage.WithParts(fetcher, append(used, own...)))
 	_, sweepErr := sweep(derivedFolders, fetch.DefaultMaxAge, false)
 	return errors.Join(err, sweepErr)
 }

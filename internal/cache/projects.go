@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/opencontainers/go-digest"
 
+	"boxbuild/internal/engine/images"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/pins"
@@ -21,6 +23,8 @@ type use struct {
 	Project   string          `json:"project"`
 	Ref       string          `json:"ref"`
 	Downloads []pins.Artifact `json:"downloads"`
+	// Services has the digests of the services' images, which Ref does not cover.
+	Services []digest.Digest `json:"services,omitempty"`
 }
 
 // RememberUse keeps an image and its downloads from being pruned, until the
@@ -31,10 +35,10 @@ func RememberUse(path, variant, ref string, box pins.Box) {
 	if err != nil {
 		return
 	}
-	u := use{Project: files.RealFolder(path), Ref: ref}
+	u := use{Project: files.RealFolder(path), Ref: ref, Services: serviceDigests(box)}
 	record := store.Path(state.ProjectImages, digest.FromString(u.Project+"\x00"+string(box.Platform)+"\x00"+variant).Encoded()+".json")
 	var old use
-	if useFormat.Read(record, &old, nil) == nil && old.Ref == ref {
+	if useFormat.Read(record, &old, nil) == nil && old.Ref == ref && slices.Equal(old.Services, u.Services) {
 		return
 	}
 	for _, a := range box.Downloads() {
@@ -62,8 +66,30 @@ func Used(skip string) (refs []string, downloads []pins.Artifact) {
 			continue
 		}
 		refs, downloads = append(refs, u.Ref), append(downloads, u.Downloads...)
+		refs, downloads = withServices(refs, downloads, u.Services)
 		if last, found := LastFallback(u.Ref); found {
 			refs = append(refs, last.Ref)
+		}
+	}
+	return refs, downloads
+}
+
+// Needed returns the images and downloads of one box, whose image is ref.
+func Needed(ref string, box pins.Box) (refs []string, downloads []pins.Artifact) {
+	return withServices([]string{ref}, box.Downloads(), serviceDigests(box))
+}
+
+func serviceDigests(box pins.Box) (all []digest.Digest) {
+	for _, s := range box.ServiceImages {
+		all = append(all, digest.Digest(s.Digest))
+	}
+	return all
+}
+
+func withServices(refs []string, downloads []pins.Artifact, services []digest.Digest) ([]string, []pins.Artifact) {
+	for _, d := range services {
+		if d.Validate() == nil {
+			refs, downloads = append(refs, images.ServiceRef(d)), append(downloads, pins.Artifact{Kind: pins.KindService, SHA256: d.Encoded()})
 		}
 	}
 	return refs, downloads

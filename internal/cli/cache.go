@@ -177,7 +177,8 @@ func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err er
 			return c, err
 		}
 		c.Refs, c.Artifacts = cache.Used("")
-		c.Refs, c.Artifacts = append(c.Refs, box.Ref), append(c.Artifacts, box.Pins.Downloads()...)
+		refs, downloads := cache.Needed(box.Ref, box.Pins)
+		c.Refs, c.Artifacts = append(c.Refs, refs...), append(c.Artifacts, downloads...)
 		if o.opened.Path() != "" {
 			// Every folder with no file uses the stock box.
 			stock, err := o.client(a).Select(ctx, pins.Locked(), build.Choice{Box: box.Pins.Name, Platform: box.Pins.Platform, Harness: o.harnessChoice()})

@@ -20,10 +20,11 @@ func newPinsFetchCommand(a *app) *cobra.Command {
 	var o pinsFetchOptions
 	cmd := &cobra.Command{
 		Use:   "fetch",
-		Short: "Download every input of a build into the cache",
-		Long: `Download every input of a build, check it against its pin, and print the cache
-folder. Copy that folder to a machine with no network, and 'boxbuild image
---offline' builds from it. XDG_CACHE_HOME says where the folder is.`,
+		Short: "Download every input of a build, and the services' images, into the cache",
+		Long: `Download every input of a build and the image of each service, check them against
+their pins, and print the cache folder. Copy that folder to a machine with no network,
+and 'boxbuild image --offline' and 'boxbuild run --offline' work from it.
+XDG_CACHE_HOME says where the folder is.`,
 		Example: `  boxbuild pins fetch
   XDG_CACHE_HOME=/media/stick boxbuild pins fetch --platform linux/amd64,linux/arm64
   boxbuild pins fetch --offline    # is the cache complete and intact?`,
@@ -36,11 +37,13 @@ folder. Copy that folder to a machine with no network, and 'boxbuild image
 	return cmd
 }
 
-// fetchedBox counts the files of one platform, without the harness.
+// fetchedBox counts the files of one platform, without the harness and the services' images.
 type fetchedBox struct {
 	Platform pins.Platform `json:"platform"`
 	Files    int           `json:"files"`
 	Bytes    int64         `json:"bytes"`
+	// Services has each service's image, by its digest.
+	Services map[string]string `json:"services,omitempty"`
 }
 
 func (o *pinsFetchOptions) run(ctx context.Context, a *app) error {
@@ -77,7 +80,10 @@ func (o *pinsFetchOptions) run(ctx context.Context, a *app) error {
 }
 
 func announceFetch(a *app, box pins.Box) fetchedBox {
-	total := fetchedBox{Platform: box.Platform}
+	total := fetchedBox{Platform: box.Platform, Services: map[string]string{}}
+	for _, s := range box.ServiceImages {
+		total.Services[s.Name] = s.Pinned()
+	}
 	for _, artifact := range box.Downloads() {
 		if artifact.Size > 0 {
 			total.Files, total.Bytes = total.Files+1, total.Bytes+artifact.Size

@@ -37,6 +37,12 @@ func (f *Fetcher) Cached(ctx context.Context, e Entry) (string, error) {
 	return path, nil
 }
 
+// Intact returns the path of an entry, and whether it is there and verified. It fills nothing.
+func (f *Fetcher) Intact(e Entry) (string, bool) {
+	path := f.cache.path(e.Key)
+	return path, intact(path, e.Verify)
+}
+
 func (f *Fetcher) ensure(ctx context.Context, e Entry, path string) error {
 	// Only a file that exists waits to be hashed, so a cold cache keeps the callers' order.
 	if _, err := os.Lstat(path); err == nil {
@@ -235,6 +241,9 @@ type cacheError struct {
 	dir string
 	err error
 }
+
+// IsCacheError reports whether err is a failure of the cache's disk, and not of a source.
+func IsCacheError(err error) bool { return errors.As(err, new(*cacheError)) }
 
 func (c *cache) explain(err error) error {
 	if err == nil {

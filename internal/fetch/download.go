@@ -66,7 +66,7 @@ func (f *Fetcher) transfer(ctx context.Context, in Input, to sink) (served Locat
 				f.timeSnapshots(began, in.Setting)
 			}
 			return place, tried, nil
-		case errors.As(err, new(*cacheError)):
+		case IsCacheError(err):
 			// Another source would not help when the local disk fails.
 			return Location{}, nil, fmt.Errorf("cannot store %s: %w", in.Title, err)
 		case errors.As(err, &mismatch):

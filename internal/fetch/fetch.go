@@ -106,6 +106,9 @@ func New(opts Options) (*Fetcher, error) {
 	return f, nil
 }
 
+// CacheOnly returns an offline Fetcher for this machine's cache, which reads no settings.
+func CacheOnly() (*Fetcher, error) { return New(Options{Offline: true, Sources: &sources.Sources{}}) }
+
 // Web returns the client that the Fetcher uses, so that others share its limits.
 func (f *Fetcher) Web() *web.Client { return f.web }
 

@@ -29,6 +29,8 @@ type Kind struct {
 	Requests func(pins.Declaration) []Request
 	// Check finds, with no network, where a locked box does not match its declaration.
 	Check func(pins.Declaration, pins.Box) Problems
+	// CheckBoxes, if set, finds where the boxes of a lock disagree with each other.
+	CheckBoxes func([]pins.Box) Problems
 	// CheckProject, if set, finds the files of a project's folder that differ from what a box has locked.
 	CheckProject func(dir string, d pins.Declaration, box pins.Box) Problems
 	// FromProject goes with it, and returns the hashes that a box has for those files, by path.

@@ -17,6 +17,12 @@ func Check(declared pins.Declaration, lock pins.Lock) []kind.Problem {
 	problems := Stale(declared, lock)
 	for _, k := range all.Kinds {
 		problems = append(problems, checkKind(k, lock)...)
+		if k.CheckBoxes != nil {
+			for _, p := range k.CheckBoxes(lock.Boxes) {
+				p.Kind = k.Name
+				problems = append(problems, p)
+			}
+		}
 	}
 	return problems
 }

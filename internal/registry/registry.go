@@ -1,5 +1,5 @@
-// Package registry reads and tags manifests in a container registry, with
-// Docker's credentials. Layers are left to the builder and the engine.
+// Package registry reads and tags images in a container registry, with
+// Docker's credentials. Pushing them is left to the builder.
 package registry
 
 import (

@@ -33,9 +33,12 @@ func describe(a pins.Artifact) (*spdx.Package, error) {
 	switch {
 	case a.Commit != "":
 		p.PackageChecksums = []common.Checksum{{Algorithm: common.SHA1, Value: a.Commit}}
-	case a.Role == pins.BaseImage:
+	case locator.Type == "oci":
 		p.PackageVersion, p.PrimaryPackagePurpose = cmp.Or(locator.Qualifiers.Map()["tag"], locator.Version), "CONTAINER"
 		p.PackageComment = "The base image's own packages are fixed by its digest, and are not listed."
+		if a.Role == pins.Beside {
+			p.PackageComment = "The " + a.Title + ". It runs beside the box, and is not in the box's image. Its own packages are fixed by its digest, and are not listed."
+		}
 	case locator.Type == "npm":
 		p.PackageName = a.File
 	case path.Ext(a.File) != "":
@@ -51,6 +54,8 @@ func relationships(a pins.Artifact, beside []pins.Artifact) []*spdx.Relationship
 		return []*spdx.Relationship{relate(id, common.TypeRelationshipBuildToolOf, imageID)}
 	case pins.BaseImage:
 		return []*spdx.Relationship{relate(imageID, common.TypeRelationshipDescendantOf, id)}
+	case pins.Beside:
+		return []*spdx.Relationship{relate(id, common.TypeRelationshipRuntimeDependencyOf, imageID)}
 	}
 	all := []*spdx.Relationship{relate(imageID, common.TypeRelationshipContains, id)}
 	for _, other := range beside {

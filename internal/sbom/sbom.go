@@ -45,7 +45,7 @@ func Write(w io.Writer, box pins.Box, imageRef string) error {
 		Relationships: []*spdx.Relationship{relate("DOCUMENT", common.TypeRelationshipDescribe, imageID)},
 	}
 	// The image holds no code of artifacts that are only listed, such as the stacks.
-	artifacts := slices.DeleteFunc(box.Artifacts(), func(a pins.Artifact) bool { return a.Role == pins.Listed || a.Role == pins.Beside })
+	artifacts := slices.DeleteFunc(box.Artifacts(), func(a pins.Artifact) bool { return a.Role == pins.Listed })
 	slices.SortFunc(artifacts, func(a, b pins.Artifact) int { return cmp.Compare(elementID(a.ID), elementID(b.ID)) })
 	for _, a := range artifacts {
 		p, err := describe(a)

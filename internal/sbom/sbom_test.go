@@ -2,6 +2,7 @@ package sbom_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -86,4 +87,30 @@ func TestOtherBoxes(t *testing.T) {
 	assert.ErrorContains(t, sbom.Write(io.Discard, box, "x"), "opencode-linux-x64 has no hash")
 	box.Debs = nil
 	assert.ErrorContains(t, sbom.Write(io.Discard, box, "x"), "not resolved")
+}
+
+func TestServiceImagesRunBesideTheBox(t *testing.T) {
+	box, hash := realBox(t), strings.Repeat("ab", 32)
+	box.ServiceImages = []pins.ServiceImage{
+		{Name: "my_db", Ref: "postgres:17", Digest: "sha256:" + hash},
+		{Name: "search", Ref: "registry.example:5000/team/search@sha256:" + hash, Digest: "sha256:" + hash},
+	}
+	text, doc, hashes := write(t, box)
+	for name, qualifiers := range map[string]map[string]string{
+		"postgres": {"repository_url": "docker.io/library/postgres", "tag": "17"},
+		"search":   {"repository_url": "registry.example:5000/team/search"},
+	} {
+		assert.Equal(t, hash, hashes[purl.New("oci", "", name, "sha256:"+hash, qualifiers).String()], name)
+	}
+	var related []string
+	for _, r := range doc.Relationships {
+		if line := fmt.Sprint(r.RefA.ElementRefID, " ", r.Relationship, " ", r.RefB.ElementRefID); strings.Contains(line, "serviceX3A") {
+			related = append(related, line)
+		}
+	}
+	assert.Equal(t, []string{"serviceX3AmyX5Fdb RUNTIME_DEPENDENCY_OF image", "serviceX3Asearch RUNTIME_DEPENDENCY_OF image"}, related)
+
+	slices.Reverse(box.ServiceImages)
+	again, _, _ := write(t, box)
+	assert.Equal(t, text, again)
 }

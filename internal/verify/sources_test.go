@@ -30,6 +30,7 @@ import (
 	"boxbuild/internal/fetch/records"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/kind/apt/apttest"
+	"boxbuild/internal/serviceimage/serviceimagetest"
 	"boxbuild/pins"
 )
 
@@ -281,7 +282,7 @@ func TestUpstream(t *testing.T) {
 	s := a.Sources()
 	s.PyPI.URL, s.NPM.URL = closed.URL, closed.URL
 
-	got, err := Upstream(t.Context(), newVerifier(t, s).Fetcher, inputsOf(box))
+	got, err := Upstream(t.Context(), newVerifier(t, s).Fetcher, inputsOf(box), pins.AMD64)
 	require.NoError(t, err)
 	assert.Equal(t, 1, got.Served)
 	assert.Equal(t, []string{"apt gone", "apt swapped"}, named(got.Differences))
@@ -290,4 +291,21 @@ func TestUpstream(t *testing.T) {
 		unreachable = append(unreachable, u.Pin)
 	}
 	assert.ElementsMatch(t, []string{"pip", "OPENCODE_VERSION", "HARNESS_REF"}, unreachable)
+}
+
+func TestUpstreamAsksTheRegistriesOfServices(t *testing.T) {
+	serving, closed := serviceimagetest.Start(t), serviceimagetest.Start(t)
+	image := func() v1.Image { return serviceimagetest.Image(t, pins.AMD64, v1.Config{}) }
+	lost := image()
+	box := pins.Box{ServiceImages: []pins.ServiceImage{serving.Push("fine", image()), serving.Push("lost", lost), closed.Push("closed", image())}}
+	serving.Answer(serviceimagetest.Parts(t, lost)[2], http.StatusNotFound, "")
+	closed.Close()
+
+	inputs := slices.DeleteFunc(inputsOf(box), func(in fetch.Input) bool { return in.Kind != pins.KindService })
+	got, err := Upstream(t.Context(), newVerifier(t, sources.Sources{}).Fetcher, inputs, pins.AMD64)
+	require.NoError(t, err)
+	assert.Equal(t, 1, got.Served)
+	assert.Equal(t, []string{"service lost"}, named(got.Differences))
+	require.Len(t, got.Unreachable, 1)
+	assert.Equal(t, "closed", got.Unreachable[0].Pin)
 }

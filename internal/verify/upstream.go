@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/serviceimage"
 	"boxbuild/pins"
 )
 
@@ -23,14 +24,21 @@ type Availability struct {
 	Unreachable []Unreachable
 }
 
-// Upstream downloads each input that has a source again, bypassing the cache.
-func Upstream(ctx context.Context, fetcher *fetch.Fetcher, inputs []fetch.Input) (*Availability, error) {
+// Upstream downloads each input that has a source again, bypassing the cache. The
+// platform chooses among the images of a service.
+func Upstream(ctx context.Context, fetcher *fetch.Fetcher, inputs []fetch.Input, platform pins.Platform) (*Availability, error) {
 	seen := map[string]bool{"": true}
 	inputs = slices.DeleteFunc(slices.Clone(inputs), func(in fetch.Input) bool {
-		skip := seen[in.Hash()] || in.Role == pins.BaseImage || in.Role == pins.Beside || in.Read != nil && in.Probe == nil
+		skip := seen[in.Hash()] || in.Role == pins.BaseImage || in.Read != nil && in.Probe == nil
 		seen[in.Hash()] = true
 		return skip
 	})
+	for i, in := range inputs {
+		if in.Role == pins.Beside {
+			s := pins.ServiceImage{Name: in.Name, Ref: in.Version, Digest: "sha256:" + in.SHA256}
+			inputs[i].Probe = func(ctx context.Context, f *fetch.Fetcher) error { return serviceimage.Probe(ctx, f, s, platform) }
+		}
+	}
 	findings, err := fetcher.Upstream(ctx, inputs)
 	if err != nil {
 		return nil, err

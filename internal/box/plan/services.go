@@ -45,6 +45,8 @@ type Service struct {
 	service.Service
 	// Stop is the number on Linux of the signal that ends it cleanly.
 	Stop int `json:"stop"`
+	// ImageID is set if the engine knows Image only by its ID, as after a load from the cache.
+	ImageID string `json:"imageId,omitempty"`
 }
 
 // KeepsData is false for another image that has no folder which lasts.
@@ -53,7 +55,7 @@ func (s Service) KeepsData() bool { return s.Image == "" || s.Data != "" }
 // NewService completes a service. image is the configuration of its own image, if it has one.
 func NewService(name string, s service.Service, image ocispec.ImageConfig) (Service, error) {
 	if s.Image == "" {
-		return Service{s, SignalNumber(service.Presets[s.Preset].StopSignal)}, nil
+		return Service{Service: s, Stop: SignalNumber(service.Presets[s.Preset].StopSignal)}, nil
 	}
 	volumes := slices.Sorted(maps.Keys(image.Volumes))
 	if s.Data == "" && len(volumes) > 1 {
@@ -62,7 +64,7 @@ func NewService(name string, s service.Service, image ocispec.ImageConfig) (Serv
 	if s.Data == "" && len(volumes) == 1 {
 		s.Data = volumes[0]
 	}
-	return Service{s, SignalNumber(image.StopSignal)}, nil
+	return Service{Service: s, Stop: SignalNumber(image.StopSignal)}, nil
 }
 
 // linuxSignals are those that servers stop at. macOS numbers some differently.
@@ -103,7 +105,7 @@ func (p *Plan) Server(name string) Container {
 
 func (p *Plan) imageServer(name string) Container {
 	s := p.Services.All[name]
-	c := p.beside(s.Image)
+	c := p.beside(cmp.Or(s.ImageID, s.Image))
 	c.Command, c.Env = s.Args, Environ(s.Env)
 	// Servers keep sockets and pid files there. A volume would have the image's owner.
 	c.Tmpfs = map[string]string{"/run": "rw,nosuid,nodev,size=16m,mode=1777"}

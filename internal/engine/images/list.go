@@ -32,7 +32,7 @@ func (i Image) loading() bool { return strings.HasPrefix(i.Ref, loadingPrefix) }
 // List returns the tags that boxbuild made, newest first. The names that users
 // gave with --tag are theirs, and are left out.
 func (s *Store) List(ctx context.Context) ([]Image, error) {
-	listed, err := s.Engine.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("label", "boxbuild.box")})
+	listed, err := s.Engine.ImageList(ctx, client.ImageListOptions{Filters: client.Filters{}.Add("reference", Repository+":*")})
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the images of the engine at %s: %w", s.Engine.Host(), err)
 	}
@@ -41,7 +41,9 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 		for _, ref := range summary.RepoTags {
 			// Podman spells the registry out.
 			ref = strings.TrimPrefix(strings.TrimPrefix(ref, implied), "localhost/")
-			if !IsOwnRef(ref) {
+			// A service's image has no label of ours.
+			labelled := summary.Labels["boxbuild.box"] != ""
+			if !IsOwnRef(ref) || !labelled && !strings.HasPrefix(ref, servicePrefix) && !strings.HasPrefix(ref, loadingPrefix) {
 				continue
 			}
 			found, err := s.Find(ctx, ref)

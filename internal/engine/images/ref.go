@@ -1,6 +1,7 @@
 package images
 
 import (
+	"fmt"
 	"regexp"
 
 	"github.com/opencontainers/go-digest"
@@ -13,6 +14,11 @@ func Ref(box string, drifted bool, recipe digest.Digest) string {
 		box += "-drifted"
 	}
 	return Repository + ":" + box + "-" + recipe.Encoded()[:16]
+}
+
+// ServiceRef is the tag of a service's image that was loaded from the cache, for its locked digest.
+func ServiceRef(locked digest.Digest) string {
+	return fmt.Sprintf("%s%.16s", servicePrefix, locked.Encoded())
 }
 
 var ownRef = regexp.MustCompile(`^` + Repository + `:[a-z0-9.-]+-[0-9a-f]{16}$`)

@@ -12,6 +12,7 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/opencontainers/go-digest"
 
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 )
 
@@ -20,6 +21,7 @@ const Repository = "boxbuild"
 
 const (
 	loadingPrefix = Repository + ":loading-"
+	servicePrefix = Repository + ":service-"
 	// implied is the prefix that engines assume for a name without a slash.
 	implied = "docker.io/library/"
 )
@@ -42,6 +44,8 @@ type Found struct {
 	// ID is the config's digest, except in a containerd store.
 	ID      digest.Digest
 	DiffIDs []digest.Digest
+	// Platform is like "linux/amd64".
+	Platform string
 	// Tagged is when the image last got a tag, or zero if the engine does not say.
 	Tagged time.Time
 }
@@ -56,6 +60,7 @@ func (s *Store) Find(ctx context.Context, ref string) (*Found, error) {
 		return nil, fmt.Errorf("cannot look for the image %s in the engine at %s: %w", ref, s.Engine.Host(), err)
 	}
 	found := &Found{ID: digest.Digest("sha256:" + strings.TrimPrefix(image.ID, "sha256:")), Tagged: image.Metadata.LastTagTime}
+	found.Platform = image.Os + "/" + image.Architecture
 	for _, layer := range image.RootFS.Layers {
 		found.DiffIDs = append(found.DiffIDs, digest.Digest(layer))
 	}
@@ -83,9 +88,30 @@ func (s *Store) Untag(ctx context.Context, ref string) {
 // Remove drops a name, and the image with its last one. The engine refuses
 // that while a container uses the image.
 func (s *Store) Remove(ctx context.Context, ref string) error {
+	if strings.HasPrefix(ref, servicePrefix) {
+		if err := s.checkUnplanned(ctx, ref); err != nil {
+			return err
+		}
+	}
 	_, err := s.Engine.ImageRemove(ctx, ref, client.ImageRemoveOptions{})
 	if errdefs.IsNotFound(err) {
 		return nil
+	}
+	return err
+}
+
+// checkUnplanned refuses an image that a box's plan names by its ID. The engine cannot know
+// that a stopped sandbox needs it, since the containers of its services are gone.
+func (s *Store) checkUnplanned(ctx context.Context, ref string) error {
+	found, err := s.Find(ctx, ref)
+	if found == nil {
+		return err
+	}
+	boxes, err := s.Engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", plan.Label)})
+	for _, box := range boxes.Items {
+		if strings.Contains(box.Labels[plan.Label], found.ID.String()) {
+			return errdefs.ErrConflict.WithMessage("a box has it as the image of a service")
+		}
 	}
 	return err
 }

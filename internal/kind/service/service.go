@@ -1,5 +1,5 @@
-// Package service is the kind of pin for the images of services. The engine pulls
-// them, and nothing of them is in the box's image.
+// Package service is the kind of pin for the images of services. Nothing of them
+// is in the box's image. Package serviceimage fetches them.
 package service
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/opencontainers/go-digest"
@@ -19,7 +20,7 @@ import (
 
 // Kind is a service's image.
 var Kind = kind.Kind{
-	Name: pins.KindService, Validate: validate, Requests: requests, Check: check, Resolve: resolve,
+	Name: pins.KindService, Validate: validate, Requests: requests, Check: check, CheckBoxes: checkBoxes, Resolve: resolve,
 	Input:    func(a pins.Artifact) fetch.Input { return fetch.Input{Artifact: a} },
 	Identify: kind.NoData("the lock does not say what an image holds"),
 }
@@ -41,10 +42,11 @@ func requests(d pins.Declaration) (all []kind.Request) {
 	return all
 }
 
-// locked finds the pin for a declared image.
+// locked finds the pin for a declared image. A digest in the declaration must be the pin's.
 func locked(box pins.Box, service, ref string) (pins.ServiceImage, bool) {
+	_, declared, _ := strings.Cut(ref, "@sha256:")
 	for _, s := range box.ServiceImages {
-		if s.Name == service && s.Ref == ref && digest.Digest(s.Digest).Validate() == nil {
+		if s.Name == service && s.Ref == ref && digest.Digest(s.Digest).Validate() == nil && strings.HasPrefix(s.Digest, "sha256:"+declared) {
 			return s, true
 		}
 	}
@@ -60,6 +62,18 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	for _, s := range box.ServiceImages {
 		if d.ServiceImages[s.Name] == "" {
 			problems.Add(s.Name, "", s.Ref)
+		}
+	}
+	return problems
+}
+
+// checkBoxes wants one digest for all platforms, because a run takes the first box's.
+func checkBoxes(boxes []pins.Box) (problems kind.Problems) {
+	for _, box := range boxes {
+		for _, s := range box.ServiceImages {
+			if first, found := locked(boxes[0], s.Name, s.Ref); found && first != s {
+				problems.Add(s.Name, first.Digest, s.Digest+" on "+box.Target())
+			}
 		}
 	}
 	return problems

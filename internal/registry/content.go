@@ -1,0 +1,57 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/opencontainers/go-digest"
+)
+
+// ErrMismatch is the error for content that does not have the digest by which it was asked for.
+var ErrMismatch = errors.New("the registry served other content")
+
+// Manifest opens a manifest or an index.
+func (r *Repository) Manifest(ctx context.Context, d digest.Digest) (io.ReadCloser, error) {
+	found, err := r.get(ctx, d.String())
+	if err != nil {
+		return nil, mismatch(err, d)
+	}
+	return io.NopCloser(bytes.NewReader(found.Manifest)), nil
+}
+
+// Blob opens a layer or a configuration. It asks only this repository, whatever
+// other address a manifest gives.
+func (r *Repository) Blob(ctx context.Context, d digest.Digest) (io.ReadCloser, error) {
+	layer, err := remote.Layer(r.name.Digest(d.String()), r.with(ctx)...)
+	if err != nil {
+		return nil, err
+	}
+	content, err := layer.Compressed()
+	if err != nil {
+		return nil, missing(err)
+	}
+	return blob{content, d}, nil
+}
+
+type blob struct {
+	io.ReadCloser
+	digest digest.Digest
+}
+
+func (b blob) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	return n, mismatch(err, b.digest)
+}
+
+// mismatch goes by the text, since the library exports no type for these two errors.
+func mismatch(err error, d digest.Digest) error {
+	if err != nil && (strings.HasPrefix(err.Error(), "manifest digest: ") || strings.HasPrefix(err.Error(), "error verifying ")) {
+		return fmt.Errorf("%w for %s", ErrMismatch, d)
+	}
+	return err
+}

@@ -149,11 +149,23 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		assert.Equal(t, "bug@1.0.1 calm@1.1.0 mid@1.1.0 bug@2.0.1 part@1.0.0 tool@1.1.0", releases(moved))
 
 		for fix, reason := range map[string]string{
-			"bgu@1.0.1": "the box has no npm package @team/bgu", "bug@1.1": "needs a whole version",
+			"bgu@1.0.1": "the lock has no npm package @team/bgu", "bug@1.1": "needs a whole version",
 			"one@3.0.0": "no release of the npm package @team/one at or above 3.0.0",
 		} {
 			_, err := b.resolveNPM(ResolveOptions{From: fixed.Lock, Fixes: fixes(fix)}, declared...)
 			assert.ErrorContains(t, err, reason)
 		}
+	})
+
+	t.Run("shrinkwrap", func(t *testing.T) {
+		team.release(aged, "held@1.0.0")
+		team.release(aged, "held@1.0.1")
+		team.publish(`{"name": "@team/wrapped", "version": "1.0.0", "_hasShrinkwrap": true, "dependencies": {"@team/held": "^1"}}`, "npm-shrinkwrap.json",
+			`{"lockfileVersion": 3, "packages": {"": {"dependencies": {"@team/held": "^1"}}, "node_modules/@team/held": {"version": "1.0.0"}}}`)
+		before, err := b.resolveNPM(ResolveOptions{From: first.Lock}, "@team/wrapped@1")
+		require.NoError(t, err)
+		require.Equal(t, "wrapped@1.0.0 held@1.0.0", releases(before))
+		_, err = b.resolveNPM(ResolveOptions{From: before.Lock, Fixes: fixes("held@1.0.1")}, "@team/wrapped@1")
+		assert.ErrorContains(t, err, "the shrinkwrap of @team/wrapped@1.0.0 has @team/held@1.0.0")
 	})
 }

@@ -17,7 +17,8 @@ type answer struct {
 	warnings string
 	// byID has the picks of each release.
 	byID map[string][]pick
-	// parents has each folder that some platform installs, with those that depend on it.
+	// parents has each folder that some platform installs, with those that depend on it. The tool has
+	// none, even if its plugins name it as a peer.
 	parents map[string][]string
 }
 
@@ -32,12 +33,12 @@ func (a *answer) index(s spec) {
 	for _, platform := range pins.Platforms() {
 		// A platform that cannot have the tool gets its gap later.
 		tool, err := a.tree.forPlatform(platform, s)
-		if _, known := a.parents[modules+s.name]; err == nil && !known {
+		if err == nil {
 			a.parents[modules+s.name] = nil
 		}
 		for _, p := range tool.Packages {
 			for _, child := range p.Requires {
-				if parents := a.parents[modules+child]; !slices.Contains(parents, modules+p.Path) {
+				if parents := a.parents[modules+child]; child != s.name && !slices.Contains(parents, modules+p.Path) {
 					a.parents[modules+child] = append(parents, modules+p.Path)
 				}
 			}

@@ -94,7 +94,7 @@ func (l *locker) checkFixesApply() error {
 	}
 	for _, f := range l.Fixes {
 		if !known[f.Name] {
-			return kind.Invalidf("cannot take the fix %s: the box has no npm package %s; check the name", f, f.Name)
+			return kind.Invalidf("cannot take the fix %s: the lock has no npm package %s; check the name", f, f.Name)
 		}
 	}
 	return nil
@@ -107,6 +107,15 @@ func (a *answer) unfixed(f fixes, r *rules) []string {
 		// A release that was raised may have stopped at the lowest of its fixes.
 		return f.above(name, version) == nil || r.Raise[a.tree.id(folder)] == nil && f.inSeries(name, version) && a.is(folder, func(p pick) bool { return p.Raised })
 	})
+}
+
+// warnOfBundled names the copies that lack a fix, but are no pins of their own.
+func (l *locker) warnOfBundled(s spec, t tree) {
+	for _, folder := range slices.Sorted(maps.Keys(t)) {
+		if t[folder].InBundle && l.fixes.above(t.name(folder), t[folder].Version) != nil {
+			l.Warnf("npm:%s still has %.100s, which is bundled in another package's tarball, where no fix can replace it", s.name, t.id(folder))
+		}
+	}
 }
 
 func forbidsFix(p pick) bool { return p.ForbidsFix }
@@ -146,13 +155,13 @@ next:
 				continue next
 			}
 		}
-		return blame(s.name, fmt.Errorf("cannot take the fix %s, so nothing was changed: %s", fix, a.whyUnfixed(s, folder, fix)))
+		return blame(s.name, fmt.Errorf("cannot take the fix %s, so nothing was changed: %s", fix, a.whyUnfixed(s, folder, fix, r)))
 	}
 	return nil
 }
 
 // whyUnfixed names what holds a folder below its fix, and the ways out.
-func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix) string {
+func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix, r *rules) string {
 	if folder == modules+s.name {
 		return fmt.Sprintf("it is declared as %s, which leaves that release out; declare it as %s", s.text, s.withVersion("^"+fix.Version))
 	}
@@ -169,8 +178,9 @@ func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix) string {
 			}
 		}
 	}
-	if series(a.tree[folder].Version) != series(fix.Version) {
-		ways = append(ways, fmt.Sprintf("to leave this copy and fix the others, add --fix npm:%s", a.tree.id(folder)))
+	hasOther := slices.ContainsFunc(slices.Concat(r.Locked[fix.Name], r.Elsewhere[fix.Name]), func(v string) bool { return series(v) == series(fix.Version) })
+	if hasOther && series(a.tree[folder].Version) != series(fix.Version) {
+		ways = append(ways, fmt.Sprintf("to fix only the other copies, add --fix npm:%s", a.tree.id(folder)))
 	}
 	return text.Clean(fmt.Sprintf("%.300s, and %s allows no release without that; %s", cause, s.text, strings.Join(ways, "; ")))
 }

@@ -37,6 +37,7 @@ func (l *locker) settle(ctx context.Context, s spec, r *rules) (tree, error) {
 			l.Warnf("npm:%s is held back: %s", s.name, passedOver)
 		}
 		l.reportAges(s, a)
+		l.warnOfBundled(s, a.tree)
 		for _, m := range unsupportedEngine.FindAllStringSubmatch(a.warnings, 3) {
 			l.Warnf("the npm package %.100s asks for %.100s, which the box does not have; declare a conda nodejs that fits", m[1], m[2])
 		}

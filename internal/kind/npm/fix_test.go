@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/pins"
 )
 
 func TestEachCopyGoesToTheLowestFixAboveIt(t *testing.T) {
@@ -17,6 +19,12 @@ func TestEachCopyGoesToTheLowestFixAboveIt(t *testing.T) {
 		assert.Equal(t, lacking, f.above("a", version), version)
 	}
 	assert.Nil(t, f.above("b", "1.0.0"))
+}
+
+func TestAnAuditsFixLeavesEarlierMajorsAlone(t *testing.T) {
+	locked := []string{"9.0.1", "3.1.5", "5.0.1", "3.1.2", "5.0.0"}
+	assert.Equal(t, []string{"--fix", "npm:a@5.1.7", "--fix", "npm:a@3.1.2"}, fixArguments(pins.Artifact{Name: "a", Version: "5.0.1"}, locked)("5.1.7"))
+	assert.Equal(t, []string{"--fix", "npm:a@3.1.3"}, fixArguments(pins.Artifact{Name: "a", Version: "3.1.2"}, locked)("3.1.3"))
 }
 
 func TestFirstFixed(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/kind"
 	"boxbuild/pins"
 )
 
@@ -45,4 +46,14 @@ func TestAnExactVersionIsRewrittenInItsOwnForm(t *testing.T) {
 			assert.Equal(t, rewritten, s.withVersion("2.0.0"))
 		}
 	}
+}
+
+func TestABundledCopyThatLacksAFixIsNamed(t *testing.T) {
+	a, err := parseOutput(tool, []byte(output))
+	require.NoError(t, err)
+	l := &locker{Job: &kind.Job{}, fixes: fixes{"inside": {"1.0.1"}}}
+	assert.Empty(t, a.unfixed(l.fixes, l.rulesFor(tool)))
+	l.warnOfBundled(tool, a.tree)
+	require.Len(t, l.Warnings, 1)
+	assert.Contains(t, l.Warnings[0], "npm:tool still has inside@1.0.0")
 }

@@ -282,6 +282,7 @@ func TestAServiceFromAnImageIsLockedByDigest(t *testing.T) {
 	p.must("pins", "update")
 	assert.Regexp(t, `service +counter .*`+regexp.QuoteMeta(ref+"@"+first), p.must("pins", "list", "service"))
 	assert.Equal(t, "old mine, after 0 clean stops", ask())
+	assert.Regexp(t, `services +ok .*counter in the engine`, p.must("verify-pins", "--offline"))
 
 	assert.Contains(t, p.must("pins", "update", "service"), second)
 	p.outliveBoxbuild(func() {})

@@ -44,6 +44,8 @@ type record struct {
 		Severity   any            `json:"severity"`
 		Weaknesses jsontext.Value `json:"cwe_ids"`
 	} `json:"database_specific"`
+	// Listed is set in an answer of OSV's API, whose records must not be taken for none.
+	Listed jsontext.Value `json:"vulns"`
 }
 
 type score struct {
@@ -70,10 +72,15 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 func parseRecord(data []byte) (*record, error) {
 	var r record
 	err := json.Unmarshal(data, &r, lenient)
-	if err == nil && r.ID == "" && len(r.Affected) > 0 {
-		err = errors.New("it has no id")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(r.Listed) > 0:
+		return nil, errors.New("it is a list, and each record needs a file of its own")
+	case r.ID == "" && len(r.Affected) > 0:
+		return nil, errors.New("it has no id")
 	}
-	return &r, err
+	return &r, nil
 }
 
 // An advisory is what one record says of one package. The cache keeps these, so

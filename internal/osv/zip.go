@@ -52,7 +52,7 @@ func readZip(ctx context.Context, file *os.File, visit func(*record) error) erro
 
 	var unpacked uint64
 	for _, member := range archive.File {
-		switch unpacked += min(member.UncompressedSize64, maxUnpacked); {
+		switch unpacked += min(member.UncompressedSize64, maxUnpacked+1); {
 		case isZip(member.Name):
 			return fmt.Errorf("%.200q is a zip in a zip, which is not read: unpack the outer one", member.Name)
 		case isRecord(member.Name) && member.UncompressedSize64 > maxRecord:

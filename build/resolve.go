@@ -45,6 +45,7 @@ type ResolveOptions struct {
 	Move []pins.Kind
 	// OnBase names boxes on a base image whose .debs are to be locked. That
 	// needs the base's registry and the snapshot archive, so it is never implied.
+	// If Move has apt, their bases and snapshots move forward.
 	OnBase []string
 	// MinAge is how old a Python, npm or conda release, or an agent, must be to be
 	// taken. Zero means [DefaultMinAge], and [AnyAge] takes the newest.

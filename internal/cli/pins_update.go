@@ -71,7 +71,7 @@ It must then be that checkout's own binary, which 'make pins' compiles and runs.
 	flags.StringArrayVar(&o.fixes, "fix", nil, "lock `KIND:NAME@VERSION` or later, however new it is (repeatable, or with commas)")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "only show what is newer: of the named kinds, or else of all")
 	flags.StringVar(&o.checkout, "dir", "", "the pins `FOLDER` to write (default: that of the checkout around the current folder)")
-	flags.StringSliceVar(&o.OnBase, "box", nil, "also lock the .debs of the box `NAME`, which needs its base image and its snapshot archive")
+	flags.StringSliceVar(&o.OnBase, "box", nil, "also lock the .debs of the box `NAME`, which needs its base image and its snapshot archive; with apt, move those two forward")
 	flags.BoolVar(&o.json, "json", false, "print the changes as JSON")
 	completeWith(cmd, "box", "ubuntu-24.04")
 	return cmd

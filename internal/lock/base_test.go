@@ -1,9 +1,13 @@
 package lock
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/kind/apt"
 	"boxbuild/internal/kind/apt/apttest"
 	"boxbuild/pins"
 )
@@ -103,6 +108,49 @@ func TestABoxOnABaseImage(t *testing.T) {
 	server.Close()
 	assert.Contains(t, w.refused(Options{OnBase: []string{ubuntu}}), "cannot read the base image")
 }
+
+func TestAMoveTakesTheNewestBaseAndSnapshot(t *testing.T) {
+	w := newWorld(t, apttest.Options{})
+	w.useArchive(apttest.New(t, apttest.Options{Ubuntu: true}, debs("1")...))
+	installed := func(version string) map[string][]apttest.Package {
+		libc := []apttest.Package{{Name: "libc6", Version: version + "+b1", Fields: map[string]string{"Source": "glibc (" + version + ")"}}}
+		return map[string][]apttest.Package{"amd64": libc, "arm64": libc}
+	}
+	_, base := pushBase(t, installed("1"))
+	const snapshot = "20250102T000000Z"
+	w.Declared.Boxes = map[string]pins.Distribution{ubuntu: {Python: "3.12", Glibc: "2.39", Base: base, Snapshot: snapshot}}
+	w.start()
+	declaration := filepath.Join(w.Dir, "declaration.go")
+	require.NoError(t, os.WriteFile(declaration, fmt.Appendf([]byte(w.onDisk()["declaration.go"]), "var box = Distribution{Base: %q, Snapshot: %q}\n", base, snapshot), 0o644))
+	w.compile()
+	w.update(Options{OnBase: []string{ubuntu}})
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	audited := func() (packages []string) {
+		box := w.Lock.Boxes[0]
+		debs := slices.DeleteFunc(box.Artifacts(), func(a pins.Artifact) bool { return a.Kind != pins.KindApt })
+		subjects, err := apt.Kind.Identify(t.Context(), w.env, w.Lock.Declaration, box, debs)
+		require.NoError(t, err)
+		for _, s := range subjects {
+			packages = append(packages, fmt.Sprint(s.Package.Ecosystem, " ", s.Package.Name, " ", s.Package.Version))
+			assert.Equal(t, []string{"apt", "--box", ubuntu}, s.Fix("2"))
+		}
+		return packages
+	}
+	assert.Equal(t, []string{"Ubuntu:24.04 glibc 1", "Ubuntu:24.04 git 1", "Ubuntu:24.04 python3 1.0"}, audited())
+
+	w.archive.Publish(debs("2")...)
+	tag, _, _ := strings.Cut(base, "@")
+	_, newer := pushBase(t, installed("2"))
+	require.NoError(t, crane.Copy(newer, tag))
+	w.update(Options{Move: []pins.Kind{pins.KindApt}, OnBase: []string{ubuntu}})
+	assert.Equal(t, []string{"Ubuntu:24.04 glibc 2", "Ubuntu:24.04 git 2", "Ubuntu:24.04 python3 1.0"}, audited())
+	moved := w.Lock.Declaration.Boxes[ubuntu]
+	assert.Greater(t, moved.Snapshot, "2026")
+	assert.Contains(t, w.onDisk()["declaration.go"], fmt.Sprintf("{Base: %q, Snapshot: %q}", moved.Base, moved.Snapshot))
+	assert.Equal(t, digestOf(newer), digestOf(moved.Base))
+}
+
+func digestOf(image string) string { return image[strings.Index(image, "@"):] }
 
 func TestABaseThatIsNoDebian(t *testing.T) {
 	w := newWorld(t, apttest.Options{})

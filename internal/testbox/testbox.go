@@ -29,7 +29,8 @@ func Main(m *testing.M) {
 		err = os.Chmod(scratch, 0o755)
 	}
 	for key, value := range map[string]string{
-		// Tests reach neither GitHub nor a snapshot archive.
+		// Tests reach neither GitHub, a snapshot archive nor OSV.
+		"BOXBUILD_OSV_URL":      "http://127.0.0.1:0",
 		"BOXBUILD_HARNESS":      "starter",
 		"BOXBUILD_APT_SNAPSHOT": "off",
 		"XDG_STATE_HOME":        filepath.Join(scratch, "state"),

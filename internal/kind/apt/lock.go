@@ -13,6 +13,13 @@ import (
 )
 
 func resolveLock(ctx context.Context, j *kind.Job) error {
+	if j.Move {
+		for _, name := range j.OnBase {
+			if err := moveBase(ctx, j, name); err != nil {
+				return err
+			}
+		}
+	}
 	// Reading an index is nearly all of the work, so the boxes do it side by side.
 	resolutions := make([]*resolution, len(j.Next.Boxes))
 	var wg sync.WaitGroup

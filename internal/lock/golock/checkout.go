@@ -128,6 +128,11 @@ func (c Checkout) updatedDeclaration(d pins.Declaration) (source []byte, err err
 	if err == nil && d.Harness != c.Declared.Harness {
 		source, err = setConstant(source, "harnessRef", string(d.Harness))
 	}
+	for name, was := range c.Declared.Boxes {
+		if now := d.Boxes[name]; err == nil && (now.Base != was.Base || now.Snapshot != was.Snapshot) {
+			source, err = setBase(source, was, now)
+		}
+	}
 	for _, change := range rewritten(c.Declared, d) {
 		if err == nil {
 			source, err = setVersion(source, change[0], change[1].Version)
@@ -163,6 +168,24 @@ func setVersion(source []byte, r pins.Requirement, version string) ([]byte, erro
 		}
 		return nil
 	})
+}
+
+// setBase changes the first literal that has a box's base and snapshot.
+func setBase(source []byte, was, now pins.Distribution) ([]byte, error) {
+	find := func(snapshot, field, value string) func(ast.Node) ast.Expr {
+		return func(node ast.Node) ast.Expr {
+			if literal, ok := node.(*ast.CompositeLit); ok && fieldOf(literal, "Base", was.Base) != nil && fieldOf(literal, "Snapshot", snapshot) != nil {
+				return fieldOf(literal, field, value)
+			}
+			return nil
+		}
+	}
+	lack := fmt.Sprintf("no {Base: %q, Snapshot: %q}", was.Base, was.Snapshot)
+	source, err := setString(source, now.Snapshot, lack, find(was.Snapshot, "Snapshot", was.Snapshot))
+	if err != nil {
+		return nil, err
+	}
+	return setString(source, now.Base, lack, find(now.Snapshot, "Base", was.Base))
 }
 
 // fieldOf returns the value of a literal's field, if it is this string.

@@ -1,6 +1,7 @@
 package projectfile
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -14,25 +15,17 @@ type Audit struct {
 
 // Exception is a table of [audit.exceptions].
 type Exception struct {
-	Reason  string `toml:"reason" example:"\"the box never parses XML\"" doc:"Why the finding does no harm here."`
-	Until   Date   `toml:"until" example:"\"2027-03-31\"" doc:"The last day on which the exception holds."`
+	Reason string `toml:"reason" example:"\"the box never parses XML\"" doc:"Why the finding does no harm here."`
+	// Until is TOML's own kind of date, or a string.
+	Until   any    `toml:"until" jsonschema:"type=string" example:"\"2027-03-31\"" doc:"The last day on which the exception holds."`
 	Package string `toml:"package" example:"\"libxml2\"" doc:"The one package that it is for. The default is any."`
-}
-
-// A Date is written with quotes, or as TOML's own kind of value.
-type Date string
-
-// UnmarshalText reads both.
-func (d *Date) UnmarshalText(date []byte) error {
-	*d = Date(date)
-	return nil
 }
 
 // AuditExceptions returns the exceptions, sorted by ID.
 func (p *Project) AuditExceptions() (exceptions []build.Exception) {
 	for _, id := range slices.Sorted(maps.Keys(p.Audit.Exceptions)) {
 		e := p.Audit.Exceptions[id]
-		exceptions = append(exceptions, build.Exception{ID: id, Package: e.Package, Reason: e.Reason, Until: string(e.Until)})
+		exceptions = append(exceptions, build.Exception{ID: id, Package: e.Package, Reason: e.Reason, Until: fmt.Sprint(e.Until)})
 	}
 	return exceptions
 }

@@ -1,0 +1,39 @@
+package apt
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"boxbuild/internal/kind"
+	"boxbuild/internal/registry"
+)
+
+// moveBase takes the image that a base's tag names now, and the newest snapshot that
+// no longer changes. Those two decide all of the box's packages.
+func moveBase(ctx context.Context, j *kind.Job, name string) error {
+	system := j.Next.Declaration.Boxes[name]
+	if system.Base == "" {
+		return nil
+	}
+	image, _, _ := strings.Cut(system.Base, "@")
+	// A base that has only a digest has nothing to follow.
+	if named, err := reference.ParseNormalizedNamed(image); err == nil && !reference.IsNameOnly(named) {
+		now, err := registry.Digest(ctx, image, j.Fetcher.Web().HTTP().Transport)
+		if err != nil {
+			return fmt.Errorf("cannot look for a newer base image %s: %w", image, err)
+		}
+		system.Base = image + "@" + now.String()
+	}
+	system.Snapshot = max(system.Snapshot, time.Now().UTC().Add(-snapshotLag).Truncate(time.Hour).Format(TimeLayout))
+	j.Next.Declaration.Boxes[name] = system
+	for i := range j.Next.Boxes {
+		if box := &j.Next.Boxes[i]; box.Name == name {
+			box.Base, box.Snapshot = system.Base, system.Snapshot
+		}
+	}
+	return nil
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/osv/osvtest"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/manual"
 	"boxbuild/internal/testbox/mockmodel"
@@ -69,6 +70,9 @@ func newReader(t *testing.T, page manual.Page) reader {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 		}
 	})
+	if strings.Contains(page.Text, "\nboxbuild audit") {
+		r.env = append(r.env, "BOXBUILD_OSV_URL="+osvtest.Serve(t).URL, "XDG_CACHE_HOME="+t.TempDir())
+	}
 	if !strings.Contains(page.Text, "opencode run") {
 		return r
 	}

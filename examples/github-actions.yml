@@ -7,7 +7,9 @@ on:
   push:
     branches: [main]
   schedule:
-    - cron: "17 5 * * 1" # a pin can be yanked while nobody commits
+    # A pin can be yanked, or found vulnerable, while nobody commits.
+    - cron: "17 5 * * 1"
+    - cron: "17 5 * * 0,2-6"
 
 permissions:
   contents: read
@@ -57,11 +59,17 @@ jobs:
           boxbuild run setup.sh project
           boxbuild run pytest -q
 
-      # This downloads every pin again, so it is not for each pull request.
+      # This downloads every pin again, so it is for Mondays only.
       - name: Ask the sources whether they still serve each pin
-        if: github.event_name == 'schedule'
+        if: github.event.schedule == '17 5 * * 1'
         working-directory: project
         run: boxbuild verify-pins --upstream
+
+      # A new record would fail pull requests that have nothing to do with it.
+      - name: Look for known vulnerabilities
+        if: github.event_name == 'schedule' && !cancelled()
+        working-directory: project
+        run: boxbuild audit --platform linux/amd64,linux/arm64
 
       - name: Push to the [image] registry of boxbuild.toml, with the SBOM
         if: github.event_name == 'push'

@@ -129,7 +129,7 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		wanted := ResolveOptions{From: before.Lock, Fixes: fixes("bug@1.0.1", "bug@2.0.1", "one@1.0.1")}
 		_, err = b.resolveNPM(wanted, declared...)
 		assert.ErrorContains(t, err, "cannot take the fix npm:@team/bug@2.0.1, so nothing was changed: @team/mid@1.0.0 needs @team/bug@2.0.0")
-		assert.ErrorContains(t, err, "add --fix npm:@team/tool@1.2.0")
+		assert.ErrorContains(t, err, "add the fix npm:@team/tool@1.2.0")
 
 		team.release(aged, "tool@1.1.0", "bug@^1", "mid@1.1.0", "calm@^1")
 		fixed, err := b.resolveNPM(wanted, declared...)

@@ -93,3 +93,24 @@ func TestATeamsPythonTools(t *testing.T) {
 	assert.Regexp(t, `(?s)^ruff 0\.9\.1\n7\..*no command of a dependency\nown$`, out)
 	p.must("verify-pins")
 }
+
+func TestAFixRewritesAnExactVersionAndKeepsTheApproval(t *testing.T) {
+	t.Parallel()
+	const file = "min-age = '1w'\r\n[packages]\r\npython = ['PyFlakes == 3.0.0'] # not 3.0.0 for long\r\n"
+	p := newLaptop(t, "boxbuild.toml", file)
+	p.must("trust")
+	p.must("pins", "update")
+
+	table := p.must("pins", "update", "--dry-run", "--fix", "python:pyflakes@3.0.1")
+	assert.Regexp(t, "^.*\n.*\n.*pyflakes.*`3.0.0` → `3.0.1`.*$", table, "and no other pin")
+	assert.Equal(t, file, p.read("boxbuild.toml"))
+	assert.Equal(t, table, p.must("pins", "update", "--fix", "python:pyflakes@3.0.1,python:pip@1"))
+	assert.Equal(t, "min-age = '1w'\r\n[packages]\r\npython = ['PyFlakes == 3.0.1'] # not 3.0.0 for long\r\n", p.read("boxbuild.toml"))
+	assert.Empty(t, p.must("pins", "update"))
+
+	for fix, want := range map[string]string{"apt:curl@9": "boxbuild pins update apt", "": "KIND:NAME@VERSION"} {
+		out := testbox.Run(t, p.command("pins", "update", "--fix", fix))
+		assert.Equal(t, 2, out.Code)
+		assert.Contains(t, out.Stderr, want)
+	}
+}

@@ -94,8 +94,10 @@ func Update(ctx context.Context, client *build.Client, opts Options, update Upda
 		if err != nil || update.Resolve.DryRun {
 			return nil, err
 		}
-		if file, err = file.WithVersionsOf(edit.Resolution.Lock.Declaration); err != nil {
-			return nil, err
+		if len(update.Resolve.Fixes) > 0 {
+			if file, err = file.WithVersionsOf(edit.Resolution.Lock.Declaration); err != nil {
+				return nil, err
+			}
 		}
 		return file.WithLock(edit.Resolution.Lock), nil
 	})

@@ -22,7 +22,7 @@ const manyFlags = 13
 
 // flagGroups serves every command that has many flags. The table of run settings says where its flags go.
 var flagGroups = []helpGroup{
-	withSettings(settings.Everyday, "workspace repo clone only tag push output", "agent harness no-cache tty stock all gone dry-run dir yes json help"),
+	withSettings(settings.Everyday, "workspace repo clone only tag push output", "agent harness no-cache tty stock fix all gone dry-run dir yes json help"),
 	{"In the cluster", "name secret pull-secret storage storage-class"},
 	{"Further checks", "rebuild upstream require-image"},
 	withSettings(settings.Isolation, "", "egress-log nats-url"),

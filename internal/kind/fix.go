@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,4 +55,18 @@ func CheckFix(f pins.Fix) error {
 		return Invalidf("%.40q in the fix for %s is not a version such as 2.6.0; give the lowest one that will do, with no range", f.Version, f.Name)
 	}
 	return nil
+}
+
+// FixCommand returns the command that takes the job's fixes, with more in addition or in their place.
+func (j *Job) FixCommand(more ...pins.Fix) string {
+	var fixes []string
+	for _, fix := range j.Fixes {
+		if !slices.ContainsFunc(more, func(other pins.Fix) bool { return other.Name == fix.Name }) {
+			fixes = append(fixes, fix.String())
+		}
+	}
+	for _, fix := range more {
+		fixes = append(fixes, fix.String())
+	}
+	return fmt.Sprintf("'boxbuild pins update --fix %s'", strings.Join(fixes, ","))
 }

@@ -200,7 +200,7 @@ func TestPythonFixes(t *testing.T) {
 		assert.Regexp(t, `(?s)lib to 2\.0 in the tool capped.*lib<2.*boxbuild remove python:capped`, w.refused(aged("lib@2.0")), "and not capped 0.1")
 		w.publish(young, "capped-2.0", "lib")
 		w.publish(young, "capped-3.0", "lib")
-		assert.Contains(t, w.refused(aged("lib@2.0")), "add --fix python:capped@2.0")
+		assert.Contains(t, w.refused(aged("lib@2.0")), "--fix python:lib@2.0,python:capped@2.0'")
 
 		r := w.update(aged("Lib@1.5", "lib@2.0", "capped@2"))
 		assert.ElementsMatch(t, []string{"capped 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "speed >2.0", "speed >2.0"}, rows(r.Changes))
@@ -225,8 +225,8 @@ func TestPythonFixes(t *testing.T) {
 			w.publish(seasoned, "app-"+version, "lib")
 		}
 		for fix, want := range map[string]string{
-			"lib@2":       "app==1.0 holds it back, and app 2.0 does not: add --fix python:app@2.0",
-			"lib@3":       "use --fix python:lib@3.1",
+			"lib@2":       "app==1.0 holds it back, and app 2.0 does not\nTo raise that too, run 'boxbuild pins update --fix python:lib@2,python:app@2.0'",
+			"lib@3":       "update --fix python:lib@3.1'",
 			"lib@4":       "the highest that it has is 3.1",
 			"app@4":       "the highest that it has is 3.0",
 			"lip@2":       "the box has no Python package lip",
@@ -247,6 +247,24 @@ func TestPythonFixes(t *testing.T) {
 		assert.Equal(t, []string{"app 1.0>2.0", "lib 1.0>2.1"}, rows(r.Changes))
 		assert.Equal(t, "app==2.0", r.Lock.Declaration.Tools[0].String())
 		assert.Equal(t, "app==1.0", w.Declared.Tools[0].String(), "the caller's declaration is left alone")
+	})
+
+	t.Run("lowers another package only if it must", func(t *testing.T) {
+		w := pythonWorld(t)
+		w.publish(seasoned, "lib-1.0")
+		w.publish(seasoned, "lib-2.0")
+		w.publish(seasoned, "app-1.0", "lib")
+		w.tools("app")
+		w.update(aged())
+		w.publish(seasoned, "app-1.1", "lib<2")
+		w.publish(seasoned, "app-1.2", "lib")
+		assert.Equal(t, []string{"app 1.0>1.2"}, rows(w.update(aged("app@1.1")).Changes))
+
+		w.publish(seasoned, "app-1.3", "lib<2")
+		w.publish(young, "app-1.4", "lib")
+		r := w.update(aged("app@1.3"))
+		assert.Equal(t, []string{"app 1.2>1.3", "lib 2.0>1.0"}, rows(r.Changes))
+		assert.Equal(t, []string{"lib goes back from 2.0 to 1.0 in the tool app, as app 1.3 demands; run `boxbuild audit` again"}, r.Warnings)
 	})
 
 	t.Run("pip, uv and a platform that lacks the fix", func(t *testing.T) {

@@ -24,7 +24,7 @@ func TooNewNote(d pins.Declaration, tooNew []pins.Change, minAge time.Duration, 
 		age = text.Count(int(minAge/day), "day")
 	}
 	first := pins.Fix{Kind: tooNew[0].Kind, Name: nameOf(d, tooNew[0]), Version: tooNew[0].New}
-	take := fmt.Sprintf(command, "--fix "+first.String())
+	take := fmt.Sprintf(command, text.ShellJoin([]string{"--fix", first.String()}))
 	if len(tooNew) == 1 {
 		return fmt.Sprintf("%s %s is under %s old (min-age), so %s was chosen; `%s` takes it now", first.Name, first.Version, age, tooNew[0].Old, take)
 	}

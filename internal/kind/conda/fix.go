@@ -55,16 +55,11 @@ func (a solveResult) fixError(j *kind.Job, platform pins.Platform) error {
 
 // fixCommand takes the job's fixes, and some releases in addition or in their place.
 func fixCommand(j *kind.Job, more ...release) string {
-	var fixes []string
-	for _, fix := range j.Fixes {
-		if !slices.ContainsFunc(more, func(r release) bool { return r.Name == fix.Name }) {
-			fixes = append(fixes, fix.String())
-		}
-	}
+	var fixes []pins.Fix
 	for _, r := range more {
-		fixes = append(fixes, pins.Fix{Kind: pins.KindConda, Name: r.Name, Version: r.Version}.String())
+		fixes = append(fixes, pins.Fix{Kind: pins.KindConda, Name: r.Name, Version: r.Version})
 	}
-	return fmt.Sprintf("'boxbuild pins update --fix %s'", strings.Join(fixes, ","))
+	return j.FixCommand(fixes...)
 }
 
 // rewriteSpecs gives the declaration the exact versions that fixes replaced.

@@ -174,13 +174,13 @@ func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix, r *rules) strin
 				cause = fmt.Sprintf("the shrinkwrap of %s has %s", a.tree.id(parent), a.tree.id(folder))
 			}
 			if p, held := a.pickOf(parent, func(p pick) bool { return p.TooNew != "" }); held && len(ways) == 1 {
-				ways = append(ways, fmt.Sprintf("to try %s %s, which is under the minimum age, add --fix npm:%[1]s@%[2]s", p.Name, p.TooNew))
+				ways = append(ways, fmt.Sprintf("to try %s %s, which is under the minimum age, add the fix npm:%[1]s@%[2]s", p.Name, p.TooNew))
 			}
 		}
 	}
 	hasOther := slices.ContainsFunc(slices.Concat(r.Locked[fix.Name], r.Elsewhere[fix.Name]), func(v string) bool { return series(v) == series(fix.Version) })
 	if hasOther && series(a.tree[folder].Version) != series(fix.Version) {
-		ways = append(ways, fmt.Sprintf("to fix only the other copies, add --fix npm:%s", a.tree.id(folder)))
+		ways = append(ways, fmt.Sprintf("to fix only the other copies, add the fix npm:%s", a.tree.id(folder)))
 	}
 	return text.Clean(fmt.Sprintf("%.300s, and %s allows no release without that; %s", cause, s.text, strings.Join(ways, "; ")))
 }

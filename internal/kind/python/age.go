@@ -49,6 +49,16 @@ func (e *tooNewError) Error() string {
 	return fmt.Sprintf("every release of %s that fits is under the minimum age, the lowest being %s", e.Name, e.Version)
 }
 
+// search resolves a question, and reports what the minimum age did.
+func (p *job) search(ctx context.Context, q question, locked []pins.Wheel) ([]pins.Wheel, error) {
+	s := p.newSearch(q)
+	wheels, err := s.run(ctx, locked)
+	if err == nil {
+		s.report(wheels)
+	}
+	return wheels, err
+}
+
 // newSearch excuses the exact versions, the fixes and all that is locked.
 func (p *job) newSearch(q question) *search {
 	s := &search{job: p, question: q, pages: map[string][]pypi.File{}, excused: map[string][]string{}, passed: map[string]string{}}
@@ -293,11 +303,11 @@ func isNoSolution(err error) bool {
 }
 
 // explainTooNew adds the ways out.
-func (v venv) explainTooNew(e *tooNewError, fixing bool) error {
+func (p *job) explainTooNew(v venv, e *tooNewError, fixing bool) error {
 	top := v.requirerOf(e.with, e.Name)
 	take := fmt.Sprintf("declare the exact version %s==%s", top.Name, top.Version)
 	if fixing {
-		take = "add --fix " + fixFor(e.Name, e.Version)
+		take = "run " + p.FixCommand(fixFor(e.Name, e.Version))
 	} else if v.tool && top.Name == v.Name {
 		take = fmt.Sprintf("give an exact version, as in `boxbuild add python:%s==%s`", top.Name, top.Version)
 	}

@@ -13,8 +13,8 @@ import (
 	"boxbuild/pins"
 )
 
-func fixFor(name, version string) string {
-	return pins.Fix{Kind: pins.KindPython, Name: name, Version: version}.String()
+func fixFor(name, version string) pins.Fix {
+	return pins.Fix{Kind: pins.KindPython, Name: name, Version: version}
 }
 
 // raise sets the lowest version of a package, unless floors has a higher one.
@@ -109,10 +109,37 @@ func (p *job) releaseForFix(ctx context.Context, target pypi.Target, name string
 		}
 	}
 	if young != "" {
-		return "", fmt.Errorf("%s %s is not available for %s, and the next release is under the minimum age; to take that one, use --fix %s", name, floor, target, fixFor(name, young))
+		return "", fmt.Errorf("%s %s is not available for %s, and the next release is under the minimum age; to take that one, run %s",
+			name, floor, target, p.FixCommand(fixFor(name, young)))
 	}
 	return "", fmt.Errorf("the index has no wheel of %s %s or later for %s, and the highest that it has is %s; check the version, and that PIP_INDEX_URL names an index that is up to date",
 		name, floor, target, highest)
+}
+
+// solveFixes raises the wheels of a venv that are below their fixes. If it can, it lowers none of
+// keep, since that may undo an earlier fix.
+func (p *job) solveFixes(ctx context.Context, q question, v venv, keep []pins.Wheel) ([]pins.Wheel, error) {
+	if err := p.askForFixes(ctx, q, v, keep); err != nil {
+		return nil, err
+	}
+	upwards := q
+	upwards.floors = maps.Clone(q.floors)
+	for _, w := range keep {
+		raise(upwards.floors, w.Name, w.Version)
+	}
+	wheels, err := p.search(ctx, upwards, keep)
+	if _, tooNew := errors.AsType[*tooNewError](err); tooNew || isNoSolution(err) {
+		wheels, err = p.search(ctx, q, keep)
+	}
+	if isNoSolution(err) {
+		return nil, fmt.Errorf("%w\n%s", err, p.adviseOnFix(ctx, q, v))
+	}
+	for _, w := range wheels {
+		if old, found := wheelNamed(keep, w.Name); found && pypi.Compare(w.Version, old.Version) < 0 {
+			p.Warnf("%s goes back from %s to %s in %s, as %s demands; run `boxbuild audit` again", w.Name, old.Version, w.Version, v.name, parentsOf(wheels, w.Name))
+		}
+	}
+	return wheels, err
 }
 
 // askForFixes makes a question take the fixes, and move little else. Without the floors of its
@@ -161,15 +188,20 @@ func (p *job) adviseOnFix(ctx context.Context, q question, v venv) string {
 	}
 	free, _ := p.uv.resolve(ctx, q)
 	var advice []string
+	var more []pins.Fix
 	for _, r := range v.requirements {
 		w, found := wheelNamed(free, r.Project())
 		switch exact := exactVersion(r); {
 		case !found:
 		case exact != "" && pypi.Compare(exact, w.Version) != 0:
-			advice = append(advice, fmt.Sprintf("%s holds it back, and %s %s does not: add --fix %s", r, w.Name, w.Version, fixFor(w.Name, w.Version)))
+			advice = append(advice, fmt.Sprintf("%s holds it back, and %s %s does not", r, w.Name, w.Version))
+			more = append(more, fixFor(w.Name, w.Version))
 		case r.Range != "" && !pypi.InRange(w.Version, r.Range):
 			advice = append(advice, fmt.Sprintf("The declared range %s holds it back: widen that to include %s, and run this again", r, w.Version))
 		}
+	}
+	if len(more) > 0 {
+		advice = append(advice, "To raise that too, run "+p.FixCommand(more...))
 	}
 	if len(advice) == 0 {
 		return "Wait for a release that allows it, or " + v.lastResort()

@@ -54,7 +54,7 @@ func resolve(ctx context.Context, j *kind.Job) error {
 				v.store(box, v.Venv)
 			case isTooNew && p.keepGap(box, v):
 			case isTooNew:
-				return v.explainTooNew(tooNew, fixing)
+				return p.explainTooNew(v, tooNew, fixing)
 			case errors.As(err, &blamed):
 				return err
 			case fixing:
@@ -148,21 +148,10 @@ func (p *job) solve(ctx context.Context, box pins.Box, v venv, preferred map[str
 	if p.isUnchanged(box, v) {
 		keep = v.Wheels
 	}
-	fixing := len(p.unfixed(v.Wheels)) > 0
-	if fixing {
-		if err := p.askForFixes(ctx, q, v, keep); err != nil {
-			return nil, err
-		}
+	if len(p.unfixed(v.Wheels)) > 0 {
+		return p.solveFixes(ctx, q, v, keep)
 	}
-	s := p.newSearch(q)
-	wheels, err := s.run(ctx, keep)
-	if fixing && isNoSolution(err) {
-		return nil, fmt.Errorf("%w\n%s", err, p.adviseOnFix(ctx, q, v))
-	} else if err != nil {
-		return nil, err
-	}
-	s.report(wheels)
-	return wheels, nil
+	return p.search(ctx, q, keep)
 }
 
 // upToDate reports whether the locked wheels still satisfy a venv, so that changing

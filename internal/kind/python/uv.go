@@ -40,8 +40,8 @@ func (u *uv) start(ctx context.Context) (err error) {
 		return nil
 	}
 	// uv would word this poorly, and retry for a long time.
-	if _, err := indexOf(u.Fetcher).Files(ctx, installer); err != nil {
-		return fmt.Errorf("cannot read the Python index: %w; PIP_INDEX_URL names another", err)
+	if _, err := readIndex(ctx, indexOf(u.Fetcher), installer); err != nil {
+		return err
 	}
 	if u.path, u.python, err = findUV(ctx, u.Env); err != nil {
 		return err

@@ -37,7 +37,15 @@ func once[T any](results *sync.Map, key string, compute func() (T, error)) (T, e
 }
 
 func (f *wheelFinder) page(ctx context.Context, project string) ([]pypi.File, error) {
-	return once(&f.pages, project, func() ([]pypi.File, error) { return f.index.Files(ctx, project) })
+	return once(&f.pages, project, func() ([]pypi.File, error) { return readIndex(ctx, f.index, project) })
+}
+
+func readIndex(ctx context.Context, index pypi.Index, project string) ([]pypi.File, error) {
+	files, err := index.Files(ctx, project)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the Python index: %w; PIP_INDEX_URL names another", err)
+	}
+	return files, nil
 }
 
 // pagesOf returns the files of each wheel's project. One that the index has lost has none.

@@ -25,9 +25,6 @@ func (p *Project) WithVersionsOf(d pins.Declaration) (*Project, error) {
 			text = replaceString(text, at.Offset, old, next)
 		}
 	}
-	if text == p.text {
-		return p, nil
-	}
 	data, err := p.asSaved(text)
 	if err != nil {
 		return nil, err
@@ -69,8 +66,7 @@ func specIn(d pins.Declaration, list, spec string) string {
 		l, _ := listNamed(list)
 		_, _ = l.declare(&own, spec)
 		i := slices.IndexFunc(d.Tools, func(r pins.Requirement) bool { return r.Project() == e.Name })
-		if i >= 0 && d.Tools[i].String() != own.Tools[0].String() {
-			_, old, _ := strings.Cut(own.Tools[0].String(), "==")
+		if _, old, exact := strings.Cut(own.Tools[0].String(), "=="); exact && i >= 0 && d.Tools[i].Version != "" {
 			return replaceLast(spec, old, d.Tools[i].Version)
 		}
 		return spec

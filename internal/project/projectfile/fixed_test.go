@@ -16,7 +16,7 @@ func TestOnlyTheVersionsThatWereFixedAreRewritten(t *testing.T) {
 		"# 1.2.3\nagent = 'claude@%' # 1.2.3\n[packages]\nnpm = [ '@a/b@%',\"c@1.2.3\" ]\nconda = [\n\t\"go=%\", # x\n\t'nodejs',\n]",
 		"packages.python = [' Black [d] == % ', 'ruff==1.2.3', \"x1.2.3==%\", 'x1.2.3==%']\n[agent]\nname = \"\"\"codex@%\"\"\"\n",
 		"agent = { package = 'python:aider-chat==%', command = 'a1.2.3' }\n[env]\nA = 'aider-chat==1.2.3'\n",
-		"agent = 'opencode'\npackages = { npm = ['alias@npm:b@%'], apt = ['tree'] }\n",
+		"agent = 'opencode'\npackages = { npm = ['alias@npm:b@%'], apt = ['tree'], python = ['a[z,y]==1.*', 'b[z,y]==1rc1'] }\n",
 		"\ufeff[agent]\r\npackage = 'npm:amp@%'\r\ncommand = 'amp'\n[packages]\r\nconda = ['go==%']\r\n",
 	} {
 		want := strings.ReplaceAll(text, "%", "1.10.0")

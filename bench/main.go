@@ -21,7 +21,7 @@ import (
 type options struct {
 	rounds, repeats int
 	only, json      string
-	before          string
+	before, osv     string
 	docker28        bool
 	// work and image are set for the second half of the program, inside its namespaces.
 	work, image string
@@ -45,6 +45,7 @@ var groups = []struct {
 	{"clone", (*lab).clones},
 	{"apply", (*lab).applying},
 	{"sandbox", (*lab).sandboxes},
+	{"audit", (*lab).audits},
 }
 
 func main() {
@@ -61,6 +62,7 @@ func main() {
 	flag.BoolVar(&o.docker28, "docker28", true, "also time the builds on the builder inside Docker 28")
 	flag.StringVar(&o.json, "json", "bin/bench.json", "where to write every sample")
 	flag.StringVar(&o.before, "before", "", "the absolute path of an earlier boxbuild, to compare with in the group workspace")
+	flag.StringVar(&o.osv, "osv", "", "a folder with OSV's ECOSYSTEM/all.zip, for the group audit in place of made-up records")
 	flag.StringVar(&o.work, "work", "", "internal")
 	flag.StringVar(&o.image, "image", "", "internal")
 	flag.Parse()

@@ -151,7 +151,7 @@ func concurrently(count int, command func(name string) *exec.Cmd) {
 func (l *lab) withPeakMemory(cmd *exec.Cmd) func() float64 {
 	file := l.path("peak")
 	cmd.Path = must(exec.LookPath("time"))
-	cmd.Args = append([]string{"time", "--format", "%M", "--output", file}, cmd.Args...)
+	cmd.Args = append([]string{"time", "--quiet", "--format", "%M", "--output", file}, cmd.Args...)
 	return func() float64 {
 		return must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile(file)))), 64)) * 1024 / 1e6
 	}

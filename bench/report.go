@@ -74,11 +74,19 @@ func (r *row) format(who string) string {
 	if s == nil {
 		return ""
 	}
-	text := fmt.Sprintf("%.3g %s", s.Median, r.Unit)
+	text := figure(s.Median) + " " + r.Unit
 	if s.Min != s.Max {
-		text += fmt.Sprintf(" (%.3g–%.3g)", s.Min, s.Max)
+		text += fmt.Sprintf(" (%s–%s)", figure(s.Min), figure(s.Max))
 	}
 	return text
+}
+
+// figure has three digits, or all that come before the point.
+func figure(value float64) string {
+	if value >= 100 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.3g", value)
 }
 
 func (t *target) judge(r *row) string {
@@ -95,7 +103,7 @@ func (t *target) judge(r *row) string {
 		text = fmt.Sprintf("%+.3f %s on %s, at most %+g", own-r.Results[t.Peer].Median, r.Unit, t.Peer, t.Plus)
 	case t.Peer != "":
 		bound = t.Factor * r.Results[t.Peer].Median
-		text = fmt.Sprintf("%.2f × %s, at most %g", own/r.Results[t.Peer].Median, t.Peer, t.Factor)
+		text = fmt.Sprintf("%s × %s, at most %g", figure(own/r.Results[t.Peer].Median), t.Peer, t.Factor)
 	}
 	t.Met = (own <= bound) != t.AtLeast
 	if !t.Met {

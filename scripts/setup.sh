@@ -106,6 +106,10 @@ setup_bench() {
 		from_conda_forge "$tools/compose" docker-compose
 		ln -sf "$(find "$tools/compose" -type f -name docker-compose | head -n 1)" "$tools/bin/docker-compose"
 	fi
+	if ! have osv-scanner; then
+		from_conda_forge "$tools/osv-scanner" osv-scanner
+		ln -sf ../osv-scanner/bin/osv-scanner "$tools/bin/osv-scanner"
+	fi
 }
 
 setup_engines() {

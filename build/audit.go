@@ -97,8 +97,9 @@ func (c *Client) Audit(ctx context.Context, l pins.Lock, opts AuditOptions) (*Au
 	for _, d := range data {
 		report.Data = append(report.Data, AuditData{string(d.Ecosystem), d.Records, d.Newest, d.Fetched})
 	}
-	report.list(subjects, found)
-	report.judge(opts.Exceptions, time.Now().UTC().Format(time.DateOnly))
+	exceptions := report.expire(opts.Exceptions, time.Now().UTC().Format(time.DateOnly))
+	report.list(subjects, found, exceptions)
+	report.judge(exceptions)
 	return report, nil
 }
 

@@ -20,7 +20,7 @@ var failLevels = []Severity{Low, Medium, High, Critical}
 
 // list fills in the findings and the unchecked pins. Pins that are one package, and take
 // their fix in one way, share their findings.
-func (r *AuditReport) list(subjects []subject, found map[osv.Package][]osv.Vulnerability) {
+func (r *AuditReport) list(subjects []subject, found map[osv.Package][]osv.Vulnerability, exceptions []Exception) {
 	type key struct {
 		osv.Package
 		kind    pins.Kind
@@ -30,14 +30,12 @@ func (r *AuditReport) list(subjects []subject, found map[osv.Package][]osv.Vulne
 	groups, checked := map[key][]subject{}, map[UncheckedPin]bool{}
 	r.Unchecked, r.Findings = []UncheckedPin{}, []Finding{}
 	for _, s := range subjects {
-		pin := UncheckedPin{s.Kind, s.Name, s.Version, s.Unchecked}
-		if s.Unchecked != "" {
-			if !slices.Contains(r.Unchecked, pin) {
-				r.Unchecked = append(r.Unchecked, pin)
-			}
-			continue
+		pin := UncheckedPin{s.Kind, s.Name, s.Version, cmp.Or(s.Unchecked, whyUndecided(found[s.Package]))}
+		if pin.Reason == "" {
+			checked[pin] = true
+		} else if !slices.Contains(r.Unchecked, pin) {
+			r.Unchecked = append(r.Unchecked, pin)
 		}
-		checked[pin] = true
 		if k := (key{s.Package, s.Kind, s.command("0")}); len(found[s.Package]) > 0 {
 			if groups[k] == nil {
 				keys = append(keys, k)
@@ -45,41 +43,73 @@ func (r *AuditReport) list(subjects []subject, found map[osv.Package][]osv.Vulne
 			groups[k] = append(groups[k], s)
 		}
 	}
+	// One pin may be several packages.
+	for _, pin := range r.Unchecked {
+		delete(checked, UncheckedPin{Kind: pin.Kind, Name: pin.Name, Version: pin.Version})
+	}
 	r.Checked = len(checked)
 	for _, k := range keys {
-		r.Findings = append(r.Findings, findingsOf(groups[k], found[k.Package])...)
+		r.Findings = append(r.Findings, findingsOf(groups[k], found[k.Package], exceptions)...)
 	}
 }
 
-func findingsOf(group []subject, vulnerabilities []osv.Vulnerability) (findings []Finding) {
+func whyUndecided(vulnerabilities []osv.Vulnerability) string {
+	var ids []string
+	for _, v := range vulnerabilities {
+		if v.Undecided {
+			ids = append(ids, v.ID)
+		}
+	}
+	if ids == nil {
+		return ""
+	}
+	return "no record says which versions have " + strings.Join(ids, " or ")
+}
+
+func findingsOf(group []subject, vulnerabilities []osv.Vulnerability, exceptions []Exception) (findings []Finding) {
 	var affected []AffectedPin
 	for _, s := range group {
 		if !slices.ContainsFunc(affected, func(p AffectedPin) bool { return p.Name == s.Name && p.Version == s.Version && p.Group == s.Group }) {
 			affected = append(affected, AffectedPin{s.Kind, s.Name, s.Version, s.Group, s.via, s.SHA256})
 		}
 	}
-	first, highest := group[0], ""
+	first := group[0]
+	var pending []osv.Vulnerability
 	for _, v := range vulnerabilities {
-		if v.Fixed != "" && (highest == "" || first.Package.Ecosystem.Later(v.Fixed, highest)) {
-			highest = v.Fixed
+		if v.Undecided {
+			continue
 		}
-	}
-	for _, v := range vulnerabilities {
 		f := Finding{
 			ID: v.ID, Aliases: append([]string{}, v.Aliases...), Records: v.Records, Summary: v.Summary, Severity: Severity(v.Severity.String()), Malicious: v.Malicious,
 			Ecosystem: string(first.Package.Ecosystem), Package: first.Package.Name, Version: first.Package.Version, Pins: affected,
 			Fixed: v.Fixed, WillNotFix: v.WillNotFix,
 		}
 		if v.Fixed != "" {
-			f.Command, f.CommandForAll = first.command(v.Fixed), first.command(highest)
+			f.Command = first.command(v.Fixed)
+		}
+		if i := slices.IndexFunc(exceptions, func(e Exception) bool { return e.appliesTo(f) }); i >= 0 {
+			f.Exception = &exceptions[i]
+		} else {
+			pending = append(pending, v)
 		}
 		findings = append(findings, f)
+	}
+	// A finding is often excepted because its fix cannot be taken, and that must not block the others'.
+	forPending, forAll := first.command(osv.FixForAll(pending)), first.command(osv.FixForAll(vulnerabilities))
+	for i, f := range findings {
+		if f.Command != "" && f.Exception == nil {
+			findings[i].CommandForAll = forPending
+		} else if f.Command != "" {
+			findings[i].CommandForAll = forAll
+		}
 	}
 	return findings
 }
 
 // command quotes the version, which comes from a record and is going to be pasted into a shell.
 func (s subject) command(version string) string {
+	// To --fix, a comma would begin the fix of any other package.
+	version, _, _ = strings.Cut(version, ",")
 	switch {
 	case s.chosen:
 		return text.ShellJoin([]string{"boxbuild", "run", "--agent", s.Name + "@" + version})
@@ -89,21 +119,24 @@ func (s subject) command(version string) string {
 	return text.ShellJoin(append([]string{"boxbuild", "pins", "update"}, s.Fix(version)...))
 }
 
-// judge applies the exceptions and the threshold, and orders the findings.
-func (r *AuditReport) judge(exceptions []Exception, today string) {
-	r.Status, r.Expired, r.Unused = statusOK, []Exception{}, []Exception{}
+// expire lists the exceptions whose last day is past, and returns the others.
+func (r *AuditReport) expire(exceptions []Exception, today string) (current []Exception) {
+	r.Expired = []Exception{}
 	for _, e := range exceptions {
 		if e.Until < today {
 			r.Expired = append(r.Expired, e)
-			continue
+		} else {
+			current = append(current, e)
 		}
-		used := false
-		for i, f := range r.Findings {
-			if e.appliesTo(f) {
-				r.Findings[i].Exception, used = &e, true
-			}
-		}
-		if !used {
+	}
+	return current
+}
+
+// judge applies the threshold, and orders the findings.
+func (r *AuditReport) judge(exceptions []Exception) {
+	r.Status, r.Unused = statusOK, []Exception{}
+	for _, e := range exceptions {
+		if !slices.ContainsFunc(r.Findings, e.appliesTo) {
 			r.Unused = append(r.Unused, e)
 		}
 	}

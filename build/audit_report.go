@@ -50,13 +50,13 @@ func (r *AuditReport) OK() bool { return r.Status == statusOK }
 type AuditData struct {
 	Ecosystem string `json:"ecosystem"`
 	Records   int    `json:"records"`
-	// Newest is the latest change to any of them.
+	// Newest is the latest change to any of them. Where a folder has a zip of them, only the zips count.
 	Newest time.Time `json:"newest,omitzero"`
 	// Fetched is when they were downloaded. It is zero for those of a folder.
 	Fetched time.Time `json:"fetched,omitzero"`
 }
 
-// UncheckedPin is a pin that no data covers.
+// UncheckedPin is a pin that no data covers, or one with a record that gives no versions.
 type UncheckedPin struct {
 	Kind    pins.Kind `json:"kind"`
 	Name    string    `json:"name"`
@@ -85,7 +85,8 @@ type Finding struct {
 	Fixed string `json:"fixed,omitempty"`
 	// Command takes that version. It is empty for a pin of boxbuild's own, which only a newer boxbuild moves.
 	Command string `json:"command,omitempty"`
-	// CommandForAll takes the fixes of all of the package's findings.
+	// CommandForAll takes the fixes of this and the package's other findings. For one
+	// with no Exception, it leaves out those that have one.
 	CommandForAll string `json:"commandForAll,omitempty"`
 	// WillNotFix is the distribution's reason for giving no fix, such as "unimportant".
 	WillNotFix string `json:"willNotFix,omitempty"`

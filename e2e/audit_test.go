@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -148,7 +149,7 @@ func TestAnAuditsReport(t *testing.T) {
 		The distribution will not fix 1 more (1 unimportant); --all lists them.
 		Unchecked:
 		1 harness pin (no database covers a harness): HARNESS_REF`), out.Stdout)
-	for _, part := range []string{"in apt:jq (declared); apt:libjq1 (via jq)", "python:werkzeug (stack web, via flask)", "the newest of 2026-03-04", "6 findings, 3 with a fix to take, 1 failing"} {
+	for _, part := range []string{"in apt:jq (declared); apt:libjq1 (via jq)", "python:werkzeug (stack web, via flask)", "the newest from 2026-03-04", "6 findings, 3 with a fix to take, 1 failing"} {
 		assert.Contains(t, out.Stdout, part)
 	}
 	for _, part := range []string{"\x1b", "CVE-2026-3", "GHSA-gone"} {
@@ -225,6 +226,22 @@ func TestAnAuditsReport(t *testing.T) {
 		except("GHSA-1", "reason = 'x'\nuntil = "+day(1))
 		malware := osvtest.New("GHSA-1", "PyPI", "ruff", "introduced=0").With("aliases", []string{"MAL-1"})
 		assert.Equal(t, 1, p.audit("--db", osvtest.Folder(t, malware)).Code)
+	})
+
+	t.Run("commands", func(t *testing.T) {
+		p := newTeam(t, "[audit.exceptions]\nX-1 = {reason = 'x', until = 2999-01-01}\nX-2 = {reason = 'x', until = 2999-01-01}\n")
+		db := osvtest.Folder(t, osvtest.New("X-1", "PyPI", "ruff", "introduced=0"), osvtest.New("X-2", "PyPI", "ruff", "introduced=0 fixed=100"),
+			osvtest.New("X-3", "PyPI", "ruff", "introduced=0 fixed=99"), osvtest.New("X-4", "PyPI", "werkzeug", "introduced=0 fixed=99,npm:other@1.0.0"),
+			osvtest.New("X-5", "PyPI", "pytest", ""))
+		out := p.audit("--db", db).Stdout
+		assert.Regexp(t, `(?s)python:ruff@99\n.*python:werkzeug@99\n.*Excepted:.*python:ruff@100\n`, out)
+		assert.Contains(t, out, "1 python pin (no record says which versions have X-5): pytest")
+		assert.Contains(t, p.audit("--db", db, "--file", "none").Stdout, "python:ruff@100 --file none\n")
+
+		inner := team{t, filepath.Join(p.dir, "src")}
+		require.NoError(t, errors.Join(os.Mkdir(inner.dir, 0o755), os.Mkdir(filepath.Join(p.dir, ".git"), 0o755)))
+		log := inner.audit("--db", db, "--sarif", "--file", "../boxbuild.toml")
+		assert.Contains(t, log.Stdout, `"boxbuild.lock"`, log.Stderr)
 	})
 
 	t.Run("archives", func(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package buildtest makes pin drift a failing test.
+// Package buildtest makes pin drift, or a known vulnerability, a failing test.
 package buildtest
 
 import (

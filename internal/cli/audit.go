@@ -33,7 +33,7 @@ and is unrated or at least as grave as --fail-on. It is also 1 if records are
 missing. [audit.exceptions] in boxbuild.toml excuses a finding for a time.`,
 		Example: `  boxbuild audit
   boxbuild audit --platform linux/amd64,linux/arm64 --sarif >audit.sarif
-  boxbuild audit --db ./osv --offline --fail-on medium`,
+  boxbuild audit --db ~/osv --offline --fail-on medium`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), a) },
 	}
@@ -77,8 +77,8 @@ func (o *auditOptions) run(ctx context.Context, a *app) error {
 	lockPath := ""
 	if p.Path() != "" {
 		lockPath = trust.LockPath(p.Path())
-		o.nameFile(report)
 	}
+	o.nameFile(report)
 	switch {
 	case o.json:
 		err = a.printJSON(report)

@@ -46,7 +46,7 @@ func (p *auditPrinter) print(w io.Writer) error {
 	}
 	p.section("Malicious", malicious)
 	if len(malicious) > 0 {
-		p.linef("Remove or replace each. `boxbuild history --with NAME@VERSION` lists the runs that had it.")
+		p.linef("Remove or replace each. `boxbuild history --all --with NAME@VERSION` lists the runs that had it.")
 		p.linef("")
 	}
 	p.section("With a fix", fixable)
@@ -120,9 +120,9 @@ func (p *auditPrinter) onePackage(findings []build.Finding) {
 			p.linef("    %-8s  excepted until %s: %s", "", e.Until, e.Reason)
 		}
 	}
-	if first.Command != "" {
-		p.linef("    fix: %s", first.CommandForAll)
-	} else if slices.ContainsFunc(findings, func(f build.Finding) bool { return f.Fixed != "" }) {
+	if i := slices.IndexFunc(findings, func(f build.Finding) bool { return f.Fixed != "" }); i >= 0 && findings[i].Command != "" {
+		p.linef("    fix: %s", findings[i].CommandForAll)
+	} else if i >= 0 {
 		p.linef("    boxbuild pins this itself, so only a newer boxbuild can take the fix")
 	}
 }
@@ -185,7 +185,7 @@ func (p *auditPrinter) data() {
 		if d.Newest.IsZero() {
 			line += "of unknown age"
 		} else {
-			line += fmt.Sprintf("the newest of %s (%s)", d.Newest.Format(time.DateOnly), ago(d.Newest))
+			line += fmt.Sprintf("the newest from %s (%s)", d.Newest.UTC().Format(time.DateOnly), ago(d.Newest))
 		}
 		if !d.Fetched.IsZero() {
 			line += ", downloaded " + ago(d.Fetched)

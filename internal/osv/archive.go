@@ -3,8 +3,10 @@ package osv
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -59,7 +61,9 @@ func (s Source) readArchives(ctx context.Context, selections []*selection) error
 				defer indexing.Unlock()
 				return writeIndex(ctx, path, archive, trailer{Data{Ecosystem: e, Fetched: time.Now().UTC()}, origin})
 			})
-			if err != nil {
+			if _, local := errors.AsType[*fs.PathError](err); local {
+				return fault.Errorf("cannot keep OSV's records for %s: %w; make room, or set XDG_CACHE_HOME to a folder that you can write to; %s", e, err, ways)
+			} else if err != nil {
 				return fault.Errorf("cannot get OSV's records for %s: %w; %s", e, err, ways)
 			}
 			_, err = readIndex(path, selected)

@@ -36,11 +36,16 @@ func (e Ecosystem) archive() string {
 // covers reports whether a record's ecosystem applies to e, and whether it is that of Ubuntu's
 // paid updates. Most of universe has records only there, though its free packages are as vulnerable.
 func (e Ecosystem) covers(named string) (applies, paid bool) {
-	named = strings.TrimSuffix(named, ":LTS")
-	if release, pro := strings.CutPrefix(named, "Ubuntu:Pro:"); pro {
-		return "Ubuntu:"+release == string(e), true
+	named = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(named)), ":lts")
+	if release, pro := strings.CutPrefix(named, "ubuntu:pro:"); pro {
+		return strings.EqualFold("Ubuntu:"+release, string(e)), true
 	}
-	return named == string(e) || named == e.archive(), false
+	return strings.EqualFold(named, string(e)) || strings.EqualFold(named, e.archive()), false
+}
+
+// ownsPURL reports whether a package URL is of the registry, or of any release of the distribution.
+func (e Ecosystem) ownsPURL(purl string) bool {
+	return strings.HasPrefix(strings.Replace(purl, "pkg:deb/", "pkg:", 1), "pkg:"+strings.ToLower(e.archive())+"/")
 }
 
 func (e Ecosystem) normalize(name string) string {
@@ -109,6 +114,3 @@ func (e Ecosystem) equality() func(a, b string) bool {
 		return same
 	}
 }
-
-// Later reports whether version a comes after b.
-func (e Ecosystem) Later(a, b string) bool { return e.order()(a, b) > 0 }

@@ -41,6 +41,10 @@ func (s Source) readFolder(ctx context.Context, selections []*selection) error {
 			return unreadable(name, err)
 		}
 	}
+	var zipped []time.Time
+	for _, selected := range selections {
+		zipped = append(zipped, selected.Newest)
+	}
 	err := inParallel(ctx, len(listed.records), func(i int, buffer *bytes.Buffer) error {
 		name := listed.records[i]
 		return unreadable(name, withFile(name, func(f *os.File) error { return readRecord(f, buffer, visit) }))
@@ -50,7 +54,11 @@ func (s Source) readFolder(ctx context.Context, selections []*selection) error {
 	}
 
 	var missing, archives []string
-	for _, selected := range selections {
+	for i, selected := range selections {
+		// A team's own record of yesterday must not make last year's archive look new.
+		if !zipped[i].IsZero() {
+			selected.Newest = zipped[i]
+		}
 		if selected.Records == 0 {
 			missing, archives = append(missing, string(selected.Ecosystem)), append(archives, selected.Ecosystem.archive()+"/all.zip")
 		}
@@ -126,6 +134,9 @@ func (f *folder) list(ctx context.Context, dir string) error {
 				return err
 			}
 		case !isRecord(name) && !isZip(name):
+			if err := checkForm(name); err != nil {
+				return err
+			}
 		case !mode.IsRegular():
 			return fmt.Errorf("%s %w", name, files.ErrNotRegular)
 		case isZip(name):

@@ -20,11 +20,15 @@ type Vulnerability struct {
 	Fixed string
 	// WillNotFix is the distribution's reason for giving no fix.
 	WillNotFix string
+	// Undecided marks one whose record does not say which versions have it.
+	Undecided bool
+
+	matcher *matcher
 }
 
 // vulnerabilities returns those that affect p, the gravest first.
 func vulnerabilities(p Package, all []advisory) (found []Vulnerability) {
-	m := matcher{Package: p, compare: p.Ecosystem.order(), same: p.Ecosystem.equality(), all: current(all)}
+	m := &matcher{Package: p, compare: p.Ecosystem.order(), same: p.Ecosystem.equality(), all: current(all)}
 	var flaws, notices []advisory
 	for _, a := range m.all {
 		switch {
@@ -47,6 +51,22 @@ func vulnerabilities(p Package, all []advisory) (found []Vulnerability) {
 	slices.SortFunc(found, func(a, b Vulnerability) int {
 		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(a.ID, b.ID))
 	})
+	return append(found, m.unversioned()...)
+}
+
+// unversioned returns the flaws for which no record gives versions. Malware then has all of them.
+func (m *matcher) unversioned() (found []Vulnerability) {
+	if !slices.ContainsFunc(m.all, advisory.unversioned) {
+		return nil
+	}
+	for _, group := range groupBy(m.all, advisory.names) {
+		if slices.ContainsFunc(group, func(a advisory) bool { return !a.unversioned() }) {
+			continue
+		}
+		v := m.merge(group)
+		v.Undecided = !v.Malicious
+		found = append(found, v)
+	}
 	return found
 }
 
@@ -117,20 +137,21 @@ type matcher struct {
 	Package
 	compare order
 	same    func(a, b string) bool
-	// all has every advisory for the package's name, whichever versions it affects.
+	// all has every advisory for the package's name, whichever versions it affects, sorted by ID.
 	all []advisory
 }
 
-func (m matcher) merge(group []advisory) Vulnerability {
-	v := Vulnerability{ID: group[0].ID, Severity: rate(group), Fixed: m.fixFor(group)}
+func (m *matcher) merge(group []advisory) Vulnerability {
+	v := Vulnerability{ID: group[0].ID, Severity: rate(group), matcher: m}
 	for _, a := range group {
 		v.Records, v.Aliases = append(v.Records, a.ID), append(v.Aliases, a.names()...)
 		v.Summary, v.Malicious = cmp.Or(v.Summary, a.Summary), v.Malicious || a.Malicious
-		if v.Fixed == "" {
-			v.WillNotFix = cmp.Or(v.WillNotFix, a.refusal())
-		}
+		v.WillNotFix = cmp.Or(v.WillNotFix, a.refusal())
 	}
 	v.Records = sortedSet(v.Records)
+	if v.Fixed = m.fixAbove(m.Version, v.Records); v.Fixed != "" {
+		v.WillNotFix = ""
+	}
 	v.Aliases = slices.DeleteFunc(sortedSet(v.Aliases), func(id string) bool { return id == v.ID })
 	if v.Malicious {
 		v.Severity, v.WillNotFix = Critical, ""
@@ -138,88 +159,10 @@ func (m matcher) merge(group []advisory) Vulnerability {
 	return v
 }
 
-// fixFor returns the lowest later version that every record with a fix accepts, and that
-// is not itself malicious. A record with no fix is often one that nobody has kept up to date.
-func (m matcher) fixFor(group []advisory) string {
-	var candidates []string
-	var judges []advisory
-	for _, a := range group {
-		later := slices.DeleteFunc(a.fixes(), func(fixed string) bool { return m.compare(fixed, m.Version) <= 0 })
-		if len(later) > 0 && !a.Paid {
-			candidates, judges = append(candidates, later...), append(judges, a)
-		}
-	}
-	for _, a := range m.all {
-		if a.Malicious {
-			judges = append(judges, a)
-		}
-	}
-	slices.SortFunc(candidates, m.compare)
-	for _, candidate := range candidates {
-		if !slices.ContainsFunc(judges, func(a advisory) bool { return m.affects(a, candidate) }) {
-			return candidate
-		}
-	}
-	// Databases disagree, and the fix must not be lost for that.
-	if len(candidates) > 0 && !slices.ContainsFunc(judges, func(a advisory) bool { return a.Malicious && m.affects(a, candidates[len(candidates)-1]) }) {
-		return candidates[len(candidates)-1]
-	}
-	return ""
+func (m *matcher) affects(a advisory, version string) bool {
+	return m.inRanges(a, version) || slices.ContainsFunc(a.Versions, func(listed string) bool { return m.same(listed, version) })
 }
 
-func (a advisory) fixes() (versions []string) {
-	for _, r := range a.Ranges {
-		for _, e := range r.Events {
-			if e.Fixed != "" {
-				versions = append(versions, e.Fixed)
-			}
-		}
-	}
-	return versions
-}
-
-func (m matcher) affects(a advisory, version string) bool {
-	if !m.ListedOnly && slices.ContainsFunc(a.Ranges, func(r versionRange) bool { return m.within(r, version) }) {
-		return true
-	}
-	return slices.ContainsFunc(a.Versions, func(listed string) bool { return m.same(listed, version) })
-}
-
-// within is the schema's IncludedInRanges, for one range.
-func (m matcher) within(r versionRange, version string) bool {
-	limited, belowLimit := false, false
-	var timeline []event
-	for _, e := range r.Events {
-		if e.Limit != "" {
-			limited, belowLimit = true, belowLimit || e.Limit == "*" || m.compare(version, e.Limit) < 0
-		} else {
-			timeline = append(timeline, e)
-		}
-	}
-	slices.SortStableFunc(timeline, func(a, b event) int {
-		if a.Introduced == "0" || b.Introduced == "0" {
-			return cmp.Compare(a.afterStart(), b.afterStart())
-		}
-		return m.compare(a.version(), b.version())
-	})
-	affected := false
-	for _, e := range timeline {
-		switch {
-		case e.Introduced == "0", e.Introduced != "" && m.compare(version, e.Introduced) >= 0:
-			affected = true
-		case e.Fixed != "" && m.compare(version, e.Fixed) >= 0, e.LastAffected != "" && m.compare(version, e.LastAffected) > 0:
-			affected = false
-		}
-	}
-	return affected && (!limited || belowLimit)
-}
-
-func (e event) version() string { return cmp.Or(e.Introduced, e.Fixed, e.LastAffected) }
-
-// afterStart is 0 for the event that stands before every version, prereleases of 0 too.
-func (e event) afterStart() int {
-	if e.Introduced == "0" {
-		return 0
-	}
-	return 1
+func (m *matcher) inRanges(a advisory, version string) bool {
+	return !m.ListedOnly && slices.ContainsFunc(a.Ranges, func(r versionRange) bool { return r.includes(version, m.compare) })
 }

@@ -34,6 +34,11 @@ func TestRanges(t *testing.T) {
 		{PyPI, "introduced=1.4 last_affected=1.4", "1.3 1.4:- 1.5"},
 		{PyPI, "introduced=1.0 fixed=2.0 introduced=2.0 fixed=3.0", "1.5:3.0 2.0:3.0 3.0"},
 		{PyPI, "introduced=0.9-eevee fixed=1.2-final-really", "0.8 1.1:1.2-final-really 1.3"},
+		{PyPI, "introduced=2.0 fixed=3.0 introduced=1.0 fixed=2.0", "1.5:3.0 2.5:3.0 3.0"},
+		{PyPI, "introduced=2.11 fixed=2.11.7 introduced=0 fixed=2.11.6", "1.0:2.11.7 2.11.6:2.11.7 2.11.7"},
+		{PyPI, "introduced=1.0 introduced=2.0 fixed=1.5 fixed=2.5", "1.2:1.5 1.7 2.2:2.5"},
+		{PyPI, "introduced=0 fixed=2.0 introduced=2.0", "1.0:- 2.0:-"},
+		{PyPI, "fixed=2.0", "1.0:2.0 2.0"},
 		{PyPI, "introduced=0 limit=2", "1:- 2"},
 		{PyPI, "introduced=0 limit=*", "1:- 2:-"},
 		{NPM, "introduced=0 fixed=1.10.0", "0.0.0-a:1.10.0 1.9.0:1.10.0 1.10.0-rc.2:1.10.0 1.10.0 1.10.0+build"},
@@ -70,7 +75,7 @@ func TestListedVersionsAndNames(t *testing.T) {
 
 func TestARecordAppliesToItsOwnRelease(t *testing.T) {
 	for named, applies := range map[string]Ecosystem{
-		"Debian:13": trixie, "Debian": trixie, "Debian:12": "", "Debian:130": "",
+		"Debian:13": trixie, "Debian": trixie, " debian:13 ": trixie, "Debian:12": "", "Debian:130": "",
 		"Ubuntu:24.04:LTS": noble, "Ubuntu:Pro:24.04:LTS": noble, "Ubuntu:22.04:LTS": "", "Ubuntu:24.10": "", "Ubuntu:Pro:FIPS-updates:24.04:LTS": "",
 	} {
 		for _, e := range []Ecosystem{trixie, noble} {
@@ -134,6 +139,9 @@ func TestAliasesAreOneVulnerability(t *testing.T) {
 		osvtest.New("PYSEC-2", "PyPI", "x", "introduced=0").With("aliases", []string{"GHSA-1"}),
 		osvtest.New("GHSA-1", "PyPI", "x", "introduced=0 fixed=1.3").With("aliases", []string{"CVE-1"}).With("details", "Two\nlines").Rated(osvtest.Medium),
 		osvtest.New("GHSA-2", "PyPI", "x", "introduced=0").With("related", []string{"CVE-1"}).Rated(osvtest.High))
+	for i := range found {
+		found[i].matcher = nil
+	}
 	assert.Equal(t, []Vulnerability{
 		{ID: "GHSA-2", Aliases: []string{}, Records: []string{"GHSA-2"}, Severity: High},
 		{ID: "GHSA-1", Aliases: []string{"CVE-1", "PYSEC-1", "PYSEC-2"}, Records: []string{"GHSA-1", "PYSEC-1", "PYSEC-2"}, Summary: "Two lines", Severity: Medium, Fixed: "1.3"},
@@ -172,10 +180,70 @@ func TestMalice(t *testing.T) {
 	assert.Equal(t, "1.3", found[0].Fixed, "a malicious release is never advised")
 }
 
+func TestMaliceThatOnlyWordsReport(t *testing.T) {
+	const published = "Two releases of x were published containing credential stealing malware."
+	for _, c := range []struct {
+		id, events, details string
+		malicious           bool
+	}{
+		{"PYSEC-1", "", published, true},
+		{"PYSEC-1", "introduced=1.0 last_affected=1.1", "An attacker was able to\nupload a malicious version of x.", true},
+		{"PYSEC-1", "introduced=0", "Malicious package. It sends secrets away.", true},
+		{"PYSEC-1", "introduced=0 last_affected=1.1", published, false},
+		{"PYSEC-1", "introduced=0.9", published, false},
+		{"PYSEC-1", "", "x is a tool for malware analysis. A malicious package can crash it.", false},
+		{"PYSEC-1", "", strings.Repeat("It has a flaw. ", 30) + published, false},
+		{"GHSA-1", "", published, false},
+	} {
+		found := check(t, python1, osvtest.New(c.id, "PyPI", "x", c.events).WithAffected("versions", []string{"1.0"}).With("details", c.details))
+		require.Len(t, found, 1)
+		assert.Equal(t, c.malicious, found[0].Malicious, c)
+	}
+}
+
+func TestARecordWithNoVersionsIsNotSkipped(t *testing.T) {
+	bare := func(id string) osvtest.Record { return osvtest.New(id, "PyPI", "x", "") }
+	ranged := func(kind string, event map[string]string) osvtest.Record {
+		return bare("X-1").WithAffected("ranges", []any{map[string]any{"type": kind, "events": []any{event}}})
+	}
+	for _, record := range []osvtest.Record{bare("X-1"), ranged("GIT", map[string]string{"introduced": "0"}), ranged("ECOSYSTEM", nil)} {
+		found := check(t, python1, record)
+		require.Len(t, found, 1)
+		assert.True(t, found[0].Undecided)
+	}
+	found := check(t, python1, bare("MAL-1"))
+	assert.True(t, found[0].Malicious && !found[0].Undecided)
+	assert.Empty(t, check(t, python1, bare("X-1").With("aliases", []string{"MAL-1"}), bare("MAL-1").WithAffected("versions", []string{"2.0"})))
+
+	assert.Equal(t, "2", check(t, python1, ranged("NEW", map[string]string{"introduced": "0", "fixed": "2"}))[0].Fixed)
+	assert.Empty(t, check(t, python1, ranged("NEW", map[string]string{"introduced": "0", "fixed": "1"})))
+}
+
+func TestAFixHoldsInEverySeries(t *testing.T) {
+	// entries has one for each range, as GitHub writes them.
+	entries := func(id string, ranges ...string) osvtest.Record {
+		var affected []map[string]any
+		for _, events := range ranges {
+			affected = append(affected, osvtest.New(id, "PyPI", "x", events)["affected"].([]map[string]any)...)
+		}
+		return osvtest.New(id, "PyPI", "x", "").With("affected", affected)
+	}
+	assert.Equal(t, "2.3", check(t, python1, entries("X-1", "introduced=0 last_affected=1.9", "introduced=2.0 fixed=2.3"))[0].Fixed)
+	assert.Equal(t, "2.3", check(t, python1, entries("X-1", "introduced=0 fixed=1.5", "introduced=1.5 fixed=2.3"))[0].Fixed)
+	assert.Empty(t, check(t, python1, entries("X-1", "introduced=0", "introduced=2.0 fixed=2.3"))[0].Fixed)
+
+	found := check(t, python1, entries("X-1", "introduced=0 fixed=1.1", "introduced=2.0 fixed=2.5"), entries("X-2", "introduced=0 fixed=2.1"), entries("X-3", "introduced=0"))
+	assert.Equal(t, "2.5", FixForAll(found))
+	assert.Equal(t, "1.1", FixForAll(found[:1]))
+	assert.Empty(t, FixForAll(found[2:]))
+}
+
 func TestWithdrawnRecords(t *testing.T) {
 	record := func() osvtest.Record { return osvtest.New("X-1", "PyPI", "x", "introduced=0") }
 	assert.Empty(t, check(t, python1, record().With("withdrawn", osvtest.Modified)))
-	assert.Len(t, check(t, python1, record().With("withdrawn", "2999-01-01T00:00:00Z")), 1)
+	for _, at := range []string{"2999-01-01T00:00:00Z", "0001-01-01T00:00:00Z", "1970-01-01T00:00:00Z", "no"} {
+		assert.Len(t, check(t, python1, record().With("withdrawn", at)), 1, at)
+	}
 }
 
 func FuzzRecord(f *testing.F) {
@@ -189,7 +257,7 @@ func FuzzRecord(f *testing.F) {
 			list, _, _ := r.advisories(e, func(string) bool { return true })
 			for _, v := range vulnerabilities(Package{Ecosystem: e, Version: version}, list) {
 				assert.Equal(t, r.ID, v.ID)
-				assert.True(t, v.Fixed == "" || e.Later(v.Fixed, version))
+				assert.True(t, v.Fixed == "" || e.order()(v.Fixed, version) > 0)
 			}
 		}
 	})

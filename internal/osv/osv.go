@@ -43,7 +43,7 @@ type Data struct {
 	Ecosystem Ecosystem `json:"ecosystem"`
 	// Records leaves out the withdrawn ones.
 	Records int `json:"records"`
-	// Newest is the latest change to any of them.
+	// Newest is the latest change to any of them. Where a folder has a zip of them, only the zips count.
 	Newest time.Time `json:"newest"`
 	// Fetched is zero for the records of a folder.
 	Fetched time.Time `json:"fetched"`

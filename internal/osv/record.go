@@ -29,6 +29,7 @@ type record struct {
 		Package struct {
 			Ecosystem string `json:"ecosystem"`
 			Name      string `json:"name"`
+			PURL      string `json:"purl"`
 		} `json:"package"`
 		Severity []score `json:"severity"`
 		// These two are most of an archive, and mostly about other releases.
@@ -53,23 +54,15 @@ type score struct {
 	Score string `json:"score"`
 }
 
-type versionRange struct {
-	Type   string  `json:"type"`
-	Events []event `json:"events"`
-}
-
-type event struct {
-	Introduced   string `json:"introduced,omitempty"`
-	Fixed        string `json:"fixed,omitempty"`
-	LastAffected string `json:"last_affected,omitempty"`
-	Limit        string `json:"limit,omitempty"`
-}
-
 // lenient takes what other readers of JSON do.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // parseRecord returns a record with no ID for an object that is none.
 func parseRecord(data []byte) (*record, error) {
+	// An empty item of a list takes a hundred times its size in memory.
+	if bytes.Count(data, []byte(",")) > maxItems {
+		return nil, fmt.Errorf("it is over the limit of %d items", maxItems)
+	}
 	var r record
 	err := json.Unmarshal(data, &r, lenient)
 	switch {
@@ -103,20 +96,23 @@ type advisory struct {
 	Versions []string       `json:"versions,omitempty"`
 }
 
-// embeddedMalice is the weakness under which GitHub files malware.
-const embeddedMalice = `"CWE-506"`
-
 // advisories returns those of the record that are about wanted names, and whether the
 // record is about the ecosystem at all.
 func (r *record) advisories(e Ecosystem, wanted func(name string) bool) (list []advisory, concerned bool, err error) {
+	var items int
+	var events map[string]int
 	for _, affected := range r.Affected {
-		applies, paid := e.covers(affected.Package.Ecosystem)
-		if !applies {
+		p := affected.Package
+		applies, paid := e.covers(p.Ecosystem)
+		if !applies && p.Ecosystem != "" {
 			continue
 		}
-		concerned = true
-		name := e.normalize(affected.Package.Name)
-		if !wanted(name) {
+		name := e.normalize(strings.TrimSpace(p.Name))
+		if applies && name == "" || !applies && (e.ownsPURL(p.PURL) || p.PURL == "" && name != "" && wanted(name)) {
+			return nil, true, errors.New("an affected package lacks its ecosystem or its name")
+		}
+		concerned = concerned || applies
+		if !applies || !wanted(name) {
 			continue
 		}
 		a := advisory{
@@ -126,18 +122,33 @@ func (r *record) advisories(e Ecosystem, wanted func(name string) bool) (list []
 		if IsNotice(a.ID) && len(a.Aliases) == 0 {
 			a.Aliases = r.Related // where they stood before the schema had upstream
 		}
-		a.Malicious = bytes.Contains(r.Specific.Weaknesses, []byte(embeddedMalice)) ||
-			slices.ContainsFunc(a.names(), func(id string) bool { return strings.HasPrefix(id, "MAL-") })
 		for _, label := range []any{affected.Specific.Urgency, affected.Specific.Priority, affected.Specific.Severity, r.Specific.Severity} {
 			if word, ok := label.(string); ok {
 				a.Labels = append(a.Labels, word)
 			}
 		}
-		if err := cmp.Or(decodeIfSet(affected.Ranges, &a.Ranges), decodeIfSet(affected.Versions, &a.Versions)); err != nil {
+		var written []versionRange
+		if err := cmp.Or(decodeIfSet(affected.Ranges, &written), decodeIfSet(affected.Versions, &a.Versions)); err != nil {
 			return nil, true, err
 		}
-		// Commits say nothing about a released version.
-		a.Ranges = slices.DeleteFunc(a.Ranges, func(r versionRange) bool { return r.Type == "GIT" })
+		if a.Ranges, err = plainRanges(written); err != nil {
+			return nil, true, err
+		}
+		a.Malicious = r.reportsMalice(a)
+
+		if events == nil {
+			events = map[string]int{}
+		}
+		for _, r := range a.Ranges {
+			events[name] += len(r.Events)
+		}
+		if events[name] > maxEvents {
+			return nil, true, fmt.Errorf("the ranges of %.80q are over the limit of %d events", name, maxEvents)
+		}
+		// Each advisory repeats the record's lists.
+		if items += len(a.Aliases) + len(a.Scores); items > maxItems {
+			return nil, true, fmt.Errorf("its IDs and ratings, for all its packages, are over the limit of %d items", maxItems)
+		}
 		list = append(list, a)
 	}
 	return list, concerned, nil
@@ -162,6 +173,9 @@ func (r *record) summary() string {
 
 func (a advisory) names() []string { return append([]string{a.ID}, a.Aliases...) }
 
+// unversioned reports whether it leaves open which releases are affected, as when it has only commits.
+func (a advisory) unversioned() bool { return len(a.Ranges)+len(a.Versions) == 0 }
+
 // IsNotice reports whether an ID is that of a distribution's notice of an update, which may fix many vulnerabilities.
 func IsNotice(id string) bool {
 	database, _, _ := strings.Cut(id, "-")
@@ -174,4 +188,7 @@ func parseTime(s string) time.Time {
 	return t
 }
 
-func withdrawn(at string, now time.Time) bool { return at != "" && !parseTime(at).After(now) }
+// withdrawn takes only a real date. Some programs write a zero one into every record.
+func withdrawn(at string, now time.Time) bool {
+	return at != "" && parseTime(at).Unix() > 0 && !parseTime(at).After(now)
+}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,7 +53,9 @@ func TestAFolderAsPeopleMakeOne(t *testing.T) {
 	write(t, dir, "own/a.JSON", append([]byte("\ufeff"), flaw("X-2").JSON(t)...))
 	write(t, dir, "own/b.json", wide)
 	write(t, dir, "own/newer.json", flaw("X-5").With("modified", "2026-05-01T00:00:00Z").With("withdrawn", "2026-05-01T00:00:00Z").JSON(t))
-	write(t, dir, "own/future.json", osvtest.New("X-7", "PyPI", "y", "introduced=0").With("modified", "2999-01-01T00:00:00Z").JSON(t))
+	write(t, dir, "more/dated.json", osvtest.New("X-8", "PyPI", "y", "introduced=0").With("modified", "2026-05-01T00:00:00Z").JSON(t))
+	write(t, dir, "config.yaml", []byte("a: b"))
+	write(t, dir, "more/future.json", osvtest.New("X-7", "PyPI", "y", "introduced=0").With("modified", "2999-01-01T00:00:00Z").JSON(t))
 	write(t, dir, "own/._a.json", []byte{0, 5, 22, 7})
 	write(t, dir, ".git/x.json", []byte("{"))
 	write(t, dir, "package.json", []byte(`{"name": "tools"}`))
@@ -63,8 +66,10 @@ func TestAFolderAsPeopleMakeOne(t *testing.T) {
 
 	found, data := ids(t, Source{Dir: dir})
 	assert.Equal(t, []string{"X-1", "X-2", "X-3", "X-4"}, found)
-	assert.Equal(t, "2026-05-01", data.Newest.Format(time.DateOnly))
+	assert.Equal(t, "2026-03-04", data.Newest.Format(time.DateOnly), "the archive is as old as it is")
 	assert.Zero(t, data.Fetched)
+	_, data = ids(t, Source{Dir: filepath.Join(dir, "more")})
+	assert.Equal(t, "2026-05-01", data.Newest.Format(time.DateOnly))
 }
 
 // claim returns a zip of one member that claims a size.
@@ -92,18 +97,28 @@ func TestDataThatIsMissingOrUnreadableIsAnError(t *testing.T) {
 		data []byte
 		says string
 	}{
-		"cut.json":     {flaw("X-1").JSON(t)[:40], "not an OSV record"},
-		"empty.json":   {nil, "not an OSV record"},
-		"list.json":    {[]byte("[" + string(flaw("X-1").JSON(t)) + "]"), "not an OSV record"},
-		"answer.json":  {[]byte(`{"vulns": [` + string(flaw("X-1").JSON(t)) + "]}"), "a file of its own"},
-		"unnamed.json": {flaw("").JSON(t), "no id"},
-		"ranges.json":  {flaw("X-1").WithAffected("ranges", "all").JSON(t), "ranges.json"},
-		"deep.json":    {[]byte(`{"credits":` + strings.Repeat("[", 1<<20)), "not an OSV record"},
-		"cut.zip":      {whole[:len(whole)/2], "not a valid zip"},
-		"large.zip":    {claim(t, "a.json", maxRecord+1), "over the limit"},
-		"vast.zip":     {claim(t, "a.txt", 1<<63), "over the limit"},
-		"lying.zip":    {claim(t, "a.json", 2), "a.json"},
-		"nested.zip":   {claim(t, "PyPI/all.zip", 9), "unpack the outer one"},
+		"cut.json":          {flaw("X-1").JSON(t)[:40], "not an OSV record"},
+		"empty.json":        {nil, "not an OSV record"},
+		"list.json":         {[]byte("[" + string(flaw("X-1").JSON(t)) + "]"), "not an OSV record"},
+		"answer.json":       {[]byte(`{"vulns": [` + string(flaw("X-1").JSON(t)) + "]}"), "a file of its own"},
+		"unnamed.json":      {flaw("").JSON(t), "no id"},
+		"ranges.json":       {flaw("X-1").WithAffected("ranges", "all").JSON(t), "ranges.json"},
+		"deep.json":         {[]byte(`{"credits":` + strings.Repeat("[", 1<<20)), "not an OSV record"},
+		"purl.json":         {flaw("X-1").WithAffected("package", map[string]string{"purl": "pkg:pypi/x"}).JSON(t), "lacks its ecosystem"},
+		"name.json":         {flaw("X-1").WithAffected("package", map[string]string{"name": "x"}).JSON(t), "lacks its ecosystem"},
+		"nameless.json":     {flaw("X-1").WithAffected("package", map[string]string{"ecosystem": "PyPI"}).JSON(t), "or its name"},
+		"items.json":        {[]byte(`{"affected":[` + strings.Repeat("{},", maxItems+1) + "{}]}"), "over the limit"},
+		"events.json":       {osvtest.New("X-1", "PyPI", "x", strings.Repeat("fixed=2 ", maxEvents)).JSON(t), "over the limit"},
+		"version.json":      {osvtest.New("X-1", "PyPI", "x", "fixed="+strings.Repeat("9", maxVersion+1)).JSON(t), "over the limit"},
+		"product.json":      {flaw("X-1").With("aliases", make([]string, 2000)).With("affected", slices.Repeat(flaw("X-1")["affected"].([]map[string]any), 600)).JSON(t), "IDs and ratings"},
+		"PYSEC-2026-1.yaml": {[]byte("id: PYSEC-2026-1"), "convert it"},
+		"all.jsonl":         {flaw("X-1").JSON(t), "convert it"},
+		"yaml.zip":          {claim(t, "vulns/PYSEC-2026-1.yaml", 9), "convert it"},
+		"cut.zip":           {whole[:len(whole)/2], "not a valid zip"},
+		"large.zip":         {claim(t, "a.json", maxRecord+1), "over the limit"},
+		"vast.zip":          {claim(t, "a.txt", 1<<63), "over the limit"},
+		"lying.zip":         {claim(t, "a.json", 2), "a.json"},
+		"nested.zip":        {claim(t, "PyPI/all.zip", 9), "unpack the outer one"},
 	} {
 		dir := osvtest.Folder(t)
 		path := write(t, dir, name, c.data)
@@ -141,6 +156,9 @@ func TestArchivesAreCachedAndRefreshed(t *testing.T) {
 	}
 
 	assert.Contains(t, refusal(t, offline), "no intact vulnerability records for PyPI")
+	unwritable := online
+	unwritable.CacheDir = write(t, t.TempDir(), "file", nil)
+	assert.Contains(t, refusal(t, unwritable), "set XDG_CACHE_HOME")
 	data := expect(online, true, "X-1")
 	assert.Equal(t, 2, data.Records)
 	assert.Equal(t, "2026-03-04", data.Newest.Format(time.DateOnly))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 // The limits of the data. OSV's largest archive has under a gigabyte, and its longest list of files about 20 MB.
@@ -24,6 +25,10 @@ const (
 	maxListing  = 128 << 20
 	maxUnpacked = 128 << 30
 	maxRecord   = 64 << 20
+	// maxItems bounds the values in a record, maxEvents the bounds of its ranges for one package, and maxVersion their length.
+	maxItems   = 1_000_000
+	maxEvents  = 2000
+	maxVersion = 256
 	// maxReaders bounds the records that are in memory at once.
 	maxReaders = 4
 )
@@ -31,6 +36,17 @@ const (
 // isRecord leaves out hidden files, such as the copies of attributes that macOS packs.
 func isRecord(name string) bool {
 	return strings.EqualFold(path.Ext(name), ".json") && !strings.HasPrefix(path.Base(name), ".")
+}
+
+// otherForm matches the names of files that hold records, but not one in JSON.
+var otherForm = text.Regexp(`^[A-Z]+-[\w.:-]*\d[\w.:-]*\.ya?ml$|^[^.].*\.(jsonl|ndjson|json\.(gz|zst|xz|bz2))$`)
+
+// checkForm refuses such a file, since to skip it would hide its findings.
+func checkForm(name string) error {
+	if !isRecord(name) && otherForm().MatchString(path.Base(name)) {
+		return fmt.Errorf("%.300q is in a format that is not read: convert it to one JSON file for each record, or remove it", name)
+	}
+	return nil
 }
 
 // readZip calls visit for each record of an archive, from several goroutines.
@@ -52,6 +68,9 @@ func readZip(ctx context.Context, file *os.File, visit func(*record) error) erro
 
 	var unpacked uint64
 	for _, member := range archive.File {
+		if err := checkForm(member.Name); err != nil {
+			return err
+		}
 		switch unpacked += min(member.UncompressedSize64, maxUnpacked+1); {
 		case isZip(member.Name):
 			return fmt.Errorf("%.200q is a zip in a zip, which is not read: unpack the outer one", member.Name)
@@ -90,11 +109,11 @@ func readRecord(from io.Reader, buffer *bytes.Buffer, visit func(*record) error)
 	r, err := parseRecord(buffer.Bytes())
 	if err != nil {
 		// Converting each of OSV's own would take longer than parsing it.
-		text, textErr := files.Text(buffer.Bytes())
+		converted, textErr := files.Text(buffer.Bytes())
 		if textErr != nil {
 			return fmt.Errorf("it %w", textErr)
 		}
-		if r, err = parseRecord([]byte(text)); err != nil {
+		if r, err = parseRecord([]byte(converted)); err != nil {
 			return fmt.Errorf("it is not an OSV record: %.300s", err)
 		}
 	}

@@ -110,7 +110,11 @@ func notifications(report *build.AuditReport, omitted int) (list []Object) {
 		list = append(list, Object{"level": level, "message": message(format, args...)})
 	}
 	for _, d := range report.Data {
-		add("note", "%s: %s, the newest of %s", d.Ecosystem, text.Count(d.Records, "record"), d.Newest.Format(time.DateOnly))
+		age := "of unknown age"
+		if !d.Newest.IsZero() {
+			age = "the newest from " + d.Newest.UTC().Format(time.DateOnly)
+		}
+		add("note", "%s: %s, %s", d.Ecosystem, text.Count(d.Records, "record"), age)
 	}
 	if omitted > 0 {
 		add("note", "the distribution will not fix %d more", omitted)
@@ -133,13 +137,23 @@ func openLock(path string) lockText {
 	if path == "" {
 		return lockText{}
 	}
-	// A code host takes paths from the root of the checkout, where a pipeline runs.
-	if relative, err := filepath.Rel(files.RealPath("."), files.RealFolder(path)); err == nil {
-		path = relative
-	}
 	// Without its text, each result is on the first line.
 	content, _ := files.ReadText(path, lockfile.MaxSize)
+	path = files.RealFolder(path)
+	if relative, err := filepath.Rel(checkoutOf(path), path); err == nil {
+		path = relative
+	}
 	return lockText{(&url.URL{Path: filepath.ToSlash(path)}).String(), strings.Split(content, "\n")}
+}
+
+// checkoutOf returns the folder from which a code host takes a file's path: its repository's, or else the current one.
+func checkoutOf(path string) string {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if files.Exists(filepath.Join(dir, ".git")) {
+			return dir
+		}
+	}
+	return files.RealPath(".")
 }
 
 func (l lockText) locate(pin build.AffectedPin) Object {

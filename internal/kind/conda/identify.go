@@ -11,6 +11,7 @@ import (
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/records"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/internal/osv"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
@@ -42,6 +43,10 @@ func identify(ctx context.Context, env kind.Env, _ pins.Declaration, box pins.Bo
 		}
 		for _, p := range held[i] {
 			subject.Package, subject.Fix = p, kind.FixByName(pins.KindConda, a.Name)
+			// A record's versions are the distribution's, and say nothing about a package that counts otherwise.
+			if !pypi.SameVersion(p.Version, a.Version) {
+				subject.Fix = func(string) []string { return []string{string(pins.KindConda)} }
+			}
 			subjects = append(subjects, subject)
 		}
 	}

@@ -3,10 +3,12 @@ package build
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"boxbuild/internal/fault"
@@ -24,7 +26,8 @@ var ErrNoData = osv.ErrNoData
 type AuditOptions struct {
 	// Choice picks the box, as for [Client.Select]. With no Platform, that is this machine's.
 	Choice
-	// Platforms replaces the Choice's, to audit several at once.
+	// Platforms replaces the Choice's, to audit several at once. Of those, one for which the
+	// box cannot be built is left out, and the pin that it lacks is reported as unchecked.
 	Platforms []pins.Platform
 
 	// DB is a folder of OSV's JSON records, or of zips of them. Without it, OSV's archives are
@@ -64,9 +67,9 @@ func (c *Client) Audit(ctx context.Context, l pins.Lock, opts AuditOptions) (*Au
 	if err != nil {
 		return nil, err
 	}
-	report := &AuditReport{Version: 1, Platforms: opts.Platforms, FailOn: opts.FailOn}
-	var subjects []subject
-	for _, platform := range opts.Platforms {
+	platforms, subjects := buildable(l, opts)
+	report := &AuditReport{Version: 1, Platforms: platforms, FailOn: opts.FailOn}
+	for _, platform := range platforms {
 		choice := opts.Choice
 		choice.Platform = platform
 		box, err := c.Select(ctx, l, choice)
@@ -125,6 +128,26 @@ type subject struct {
 	via []string
 	// chosen marks an agent that the Choice put in place of the locked one.
 	chosen bool
+}
+
+// buildable returns the platforms that have a box, and the pins that the others lack. If none
+// has one, it returns all, so that selecting the first says why.
+func buildable(l pins.Lock, opts AuditOptions) (platforms []pins.Platform, lacking []subject) {
+	for _, platform := range opts.Platforms {
+		box, _ := l.Box(opts.Box, platform)
+		if len(box.Gaps) == 0 {
+			platforms = append(platforms, platform)
+		}
+		for _, gap := range box.Gaps {
+			k, name, _ := strings.Cut(gap.Pin, ":")
+			reason := fmt.Sprintf("not available for %s, so there is no box to audit there", platform)
+			lacking = append(lacking, subject{Subject: kind.Subject{Artifact: pins.Artifact{Kind: pins.Kind(k), Name: name}, Unchecked: reason}})
+		}
+	}
+	if platforms == nil {
+		return opts.Platforms, nil
+	}
+	return platforms, lacking
 }
 
 func identify(ctx context.Context, env kind.Env, l pins.Lock, box *Box) (subjects []subject, _ error) {

@@ -254,6 +254,20 @@ func TestAnAuditsReport(t *testing.T) {
 		assert.Equal(t, []string{"GET /Debian/all.zip", "GET /PyPI/all.zip", "GET /npm/all.zip"}, server.Requests())
 	})
 
+	t.Run("a platform with no box", func(t *testing.T) {
+		lock, err := build.ReadLock(filepath.Join(p.dir, "boxbuild.lock"))
+		require.NoError(t, err)
+		lock.Boxes[slices.IndexFunc(lock.Boxes, func(b pins.Box) bool { return b.Platform == pins.ARM64 })].Gaps = []pins.Gap{{Pin: "conda:x", Reason: "none"}}
+		client := build.New(build.Options{})
+		report, err := client.Audit(t.Context(), lock, build.AuditOptions{DB: db, Platforms: pins.Platforms()})
+		require.NoError(t, err)
+		assert.Equal(t, []pins.Platform{pins.AMD64}, report.Platforms)
+		assert.Contains(t, report.Unchecked[0].Reason, "not available for linux/arm64")
+		assert.False(t, report.OK())
+		_, err = client.Audit(t.Context(), lock, build.AuditOptions{DB: db, Platforms: []pins.Platform{pins.ARM64}})
+		assert.ErrorContains(t, err, "conda:x is not available")
+	})
+
 	t.Run("as a Go test", func(t *testing.T) {
 		lock := filepath.Join(p.dir, "boxbuild.lock")
 		buildtest.NoVulnerabilities(t, lock, build.AuditOptions{DB: db, FailOn: build.Critical})

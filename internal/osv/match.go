@@ -3,6 +3,7 @@ package osv
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -28,9 +29,16 @@ type Vulnerability struct {
 
 // vulnerabilities returns those that affect p, the gravest first.
 func vulnerabilities(p Package, all []advisory) (found []Vulnerability) {
+	if p.Ecosystem == PyPI {
+		// Records know nothing of local builds, such as 2.5.1+cpu.
+		p.Version, _, _ = strings.Cut(p.Version, "+")
+	}
 	m := &matcher{Package: p, compare: p.Ecosystem.order(), same: p.Ecosystem.equality(), all: current(all)}
 	var flaws, notices []advisory
 	for _, a := range m.all {
+		for _, r := range a.Ranges {
+			r.sort(m.compare)
+		}
 		switch {
 		case !m.affects(a, p.Version):
 		case IsNotice(a.ID):

@@ -30,7 +30,7 @@ func TestRanges(t *testing.T) {
 	}{
 		{PyPI, "introduced=0 fixed=1.10", "1.9:1.10 0a1:1.10 1.10rc1:1.10 1.10.dev0:1.10 1.10 1.10.0 1.10.post1 1!0.1"},
 		{PyPI, "introduced=2.0 fixed=2.2 introduced=1.0 fixed=1.5", "0.9 1.0:1.5 1.5 2.0b1 2.1:2.2 2.2"},
-		{PyPI, "introduced=1.0 last_affected=1.4", "0.9 1.0:- 1.4.0:- 1.4.1"},
+		{PyPI, "introduced=1.0 last_affected=1.4", "0.9 1.0:- 1.4.0:- 1.4+cpu:- 1.4.1"},
 		{PyPI, "introduced=1.4 last_affected=1.4", "1.3 1.4:- 1.5"},
 		{PyPI, "introduced=1.0 fixed=2.0 introduced=2.0 fixed=3.0", "1.5:3.0 2.0:3.0 3.0"},
 		{PyPI, "introduced=0.9-eevee fixed=1.2-final-really", "0.8 1.1:1.2-final-really 1.3"},
@@ -257,7 +257,7 @@ func FuzzRecord(f *testing.F) {
 			list, _, _ := r.advisories(e, func(string) bool { return true })
 			for _, v := range vulnerabilities(Package{Ecosystem: e, Version: version}, list) {
 				assert.Equal(t, r.ID, v.ID)
-				assert.True(t, v.Fixed == "" || e.order()(v.Fixed, version) > 0)
+				assert.True(t, v.Fixed == "" || e.order()(v.Fixed, v.matcher.Version) > 0)
 			}
 		}
 	})

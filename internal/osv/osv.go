@@ -12,6 +12,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/files"
 )
 
 // ErrNoData is matched by the error for records that are missing or cannot be read.
@@ -74,18 +75,26 @@ func (s Source) Check(ctx context.Context, packages []Package) (map[Package][]Vu
 		return nil, nil, fault.Of(ErrNoData, "%w", err)
 	}
 
-	found := map[Package][]Vulnerability{}
-	for _, p := range packages {
-		if _, done := found[p]; !done {
-			found[p] = vulnerabilities(p, wanted[p.Ecosystem].byName[p.Ecosystem.normalize(p.Name)])
-		}
+	found, err := files.Await(ctx, func() (map[Package][]Vulnerability, error) { return match(packages, wanted), nil })
+	if err != nil {
+		return nil, nil, err
 	}
-	maps.DeleteFunc(found, func(_ Package, list []Vulnerability) bool { return len(list) == 0 })
 	var data []Data
 	for _, selected := range selections {
 		data = append(data, selected.Data)
 	}
 	return found, data, nil
+}
+
+func match(packages []Package, selections map[Ecosystem]*selection) map[Package][]Vulnerability {
+	found := map[Package][]Vulnerability{}
+	for _, p := range packages {
+		if _, done := found[p]; !done {
+			found[p] = vulnerabilities(p, selections[p.Ecosystem].byName[p.Ecosystem.normalize(p.Name)])
+		}
+	}
+	maps.DeleteFunc(found, func(_ Package, list []Vulnerability) bool { return len(list) == 0 })
+	return found
 }
 
 // A selection is what an ecosystem's records say of some names.

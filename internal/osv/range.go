@@ -60,30 +60,29 @@ func plainRanges(written []versionRange) (plain []versionRange, _ error) {
 	return plain, nil
 }
 
-// includes is the schema's IncludedInRanges, for one range.
-func (r versionRange) includes(version string, compare order) bool {
-	limited, belowLimit := false, false
-	var timeline []event
-	for _, e := range r.Events {
-		if e.Limit != "" {
-			limited, belowLimit = true, belowLimit || e.Limit == "*" || compare(version, e.Limit) < 0
-		} else {
-			timeline = append(timeline, e)
-		}
-	}
-	slices.SortStableFunc(timeline, func(a, b event) int {
+// sort puts the events in the order that includes needs.
+func (r versionRange) sort(compare order) {
+	slices.SortStableFunc(r.Events, func(a, b event) int {
 		if a.Introduced == "0" || b.Introduced == "0" {
 			return cmp.Compare(a.afterStart(), b.afterStart())
 		}
 		return compare(a.version(), b.version())
 	})
-	affected := false
-	for _, e := range timeline {
+}
+
+// includes is the schema's IncludedInRanges, for one sorted range.
+func (r versionRange) includes(version string, compare order) bool {
+	affected, limited, belowLimit := false, false, false
+	for _, e := range r.Events {
 		switch {
-		case e.Introduced == "0", e.opens() && compare(version, e.Introduced) >= 0:
-			affected = true
-		case e.Fixed != "" && compare(version, e.Fixed) >= 0, e.LastAffected != "" && compare(version, e.LastAffected) > 0:
-			affected = false
+		case e.Limit != "":
+			limited, belowLimit = true, belowLimit || e.Limit == "*" || compare(version, e.Limit) < 0
+		case e.opens():
+			affected = affected || e.Introduced == "0" || compare(version, e.Introduced) >= 0
+		case e.Fixed != "":
+			affected = affected && compare(version, e.Fixed) < 0
+		default:
+			affected = affected && compare(version, e.LastAffected) <= 0
 		}
 	}
 	return affected && (!limited || belowLimit)

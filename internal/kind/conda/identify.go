@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,15 +43,25 @@ func identify(ctx context.Context, env kind.Env, _ pins.Declaration, box pins.Bo
 			subjects = append(subjects, subject)
 		}
 		for _, p := range held[i] {
-			subject.Package, subject.Fix = p, kind.FixByName(pins.KindConda, a.Name)
-			// A record's versions are the distribution's, and say nothing about a package that counts otherwise.
-			if !pypi.SameVersion(p.Version, a.Version) {
-				subject.Fix = func(string) []string { return []string{string(pins.KindConda)} }
-			}
+			subject.Package, subject.Fix = asReleased(p, a)
 			subjects = append(subjects, subject)
 		}
 	}
 	return subjects, nil
+}
+
+// asReleased gives a package's distribution the version that PyPI has for it, and says how to take a fix.
+func asReleased(p osv.Package, a pins.Artifact) (_ osv.Package, fix func(string) []string) {
+	// A recipe that fails to set the version leaves zeros, which every range would include. Others
+	// add their build's number, as in 2.5.1.post108, which would lie past a range that ends with 2.5.1.
+	public, _, _ := strings.Cut(p.Version, "+")
+	if release, _, _ := strings.Cut(public, ".post"); strings.Trim(release, "0.") == "" || pypi.SameVersion(release, a.Version) {
+		p.Version = a.Version
+	} else if !pypi.SameVersion(public, a.Version) {
+		// A record's versions say nothing about a package that is numbered in another way.
+		return p, func(string) []string { return []string{string(pins.KindConda)} }
+	}
+	return p, kind.FixByName(pins.KindConda, a.Name)
 }
 
 // metadataPath matches a distribution's metadata, but not that of one which it vendors.
@@ -67,13 +78,8 @@ func distributions(ctx context.Context, fetcher *fetch.Fetcher, a pins.Artifact)
 		return nil, fmt.Errorf("cannot read the %s: %w", a.Title, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(about.placeholders)) {
-		// A recipe that fails to set the version leaves 0.0.0, which every range would include.
 		if m := metadataPath().FindStringSubmatch(name); m != nil {
-			version := m[2]
-			if version == "0.0.0" {
-				version = a.Version
-			}
-			found = append(found, osv.Package{Ecosystem: osv.PyPI, Name: pins.Requirement{Name: m[1]}.Project(), Version: version})
+			found = append(found, osv.Package{Ecosystem: osv.PyPI, Name: pins.Requirement{Name: m[1]}.Project(), Version: m[2]})
 		}
 	}
 	return slices.Compact(found), nil

@@ -38,6 +38,7 @@ type HistoryOptions struct {
 	Since time.Time
 	// With selects the entries whose box held any of these packages, and fills in their Packages.
 	// It also selects those for which that is not known: they have PackagesUnknown and no Packages.
+	// One that cannot be read is among them, whatever the other options say, and has only its ID.
 	// What a box installed for itself, such as a project's node_modules or venv, is not covered.
 	//
 	// Each is [KIND:]NAME[@VERSION], where KIND is apt, conda, python, npm, agent or service. A .deb
@@ -48,7 +49,15 @@ type HistoryOptions struct {
 
 // List returns entries, oldest first.
 func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
-	warn := func(err error) { h.warn(err.Error()) }
+	var chosen []*HistoryEntry
+	warn := func(err error) {
+		h.warn(err.Error())
+		if lost, ok := errors.AsType[*history.UnreadableError](err); ok && len(opts.With) > 0 {
+			entry := publicEntry(&lost.Entry)
+			entry.PackagesUnknown = "the entry cannot be read"
+			chosen = append(chosen, entry)
+		}
+	}
 	search, err := h.entries.Search(opts.With)
 	if err != nil {
 		return nil, err
@@ -59,7 +68,6 @@ func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
 	} else {
 		entries, err = h.entries.Of(opts.Dir, warn)
 	}
-	var chosen []*HistoryEntry
 	for _, e := range entries {
 		if opts.Sandbox != "" && e.Sandbox != opts.Sandbox || e.Status == history.Ended && e.End.Before(opts.Since) {
 			continue

@@ -39,7 +39,8 @@ image only lists for setup.sh, such as a stack, is marked (listed). Boxes whose
 packages are not known are counted, and --json lists them with packagesUnknown.
 
 It does not cover what a box installed for itself, such as the project's own
-node_modules or venv, nor code that is compiled or bundled into a package.`,
+node_modules or venv, nor a program from [files], nor code that is compiled or
+bundled into a package.`,
 		Example:           "  boxbuild history\n  boxbuild history --since yesterday --all\n  boxbuild history 3fa9 --json\n  boxbuild history --all --with chalk@5.6.1,python:requests",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -34,7 +34,7 @@ func (o *historyOptions) search(a *app, opts runtime.HistoryOptions, entries []*
 	}
 	o.noteLimit(a, len(matches))
 	if len(matches) == 0 {
-		a.note(describeNoMatch(opts))
+		a.note(describeNoMatch(opts, entries))
 	}
 	if !o.json && slices.ContainsFunc(shown, hasListed) {
 		a.note("(listed) marks a package that the image only lists for setup.sh; a box had it only if setup.sh installed it")
@@ -59,21 +59,29 @@ func countBoxes(n int) string {
 	return strconv.Itoa(n) + " boxes"
 }
 
-// describeNoMatch says how far back the history goes, since it may have been trimmed.
-func describeNoMatch(opts runtime.HistoryOptions) string {
+// describeNoMatch counts only the boxes that were searched in full, and says how far
+// back they go, since the history may have been trimmed.
+func describeNoMatch(opts runtime.HistoryOptions, unknown []*runtime.HistoryEntry) string {
 	asked := text.Some(opts.With)
-	var all []*runtime.HistoryEntry
+	var searched []*runtime.HistoryEntry
 	// The search has reported what cannot be read.
 	h, err := runtime.OpenHistory(runtime.Options{Warn: func(string) {}})
 	opts.With = nil
 	if err == nil {
-		all, _ = h.List(opts)
+		searched, _ = h.List(opts)
 	}
-	all = slices.DeleteFunc(all, func(e *runtime.HistoryEntry) bool { return e.Kind == runtime.HistoryUndo })
-	if len(all) == 0 {
-		return "the history has no box to search"
+	skipped := map[string]bool{}
+	for _, e := range unknown {
+		skipped[e.ID] = true
 	}
-	return "found no " + asked + " in " + countBoxes(len(all)) + " since " + all[0].Start.Local().Format(listedTime)
+	searched = slices.DeleteFunc(searched, func(e *runtime.HistoryEntry) bool { return e.Kind == runtime.HistoryUndo || skipped[e.ID] })
+	switch {
+	case len(searched) > 0:
+		return "found no " + asked + " in " + countBoxes(len(searched)) + " since " + searched[0].Start.Local().Format(listedTime)
+	case len(unknown) > 0:
+		return "no box is known to have held " + asked
+	}
+	return "the history has no box to search"
 }
 
 // describePackages names each release once, however many copies the image had.

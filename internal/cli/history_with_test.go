@@ -2,6 +2,8 @@ package cli
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +52,7 @@ func TestHistoryWithAPackage(t *testing.T) {
 
 	stdout, stderr, _ = invoke(t, "history", "--with", "left-pad", "--all")
 	assert.Empty(t, stdout)
-	assert.Regexp(t, `found no left-pad in 24 boxes since \d.*\n.*cannot tell for 1 box.*\n$`, stderr)
+	assert.Regexp(t, `found no left-pad in 23 boxes since \d.*\n.*cannot tell for 1 box.*\n$`, stderr)
 
 	listed := func(args ...string) (got []any) {
 		stdout, _, _ := invoke(t, append([]string{"history", "--json", "--with", "chalk@5.6.1"}, args...)...)
@@ -63,6 +65,15 @@ func TestHistoryWithAPackage(t *testing.T) {
 	}
 	assert.Equal(t, []any{bad, 2, false, elsewhere, 2, false, foreign, 0, true}, listed("--all", "--since", "1d"))
 	assert.Equal(t, []any{bad, 2, false, foreign, 0, true}, listed("-n", "1"))
+
+	// An entry that cannot be read may be of any project, time and image.
+	require.NoError(t, os.WriteFile(filepath.Join(store.Dir(), good+".json"), []byte("{"), 0o600))
+	assert.Equal(t, []any{good, 0, true, foreign, 0, true}, listed("--since", "90m"))
+	_, stderr, _ = invoke(t, "history", "--with", "flask", "--since", "90m")
+	assert.Contains(t, stderr, "no box is known to have held flask")
+	assert.Contains(t, stderr, "cannot tell for 1 box ("+good+"): the entry cannot be read")
+	stdout, _, _ = invoke(t, "history", "--json")
+	assert.NotContains(t, stdout, good, "only a search lists it")
 
 	for args, want := range map[string]string{"--with=": "takes a package", "--with=chalk@^5": "give a version", "--with=pip:six": "python", "--with chalk 5.6.1": "takes no ID"} {
 		_, stderr, code = invoke(t, append([]string{"history"}, strings.Fields(args)...)...)

@@ -60,7 +60,8 @@ func (r *run) recordPackages(ctx context.Context) {
 	if r.entry == nil {
 		return
 	}
-	// A box that is cancelled at once has run all the same.
+	// ctx ends with the box, so this bounds the wait after a short command. A listing that
+	// is cut off is made by a later box, and then serves this entry too.
 	ctx, cancel := WithGracePeriod(ctx, StopGrace)
 	r.listing = &listing{make(chan struct{}), cancel}
 	go func() {

@@ -42,7 +42,16 @@ func (s Store) Find(prefix string) (*Entry, error) {
 	return s.read(ids[0])
 }
 
-// All returns every entry, oldest first. It tells warn of each record that it cannot read.
+// An UnreadableError is for an entry of which only the ID is known.
+type UnreadableError struct {
+	Entry Entry
+	Err   error
+}
+
+func (e *UnreadableError) Error() string { return e.Err.Error() }
+func (e *UnreadableError) Unwrap() error { return e.Err }
+
+// All returns every entry, oldest first. It gives warn an [UnreadableError] for each record that it cannot read.
 func (s Store) All(warn func(error)) ([]*Entry, error) {
 	ids, err := s.ids()
 	var entries []*Entry
@@ -50,7 +59,7 @@ func (s Store) All(warn func(error)) ([]*Entry, error) {
 		if e, err := s.read(id); err == nil {
 			entries = append(entries, e)
 		} else if !errors.Is(err, fault.ErrNotFound) {
-			warn(err)
+			warn(&UnreadableError{Entry{Version: format.Version, ID: id}, err})
 		}
 	}
 	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Or(a.Start.Compare(b.Start), strings.Compare(a.ID, b.ID)) })

@@ -27,6 +27,7 @@ var (
 	}
 	queryName    = text.Regexp(`^(@[\w.-]+/\w|\w)[\w.+/:-]*$`)
 	queryVersion = text.Regexp(`^(v?\d[\w.+~:!-]*|sha256:[0-9a-f]{64})$`)
+	numbered     = text.Regexp(`^v?\d`)
 	imageTag     = text.Regexp(`^\w[\w.-]*$`)
 )
 
@@ -92,11 +93,25 @@ func (q query) matches(p Package) bool {
 		return q.matchesAgent(name, version)
 	case pins.KindService:
 		tag, digest, _ := strings.Cut(version, "@")
-		plain, _, _ := strings.Cut(tag, "-") // as of 17-alpine
 		names := []string{p.Source, familiar(name), path.Base(name)}
-		return slices.Contains(names, familiar(q.name)) && (q.takes(version, tag, plain) || q.version == digest)
+		return slices.Contains(names, familiar(q.name)) && (q.takes(version, tag, releaseOf(tag)) || q.version == digest)
 	}
 	return q.name == name && q.takes(version)
+}
+
+// mayMatch reports whether a service's tag leaves the query's release open, as 17 and latest do 17.2.
+func (q query) mayMatch(service Package) bool {
+	if !(query{kind: q.kind, name: q.name}).matches(service) || !numbered().MatchString(q.version) {
+		return false
+	}
+	tag, _, _ := strings.Cut(service.Version, "@")
+	return !numbered().MatchString(tag) || query{version: releaseOf(tag)}.takes(releaseOf(q.version))
+}
+
+// releaseOf drops the variant from a tag such as 17-alpine.
+func releaseOf(tag string) string {
+	release, _, _ := strings.Cut(tag, "-")
+	return release
 }
 
 // takes reports whether one of a version's spellings is the query's, or continues it as 5.6.1 does 5.6.

@@ -44,6 +44,8 @@ func (s *Search) In(e *Entry) (found []Package, unknown string) {
 	for _, service := range e.Services {
 		if p := service.asPackage(); s.matches(p) {
 			found = append(found, p)
+		} else if slices.ContainsFunc(s.queries, func(q query) bool { return q.mayMatch(p) }) {
+			unknown = cmp.Or(unknown, "the tag of a service's image does not give its exact version")
 		} else if s.asksBeyond(pins.KindService, KindAgent) {
 			unknown = cmp.Or(unknown, "a service has an image of its own, which is known only by name")
 		}

@@ -102,8 +102,12 @@ func TestWhatASearchCannotKnowIsSaid(t *testing.T) {
 		assert.Regexp(t, want, unknown, image)
 		assert.Equal(t, image == "whole" || image == "partial", len(found) == 1, image)
 	}
-	served := Entry{ImageDigest: "whole", Services: []Service{{"db", "postgres:17"}}}
-	for asked, want := range map[string]string{"xz-utils": "only by name", "service:redis": "^$", "agent:claude": "^$"} {
+	served := Entry{ImageDigest: "whole", Services: []Service{{"db", "postgres:17-alpine"}, {"q", "nats"}}}
+	for asked, want := range map[string]string{
+		"xz-utils": "only by name", "service:redis@17.2": "^$", "agent:claude": "^$",
+		"service:postgres:17.2": "exact version", "service:postgres:17.2-alpine": "exact version", "service:nats@2.10": "exact version",
+		"service:postgres:16.4": "^$", "service:postgres:170": "^$", "service:nats:alpine": "^$",
+	} {
 		_, unknown := search(t, s, served, asked)
 		assert.Regexp(t, want, unknown, asked)
 	}

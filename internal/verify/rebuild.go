@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/text"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -106,7 +107,9 @@ func (c *comparison) likelyOwner(p string, byName map[string]owner) (owner, bool
 // layerOwner names a layer by its line in the graph's history.
 func (ref *reference) layerOwner(i int) owner {
 	if own := i - len(ref.base); own >= 0 && own < len(ref.history) {
-		return owner{KindImage, "layer " + strings.TrimPrefix(ref.history[own].CreatedBy, contract.LayerPrefix)}
+		// A layer of conda's can name hundreds of packages.
+		parts := strings.Split(strings.TrimPrefix(ref.history[own].CreatedBy, contract.LayerPrefix), ", ")
+		return owner{KindImage, "layer " + text.Some(parts)}
 	}
 	return owner{KindImage, fmt.Sprintf("layer %d", i+1)}
 }

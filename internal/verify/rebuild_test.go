@@ -1,8 +1,10 @@
 package verify
 
 import (
+	"strings"
 	"testing"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -31,4 +33,10 @@ func TestWhatDiffersBetweenBuildsIsAttributed(t *testing.T) {
 
 	a, b := file("/a", ""), file("/b", "")
 	assert.Equal(t, []string{"image layer all"}, compare(layerOf(t, a, b), layerOf(t, b, a)), "the same files in another order")
+}
+
+func TestALayerOfManyPackagesHasAShortName(t *testing.T) {
+	description := "boxbuild: conda: a 1" + strings.Repeat(", b 2", 299)
+	ref := reference{history: []ocispec.History{{CreatedBy: description}}}
+	assert.Equal(t, owner{KindImage, "layer conda: a 1, b 2, b 2, b 2, b 2, and 295 more"}, ref.layerOwner(0))
 }

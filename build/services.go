@@ -8,6 +8,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"boxbuild/internal/cache"
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
@@ -54,6 +55,14 @@ func (c *Client) loadService(ctx context.Context, store *images.Store, fetcher *
 	}
 	image, err := serviceimage.InCache(ctx, fetcher, ref, platform)
 	if err != nil {
+		return err
+	}
+	release, err := cache.LockLoad(ctx, ref, c.opts.Notify)
+	defer release()
+	if err != nil {
+		return err
+	}
+	if found, err := serviceimage.FindLoaded(ctx, store, fetcher, ref); found != nil || err != nil {
 		return err
 	}
 	c.notef("loading %s from the cache", ref)

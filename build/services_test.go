@@ -52,11 +52,13 @@ func TestServiceImagesAreVerifiedWithNoEngine(t *testing.T) {
 
 	r, _ = verify(online, l, arm64, statusDrifted, statusDrifted)
 	assert.Equal(t, []Difference{{checkServices, pins.KindService, "db", "", "an image for linux/arm64", "linux/amd64 in its registry"}}, r.Differences)
-	verify(online, withService(registry.Push("lone", image)), arm64, statusDrifted, statusDrifted)
+	_, detail = verify(online, withService(registry.Push("lone", image)), arm64, statusOK, statusOK)
+	assert.Contains(t, detail, "lone in its registry (for linux/amd64, so it needs emulation)")
 	registry.Answer(s.Digest, http.StatusOK, "{}")
 	verify(online, l, amd64, statusDrifted, statusDrifted)
 	registry.Answer(s.Digest, http.StatusNotFound, "")
-	verify(online, l, amd64, statusIncomplete, statusIncomplete)
+	r, _ = verify(online, l, amd64, statusIncomplete, statusIncomplete)
+	assert.Contains(t, r.Unreachable[0].Reason, "boxbuild pins update service")
 
 	registry.Before(nil)
 	box := pins.Box{Platform: pins.AMD64, ServiceImages: []pins.ServiceImage{s}}
@@ -74,4 +76,21 @@ func TestServiceImagesAreVerifiedWithNoEngine(t *testing.T) {
 	verify(offline, l, amd64, statusDrifted, statusSkipped)
 	other.Ref = s.Pinned()
 	verify(offline, withService(other), amd64, statusDrifted, statusSkipped)
+}
+
+func TestResolvingRepairsAServiceDigestThatWasEdited(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	s := serviceimagetest.Start(t).Push("db", serviceimagetest.Image(t, pins.AMD64, v1.Config{}))
+	want := withService(s)
+	for _, edit := range []string{"sha256:abc", digest.FromString("other").String()} {
+		for _, box := range []int{0, len(want.Boxes) - 1} {
+			edited := withService(s)
+			edited.Boxes[box].ServiceImages[0].Digest = edit
+			resolved, err := New(Options{}).Resolve(t.Context(), want.Declaration, ResolveOptions{From: edited})
+			require.NoError(t, err)
+			for _, box := range resolved.Lock.Boxes {
+				assert.Equal(t, []pins.ServiceImage{s}, box.ServiceImages, edit)
+			}
+		}
+	}
 }

@@ -49,8 +49,8 @@ type VerifyOptions struct {
 // and an image's files with the pinned artifacts. Nothing from the image is run,
 // and only Rebuild builds. Drift goes in the report, and is not an error.
 //
-// The image of each service must have its locked digest and the box's platform. It is looked
-// for in the engine, the cache and its registry. If it is in none, the report is incomplete.
+// The image of each service must have its locked digest, and be one that the platform's engine takes.
+// It is looked for in the engine, the cache and its registry. If it is in none, the report is incomplete.
 func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, opts VerifyOptions) (_ *Report, err error) {
 	r := &Report{Version: 1, Status: statusOK, Box: opts.Box, Platform: opts.Platform, Differences: []Difference{}, Unreachable: []Unreachable{}}
 	if r.Platform == "" && !opts.NoImage {
@@ -193,7 +193,7 @@ func (c *Client) verifyServices(ctx context.Context, v *verify.Verifier, l pins.
 	if err != nil {
 		return err
 	}
-	r.checked(checkServices, fmt.Sprintf("the locked digest, for %s: %s", box.Platform, strings.Join(result.Checked, ", ")), result.Differences)
+	r.checked(checkServices, fmt.Sprintf("the locked digest, on %s: %s", box.Platform, strings.Join(result.Checked, ", ")), result.Differences)
 	r.unreached(result.Unreachable, text.Count(len(result.Unreachable), "image")+" could not be found; 'boxbuild pins fetch' caches what a registry has")
 	return nil
 }

@@ -7,10 +7,13 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/containerd/errdefs"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/moby/moby/client"
 	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,13 +58,31 @@ func checkServiceFromCache(t *testing.T, u *sandboxUser, convert func(v1.Image) 
 	assert.Contains(t, p.must("pins", "fetch", "--json"), s.Pinned())
 	registry.Close()
 	p.must("pins", "fetch", "--offline")
+	// Of several boxes that are made at once, one sends the image.
+	var creating sync.WaitGroup
+	var loads atomic.Int32
+	for _, id := range []string{"shop", "twin", "triplet"} {
+		create := p.command("sandbox", "create", id, "--offline", "--network", "none")
+		creating.Go(func() {
+			out, err := create.CombinedOutput()
+			assert.NoError(t, err, string(out))
+			loads.Add(int32(strings.Count(string(out), "from the cache")))
+		})
+	}
+	creating.Wait()
+	assert.EqualValues(t, 1, loads.Load())
+	p.must("sandbox", "destroy", "twin")
+	p.must("sandbox", "destroy", "triplet")
 	assert.Equal(t, "locked image, after 0 clean stops", p.must(ask...))
 	assert.Regexp(t, `services +ok .*counter in the engine`, p.must("verify-pins", "--offline"))
 	assert.Regexp(t, `image +`+tag+` .* true`, p.must("cache", "list"))
 
 	// A stopped sandbox has no container of the image, and still needs it.
-	p.must("sandbox", "create", "shop", "--offline", "--network", "none")
 	assert.True(t, errdefs.IsConflict(store.Remove(t.Context(), tag)))
+	_, err := u.engine.ImageRemove(t.Context(), tag, client.ImageRemoveOptions{})
+	require.NoError(t, err)
+	assert.Regexp(t, s.Pinned()+` of the service "counter"; 'boxbuild run true'`, testbox.Run(t, p.command("sandbox", "start", "shop")).Stderr)
+	p.must("run", "--offline", "--network", "none", "true")
 	p.must("sandbox", "start", "shop")
 	assert.Contains(t, p.must("sandbox", "exec", "shop", "curl", "-fsS", "localhost:9000"), "locked image")
 	p.must("sandbox", "destroy", "shop")

@@ -60,6 +60,11 @@ func LockBuild(ctx context.Context, ref string, notify func(string)) (release fu
 	return acquireLock(ctx, "build-locks", ref, func() { notify("waiting for another boxbuild that is building " + ref) })
 }
 
+// LockLoad does the same for sending a service's image to an engine, which would store each copy as it arrives.
+func LockLoad(ctx context.Context, ref string, notify func(string)) (release func(), err error) {
+	return acquireLock(ctx, "load-locks", digest.FromString(ref).Encoded(), func() { notify("waiting for another boxbuild that is loading " + ref) })
+}
+
 // LockProject does the same for changes to the project whose file is at path.
 func LockProject(ctx context.Context, path string, notify func(string)) (release func(), err error) {
 	return acquireLock(ctx, "project-locks", digest.FromString(files.RealFolder(path)).Encoded(), func() {

@@ -26,8 +26,8 @@ func newVerifyCommand(a *app) *cobra.Command {
 image's files with the pinned artifacts. Nothing from the image is run, and only
 --rebuild builds. With no image or no engine, the box's image is skipped.
 
-A service's image must have its locked digest and the box's platform. It is looked
-for in the engine, then in the cache, then in its registry.
+A service's image must have its locked digest. It is looked for in the engine, then
+in the cache, then in its registry.
 
 The exit code is 1 on drift, and when something could not be checked.`,
 		Example: `  boxbuild verify-pins                          # the image that 'boxbuild run' uses

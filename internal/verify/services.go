@@ -22,8 +22,8 @@ type ServiceResult struct {
 	Unreachable []Unreachable
 }
 
-// Services checks that the image which each service would run has the locked digest and
-// is for the platform. store is nil unless there is an engine of that platform.
+// Services checks that the image which each service would run has the locked digest, and
+// is available for the platform. store is nil unless there is an engine of that platform.
 func (v *Verifier) Services(ctx context.Context, services []pins.ServiceImage, platform pins.Platform, store *images.Store) (*ServiceResult, error) {
 	r := &ServiceResult{}
 	for _, s := range services {
@@ -40,17 +40,21 @@ func (v *Verifier) Services(ctx context.Context, services []pins.ServiceImage, p
 		} else if place, actual, err = v.serviceElsewhere(ctx, s.Pinned(), platform); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		if other, ok := errors.AsType[*serviceimage.PlatformError](err); ok {
-			actual, err = pins.Platform(other.Offered), nil
-		}
+		other, unavailable := errors.AsType[*serviceimage.PlatformError](err)
 		switch pin := (owner{pins.KindService, s.Name}); {
+		case unavailable:
+			r.Differences = append(r.Differences, pin.differs("", "an image for "+string(platform), other.Offered+" "+place))
 		case errors.Is(err, registry.ErrMismatch):
 			r.Differences = append(r.Differences, pin.differs("", s.Digest, "other content "+place))
 		case err != nil:
 			reason := fmt.Sprintf("%s is not in the engine or intact in the cache, and its registry: %s", s.Pinned(), fault.NamerOf(ctx).Error(err))
+			if errors.Is(err, registry.ErrMissing) {
+				reason += "; push it again, or move the pin with 'boxbuild pins update service'"
+			}
 			r.Unreachable = append(r.Unreachable, Unreachable{pins.KindService, s.Name, text.Clean(reason)})
 		case actual != platform:
-			r.Differences = append(r.Differences, pin.differs("", "an image for "+string(platform), fmt.Sprintf("%s %s", actual, place)))
+			// It is the locked image, and an engine takes it, as a Mac's does one that is published only for amd64.
+			r.Checked = append(r.Checked, fmt.Sprintf("%s %s (for %s, so it needs emulation)", s.Name, place, text.Clean(string(actual))))
 		default:
 			r.Checked = append(r.Checked, s.Name+" "+place)
 		}

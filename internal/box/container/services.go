@@ -98,7 +98,10 @@ func (e *Engine) startService(ctx context.Context, p *plan.Plan, name, suffix st
 		Labels:       map[string]string{serviceBoxLabel: p.Name, serviceNameLabel: name, serviceOwnerLabel: owner, serviceKeeperLabel: suffix},
 		VolumeLabels: map[string]string{stateLabel: owner},
 	})
-	if err != nil {
+	if own := p.Services.All[name].Image; own != "" && suffix != plan.KeeperSuffix && errors.Is(err, fault.ErrImageNotFound) {
+		return "", fault.Of(fault.ErrImageNotFound, "the engine no longer has the image %s of the service %q; "+
+			"'boxbuild run true' in a project that locks it gets it again, or else create the sandbox again", own, name)
+	} else if err != nil {
 		return "", err
 	}
 	if suffix == plan.KeeperSuffix && p.Services.All[name].Data != "" {

@@ -142,7 +142,7 @@ func TestAnAuditsReport(t *testing.T) {
 		fix: boxbuild pins update apt
 		medium    GHSA-stack, fixed in 99
 		fix: boxbuild pins update --fix python:werkzeug@99
-		fix: boxbuild pins update --fix 'opencode:opencode@99.0.0;reboot'
+		fix: boxbuild pins update --fix 'agent:opencode@99.0.0;reboot'
 		With no fix to take yet:
 		1 critical: DEBIAN-CVE-2026-2
 		boxbuild pins this itself, so only a newer boxbuild can take the fix

@@ -9,5 +9,11 @@ type Fix struct {
 	Version string `json:"version"`
 }
 
-// String spells the fix as `boxbuild pins update --fix` reads it: "python:urllib3@2.6.0".
-func (f Fix) String() string { return string(f.Kind) + ":" + f.Name + "@" + f.Version }
+// String spells the fix as `boxbuild pins update --fix` reads it: "python:urllib3@2.6.0", or "agent:claude@2.1.0".
+func (f Fix) String() string {
+	kind := string(f.Kind)
+	if f.Kind == KindAgent {
+		kind = "agent"
+	}
+	return kind + ":" + f.Name + "@" + f.Version
+}

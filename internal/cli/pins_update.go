@@ -51,7 +51,7 @@ A Python, npm or conda release, or an agent, is taken only once it is three days
 old, unless it is declared exactly. The key min-age in boxbuild.toml sets
 another age. --fix raises one package to a version, whatever its age, wherever
 the box has an older one, and rewrites an exact version that is in the way. Its
-KIND is python, npm, conda or opencode, which stands for any agent.
+KIND is python, npm, conda or agent.
 
 With no boxbuild.toml this locks pins/declaration.go, in a checkout of boxbuild.
 It must then be that checkout's own binary, which 'make pins' compiles and runs.

@@ -21,7 +21,7 @@ var (
 	fixVersion = regexp.MustCompile(`^\d[\w.!+-]*$`)
 )
 
-// ParseFix reads what [pins.Fix.String] writes. As on the command line, the agent's kind can be "agent".
+// ParseFix reads what [pins.Fix.String] writes. The agent's kind can also be spelled as [pins.KindAgent] is.
 func ParseFix(text string) (pins.Fix, error) {
 	k, rest, found := strings.Cut(strings.TrimSpace(text), ":")
 	if !found {
@@ -46,7 +46,7 @@ func CheckFix(f pins.Fix) error {
 	case f.Kind == pins.KindFile || f.Kind == pins.KindEnv:
 		return Invalidf("%s takes no fix; change its entry in boxbuild.toml, and run `boxbuild pins update`", f.Kind)
 	case !slices.Contains([]pins.Kind{pins.KindPython, pins.KindNPM, pins.KindConda, pins.KindAgent}, f.Kind):
-		return Invalidf("%.40q is not a kind that takes a fix: choose python, npm, conda or %s", f.Kind, pins.KindAgent)
+		return Invalidf("%.40q is not a kind that takes a fix: choose python, npm, conda or agent", f.Kind)
 	case len(given) > maxFix:
 		return Invalidf("the fix %.40q… is over the limit of %d characters", given, maxFix)
 	case !fixName.MatchString(f.Name) || f.Version == "" || f.Kind != pins.KindNPM && f.Name[0] == '@':

@@ -15,11 +15,13 @@ func TestParseFix(t *testing.T) {
 		"python:zope.interface@1!2.0.post1": {Kind: pins.KindPython, Name: "zope.interface", Version: "1!2.0.post1"},
 		" npm:@babel/core@7.0.0-rc.1":       {Kind: pins.KindNPM, Name: "@babel/core", Version: "7.0.0-rc.1"},
 		"conda:_openmp_mutex@4.5":           {Kind: pins.KindConda, Name: "_openmp_mutex", Version: "4.5"},
+		"opencode:claude@2.1.0":             {Kind: pins.KindAgent, Name: "claude", Version: "2.1.0"},
 		"agent:claude@2.1.0":                {Kind: pins.KindAgent, Name: "claude", Version: "2.1.0"},
 	} {
 		fix, err := ParseFix(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, fix)
+		assert.Equal(t, strings.Replace(strings.TrimSpace(text), "opencode:", "agent:", 1), fix.String())
 	}
 	for text, want := range map[string]string{
 		"": fixForm, "urllib3@2": fixForm, "python:urllib3==2": fixForm, "npm:@babel/core": fixForm, "npm:a@": fixForm,

@@ -195,11 +195,16 @@ func TestCondaTakesAFixAndLittleElse(t *testing.T) {
 	assert.Equal(t, []string{"app", "exact==1.3", "parent", "plot", "split"}, fixed.Lock.Declaration.Conda)
 	assert.Equal(t, fixed.Lock.Boxes[0].Conda.Packages[:10], fixed.Lock.Boxes[1].Conda.Packages[:10])
 
+	merged := c.must(conflict(t, fixed.Lock, locked), "app", "exact", "parent", "plot", "split")
+	for _, build := range []string{"exact-1.3-1", "helper-1-1", "lib-1.2-1", "plot-1.1-1", "plot-base-1.1-1", "still-1-0"} {
+		assert.Contains(t, condaBuilds(merged), build, "a merge keeps the side that has the fixes")
+	}
+
 	for fix, words := range map[string]string{
 		"held@2":    `(?s)conda:app holds it back.*held <2`,
-		"skipped@5": "--fix conda:skipped@6'$",
+		"skipped@5": "--fix conda:skipped@6`$",
 		"split@2":   "for linux/arm64: conda-forge has no split 2 or later",
-		"child@5":   "--fix conda:child@5,conda:parent@2', or lower min-age",
+		"child@5":   "--fix conda:child@5,conda:parent@2`, or lower min-age",
 		"absent@1":  "the box has no conda package absent",
 	} {
 		_, err := c.resolve(with(fix), specs...)

@@ -2,7 +2,9 @@ package build
 
 import (
 	"encoding/json"
+	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/kind"
+	"boxbuild/internal/lock"
+	"boxbuild/internal/lock/lockfile"
 	"boxbuild/pins"
 )
 
@@ -51,6 +55,13 @@ func releases(r *Resolution) string {
 		}
 	}
 	return strings.Join(all, " ")
+}
+
+// conflict starts from a merge of two locks. Where both have a line, the one that is read is theirs.
+func conflict(t *testing.T, ours, theirs pins.Lock) ResolveOptions {
+	union, err := lockfile.Parse("lock", fmt.Sprintf("<<<<<<< ours\n%s=======\n%s>>>>>>> theirs\n", lockfile.Render(ours), lockfile.Render(theirs)))
+	require.ErrorIs(t, err, lockfile.ErrConflict)
+	return ResolveOptions{From: union, Renew: slices.DeleteFunc(lock.Changes(ours, theirs), func(c pins.Change) bool { return c.Old == "" || c.New == "" })}
 }
 
 func TestNPMAgeAndFixes(t *testing.T) {
@@ -126,7 +137,7 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		team.release(young, "one@1.0.2", "calm@^1")
 		team.release(aged, "mid@1.1.0", "bug@^2")
 		team.release(young, "tool@1.2.0", "bug@^1", "mid@1.1.0", "calm@^1")
-		wanted := ResolveOptions{From: before.Lock, Fixes: fixes("bug@1.0.1", "bug@2.0.1", "one@1.0.1")}
+		wanted := ResolveOptions{From: before.Lock, Fixes: fixes("bug@1.0.1", "bug@2.0.1", "one@1.0.2")}
 		_, err = b.resolveNPM(wanted, declared...)
 		assert.ErrorContains(t, err, "cannot take the fix npm:@team/bug@2.0.1, so nothing was changed: @team/mid@1.0.0 needs @team/bug@2.0.0")
 		assert.ErrorContains(t, err, "add the fix npm:@team/tool@1.2.0")
@@ -138,6 +149,10 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		declared = fixed.Lock.Declaration.NPM
 		assert.Equal(t, []string{"@team/one@1.0.2", "@team/tool@1"}, declared)
 
+		merged, err := b.resolveNPM(conflict(t, fixed.Lock, before.Lock), declared...)
+		require.NoError(t, err)
+		assert.Equal(t, releases(fixed), releases(merged), "a merge keeps the side that has the fixes")
+
 		wanted.From, team.metadata = fixed.Lock, 0
 		again, err := b.resolveNPM(wanted, declared...)
 		require.NoError(t, err)
@@ -148,9 +163,11 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, "bug@1.0.1 calm@1.1.0 mid@1.1.0 bug@2.0.1 part@1.0.0 tool@1.1.0", releases(moved))
 
+		team.release(young, "calm@1.3.0")
 		for fix, reason := range map[string]string{
-			"bgu@1.0.1": "the lock has no npm package @team/bgu", "bug@1.1": "needs a whole version",
-			"one@3.0.0": "no release of the npm package @team/one at or above 3.0.0",
+			"calm@1.2.0": "the next is under the minimum age; to take it anyway, run `boxbuild pins update --fix npm:@team/calm@1.2.0,npm:@team/calm@1.3.0`",
+			"bgu@1.0.1":  "the box has no npm package @team/bgu", "bug@1.1": "needs a whole version",
+			"one@3.0.0": "no @team/one at or above 3.0.0",
 		} {
 			_, err := b.resolveNPM(ResolveOptions{From: fixed.Lock, Fixes: fixes(fix)}, declared...)
 			assert.ErrorContains(t, err, reason)

@@ -39,7 +39,8 @@ type ResolveOptions struct {
 	// Source has the Go files that From was compiled from, if any. Lines that were
 	// edited in them are resolved again.
 	Source fs.FS
-	// Renew names pins of From, by Kind and Pin, that are resolved again.
+	// Renew names pins of From, by Kind and Pin, that are resolved again. Where one has an Old and a
+	// New, as for the two sides of a merge, both versions count as locked, and the higher is kept.
 	Renew []pins.Change
 	// Move lists the kinds to update to their newest versions.
 	Move []pins.Kind

@@ -2,9 +2,13 @@ package kind
 
 import (
 	"slices"
+	"time"
 
 	"boxbuild/pins"
 )
+
+// IsYoung reports whether a release's date is after the Cutoff, if there is one.
+func (j *Job) IsYoung(date time.Time) bool { return !j.Cutoff.IsZero() && date.After(j.Cutoff) }
 
 // HoldBack records that a release was not taken because it is newer than the Cutoff.
 func (j *Job) HoldBack(k pins.Kind, pin, taken, tooNew string) {

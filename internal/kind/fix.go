@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -22,10 +23,10 @@ var (
 )
 
 // ParseFix reads what [pins.Fix.String] writes. The agent's kind can also be spelled as [pins.KindAgent] is.
-func ParseFix(text string) (pins.Fix, error) {
-	k, rest, found := strings.Cut(strings.TrimSpace(text), ":")
+func ParseFix(given string) (pins.Fix, error) {
+	k, rest, found := strings.Cut(strings.TrimSpace(given), ":")
 	if !found {
-		return pins.Fix{}, Invalidf("the fix %.80q is not %s", text, fixForm)
+		return pins.Fix{}, Invalidf("the fix %.80q is not %s", given, fixForm)
 	}
 	fix := pins.Fix{Kind: pins.Kind(k), Name: rest}
 	if k == "agent" {
@@ -57,16 +58,33 @@ func CheckFix(f pins.Fix) error {
 	return nil
 }
 
-// FixCommand returns the command that takes the job's fixes, with more in addition or in their place.
+// FixCommand returns the command that takes the fixes of all kinds, with more in addition or in their place.
 func (j *Job) FixCommand(more ...pins.Fix) string {
-	var fixes []string
-	for _, fix := range j.Fixes {
-		if !slices.ContainsFunc(more, func(other pins.Fix) bool { return other.Name == fix.Name }) {
-			fixes = append(fixes, fix.String())
+	var fixes []pins.Fix
+	for _, fix := range j.AllFixes {
+		// An npm package has a fix for each of its major versions.
+		replaces := func(other pins.Fix) bool {
+			return other.Kind == fix.Kind && other.Name == fix.Name && fix.Kind != pins.KindNPM
+		}
+		if !slices.ContainsFunc(more, replaces) {
+			fixes = append(fixes, fix)
 		}
 	}
-	for _, fix := range more {
-		fixes = append(fixes, fix.String())
+	var words []string
+	for _, fix := range append(fixes, more...) {
+		words = append(words, text.ShellJoin([]string{fix.String()}))
 	}
-	return fmt.Sprintf("'boxbuild pins update --fix %s'", strings.Join(fixes, ","))
+	return "`boxbuild pins update --fix " + strings.Join(words, ",") + "`"
+}
+
+// NextTooNew refuses a fix whose own version is not available, where the next release is under the minimum age.
+func (j *Job) NextTooNew(fix pins.Fix, next string) error {
+	later := fix
+	later.Version = next
+	return fmt.Errorf("cannot take the fix %s: that version is not available, and the next is under the minimum age; to take it anyway, run %s", fix, j.FixCommand(later))
+}
+
+// NothingToFix refuses a fix for a package that the box lacks, since that may be a typing error.
+func NothingToFix(fix pins.Fix) error {
+	return Invalidf("cannot take the fix %s: the box has no %s package %s; `boxbuild pins list %[2]s` shows those that it has", fix, fix.Kind, fix.Name)
 }

@@ -35,3 +35,17 @@ func TestParseFix(t *testing.T) {
 		assert.ErrorContains(t, err, want, text)
 	}
 }
+
+func TestASuggestedCommandKeepsTheOtherFixes(t *testing.T) {
+	fixes := func(given string) (all []pins.Fix) {
+		for text := range strings.FieldsSeq(given) {
+			fix, err := ParseFix(text)
+			require.NoError(t, err)
+			all = append(all, fix)
+		}
+		return all
+	}
+	j := &Job{AllFixes: fixes("python:a@1 conda:a@1 npm:a@1.0.1")}
+	assert.Equal(t, "`boxbuild pins update --fix conda:a@1,npm:a@1.0.1,python:a@2,npm:a@2.0.1`", j.FixCommand(fixes("python:a@2 npm:a@2.0.1")...))
+	assert.Equal(t, "`boxbuild pins update --fix 'python:a@1!2'`", (&Job{}).FixCommand(fixes("python:a@1!2")...))
+}

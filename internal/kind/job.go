@@ -43,7 +43,7 @@ type Job struct {
 	// Damaged names the pins whose lines in Old were edited. They are never kept.
 	Damaged []string
 	// Disputed has those of them that the sides of a merge hold at two versions, as Old and New.
-	// Both count as locked, though Old has only one.
+	// Both count as locked, though Old has only one. The higher is kept, since it may be a fix.
 	Disputed []pins.Change
 	// Cutoff is the time after which a release is too new to take, unless it is locked
 	// already, declared exactly or one of Fixes. It is zero if there is no minimum age.
@@ -51,6 +51,8 @@ type Job struct {
 	// Fixes are this kind's. Where one replaces an exact version, the kind rewrites that in Next's
 	// declaration, from which the project's file is rewritten in turn.
 	Fixes []pins.Fix
+	// AllFixes has the other kinds' too.
+	AllFixes []pins.Fix
 
 	// TooNew lists the releases that Cutoff held back.
 	TooNew []pins.Change
@@ -63,6 +65,18 @@ type Job struct {
 
 // Trusts reports whether Old's line for a pin may be kept.
 func (j *Job) Trusts(pin string) bool { return !slices.Contains(j.Damaged, pin) }
+
+// Sides returns the versions that count as locked for a pin of Old: its own, and after a merge the other side's.
+func (j *Job) Sides(pin, version string) []string {
+	sides := []string{version}
+	for _, c := range j.Disputed {
+		if c.Pin == pin && (c.Old == version || c.New == version) {
+			sides = append(sides, c.Old, c.New)
+		}
+	}
+	slices.Sort(sides)
+	return slices.Compact(sides)
+}
 
 // AddGap records that a declared pin is not available for a box's platform. Only
 // that platform then fails. The kind leaves its own part of that box empty.

@@ -2,6 +2,7 @@ package lock
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/apt/apttest"
 	"boxbuild/internal/kind/python"
+	"boxbuild/internal/lock/lockfile"
 	"boxbuild/pins"
 )
 
@@ -200,12 +202,23 @@ func TestPythonFixes(t *testing.T) {
 		assert.Regexp(t, `(?s)lib to 2\.0 in the tool capped.*lib<2.*boxbuild remove python:capped`, w.refused(aged("lib@2.0")), "and not capped 0.1")
 		w.publish(young, "capped-2.0", "lib")
 		w.publish(young, "capped-3.0", "lib")
-		assert.Contains(t, w.refused(aged("lib@2.0")), "--fix python:lib@2.0,python:capped@2.0'")
+		assert.Contains(t, w.refused(aged("lib@2.0")), "--fix python:lib@2.0,python:capped@2.0`")
 
+		before := w.Lock
 		r := w.update(aged("Lib@1.5", "lib@2.0", "capped@2"))
 		assert.ElementsMatch(t, []string{"capped 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "lib 1.0>2.0", "speed >2.0", "speed >2.0"}, rows(r.Changes))
 		assert.Contains(t, w.onDisk()["declaration.go"], `{{Name: "other", Version: "1.0"}, {Name: "lib", Version: "2.0"}} // mine`)
 		assert.Empty(t, checkAll(w.Declared, w.Lock, w.Source))
+
+		merged := aged()
+		union, err := lockfile.Parse("both sides", string(slices.Concat(lockfile.Render(w.Lock), lockfile.Render(before))))
+		require.NoError(t, err)
+		merged.From = union
+		merged.Disputed = slices.DeleteFunc(Changes(w.Lock, before), func(c pins.Change) bool { return c.New == "" })
+		mended, err := Resolve(t.Context(), w.env, union.Declaration, merged)
+		require.NoError(t, err)
+		assert.Equal(t, w.Lock.Declaration.Stacks, mended.Lock.Declaration.Stacks, "a merge keeps a stack's rewritten version")
+		assert.Empty(t, Changes(w.Lock, mended.Lock))
 
 		asked := w.asked()
 		assert.Empty(t, w.update(aged("lib@1.5")).Written)
@@ -225,11 +238,11 @@ func TestPythonFixes(t *testing.T) {
 			w.publish(seasoned, "app-"+version, "lib")
 		}
 		for fix, want := range map[string]string{
-			"lib@2":       "app==1.0 holds it back, and app 2.0 does not\nTo raise that too, run 'boxbuild pins update --fix python:lib@2,python:app@2.0'",
-			"lib@3":       "update --fix python:lib@3.1'",
+			"lib@2":       "app==1.0 holds it back, and app 2.0 does not\nTo raise that too, run `boxbuild pins update --fix python:lib@2,python:app@2.0`",
+			"lib@3":       "update --fix python:lib@3.1`",
 			"lib@4":       "the highest that it has is 3.1",
 			"app@4":       "the highest that it has is 3.0",
-			"lip@2":       "the box has no Python package lip",
+			"lip@2":       "the box has no python package lip",
 			"lib@2.x":     "needs a Python package's name and version",
 			"lib@2\n-e .": "is not a version",
 		} {

@@ -58,7 +58,7 @@ type Result struct {
 func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
 	j := &kind.Job{
 		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
-		Cutoff: opts.Cutoff, TooNew: []pins.Change{}, Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},
+		Cutoff: opts.Cutoff, AllFixes: opts.Fixes, TooNew: []pins.Change{}, Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},
 	}
 	if err := validate(j); err != nil {
 		return nil, err

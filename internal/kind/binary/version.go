@@ -19,30 +19,16 @@ import (
 // it to the fixes. A move takes the newest, unless the agent is declared as NAME@VERSION.
 func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.OpencodeVersion, error) {
 	d := &j.Next.Declaration
+	_, named, _ := agent.Choice(d.Agent).Find()
 	_, declaredVersion := declared(*d)
 	current := string(cmp.Or(declaredVersion, locked(j, row, pins.AMD64).Version, pins.OpencodeVersion(row.Version)))
-	fix := current
-	for _, f := range j.Fixes {
-		fix = slices.MaxFunc([]string{fix, f.Version}, npm.Compare)
+	start := current
+	if named == "" {
+		start = higherSide(j, row, current)
 	}
-	if !j.Move && fix == current {
-		return pins.OpencodeVersion(current), nil
-	}
-	c, err := readCatalog(ctx, j, row)
+	version, err := advance(ctx, j, row, start, named != "")
 	if err != nil {
 		return "", err
-	}
-	version := current
-	if fix != current {
-		if version = npm.FirstFixed(maps.Keys(c.releases), fix); version == "" {
-			return "", fmt.Errorf("the registry has no %s at or above %s for every platform; check the version, and whether your mirror is behind", row.Name, fix)
-		}
-	}
-	_, named, _ := agent.Choice(d.Agent).Find()
-	if j.Move {
-		if version, err = c.move(j, row, version, named != ""); err != nil {
-			return "", err
-		}
 	}
 	switch name, _, _ := strings.Cut(d.Agent.Name, "@"); {
 	case version == current:
@@ -54,6 +40,49 @@ func settleVersion(ctx context.Context, j *kind.Job, row agent.Agent) (pins.Open
 	return pins.OpencodeVersion(version), nil
 }
 
+// higherSide raises a version to the highest that the sides of a merge have of the agent.
+func higherSide(j *kind.Job, row agent.Agent, current string) string {
+	highest := current
+	for _, c := range j.Disputed {
+		for _, version := range []string{c.Old, c.New} {
+			for _, tarball := range row.Tarballs {
+				version = strings.TrimSuffix(version, tarball.Suffix)
+			}
+			if c.Pin == row.VersionPin && isReleaseOf(row, row.Name, version) && npm.Compare(version, highest) > 0 {
+				highest = version
+			}
+		}
+	}
+	return highest
+}
+
+// isReleaseOf reports whether NAME@VERSION means an agent. opencode's major versions are different agents.
+func isReleaseOf(row agent.Agent, name, version string) bool {
+	meant, _, err := agent.Choice{Name: name + "@" + version}.Find()
+	return err == nil && meant.Name == row.Name
+}
+
+// advance raises a version to the fixes, and then makes the move that the job asks for, if any.
+func advance(ctx context.Context, j *kind.Job, row agent.Agent, version string, held bool) (string, error) {
+	fix := pins.Fix{Version: version}
+	for _, f := range j.Fixes {
+		if npm.Compare(f.Version, fix.Version) > 0 {
+			fix = f
+		}
+	}
+	if !j.Move && fix.Version == version {
+		return version, nil
+	}
+	c, err := readCatalog(ctx, j, row)
+	if err == nil && fix.Version != version {
+		version, err = npm.ReleaseForFix(j, fix, c.releases, func(v string) time.Time { return c.releases[v].date })
+	}
+	if err != nil || !j.Move {
+		return version, err
+	}
+	return c.move(j, row, version, held)
+}
+
 // checkFixes refuses a fix that is for another agent than the box's.
 func checkFixes(fixes []pins.Fix, row agent.Agent) error {
 	for _, f := range fixes {
@@ -63,7 +92,7 @@ func checkFixes(fixes []pins.Fix, row agent.Agent) error {
 		if row.Custom() {
 			return kind.Invalidf("cannot take the fix %s: the box's agent is your own, %s; give the fix for its package, as npm:, python: or conda:", f, row.Name)
 		}
-		if meant, _, err := (agent.Choice{Name: f.Name + "@" + f.Version}).Find(); err != nil || meant.Name != row.Name {
+		if !isReleaseOf(row, f.Name, f.Version) {
 			return kind.Invalidf("cannot take the fix %s: the box's agent is %s", f, row.Name)
 		}
 	}
@@ -92,7 +121,7 @@ func readCatalog(ctx context.Context, j *kind.Job, row agent.Agent) (catalog, er
 		doc, read := docs[tarball.Package]
 		if !read {
 			var err error
-			if doc, err = npm.RegistryOf(j.Fetcher, tarball.Package).Package(ctx, tarball.Package, j.Move && !j.Cutoff.IsZero()); err != nil {
+			if doc, err = npm.RegistryOf(j.Fetcher, tarball.Package).Package(ctx, tarball.Package, !j.Cutoff.IsZero()); err != nil {
 				return c, fmt.Errorf("cannot find the releases of %s: %w", row.Name, err)
 			}
 			docs[tarball.Package], c.tags[tarball.Package] = doc, doc.Tags["latest"]

@@ -93,14 +93,15 @@ func TestAFixIsTakenWhateverItsAge(t *testing.T) {
 	for _, c := range []struct{ agent, fix, taken, declared, refusal string }{
 		{agent: "opencode", fix: "opencode@1.1.0", taken: "1.1.0"},
 		{agent: "opencode", fix: "opencode@0.5.0", taken: "1.0.0"},
-		{agent: "codex", fix: "codex@1.1.1", taken: "1.3.0", declared: "codex"},
-		{agent: "claude@1.0.0", fix: "claude@1.2.0", taken: "1.3.0", declared: "claude@1.3.0"},
+		{agent: "codex", fix: "codex@1.0.1", taken: "1.0.5", declared: "codex"},
+		{agent: "codex", fix: "codex@1.1.1", refusal: "run `boxbuild pins update --fix agent:codex@1.3.0`"},
+		{agent: "claude@1.0.0", fix: "claude@1.3.0", taken: "1.3.0", declared: "claude@1.3.0"},
 		{agent: "claude", fix: "claude@1.5.0", refusal: "no claude at or above 1.5.0"},
 		{agent: "claude", fix: "claude@1.1", refusal: "a whole version"},
 		{agent: "claude", fix: "codex@1.1.0", refusal: "the box's agent is claude"},
 		{agent: "opencode", fix: "opencode@2.0.0", refusal: "the box's agent is opencode"},
 	} {
-		j := jobFor(t, c.agent, "1.0.0", "1.1.0 young", "1.2.0 young amd64", "1.3.0 young", "1.4.0 young")
+		j := jobFor(t, c.agent, "1.0.0", "1.0.2 young", "1.0.5", "1.1.0 young", "1.2.0 young amd64", "1.3.0 young", "1.4.0 young")
 		name, version, _ := strings.Cut(c.fix, "@")
 		j.Fixes = []pins.Fix{{Kind: pins.KindAgent, Name: name, Version: version}}
 		if err := resolve(t.Context(), j); c.refusal != "" {
@@ -113,5 +114,24 @@ func TestAFixIsTakenWhateverItsAge(t *testing.T) {
 			box.Opencode.Size, box.Opencode.SHA256 = 1, strings.Repeat("a", 64)
 			assert.Empty(t, check(j.Next.Declaration, box))
 		}
+	}
+}
+
+func TestAMergeKeepsTheHigherSide(t *testing.T) {
+	for _, c := range []struct{ agent, other, taken string }{
+		{"opencode", "1.1.0", "1.1.0"},
+		{"opencode", "0.9.0", "1.0.0"},
+		{"opencode", "2.0.0", "1.0.0"}, // which is opencode2
+		{"codex", "99.0.0-linux-x64", "99.0.0"},
+		{"claude@1.0.0", "1.1.0", "1.0.0"},
+	} {
+		j := jobFor(t, c.agent, "1.0.0", "1.1.0 young", "99.0.0 young")
+		pin := agent.Choice{Name: c.agent}.Row().VersionPin
+		j.Damaged, j.Disputed = []string{pin}, []pins.Change{{Kind: pins.KindAgent, Pin: pin, Old: c.other, New: "1.0.0"}}
+		require.NoError(t, resolve(t.Context(), j))
+		box := j.Next.Boxes[0]
+		assert.EqualValues(t, c.taken, box.Opencode.Version, c)
+		box.Opencode.Size, box.Opencode.SHA256 = 1, strings.Repeat("a", 64)
+		assert.Empty(t, check(j.Next.Declaration, box))
 	}
 }

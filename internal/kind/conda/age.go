@@ -63,7 +63,7 @@ func (a ageResult) report(j *kind.Job, taken pins.Conda) {
 		j.Warnf("held back conda-forge's newest build of %s, which is under the minimum age", named(rebuilt))
 	}
 	if len(a.Needed) > 0 {
-		j.Warnf("took conda's %s despite the minimum age, since an exact version, a fix or a young pin cannot do with anything older", named(a.Needed))
+		j.Warnf("took conda's %s despite the minimum age, since no older build fits an exact version, a fix or a locked release", named(a.Needed))
 	}
 	switch {
 	case len(a.Undated) == 0:
@@ -82,7 +82,7 @@ func (a solveResult) tooNewError(j *kind.Job, platform pins.Platform) error {
 	if len(j.Fixes) > 0 {
 		way = "Take it too, with " + fixCommand(j, a.Refused...)
 	}
-	return fmt.Errorf("conda:%s is too new for %s: it takes a build of %s that is under the minimum age. %s, or lower min-age in boxbuild.toml",
+	return fmt.Errorf("conda:%s is too new for %s: it needs a build of %s that is under the minimum age. %s, or lower min-age in boxbuild.toml",
 		a.Spec, platform, named(a.Refused), way)
 }
 

@@ -9,7 +9,7 @@ import dataclasses
 from typing import Any
 
 from channel import Record, Solution, Solver, by_name, file_of, name_in, name_of, needs_of, uploaded
-from exact import exact_version
+from exact import exact_version, parse_version
 
 # The versions of the wanted releases, by name.
 Wanted = dict[str, Any]
@@ -62,22 +62,39 @@ async def solve_with_least(
 
 
 async def keep_to_age(
-    solver: Solver, specs: list[str], fixed: Wanted, newest: list[Record]
+    solver: Solver,
+    specs: list[str],
+    fixed: Wanted,
+    newest: list[Record],
+    versions: dict[str, list[str]],
 ) -> tuple[list[Record], list[Record], Wanted]:
     """Returns the solution that takes newest's place, those of its records that must be refused,
-    and the wanted releases."""
+    and the wanted releases. versions has those that count as locked, though their files do not."""
     exact = {name_in(spec): v for spec in specs if (v := exact_version(spec)) is not None}
     wanted = fixed | exact
     if not any(map(solver.is_too_new, newest)):
         return newest, [], wanted
+    best = by_name(newest)
+    if versions:
+        # Otherwise a parent could go back to a release that does without the package in doubt.
+        solver = solver.within(
+            f"{name} >={r.version}"
+            for name, r in by_name(solver.locked).items()
+            if name in best and best[name].version >= r.version
+        )
     aged = await solver.solve(specs, [])
-    # A young pin may need another of its builds, as for another Python, and must not fall for that.
-    best, held = by_name(newest), {} if isinstance(aged, str) else by_name(aged)
+    # A young pin may need a new build, as for another Python. That is no reason to lower it.
+    held = {} if isinstance(aged, str) else by_name(aged)
+    pinned = [(name_of(r), r.version) for r in solver.locked if solver.is_young(r)]
+    pinned += [
+        (name, v) for name in versions for v in map(parse_version, versions[name]) if v is not None
+    ]
+    # Of a package's versions, the highest that fits comes last.
     falling = {
-        name: r.version
-        for name, r in by_name(filter(solver.is_young, solver.locked)).items()
-        if name in best and best[name].version >= r.version
-        if isinstance(aged, str) or (name in held and held[name].version < r.version)
+        name: version
+        for name, version in sorted(pinned)
+        if name in best and best[name].version >= version
+        if isinstance(aged, str) or (name in held and held[name].version < version)
     }
     if not isinstance(aged, str) and not falling:
         return aged, [], wanted

@@ -3,7 +3,6 @@ package conda
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"boxbuild/internal/kind"
 	"boxbuild/pins"
@@ -13,8 +12,8 @@ import (
 type fixResult struct {
 	// Specs are the request's, with the exact versions that fixes replaced.
 	Specs []string
-	// Fix names the package of a fix that cannot be taken.
-	Fix string
+	// Fix and FixVersion name a fix that cannot be taken.
+	Fix, FixVersion string
 	// Next is the release after the fix's version, if conda-forge skipped that and this is too new.
 	Next string
 }
@@ -27,25 +26,19 @@ func checkFixes(j *kind.Job) error {
 			return found
 		}
 		if !slices.ContainsFunc(j.Next.Boxes, has) && !slices.Contains(chosen(j.Next.Declaration), fix.Name) {
-			return fmt.Errorf("cannot take the fix %s: the box has no conda package %s; 'boxbuild pins list conda' shows those that it has", fix, fix.Name)
+			return kind.NothingToFix(fix)
 		}
 	}
 	return nil
 }
 
 func (a solveResult) fixError(j *kind.Job, platform pins.Platform) error {
-	var fixes []string
-	for _, fix := range j.Fixes {
-		if fix.Name == a.Fix {
-			fixes = append(fixes, fix.String())
-		}
-	}
-	failed := fmt.Sprintf("cannot take the fix %s for %s", strings.Join(fixes, ", "), platform)
+	fix := pins.Fix{Kind: pins.KindConda, Name: a.Fix, Version: a.FixVersion}
+	failed := fmt.Sprintf("cannot take the fix %s for %s", fix, platform)
 	name, _ := nameOf(a.Spec)
 	switch {
 	case a.Next != "":
-		return fmt.Errorf("%s: conda-forge lacks that version, and the next is under the minimum age. To take it anyway, run %s",
-			failed, fixCommand(j, release{a.Fix, a.Next}))
+		return j.NextTooNew(fix, a.Next)
 	case slices.Contains(j.Next.Declaration.Conda, a.Spec):
 		return fmt.Errorf("%s: conda:%s holds it back. Allow a later %s with 'boxbuild add', or remove it if none will do. The resolver says:\n%.1500s",
 			failed, a.Spec, name, a.Reason)

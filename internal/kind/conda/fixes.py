@@ -27,8 +27,15 @@ async def take_fixes(
     for fix in fixes:
         name, version = fix["name"], parse_version(fix["version"])
         if version is None:
-            return {"Fix": name, "Reason": f"{fix['version']} is not a version to conda"}
+            return {
+                "Fix": name,
+                "FixVersion": fix["version"],
+                "Reason": "conda cannot read that version",
+            }
         lowest[name] = max(version, lowest.get(name, version))
+
+    def failed(name: str) -> dict[str, str]:
+        return {"Fix": name, "FixVersion": str(lowest[name])}
 
     # The channel may have skipped the version. A later one must then be old enough.
     wanted: Wanted = {}
@@ -48,7 +55,7 @@ async def take_fixes(
             return spec
         return with_version(spec, str(wanted[name]))
 
-    # Left free, the solver would go back to a parent from before the limit that is in the way.
+    # Without floors, the solver would meet a fix with a parent so old that it sets no upper limit.
     floors = solver.within(f"{name_of(r)} >={r.version}" for r in solver.locked)
     if fixes and not isinstance(await floors.solve(specs), str):
         solver = floors
@@ -71,12 +78,12 @@ async def take_fixes(
     present = [spec for spec in at_least if name_in(spec) in by_name(unfixed)] or at_least
     for count, name in enumerate(map(name_in, present), 1):
         if name in lacking:
-            return {"Fix": name} | lacking[name]
+            return failed(name) | lacking[name]
         # As specs, not constraints, so that the reason says what they conflict with.
         asked = present[:count] + [
             raised(spec) if name_in(spec) in map(name_in, present[:count]) else spec
             for spec in specs
         ]
         if isinstance(reason := await solver.solve(asked), str):
-            return {"Fix": name} | await solver.blame(asked, reason)
-    return {"Fix": name_in(present[-1]), "Reason": str(newest)}
+            return failed(name) | await solver.blame(asked, reason)
+    return failed(name_in(present[-1])) | {"Reason": str(newest)}

@@ -54,9 +54,11 @@ type solveRequest struct {
 	Specs []string `json:"specs"`
 	// Locked has the files that the box has, by package. Unless Move is set, they stay if they can.
 	Locked map[string]lockedFile `json:"locked"`
-	Move   bool                  `json:"move"`
-	Cutoff int64                 `json:"cutoff"`
-	Fixes  []pins.Fix            `json:"fixes"`
+	// Versions has those of the other locked packages, whose files are in doubt, as after a merge.
+	Versions map[string][]string `json:"versions"`
+	Move     bool                `json:"move"`
+	Cutoff   int64               `json:"cutoff"`
+	Fixes    []pins.Fix          `json:"fixes"`
 }
 
 type lockedFile struct {
@@ -154,7 +156,7 @@ func refuseLinkScripts(a solveResult, specs []string) (string, error) {
 func solveRequestFor(j *kind.Job, box pins.Box) solveRequest {
 	d := j.Next.Declaration
 	q := solveRequest{
-		Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Locked: map[string]lockedFile{},
+		Subdir: subdirs[box.Platform], Glibc: d.Boxes[box.Name].Glibc, Locked: map[string]lockedFile{}, Versions: map[string][]string{},
 		Move: j.Move, Cutoff: seconds(j.Cutoff), Fixes: j.Fixes,
 	}
 	var added []string
@@ -173,6 +175,8 @@ func solveRequestFor(j *kind.Job, box pins.Box) solveRequest {
 	for _, p := range box.Conda.Packages {
 		if j.Trusts(p.Name) {
 			q.Locked[p.Name] = lockedFile{p.File, p.SHA256}
+		} else {
+			q.Versions[p.Name] = j.Sides(p.Name, p.Version)
 		}
 	}
 	return q

@@ -100,7 +100,7 @@ async def answer(question: dict[str, Any]) -> dict[str, Any]:
     if isinstance(fixed, dict):
         return fixed
     records, refused, wanted = await keep_to_age(
-        fixed.solver, fixed.specs, fixed.wanted, fixed.newest
+        fixed.solver, fixed.specs, fixed.wanted, fixed.newest, question["versions"]
     )
     solved = by_name(records)
     packages = [pin(record, set(solved)) for _, record in sorted(solved.items())]

@@ -8,20 +8,19 @@ import (
 	"boxbuild/pins"
 )
 
-func isYoung(p pick) bool { return p.Young && !p.IsFix }
+func isYoung(p pick) bool { return p.Young && p.Version != p.Fix }
 
 // tooNew returns the folders whose release is under the minimum age, and is needed by neither an exact version nor a fix.
 func (a *answer) tooNew(s spec) []string {
 	if _, _, exact := s.exact(); exact {
 		return nil
 	}
-	isRaised := func(folder string) bool { return a.is(folder, func(p pick) bool { return p.Raised }) }
 	return slices.DeleteFunc(a.installed(), func(folder string) bool {
 		if !a.is(folder, isYoung) {
 			return true
 		}
 		for level := range a.upward(a.askers(folder, isYoung)) {
-			if slices.ContainsFunc(level, isRaised) {
+			if slices.ContainsFunc(level, a.isRaised) {
 				return true
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/mod/semver"
 
@@ -66,13 +67,13 @@ func (l *locker) fixDeclared(ctx context.Context) error {
 		if !exact || lacking == nil {
 			continue
 		}
-		doc, err := RegistryOf(l.Fetcher, name).Package(ctx, name, false)
+		doc, err := RegistryOf(l.Fetcher, name).Package(ctx, name, !l.Cutoff.IsZero())
 		if err != nil {
 			return cannotLock(s, err)
 		}
-		fixed := FirstFixed(maps.Keys(doc.Releases), lacking[0])
-		if fixed == "" {
-			return unpublished(name, lacking[0])
+		fixed, err := ReleaseForFix(l.Job, pins.Fix{Kind: pins.KindNPM, Name: name, Version: lacking[0]}, doc.Releases, func(v string) time.Time { return doc.Dates[v] })
+		if err != nil {
+			return err
 		}
 		declared[i] = s.withVersion(fixed)
 	}
@@ -80,11 +81,30 @@ func (l *locker) fixDeclared(ctx context.Context) error {
 	return nil
 }
 
-func unpublished(name, fix string) error {
-	return fmt.Errorf("the registry has no release of the npm package %s at or above %s; check the version, and whether your mirror is behind", name, fix)
+// ReleaseForFix returns the fix's own version if it is among some releases, or else the next stable one that is old enough.
+func ReleaseForFix[R any](j *kind.Job, fix pins.Fix, releases map[string]R, dateOf func(version string) time.Time) (string, error) {
+	if _, found := releases[fix.Version]; found {
+		return fix.Version, nil
+	}
+	later := slices.DeleteFunc(slices.SortedFunc(maps.Keys(releases), Compare), func(v string) bool { return !IsStable(v) || Compare(v, fix.Version) < 0 })
+	if len(later) == 0 {
+		return "", unpublished(fix)
+	}
+	i := slices.IndexFunc(later, func(v string) bool { return !j.IsYoung(dateOf(v)) })
+	if i < 0 {
+		return "", j.NextTooNew(fix, later[0])
+	}
+	if !j.Cutoff.IsZero() && dateOf(later[i]).IsZero() {
+		j.WarnUndated(RegistryName(j.Fetcher, fix.Name))
+	}
+	return later[i], nil
 }
 
-// checkFixesApply refuses a fix for a package that is in neither lock, since that may be a typo.
+func unpublished(fix pins.Fix) error {
+	return fmt.Errorf("cannot take the fix %s: the registry has no %s at or above %s; check the version, and whether your mirror is behind", fix, fix.Name, fix.Version)
+}
+
+// checkFixesApply refuses a fix for a package that is in neither lock.
 func (l *locker) checkFixesApply() error {
 	known := map[string]bool{}
 	for _, lock := range []pins.Lock{l.Old, l.Next} {
@@ -94,7 +114,21 @@ func (l *locker) checkFixesApply() error {
 	}
 	for _, f := range l.Fixes {
 		if !known[f.Name] {
-			return kind.Invalidf("cannot take the fix %s: the lock has no npm package %s; check the name", f, f.Name)
+			return kind.NothingToFix(f)
+		}
+	}
+	return nil
+}
+
+func (a *answer) isRaised(folder string) bool {
+	return a.is(folder, func(p pick) bool { return p.Fix != "" })
+}
+
+// checkRaised refuses a young release that was taken in place of a fix's own version.
+func (l *locker) checkRaised(a *answer) error {
+	for _, folder := range a.installed() {
+		if p, found := a.pickOf(folder, func(p pick) bool { return p.Fix != "" && isYoung(p) }); found {
+			return l.NextTooNew(pins.Fix{Kind: pins.KindNPM, Name: p.Name, Version: p.Fix}, p.Version)
 		}
 	}
 	return nil
@@ -105,7 +139,7 @@ func (a *answer) unfixed(f fixes, r *rules) []string {
 	return slices.DeleteFunc(a.installed(), func(folder string) bool {
 		name, version := a.tree.name(folder), a.tree[folder].Version
 		// A release that was raised may have stopped at the lowest of its fixes.
-		return f.above(name, version) == nil || r.Raise[a.tree.id(folder)] == nil && f.inSeries(name, version) && a.is(folder, func(p pick) bool { return p.Raised })
+		return f.above(name, version) == nil || r.Raise[a.tree.id(folder)] == nil && f.inSeries(name, version) && a.isRaised(folder)
 	})
 }
 
@@ -131,23 +165,23 @@ func (a *answer) holders(folder string) []string {
 // loosen changes the rules so that the next run may fix some folders. It frees the nearest
 // packages above each that have a later release, and fails if there are none.
 func (a *answer) loosen(s spec, folders []string, f fixes, r *rules) error {
-	before := maps.Clone(r.Free)
-	told := maps.Clone(r.Raise)
+	// What the last run was told, since several folders can hold one release.
+	wasFree, wasRaised := maps.Clone(r.Free), maps.Clone(r.Raise)
 next:
 	for _, folder := range folders {
 		name, lacking := a.tree.name(folder), f.above(a.tree.name(folder), a.tree[folder].Version)
-		if told[a.tree.id(folder)] == nil {
+		if wasRaised[a.tree.id(folder)] == nil {
 			r.Raise[a.tree.id(folder)] = lacking
 			continue
 		}
 		fix := pins.Fix{Kind: pins.KindNPM, Name: name, Version: lacking[len(lacking)-1]}
 		if a.is(folder, func(p pick) bool { return p.Unpublished }) {
-			return unpublished(name, fix.Version)
+			return unpublished(fix)
 		}
 		for level := range a.upward(a.holders(folder)) {
 			freed := false
 			for _, parent := range level {
-				if !before[a.tree.id(parent)] && a.is(parent, func(p pick) bool { return p.Movable }) {
+				if !wasFree[a.tree.id(parent)] && a.is(parent, func(p pick) bool { return p.Movable }) {
 					r.Free[a.tree.id(parent)], freed = true, true
 				}
 			}

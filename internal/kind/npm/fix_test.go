@@ -1,8 +1,8 @@
 package npm
 
 import (
-	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,10 +28,21 @@ func TestAnAuditsFixLeavesEarlierMajorsAlone(t *testing.T) {
 	assert.Equal(t, []string{"--fix", "npm:a@3.1.3"}, fixArguments(pins.Artifact{Name: "a", Version: "3.1.2"}, locked)("3.1.3"))
 }
 
-func TestFirstFixed(t *testing.T) {
-	versions := slices.Values([]string{"1.10.0", "1.2.0", "1.9.0-rc.1", "1.9.0", "junk"})
-	for fix, first := range map[string]string{"1.2.0": "1.2.0", "1.2.1": "1.9.0", "1.9.0-rc.1": "1.9.0-rc.1", "2.0.0": ""} {
-		assert.Equal(t, first, FirstFixed(versions, fix), fix)
+func TestOnlyAFixsOwnVersionMayBeYoung(t *testing.T) {
+	j := &kind.Job{Cutoff: time.Now().AddDate(0, 0, -3)}
+	old, young := time.Now().AddDate(0, -1, 0), time.Now()
+	dates := map[string]time.Time{"1.2.0": young, "1.3.0": young, "1.9.0-rc.1": old, "1.9.0": old, "1.10.0": old, "2.1.0": young, "junk": old}
+	take := func(version string) (string, error) {
+		return ReleaseForFix(j, pins.Fix{Kind: pins.KindNPM, Name: "a", Version: version}, dates, func(v string) time.Time { return dates[v] })
+	}
+	for fix, want := range map[string]string{"1.2.0": "1.2.0", "1.2.1": "1.9.0", "1.9.0-rc.1": "1.9.0-rc.1"} {
+		taken, err := take(fix)
+		require.NoError(t, err)
+		assert.Equal(t, want, taken, fix)
+	}
+	for fix, want := range map[string]string{"2.0.0": "--fix npm:a@2.1.0`", "3.0.0": "no a at or above 3.0.0"} {
+		_, err := take(fix)
+		assert.ErrorContains(t, err, want)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/url"
 	"time"
 
@@ -132,14 +131,4 @@ func Compare(a, b string) int { return semver.Compare("v"+a, "v"+b) }
 // IsStable reports whether a version is well-formed, and no prerelease.
 func IsStable(version string) bool {
 	return exactVersion.MatchString(version) && semver.IsValid("v"+version) && semver.Prerelease("v"+version) == ""
-}
-
-// FirstFixed returns the fix if it is among some versions, or else the lowest stable one above it, or "".
-func FirstFixed(versions iter.Seq[string], fix string) (first string) {
-	for v := range versions {
-		if (v == fix || IsStable(v) && Compare(v, fix) >= 0) && (first == "" || Compare(v, first) < 0) {
-			first = v
-		}
-	}
-	return first
 }

@@ -50,21 +50,19 @@ function choose(npmPick, semver, packument, wanted, opts, unrestricted) {
     return npmPick({ name, versions }, range, { ...opts, before: null }).version;
   }
 
-  // A fix is never undone, so nothing goes back but from an old release that has been deprecated.
+  // Going below a locked release could undo a fix. Only one that is old and deprecated is given up.
   let moved = newest();
   if (locked && semver.lt(moved, locked, loose) && (isYoung(locked) || isSound(locked) || !isSound(moved))) moved = locked;
   const stays = Boolean(rules.Keep && locked && !rules.Free?.[id(locked)]);
   const pick = { name, wanted, version: stays ? locked : moved, movable: stays && moved !== locked };
 
   for (const floor of listed(rules.Raise, id(pick.version))) {
-    const first = published.find((v) => atLeast(floor)(v) && (v === floor || !semver.prerelease(v, loose)));
     const fixed = fitting.filter(atLeast(floor));
-    pick.unpublished = !first;
+    pick.unpublished = !published.some((v) => v === floor || (atLeast(floor)(v) && !semver.prerelease(v, loose)));
     pick.forbidsFix = fixed.length === 0;
     if (!pick.forbidsFix) {
-      pick.version = lowest(fixed.filter((v) => v === first || isReady(v))) ?? lowest(fixed);
-      pick.raised = true;
-      pick.isFix = pick.version === first;
+      pick.version = lowest(fixed.filter((v) => v === floor || isReady(v))) ?? lowest(fixed);
+      pick.fix = floor;
       break;
     }
   }

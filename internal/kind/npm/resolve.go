@@ -64,7 +64,7 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 		box := &l.Next.Boxes[i]
 		old, _ := l.Old.Origin(*box)
 		tool := toolOf(old, s.name)
-		if l.Move || len(r.Raise) > 0 || !l.Trusts(s.name) || len(checkTool(s, tool)) > 0 {
+		if l.Move || len(r.Raise) > 0 || !l.Trusts(s.name) || r.disputed || len(checkTool(s, tool)) > 0 {
 			if gap, ok := oldGap(old, s); ok && !l.Move && slices.Contains(l.Old.Declaration.NPM, s.text) {
 				box.Gaps = append(box.Gaps, gap)
 				continue

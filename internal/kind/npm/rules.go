@@ -13,13 +13,16 @@ type rules struct {
 	Locked map[string][]string
 	// Elsewhere has those of the other tools, which serve where nothing older fits.
 	Elsewhere map[string][]string
-	// Keep leaves each locked release where it fits, except those that are Free.
+	// Keep takes the highest locked release that fits, except those that are Free.
 	Keep bool
 	Free map[string]bool
 	// Raise has the fixes for a release, in the order of preference.
 	Raise map[string][]string
 	// Avoid has the releases that are old enough, but need one that is not.
 	Avoid map[string]bool
+
+	// disputed is set if the sides of a merge disagree on one of the tool's packages.
+	disputed bool
 }
 
 // A pick is what pick.js took for one range of one package.
@@ -31,35 +34,40 @@ type pick struct {
 	TooNew string
 	// Kept marks a release that Keep chose, and Movable one that has a later one that would fit.
 	Kept, Movable bool
-	// Raised marks a release that Raise chose, and IsFix one that is the first to have the fix.
-	Raised, IsFix bool
+	// Fix is set for a release that Raise chose, to the version that it had to reach.
+	Fix string
 	// ForbidsFix says that no release with the fix is in the range, and Unpublished that there is none at all.
 	ForbidsFix, Unpublished bool
 }
 
 func (l *locker) rulesFor(s spec) *rules {
 	r := &rules{
-		Locked: map[string][]string{}, Elsewhere: map[string][]string{}, Keep: len(l.Fixes) > 0 && !l.Move,
+		Locked: map[string][]string{}, Elsewhere: map[string][]string{},
 		Free: map[string]bool{}, Raise: map[string][]string{}, Avoid: map[string]bool{},
 	}
 	for tool, p := range packagesOf(l.Old) {
-		if !l.Trusts(tool.Name) {
-			continue
-		}
-		versions := r.Elsewhere
+		versions, sides := r.Elsewhere, l.Sides(p.Name, p.Version)
 		if tool.Name == s.name {
 			versions = r.Locked
-			if fixes := l.fixes.above(p.Name, p.Version); len(fixes) > 0 {
-				r.Raise[id(p)] = fixes
-			}
-			if p.Path == s.name && tool.Spec != s.text {
-				r.Free[id(p)] = true
-			}
+			r.disputed = r.disputed || len(sides) > 1
 		}
-		if !slices.Contains(versions[p.Name], p.Version) {
-			versions[p.Name] = append(versions[p.Name], p.Version)
+		for _, version := range sides {
+			if !slices.Contains(versions[p.Name], version) {
+				versions[p.Name] = append(versions[p.Name], version)
+			}
+			if tool.Name != s.name {
+				continue
+			}
+			release := p.Name + "@" + version
+			if fixes := l.fixes.above(p.Name, version); len(fixes) > 0 {
+				r.Raise[release] = fixes
+			}
+			if p.Path == s.name && !slices.Contains(l.Old.Declaration.NPM, s.text) {
+				r.Free[release] = true
+			}
 		}
 	}
+	r.Keep = !l.Move && (len(l.Fixes) > 0 || r.disputed)
 	return r
 }
 

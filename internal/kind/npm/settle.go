@@ -24,6 +24,9 @@ func (l *locker) settle(ctx context.Context, s spec, r *rules) (tree, error) {
 			}
 			continue
 		}
+		if err := l.checkRaised(a); err != nil {
+			return nil, err
+		}
 		if folders := a.tooNew(s); len(folders) > 0 {
 			if firstTooNew == nil {
 				firstTooNew, passedOver = a.tooNewError(s, folders), a.whyTooNew(s, folders)

@@ -69,7 +69,7 @@ func solve(ctx context.Context, j *kind.Job, s spec, r *rules) (*answer, error) 
 	}
 	a, err := parseOutput(s, out)
 	if err == nil && len(a.picks) == 0 && (!j.Cutoff.IsZero() || len(j.Fixes) > 0) {
-		err = errors.New("the box's npm is one to which boxbuild cannot apply the minimum age or a fix; declare another conda nodejs")
+		err = errors.New("boxbuild cannot apply the minimum age or a fix to the box's version of npm; declare another conda nodejs")
 	}
 	if err != nil {
 		return nil, cannotLock(s, err)

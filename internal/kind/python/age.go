@@ -24,11 +24,11 @@ type search struct {
 	question
 	// pages has the files of each package that was given a cutoff.
 	pages map[string][]pypi.File
-	// firm names those of them that nothing asked for excuses, so their cutoffs come first.
+	// firm names those of them that no exact version or fix needs. Their cutoffs stay when the search starts again.
 	firm []string
 	// excused has the versions that may be taken at any age, by name.
 	excused map[string][]string
-	// kept names the packages whose version was asked for: the exact ones, and young ones that are locked.
+	// kept names the packages whose version was chosen on purpose: exact ones, and young ones that are locked.
 	kept []string
 	// passed has the first release of each package that was found too new.
 	passed map[string]string
@@ -41,8 +41,8 @@ type search struct {
 // tooNewError means that there is a solution, but only with a release that is too new.
 type tooNewError struct {
 	pins.Wheel
-	// with is that solution.
-	with []pins.Wheel
+	// solution has that release.
+	solution []pins.Wheel
 }
 
 func (e *tooNewError) Error() string {
@@ -73,11 +73,9 @@ func (p *job) newSearch(q question) *search {
 		s.excuse(name, version)
 	}
 	for w := range wheelsOf(p.Old) {
-		s.excuse(w.Name, w.Version)
-	}
-	for _, c := range p.Disputed {
-		s.excuse(c.Pin, c.Old)
-		s.excuse(c.Pin, c.New)
+		for _, version := range p.Sides(w.Name, w.Version) {
+			s.excuse(w.Name, version)
+		}
 	}
 	return s
 }
@@ -202,7 +200,7 @@ func (s *search) limit(ctx context.Context, wheels, young []pins.Wheel) ([]pins.
 		s.needed = append(s.needed, needed)
 		return next, nil
 	}
-	// uv may only have turned to it because of an earlier cutoff, on a package that can be excused.
+	// An earlier cutoff, on a package that could be excused, may have forced this one. So start again with only the firm ones.
 	s.firm, s.needed = append(s.firm, needed.Name), nil
 	maps.DeleteFunc(s.pages, func(name string, _ []pypi.File) bool { return !slices.Contains(s.firm, name) })
 	if wheels, err = s.solve(ctx); isNoSolution(err) {
@@ -304,7 +302,7 @@ func isNoSolution(err error) bool {
 
 // explainTooNew adds the ways out.
 func (p *job) explainTooNew(v venv, e *tooNewError, fixing bool) error {
-	top := v.requirerOf(e.with, e.Name)
+	top := v.requirerOf(e.solution, e.Name)
 	take := fmt.Sprintf("declare the exact version %s==%s", top.Name, top.Version)
 	if fixing {
 		take = "run " + p.FixCommand(fixFor(e.Name, e.Version))

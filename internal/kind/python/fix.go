@@ -73,6 +73,28 @@ func (p *job) rewriteExact(ctx context.Context) error {
 	return rewrite(&d.UV)
 }
 
+// mergeExact gives each exact version of the stock box the higher side of a merge. The lock alone
+// has those, so the user cannot settle them in boxbuild.toml.
+func (p *job) mergeExact() {
+	d := &p.Next.Declaration
+	merge := func(r *pins.Requirement, group string) {
+		for _, c := range p.Disputed {
+			if c.Note == group && c.Pin == r.Project() && (r.Version == c.Old || r.Version == c.New) {
+				r.Version = slices.MaxFunc([]string{c.Old, c.New}, pypi.Compare)
+			}
+		}
+	}
+	merge(&d.UV, "installer")
+	for i := range d.Devtools {
+		merge(&d.Devtools[i], "devtools")
+	}
+	for name, stack := range d.Stacks {
+		for i := range stack {
+			merge(&stack[i], "stack "+name)
+		}
+	}
+}
+
 // targetOf returns a target for which a requirement is locked, or else the first that asks for it.
 func (p *job) targetOf(r pins.Requirement) (target pypi.Target) {
 	for _, box := range p.Next.Boxes {
@@ -109,8 +131,7 @@ func (p *job) releaseForFix(ctx context.Context, target pypi.Target, name string
 		}
 	}
 	if young != "" {
-		return "", fmt.Errorf("%s %s is not available for %s, and the next release is under the minimum age; to take that one, run %s",
-			name, floor, target, p.FixCommand(fixFor(name, young)))
+		return "", p.NextTooNew(fixFor(name, floor), young)
 	}
 	return "", fmt.Errorf("the index has no wheel of %s %s or later for %s, and the highest that it has is %s; check the version, and that PIP_INDEX_URL names an index that is up to date",
 		name, floor, target, highest)
@@ -219,7 +240,7 @@ func (v venv) lastResort() string {
 	return "leave this fix out"
 }
 
-// checkFixesApply refuses a fix that names no package of the box, which may be a typing error.
+// checkFixesApply refuses a fix that names no package of either lock.
 func (p *job) checkFixesApply() error {
 	absent := maps.Clone(p.fixes)
 	for _, l := range []pins.Lock{p.Old, p.Next} {
@@ -229,7 +250,7 @@ func (p *job) checkFixesApply() error {
 	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(absent)) {
-		errs = append(errs, fmt.Errorf("the box has no Python package %s to fix; check the name and the kind, or add a tool with `boxbuild add python:%[1]s`", name))
+		errs = append(errs, kind.NothingToFix(fixFor(name, absent[name])))
 	}
 	return errors.Join(errs...)
 }

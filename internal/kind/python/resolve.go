@@ -36,6 +36,7 @@ func resolve(ctx context.Context, j *kind.Job) error {
 		preferred: map[string]map[string]string{}, commands: map[string][]string{},
 	}
 	defer p.uv.close()
+	p.mergeExact()
 	if err := p.rewriteExact(ctx); err != nil {
 		return err
 	}
@@ -136,12 +137,10 @@ func (p *job) lock(ctx context.Context, box pins.Box, v *venv) (err error) {
 
 // solve chooses a venv's versions, under the minimum age and with the fixes.
 func (p *job) solve(ctx context.Context, box pins.Box, v venv, preferred map[string]string) ([]pins.Wheel, error) {
-	q := question{target: v.target, requirements: v.requirements, preferred: maps.Clone(preferred), floors: maps.Clone(p.fixes)}
+	q := question{target: v.target, requirements: v.requirements, preferred: map[string]string{}, floors: maps.Clone(p.fixes)}
 	// The lower side of a merge could undo the other's fix.
-	for _, c := range p.Disputed {
-		if version := q.preferred[c.Pin]; version == c.Old || version == c.New {
-			q.preferred[c.Pin] = slices.MaxFunc([]string{c.Old, c.New}, pypi.Compare)
-		}
+	for name, version := range preferred {
+		q.preferred[name] = slices.MaxFunc(p.Sides(name, version), pypi.Compare)
 	}
 	// A new requirement may well call for lower versions than the locked ones.
 	var keep []pins.Wheel

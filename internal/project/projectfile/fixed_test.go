@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"boxbuild/build"
 )
@@ -27,7 +28,19 @@ func TestOnlyTheVersionsThatWereFixedAreRewritten(t *testing.T) {
 		assert.Equal(t, want, string(next.Data))
 	}
 
-	d, err := declared(`packages.python = ["a==2.0"]`)
+	everyKind := "# é\r\nagent = 'claude@%'\r\n[packages]\r\nconda = ['go==%']\r\nnpm = ['a@%']\r\npython = ['b==%']\r\n"
+	inUTF16 := func(version string) string {
+		saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(everyKind, "%", version))
+		require.NoError(t, err)
+		return saved
+	}
+	d, err := declared(inUTF16("1.10.0"))
+	require.NoError(t, err)
+	next, err := parse(t, inUTF16("1.2.3"), nil).WithVersionsOf(d)
+	require.NoError(t, err)
+	assert.Equal(t, inUTF16("1.10.0"), string(next.Data))
+
+	d, err = declared(`packages.python = ["a==2.0"]`)
 	require.NoError(t, err)
 	for _, spec := range []string{`a==1.0rc1`, `a==\u0031.0`} {
 		next, err := parse(t, `packages.python = ["`+spec+`"]`, nil).WithVersionsOf(d)

@@ -41,7 +41,7 @@ fuzz: ## Fuzz each parser for FUZZTIME; ARGS=lockfile takes the targets that mat
 	@scripts/setup.sh go git
 	@scripts/fuzz.sh '$(FUZZTIME)' $(value ARGS)
 
-lint: ## Check the Go, Python and shell sources and the documented workflow
+lint: ## Check the Go, Python, JavaScript and shell sources and the documented workflow
 	@scripts/setup.sh go lint
 	@scripts/lint.sh
 

@@ -38,6 +38,7 @@ mypy_each() {
 # The example projects import libraries that only their boxes have.
 python=$(sources py 'python3?' | grep -v '^examples/')
 shell=$(sources sh 'sh|bash')
+javascript=$(sources js node)
 
 check go-vet go vet ./...
 check golangci-lint go_tool golangci-lint run
@@ -47,6 +48,7 @@ check golangci-lint go_tool golangci-lint run
 	check ruff-format ruff format --quiet --check --config scripts/tools/ruff.toml $python
 	check mypy mypy_each $python
 	check shellcheck shellcheck --external-sources $shell
+	check oxlint oxlint --config scripts/tools/oxlint.json --deny-warnings --format unix $javascript
 }
 check actionlint go_tool actionlint examples/github-actions.yml
 

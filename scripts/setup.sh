@@ -42,6 +42,10 @@ setup_python() {
 setup_lint() {
 	need shellcheck:shellcheck git:git
 	setup_python
+	if [ ! -x "$tools/bin/oxlint" ]; then
+		from_conda_forge "$tools/oxlint" oxlint=1.2.0
+		ln -sf ../oxlint/bin/oxlint "$tools/bin/oxlint"
+	fi
 }
 
 setup_test() {

@@ -6,16 +6,32 @@ import (
 )
 
 // FixForAll returns the nearest version that fixes each of one package's vulnerabilities that
-// has a fix. The highest of their fixes may not do: it can lie in a series that got another's later.
+// has a fix. The highest of their fixes may not do: it can lie in a series that got another's
+// later, or have a vulnerability that the package does not have yet.
 func FixForAll(list []Vulnerability) (target string) {
+	var m *matcher
+	var flaws [][]string
+	for _, v := range list {
+		if v.Fixed == "" {
+			continue
+		}
+		m, flaws = v.matcher, append(flaws, v.Records)
+		if target == "" || m.compare(v.Fixed, target) > 0 {
+			target = v.Fixed
+		}
+	}
+	if m == nil {
+		return ""
+	}
+	for _, a := range m.all {
+		if !m.anyAffects(m.freeEntries(a.ID), m.Version) {
+			flaws = append(flaws, []string{a.ID})
+		}
+	}
 	for moved := true; moved; {
 		moved = false
-		for _, v := range list {
-			next := v.Fixed
-			if next != "" && target != "" && v.matcher.compare(next, target) <= 0 {
-				next = v.matcher.fixAbove(target, v.Records)
-			}
-			if next != "" {
+		for _, records := range flaws {
+			if next := m.fixAbove(target, records); next != "" {
 				target, moved = next, true
 			}
 		}

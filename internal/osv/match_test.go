@@ -236,6 +236,10 @@ func TestAFixHoldsInEverySeries(t *testing.T) {
 	assert.Equal(t, "2.5", FixForAll(found))
 	assert.Equal(t, "1.1", FixForAll(found[:1]))
 	assert.Empty(t, FixForAll(found[2:]))
+
+	found = check(t, python1, entries("X-1", "introduced=0 fixed=2.1"), entries("X-2", "introduced=2.0 fixed=2.4"), entries("X-3", "introduced=3.0 fixed=3.1"))
+	assert.Equal(t, "2.1", found[0].Fixed)
+	assert.Equal(t, "2.4", FixForAll(found), "2.1 would fail the next audit")
 }
 
 func TestWithdrawnRecords(t *testing.T) {

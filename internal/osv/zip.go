@@ -26,7 +26,7 @@ const (
 	maxUnpacked = 128 << 30
 	maxRecord   = 64 << 20
 	// maxItems bounds the values in a record, maxEvents the bounds of its ranges for one package, and maxVersion their length.
-	maxItems   = 1_000_000
+	maxItems   = 3_000_000
 	maxEvents  = 2000
 	maxVersion = 256
 	// maxReaders bounds the records that are in memory at once.

@@ -15,15 +15,15 @@ import (
 // CheckUnwritable refuses folders in which a box could write, create or replace the personal file at path.
 // Making the file read-only would not do: git in the box could still commit a change to it.
 func CheckUnwritable(path string, folders []string) error {
-	if folder := PassesThrough(path, folders); path != "" && folder != "" {
+	if folder := passesThrough(path, folders); path != "" && folder != "" {
 		return fault.Invalid("in %s a box could write your personal file, %s, which can name commands for this machine; work on a private clone, with %s, or mount another folder",
 			folder, path, fault.Field("RunOptions.Clone").Is("NAME"))
 	}
 	return nil
 }
 
-// PassesThrough returns the one of the folders in which an absolute path, or a link on its way, has a name looked up, or "".
-func PassesThrough(path string, folders []string) (found string) {
+// passesThrough returns the one of the folders in which an absolute path, or a link on its way, has a name looked up, or "".
+func passesThrough(path string, folders []string) (found string) {
 	var infos []os.FileInfo
 	for _, folder := range folders {
 		info, _ := os.Stat(folder)
@@ -62,7 +62,7 @@ func (b Boxes) reach(path string) (found string) {
 		}
 		return found == ""
 	})
-	return cmp.Or(found, PassesThrough(path, b.Folders))
+	return cmp.Or(found, passesThrough(path, b.Folders))
 }
 
 // ForeignLink returns the folder in which someone else could have made a link that an absolute path follows, or "".

@@ -110,7 +110,7 @@ func TestDataThatIsMissingOrUnreadableIsAnError(t *testing.T) {
 		"items.json":        {[]byte(`{"affected":[` + strings.Repeat("{},", maxItems+1) + "{}]}"), "over the limit"},
 		"events.json":       {osvtest.New("X-1", "PyPI", "x", strings.Repeat("fixed=2 ", maxEvents)).JSON(t), "over the limit"},
 		"version.json":      {osvtest.New("X-1", "PyPI", "x", "fixed="+strings.Repeat("9", maxVersion+1)).JSON(t), "over the limit"},
-		"product.json":      {flaw("X-1").With("aliases", make([]string, 2000)).With("affected", slices.Repeat(flaw("X-1")["affected"].([]map[string]any), 600)).JSON(t), "IDs and ratings"},
+		"product.json":      {flaw("X-1").With("aliases", make([]string, maxItems/500)).With("affected", slices.Repeat(flaw("X-1")["affected"].([]map[string]any), 600)).JSON(t), "IDs and ratings"},
 		"PYSEC-2026-1.yaml": {[]byte("id: PYSEC-2026-1"), "convert it"},
 		"all.jsonl":         {flaw("X-1").JSON(t), "convert it"},
 		"yaml.zip":          {claim(t, "vulns/PYSEC-2026-1.yaml", 9), "convert it"},

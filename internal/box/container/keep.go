@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"errors"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
@@ -20,10 +21,13 @@ func (e *Engine) NewKeeper(guard *gitguard.Guard, folders mounts.Folders, finder
 	return keeper.New(keeper.Options{Guard: guard, Folders: folders, Finder: finder, Covers: covers, NewCover: newCover})
 }
 
+// ErrEnded, as the cause that cancels [Engine.Keep], says that the container was seen to end.
+var ErrEnded = errors.New("the box has ended")
+
 // Keep is [keeper.Keeper.Keep] on a container. It returns nil if that has ended by itself.
 func (e *Engine) Keep(ctx context.Context, k *keeper.Keeper, id string, covered func() error) error {
 	box := &keptBox{e: e, id: id}
-	defer box.release()
+	defer box.leave(ctx)
 	err := k.Keep(ctx, box, covered)
 	if err == nil {
 		return nil

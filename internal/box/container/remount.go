@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,8 @@ type keptBox struct {
 	id string
 	// wasPaused says that somebody else has paused it, and is left to resume it.
 	wasPaused bool
+	// holdsPause is set while this has it paused.
+	holdsPause bool
 	// found is from before the pause, during which an engine may not answer that question.
 	found api.InspectResponse
 	// unlock, if set, lets commands start again.
@@ -59,6 +62,7 @@ func (b *keptBox) Pause(ctx context.Context) error {
 	for tries := 1; tries < maxFreezes && err != nil && strings.Contains(err.Error(), "unable to freeze"); tries++ {
 		_, err = b.e.Client.ContainerPause(ctx, b.id, client.ContainerPauseOptions{})
 	}
+	b.holdsPause = err == nil
 	b.wasPaused = err != nil && strings.Contains(err.Error(), "already paused")
 	if err != nil && !b.wasPaused {
 		if hasEnded().MatchString(err.Error()) {
@@ -85,10 +89,22 @@ func (b *keptBox) Resume(ctx context.Context) error {
 	_, err := b.e.Client.ContainerUnpause(ctx, b.id, client.ContainerUnpauseOptions{})
 	// Docker resumes a box by itself to deliver SIGTERM.
 	if err == nil || strings.Contains(err.Error(), "not paused") {
+		b.holdsPause = false
 		return nil
 	}
 	b.awaitEnd(ctx)
 	return err
+}
+
+// leave follows the last repair, which may have been cut short. If the box had ended by then, the
+// pause has met a later start, as after `docker restart`. That start's keeper would find it paused for good.
+func (b *keptBox) leave(ctx context.Context) {
+	defer b.release()
+	if b.holdsPause && errors.Is(context.Cause(ctx), ErrEnded) {
+		ctx, cancel := CleanupContext(ctx)
+		defer cancel()
+		_ = b.Resume(ctx)
+	}
 }
 
 func (b *keptBox) release() {

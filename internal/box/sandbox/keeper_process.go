@@ -105,11 +105,8 @@ func runKeeper(ctx context.Context, in io.Reader) (err error) {
 	}
 	_ = input.Decode(&struct{}{})
 
-	running, stopped := context.WithCancel(ctx)
-	go func() {
-		defer stopped()
-		awaitEnd(running, e.Client, job.Box.ContainerID, witness)
-	}()
+	running, stopped := context.WithCancelCause(ctx)
+	go func() { stopped(awaitEnd(running, e.Client, job.Box.ContainerID, witness)) }()
 	var serving sync.WaitGroup
 	if job.Credentials != nil {
 		serving.Go(func() { job.serve(running, s, in) })
@@ -132,7 +129,7 @@ func runKeeper(ctx context.Context, in io.Reader) (err error) {
 	if reason != nil {
 		job.Covers.stop(running, e.Client, reason)
 	}
-	stopped()
+	stopped(nil)
 	err = job.Covers.finish(k, reason)
 	serving.Wait()
 	job.Covers.endRecording(ctx, e, err)
@@ -169,24 +166,24 @@ func (job *coversJob) newKeeper(e *container.Engine) (*keeper.Keeper, error) {
 	return e.NewKeeper(guard, folders, finder, job.Covers), nil
 }
 
-// awaitEnd waits for the container to end. It keeps waiting across an engine restart,
-// unless the records have been deleted too.
-func awaitEnd(ctx context.Context, c *engine.Client, id, witness string) {
+// awaitEnd waits for the container to end, and then returns [container.ErrEnded]. It keeps
+// waiting across an engine restart, unless the records have been deleted too.
+func awaitEnd(ctx context.Context, c *engine.Client, id, witness string) error {
 	for {
 		waiting := c.ContainerWait(ctx, id, client.ContainerWaitOptions{Condition: api.WaitConditionNotRunning})
 		for waits := true; waits; {
 			select {
 			case <-waiting.Result:
-				return
+				return container.ErrEnded
 			case err := <-waiting.Error:
 				waits = false
 				if errors.Is(fault.Engine("wait", err), fault.ErrNotFound) {
-					return
+					return container.ErrEnded
 				}
 			case <-time.After(time.Second):
 			}
 			if _, err := os.Stat(witness); err != nil {
-				return
+				return err
 			}
 		}
 		container.Sleep(ctx, time.Second)

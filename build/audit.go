@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/all"
@@ -168,7 +168,7 @@ func identify(ctx context.Context, env kind.Env, l pins.Lock, box *Box) (subject
 		}
 	}
 	for _, file := range box.recipe.Own {
-		if path.Base(file.Path) == "poetry.txt" {
+		if file.Path == contract.PoetryPins {
 			for _, s := range python.Frozen("Poetry, for setup.sh", file.Data) {
 				subjects = append(subjects, subject{Subject: s})
 			}

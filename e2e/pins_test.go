@@ -53,7 +53,7 @@ func TestPinsUpdateNeedsItsOwnCheckout(t *testing.T) {
 	dir := filepath.Join(pinsCopy(t), "pins")
 	inside := testbox.Command(t, "pins", "update", "--json")
 	inside.Dir = dir
-	assert.JSONEq(t, `{"version": 1, "changes": [], "held": [], "warnings": [], "written": []}`, testbox.Must(t, inside))
+	assert.JSONEq(t, `{"version": 1, "changes": [], "held": [], "tooNew": [], "warnings": [], "written": []}`, testbox.Must(t, inside))
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "declaration.go"), []byte("package pins\n"), 0o600))
 	out = testbox.Run(t, testbox.Command(t, "pins", "update", "--dir", dir))

@@ -32,7 +32,7 @@ const (
 )
 
 // listedPackages are the files from which setup.sh installs.
-var listedPackages = []string{contract.Stacks + "/*.txt", contract.Libexec + "/projectenv/poetry.txt"}
+var listedPackages = []string{contract.Stacks + "/*.txt", contract.PoetryPins}
 
 // RecordPackages makes sure that the history knows what the image with this ID holds. The first
 // time, that takes a container under this OCI runtime. It warns of a failure, and the next box tries again.

@@ -131,6 +131,8 @@ const (
 
 	Devtools = "/opt/devtools"
 	Stacks   = "/usr/share/boxbuild/stacks"
+	// PoetryPins is the requirements file from which setup.sh installs Poetry.
+	PoetryPins = Libexec + "/projectenv/poetry.txt"
 	// Harness is the harness's tree, and HarnessCommit the git object that names it.
 	Harness       = "/opt/opencode-harness"
 	HarnessCommit = "/usr/share/boxbuild/harness.commit"

@@ -54,6 +54,7 @@ missing. [audit.exceptions] in boxbuild.toml excuses a finding for a time.`,
 }
 
 func (o *auditOptions) run(ctx context.Context, a *app) error {
+	spareMemory()
 	choices, err := o.choices()
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"github.com/docker/go-units"
 )
 
-// spareMemory is for the commands that hold the lists of a workspace's files. Go would let the heap grow
+// spareMemory is for the commands that hold the lists of a workspace's files, or an archive's. Go would let the heap grow
 // to twice their size, though they have few pointers and so cost a collection next to nothing.
 var spareMemory = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {

@@ -116,6 +116,25 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		assert.Empty(t, newest.TooNew)
 	})
 
+	t.Run("an exact tool that forbids a fix", func(t *testing.T) {
+		team.release(aged, "leaf@1.0.0")
+		team.release(aged, "held@1.0.0", "leaf@1.0.0")
+		before, err := b.resolveNPM(ResolveOptions{From: first.Lock}, "@team/held@1.0.0")
+		require.NoError(t, err)
+		team.release(aged, "leaf@1.0.1")
+		team.release(aged, "held@2.0.0", "leaf@^1")
+		wanted := ResolveOptions{From: before.Lock, Fixes: fixes("leaf@1.0.1")}
+		_, err = b.resolveNPM(wanted, "@team/held@1.0.0")
+		assert.ErrorContains(t, err, "`boxbuild add npm:@team/held@latest` takes a later one")
+
+		team.release(aged, "held@1.1.0", "leaf@^1")
+		team.release(young, "held@1.2.0", "leaf@^1")
+		fixed, err := b.resolveNPM(wanted, "@team/held@1.0.0")
+		require.NoError(t, err)
+		assert.Equal(t, "held@1.1.0 leaf@1.0.1", releases(fixed))
+		assert.Equal(t, []string{"@team/held@1.1.0"}, fixed.Lock.Declaration.NPM)
+	})
+
 	t.Run("fixes", func(t *testing.T) {
 		team.release(aged, "bug@1.0.0")
 		team.release(aged, "bug@2.0.0")

@@ -88,3 +88,13 @@ func (j *Job) NextTooNew(fix pins.Fix, next string) error {
 func NothingToFix(fix pins.Fix) error {
 	return Invalidf("cannot take the fix %s: the box has no %s package %s; `boxbuild pins list %[2]s` shows those that it has", fix, fix.Kind, fix.Name)
 }
+
+// A HeldError is a fix that the exact versions of some declared packages forbid. Each of those has
+// a release of the same major version that allows it and is old enough, which Fixes name.
+type HeldError struct {
+	Fixes []pins.Fix
+	Err   error
+}
+
+func (e *HeldError) Error() string { return e.Err.Error() }
+func (e *HeldError) Unwrap() error { return e.Err }

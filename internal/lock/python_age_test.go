@@ -262,6 +262,25 @@ func TestPythonFixes(t *testing.T) {
 		assert.Equal(t, "app==1.0", w.Declared.Tools[0].String(), "the caller's declaration is left alone")
 	})
 
+	t.Run("raises an exact parent within its major version", func(t *testing.T) {
+		w := pythonWorld(t)
+		w.publish(seasoned, "lib-1.0")
+		w.publish(seasoned, "app-1.0", "lib<2")
+		w.tools("app==1.0")
+		w.update(aged())
+		w.publish(seasoned, "lib-2.0")
+		w.publish(seasoned, "lib-3.0")
+		w.publish(seasoned, "app-1.1", "lib<3")
+		w.publish(young, "app-1.2", "lib")
+		assert.Contains(t, w.refused(aged("lib@3")), "--fix python:lib@3,python:app@1.2`")
+		opts := aged("lib@2")
+		opts.DryRun = true
+		r := w.update(opts)
+		assert.Equal(t, []string{"app 1.0>1.1", "lib 1.0>2.0"}, rows(r.Changes))
+		assert.Equal(t, "app==1.1", r.Lock.Declaration.Tools[0].String())
+		assert.Contains(t, r.Warnings, "app moves to 1.1, since its exact version did not allow the fix")
+	})
+
 	t.Run("lowers another package only if it must", func(t *testing.T) {
 		w := pythonWorld(t)
 		w.publish(seasoned, "lib-1.0")

@@ -56,6 +56,22 @@ type Result struct {
 
 // Resolve locks a declaration. It queries no index for a kind that is already up to date.
 func Resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
+	result, err := resolve(ctx, env, d, opts)
+	held, isHeld := errors.AsType[*kind.HeldError](err)
+	if !isHeld || slices.ContainsFunc(held.Fixes, func(f pins.Fix) bool { return slices.Contains(opts.Fixes, f) }) {
+		return result, err
+	}
+	opts.Fixes = slices.Concat(opts.Fixes, held.Fixes)
+	if result, err = Resolve(ctx, env, d, opts); err != nil {
+		return nil, err
+	}
+	for _, f := range held.Fixes {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("%s moves to %s, since its exact version did not allow the fix", f.Name, f.Version))
+	}
+	return result, nil
+}
+
+func resolve(ctx context.Context, env kind.Env, d pins.Declaration, opts Options) (*Result, error) {
 	j := &kind.Job{
 		Env: env, Dir: opts.Dir, Old: opts.From, Next: opts.From.For(d), DryRun: opts.DryRun, OnBase: opts.OnBase,
 		Cutoff: opts.Cutoff, AllFixes: opts.Fixes, TooNew: []pins.Change{}, Held: []pins.Change{}, Warnings: []string{}, Security: map[string]bool{},

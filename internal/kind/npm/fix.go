@@ -2,6 +2,7 @@ package npm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -220,4 +221,18 @@ func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix, r *rules) strin
 		ways = append(ways, fmt.Sprintf("to fix only the other copies, add the fix npm:%s", a.tree.id(folder)))
 	}
 	return text.Clean(fmt.Sprintf("%.300s, and %s allows no release without that; %s", cause, s.text, strings.Join(ways, "; ")))
+}
+
+// heldByExact looks for a compatible release of a tool that allows the fixes, where its exact version gave an error.
+func (l *locker) heldByExact(ctx context.Context, s spec, err error) error {
+	name, version, exact := s.exact()
+	if _, blamed := errors.AsType[*kind.PinError](err); !blamed || !exact || len(l.Fixes) == 0 {
+		return err
+	}
+	compatible, _ := parseSpec(s.withVersion("^" + version))
+	t, otherErr := l.settle(ctx, compatible, l.rulesFor(compatible))
+	if otherErr != nil {
+		return err
+	}
+	return &kind.HeldError{Fixes: []pins.Fix{{Kind: pins.KindNPM, Name: name, Version: t[modules+s.name].Version}}, Err: err}
 }

@@ -71,7 +71,7 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 			}
 			if t == nil {
 				if t, err = l.settle(ctx, s, r); err != nil {
-					return err
+					return l.heldByExact(ctx, s, err)
 				}
 			}
 			if tool, err = t.forPlatform(box.Platform, s); err != nil {

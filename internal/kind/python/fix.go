@@ -153,7 +153,7 @@ func (p *job) solveFixes(ctx context.Context, q question, v venv, keep []pins.Wh
 		wheels, err = p.search(ctx, q, keep)
 	}
 	if isNoSolution(err) {
-		return nil, fmt.Errorf("%w\n%s", err, p.adviseOnFix(ctx, q, v))
+		return nil, p.adviseOnFix(ctx, q, v, err)
 	}
 	for _, w := range wheels {
 		if old, found := wheelNamed(keep, w.Name); found && pypi.Compare(w.Version, old.Version) < 0 {
@@ -196,9 +196,9 @@ func (p *job) describeFixes(v venv) string {
 	return strings.Join(all, " and ")
 }
 
-// adviseOnFix names what holds a package below its fix, and the way out. To find that, it resolves
-// without the declared versions.
-func (p *job) adviseOnFix(ctx context.Context, q question, v venv) string {
+// adviseOnFix adds to an error what holds a package below its fix, and the way out. To find that, it
+// resolves without the declared versions.
+func (p *job) adviseOnFix(ctx context.Context, q question, v venv, err error) error {
 	q.requirements, q.lowest = slices.Clone(v.requirements), true
 	for i, r := range q.requirements {
 		q.requirements[i].Version, q.requirements[i].Range = "", ""
@@ -209,7 +209,7 @@ func (p *job) adviseOnFix(ctx context.Context, q question, v venv) string {
 	}
 	free, _ := p.uv.resolve(ctx, q)
 	var advice []string
-	var more []pins.Fix
+	var more, compatible []pins.Fix
 	for _, r := range v.requirements {
 		w, found := wheelNamed(free, r.Project())
 		switch exact := exactVersion(r); {
@@ -217,17 +217,36 @@ func (p *job) adviseOnFix(ctx context.Context, q question, v venv) string {
 		case exact != "" && pypi.Compare(exact, w.Version) != 0:
 			advice = append(advice, fmt.Sprintf("%s holds it back, and %s %s does not", r, w.Name, w.Version))
 			more = append(more, fixFor(w.Name, w.Version))
+			if major(exact) == major(w.Version) && p.isOldEnough(ctx, v.target, w) {
+				compatible = append(compatible, fixFor(w.Name, w.Version))
+			}
 		case r.Range != "" && !pypi.InRange(w.Version, r.Range):
 			advice = append(advice, fmt.Sprintf("The declared range %s holds it back: widen that to include %s, and run this again", r, w.Version))
 		}
 	}
+	held := len(advice)
 	if len(more) > 0 {
 		advice = append(advice, "To raise that too, run "+p.FixCommand(more...))
 	}
 	if len(advice) == 0 {
-		return "Wait for a release that allows it, or " + v.lastResort()
+		advice = []string{"Wait for a release that allows it, or " + v.lastResort()}
 	}
-	return strings.Join(advice, "\n")
+	err = fmt.Errorf("%w\n%s", err, strings.Join(advice, "\n"))
+	if held > 0 && held == len(compatible) {
+		return &kind.HeldError{Fixes: compatible, Err: err}
+	}
+	return err
+}
+
+func major(version string) string {
+	first, _, _ := strings.Cut(version, ".")
+	return first
+}
+
+func (p *job) isOldEnough(ctx context.Context, target pypi.Target, w pins.Wheel) bool {
+	files, err := p.files.page(ctx, w.Name)
+	file, found := target.ChooseBy(p.Cutoff, files, w.Version)
+	return err == nil && found && !file.After(p.Cutoff)
 }
 
 func (v venv) lastResort() string {

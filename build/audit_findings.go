@@ -36,12 +36,14 @@ func (r *AuditReport) list(subjects []subject, found map[osv.Package][]osv.Vulne
 		} else if !slices.Contains(r.Unchecked, pin) {
 			r.Unchecked = append(r.Unchecked, pin)
 		}
-		if k := (key{s.Package, s.Kind, s.command("0")}); len(found[s.Package]) > 0 {
-			if groups[k] == nil {
-				keys = append(keys, k)
-			}
-			groups[k] = append(groups[k], s)
+		if len(found[s.Package]) == 0 {
+			continue
 		}
+		k := key{s.Package, s.Kind, s.command("0")}
+		if groups[k] == nil {
+			keys = append(keys, k)
+		}
+		groups[k] = append(groups[k], s)
 	}
 	// One pin may be several packages.
 	for _, pin := range r.Unchecked {
@@ -151,7 +153,15 @@ func (r *AuditReport) judge(exceptions []Exception) {
 }
 
 func (f Finding) urgency() int {
-	return slices.Index([]bool{f.Malicious, f.Command != "", f.WillNotFix == "", true}, true)
+	switch {
+	case f.Malicious:
+		return 0
+	case f.Command != "":
+		return 1
+	case f.WillNotFix == "":
+		return 2
+	}
+	return 3
 }
 
 func (e Exception) appliesTo(f Finding) bool {

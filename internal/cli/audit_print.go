@@ -136,17 +136,15 @@ func (p *auditPrinter) few(list []string, n int) []string {
 
 // tally counts findings by a word, as in "2 high, 1 low".
 func tally(findings []build.Finding, word func(build.Finding) string) string {
-	var words []string
-	counts := map[string]int{}
+	var groups text.Groups
 	for _, f := range findings {
-		if counts[word(f)]++; counts[word(f)] == 1 {
-			words = append(words, word(f))
-		}
+		groups.Add(word(f), f.ID)
 	}
-	for i, w := range words {
-		words[i] = fmt.Sprint(counts[w], " ", w)
+	var counts []string
+	for w, ids := range groups.All() {
+		counts = append(counts, fmt.Sprint(len(ids), " ", w))
 	}
-	return strings.Join(words, ", ")
+	return strings.Join(counts, ", ")
 }
 
 func (p *auditPrinter) exceptions() {
@@ -163,17 +161,13 @@ func (p *auditPrinter) unchecked() {
 		return
 	}
 	p.linef("Unchecked:")
-	var groups []build.UncheckedPin
-	names := map[build.UncheckedPin][]string{}
+	var groups text.Groups
 	for _, pin := range p.Unchecked {
-		group := build.UncheckedPin{Kind: pin.Kind, Reason: pin.Reason}
-		if names[group] == nil {
-			groups = append(groups, group)
-		}
-		names[group] = append(names[group], pin.Name)
+		groups.Add(string(pin.Kind)+":"+pin.Reason, pin.Name)
 	}
-	for _, group := range groups {
-		p.linef("  %s (%s): %s", text.Count(len(names[group]), string(group.Kind)+" pin"), group.Reason, strings.Join(names[group], ", "))
+	for group, names := range groups.All() {
+		kind, reason, _ := strings.Cut(group, ":")
+		p.linef("  %s (%s): %s", text.Count(len(names), kind+" pin"), reason, strings.Join(names, ", "))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"boxbuild/build"
 	"boxbuild/internal/files"
+	"boxbuild/internal/gitindex"
 	"boxbuild/internal/lock/lockfile"
 	"boxbuild/internal/text"
 )
@@ -140,20 +141,12 @@ func openLock(path string) lockText {
 	// Without its text, each result is on the first line.
 	content, _ := files.ReadText(path, lockfile.MaxSize)
 	path = files.RealFolder(path)
-	if relative, err := filepath.Rel(checkoutOf(path), path); err == nil {
+	// A code host takes a file's path from the root of its repository.
+	checkout, _ := gitindex.Locate(path)
+	if relative, err := filepath.Rel(cmp.Or(checkout, files.RealPath(".")), path); err == nil {
 		path = relative
 	}
 	return lockText{(&url.URL{Path: filepath.ToSlash(path)}).String(), strings.Split(content, "\n")}
-}
-
-// checkoutOf returns the folder from which a code host takes a file's path: its repository's, or else the current one.
-func checkoutOf(path string) string {
-	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if files.Exists(filepath.Join(dir, ".git")) {
-			return dir
-		}
-	}
-	return files.RealPath(".")
 }
 
 func (l lockText) locate(pin build.AffectedPin) Object {

@@ -79,7 +79,7 @@ func distributions(ctx context.Context, fetcher *fetch.Fetcher, a pins.Artifact)
 	}
 	for _, name := range slices.Sorted(maps.Keys(about.placeholders)) {
 		if m := metadataPath().FindStringSubmatch(name); m != nil {
-			found = append(found, osv.Package{Ecosystem: osv.PyPI, Name: pins.Requirement{Name: m[1]}.Project(), Version: m[2]})
+			found = append(found, osv.Package{Ecosystem: osv.PyPI, Name: pypi.Normalize(m[1]), Version: m[2]})
 		}
 	}
 	return slices.Compact(found), nil

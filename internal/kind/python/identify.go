@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/kind"
+	"boxbuild/internal/kind/python/pypi"
 	"boxbuild/internal/osv"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
@@ -34,7 +35,7 @@ var frozenLine = text.Regexp(`(?m)^([A-Za-z0-9][\w.-]*)==([^\s;\\]+)`)
 // Frozen returns the subjects in a requirements file that boxbuild itself puts into an image. No lock has them.
 func Frozen(group string, requirements []byte) (subjects []kind.Subject) {
 	for _, line := range frozenLine().FindAllStringSubmatch(string(requirements), -1) {
-		name, version := pins.Requirement{Name: line[1]}.Project(), line[2]
+		name, version := pypi.Normalize(line[1]), line[2]
 		subjects = append(subjects, kind.Subject{
 			Artifact: pins.Artifact{Kind: pins.KindPython, Name: name, Version: version, Group: group},
 			Package:  osv.Package{Ecosystem: osv.PyPI, Name: name, Version: version},

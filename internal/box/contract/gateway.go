@@ -1,0 +1,25 @@
+package contract
+
+// What an export assumes of the gateway's image, which has boxbuild itself.
+const (
+	// GatewayProgram is the image's entrypoint, and GatewayVerb the argument that makes it a gateway.
+	GatewayProgram = "/boxbuild"
+	GatewayVerb    = "gateway"
+	// LabelGateway has the SHA-256 of that program.
+	LabelGateway = "boxbuild.gateway"
+
+	// GatewayConfig is a folder with GatewaySettings, and with GatewayCertificates if the image's are not enough.
+	GatewayConfig       = "/etc/boxbuild"
+	GatewaySettings     = "gateway.json"
+	GatewayCertificates = "certificates"
+	// GatewayKeys is a folder with a file for each credential.
+	GatewayKeys = "/run/boxbuild"
+	// GatewayState is a folder that outlasts a restart of the gateway, and that any uid can write.
+	GatewayState = Scratch
+
+	// RelayPort is where the relay of an exported box waits for its gateway.
+	RelayPort = 31282
+)
+
+// SendingMark is in a Pod's workspace from before the first file of a clone until after the last.
+const SendingMark = ".boxbuild-sending"

@@ -1,0 +1,16 @@
+package helper
+
+import (
+	"strconv"
+
+	"boxbuild/internal/box/contract"
+)
+
+// AcceptGateway is the relay of an exported box. It waits for the gateway to connect, and again whenever that has gone.
+func AcceptGateway() []string { return verb("restart", "accept", strconv.Itoa(contract.RelayPort)) }
+
+// CheckClosed fails, and says why, if the box can connect to its gateway's Pod. Its policy forbids that.
+func CheckClosed() []string { return verb("check-closed", strconv.Itoa(contract.RelayPort)) }
+
+// AfterClone holds the command that follows until the workspace has been sent. The name is for its message.
+func AfterClone(name string) []string { return verb("after-clone", name) }

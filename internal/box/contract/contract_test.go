@@ -17,7 +17,8 @@ const rootfs = "../../../llb/rootfs"
 func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 	for file, words := range map[string][]string{
 		Entrypoint:                                    {User, Home, State, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup},
-		Helper:                                        {EnvGatewayCA},
+		Helper:                                        {EnvGatewayCA, SendingMark},
+		Libexec + "/boxhelper/link.py":                {EnvGatewayCA},
 		Libexec + "/trust.sh":                         {HostCertificates, JavaCertificates, EnvGateway},
 		Libexec + "/boxhelper/service.py":             {State},
 		Notes:                                         nil,

@@ -7,7 +7,10 @@ import (
 )
 
 // AcceptGateway is the relay of an exported box. It waits for the gateway to connect, and again whenever that has gone.
-func AcceptGateway() []string { return verb("restart", "accept", strconv.Itoa(contract.RelayPort)) }
+// It meets Gate.Relay.
+func AcceptGateway() []string {
+	return verb("restart", "accept", strconv.Itoa(contract.RelayPort), relayFile)
+}
 
 // CheckClosed fails, and says why, if the box can connect to its gateway's Pod. Its policy forbids that.
 func CheckClosed() []string { return verb("check-closed", strconv.Itoa(contract.RelayPort)) }

@@ -6,6 +6,8 @@ import sys
 VERBS = {
     "relay": "relay",
     "dial": "relay",
+    "accept": "link",
+    "check-closed": "closed",
     "forward": "forward",
     "serve-forwards": "forward",
     "hold-lifeline": "lifeline",

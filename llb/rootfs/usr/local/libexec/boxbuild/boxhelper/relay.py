@@ -247,6 +247,8 @@ def relay(gate: str, *services: str) -> None:
     open_gate(gate)
     try:
         server.run()
+    except (ConnectionError, TimeoutError):
+        pass  # That is how a gateway on the network hangs up.
     finally:
         close_gate(gate)
 

@@ -7,7 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 FUZZTIME ?= 1m
-LDFLAGS = -s -w -X boxbuild/internal/cli.release=$(VERSION)
+LDFLAGS = -s -w -X boxbuild/internal/program.stamp=boxbuild-release($(VERSION))
 
 .PHONY: build run test test-extended test-engines test-arm64 fuzz lint cross api pins pin-poetry bench setup install dist help
 

@@ -38,6 +38,10 @@ type Options struct {
 	// Offline reads inputs only from the download cache.
 	Offline bool
 	Builder Builder
+	// GatewayProgram is the path of the boxbuild command that the gateway's image is made
+	// of. The default is the one on the PATH. For another platform than the command's, the
+	// Linux binary that `make install` or `make dist` put with it is used.
+	GatewayProgram string
 	// Notify receives each message for the user. Control characters are not escaped.
 	Notify func(string)
 	// Progress shows builds, in a ProgressMode: "auto" (the default), "tty", "plain" or "quiet".

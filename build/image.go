@@ -198,21 +198,7 @@ func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
 }
 
 func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*solve.Result, error) {
-	b, err := j.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = b.Close() }()
-	if j.opts.ProgressMode != "quiet" {
-		j.notef("building with %s", b.Name)
-	}
-	progress, done, err := j.showProgress()
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-
-	request := solve.Request{Builder: b, Supply: supply, CacheFrom: j.CacheFrom, CacheTo: j.CacheTo, NoCache: j.NoCache, Progress: progress}
+	request := solve.Request{Supply: supply, CacheFrom: j.CacheFrom, CacheTo: j.CacheTo, NoCache: j.NoCache}
 	for _, box := range boxes {
 		request.Targets = append(request.Targets, solve.Target{Image: box.recipe, Base: box.Pins.Base})
 	}
@@ -233,5 +219,25 @@ func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*so
 		}
 		request.Destinations = append(request.Destinations, file)
 	}
+	return j.solveRequest(ctx, request)
+}
+
+// solveRequest gives a request its builder and its display.
+func (c *Client) solveRequest(ctx context.Context, request solve.Request) (*solve.Result, error) {
+	b, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = b.Close() }()
+	if c.opts.ProgressMode != "quiet" {
+		c.notef("building with %s", b.Name)
+	}
+	progress, done, err := c.showProgress()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+
+	request.Builder, request.Progress = b, progress
 	return solve.Solve(ctx, request)
 }

@@ -132,21 +132,27 @@ func plan(ctx context.Context, s *kind.Selection, fallback bool) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	definition, err := solve.Marshal(ctx, recipe.State, false)
+	hash, err := recipeDigest(ctx, recipe)
 	if err != nil {
 		return nil, err
+	}
+	ref := images.Ref(s.Box.Name, len(s.Drift) > 0, hash)
+	return &Box{Pins: s.Box, Drift: s.Drift, Ref: ref, recipe: recipe, local: s.Local, fallback: fallback}, nil
+}
+
+// recipeDigest hashes an image's graph and config.
+func recipeDigest(ctx context.Context, recipe *llb.Image) (digest.Digest, error) {
+	definition, err := solve.Marshal(ctx, recipe.State, false)
+	if err != nil {
+		return "", err
 	}
 	// The last vertex names its inputs by digest, and so covers the whole graph.
 	graph, err := definition.Head()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	config, err := json.Marshal(recipe.Config)
-	if err != nil {
-		return nil, err
-	}
-	ref := images.Ref(s.Box.Name, len(s.Drift) > 0, digest.FromBytes(append(config, graph...)))
-	return &Box{Pins: s.Box, Drift: s.Drift, Ref: ref, recipe: recipe, local: s.Local, fallback: fallback}, nil
+	return digest.FromBytes(append(config, graph...)), err
 }
 
 // inputs says how to get some of the box's artifacts.

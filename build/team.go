@@ -36,7 +36,9 @@ func checkRegistry(name string) error {
 	return nil
 }
 
-func (b *Box) tag() string { return b.Ref[strings.LastIndex(b.Ref, ":")+1:] }
+func tagOf(ref string) string { return ref[strings.LastIndex(ref, ":")+1:] }
+
+func (b *Box) tag() string { return tagOf(b.Ref) }
 
 // recorded is the config digest that the lock has for the box's tag, if any.
 func (b *Box) recorded() digest.Digest { return digest.Digest(b.Pins.ConfigOf(b.tag())) }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
+	"boxbuild/internal/program"
 	"boxbuild/internal/project/trust"
 	"boxbuild/internal/sarif"
 	"boxbuild/internal/text"
@@ -84,7 +85,7 @@ func (o *auditOptions) run(ctx context.Context, a *app) error {
 	case o.json:
 		err = a.printJSON(report)
 	case o.sarif:
-		err = a.printJSON(sarif.Of(report, sarif.Options{Version: version(), LockPath: lockPath, All: o.all}))
+		err = a.printJSON(sarif.Of(report, sarif.Options{Version: program.Version(), LockPath: lockPath, All: o.all}))
 	default:
 		err = (&auditPrinter{AuditReport: report, all: o.all, stock: lockPath == ""}).print(a.stdout)
 	}

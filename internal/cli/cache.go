@@ -187,6 +187,10 @@ func (o *cacheOptions) cache(ctx context.Context, a *app) (c cache.Cache, err er
 			}
 			c.Refs, c.Artifacts = append(c.Refs, stock.Ref), append(c.Artifacts, stock.Pins.Downloads()...)
 		}
+		// With no binary for a gateway, no gateway's image is current.
+		if gateway, err := o.client(a).GatewayRef(ctx); err == nil {
+			c.Refs = append(c.Refs, gateway)
+		}
 	}
 	if c.Engine, err = a.images(ctx); err != nil {
 		a.notef("images, builders and volumes are left out: %v", err)

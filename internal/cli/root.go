@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/program"
 )
 
 // Main runs one command and returns its exit code.
@@ -36,7 +37,7 @@ hash-checked inputs, and runs it with the host kept out of reach.`,
 		Example: `  boxbuild run              # ` + agentName + `, on the current folder
   boxbuild run pytest -q    # any other command
   boxbuild verify-pins      # is the image what the pins say?`,
-		Version:       version(),
+		Version:       program.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

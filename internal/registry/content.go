@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // ErrMismatch is the error for content that does not have the digest by which it was asked for.
@@ -22,6 +24,19 @@ func (r *Repository) Manifest(ctx context.Context, d digest.Digest) (io.ReadClos
 		return nil, mismatch(err, d)
 	}
 	return io.NopCloser(bytes.NewReader(found.Manifest)), nil
+}
+
+// Layers lists those of a manifest.
+func (r *Repository) Layers(ctx context.Context, manifest digest.Digest) ([]ocispec.Descriptor, error) {
+	found, err := r.get(ctx, manifest.String())
+	if err != nil {
+		return nil, mismatch(err, manifest)
+	}
+	var document ocispec.Manifest
+	if err := json.Unmarshal(found.Manifest, &document); err != nil {
+		return nil, fmt.Errorf("its manifest is damaged: %w", err)
+	}
+	return document.Layers, nil
 }
 
 // Blob opens a layer or a configuration. It asks only this repository, whatever

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
@@ -99,8 +100,9 @@ func (c *Clones) runner(r *record, readOnly bool, beside ...mounts.Mount) clone.
 		err := c.engine.RunTask(ctx, task)
 		if errors.Is(err, fault.ErrImageNotFound) {
 			// A clone outlives the image that made it, and every box has git.
-			if others, _ := (&images.Store{Engine: c.engine.Client}).List(ctx); len(others) > 0 {
-				task.Box.Image = others[0].Ref
+			others, _ := (&images.Store{Engine: c.engine.Client}).List(ctx)
+			if i := slices.IndexFunc(others, func(other images.Image) bool { return other.Box }); i >= 0 {
+				task.Box.Image = others[i].Ref
 				err = c.engine.RunTask(ctx, task)
 			}
 		}

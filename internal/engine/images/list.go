@@ -8,12 +8,16 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"boxbuild/internal/box/contract"
 )
 
 const (
 	// keep is how many images stay after a build, besides those that containers
 	// and projects use. They share all layers below the first that differs.
 	keep = 20
+	// keepGateways is the same for gateways, which share nothing. Each version of boxbuild has its own.
+	keepGateways = 5
 	// abandoned is the age at which no load can still be under way.
 	abandoned = time.Hour
 )
@@ -25,6 +29,8 @@ type Image struct {
 	Size int64
 	// Drift says why the image is not the pinned one, if it is not.
 	Drift string
+	// Box and Gateway say what it is. A service's image is neither.
+	Box, Gateway bool
 }
 
 func (i Image) loading() bool { return strings.HasPrefix(i.Ref, loadingPrefix) }
@@ -42,8 +48,8 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 			// Podman spells the registry out.
 			ref = strings.TrimPrefix(strings.TrimPrefix(ref, implied), "localhost/")
 			// A service's image has no label of ours.
-			labelled := summary.Labels["boxbuild.box"] != ""
-			if !IsOwnRef(ref) || !labelled && !strings.HasPrefix(ref, servicePrefix) && !strings.HasPrefix(ref, loadingPrefix) {
+			box, gateway := summary.Labels[contract.LabelBox] != "", summary.Labels[contract.LabelGateway] != ""
+			if !IsOwnRef(ref) || !box && !gateway && !strings.HasPrefix(ref, servicePrefix) && !strings.HasPrefix(ref, loadingPrefix) {
 				continue
 			}
 			found, err := s.Find(ctx, ref)
@@ -51,7 +57,10 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 				return nil, err
 			}
 			if found != nil {
-				images = append(images, Image{Found: *found, Ref: ref, Size: summary.Size, Drift: summary.Labels["boxbuild.drift"]})
+				image := Image{Found: *found, Ref: ref, Size: summary.Size, Drift: summary.Labels[contract.LabelDrift], Gateway: gateway}
+				// One that is still loading may have only a box's first layers.
+				image.Box = box && !image.loading()
+				images = append(images, image)
 			}
 		}
 	}
@@ -72,10 +81,15 @@ func (s *Store) Trim(ctx context.Context, current string, inUse ...string) error
 }
 
 func surplus(newestFirst []Image, current string, now time.Time) (refs []string) {
-	kept := 0
+	kept, gateways := 0, 0
 	for _, image := range newestFirst {
 		old := now.Sub(image.Tagged) > abandoned && !image.Tagged.IsZero()
-		if !image.loading() {
+		switch {
+		case image.loading():
+		case image.Gateway:
+			gateways++
+			old = gateways > keepGateways
+		default:
 			kept++
 			old = kept > keep
 		}

@@ -21,6 +21,9 @@ func ServiceRef(locked digest.Digest) string {
 	return fmt.Sprintf("%s%.16s", servicePrefix, locked.Encoded())
 }
 
+// GatewayRef is the tag of a gateway's image whose recipe has the given digest.
+func GatewayRef(recipe digest.Digest) string { return Ref("gateway", false, recipe) }
+
 var ownRef = regexp.MustCompile(`^` + Repository + `:[a-z0-9.-]+-[0-9a-f]{16}$`)
 
 // IsOwnRef reports whether ref has the form of the tags that boxbuild gives.

@@ -1,0 +1,154 @@
+package build
+
+import (
+	"archive/tar"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/fault"
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/files"
+	"boxbuild/internal/kind"
+	"boxbuild/internal/registry"
+	"boxbuild/pins"
+)
+
+// errOtherImage is the error for a gateway's tag that names anything else.
+var errOtherImage = errors.New("it is not the image that this boxbuild's binary gives")
+
+// PushedGateway returns the reference, by digest, of this boxbuild's gateway in the
+// repository of a pushed box. That image gets the team's keys, so neither its tag nor its
+// label is believed: its config and its layer are compared with what the binary gives.
+// An empty platform is the engine's.
+func (c *Client) PushedGateway(ctx context.Context, boxRef string, platform pins.Platform) (byDigest string, err error) {
+	repository, err := repositoryOf(boxRef)
+	if err != nil {
+		return "", err
+	}
+	other := fault.Field("PodOptions.GatewayImage")
+	g, err := c.gateway(ctx, platform)
+	if err != nil {
+		return "", fault.Errorf("%w. Or name a gateway's image with %s", err, other)
+	}
+	name, push := repository+":"+tagOf(g.ref), fmt.Sprintf("`boxbuild image --push --platform %s`", g.platform)
+	switch manifest, err := c.findGateway(ctx, g, repository); {
+	case errors.Is(err, registry.ErrMissing):
+		return "", fault.Of(fault.ErrImageNotFound, "%s, the gateway of this boxbuild, was never pushed; %s pushes it beside the box, or name another with %s", name, push, other)
+	case errors.Is(err, errOtherImage):
+		return "", fmt.Errorf("refused %s: %w; find out who pushed it. %s replaces it", name, err, push)
+	case err != nil:
+		return "", fault.Errorf("cannot look up %s: %w; check the registry's name and run `docker login` if it is private, or name a gateway's image with %s", name, err, other)
+	default:
+		return repository + "@" + manifest.String(), nil
+	}
+}
+
+// repositoryOf drops an image's tag and digest.
+func repositoryOf(image string) (string, error) {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return "", kind.Invalidf("%q is not an image's name: %v", image, err)
+	}
+	// A runtime on a cluster need not assume Docker Hub.
+	return named.Name(), nil
+}
+
+// findGateway returns the digest of the manifest that has the gateway's tag, if that is the gateway.
+func (c *Client) findGateway(ctx context.Context, g *gateway, name string) (digest.Digest, error) {
+	repository, err := c.repository(name)
+	if err != nil {
+		return "", err
+	}
+	manifests, err := repository.Manifests(ctx, tagOf(g.ref))
+	if err != nil {
+		return "", err
+	}
+	config, layer, err := g.digests()
+	if err != nil {
+		return "", err
+	}
+	found, ok := manifests[config]
+	if !ok {
+		return "", errOtherImage
+	}
+	layers, err := repository.Layers(ctx, found.Digest)
+	if err != nil {
+		return "", err
+	}
+	// A URL or an annotation can make a runtime take its files from elsewhere.
+	if len(layers) != 1 || len(layers[0].URLs)+len(layers[0].Annotations)+len(layers[0].Data) > 0 {
+		return "", errOtherImage
+	}
+	// Not every runtime checks a layer against the config.
+	_, err = records.Once(records.Default(), "gateway-layer", []digest.Digest{layers[0].Digest, layer}, func() (bool, error) {
+		return true, g.checkLayer(ctx, repository, layers[0].Digest, layer)
+	})
+	return found.Digest, err
+}
+
+func (g *gateway) checkLayer(ctx context.Context, repository *registry.Repository, stored, wanted digest.Digest) error {
+	blob, err := repository.Blob(ctx, stored)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = blob.Close() }()
+	// The roots and the headers take well under a megabyte.
+	limit := int64(len(g.binary)) + 1<<20
+	plain, err := files.Decompress(files.Limit(blob, limit))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = plain.Close() }()
+	found, err := digest.FromReader(files.Limit(plain, limit))
+	if err == nil && found != wanted || errors.Is(err, files.ErrTooLarge) {
+		return errOtherImage
+	}
+	return err
+}
+
+// digests returns those of the config and of the layer that a builder makes. They are
+// worked out here, so that an export needs no builder, and trusts none.
+func (g *gateway) digests() (config, layer digest.Digest, err error) {
+	sum := digest.SHA256.Digester()
+	archive := tar.NewWriter(sum.Hash())
+	for _, file := range g.recipe.Own {
+		if file.Path == contract.GatewayProgram {
+			file.Data = g.binary
+		}
+		header := &tar.Header{
+			Name: strings.TrimPrefix(file.Path, "/"), Mode: int64(file.Mode.Perm()), Size: int64(len(file.Data)),
+			ModTime: *g.recipe.Config.Created, Format: tar.FormatPAX,
+		}
+		if file.Mode.IsDir() {
+			header.Name += "/"
+		}
+		if file.Mode&fs.ModeSticky != 0 {
+			header.Mode |= 0o1000
+		}
+		if err := archive.WriteHeader(header); err != nil {
+			return "", "", err
+		}
+		if _, err := archive.Write(file.Data); err != nil {
+			return "", "", err
+		}
+	}
+	if err := archive.Close(); err != nil {
+		return "", "", err
+	}
+	image := g.recipe.Config
+	image.RootFS.DiffIDs = []digest.Digest{sum.Digest()}
+	// BuildKit puts the config's keys in order.
+	encoded, err := json.Marshal(map[string]any{
+		"architecture": image.Architecture, "os": image.OS, "created": image.Created,
+		"config": image.Config, "history": image.History, "rootfs": image.RootFS,
+	})
+	return digest.FromBytes(encoded), sum.Digest(), err
+}

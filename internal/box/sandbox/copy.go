@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/hide"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/transfer"
@@ -34,7 +35,7 @@ func (s *Sandboxes) Transfer(ctx context.Context, workspaceID string) (transfer.
 	if err != nil {
 		return transfer.Box{}, err
 	}
-	hiding := hideRules(p.Workspace)
+	hiding := detached.HideRules(p.Workspace)
 	return transfer.Box{
 		Mounted:  p.Workspace.Folders.Sources(),
 		Warn:     s.engine.Warn,

@@ -16,6 +16,7 @@ import (
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/warm"
@@ -113,7 +114,7 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, origin Origin, draf
 		// Its mounts' sources exist until then. Nothing has run, so no change is this sandbox's.
 		defer func() { _, _ = guard.End() }()
 	}
-	p, payload, err := s.plan(ctx, draft, container.NewSetup(box.ContainerName, guard))
+	p, payload, err := detached.Plan(ctx, s.engine, draft, container.NewSetup(box.ContainerName, guard))
 	if err != nil {
 		return nil, err
 	}
@@ -139,21 +140,6 @@ func (s *Sandboxes) create(ctx context.Context, box Sandbox, origin Origin, draf
 	defer cancel()
 	_ = s.removeFromEngine(cleanup, &Sandbox{WorkspaceID: box.WorkspaceID, Volumes: privateVolumes(p)})
 	return nil, err
-}
-
-// plan makes read-only what no checkpoint could keep, since the container can get no more mounts at its start.
-func (s *Sandboxes) plan(ctx context.Context, draft *container.Draft, setup container.Setup) (*plan.Plan, plan.Payload, error) {
-	p, payload, err := draft.Plan(setup)
-	if err != nil || len(p.Workspace.Folders) == 0 {
-		return p, payload, err
-	}
-	setup.Unkept, err = s.engine.FindUnkept(ctx, p)
-	if err != nil || len(setup.Unkept) == 0 {
-		return p, payload, err
-	}
-	p, payload, err = draft.Plan(setup)
-	payload.Warnings = append(payload.Warnings, container.UnkeptWarning(setup.Unkept))
-	return p, payload, err
 }
 
 // request completes the first record from the plan, and puts both in the container's labels.

@@ -10,9 +10,8 @@ import (
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/plan"
 )
@@ -33,23 +32,12 @@ func (s *Sandboxes) beginRecording(ctx context.Context, box *Sandbox, found *api
 	if err := s.engine.BeginRecording(ctx, &entry); err != nil {
 		return err
 	}
-	err := s.engine.Checkpoint(ctx, &entry, s.checkpointScope(box, p))
+	err := s.engine.Checkpoint(ctx, &entry, detached.Scope(s.engine.State, box.ID, p))
 	// A running sandbox needs its entry even if the checkpoint failed.
 	if err != nil && !alive(found.State.Status) {
 		s.engine.EndRecording(ctx, box.ID, container.Ending{NeverStarted: true})
 	}
 	return err
-}
-
-// checkpointScope has no folder for a sandbox that can write to none of the host's.
-func (s *Sandboxes) checkpointScope(box *Sandbox, p *plan.Plan) checkpoint.Scope {
-	if len(p.Workspace.Folders) == 0 {
-		return checkpoint.Scope{}
-	}
-	scope := container.Scope(p)
-	scope.Hide = hideRules(p.Workspace)
-	scope.Fixed = append(scope.Fixed, gitguard.Placeholders(s.engine.State, box.ID)...)
-	return scope
 }
 
 // recordAttach ends a running sandbox's entry, and begins that of an attach.

@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"syscall"
 
 	api "github.com/moby/moby/api/types/container"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/gitguard"
 	"boxbuild/internal/box/plan"
@@ -58,17 +57,13 @@ func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *pla
 	failed := func(cause error) error {
 		return fmt.Errorf("cannot start the %s process of sandbox %q: %w", keeperName, box.WorkspaceID, cause)
 	}
-	// This path still leads to a program that has been deleted or upgraded.
-	program := "/proc/self/exe"
-	if _, err := os.Stat(program); err != nil {
-		if program, err = os.Executable(); err != nil {
-			return nil, failed(err)
-		}
+	cmd, err := detached.Command(keeperName, box.WorkspaceID)
+	if err != nil {
+		return nil, failed(err)
 	}
-	cmd := &exec.Cmd{Path: program, Args: []string{keeperName, box.WorkspaceID}, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	in, inErr := cmd.StdinPipe()
 	out, outErr := cmd.StdoutPipe()
-	err := cmp.Or(inErr, outErr)
+	err = cmp.Or(inErr, outErr)
 	if err == nil && job.Covers != nil {
 		err = lease.PassTo(cmd)
 	} else if err == nil {

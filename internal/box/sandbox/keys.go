@@ -14,6 +14,7 @@ import (
 	api "github.com/moby/moby/api/types/container"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/box/listing"
@@ -143,7 +144,7 @@ func (s *Sandboxes) checkUnreadable(box *Sandbox, w plan.Workspace, envFiles []s
 		if !w.Folders.Contain(path) || slices.Contains(origin.EnvFiles, path) {
 			continue
 		}
-		rules := hideRules(w)
+		rules := detached.HideRules(w)
 		hidden, err := workspace.FindHidden(s.engine.State, listing.In(s.engine.State), w.Folders.Sources(), rules, s.engine.Warn)
 		if err != nil {
 			return err

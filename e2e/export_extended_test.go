@@ -24,7 +24,7 @@ const exportedAnswer = "1000\n0000000000000000\n1\n2\nread-only\nthe-key\n"
 
 func TestExtendedAKubeletRunsTheExport(t *testing.T) {
 	registry, cluster := daemons.StartRegistry(t), daemons.StartCluster(t)
-	cluster.AddNode(t, 3)
+	cluster.AddNode(t, registry)
 	p := newServiceTeam(t, "image.registry = '"+registry.Host+"/team/box'\n"+fileService)
 	p.env = append(p.env, "DOCKER_CONFIG="+registry.DockerConfig)
 	p.must("pins", "update")

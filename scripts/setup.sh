@@ -65,7 +65,12 @@ setup_test() {
 }
 
 setup_extended() {
-	need runsc:runsc /usr/lib/cni/ptp:containernetworking-plugins
+	need runsc:runsc /usr/lib/cni/ptp:containernetworking-plugins iptables:iptables ipset:ipset conntrack:conntrack
+	[ -x "$tools/coredns/bin/coredns" ] || from_conda_forge "$tools/coredns" coredns=1.8.4
+	if [ ! -x "$tools/bin/kube-router" ]; then
+		say "building kube-router, which takes a few minutes the first time"
+		quietly env CGO_ENABLED=0 go build -modfile=scripts/tools/kube-router.mod -ldflags '-s -w' -o "$tools/bin/" tool
+	fi
 	[ -x "$tools/compose/bin/docker-compose" ] || from_conda_forge "$tools/compose" docker-compose=5.5.1
 	[ -x "$tools/editor/bin/devcontainer" ] ||
 		quietly "$tools/node/bin/node" "$tools/node/bin/npm" install --global --ignore-scripts --prefix "$tools/editor" @devcontainers/cli@0.80.3

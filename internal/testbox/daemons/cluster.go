@@ -15,15 +15,17 @@ import (
 // Cluster is a real kube-apiserver with its etcd, on loopback.
 type Cluster struct {
 	*Daemon
-	config string
-	certs  Certs
+	address, config string
+	certs           Certs
 }
+
+const serviceRange = "198.18.255.0/24"
 
 // StartCluster starts one whose namespace "default" enforces the restricted Pod Security level.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
 	certs, address := NewCerts(t), FreeAddress(t)
-	c := &Cluster{Daemon: newDaemon(t), certs: certs}
+	c := &Cluster{Daemon: newDaemon(t), address: address, certs: certs}
 	_, port, _ := net.SplitHostPort(address)
 	token := filepath.Base(c.Dir) + "-token"
 	c.config = write(t, c.path("kubeconfig"), fmt.Sprintf(`
@@ -35,11 +37,11 @@ users: [{name: test, user: {token: %s}}]
 	write(t, c.path("tokens.csv"), token+",admin,1,system:masters\n")
 	const servers = `etcd --unsafe-no-fsync --log-level error --listen-client-urls "$1" --advertise-client-urls "$1" --listen-peer-urls "$2" &
 exec kube-apiserver --etcd-servers "$1" --bind-address 127.0.0.1 --secure-port "$3" --tls-cert-file "$4" --tls-private-key-file "$5" \
-	--token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range 198.18.255.0/24 --advertise-address 198.18.254.1 \
+	--token-auth-file tokens.csv --authorization-mode RBAC --service-cluster-ip-range "$8" --advertise-address 198.18.254.1 \
 	--service-account-issuer test --service-account-key-file "$4" --service-account-signing-key-file "$5" \
-	--kubelet-preferred-address-types Hostname --kubelet-client-certificate "$6" --kubelet-client-key "$7"`
+	--kubelet-preferred-address-types InternalIP --kubelet-client-certificate "$6" --kubelet-client-key "$7"`
 	c.env = []string{"PATH=" + kubernetesTools(t) + ":" + os.Getenv("PATH")}
-	c.argv = []string{"sh", "-ec", servers, "sh", "http://" + FreeAddress(t), "http://" + FreeAddress(t), port, certs.ServerCert, certs.ServerKey, certs.ClientCert, certs.ClientKey}
+	c.argv = []string{"sh", "-ec", servers, "sh", "http://" + FreeAddress(t), "http://" + FreeAddress(t), port, certs.ServerCert, certs.ServerKey, certs.ClientCert, certs.ClientKey, serviceRange}
 	c.ready = func(context.Context) error { return c.Kubectl("get", "namespace", "default").Run() }
 	c.Start()
 	t.Cleanup(c.Kill)

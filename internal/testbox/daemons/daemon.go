@@ -44,6 +44,7 @@ type Daemon struct {
 	t          testing.TB
 	argv, env  []string
 	ownNetwork bool
+	networkOf  *Daemon // shares its network namespace with this one
 	ready      func(context.Context) error
 
 	signals io.WriteCloser
@@ -99,7 +100,11 @@ func (d *Daemon) Start() {
 	if d.ownNetwork {
 		flags = append(flags, "--net")
 	}
-	cmd := exec.Command("unshare", slices.Concat(flags, []string{"sh", "-c", supervisor, "supervisor"}, d.argv)...)
+	argv := slices.Concat([]string{"unshare"}, flags, []string{"sh", "-c", supervisor, "supervisor"}, d.argv)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	if d.networkOf != nil {
+		cmd = d.networkOf.inNetwork(argv...)
+	}
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = d.Dir, slices.Concat(os.Environ(), d.env, []string{"TMPDIR=" + d.path("run")}), log, log
 	d.signals, err = cmd.StdinPipe()
 	require.NoError(d.t, err)

@@ -2,12 +2,9 @@ package daemons
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,9 +23,8 @@ type Remote struct {
 func StartRemote(t testing.TB, unseen ...string) *Remote {
 	t.Helper()
 	e := newEngine(t)
-	// A /30 of the range that is set aside for tests of networks.
-	n := rand.IntN(1 << 14)
-	near, far := net.IPv4(198, 19, byte(n>>6), byte(n<<2+1)), net.IPv4(198, 19, byte(n>>6), byte(n<<2+2))
+	cable := newCable()
+	far := cable.far
 	certs := NewCerts(t, far)
 	for _, key := range []string{"host-key", "user-key"} {
 		testbox.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", e.path(key)))
@@ -43,11 +39,7 @@ shift; exec "$@"`
 	e.argv = slices.Concat([]string{"unshare", "--uts", "sh", "-ec", machine, "sh"}, unseen, []string{"--"}, e.argv,
 		[]string{"--host", "tcp://0.0.0.0:2376", "--tlsverify", "--tlscacert", certs.CA, "--tlscert", certs.ServerCert, "--tlskey", certs.ServerKey})
 	e.Start()
-
-	const cable = `ip link add "$1" type veth peer name eth0 netns "$2"
-ip address add "$3/30" dev "$1"; ip link set "$1" up
-nsenter --target "$2" --net sh -ec "ip address add $4/30 dev eth0; ip link set eth0 up"`
-	testbox.Must(t, exec.Command("sh", "-ec", cable, "sh", fmt.Sprint("boxbuild", n), strconv.Itoa(e.process.Pid), near.String(), far.String()))
+	cable.plugInto(e.Daemon)
 
 	// ssh finds ~/.ssh through /etc/passwd, so only a wrapper can give it other settings.
 	wrapper := write(t, e.path("bin/ssh"), fmt.Sprintf("#!/bin/sh\nexec %s -F /dev/null -i %s -o UserKnownHostsFile=%s -o StrictHostKeyChecking=accept-new -o LogLevel=error \"$@\"\n",

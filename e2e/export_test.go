@@ -1,6 +1,10 @@
 package e2e
 
 import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,60 +35,136 @@ func pushConfig(t *testing.T, registry *daemons.Registry, repository string, con
 	return tag.String(), hash.String()
 }
 
-func TestARestrictedClusterAdmitsTheExport(t *testing.T) {
-	t.Parallel()
-	registry, cluster := daemons.StartRegistry(t), daemons.StartCluster(t)
+// An exportTeam has a box and a gateway in a registry, and a real API server. Neither image has files.
+type exportTeam struct {
+	serviceTeam
+	registry     *daemons.Registry
+	cluster      *daemons.Cluster
+	box, gateway string
+}
+
+func newExportTeam(t *testing.T, file func(*daemons.Registry) string) exportTeam {
+	p := exportTeam{registry: daemons.StartRegistry(t), cluster: daemons.StartCluster(t)}
 	inspected, err := runEngine(t).ImageInspect(t.Context(), testbox.Image(t))
 	require.NoError(t, err)
-	box, digest := pushConfig(t, registry, "box", v1.Config{Labels: inspected.Config.Labels})
-	search, _ := pushConfig(t, registry, "search", v1.Config{Volumes: map[string]struct{}{"/data": {}}})
-	p := newServiceTeam(t, `[run]
+	p.box, _ = pushConfig(t, p.registry, "box", v1.Config{Labels: inspected.Config.Labels, Entrypoint: inspected.Config.Entrypoint})
+	p.gateway, _ = pushConfig(t, p.registry, "gateway", v1.Config{Labels: map[string]string{"boxbuild.gateway": "1"}})
+	p.serviceTeam = newServiceTeam(t, file(p.registry))
+	p.env = append(p.env, "DOCKER_CONFIG="+p.registry.DockerConfig)
+	p.must("pins", "update")
+	return p
+}
+
+func (p exportTeam) args(verb string, flags ...string) []string {
+	return append([]string{"export", verb, "--image", p.box, "--gateway-image", p.gateway}, flags...)
+}
+
+func (p exportTeam) apply(manifests string, flags ...string) testbox.Outcome {
+	cmd := p.cluster.Kubectl(append([]string{"apply", "--validate=strict", "--warnings-as-errors", "-f", "-"}, flags...)...)
+	cmd.Stdin = strings.NewReader(manifests)
+	return testbox.Run(p.t, cmd)
+}
+
+// export applies what it returns.
+func (p exportTeam) export(verb string, flags ...string) string {
+	manifests := p.must(p.args(verb, flags...)...)
+	out := p.apply(manifests)
+	require.Zero(p.t, out.Code, out.Stderr)
+	return manifests
+}
+
+func (p exportTeam) get(object, path string) string {
+	return testbox.Must(p.t, p.cluster.Kubectl("get", object, "-o", "jsonpath="+path))
+}
+
+func (p exportTeam) secret(name string) map[string]string {
+	var encoded map[string][]byte
+	require.NoError(p.t, json.Unmarshal([]byte(cmp.Or(p.get("secret/"+name, "{.data}"), "{}")), &encoded))
+	values := map[string]string{}
+	for key, value := range encoded {
+		values[key] = string(value)
+	}
+	return values
+}
+
+func TestARestrictedClusterAdmitsTheExport(t *testing.T) {
+	t.Parallel()
+	var search string
+	p := newExportTeam(t, func(registry *daemons.Registry) string {
+		search, _ = pushConfig(t, registry, "search", v1.Config{Volumes: map[string]struct{}{"/data": {}}})
+		return `[run]
 memory = "2g"
 ports = ["0.0.0.0:8000:8000"]
 private = ["~/.cargo"]
+env-file = ".env.box"
+[secrets.GH_TOKEN]
+hosts = ["api.example.com"]
 [services]
 my_db.preset = "postgres"
-search = { image = "`+search+`", port = 7700 }`)
-	p.env = append(p.env, "DOCKER_CONFIG="+registry.DockerConfig, "OPENCODE_API_KEY=real-secret", "TOKEN=real-secret")
-	p.must("pins", "update")
-	export := func(flags ...string) string {
-		return p.must(append([]string{"export", "kubernetes", "--image", box, "-e", "TOKEN", "-e", "TEXT=$(HOME) no\n- x: \x1b"}, flags...)...)
-	}
-	apply := func(manifests string, flags ...string) testbox.Outcome {
-		cmd := cluster.Kubectl(append([]string{"apply", "--validate=strict", "--warnings-as-errors", "-f", "-"}, flags...)...)
-		cmd.Stdin = strings.NewReader(manifests)
-		return testbox.Run(t, cmd)
-	}
-	get := func(object, path string) string {
-		return testbox.Must(t, cluster.Kubectl("get", object, "-o", "jsonpath="+path))
-	}
+search = { image = "` + search + `", port = 7700 }`
+	})
+	p.write(".env", "export OPENCODE_API_KEY=\"real-key\"\r\nGH_TOKEN='real-token' # mine\nAWS_SECRET_ACCESS_KEY=real-other\n")
+	p.write(".env.box", "DATABASE=real-database\n")
+	p.env = append(p.env, "OPENCODE_API_KEY=", "OF_HOST=real-host", "PIP_INDEX_URL=https://me:real-password@index.example/simple")
+	flags := []string{"--name", "shop", "-e", "OF_HOST", "-e", "TEXT=real-text\n- x: \x1b", "-e", "COPY=with real-token"}
 
-	open := export("--name", "open")
-	assert.NotRegexp(t, "real-secret|\x1b", open)
-	assert.Contains(t, open, "cannot ask for the limit of 1024 processes")
-	weakened := apply(strings.ReplaceAll(open, "allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true"), "--dry-run=server")
-	require.Contains(t, weakened.Stderr, "violates PodSecurity", "the cluster does enforce the level")
-	for _, manifests := range []string{
-		open, export("--name", "listed", "--network", "allowlist", "--allow", "10.1.0.0/16", "--allow", "example.com"),
-		export("--name", "closed", "--network", "none", "-p", "none", "pytest", "-q"),
-	} {
-		out := apply(manifests)
-		require.Zero(t, out.Code, "%s\n%s", out.Stderr, manifests)
-	}
+	t.Run("no value is written", func(t *testing.T) {
+		manifests := p.export("kubernetes", append(flags, "--allow", "GET example.com", "--max-tokens", "500")...)
+		assert.NotRegexp(t, "real-|\x1b", manifests)
+		weakened := p.apply(strings.NewReplacer("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", "shop", "weak").Replace(manifests), "--dry-run=server")
+		require.Contains(t, weakened.Stderr, "violates PodSecurity", "the cluster does enforce the level")
 
-	const first = ".spec.containers[0]"
-	assert.Equal(t, box+"@"+digest+" 2Gi true", get("pod/open", "{"+first+".image} {"+first+".resources.limits.memory} {"+first+".securityContext.readOnlyRootFilesystem}"))
-	assert.Equal(t, "OPENCODE_API_KEY TOKEN", get("pod/open", "{"+first+".env[*].valueFrom.secretKeyRef.key}"))
-	assert.Equal(t, "$$(HOME) no\n- x: \x1b", get("pod/open", "{"+first+`.env[?(@.name=="TEXT")].value}`))
-	assert.Equal(t, "Always Always", get("pod/open", "{.spec.initContainers[*].restartPolicy}"))
-	assert.Equal(t, "10Gi", get("pvc/open-state", "{.spec.resources.requests.storage}"))
-	assert.Equal(t, "10.1.0.0/16", get("networkpolicy/listed", "{.spec.egress[*].to[*].ipBlock.cidr}"))
-	assert.Equal(t, `["Ingress","Egress"]`, get("networkpolicy/closed", "{.spec.policyTypes}{.spec.egress}{.spec.ingress}"))
+		const box = ".spec.containers[0]"
+		assert.Regexp(t, `^`+p.box+`@sha256:\w+ 2Gi true$`, p.get("pod/shop", "{"+box+".image} {"+box+".resources.limits.memory} {"+box+".securityContext.readOnlyRootFilesystem}"))
+		assert.Regexp(t, `^`+p.gateway+`@sha256:\w+ shop-keys$`, p.get("pod/shop-gateway", "{"+box+".image} {.spec.volumes[*].secret.secretName}"))
+		assert.Equal(t, "COPY DATABASE OF_HOST TEXT", p.get("pod/shop", "{"+box+".env[*].valueFrom.secretKeyRef.key}"))
+		assert.NotContains(t, p.get("pod/shop", "{.spec}"), `"shop-keys"`)
+		assert.Equal(t, "check-policy", p.get("pod/shop", "{.spec.initContainers[0].name}"))
+		assert.Equal(t, "10Gi", p.get("pvc/shop-state", "{.spec.resources.requests.storage}"))
+		assert.Equal(t, `["Ingress","Egress"]boxbuild-gateway 31282`,
+			p.get("networkpolicy/shop", `{.spec.policyTypes}{.spec.egress}{.spec.ingress[*].from[*].podSelector.matchLabels.app\.kubernetes\.io/name} {.spec.ingress[*].ports[*].port}`))
+		assert.Regexp(t, `GET example.com.*"maxTokens":500`, p.get("configmap/shop.gateway", `{.data.gateway\.json}`))
+		assert.Equal(t, "8000 boxbuild-gateway", p.get("service/ports-shop", `{.spec.ports[*].port} {.spec.selector.app\.kubernetes\.io/name}`))
+	})
 
-	assert.Contains(t, p.fails(1, "export", "kubernetes", "--image", registry.Host+"/box:2"), "push it")
-	assert.Contains(t, p.fails(2, "export", "kubernetes", "--image", search), "is not a box")
-	assert.Contains(t, p.fails(2, "export", "kubernetes", "--image", box, "--user", "0"), "admits no root")
-	assert.Contains(t, p.fails(2, "export", "kubernetes", "--image", box, "--name", "Shop"), "--name")
+	t.Run("the Secrets have what a run would, and no more", func(t *testing.T) {
+		p.export("secret", flags...)
+		keys := p.secret("shop-keys")
+		assert.Contains(t, keys["logins.json"], base64.StdEncoding.EncodeToString([]byte("me:real-password")))
+		assert.Equal(t, []string{"real-key", "real-token"}, []string{keys["OPENCODE_API_KEY"], keys["GH_TOKEN"]})
+		assert.NotContains(t, fmt.Sprint(keys), "real-other")
+		assert.Equal(t, map[string]string{
+			"COPY": "with boxbuild-placeholder-for-GH_TOKEN-kept-outside", "DATABASE": "real-database", "OF_HOST": "real-host", "TEXT": "real-text\n- x: \x1b",
+		}, p.secret("shop-keys-env"))
+		assert.Contains(t, p.fails(2, p.args("secret", "-e", "UNSET", "--secret", "OTHER=example.com")...), "OTHER, UNSET")
+	})
+
+	t.Run("each kind of box", func(t *testing.T) {
+		// Only the cluster need have these values.
+		p.export("kubernetes", "--clone", "9"+strings.Repeat("x", 54), "-e", "UNSET", "--secret", "OTHER=example.com", "--secret", "shared", "echo", "$(HOME)")
+		assert.Contains(t, p.get("pod/9"+strings.Repeat("x", 54), "{.spec.containers[0].args}"), `"$$(HOME)"`)
+		p.export("kubernetes", "--name", "open", "--network", "open")
+		assert.Equal(t, "[{}]", p.get("networkpolicy/open", "{.spec.egress}"))
+		p.export("kubernetes", "--name", "closed", "--network", "none", "-p", "none", "pytest", "-q")
+		assert.Empty(t, p.get("pod/closed-gateway", "{.spec.volumes[*].secret}"), "it is there only for the check")
+	})
+
+	t.Run("a restriction is lost only by name", func(t *testing.T) {
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--pids", "200", "--accept", "unenforced-policy")...), "--accept pids")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--accept", "all")...), "pids, unenforced-policy")
+		assert.Contains(t, p.must(p.args("kubernetes", "--pids", "200", "--accept", "pids")...), "check-policy")
+		assert.NotContains(t, p.must(p.args("kubernetes", "--accept", "unenforced-policy")...), "check-policy")
+	})
+
+	t.Run("refusals", func(t *testing.T) {
+		assert.Contains(t, p.fails(1, "export", "kubernetes", "--image", p.registry.Host+"/box:2"), "push it")
+		assert.Contains(t, p.fails(1, "export", "kubernetes", "--image", p.box), "image --push")
+		assert.Contains(t, p.fails(2, "export", "kubernetes", "--image", search), "is not a box")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--gateway-image", p.box)...), "is not a gateway")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--user", "0")...), "admits no root")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--name", "Shop")...), "--name")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--provider", "ollama")...), "loopback")
+	})
 }
 
 func TestAnExportReplacesNoDevcontainerOfTheUsers(t *testing.T) {

@@ -1,77 +1,115 @@
 package runtime
 
 import (
+	"context"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
-	"boxbuild/internal/agent"
-	"boxbuild/internal/box/gateway"
-	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/standalone"
 	"boxbuild/internal/export"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/provider"
 )
 
 // ExportReport is what the user should know of an export.
 type ExportReport struct {
-	// Gaps say what a run enforces or gives, and the export does not.
+	// Gaps say what a run gives and the export does not, and name the losses that were accepted.
 	Gaps []string
 	// Steps are the commands that put it to use.
 	Steps []string
 }
 
-// withoutGateway returns a valid spec as it can run with no boxbuild beside it, with references
-// in place of its secrets and of the variables that are named.
-func withoutGateway(spec Spec, a agent.Agent, named []string, r *export.Report) (Spec, provider.Provider, error) {
-	if spec.Network.Mode == "" && len(spec.Network.Allow) == 0 {
-		spec.Network.Mode = NetworkOpen
-		r.Gapf("the network is open, since an export has no gateway; export with %s to close it", fault.Field("Network.Mode").Is(NetworkNone))
-	}
-	spec.Network.Mode = spec.Network.mode()
-	n := spec.Network
-	row, err := n.provider().For(a)
-	if err != nil {
-		return spec, row, err
-	}
-	if n.Mode != NetworkNone && gateway.OnLoopback(row.URL) {
-		return spec, row, fault.Invalid("the provider %s is on this machine's loopback, which only a run's gateway reaches; give %s an address that the exported box can reach",
-			row.Name, fault.Field("Network.ProviderURL"))
-	}
-	if n.MaxTokens > 0 {
-		r.Gapf("%s is not enforced, since the gateway counts the tokens; set a budget with the provider", fault.Field("Network.MaxTokens"))
-	}
-	if n.ProviderHeader != "" {
-		r.Gapf("%s is not applied, since the gateway does that; the agent sends the key in its protocol's own header", fault.Field("Network.ProviderHeader"))
-	}
-	if n.SSHAgent {
-		r.Gapf("%s is not carried, since the gateway forwards the ssh agent", fault.Field("Network.SSHAgent"))
-	}
-	for _, name := range slices.Sorted(maps.Keys(n.Secrets)) {
-		r.Gapf("the secret %s is left out, since no gateway would keep it from the box; to give the box its real value, pass %s", name, fault.Field("HostOptions.Env").Is(name))
-	}
-	spec.Network.Secrets = nil
-	spec.Network.MaxTokens, spec.Network.ProviderHeader, spec.Network.SSHAgent = 0, "", false
+// A Loss is a restriction that an export cannot keep. The export is refused, unless its options accept that loss.
+type Loss string
 
-	env, moved := spec.company.ForExport(!n.Closed())
-	if len(moved) > 0 {
-		r.Gapf("%s is on this host's loopback, so the box is pointed at host.docker.internal; on Linux it must also listen on the engine's bridge", strings.Join(moved, ", "))
+// The losses.
+const (
+	// LossPids lets a Pod do without a Limits.Pids that was set, which only a kubelet's own configuration can enforce.
+	LossPids Loss = export.LossPids
+	// LossPolicy lets a Pod start in a cluster that does not enforce its NetworkPolicy. It then reaches all that other Pods do.
+	LossPolicy Loss = export.LossPolicy
+)
+
+func newReport(namer fault.Namer, option fault.Setting, accept []Loss) *export.Report {
+	return &export.Report{Namer: namer, Option: option, Accept: convertSlice(accept, func(l Loss) string { return string(l) })}
+}
+
+// terminalVariables are the host's settings that the terminal of an exported box sets by itself.
+var terminalVariables = []string{"TERM", "COLORTERM"}
+
+// forExport leaves out what only a process on this machine could give a box.
+func forExport(spec Spec, r *export.Report) Spec {
+	if spec.Network.SSHAgent {
+		spec.Network.SSHAgent = false
+		r.Gapf("%s is not carried, since the agent's socket is on this machine", fault.Field("Network.SSHAgent"))
 	}
+	spec.Env = maps.Clone(spec.Env)
+	maps.DeleteFunc(spec.Env, func(name, _ string) bool {
+		// In a closed box the gateway is the proxy.
+		return slices.Contains(terminalVariables, name) && slices.Contains(spec.unasked, name) || isProxy(name) && spec.Network.Closed()
+	})
+	if !slices.Contains(spec.unasked, "TZ") {
+		// The path of its data would spell the value.
+		spec.TimeZone = nil
+	}
+	return spec
+}
+
+func isProxy(variable string) bool {
+	return slices.Contains(standalone.ProxyKeys, strings.ToUpper(variable))
+}
+
+// standIn is the value of a variable that only the cluster or the editor has, while the box is planned.
+const standIn = "boxbuild-stands-in-for-a-value"
+
+// withStandIns gives a value to each secret and each of the named variables that this machine has none for.
+func withStandIns(spec Spec, named []string) Spec {
+	env := map[string]string{}
 	maps.Copy(env, spec.Env)
-	for name := range n.Secrets {
-		delete(env, name)
+	for _, name := range missingValues(spec, named) {
+		env[name] = standIn + "-of-" + name
 	}
-	for name, value := range env {
-		if export.IsSecret(name, value) {
-			env[name] = export.Reference(name)
+	spec.Env = env
+	return spec
+}
+
+func missingValues(spec Spec, named []string) (missing []string) {
+	for _, name := range named {
+		if _, has := spec.Env[name]; !has && (!isProxy(name) || !spec.Network.Closed()) {
+			missing = append(missing, name)
 		}
 	}
-	for _, name := range named {
-		env[name] = export.Reference(name)
+	for name, secret := range spec.Network.Secrets {
+		if secret.Value+spec.Env[name]+spec.hostKeys.Key(name)+os.Getenv(name) == "" {
+			missing = append(missing, name)
+		}
 	}
-	if !row.KeyOptional && n.Mode != NetworkNone {
-		env[row.KeyVariable] = export.Reference(row.KeyVariable)
+	return missing
+}
+
+// planExport plans a box, and once more with the gateway's image if it turns out to need one.
+func planExport(
+	ctx context.Context, makePlan func(container.Setup) (*plan.Plan, plan.Payload, error), setup container.Setup,
+	findGateway func(context.Context) (string, error), r *export.Report,
+) (box export.Box, err error) {
+	box.Isolation = confine
+	if box.Plan, box.Payload, err = makePlan(setup); err != nil {
+		return box, err
 	}
-	spec.Env, spec.hostKeys, spec.company = env, hostenv.Keys{}, nil
-	return spec, row, spec.Validate()
+	for _, warning := range box.Payload.Warnings {
+		r.Gapf("%s", warning)
+	}
+	if box.Plan.Export.Gateway == nil {
+		return box, nil
+	} else if findGateway == nil {
+		return box, fault.Invalid("the box needs a gateway beside it; set FindGateway in the export's options, to say where its image is")
+	}
+	if setup.GatewayImage, err = findGateway(ctx); err != nil {
+		return box, err
+	}
+	box.Plan, box.Payload, err = makePlan(setup)
+	return box, err
 }

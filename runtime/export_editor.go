@@ -15,7 +15,6 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/export"
-	"boxbuild/internal/fault"
 	"boxbuild/internal/project/trust"
 	"boxbuild/internal/text"
 )
@@ -28,15 +27,14 @@ type EditorOptions struct {
 	Workspace string
 	// Output is the folder for the files. The default is the workspace's .devcontainer.
 	Output string
-	// Secrets names further variables to take from the editor's environment.
+	// Secrets names further variables to take from the editor's environment, as all of Spec.Env is.
 	Secrets []string
+	// FindGateway returns the gateway's image in the engine, as build.Client.EnsureGateway does.
+	FindGateway func(context.Context) (string, error)
 }
 
 // editorHomes are where editors install their servers. The home folder is read-only.
 var editorHomes = []string{"~/.vscode-server", "~/.vscode-server-insiders", "~/.vscodium-server", "~/.cursor-server", "~/.devcontainer"}
-
-// terminalVariables are the host's settings that an editor's terminal sets by itself.
-var terminalVariables = []string{"TERM", "COLORTERM"}
 
 // ExportDevcontainer writes devcontainer.json and a Compose file, with which an editor
 // starts the box on this engine. It replaces only files that it wrote.
@@ -63,13 +61,7 @@ func (e *Engine) exportDevcontainer(ctx context.Context, opts EditorOptions, r *
 	if err != nil {
 		return err
 	}
-	image, err := e.boxes.InspectImage(ctx, spec.Image)
-	if err != nil {
-		return err
-	}
-	if spec, _, err = withoutGateway(spec, image.Agent, opts.Secrets, r); err != nil {
-		return err
-	}
+	spec = withStandIns(forExport(spec, r), opts.Secrets)
 	forEditor(&spec, dir, output, r)
 	// It has to exist, to be made read-only.
 	if err := os.MkdirAll(output, 0o777); err != nil {
@@ -81,31 +73,21 @@ func (e *Engine) exportDevcontainer(ctx context.Context, opts EditorOptions, r *
 	if err != nil {
 		return err
 	}
-	p, payload, err := draft.Plan(container.Setup{})
+	box, err := planExport(ctx, draft.Plan, container.Setup{}, opts.FindGateway, r)
 	if err != nil {
 		return err
 	}
-	for _, warning := range payload.Warnings {
-		r.Gapf("%s", warning)
-	}
+	p := box.Plan
 	// Nothing tells when the editor's box runs, so from now on it may at any time.
 	writable := p.Workspace.Folders.Writable().Sources()
 	if err := trust.BoxStarts("editor-"+text.ShortHash(strings.Join(writable, "\x00")), "", writable); err != nil {
 		return err
 	}
-	return export.Devcontainer(export.Box{Plan: p, Payload: payload, Isolation: confine}, output, e.boxes.Share, r)
+	return export.Devcontainer(box, output, e.boxes.Share, r)
 }
 
-// forEditor closes what needs the gateway, and guards what can be guarded with a mount.
+// forEditor guards what can be guarded with a mount.
 func forEditor(spec *Spec, dir, output string, r *export.Report) {
-	if n := &spec.Network; n.Mode == NetworkAllowlist {
-		n.Mode, n.Allow, spec.Ports = NetworkNone, nil, nil
-		r.Gapf("an allowlist needs the gateway, so this box has no network and publishes no port; export with %s to give it all",
-			fault.Field("Network.Mode").Is(NetworkOpen))
-	}
-	for _, name := range terminalVariables {
-		delete(spec.Env, name)
-	}
 	spec.Private = slices.Concat(spec.Private, editorHomes)
 	// These say what the host runs, and with what rights, the next time that the editor opens.
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string{output, filepath.Join(dir, export.EditorFolder)})

@@ -3,40 +3,49 @@ package runtime
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/docker/go-units"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"boxbuild/internal/agent"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/hostenv"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/standalone"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/export"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/registry"
+	"boxbuild/internal/publicroots"
+	"boxbuild/pins"
 )
 
 // PodOptions describes a box for a cluster. Spec.Image and Name are required.
 type PodOptions struct {
-	// Spec.Image, and the services' images, are in a registry.
+	// Spec.Image, and the services' images, are in a registry. Each variable of Spec.Env is a reference to a Secret.
 	Spec Spec
 	// Name is the Pod's, and starts that of every other object.
 	Name string
+	// Clone makes the box wait until its workspace has been sent, and then run its setup steps.
+	Clone bool
 	// Command runs once, with no input. Without it the Pod waits for 'kubectl exec'.
 	Command []string
 	// Architecture chooses from an image that has several. The default is amd64.
 	Architecture string
-	// Secret has the keys. The default is Name with "-keys".
+	// Secret has the gateway's keys. The default is Name with "-keys". The one with "-env" after that has the box's variables.
 	Secret string
-	// Secrets names further variables to take from it.
+	// Secrets names further variables, whose values only the Secrets have.
 	Secrets []string
+	// GatewayImage is the gateway's, in a registry. Without it FindGateway is asked, such as build.Client.PushedGateway.
+	GatewayImage string
+	FindGateway  func(ctx context.Context, boxImage string, platform pins.Platform) (string, error)
+	// Accept has the restrictions that the box may do without.
+	Accept []Loss
 	// PullSecret names the Secret with the registry's login.
 	PullSecret string
 	// Storage is the size of each claim, in bytes. The default is 10 GiB.
@@ -53,128 +62,188 @@ type Manifests struct {
 	Report ExportReport
 }
 
-// cluster stands for the engine of a Pod. What a kubelet cannot enforce is among the export's gaps.
+// cluster stands for the engine of a Pod. ExportKubernetes deals with what a kubelet cannot enforce.
 var cluster = engine.Facts{Seccomp: true, Limits: engine.Limits{Memory: true, Swap: true, Pids: true, CPUs: true, CPUShares: true}}
 
-// ExportKubernetes returns a box as a NetworkPolicy, claims and a Pod, with the
-// isolation of a run. It needs no engine, and asks the images' registries for their
-// digests. A variable that looks like a secret becomes a reference to the Secret.
+// ExportKubernetes returns a box and its gateway as two Pods, with the isolation of a run, and with their
+// NetworkPolicies and claims. It needs no engine, and asks the images' registries for their digests.
+// The result has the value of no key, secret or variable: [ExportSecrets] gives those.
 func ExportKubernetes(ctx context.Context, opts PodOptions) (Manifests, error) {
-	pod := export.PodOptions{
-		Name: opts.Name, Secret: cmp.Or(opts.Secret, opts.Name+"-keys"), PullSecret: opts.PullSecret,
-		Storage: cmp.Or(opts.Storage, 10*units.GiB), StorageClass: opts.StorageClass,
-	}
-	variables := slices.Concat(opts.Secrets, slices.Sorted(maps.Keys(opts.Spec.Env)))
-	if err := cmp.Or(pod.Validate(opts.Spec.Runtime, variables), opts.Spec.Validate()); err != nil {
-		return Manifests{}, err
-	}
-	images := &pushedImages{architecture: opts.Architecture, transport: cmp.Or(opts.Transport, http.DefaultTransport)}
-	spec, f, err := podFacts(ctx, opts.Spec, images)
+	r := opts.newReport(ctx)
+	opts.Spec = withStandIns(opts.Spec, opts.Secrets)
+	pod, err := draftPod(ctx, opts, r)
 	if err != nil {
 		return Manifests{}, err
 	}
-	r := &export.Report{Namer: fault.NamerOf(ctx)}
-	spec, row, err := withoutGateway(spec, f.Image.Agent, opts.Secrets, r)
+	if err := pod.report(r); err != nil {
+		return Manifests{}, err
+	}
+	box, err := planExport(ctx, pod.plan, container.Setup{}, pod.findGateway, r)
 	if err != nil {
 		return Manifests{}, err
 	}
-	reportHostSettings(spec, r)
-	p, payload, err := makePlan(spec, request{Kind: plan.Pod, Command: opts.Command, WorkspaceID: opts.Name}, f)
-	if err != nil {
+	if err := reportLoopback(box.Plan.Network, r); err != nil {
 		return Manifests{}, err
 	}
-	pod.Architecture, pod.Agent = images.architecture, f.Image.Agent
-	if !slices.Contains(variables, row.KeyVariable) {
-		pod.OptionalKey = row.KeyVariable
-	}
-	yaml, err := export.Kubernetes(export.Box{Plan: p, Payload: payload, Isolation: confine}, pod, r)
+	yaml, err := export.Kubernetes(box, pod.objects, r)
 	return Manifests{YAML: yaml, Report: ExportReport{Gaps: r.Gaps, Steps: r.Steps}}, err
 }
 
-// podFacts asks only the registries. The spec that it returns names the box's image by its digest.
-func podFacts(ctx context.Context, spec Spec, images *pushedImages) (_ Spec, f facts, err error) {
-	f.Engine = cluster
-	if spec.Image, f.Image, err = images.inspectBox(ctx, spec.Image); err != nil {
-		return spec, f, err
+// ExportSecrets returns, as YAML, the Secrets for the box that [ExportKubernetes] makes of the same options. They have
+// the values that a run would have: for the gateway the provider's key, the secrets and the registries' logins, and
+// apart from those the box's variables. Give the result to the cluster, and keep it in no file.
+func ExportSecrets(ctx context.Context, opts PodOptions) ([]byte, error) {
+	if missing := missingValues(opts.Spec, opts.Secrets); len(missing) > 0 {
+		return nil, fault.Invalid("the box needs %s, and this machine has no value for that; set it in the environment", strings.Join(slices.Sorted(slices.Values(missing)), ", "))
 	}
-	pinned := map[string]string{}
-	f.Services, err = completeServices(spec, func(name, ref string) (ocispec.ImageConfig, error) {
-		byDigest, image, err := images.inspect(ctx, ref)
-		pinned[name] = byDigest
-		return image.Config, err
-	})
+	pod, err := draftPod(ctx, opts, opts.newReport(ctx))
 	if err != nil {
-		return spec, f, err
+		return nil, err
 	}
-	for name, ref := range pinned {
-		s := f.Services[name]
-		s.Image = ref
-		f.Services[name] = s
+	p, payload, err := pod.plan(container.Setup{})
+	if err != nil {
+		return nil, err
 	}
-	if f.User, err = parseUser(spec.User); err != nil {
-		return spec, f, err
+	proxies, _ := gatewayProxies(opts.Spec)
+	return export.Secrets(export.Box{Plan: p, Payload: payload}, pod.objects, proxies)
+}
+
+func (o PodOptions) newReport(ctx context.Context) *export.Report {
+	return newReport(fault.NamerOf(ctx), fault.Field("PodOptions.Accept"), o.Accept)
+}
+
+// A podDraft is a Pod whose images have been looked up.
+type podDraft struct {
+	opts    PodOptions
+	objects export.PodOptions
+	images  *pushedImages
+	// spec names the box's image by its digest.
+	spec  Spec
+	req   request
+	facts facts
+}
+
+func draftPod(ctx context.Context, opts PodOptions, r *export.Report) (_ *podDraft, err error) {
+	d := &podDraft{
+		opts: opts, spec: forExport(opts.Spec, r), facts: facts{Engine: cluster, Keys: keysInEnvironment(opts.Spec.Network)},
+		images: &pushedImages{architecture: opts.Architecture, transport: cmp.Or(opts.Transport, http.DefaultTransport)},
+		req:    request{Kind: plan.Pod, Command: opts.Command, WorkspaceID: opts.Name, UnenforcedPolicy: r.Accepts(export.LossPolicy)},
+		objects: export.PodOptions{
+			Name: opts.Name, Clone: opts.Clone, Secret: cmp.Or(opts.Secret, opts.Name+"-keys"), PullSecret: opts.PullSecret,
+			Storage: cmp.Or(opts.Storage, 10*units.GiB), StorageClass: opts.StorageClass,
+		},
 	}
-	f.chooseHome(spec, nil)
+	if err := cmp.Or(r.Validate(), d.objects.Validate(d.spec.Runtime, slices.Sorted(maps.Keys(d.spec.Env))), d.spec.Validate()); err != nil {
+		return nil, err
+	}
+	if opts.Clone {
+		d.req.Clone = opts.Name
+	}
+	if folders := d.spec.restricted.folders; len(folders) > 0 {
+		d.req.Folders = mounts.Folders{{Source: folders[0], Target: contract.Workspace}}
+	}
+	// Both images have the public ones, and a whole bundle would fill most of a ConfigMap.
+	d.spec.Certificates = publicroots.Beyond(d.spec.Certificates)
+	if err := d.gatherFacts(ctx); err != nil {
+		return nil, err
+	}
+	d.objects.Architecture = d.images.architecture
+	if len(opts.Command) == 0 {
+		d.objects.Agent = d.facts.Image.Agent.Command
+	}
+	return d, nil
+}
+
+func (d *podDraft) gatherFacts(ctx context.Context) (err error) {
+	f := &d.facts
+	if d.spec.Image, f.Image, err = d.images.inspectBox(ctx, d.spec.Image); err != nil {
+		return err
+	}
+	if f.Services, err = d.images.inspectServices(ctx, d.spec); err != nil {
+		return err
+	}
+	if f.User, err = parseUser(d.spec.User); err != nil {
+		return err
+	}
+	if f.Registries, err = registriesOf(d.spec, d.req, f.Image, nil); err != nil {
+		return err
+	}
+	f.chooseHome(d.spec, nil)
 	// All of this workspace is a volume, so only the home folder has private folders.
-	survey, err := workspace.Look(workspace.Request{Private: slices.Concat(spec.Private, f.Image.Agent.State)})
-	if err != nil {
-		return spec, f, err
+	survey, err := workspace.Look(workspace.Request{Private: slices.Concat(d.spec.Private, f.Image.Agent.State), Home: f.Home})
+	if err == nil {
+		f.Files = survey.Facts
 	}
-	f.Files = survey.Facts
-	return spec, f, nil
+	return err
 }
 
-// reportHostSettings names the settings that only this machine could follow.
-func reportHostSettings(spec Spec, r *export.Report) {
-	if spec.Network.Join != "" {
-		r.Gapf("%s is not carried: %s is a network of this machine's engine", fault.Field("Network.Join"), spec.Network.Join)
-	}
-	for _, step := range spec.Setup {
-		r.Gapf("the setup step %q does not run, since the workspace starts empty; run it once you have copied the project in", step.Run)
-	}
-	for _, m := range spec.Mounts {
-		r.Gapf("nothing is mounted at %q, since the cluster does not have %q; add a volume of the cluster's", m.Target, m.Source)
-	}
-	if len(spec.Hide)+len(spec.HideUnder)+len(spec.Hidden)+len(spec.ReadOnly) > 0 {
-		r.Gapf("nothing in the workspace is hidden or read-only: it starts empty, and the box can read and change all that you copy in")
-	}
+func (d *podDraft) plan(setup container.Setup) (*plan.Plan, plan.Payload, error) {
+	f := d.facts
+	f.Setup = setup
+	return makePlan(d.spec, d.req, f)
 }
 
-// pushedImages reads images from their registries, all for one architecture.
-type pushedImages struct {
-	// architecture, if empty, becomes that of the box's image.
-	architecture string
-	transport    http.RoundTripper
-}
-
-// inspect also returns the image's name with its digest.
-func (p *pushedImages) inspect(ctx context.Context, ref string) (string, ocispec.Image, error) {
-	pinned, image, err := registry.Inspect(ctx, ref, cmp.Or(p.architecture, "amd64"), p.transport)
+func (d *podDraft) findGateway(ctx context.Context) (string, error) {
 	switch {
-	case errors.Is(err, registry.ErrMissing):
-		err = fault.Of(fault.ErrImageNotFound, "%s is not in its registry, where a cluster would pull it; push it, as 'boxbuild image --push --tag NAME' does for a box", ref)
-	case err != nil:
-		err = fmt.Errorf("cannot read the image %.200s from its registry: %w; check its name, and run 'docker login' if it is private", ref, err)
-	case p.architecture != "" && image.Architecture != p.architecture:
-		err = fault.Invalid("the image %s is for %.20s, and the Pod for %s; push one for that platform", ref, image.Architecture, p.architecture)
+	case d.opts.GatewayImage != "":
+		return d.images.inspectGateway(ctx, d.opts.GatewayImage)
+	case d.opts.FindGateway != nil:
+		return d.opts.FindGateway(ctx, d.spec.Image, pins.Platform("linux/"+d.images.architecture))
 	}
-	return pinned, image, err
+	return "", fault.Invalid("the box needs a gateway beside it; name its image with %s", fault.Field("PodOptions.GatewayImage"))
 }
 
-func (p *pushedImages) inspectBox(ctx context.Context, ref string) (string, container.Image, error) {
-	pinned, image, err := p.inspect(ctx, ref)
-	if err != nil {
-		return "", container.Image{}, err
+// report names what a Pod cannot have, and refuses to drop a restriction.
+func (d *podDraft) report(r *export.Report) error {
+	const kubelets = "only podPidsLimit in the kubelets' configuration limits a Pod's processes"
+	if pids := d.spec.Limits.Pids; pids == 0 {
+		r.Gapf(kubelets)
+	} else if err := r.Lose(export.LossPids, "%s cannot be kept, since "+kubelets, fault.Field("Limits.Pids").Is(pids)); err != nil {
+		return err
 	}
-	labels := image.Config.Labels
-	if labels[contract.LabelBox] == "" {
-		return "", container.Image{}, fault.Invalid("the image %s is not a box; 'boxbuild image --push' builds and pushes one", pinned)
+	n := d.spec.Network
+	switch {
+	case !n.Closed():
+		r.Gapf("an open network reaches the cluster's own services too, and a cloud's metadata service")
+	case d.req.UnenforcedPolicy:
+		r.Gapf("nothing checks that the cluster enforces the NetworkPolicy; if it does not, the box reaches all that other Pods do")
 	}
-	version, tooNew := contract.VersionOf(labels)
-	row, unknown := agent.FromLabels(labels)
-	if err := cmp.Or(tooNew, unknown); err != nil {
-		return "", container.Image{}, fault.Invalid("cannot export the image %s: %w", pinned, err)
+	if n.Join != "" {
+		r.Gapf("%s is not carried: %s is a network of this machine's engine", fault.Field("Network.Join"), n.Join)
 	}
-	p.architecture = image.Architecture
-	return pinned, container.Image{Agent: row, Entrypoint: image.Config.Entrypoint, HasHelper: version >= contract.HelperVersion}, nil
+	if _, local := gatewayProxies(d.opts.Spec); len(local) > 0 && n.Mode != NetworkNone {
+		r.Gapf("the gateway does without %s, which is on this machine's loopback; give it the cluster's proxy with %s", strings.Join(local, ", "), fault.Field("HostOptions.Env").Is(local[0]+"=ADDRESS"))
+	}
+	if len(d.spec.Services) > 0 {
+		r.Gapf("the services share the box's System V IPC, have no init, and are started again if they end")
+	}
+	return nil
+}
+
+// reportLoopback names what the gateway admits on this machine, which a cluster cannot reach.
+func reportLoopback(n plan.Network, r *export.Report) error {
+	if row, err := n.Provider.Row(); err == nil && n.Mode != plan.None && gateway.OnLoopback(row.URL) {
+		return fault.Invalid("the provider %s is on this machine's loopback; give %s an address that the cluster can reach", row.Name, fault.Field("Network.ProviderURL"))
+	}
+	if local := n.OnLoopback(); len(local) > 0 {
+		r.Gapf("these are on this machine's loopback, and so out of the box's reach: %s", strings.Join(local, ", "))
+	}
+	return nil
+}
+
+// gatewayProxies returns the proxies that the user gave a closed box, or else this machine's. local names those that only this machine has.
+func gatewayProxies(spec Spec) (proxies map[string]string, local []string) {
+	proxies = map[string]string{}
+	for _, name := range standalone.ProxyKeys {
+		address := spec.company[name]
+		if spec.Network.Closed() {
+			address = cmp.Or(spec.Env[strings.ToLower(name)], spec.Env[name], address)
+		}
+		if name != "NO_PROXY" && hostenv.OnLoopback(address) {
+			local = append(local, name)
+		} else {
+			proxies[name] = address
+		}
+	}
+	return proxies, local
 }

@@ -44,6 +44,8 @@ type request struct {
 	Disk    int64
 	// APIKey is Gateway.APIKey.
 	APIKey string
+	// UnenforcedPolicy lets a Pod start without a check that it is closed.
+	UnenforcedPolicy bool
 }
 
 // facts are all that a plan depends on, beside its spec and its request.

@@ -13,11 +13,7 @@ import (
 	"boxbuild/internal/files"
 )
 
-// registriesOf finds none for an exported box, which has the host's addresses in its variables.
 func registriesOf(spec Spec, req request, image container.Image, folders mounts.Folders) (toolchain.Registries, error) {
-	if req.Kind.Exported() {
-		return toolchain.Registries{}, nil
-	}
 	opts := toolchain.Options{Toolchains: image.Toolchains, Writable: folders.Writable().Sources()}
 	// A box on a clone cannot write these, but one without has.
 	for _, dir := range req.Folders.Writable().Sources() {

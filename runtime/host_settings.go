@@ -35,7 +35,7 @@ func AddHostSettings(ctx context.Context, spec *Spec, opts HostOptions) (warning
 		return nil, err
 	}
 	spec.Env, spec.Hidden = host.Env, slices.Concat(spec.Hidden, host.Hidden)
-	spec.hostKeys, spec.company = host.Keys, host.Company
+	spec.hostKeys, spec.company, spec.unasked = host.Keys, host.Company, host.Unasked
 	spec.Certificates = slices.Concat(host.Certificates, spec.Certificates)
 	if spec.TimeZone == nil {
 		spec.TimeZone = host.TimeZone

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/agent"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/export"
 )
@@ -21,13 +20,13 @@ import (
 func TestEveryIsolationFlagReachesEachExport(t *testing.T) {
 	exports := map[plan.Kind]func(export.Box) []byte{
 		plan.Pod: func(box export.Box) []byte {
-			written, err := export.Kubernetes(box, export.PodOptions{Name: "box", Agent: agent.Default}, new(export.Report))
+			written, err := export.Kubernetes(box, export.PodOptions{Name: "box"}, new(export.Report))
 			require.NoError(t, err)
 			return written
 		},
 		plan.Editor: func(box export.Box) []byte {
 			dir := t.TempDir()
-			require.NoError(t, export.Devcontainer(box, dir, nil, new(export.Report)))
+			require.NoError(t, export.Devcontainer(box, dir, func([]byte) (string, error) { return "/shared", nil }, new(export.Report)))
 			written, err := os.ReadFile(filepath.Join(dir, "boxbuild.compose.yaml"))
 			require.NoError(t, err)
 			return written

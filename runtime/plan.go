@@ -62,6 +62,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 		Services:  p.services(),
 		Setup:     command.setup,
 		Personal:  f.Personal.Personal,
+		Export:    p.export(network, confinement, contents),
 		Gate:      command.gate,
 	}
 	return made, plan.Payload{

@@ -86,8 +86,17 @@ func (p *planner) lastingCommand(network plan.Network) commandPlan {
 		env: []string{contract.EnvWorkspaceID + "=" + p.req.WorkspaceID},
 	}
 	switch {
-	case len(c.args) == 0 && p.req.Kind.Exported():
+	case p.req.Kind == plan.Editor && network.NeedsGateway():
+		c.wrapper = append(c.wrapper, helper.AcceptGateway()...)
+	case p.req.Kind == plan.Editor:
 		c.wrapper = append(c.wrapper, "sleep", "infinity")
+	case p.req.Kind == plan.Pod:
+		if p.req.Clone != "" {
+			c.wrapper = append(c.wrapper, helper.AfterClone(p.req.Clone)...)
+		}
+		if len(c.args) == 0 {
+			c.args = helper.Idle()
+		}
 	case len(c.args) > 0 && p.req.Kind == plan.Sandbox && network.NeedsGateway():
 		c.wrapper = append(c.wrapper, helper.AfterRelay()...)
 	}

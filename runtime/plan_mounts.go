@@ -30,7 +30,7 @@ func (p *planner) covers() (covers []mounts.Mount) {
 
 // binds returns the host's folders, and on top of them all that protects their files.
 func (p *planner) binds() ([]mounts.Mount, error) {
-	if p.req.Clone != "" {
+	if p.req.Clone != "" || p.req.Kind == plan.Pod {
 		for _, m := range p.spec.Mounts {
 			p.warnf("%s is not mounted at %s, since a box with a private clone gets no folder of the host", m.Source, m.Target)
 		}
@@ -99,9 +99,14 @@ func (p *planner) volumes() (volumes []mounts.Mount, env []string) {
 	for slot, target := range private {
 		// A new volume takes the mode of the image's folder under it, and nothing in the box
 		// can change that. So each is also mounted on a slot, which any uid may write to.
-		name := prefix + plan.PrivateSuffix(target)
-		volume(name, fmt.Sprint(contract.PrivateSlots, "/", slot))
-		volumes = append(volumes, mounts.Mount{Volume: true, Source: name, Target: p.facts.Home.MountPoint(target), NoCopy: true})
+		onSlot := mounts.Mount{Volume: true, Source: prefix + plan.PrivateSuffix(target), Target: fmt.Sprint(contract.PrivateSlots, "/", slot)}
+		if p.req.Kind == plan.Pod {
+			// A claim for each would cost a disk for each.
+			onSlot.Source, onSlot.Folder = state, strings.TrimPrefix(plan.PrivateSuffix(target), "-")
+		}
+		inPlace := onSlot
+		inPlace.Target, inPlace.NoCopy = p.facts.Home.MountPoint(target), true
+		volumes = append(volumes, onSlot, inPlace)
 	}
 	if len(private) > 0 {
 		env = append(env, contract.EnvPrivate+"="+strings.Join(private, ":"))

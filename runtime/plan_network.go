@@ -48,10 +48,6 @@ func (p *planner) network() (n networkPlan, err error) {
 	switch {
 	case spec.Mode == NetworkNone:
 		err = p.noNetwork(&n, row)
-	case spec.mode() == NetworkAllowlist && p.req.Kind == plan.Pod:
-		// A NetworkPolicy does the closing. A proxy that the user names stays, as the way to admit names.
-		n.env.MarkClosed(agent, n.Mode)
-		err = p.openNetwork(&n, row)
 	case spec.mode() == NetworkAllowlist:
 		err = p.allowlistNetwork(&n, row)
 	default:
@@ -70,6 +66,10 @@ func (p *planner) network() (n networkPlan, err error) {
 
 func (p *planner) noNetwork(n *networkPlan, row provider.Provider) error {
 	n.name, n.hosts = plan.NoNetwork, []string{plan.OwnAddress}
+	if p.req.Kind == plan.Pod {
+		// A lookup then fails at once. The cluster's name server would let it time out.
+		n.resolver = gateway.Resolver
+	}
 	n.env.Disconnect(p.facts.Image.Agent, n.Mode)
 	p.hideKey(n, row)
 	return p.confineAgent(n, row)
@@ -86,7 +86,7 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 		return err
 	}
 	// Node's fetch needs the proxy only to reach a bare address, and prints a warning when it has one.
-	if addresses, _ := gateway.Ranges(n.Allow); len(addresses) > 0 {
+	if gateway.HasAddresses(n.Allow) {
 		n.env.SetDefaults(map[string]string{"NODE_USE_ENV_PROXY": "1"})
 	}
 	p.warnOfRealKeys(n.env, row)
@@ -94,12 +94,20 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 }
 
 func (p *planner) openNetwork(n *networkPlan, row provider.Provider) error {
-	n.name = p.facts.Network
-	// Podman adds the name by itself, and refuses this entry on a host that is offline.
-	if !p.facts.Engine.Podman() && p.req.Kind != plan.Pod {
-		n.hosts = []string{"host.docker.internal:host-gateway"}
-	}
+	n.name, n.hosts = p.facts.Network, p.hostAddress()
 	return p.connectAgent(n, row)
+}
+
+// hostName is the host's name in a container that has a route.
+const hostName = "host.docker.internal"
+
+// hostAddress returns the line of /etc/hosts for hostName.
+func (p *planner) hostAddress() []string {
+	// Podman adds the name by itself, and refuses this entry on a host that is offline.
+	if p.facts.Engine.Podman() || p.req.Kind == plan.Pod {
+		return nil
+	}
+	return []string{hostName + ":host-gateway"}
 }
 
 // leadToGateway tells the container of all that the gateway has come to serve.
@@ -107,7 +115,7 @@ func (p *planner) leadToGateway(n *networkPlan) (err error) {
 	if n.SSHAgent {
 		n.env.UseAgent()
 	}
-	if n.Open = n.Mode == plan.Open && !p.req.Kind.Exported(); n.Open {
+	if n.Open = n.Mode == plan.Open; n.Open {
 		if n.Hosts, err = n.FixedHosts(); err != nil {
 			return err
 		}

@@ -24,6 +24,8 @@ const (
 type portPlan struct {
 	direct  []plan.Port
 	relayed []gateway.Port
+	// ofGateway are published by an exported gateway's container, for relayed.
+	ofGateway []plan.Port
 	// env starts the forwarder in the box.
 	env []string
 }
@@ -41,8 +43,12 @@ func planPorts(ports []Port) (planned []plan.Port) {
 func (p *planner) ports() (portPlan, error) {
 	ports := planPorts(p.spec.Ports)
 	switch {
-	case len(ports) == 0 || p.req.Kind == plan.Pod:
+	case len(ports) == 0 || p.req.Kind == plan.Pod && !p.spec.Network.Closed():
 		return portPlan{direct: ports}, nil
+	case p.spec.Network.Closed() && p.req.Kind.Exported():
+		relayed, err := p.throughGateway(ports)
+		moved, published := p.onGateway(relayed)
+		return portPlan{relayed: moved, ofGateway: published}, err
 	case p.spec.Network.Closed() || p.facts.Remote:
 		// A remote engine would publish them on its own machine.
 		relayed, err := p.throughGateway(ports)

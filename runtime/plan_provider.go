@@ -45,9 +45,6 @@ func (p *planner) envWithKey(row provider.Provider) gateway.Env {
 
 // hideKey leaves the box a placeholder for the provider's key, and returns the key.
 func (p *planner) hideKey(n *networkPlan, row provider.Provider) string {
-	if p.req.Kind.Exported() {
-		return ""
-	}
 	key := n.env.Get(row.KeyVariable)
 	n.env.HideKey(row.KeyVariable, key)
 	n.env.HideKey(row.KeyVariable, p.req.APIKey)
@@ -70,7 +67,7 @@ func (p *planner) connectAgent(n *networkPlan, row provider.Provider) error {
 	}
 	// On Linux the engine's route to the host does not lead to its loopback.
 	n.RelaysProvider = n.HasKey || spec.MaxTokens > 0 || setIn == "" && gateway.OnLoopback(row.URL)
-	if n.Mode == plan.Allowlist && !p.req.Kind.Exported() {
+	if n.Mode == plan.Allowlist {
 		n.AgentReads = agent.Reads
 		if !n.RelaysProvider && spec.ProviderURL == "" {
 			n.AgentLogin = agent.Logins[row.Name]

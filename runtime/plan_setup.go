@@ -9,14 +9,16 @@ import (
 	"boxbuild/internal/fault"
 )
 
-// addSetup puts the steps before a run's command. Whoever starts a box that lasts runs its steps, and
+// addSetup puts the steps before the command of a run or a Pod. Whoever starts any other box runs its steps, and
 // so can report their failure.
 func (p *planner) addSetup(c *commandPlan) error {
 	if p.facts.NewData {
 		c.env = append(c.env, contract.EnvNewData+"=1")
 	}
-	// A Pod's workspace starts empty.
-	if len(p.spec.Setup) == 0 || p.req.Kind == plan.Pod {
+	if len(p.spec.Setup) == 0 {
+		return nil
+	} else if p.req.Kind == plan.Pod && p.req.Clone == "" {
+		p.warnf("the setup steps do not run, since the workspace starts empty; with %s the box waits for it, and then runs them", fault.Field("PodOptions.Clone"))
 		return nil
 	}
 	setup := helper.Setup{
@@ -28,13 +30,16 @@ func (p *planner) addSetup(c *commandPlan) error {
 	} else if len(p.req.Folders) == 1 {
 		setup.Root = p.req.Folders[0].Target
 	}
-	if p.req.Kind == plan.Run {
+	switch p.req.Kind {
+	case plan.Run:
 		c.wrapper, c.args = slices.Concat(setup.Before(), c.wrapper), c.shown
-		return nil
-	}
-	c.setup = &setup
-	if len(c.args) > 0 {
-		c.wrapper = append(c.wrapper, helper.AfterSetup()...)
+	case plan.Pod:
+		c.wrapper = append(c.wrapper, setup.Before()...)
+	default:
+		c.setup = &setup
+		if len(c.args) > 0 {
+			c.wrapper = append(c.wrapper, helper.AfterSetup()...)
+		}
 	}
 	return nil
 }

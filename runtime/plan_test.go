@@ -41,7 +41,7 @@ func newPlanInput(kind plan.Kind) *planInput {
 	in.facts.Image = container.Image{ID: "sha256:1d", Agent: agent.Default, Entrypoint: []string{contract.Entrypoint}, Command: []string{"opencode"}, ForwardsPorts: true, HasHelper: true}
 	in.facts.Files.Folders = mounts.Folders{{Source: "/src/shop", Target: contract.Workspace}}
 	if kind.Exported() {
-		in.spec.Network.Mode = NetworkOpen // By the time that it is planned, it has a mode.
+		in.facts.GatewayImage = "gateway:1"
 	}
 	switch kind {
 	case plan.Run:
@@ -74,7 +74,7 @@ func (in *planInput) withNetwork(mode NetworkMode) *planInput {
 	if mode == NetworkAllowlist {
 		in.spec.Network.Allow = []string{"*.example.com", "db.example:5432"}
 	}
-	if mode == NetworkAllowlist && !in.req.Kind.Exported() {
+	if mode == NetworkAllowlist {
 		in.withRegistry(gateway.SourcePython, "https://me:s3cret@index.example/simple")
 	}
 	return in
@@ -129,10 +129,7 @@ func goldenInputs() map[string]*planInput {
 	for _, kind := range []plan.Kind{plan.Run, plan.Sandbox, plan.Editor, plan.Pod} {
 		all[string(kind)+"-services"] = newPlanInput(kind).withServices()
 		for _, mode := range []NetworkMode{NetworkOpen, NetworkAllowlist, NetworkNone} {
-			// An editor's allowlist has become no network by the time that it is planned.
-			if kind != plan.Editor || mode != NetworkAllowlist {
-				all[fmt.Sprint(kind, "-", mode)] = newPlanInput(kind).withNetwork(mode)
-			}
+			all[fmt.Sprint(kind, "-", mode)] = newPlanInput(kind).withNetwork(mode)
 		}
 	}
 	all["run-own-entrypoint"].facts.Image.Entrypoint = []string{"/start"}

@@ -80,9 +80,11 @@ type Spec struct {
 	// Package project sets it.
 	Project *Project
 
-	// hostKeys and company are offered by AddHostSettings, and restricted is the work of Restrict.
+	// hostKeys and company are offered by AddHostSettings, which adds the variables in unasked
+	// to Env by itself. restricted is the work of Restrict.
 	hostKeys   hostenv.Keys
 	company    hostenv.Company
+	unasked    []string
 	restricted restricted
 }
 

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/text"
-	"boxbuild/project"
 	"boxbuild/runtime"
 )
 
@@ -15,45 +13,47 @@ func newExportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write the box for Kubernetes or for an editor",
-		Long: `Write the box that 'boxbuild run' would start, for another program to start. Each
-export takes run's flags, holds no key, and says what it cannot enforce.`,
+		Long: `Write the box that 'boxbuild run' would start, with its gateway, for another
+program to start. Each export takes run's flags, and holds no key. It fails if it
+cannot keep a restriction, unless --accept names that loss.`,
 	}
-	cmd.AddCommand(newKubernetesCommand(a), newDevcontainerCommand(a))
+	cmd.AddCommand(newKubernetesCommand(a), newSecretCommand(a), newDevcontainerCommand(a))
 	return cmd
 }
 
-// addExportFlags declares run's flags, as an export takes them.
-func addExportFlags(cmd *cobra.Command, box *boxFlags, secretsFrom string) {
+// addExportFlags declares run's flags. env is the help for -e, whose values no export writes.
+func addExportFlags(cmd *cobra.Command, box *boxFlags, env string) {
 	box.add(cmd)
-	// An export is a file, so it gets no env file's values.
-	box.Ignore = []string{"HostOptions.ProjectEnvFile"}
-	cmd.Flags().Lookup("env").Usage = "set `KEY=VALUE` in the box, or take KEY from " + secretsFrom
-	_ = errors.Join(cmd.Flags().MarkHidden("env-file"), cmd.Flags().MarkHidden("expendable"))
+	cmd.Flags().Lookup("env").Usage = env
 }
 
-// takeSecrets takes each bare KEY out of -e, so that its value is never read.
-func (f *boxFlags) takeSecrets() (names []string, err error) {
-	if len(f.Host.EnvFiles) > 0 {
-		return nil, usagef("--env-file would write the file's values into the export; name each variable with -e KEY")
+func addAcceptFlag(cmd *cobra.Command, into *[]runtime.Loss, losses ...runtime.Loss) {
+	var names []string
+	for _, loss := range losses {
+		names = append(names, string(loss))
 	}
-	var assignments []string
+	cmd.Flags().Func("accept", "do without the restriction `LOSS`: "+strings.Join(names, " or "), func(loss string) error {
+		*into = append(*into, runtime.Loss(loss))
+		return nil
+	})
+	completeWith(cmd, "accept", names...)
+}
+
+// bareVariables returns each KEY that -e gives no value. The exported box gets it even if this machine has none.
+func (f *boxFlags) bareVariables() (names []string) {
 	for _, arg := range f.Host.Env {
-		if arg == "" || strings.ContainsAny(arg, "= \t\r\n") {
-			assignments = append(assignments, arg)
-		} else {
+		if !strings.Contains(arg, "=") {
 			names = append(names, arg)
 		}
 	}
-	f.Host.Env = assignments
-	return names, nil
+	return names
 }
 
 // reportLines has no line break inside a line, so each can be a comment.
-func reportLines(r runtime.ExportReport, p *project.Project) []string {
-	if name := p.Setting("env-file"); name != "" {
-		r.Gaps = append(r.Gaps, "the values of the env-file "+name+" are not written; name each variable with -e KEY")
+func reportLines(r runtime.ExportReport) (lines []string) {
+	if len(r.Gaps) > 0 {
+		lines = append(lines, "What differs from 'boxbuild run':")
 	}
-	lines := []string{"What differs from 'boxbuild run':"}
 	for _, gap := range r.Gaps {
 		lines = append(lines, "  - "+text.Clean(gap))
 	}

@@ -39,7 +39,8 @@ replaced.`,
 	cmd.Flags().StringVar(&o.editor.Workspace, "workspace", "", "mount `DIR` at /workspace")
 	cmd.Flags().StringVarP(&o.editor.Output, "output", "o", "", "write to `DIR` (default: the workspace's .devcontainer)")
 	_ = errors.Join(cmd.MarkFlagDirname("workspace"), cmd.MarkFlagDirname("output"))
-	addExportFlags(cmd, &o.box, "the editor's environment")
+	addExportFlags(cmd, &o.box, "give the box `KEY`, from the editor's environment")
+	o.box.Ignore = []string{"HostOptions.ProjectEnvFile"}
 	o.image.add(cmd)
 	return cmd
 }
@@ -50,9 +51,7 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if o.editor.Secrets, err = o.box.takeSecrets(); err != nil {
-		return err
-	}
+	o.editor.Secrets, o.editor.FindGateway = o.box.bareVariables(), o.image.client(a).EnsureGateway
 	if o.editor.Workspace, err = p.Workspace(); err != nil {
 		return err
 	}
@@ -70,7 +69,7 @@ func (o *devcontainerOptions) run(ctx context.Context, a *app) error {
 		return err
 	})
 	if err == nil {
-		a.note("wrote the development container.\n" + strings.Join(reportLines(report, p), "\n"))
+		a.note("wrote the development container.\n" + strings.Join(reportLines(report), "\n"))
 	}
 	return err
 }

@@ -2,23 +2,15 @@ package export
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
-	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 )
 
-const (
-	// boxService is the one that the editor enters.
-	boxService = "box"
-	// homeService cannot be the name of one that prepares a service's data.
-	homeService = "make-home"
-	// chownData makes a new volume the user's, as servers demand.
-	chownData = `[ ! -O /data ] || { chmod 700 /data && chown ` + contract.User + ` /data; }`
-)
+// boxService is the one that the editor enters.
+const boxService = plan.BoxPart
 
 // A composer writes a Compose file. Compose is used even for a box alone, since
 // devcontainer.json has no way to keep "${...}" in a value from being expanded.
@@ -29,45 +21,45 @@ type composer struct {
 	volumes object
 }
 
-func (c composer) project(name string, r *Report) object {
-	p := c.Plan
-	box := c.service(c.main())
-	services := object{boxService: box}
-	if slices.ContainsFunc(p.Box.Mounts, func(m mounts.Mount) bool { return m.Target == contract.Homes }) {
-		services[homeService], box["depends_on"] = c.prepareHome(), object{homeService: object{"condition": "service_completed_successfully"}}
+func (c composer) project(name string) object {
+	parts := c.Plan.Parts(c.Payload)
+	gateway, has := c.Plan.Gateway()
+	if has {
+		parts = append(parts, gateway)
 	}
-	for _, name := range p.Services.Names() {
-		server := c.service(p.Server(name))
-		// Compose's own time limit is shorter than a server may need.
-		server["network_mode"], server["stop_grace_period"] = "service:"+boxService, "25s"
-		services["service-"+name] = server
-		if p.Services.All[name].Data == "" {
-			continue
+	services, networks := object{}, object{}
+	for _, part := range parts {
+		services[part.Name] = c.service(part)
+		c.join(services[part.Name].(object), part, networks)
+	}
+	project := object{"name": name, "services": services, "volumes": c.volumes}
+	project.set("networks", networks)
+	return project
+}
+
+// join also declares the networks.
+func (c composer) join(service object, of plan.Part, declared object) {
+	switch {
+	case of.NetworkOf != "":
+		service["network_mode"] = "service:" + of.NetworkOf
+	case len(of.Networks) == 0:
+		service["network_mode"] = literal(of.Network)
+	case of.Network == "":
+		service["networks"] = of.Networks
+	default:
+		declared["joined"] = object{"name": literal(of.Network), "external": true}
+		service["networks"] = append(slices.Clone(of.Networks), "joined")
+	}
+	for _, name := range of.Networks {
+		declared[name] = object{}
+		if name == plan.Inside {
+			// With an address on the bridge, the host's own servers would be in reach.
+			declared[name] = object{"internal": true, "driver_opts": object{"com.docker.network.bridge.inhibit_ipv4": quoted("true")}}
 		}
-		prepare := c.service(p.Waiter())
-		maps.Copy(prepare, object{
-			"user": quoted("0:0"), "cap_add": []string{"CHOWN"}, "network_mode": "none", "entrypoint": literals(helper.Shell(chownData)),
-			"volumes": []object{{"type": "volume", "source": p.ServiceVolume(name), "target": "/data"}},
-		})
-		services["prepare-"+name] = prepare
-		server["depends_on"] = object{"prepare-" + name: object{"condition": "service_completed_successfully"}}
-		r.Gapf("before the service %s starts, one chown runs as root, with CAP_CHOWN, on its volume alone", name)
 	}
-	return object{"name": name, "services": services, "volumes": c.volumes}
 }
 
-// prepareHome puts the home folder into the state before the box starts. Podman ignores Compose's
-// nocopy, and would fill an empty volume with the image's home, which is root's.
-func (c composer) prepareHome() object {
-	box := c.Plan.Box
-	return c.service(plan.Container{
-		Image: box.Image, User: box.User, Confinement: box.Confinement, Network: plan.NoNetwork,
-		Entrypoint: []string{"/bin/mkdir", "-p", contract.KeptHome},
-		Mounts:     []mounts.Mount{{Volume: true, Source: plan.ExportedState, Target: contract.State}},
-	})
-}
-
-func (c composer) service(of plan.Container) object {
+func (c composer) service(of plan.Part) object {
 	// A tag of boxbuild's is in no registry, and whoever has that name there must not be asked.
 	s := object{"image": literal(of.Image), "pull_policy": "never"}
 	s.set("user", quoted(of.User.String()))
@@ -75,13 +67,33 @@ func (c composer) service(of plan.Container) object {
 	s.set("working_dir", of.Dir)
 	s.set("entrypoint", literals(of.Entrypoint))
 	s.set("command", literals(of.Command))
-	s.set("environment", composeEnv(of.Env))
+	s.set("environment", composeEnv(of))
 	s.set("extra_hosts", literals(of.Hosts))
 	s.set("ports", composePorts(of.Ports))
-	// A network of Compose's own would use up one of the engine's few address ranges.
-	s["network_mode"] = "bridge"
-	s.set("network_mode", literal(of.Network))
+	if of.Resolver != "" {
+		s["dns"], s["dns_search"] = quoted(of.Resolver), quoted(".")
+	}
+	if of.LowPorts {
+		s["sysctls"] = object{lowPorts: quoted("0")}
+	}
+	if of.Chowns {
+		s["cap_add"] = []string{"CHOWN"}
+	}
+	if of.Role == plan.Beside {
+		// Compose's own time limit is shorter than a server may need.
+		s["stop_grace_period"] = helper.ServiceGrace.String()
+	}
+	after := object{}
+	for _, step := range of.After {
+		after[step] = object{"condition": "service_completed_successfully"}
+	}
+	s.set("depends_on", after)
+	c.confine(s, of.Container)
+	return s
+}
 
+// confine adds a container's isolation, and its file systems.
+func (c composer) confine(s object, of plan.Container) {
 	host := c.Isolation.Confine(of.Confinement)
 	s.set("cap_drop", host.CapDrop)
 	s.set("security_opt", host.SecurityOpt)
@@ -109,18 +121,15 @@ func (c composer) service(of plan.Container) object {
 		all = append(all, mounts.Mount{Source: c.sources[f.Name], Target: f.Target, ReadOnly: true})
 	}
 	s.set("volumes", c.mounts(all))
-	return s
 }
 
-func composeEnv(env []string) (all []quoted) {
-	for _, v := range variables(env) {
-		switch v.secret {
-		case "":
-			all = append(all, literal(v.name+"="+v.value))
-		case v.name:
+// composeEnv leaves a variable with no value to the editor's environment.
+func composeEnv(of plan.Part) (all []quoted) {
+	for _, v := range variables(of) {
+		if v.referenced {
 			all = append(all, literal(v.name))
-		default:
-			all = append(all, literal(v.name+"=")+quoted("${"+v.secret+":-}"))
+		} else {
+			all = append(all, literal(v.name+"="+v.value))
 		}
 	}
 	return all

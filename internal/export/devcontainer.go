@@ -50,9 +50,9 @@ func Devcontainer(box Box, output string, share func([]byte) (string, error), r 
 		settings["postStartCommand"], settings["waitFor"] = prepare, "postStartCommand"
 	}
 	// Two checkouts of one name must not share their volumes.
-	project := c.project(name+"-"+text.ShortHash(dir), r)
-	if names := secrets(box.Payload.Env); len(names) > 0 {
-		r.Gapf("there is no gateway, so the box can read the real %s, which it takes from the editor's environment", strings.Join(names, ", "))
+	project := c.project(name + "-" + text.ShortHash(dir))
+	if names := box.Plan.Export.Referenced; len(names) > 0 {
+		r.Gapf("no variable's value is written, so the box takes %s from the editor's environment", strings.Join(names, ", "))
 	}
 	r.stepf("open %s in the editor, and choose \"Reopen in Container\"", dir)
 	r.stepf("or: devcontainer up --workspace-folder %q --config %q", dir, filepath.Join(output, settingsName))

@@ -1,13 +1,15 @@
 // Package export renders a box's plan for another program to start: Kubernetes, or an editor.
 //
-// It has no list of isolation flags, and translates those that a run gets. A test in package
-// runtime fails if one of them makes no difference to an export.
+// It knows no mount, service or limit: the plan lists each container whole. It has no list of
+// isolation flags either, and translates those that a run gets. A test in package runtime fails if one of
+// them makes no difference to an export.
 package export
 
 import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -15,7 +17,6 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/fault"
 )
 
 // A Box is what an export renders.
@@ -25,8 +26,19 @@ type Box struct {
 	Isolation container.Isolation
 }
 
-// main returns the box's own container, with its payload.
-func (b Box) main() plan.Container { return b.Plan.Box.With(b.Payload) }
+// A variable's value is never written if it is referenced.
+type variable struct {
+	name, value string
+	referenced  bool
+}
+
+func variables(of plan.Part) (all []variable) {
+	for _, pair := range of.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		all = append(all, variable{name, value, slices.Contains(of.Referenced, name)})
+	}
+	return all
+}
 
 // allMounts returns the isolation's mounts, and then the container's own.
 func allMounts(host *api.HostConfig, c plan.Container) (all []mounts.Mount) {
@@ -44,26 +56,8 @@ func allTmpfs(host *api.HostConfig, c plan.Container) map[string]string {
 	return all
 }
 
-// Report is what the user should know of an export.
-type Report struct {
-	// Namer names the settings in Gaps.
-	Namer fault.Namer
-	// Gaps and Steps are explained by runtime.ExportReport.
-	Gaps, Steps []string
-}
-
-// Gapf adds something that a run enforces or gives, and the export does not.
-func (r *Report) Gapf(format string, args ...any) {
-	gap := r.Namer.Sprintf(format, args...)
-	// Every container of a box has the same ones.
-	if !slices.Contains(r.Gaps, gap) {
-		r.Gaps = append(r.Gaps, gap)
-	}
-}
-
-func (r *Report) stepf(format string, args ...any) {
-	r.Steps = append(r.Steps, fmt.Sprintf(format, args...))
-}
+// lowPorts is the kernel's setting for [plan.Container.LowPorts].
+const lowPorts = "net.ipv4.ip_unprivileged_port_start"
 
 func untranslated(target, setting string) error {
 	return fmt.Errorf("the box has the setting %s, which this boxbuild cannot write for %s; nothing was exported, since the box would be weaker than a run", setting, target)

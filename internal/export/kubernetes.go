@@ -2,17 +2,18 @@ package export
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
-	"regexp"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/text"
 )
 
 // PodOptions are explained by runtime.PodOptions.
@@ -20,104 +21,89 @@ type PodOptions struct {
 	Name, Architecture               string
 	Secret, PullSecret, StorageClass string
 	Storage                          int64
-	// Agent is the image's.
-	Agent agent.Agent
-	// OptionalKey names a variable that may be missing from the Secret, since a login can take its place.
-	OptionalKey string
+	// Clone says that the box waits for its workspace.
+	Clone bool
+	// Agent is the command of the image's agent, for a box that has no command of its own.
+	Agent string
 }
 
 const (
 	kubernetes = "Kubernetes"
 	// formatLabel holds the version of the objects' names, and of what the claims hold.
 	formatLabel = "boxbuild.export"
-	// maxFiles is what a ConfigMap holds.
-	maxFiles = units.MiB
+	// maxFiles is what 'kubectl apply' can keep of an object, with room for its encoding.
+	maxFiles = 180 * units.KiB
+	// taskLife ends the Pod of a command on a clone that was killed.
+	taskLife = 2 * time.Hour
 )
 
-var (
-	podName    = text.Regexp(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	objectName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
-	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
-	// These are the names that both a variable and a Secret's key may have.
-	variableName = text.Regexp(`^[A-Za-z_][\w.-]{0,252}$`)
-)
-
-// PodName makes a Pod's name of a folder's.
-func PodName(folder string) string {
-	name := "box-" + strings.Trim(notInName.ReplaceAllString(strings.ToLower(folder), "-"), "-")
-	return strings.TrimRight(name[:min(len(name), 63)], "-")
+// A manifest is the objects of one box, while they are written.
+type manifest struct {
+	Box
+	PodOptions
+	*Report
+	// claims are the volumes that last.
+	claims []string
 }
 
-// Validate refuses what Kubernetes would, in o, in the name of a RuntimeClass, and in those of some variables.
-func (o PodOptions) Validate(runtimeClass string, variables []string) error {
-	if !podName().MatchString(o.Name) {
-		return fault.Invalid("%.80q cannot name a Pod: give %s up to 63 lower-case letters, digits and inner hyphens", o.Name, fault.Field("PodOptions.Name"))
-	}
-	for _, n := range []fault.Setting{
-		fault.Field("PodOptions.Secret").Is(o.Secret), fault.Field("PodOptions.PullSecret").Is(o.PullSecret),
-		fault.Field("PodOptions.StorageClass").Is(o.StorageClass), fault.Field("Spec.Runtime").Is(runtimeClass),
-	} {
-		if n.Value != "" && (len(n.Value) > 253 || !objectName.MatchString(n.Value)) {
-			return fault.Invalid("%.80q cannot name an object of Kubernetes: give %s lower-case letters, digits, and inner hyphens and dots", n.Value, n.Is(""))
-		}
-	}
-	for _, name := range variables {
-		if !variableName().MatchString(name) {
-			return fault.Invalid("Kubernetes takes no variable named %.80q: start with a letter or _, and go on with letters, digits, _, - and dots", name)
-		}
-	}
-	if o.Storage < units.MiB {
-		return fault.Invalid("a claim of %d bytes holds nothing; write it with a unit, as in %s", o.Storage, fault.Field("PodOptions.Storage").Is("20g"))
-	}
-	return nil
-}
-
-// Kubernetes returns a box as a NetworkPolicy, claims and a Pod, in YAML.
+// Kubernetes returns a box and its gateway as Pods, with their policies, claims and files, in YAML.
 func Kubernetes(box Box, opts PodOptions, r *Report) ([]byte, error) {
-	p := &pod{Box: box, PodOptions: opts, Report: r}
-	policy, err := p.networkPolicy()
+	m := &manifest{Box: box, PodOptions: opts, Report: r}
+	if box.Plan.Box.User.UID == 0 {
+		return nil, fault.Invalid("the restricted Pod Security level admits no root; give %s another uid, such as %d", fault.Field("Spec.User"), contract.UID)
+	}
+	pods, err := m.pod(plan.BoxPart, box.Plan.Parts(box.Payload)...)
 	if err != nil {
 		return nil, err
 	}
-	podSpec, err := p.podSpec()
-	if err != nil {
-		return nil, err
-	}
-	// They are applied in this order, so the Pod never runs without its policy.
-	objects := []object{p.object("networking.k8s.io/v1", "NetworkPolicy", p.Name, object{"spec": policy})}
-	for _, name := range p.claims {
-		objects = append(objects, p.claim(name))
-	}
-	if len(box.Payload.Files) > 0 {
-		files, err := p.configMap(box.Payload.Files)
+	if gateway, has := box.Plan.Gateway(); has {
+		ofGateway, err := m.pod(plan.GatewayPart, gateway)
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, files)
+		pods = append(ofGateway, pods...)
 	}
-	p.explain()
-	return encode(append(objects, p.object("v1", "Pod", p.Name, object{"spec": podSpec}))...)
+	task, err := m.task()
+	if err != nil {
+		return nil, err
+	}
+	// They are applied in this order, so no Pod runs without its policy.
+	objects := slices.Concat(m.policies(), m.services())
+	for _, name := range m.claims {
+		objects = append(objects, m.claim(name))
+	}
+	m.explain()
+	return encode(slices.Concat(objects, []object{task}, pods)...)
 }
 
-func (p *pod) object(version, kind, name string, fields object) object {
+// nameOf names the Pod of a part.
+func (m *manifest) nameOf(part string) string {
+	if part == plan.BoxPart {
+		return m.Name
+	}
+	return m.Name + "-" + part
+}
+
+// selector has the labels of a part's Pod.
+func (m *manifest) selector(part string) object {
+	return object{"app.kubernetes.io/name": strings.TrimSuffix("boxbuild-"+part, "-"+plan.BoxPart), "app.kubernetes.io/instance": quoted(m.Name)}
+}
+
+func (m *manifest) object(part, version, kind, name string, fields object) object {
 	fields["apiVersion"], fields["kind"] = version, kind
-	labels := p.selector()
+	labels := m.selector(part)
 	labels["app.kubernetes.io/managed-by"], labels[formatLabel] = "boxbuild", "v1"
 	fields["metadata"] = object{"name": quoted(name), "labels": labels}
 	return fields
 }
 
-func (p *pod) selector() object {
-	return object{"app.kubernetes.io/name": "boxbuild", "app.kubernetes.io/instance": quoted(p.Name)}
+func (m *manifest) claim(volume string) object {
+	spec := object{"accessModes": []string{"ReadWriteOnce"}, "resources": object{"requests": object{"storage": quantity(m.Storage)}}}
+	spec.set("storageClassName", quoted(m.StorageClass))
+	return m.object(plan.BoxPart, "v1", "PersistentVolumeClaim", m.Name+"-"+volume, object{"spec": spec})
 }
 
-func (p *pod) claim(volume string) object {
-	spec := object{"accessModes": []string{"ReadWriteOnce"}, "resources": object{"requests": object{"storage": quantity(p.Storage)}}}
-	spec.set("storageClassName", quoted(p.StorageClass))
-	return p.object("v1", "PersistentVolumeClaim", p.Name+"-"+volume, object{"spec": spec})
-}
-
-func (p *pod) configMap(files map[string][]byte) (object, error) {
+func (m *manifest) configMap(part, name string, files map[string][]byte) (object, error) {
 	fields, text, binary, size := object{}, object{}, object{}, 0
 	for name, content := range files {
 		size += len(content)
@@ -128,30 +114,54 @@ func (p *pod) configMap(files map[string][]byte) (object, error) {
 		}
 	}
 	if size > maxFiles {
-		return nil, fault.Invalid("the box's CA certificates are over a ConfigMap's limit of 1 MiB; give only those that the image lacks")
+		return nil, fault.Invalid("the CA certificates and settings of the %s are over %d KiB, which 'kubectl apply' cannot send; name a smaller bundle in SSL_CERT_FILE, or allow fewer hosts", part, maxFiles/units.KiB)
 	}
 	fields.set("data", text)
 	fields.set("binaryData", binary)
-	return p.object("v1", "ConfigMap", p.Name+"-"+filesVolume, fields), nil
+	return m.object(part, "v1", "ConfigMap", name, fields), nil
+}
+
+// task returns a ConfigMap with the Pod that the commands on a clone start. It outlasts the box's own Pod.
+func (m *manifest) task() (object, error) {
+	objects, err := m.pod(plan.TaskPart, m.Plan.Task())
+	if err != nil {
+		return nil, err
+	}
+	task, name := objects[len(objects)-1], m.nameOf(plan.TaskPart)
+	metadata := task["metadata"].(object)
+	delete(metadata, "name")
+	metadata["generateName"] = name + "-"
+	task["spec"].(object)["activeDeadlineSeconds"] = int(taskLife.Seconds())
+	encoded, err := json.Marshal(task)
+	if err != nil {
+		return nil, err
+	}
+	return m.configMap(plan.TaskPart, name, map[string][]byte{"pod.json": encoded})
 }
 
 // explain adds the steps.
-func (p *pod) explain() {
-	if names := secrets(p.Payload.Env); len(names) > 0 {
-		p.stepf("kubectl create secret generic %s --from-env-file FILE   # with %s", p.Secret, strings.Join(names, ", "))
+func (m *manifest) explain() {
+	if names := m.keyNames(); names != "" {
+		m.stepf("boxbuild export secret FLAGS | kubectl apply -f -   # with this export's flags, for %s", names)
 	}
-	p.stepf("kubectl apply -f MANIFESTS")
-	if len(p.Payload.Command) > 0 {
-		p.stepf("kubectl logs --follow %s -c box", p.Name)
+	m.stepf("kubectl apply -f MANIFESTS")
+	if m.Clone || m.Agent != "" {
+		m.stepf("boxbuild work send %s", m.Name)
+	}
+	if m.Agent == "" {
+		m.stepf("kubectl logs --follow %s", m.Name)
 	} else {
-		p.stepf("kubectl wait --for condition=Ready --timeout 10m pod/%s", p.Name)
-		p.stepf("git archive HEAD | kubectl exec -i %s -c box -- tar -x --no-overwrite-dir", p.Name)
-		p.stepf("kubectl exec -it %s -c box -- %s %s", p.Name, contract.Entrypoint, p.Agent.Command)
+		m.stepf("kubectl wait --for condition=Ready --timeout 10m pod/%s", m.Name)
+		m.stepf("kubectl exec -it %s -- %s %s", m.Name, contract.Entrypoint, m.Agent)
 	}
-	if len(p.forwards) > 0 {
-		p.stepf("kubectl port-forward %s %s", p.Name, strings.Join(p.forwards, " "))
+	m.explainPorts()
+	if m.Plan.Network.NeedsGateway() {
+		m.stepf("kubectl logs %s   # every connection", m.nameOf(plan.GatewayPart))
 	}
-	p.stepf("kubectl delete pod %s   # the claims stay; 'delete -f' removes them too", p.Name)
+	if m.Clone || m.Agent != "" {
+		m.stepf("boxbuild work diff %s   # and then 'work apply'", m.Name)
+	}
+	m.stepf("kubectl delete pods -l app.kubernetes.io/instance=%s,app.kubernetes.io/managed-by=boxbuild   # the claims stay", m.Name)
 }
 
 // quantity spells a number of bytes.

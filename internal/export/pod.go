@@ -1,121 +1,103 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/docker/go-units"
 	api "github.com/moby/moby/api/types/container"
 
-	"boxbuild/internal/agent"
-	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/fault"
-	"boxbuild/internal/text"
 )
 
-const (
-	filesVolume = "files"
-	// dataFolder, in its claim, is what an image's server gets. The claim's own root
-	// is root's, and may hold lost+found: servers refuse both.
-	dataFolder = "data"
-	// An engine reserves nothing, and a scheduler must. Without these requests
-	// each service would reserve all of its limits.
-	leastMemory = 128 * units.MiB
-	serviceCPU  = 100 // thousandths
-)
+const filesVolume = "files"
 
 // A pod is a Pod while its containers are translated.
 type pod struct {
-	Box
-	PodOptions
-	*Report
-
+	*manifest
+	// main is the name of its last part.
+	main    string
 	volumes []object
-	// claims are the volumes that last.
-	claims   []string
-	forwards []string
+	files   map[string][]byte
 }
 
-func (p *pod) podSpec() (object, error) {
-	main := p.main()
-	if main.User.UID == 0 {
-		return nil, fault.Invalid("the restricted Pod Security level admits no root; give %s another uid, such as %d", fault.Field("Spec.User"), contract.UID)
+// pod returns a Pod of some parts, after the ConfigMap of their files if they have any. The last part is its container,
+// and the others come before that, as init containers.
+func (m *manifest) pod(name string, parts ...plan.Part) ([]object, error) {
+	p := &pod{manifest: m, main: name, files: map[string][]byte{}}
+	var containers []object
+	for _, part := range parts {
+		c, err := p.container(part)
+		if err != nil {
+			return nil, err
+		}
+		containers = append(containers, c)
+	}
+	last := len(parts) - 1
+	spec := p.spec(parts[last])
+	spec.set("initContainers", containers[:last])
+	spec["containers"], spec["volumes"] = containers[last:], p.volumes
+	written := m.object(name, "v1", "Pod", m.nameOf(name), object{"spec": spec})
+	written["metadata"].(object)["annotations"] = object{"kubectl.kubernetes.io/default-container": name}
+	if len(p.files) == 0 {
+		return []object{written}, nil
+	}
+	files, err := m.configMap(name, p.filesName(), p.files)
+	return []object{files, written}, err
+}
+
+// spec has what all containers of a Pod share.
+func (p *pod) spec(main plan.Part) object {
+	security := object{
+		"runAsNonRoot": true,
+		// An engine applies its profile by default, and a kubelet does not.
+		"seccompProfile": object{"type": "RuntimeDefault"},
+		// Changing the modes at each start would make PostgreSQL refuse its data.
+		"fsGroup": main.User.GID, "fsGroupChangePolicy": "OnRootMismatch",
+	}
+	if main.LowPorts {
+		security["sysctls"] = []object{{"name": lowPorts, "value": quoted("0")}}
 	}
 	spec := object{
 		"hostname":     main.Hostname,
 		"nodeSelector": object{"kubernetes.io/os": "linux", "kubernetes.io/arch": quoted(p.Architecture)},
-		// The box gets nothing of the cluster: no token for its API, and no list of its services.
+		// It gets nothing of the cluster: no token for its API, and no list of its services.
 		"automountServiceAccountToken": false,
 		"enableServiceLinks":           false,
-		"securityContext": object{
-			"runAsNonRoot": true,
-			// An engine applies its profile by default, and a kubelet does not.
-			"seccompProfile": object{"type": "RuntimeDefault"},
-			// Changing the modes at each start would make PostgreSQL refuse its data.
-			"fsGroup": main.User.GID, "fsGroupChangePolicy": "OnRootMismatch",
-		},
+		"securityContext":              security,
 		// As in a run, the box starts only when asked.
 		"restartPolicy": "Never",
 	}
+	if main.Role == plan.Beside {
+		spec["restartPolicy"] = "Always"
+	}
+	if main.Resolver != "" {
+		spec["dnsPolicy"], spec["dnsConfig"] = "None", object{"nameservers": []quoted{quoted(main.Resolver)}}
+	}
+	var aliases []object
+	for _, line := range main.Hosts {
+		name, address, _ := strings.Cut(line, ":")
+		if i := slices.IndexFunc(aliases, func(a object) bool { return a["ip"] == quoted(address) }); i >= 0 {
+			aliases[i]["hostnames"] = append(aliases[i]["hostnames"].([]quoted), quoted(name))
+		} else {
+			aliases = append(aliases, object{"ip": quoted(address), "hostnames": []quoted{quoted(name)}})
+		}
+	}
+	spec.set("hostAliases", aliases)
 	if p.PullSecret != "" {
 		spec["imagePullSecrets"] = []object{{"name": quoted(p.PullSecret)}}
 	}
-
-	box, err := p.container("box", main, p.Agent, "")
-	if err != nil {
-		return nil, err
-	}
-	spec["containers"] = []object{box}
-	if len(p.Plan.Services.All) > 0 {
-		if spec["initContainers"], err = p.sidecars(); err != nil {
-			return nil, err
-		}
-	}
-	spec["volumes"] = p.volumes
 	spec.set("runtimeClassName", quoted(main.Confinement.Runtime))
-	return spec, nil
+	return spec
 }
 
-// sidecars start before the box and stop after it. The last container holds the box
-// until they answer, which a kubelet's own probes cannot ask on loopback.
-func (p *pod) sidecars() (all []object, err error) {
-	p.Gapf("the services share the box's System V IPC, have no init, and are started again if they end; each reserves %dm of a processor, whatever the box's weight", serviceCPU)
-	var folders []string
-	var dataMounts []object
-	for _, name := range p.Plan.Services.Names() {
-		data := ""
-		if p.Plan.Services.All[name].Data != "" {
-			data = p.Plan.ServiceVolume(name)
-			root := "/mnt/data/" + name
-			folders, dataMounts = append(folders, root+"/"+dataFolder), append(dataMounts, object{"name": label(data), "mountPath": root})
-		}
-		c, err := p.container(label("service-"+name), p.Plan.Server(name), agent.Agent{}, data)
-		if err != nil {
-			return nil, err
-		}
-		c["restartPolicy"], all = "Always", append(all, c)
-	}
-	await, err := p.container("await-services", p.Plan.Waiter(), agent.Agent{}, "")
-	if err != nil {
-		return nil, err
-	}
-	if folders != nil {
-		prepare := maps.Clone(await)
-		prepare["name"], prepare["volumeMounts"] = "prepare-data", dataMounts
-		prepare["command"] = append([]string{"mkdir", "--parents", "--mode=700"}, folders...)
-		all = slices.Insert(all, 0, prepare)
-	}
-	return append(all, await), nil
-}
-
-// container translates a container that runs an agent, or for a service none. Of the volume data it gets only dataFolder.
-//
-// Some of the isolation needs no field: the box's command is its init, and a Pod has an IPC
-// namespace of its own, and its name in /etc/hosts. The policy closes its network.
-func (p *pod) container(name string, of plan.Container, runs agent.Agent, data string) (object, error) {
+// container translates a part. Some of the isolation needs no field: the box's command is its init,
+// and a Pod has an IPC namespace of its own. The policy closes its network.
+func (p *pod) container(of plan.Part) (object, error) {
 	host := p.Isolation.Confine(of.Confinement)
 	security := object{
 		"runAsUser": of.User.UID, "runAsGroup": of.User.GID,
@@ -127,55 +109,50 @@ func (p *pod) container(name string, of plan.Container, runs agent.Agent, data s
 		}
 		security["allowPrivilegeEscalation"] = false
 	}
-	c := object{"name": name, "image": quoted(of.Image), "securityContext": security, "resources": p.resources(host.Resources, runs)}
+	c := object{"name": label(of.Name), "image": quoted(of.Image), "securityContext": security, "resources": resources(host.Resources, of.Reserved)}
 	c.set("command", literals(of.Entrypoint))
 	c.set("args", literals(of.Command))
 	c.set("workingDir", of.Dir)
-	c.set("env", p.env(of.Env))
-	var err error
-	c["volumeMounts"], err = p.mounts(name, host, of, data)
+	c.set("env", p.env(of))
+	switch {
+	case of.Role == plan.Step:
+		// Then 'kubectl describe' says why the box did not start.
+		c["terminationMessagePolicy"] = "FallbackToLogsOnError"
+	case of.Role == plan.Beside && of.Name != p.main:
+		c["restartPolicy"] = "Always"
+	}
+	if of.Ready != nil {
+		// It has no time limit, as the box may wait for days.
+		c["startupProbe"] = object{"exec": object{"command": of.Ready}, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 1 << 30}
+	}
+	all, err := p.mounts(host, of)
+	c["volumeMounts"] = append(all, p.keys(of)...)
 	return c, err
 }
 
-func (p *pod) resources(r api.Resources, runs agent.Agent) object {
-	// A kubelet turns a request back into shares, at 1024 for a processor.
-	memory, cpus, weight := r.Memory, r.NanoCPUs/1e6, max(1, r.CPUShares*1000/1024)
-	if runs.Name == "" {
-		weight = serviceCPU
+func resources(r api.Resources, reserved plan.Reserved) object {
+	limits := object{"memory": quantity(r.Memory)}
+	if cpus := r.NanoCPUs / 1e6; cpus > 0 {
+		limits["cpu"], reserved.CPU = quoted(fmt.Sprint(cpus, "m")), min(reserved.CPU, cpus)
 	}
-	limits := object{"memory": quantity(memory)}
-	if cpus > 0 {
-		limits["cpu"] = quoted(fmt.Sprint(cpus, "m"))
-		weight = min(weight, cpus)
-	}
-	if pids := r.PidsLimit; pids != nil {
-		p.Gapf("a Pod cannot ask for the limit of %d processes; set podPidsLimit in the kubelets' configuration", *pids)
-	}
-	if r.MemorySwap != 0 {
-		p.Gapf("a Pod cannot refuse swap; it has none unless the kubelet's swapBehavior is LimitedSwap")
-	}
-	reserved := min(memory, max(leastMemory, int64(runs.IdleMemory)*units.MiB))
-	return object{"limits": limits, "requests": object{"memory": quantity(reserved), "cpu": quoted(fmt.Sprint(weight, "m"))}}
+	return object{"limits": limits, "requests": object{"memory": quantity(min(r.Memory, reserved.Memory)), "cpu": quoted(fmt.Sprint(reserved.CPU, "m"))}}
 }
 
-func (p *pod) env(env []string) (all []object) {
-	for _, v := range variables(env) {
-		if v.secret == "" {
+func (p *pod) env(of plan.Part) (all []object) {
+	for _, v := range variables(of) {
+		if v.referenced {
+			all = append(all, object{"name": quoted(v.name), "valueFrom": object{"secretKeyRef": object{"name": quoted(p.envSecret()), "key": quoted(v.name)}}})
+		} else {
 			all = append(all, object{"name": quoted(v.name), "value": literal(v.value)})
-			continue
 		}
-		ref := object{"name": quoted(p.Secret), "key": quoted(v.secret)}
-		ref.set("optional", v.secret == p.OptionalKey)
-		all = append(all, object{"name": quoted(v.name), "valueFrom": object{"secretKeyRef": ref}})
 	}
 	return all
 }
 
-// mounts translates all of a container's file systems.
-func (p *pod) mounts(owner string, host *api.HostConfig, of plan.Container, data string) (all []object, err error) {
-	// No two containers share one of these.
+// mounts translates all of a part's file systems.
+func (p *pod) mounts(host *api.HostConfig, of plan.Part) (all []object, err error) {
 	scratch := func(target string, emptyDir object) {
-		name := label(owner + "-" + strings.Trim(notInName.ReplaceAllString(target, "-"), "-"))
+		name := label(cmp.Or(of.ScratchOf, label(of.Name)) + "-" + strings.Trim(notInName.ReplaceAllString(target, "-"), "-"))
 		p.addVolume(name, "emptyDir", emptyDir)
 		all = append(all, object{"name": name, "mountPath": quoted(target)})
 	}
@@ -185,48 +162,56 @@ func (p *pod) mounts(owner string, host *api.HostConfig, of plan.Container, data
 	if size := host.ShmSize; size > 0 {
 		inMemory("/dev/shm", size)
 	}
-	tmpfs := allTmpfs(host, of)
+	tmpfs := allTmpfs(host, of.Container)
 	for _, target := range slices.Sorted(maps.Keys(tmpfs)) {
-		size, err := p.tmpfsSize(tmpfs[target])
+		size, err := tmpfsSize(tmpfs[target])
 		if err != nil {
 			return nil, err
 		}
 		inMemory(target, size)
 	}
-	for _, f := range of.Files {
-		p.addVolume(filesVolume, "configMap", object{"name": quoted(p.Name + "-" + filesVolume)})
-		all = append(all, object{"name": filesVolume, "subPath": f.Name, "mountPath": quoted(f.Target), "readOnly": true})
-	}
-	for _, m := range allMounts(host, of) {
-		source := m.Source
-		mounted := object{"mountPath": quoted(m.Target)}
-		mounted.set("readOnly", m.ReadOnly)
-		switch private, isPrivate := strings.CutPrefix(source, plan.ExportedState+"-"); {
+	all = append(all, p.fileMounts(of.Files)...)
+	for _, m := range allMounts(host, of.Container) {
+		switch {
 		case !m.Volume:
 			return nil, untranslated(kubernetes, "Mounts "+m.Target)
-		case source == "":
+		case m.Source == "":
 			scratch(m.Target, object{})
-			continue
-		case isPrivate:
-			mounted["name"], mounted["subPath"] = p.addClaim(plan.ExportedState), private
-		case source == data:
-			mounted["name"], mounted["subPath"] = p.addClaim(source), dataFolder
 		default:
-			mounted["name"] = p.addClaim(source)
+			mounted := object{"name": p.addClaim(m.Source), "mountPath": quoted(m.Target)}
+			mounted.set("readOnly", m.ReadOnly)
+			mounted.set("subPath", m.Folder)
+			all = append(all, mounted)
 		}
-		all = append(all, mounted)
 	}
 	return all, nil
 }
 
-func (p *pod) tmpfsSize(options string) (size int64, err error) {
+// filesName is no other box's, since a box's name has no dot.
+func (p *pod) filesName() string { return p.Name + "." + p.main }
+
+// fileMounts mounts the folder of files that change, since a kubelet updates no single file.
+func (p *pod) fileMounts(files []plan.File) (all []object) {
+	for _, f := range files {
+		p.files[f.Name] = p.Payload.Files[f.Name]
+		p.addVolume(filesVolume, "configMap", object{"name": quoted(p.filesName())})
+		mounted := object{"name": filesVolume, "mountPath": quoted(path.Dir(f.Target)), "readOnly": true}
+		if !f.Changes {
+			mounted["subPath"], mounted["mountPath"] = f.Name, quoted(f.Target)
+		}
+		if !slices.ContainsFunc(all, func(other object) bool { return other["mountPath"] == mounted["mountPath"] }) {
+			all = append(all, mounted)
+		}
+	}
+	return all
+}
+
+// tmpfsSize passes over nosuid and nodev: with no capability and no new privileges, a box can use neither kind of file.
+func tmpfsSize(options string) (size int64, err error) {
 	for option := range strings.SplitSeq(options, ",") {
-		switch value, isSize := strings.CutPrefix(option, "size="); {
-		case isSize:
+		if value, isSize := strings.CutPrefix(option, "size="); isSize {
 			size, err = units.RAMInBytes(value)
-		case option == "nosuid" || option == "nodev":
-			p.Gapf("a Pod's volumes cannot be nosuid or nodev; with no capability and no new privileges, the box can use neither")
-		case option != "rw" && option != "exec" && option != "mode=1777":
+		} else if !slices.Contains([]string{"rw", "exec", "mode=1777", "nosuid", "nodev"}, option) {
 			return 0, untranslated(kubernetes, "Tmpfs "+option)
 		}
 	}
@@ -246,12 +231,4 @@ func (p *pod) addClaim(volume string) string {
 	}
 	p.addVolume(name, "persistentVolumeClaim", object{"claimName": quoted(p.Name + "-" + name)})
 	return name
-}
-
-// label makes a name one that Kubernetes takes. The hash keeps a_b apart from a-b.
-func label(name string) string {
-	if podName().MatchString(name) {
-		return name
-	}
-	return notInName.ReplaceAllString(name[:min(len(name), 46)], "-") + "-" + text.ShortHash(name)
 }

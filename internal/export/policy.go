@@ -2,46 +2,59 @@ package export
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
-	"boxbuild/internal/box/gateway"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/fault"
 )
 
-// networkPolicy stands for the plan's ports and allowlist. What it cannot admit exactly stays closed.
-func (p *pod) networkPolicy() (object, error) {
-	policy := object{"podSelector": object{"matchLabels": p.selector()}, "policyTypes": []string{"Ingress", "Egress"}}
-	p.Gapf("the NetworkPolicy holds only if the cluster's network plugin enforces policies; other policies can add to it, and none blocks the Pod's own node")
-	policy.set("ingress", p.ingress(p.Plan.Box.Ports))
-	switch n := p.Plan.Network; n.Mode {
-	case plan.Allowlist:
-		model, err := n.Provider.Row()
-		if err != nil {
-			return nil, err
-		}
-		policy.set("egress", p.allowlist(append(slices.Clone(n.Allow), gateway.AllowEntry(model.URL))))
-	case plan.Open:
-		policy["egress"] = []object{{}}
-		p.Gapf("an open network reaches the cluster's own services too, and a cloud's metadata service")
+// everything, as a list of a policy's rules, admits all.
+var everything = []object{{}}
+
+// policies returns one for each Pod. The gateway connects to the box, so a closed box needs no way out at all.
+func (m *manifest) policies() []object {
+	box := m.Plan.Box
+	ingress, egress := m.fromNamespace(box.Ports), everything
+	if box.Network == plan.NoNetwork {
+		egress = nil
 	}
-	return policy, nil
+	gateway, has := m.Plan.Gateway()
+	if has {
+		ingress = append(ingress, m.fromPod(plan.GatewayPart, contract.RelayPort))
+	}
+	// A box's name has no dot, so these are no other box's.
+	all := []object{m.policy(plan.BoxPart, m.Name, ingress, egress), m.policy(plan.TaskPart, m.Name+"."+plan.TaskPart, nil, nil)}
+	if !has {
+		return all
+	}
+	ingress = m.fromNamespace(gateway.Ports)
+	if probes := m.Plan.Export.Probes; len(probes) > 0 {
+		// So nothing but the box's own policy can stop its check.
+		ingress = append(ingress, m.fromPod(plan.BoxPart, probes...))
+	}
+	return append(all, m.policy(plan.GatewayPart, m.Name+"."+plan.GatewayPart, ingress, everything))
 }
 
-// ingress admits the namespace's Pods to the ports that a run publishes beyond loopback.
-func (p *pod) ingress(ports []plan.Port) []object {
-	var open []object
+func (m *manifest) policy(part, name string, ingress, egress []object) object {
+	spec := object{"podSelector": object{"matchLabels": m.selector(part)}, "policyTypes": []string{"Ingress", "Egress"}}
+	spec.set("ingress", ingress)
+	spec.set("egress", egress)
+	return m.object(part, "networking.k8s.io/v1", "NetworkPolicy", name, object{"spec": spec})
+}
+
+func (m *manifest) fromPod(part string, ports ...uint16) object {
+	var admitted []object
 	for _, port := range ports {
-		protocol := "UDP"
-		if !port.UDP {
-			protocol, p.forwards = "TCP", append(p.forwards, fmt.Sprintf("%d:%d", port.Host.Port(), port.Box))
-		}
-		if !port.Host.Addr().IsLoopback() {
-			open = append(open, object{"protocol": protocol, "port": port.Box})
-		} else if port.UDP {
-			p.Gapf("UDP port %d is not published, since kubectl forwards only TCP", port.Box)
-		}
+		admitted = append(admitted, object{"protocol": "TCP", "port": port})
+	}
+	return object{"from": []object{{"podSelector": object{"matchLabels": m.selector(part)}}}, "ports": admitted}
+}
+
+// fromNamespace admits the namespace's Pods to the ports that a run publishes beyond loopback.
+func (m *manifest) fromNamespace(ports []plan.Port) []object {
+	var open []object
+	for _, port := range beyondLoopback(ports) {
+		open = append(open, object{"protocol": protocol(port), "port": port.Box})
 	}
 	if open == nil {
 		return nil
@@ -49,27 +62,62 @@ func (p *pod) ingress(ports []plan.Port) []object {
 	return []object{{"from": []object{{"podSelector": object{}}}, "ports": open}}
 }
 
-func (p *pod) allowlist(allow []string) (egress []object) {
-	ranges, names := gateway.Ranges(allow)
-	for _, r := range ranges {
-		var ports []object
-		for _, port := range r.Ports {
-			ports = append(ports, object{"protocol": "TCP", "port": port})
+func protocol(port plan.Port) string { return strings.ToUpper(port.Protocol()) }
+
+func beyondLoopback(ports []plan.Port) (open []plan.Port) {
+	for _, port := range ports {
+		if !port.Host.Addr().IsLoopback() {
+			open = append(open, port)
 		}
-		egress = append(egress, object{"to": []object{{"ipBlock": object{"cidr": quoted(r.Prefix.String())}}}, "ports": ports})
 	}
-	p.Gapf("a NetworkPolicy admits addresses and no names, so these stay blocked: %s. Admit their addresses with %s, or those of a proxy that you name in HTTPS_PROXY",
-		strings.Join(append(names, "the Python index"), ", "), fault.Field("Network.Allow").Is("RANGE:PORT"))
-	p.Gapf("there is no gateway, so the box can read the provider's real key, and no connection is logged")
-	if len(egress) == 0 {
-		return nil
+	return open
+}
+
+// published returns the box's ports, and the part that has them.
+func (m *manifest) published() (part string, ports []plan.Port) {
+	if gateway, _ := m.Plan.Gateway(); len(gateway.Ports) > 0 {
+		return plan.GatewayPart, gateway.Ports
 	}
-	p.Gapf("the cluster's DNS is admitted, so that names lead to the allowed addresses; a query can carry data out")
-	return append(egress, object{
-		"to": []object{{
-			"namespaceSelector": object{"matchLabels": object{"kubernetes.io/metadata.name": "kube-system"}},
-			"podSelector":       object{"matchLabels": object{"k8s-app": "kube-dns"}},
-		}},
-		"ports": []object{{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}},
-	})
+	return plan.BoxPart, m.Plan.Box.Ports
+}
+
+// services lead the gateway to the box, and other Pods to its published ports.
+func (m *manifest) services() (all []object) {
+	if _, has := m.Plan.Gateway(); has {
+		// The box is not ready before its gateway has come.
+		spec := object{"selector": m.selector(plan.BoxPart), "publishNotReadyAddresses": true, "ports": []object{{"port": contract.RelayPort}}}
+		all = append(all, m.object(plan.BoxPart, "v1", "Service", plan.RelayService(m.Name), object{"spec": spec}))
+	}
+	part, ports := m.published()
+	var served []object
+	named := map[string]bool{}
+	for _, port := range beyondLoopback(ports) {
+		if name := fmt.Sprint(port.Protocol(), "-", port.Host.Port()); !named[name] {
+			named[name], served = true, append(served, object{"name": name, "protocol": protocol(port), "port": port.Host.Port(), "targetPort": port.Box})
+		}
+	}
+	if served == nil {
+		return all
+	}
+	return append(all, m.object(part, "v1", "Service", m.portsService(), object{"spec": object{"selector": m.selector(part), "ports": served}}))
+}
+
+func (m *manifest) portsService() string { return plan.ServiceFor("ports", m.Name) }
+
+func (m *manifest) explainPorts() {
+	part, ports := m.published()
+	var forwards []string
+	for _, port := range ports {
+		if !port.UDP {
+			forwards = append(forwards, fmt.Sprintf("%d:%d", port.Host.Port(), port.Box))
+		} else if port.Host.Addr().IsLoopback() {
+			m.Gapf("UDP port %d is not published, since kubectl forwards only TCP", port.Box)
+		}
+	}
+	if len(forwards) > 0 {
+		m.stepf("kubectl port-forward %s %s", m.nameOf(part), strings.Join(forwards, " "))
+	}
+	if len(beyondLoopback(ports)) > 0 {
+		m.stepf("kubectl get service %s   # for the namespace's other Pods", m.portsService())
+	}
 }

@@ -31,6 +31,8 @@ type Setup struct {
 	Remotes []gitguard.Remote
 	// Unkept has the host's paths that no checkpoint could keep.
 	Unkept []string
+	// GatewayImage is for an exported box.
+	GatewayImage string
 }
 
 // NewSetup takes a nil guard for a box with no folder of the host.

@@ -68,7 +68,11 @@ func (e *Engine) InspectImage(ctx context.Context, ref string) (Image, error) {
 	} else if err != nil || found.Config == nil {
 		return Image{Agent: agent.Default}, fault.Engine("inspect the image", err)
 	}
-	config := found.Config
+	return ImageOf(ref, found.ID, found.Config.ImageConfig)
+}
+
+// ImageOf reads the configuration of the image ref, and refuses one that is too new.
+func ImageOf(ref, id string, config ocispec.ImageConfig) (Image, error) {
 	version, err := contract.VersionOf(config.Labels)
 	if err != nil {
 		return Image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
@@ -78,7 +82,7 @@ func (e *Engine) InspectImage(ctx context.Context, ref string) (Image, error) {
 		return Image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
 	}
 	return Image{
-		ID: found.ID, Agent: row, Entrypoint: config.Entrypoint, Command: config.Cmd, HasHelper: version >= contract.HelperVersion,
+		ID: id, Agent: row, Entrypoint: config.Entrypoint, Command: config.Cmd, HasHelper: version >= contract.HelperVersion,
 		AgentVersion: config.Labels[contract.LabelAgentVersion], HomeLinks: contract.LinksOf(config.Labels),
 		Env: config.Env, Slots: contract.SlotsOf(config.Labels), Toolchains: strings.Fields(config.Labels[contract.LabelToolchains]),
 		// A derived image inherits the label, and may replace the entrypoint.

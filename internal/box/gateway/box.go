@@ -87,11 +87,6 @@ func (e *Env) Disconnect(a agent.Agent, mode string) {
 		e.unset(strings.ToUpper(name))
 	}
 	e.unset("PIP_PROXY")
-	e.MarkClosed(a, mode)
-}
-
-// MarkClosed tells the image and the agent that the box's network is closed, in the named mode.
-func (e *Env) MarkClosed(a agent.Agent, mode string) {
 	e.set(contract.EnvNetwork, mode) // The image's ssh configuration reads it.
 	e.SetDefaults(a.OfflineEnv)
 }

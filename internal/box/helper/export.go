@@ -17,3 +17,12 @@ func CheckClosed() []string { return verb("check-closed", strconv.Itoa(contract.
 
 // AfterClone holds the command that follows until the workspace has been sent. The name is for its message.
 func AfterClone(name string) []string { return verb("after-clone", name) }
+
+// RelayListens succeeds while the relay has a gateway.
+func RelayListens() []string { return []string{"/usr/bin/test", "-e", relayFile} }
+
+// Idle keeps an exported box alive.
+func Idle() []string { return Shell(": >" + setupFile + "; exec sleep infinity") }
+
+// IsIdle succeeds once [Idle] has begun.
+func IsIdle() []string { return []string{"/usr/bin/test", "-e", setupFile} }

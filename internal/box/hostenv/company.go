@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
@@ -29,7 +28,7 @@ var systemBundles = []string{
 }
 
 // Company has the host's proxies and its Python and npm registries, as variables. They may hold
-// logins, so only a box that has no gateway gets them as they are.
+// logins, so no box gets them as they are.
 type Company map[string]string
 
 // proxyVariables each have a second spelling in lower case.
@@ -116,48 +115,6 @@ func (c Company) ProxyEnv(inPlace string) map[string]string {
 	return env
 }
 
-// ForExport returns the variables for a box that has no gateway. If it has a route, an address on the
-// host's loopback, which there would mean the box, is rewritten. Then moved names its variable.
-func (c Company) ForExport(hasRoute bool) (env map[string]string, moved []string) {
-	if hasRoute {
-		c, moved = c.fromBridge()
-	}
-	env = c.indexEnv()
-	if hasRoute {
-		maps.Copy(env, c.ProxyEnv(""))
-		if c["PIP_PROXY"] != "" {
-			env["PIP_PROXY"] = c["PIP_PROXY"]
-		}
-	}
-	trustPipsHostsInUV(env)
-	return env, moved
-}
-
-func (c Company) fromBridge() (_ Company, moved []string) {
-	c = maps.Clone(c)
-	for _, name := range slices.Concat(proxyVariables, []string{"PIP_PROXY"}, indexVariables) {
-		addresses := strings.Fields(c[name])
-		if !slices.ContainsFunc(addresses, OnLoopback) {
-			continue
-		}
-		for i, address := range addresses {
-			if u := parseAddress(address); OnLoopback(address) {
-				u.Host = strings.TrimSuffix(hostName+":"+u.Port(), ":")
-				addresses[i] = u.String()
-			}
-		}
-		c[name] = strings.Join(addresses, " ")
-		if name != contract.EnvNPMRegistry {
-			moved = append(moved, name)
-		}
-	}
-	if slices.ContainsFunc(strings.Fields(c["PIP_INDEX_URL"]+" "+c["PIP_EXTRA_INDEX_URL"]), isPlainOnHost) {
-		// pip trusts plain HTTP on loopback, and this is the same server.
-		c["PIP_TRUSTED_HOST"] = strings.TrimSpace(c["PIP_TRUSTED_HOST"] + " " + hostName)
-	}
-	return c, moved
-}
-
 // trustPipsHostsInUV is needed because uv reads none of pip's settings. It gets the
 // indexes from its launcher, since its variables for those would enter uv.lock.
 func trustPipsHostsInUV(env map[string]string) {
@@ -182,11 +139,6 @@ func parseAddress(address string) *url.URL {
 func OnLoopback(address string) bool {
 	host := parseAddress(address).Hostname()
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
-func isPlainOnHost(address string) bool {
-	u := parseAddress(address)
-	return u.Scheme == "http" && u.Hostname() == hostName
 }
 
 func firstExisting(paths []string) string {

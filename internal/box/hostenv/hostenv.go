@@ -46,7 +46,9 @@ type Options struct {
 
 // Settings is what a box is given.
 type Settings struct {
-	Env     map[string]string
+	Env map[string]string
+	// Unasked names the variables that describe this machine, such as the git identity, unless the user has named them.
+	Unasked []string
 	Keys    Keys
 	Company Company
 	// Certificates holds the CA certificates that the host trusts, in PEM.
@@ -103,10 +105,14 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	}
 	maps.Copy(s.Env, opts.Given)
 	maps.Copy(s.Env, assigned)
-	_, given := opts.Given[variable]
-	_, isAssigned := assigned[variable]
-	_, inNamedFile := named[variable]
-	s.Keys.assumed, s.Keys.implicit = variable, !given && !isAssigned && !inNamedFile
+	asked := func(name string) bool {
+		_, given := opts.Given[name]
+		_, isAssigned := assigned[name]
+		_, inNamedFile := named[name]
+		return given || isAssigned || inNamedFile
+	}
+	s.Keys.assumed, s.Keys.implicit = variable, !asked(variable)
+	s.Unasked = slices.DeleteFunc(append([]string{"TZ"}, passed...), asked)
 	s.Warnings = append(s.Warnings, checkPasted(variable, s.Env[variable])...)
 	trustPipsHostsInUV(s.Env)
 	s.addTimeZone(localTime)

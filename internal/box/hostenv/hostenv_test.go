@@ -125,37 +125,6 @@ func TestGitIsNotTakenFromTheWorkspace(t *testing.T) {
 	assert.Equal(t, "from the venv", collect(t, Options{Workspace: t.TempDir()}).Env[contract.EnvGitName], "elsewhere it is the user's own git")
 }
 
-func TestCompanySettingsOfAnExport(t *testing.T) {
-	bareHost(t)
-	t.Setenv("NPM_CONFIG_GLOBALCONFIG", os.DevNull)
-	exported := func(hasRoute bool) map[string]string {
-		s := collect(t, Options{})
-		assert.Empty(t, s.Env, "they may hold logins")
-		env, _ := s.Company.ForExport(hasRoute)
-		return env
-	}
-	t.Setenv("HTTPS_PROXY", "http://proxy.example:3128")
-	t.Setenv("http_proxy", "127.0.0.1:3128")
-	t.Setenv("no_proxy", ".example")
-	t.Setenv("PIP_CONFIG_FILE", write(t, "pip.conf", "[global]\nindex-url = https://index.example/simple\nproxy = localhost:8080\n"))
-	const index = "https://index.example/simple"
-	const direct = ".example,localhost,127.0.0.1,host.docker.internal"
-
-	assert.Equal(t, map[string]string{
-		"HTTPS_PROXY": "http://proxy.example:3128", "https_proxy": "http://proxy.example:3128",
-		"HTTP_PROXY": "http://host.docker.internal:3128", "http_proxy": "http://host.docker.internal:3128",
-		"NO_PROXY": direct, "no_proxy": direct, "NODE_USE_ENV_PROXY": "1",
-		"PIP_INDEX_URL": index, "PIP_PROXY": "http://host.docker.internal:8080",
-	}, exported(true))
-	assert.Equal(t, map[string]string{"PIP_INDEX_URL": index}, exported(false))
-
-	t.Setenv("PIP_EXTRA_INDEX_URL", "http://localhost:3141/simple")
-	env := exported(true)
-	assert.Equal(t, "http://host.docker.internal:3141/simple", env["PIP_EXTRA_INDEX_URL"])
-	assert.Equal(t, "host.docker.internal", env["PIP_TRUSTED_HOST"])
-	assert.Equal(t, "host.docker.internal", env["UV_INSECURE_HOST"])
-}
-
 func TestOnlyCertificatesLeaveABundle(t *testing.T) {
 	bareHost(t)
 	block := func(kind, body string) string {

@@ -22,6 +22,8 @@ type Mount struct {
 	Volume bool `json:"volume,omitempty"`
 	// NoCopy keeps a new volume from starting with the image's files at Target.
 	NoCopy bool `json:"noCopy,omitempty"`
+	// Folder, if set, is the one folder of the volume that is mounted. Only a Pod has such mounts.
+	Folder string `json:"folder,omitempty"`
 }
 
 // InBox returns where the box sees a path that lies in m's source.

@@ -72,7 +72,7 @@ func (c Container) With(payload Payload) Container {
 type File struct {
 	Name   string `json:"name"`
 	Target string `json:"target"`
-	// Changes says that a sandbox gets new content at each start.
+	// Changes says that a sandbox gets new content at each start, and a Pod's gateway with each export.
 	Changes bool `json:"changes,omitempty"`
 }
 

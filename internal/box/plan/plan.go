@@ -36,7 +36,7 @@ const (
 	Pod     Kind = "pod"
 )
 
-// Exported reports whether another program starts the box. It then has no gateway and no git guard.
+// Exported reports whether another program starts the box. Its gateway then has a container of its own.
 func (k Kind) Exported() bool { return k == Editor || k == Pod }
 
 // A Plan is a spec, resolved against one host.
@@ -63,6 +63,9 @@ type Plan struct {
 
 	// Personal is zero for a box that takes nothing from the personal file.
 	Personal Personal `json:"personal,omitzero"`
+
+	// Export is zero for a box that boxbuild starts.
+	Export Export `json:"export,omitzero"`
 
 	// Gate lists what the box's first process waits for.
 	Gate helper.Gate `json:"gate,omitzero"`

@@ -7,9 +7,9 @@ payload:
         Logins: null
         Values: {}
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - BOXBUILD_NETWORK=none
         - OPENCODE_DISABLE_MODELS_FETCH=1
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
     files: null
     warnings: null
 plan:
@@ -18,6 +18,8 @@ plan:
         command:
             - /usr/local/libexec/boxbuild/helper
             - sandbox
+            - sleep
+            - infinity
         confinement:
             limits:
                 cpuShares: 1024
@@ -43,6 +45,10 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    export:
+        idleMemory: 838860800
+        referenced:
+            - https_proxy
     imageId: sha256:1d
     kind: editor
     network:

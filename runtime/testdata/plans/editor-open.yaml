@@ -5,11 +5,14 @@ payload:
         - s3cret-key
     credentials:
         Logins: null
-        Values: {}
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
-    files: null
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
+    files:
+        - gateway.json
     warnings: null
 plan:
     agent: opencode
@@ -17,6 +20,11 @@ plan:
         command:
             - /usr/local/libexec/boxbuild/helper
             - sandbox
+            - /usr/local/libexec/boxbuild/helper
+            - restart
+            - accept
+            - "31282"
+            - /tmp/.boxbuild-relay
         confinement:
             limits:
                 cpuShares: 1024
@@ -45,12 +53,41 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    export:
+        gateway:
+            confinement:
+                limits:
+                    cpuShares: 1024
+                    cpus: 0
+                    memory: 536870912
+                    pids: 1024
+            entrypoint:
+                - /boxbuild
+                - gateway
+            files:
+                - changes: true
+                  name: gateway.json
+                  target: /etc/boxbuild/gateway.json
+            hostname: gateway
+            hosts:
+                - host.docker.internal:host-gateway
+            image: gateway:1
+            lowPorts: true
+            tmpfs:
+                /run/boxbuild: rw,nosuid,nodev,size=8m,mode=1777
+            user: 1000:1000
+        idleMemory: 838860800
+        referenced:
+            - https_proxy
     imageId: sha256:1d
     kind: editor
     network:
+        hasKey: true
         mode: open
+        open: true
         provider:
             name: opencode
+        relaysProvider: true
     v: 1
     variables:
         - OPENCODE_API_KEY

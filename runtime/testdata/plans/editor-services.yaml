@@ -3,8 +3,18 @@ payload:
     credentials:
         Logins: null
         Values: {}
-    env: null
-    files: null
+    env:
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
+    files:
+        - gateway.json
     warnings: null
 plan:
     agent: opencode
@@ -12,8 +22,11 @@ plan:
         command:
             - /usr/local/libexec/boxbuild/helper
             - sandbox
-            - sleep
-            - infinity
+            - /usr/local/libexec/boxbuild/helper
+            - restart
+            - accept
+            - "31282"
+            - /tmp/.boxbuild-relay
         confinement:
             limits:
                 cpuShares: 1024
@@ -22,25 +35,56 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
+            - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=box-shop
         hostname: box
         hosts:
-            - host.docker.internal:host-gateway
+            - box:127.0.0.1
         image: box:1
+        lowPorts: true
         mounts:
             - source: /src/shop
               target: /workspace
             - source: state
               target: /var/lib/box
               volume: true
+        network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command: []
+    export:
+        gateway:
+            confinement:
+                limits:
+                    cpuShares: 1024
+                    cpus: 0
+                    memory: 536870912
+                    pids: 1024
+            entrypoint:
+                - /boxbuild
+                - gateway
+            files:
+                - changes: true
+                  name: gateway.json
+                  target: /etc/boxbuild/gateway.json
+            hostname: gateway
+            hosts:
+                - host.docker.internal:host-gateway
+            image: gateway:1
+            lowPorts: true
+            tmpfs:
+                /run/boxbuild: rw,nosuid,nodev,size=8m,mode=1777
+            user: 1000:1000
+        idleMemory: 838860800
     imageId: sha256:1d
     kind: editor
     network:
-        mode: open
+        agentLogin:
+            - opencode.ai:443
+        mode: allowlist
         provider:
             name: opencode
+        proxy: true
     services:
         all:
             cache:

@@ -7,10 +7,11 @@ payload:
         Logins: null
         Values: {}
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - BOXBUILD_NETWORK=none
         - OPENCODE_DISABLE_MODELS_FETCH=1
-    files: null
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+    files:
+        - gateway.json
     warnings: null
 plan:
     agent: opencode
@@ -39,11 +40,39 @@ plan:
               target: /var/lib/box
               volume: true
         network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    export:
+        gateway:
+            confinement:
+                limits:
+                    cpuShares: 1024
+                    cpus: 0
+                    memory: 536870912
+                    pids: 1024
+            entrypoint:
+                - /boxbuild
+                - gateway
+            files:
+                - changes: true
+                  name: gateway.json
+                  target: /etc/boxbuild/gateway.json
+            hostname: gateway
+            image: gateway:1
+            lowPorts: true
+            user: 1000:1000
+        idleMemory: 838860800
+        probes:
+            - 31282
+            - 53
+            - 80
+            - 443
+        referenced:
+            - https_proxy
     kind: pod
     network:
         mode: none

@@ -5,11 +5,14 @@ payload:
         - s3cret-key
     credentials:
         Logins: null
-        Values: {}
+        Values:
+            OPENCODE_API_KEY: s3cret-key
     env:
-        - OPENCODE_API_KEY=s3cret-key
         - https_proxy=http://me:s3cret@proxy.example
-    files: null
+        - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
+        - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
+    files:
+        - gateway.json
     warnings: null
 plan:
     agent: opencode
@@ -43,11 +46,36 @@ plan:
         - curl
         - -u
         - ${OPENCODE_API_KEY}
+    export:
+        gateway:
+            confinement:
+                limits:
+                    cpuShares: 1024
+                    cpus: 0
+                    memory: 536870912
+                    pids: 1024
+            entrypoint:
+                - /boxbuild
+                - gateway
+            files:
+                - changes: true
+                  name: gateway.json
+                  target: /etc/boxbuild/gateway.json
+            hostname: gateway
+            image: gateway:1
+            lowPorts: true
+            user: 1000:1000
+        idleMemory: 838860800
+        referenced:
+            - https_proxy
     kind: pod
     network:
+        hasKey: true
         mode: open
+        open: true
         provider:
             name: opencode
+        relaysProvider: true
     v: 1
     variables:
         - OPENCODE_API_KEY

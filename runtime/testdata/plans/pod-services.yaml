@@ -1,10 +1,24 @@
 payload:
-    command: null
+    command:
+        - /bin/sh
+        - -c
+        - ': >/tmp/.boxbuild-setup; exec sleep infinity'
+        - boxbuild
     credentials:
         Logins: null
         Values: {}
-    env: null
-    files: null
+    env:
+        - BOXBUILD_NETWORK=allowlist
+        - OPENCODE_DISABLE_MODELS_FETCH=1
+        - http_proxy=http://127.0.0.1:31280
+        - HTTP_PROXY=http://127.0.0.1:31280
+        - https_proxy=http://127.0.0.1:31280
+        - HTTPS_PROXY=http://127.0.0.1:31280
+        - no_proxy=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
+        - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
+    files:
+        - gateway.json
     warnings: null
 plan:
     agent: opencode
@@ -12,8 +26,6 @@ plan:
         command:
             - /usr/local/libexec/boxbuild/helper
             - sandbox
-            - sleep
-            - infinity
         confinement:
             limits:
                 cpuShares: 1024
@@ -22,9 +34,13 @@ plan:
                 pids: 1024
         dir: /workspace
         env:
+            - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=box-shop
         hostname: box
+        hosts:
+            - box:127.0.0.1
         image: box:1
+        lowPorts: true
         mounts:
             - source: workspace
               target: /workspace
@@ -32,13 +48,43 @@ plan:
             - source: state
               target: /var/lib/box
               volume: true
+        network: none
+        resolver: 127.0.0.1
         user: "501:20"
     command: []
+    export:
+        gateway:
+            confinement:
+                limits:
+                    cpuShares: 1024
+                    cpus: 0
+                    memory: 536870912
+                    pids: 1024
+            entrypoint:
+                - /boxbuild
+                - gateway
+            files:
+                - changes: true
+                  name: gateway.json
+                  target: /etc/boxbuild/gateway.json
+            hostname: gateway
+            image: gateway:1
+            lowPorts: true
+            user: 1000:1000
+        idleMemory: 838860800
+        probes:
+            - 31282
+            - 53
+            - 80
+            - 443
     kind: pod
     network:
-        mode: open
+        agentLogin:
+            - opencode.ai:443
+        mode: allowlist
         provider:
             name: opencode
+        proxy: true
     services:
         all:
             cache:

@@ -23,16 +23,14 @@ import (
 	"boxbuild/internal/testbox/daemons"
 )
 
-// pushConfig pushes an image without files, which is all that an export reads. It returns its name and digest.
-func pushConfig(t *testing.T, registry *daemons.Registry, repository string, config v1.Config) (ref, digest string) {
+// pushConfig pushes an image without files, which is all that an export reads. It returns its name.
+func pushConfig(t *testing.T, registry *daemons.Registry, repository string, config v1.Config) string {
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: config})
 	require.NoError(t, err)
 	tag, err := name.NewTag(registry.Host + "/" + repository + ":1")
 	require.NoError(t, err)
 	require.NoError(t, remote.Write(tag, image, remote.WithAuth(&authn.Basic{Username: registry.User, Password: registry.Password})))
-	hash, err := image.Digest()
-	require.NoError(t, err)
-	return tag.String(), hash.String()
+	return tag.String()
 }
 
 // An exportTeam has a box and a gateway in a registry, and a real API server. Neither image has files.
@@ -47,8 +45,8 @@ func newExportTeam(t *testing.T, file func(*daemons.Registry) string) exportTeam
 	p := exportTeam{registry: daemons.StartRegistry(t), cluster: daemons.StartCluster(t)}
 	inspected, err := runEngine(t).ImageInspect(t.Context(), testbox.Image(t))
 	require.NoError(t, err)
-	p.box, _ = pushConfig(t, p.registry, "box", v1.Config{Labels: inspected.Config.Labels, Entrypoint: inspected.Config.Entrypoint})
-	p.gateway, _ = pushConfig(t, p.registry, "gateway", v1.Config{Labels: map[string]string{"boxbuild.gateway": "1"}})
+	p.box = pushConfig(t, p.registry, "box", v1.Config{Labels: inspected.Config.Labels, Entrypoint: inspected.Config.Entrypoint})
+	p.gateway = pushConfig(t, p.registry, "gateway", v1.Config{Labels: map[string]string{"boxbuild.gateway": "1"}})
 	p.serviceTeam = newServiceTeam(t, file(p.registry))
 	p.env = append(p.env, "DOCKER_CONFIG="+p.registry.DockerConfig)
 	p.must("pins", "update")
@@ -91,7 +89,7 @@ func TestARestrictedClusterAdmitsTheExport(t *testing.T) {
 	t.Parallel()
 	var search string
 	p := newExportTeam(t, func(registry *daemons.Registry) string {
-		search, _ = pushConfig(t, registry, "search", v1.Config{Volumes: map[string]struct{}{"/data": {}}})
+		search = pushConfig(t, registry, "search", v1.Config{Volumes: map[string]struct{}{"/data": {}}})
 		return `[run]
 memory = "2g"
 ports = ["0.0.0.0:8000:8000"]
@@ -103,10 +101,10 @@ hosts = ["api.example.com"]
 my_db.preset = "postgres"
 search = { image = "` + search + `", port = 7700 }`
 	})
-	p.write(".env", "export OPENCODE_API_KEY=\"real-key\"\r\nGH_TOKEN='real-token' # mine\nAWS_SECRET_ACCESS_KEY=real-other\n")
+	p.write(".env", "export OPENCODE_API_KEY=\"real-key\"\r\nGH_TOKEN='real-long-token' # mine\nAWS_SECRET_ACCESS_KEY=real-other\n")
 	p.write(".env.box", "DATABASE=real-database\n")
 	p.env = append(p.env, "OPENCODE_API_KEY=", "OF_HOST=real-host", "PIP_INDEX_URL=https://me:real-password@index.example/simple")
-	flags := []string{"--name", "shop", "-e", "OF_HOST", "-e", "TEXT=real-text\n- x: \x1b", "-e", "COPY=with real-token"}
+	flags := []string{"--name", "shop", "-e", "OF_HOST", "-e", "TEXT=real-text\n- x: \x1b", "-e", "COPY=with real-long-token"}
 
 	t.Run("no value is written", func(t *testing.T) {
 		manifests := p.export("kubernetes", append(flags, "--allow", "GET example.com", "--max-tokens", "500")...)
@@ -131,7 +129,7 @@ search = { image = "` + search + `", port = 7700 }`
 		p.export("secret", flags...)
 		keys := p.secret("shop-keys")
 		assert.Contains(t, keys["logins.json"], base64.StdEncoding.EncodeToString([]byte("me:real-password")))
-		assert.Equal(t, []string{"real-key", "real-token"}, []string{keys["OPENCODE_API_KEY"], keys["GH_TOKEN"]})
+		assert.Equal(t, []string{"real-key", "real-long-token"}, []string{keys["OPENCODE_API_KEY"], keys["GH_TOKEN"]})
 		assert.NotContains(t, fmt.Sprint(keys), "real-other")
 		assert.Equal(t, map[string]string{
 			"COPY": "with boxbuild-placeholder-for-GH_TOKEN-kept-outside", "DATABASE": "real-database", "OF_HOST": "real-host", "TEXT": "real-text\n- x: \x1b",
@@ -150,9 +148,9 @@ search = { image = "` + search + `", port = 7700 }`
 	})
 
 	t.Run("a restriction is lost only by name", func(t *testing.T) {
-		assert.Contains(t, p.fails(2, p.args("kubernetes", "--pids", "200", "--accept", "unenforced-policy")...), "--accept pids")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "--pids-limit", "200", "--accept", "unenforced-policy")...), "--accept pids")
 		assert.Contains(t, p.fails(2, p.args("kubernetes", "--accept", "all")...), "pids, unenforced-policy")
-		assert.Contains(t, p.must(p.args("kubernetes", "--pids", "200", "--accept", "pids")...), "check-policy")
+		assert.Contains(t, p.must(p.args("kubernetes", "--pids-limit", "200", "--accept", "pids")...), "check-policy")
 		assert.NotContains(t, p.must(p.args("kubernetes", "--accept", "unenforced-policy")...), "check-policy")
 	})
 

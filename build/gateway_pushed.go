@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/buildkit/solve"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/records"
 	"boxbuild/internal/files"
@@ -51,6 +53,55 @@ func (c *Client) PushedGateway(ctx context.Context, boxRef string, platform pins
 	}
 }
 
+// pushGateways follows the push of a box. A box is of use without a gateway, so a missing binary is no error.
+func (j *job) pushGateways(ctx context.Context, image *Image) error {
+	var repositories []string
+	for _, name := range j.pushedTo(image) {
+		repository, err := repositoryOf(name)
+		if err != nil {
+			return err
+		} else if !slices.Contains(repositories, repository) {
+			repositories = append(repositories, repository)
+		}
+	}
+	for _, p := range image.Platforms {
+		g, err := j.gateway(ctx, p.Box.Pins.Platform)
+		if err != nil {
+			j.notef("the box is pushed without the gateway that it needs on a cluster: %v", err)
+			continue
+		}
+		for _, repository := range repositories {
+			pushed, err := j.pushGateway(ctx, g, repository)
+			if err != nil {
+				return fault.Errorf("the box is in %s, but its gateway was not pushed: %w\nOnly a box on a cluster needs it; %s leaves it out",
+					repository, err, fault.Field("ImageOptions.NoGateway"))
+			}
+			image.Gateways = append(image.Gateways, pushed)
+		}
+	}
+	return ctx.Err()
+}
+
+func (j *job) pushGateway(ctx context.Context, g *gateway, repository string) (image GatewayImage, err error) {
+	image = GatewayImage{Platform: g.platform, Ref: repository + ":" + tagOf(g.ref)}
+	// Any other error is left to the push: the builder may reach a registry that this machine does not.
+	if image.Digest, err = j.findGateway(ctx, g, repository); err == nil {
+		return image, nil
+	} else if errors.Is(err, errOtherImage) {
+		j.notef("replacing %s: %v; find out who pushed it", image.Ref, err)
+	}
+	result, err := j.solveRequest(ctx, g.request(solve.Registry{Refs: []string{image.Ref}, Compression: j.Compression}))
+	if err != nil {
+		return image, err
+	}
+	config, _, err := g.digests()
+	if built := result.Images[0].ConfigDigest; err == nil && built != config {
+		err = fault.Errorf("the builder gave it the config digest %s, where the binary gives %s; name another builder with %s", built, config, fault.Field("Builder.Addr"))
+	}
+	image.Digest, image.Built = result.Digest, true
+	return image, err
+}
+
 // repositoryOf drops an image's tag and digest.
 func repositoryOf(image string) (string, error) {
 	named, err := reference.ParseNormalizedNamed(image)
@@ -67,7 +118,9 @@ func (c *Client) findGateway(ctx context.Context, g *gateway, name string) (dige
 	if err != nil {
 		return "", err
 	}
-	manifests, err := repository.Manifests(ctx, tagOf(g.ref))
+	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	manifests, err := repository.Manifests(lookupCtx, tagOf(g.ref))
 	if err != nil {
 		return "", err
 	}

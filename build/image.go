@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/fetch/records"
 	"boxbuild/internal/kind"
+	"boxbuild/pins"
 )
 
 // ImageOptions say where an image goes. With the zero value that is the engine.
@@ -23,9 +24,16 @@ type ImageOptions struct {
 	Tags []string
 	// Push sends it, with its SBOM, to the registries that Tags name, or with no
 	// Tags to the Choice's Registry. Archives sends it to files. With either, it
-	// does not go to the engine.
+	// does not go to the engine. A Registry that has the image which the lock records
+	// is not sent it again.
+	//
+	// Push also sends the gateway's image to each of those repositories, for
+	// [Client.PushedGateway]. If there is no binary for that (see Options.GatewayProgram),
+	// Notify is told.
 	Push     bool
 	Archives []Archive
+	// NoGateway leaves the gateway's image out of a Push.
+	NoGateway bool
 	// Compression is for Push and Archives: "gzip" (the default), "zstd" or "uncompressed".
 	Compression string
 
@@ -48,11 +56,23 @@ type Archive struct {
 type Image struct {
 	// Ref is the first box's, or its name in the Registry that it was pushed to.
 	Ref string
-	// Built is false if the engine had the image, or pulled it.
+	// Built is false if the engine had the image or pulled it, or if the Registry had it.
 	Built bool
 	// Digest is the manifest's or the index's, for an image that was pushed or written.
 	Digest    digest.Digest
 	Platforms []PlatformImage
+	// Gateways has, after a push, the gateway's image for each platform and repository.
+	Gateways []GatewayImage
+}
+
+// GatewayImage is the gateway's image in a registry.
+type GatewayImage struct {
+	Platform pins.Platform `json:"platform"`
+	// Ref names it by its tag, and Digest is its manifest's.
+	Ref    string        `json:"ref"`
+	Digest digest.Digest `json:"digest"`
+	// Built is false if the registry had it.
+	Built bool `json:"built"`
 }
 
 // PlatformImage is the image for one platform.
@@ -108,6 +128,11 @@ func (c *Client) Image(ctx context.Context, opts ImageOptions, boxes ...*Box) (_
 		return nil, err
 	}
 	j.record(image)
+	if opts.Push && !opts.NoGateway {
+		if err := j.pushGateways(ctx, image); err != nil {
+			return nil, err
+		}
+	}
 	return image, nil
 }
 
@@ -137,6 +162,9 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 	}
 	if image, err := j.pull(ctx, boxes[0]); image != nil || err != nil {
 		return image, err
+	}
+	if image := j.reusePushed(ctx, boxes); image != nil {
+		return image, nil
 	}
 	inputs, err := j.supplier(ctx, boxes)
 	if err != nil {

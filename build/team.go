@@ -133,12 +133,19 @@ func (j *job) record(image *Image) {
 
 func (b *Box) wantsRecord() bool { return b.record != nil && b.recorded() == "" }
 
+// pushedTo has the names that a push sends an image to.
+func (j *job) pushedTo(image *Image) []string {
+	if len(j.Tags) == 0 {
+		return []string{image.Platforms[0].Box.registry}
+	}
+	return j.Tags
+}
+
 // publish follows a push. An image for the team's registry gets its tags only
 // now, so that it cannot take the place of the one that teammates check for.
 func (j *job) publish(ctx context.Context, image *Image) error {
-	names := j.Tags
-	if len(names) == 0 {
-		names = []string{image.Platforms[0].Box.registry}
+	names := j.pushedTo(image)
+	if len(j.Tags) == 0 {
 		repository, err := j.repository(names[0])
 		for _, p := range image.Platforms {
 			err = errors.Join(err, p.checkDigest())

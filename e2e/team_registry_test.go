@@ -116,6 +116,17 @@ func TestATeamBuildsOnce(t *testing.T) {
 	assert.Equal(t, report{Ref: built.Ref, ConfigDigest: built.ConfigDigest}, pulled)
 	assert.Equal(t, []string{lock, lock}, []string{lockOf(first), lockOf(second)})
 
+	// A push of what the registry has builds nothing, so one that lacks only its gateway is cheap.
+	var repeated struct {
+		report
+		Gateways []report
+	}
+	require.NoError(t, json.Unmarshal([]byte(must(second, "image", "--json", "--push", "--compression", "uncompressed").Stdout), &repeated))
+	assert.Equal(t, report{Ref: pushed.Ref, Digest: pushed.Digest, ConfigDigest: pushed.ConfigDigest}, repeated.report)
+	require.Len(t, repeated.Gateways, 1)
+	assert.Regexp(t, "^"+repository+":gateway-[0-9a-f]{16}$", repeated.Gateways[0].Ref)
+	assert.Contains(t, try(second, "image", "--push", "--compression", "zstd").Stderr, "/none", "another compression needs the builder")
+
 	forget()
 	assert.Error(t, exec.Command("docker", "image", "inspect", repository+"@"+pushed.Digest).Run(), "the pull left a name that keeps the image")
 	otherLock := strings.Replace(lock, built.ConfigDigest, "sha256:"+strings.Repeat("0", 64), 1)

@@ -19,7 +19,7 @@ var compressions = []string{"gzip", "zstd", "uncompressed"}
 // destinationFlags say where an image and its build cache go.
 type destinationFlags struct {
 	tags, outputs      []string
-	push               bool
+	push, noGateway    bool
 	compression        string
 	cacheFrom, cacheTo []string
 }
@@ -28,6 +28,7 @@ func (f *destinationFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.tags, "tag", "t", nil, "also name the image `REF`")
 	flags.BoolVar(&f.push, "push", false, "push the image to the registry of each --tag, or else of boxbuild.toml, with Docker's credentials")
+	flags.BoolVar(&f.noGateway, "no-gateway", false, "with --push, leave out the gateway's image, which only a box on a cluster needs")
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write an archive: `type=oci|docker,dest=FILE`")
 	flags.StringVar(&f.compression, "compression", "gzip", "of the layers for --push and --output: "+strings.Join(compressions, ", "))
 	flags.StringArrayVar(&f.cacheFrom, "cache-from", nil, "take build cache from `SPEC`: a registry's REF, or type=local,src=DIR")
@@ -49,6 +50,7 @@ func (f *destinationFlags) apply(options *build.ImageOptions) (err error) {
 		}
 	}
 	options.Tags, options.Push, options.Compression = f.tags, f.push, f.compression
+	options.NoGateway = f.noGateway
 
 	used := []string{f.compression}
 	for _, spec := range f.outputs {

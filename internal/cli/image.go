@@ -33,7 +33,10 @@ func newImageCommand(a *app) *cobra.Command {
 		Long: `Build the box through BuildKit and load it into the container engine, unless the
 engine has it already. With --push or --output it goes there instead, and no
 engine is needed. The image's name is printed on stdout, progress on stderr.
-In a project, --push also records the image's digest in the lock.`,
+In a project, --push also records the image's digest in the lock.
+
+--push also sends this boxbuild's gateway to the same repository, as the tag
+gateway-HASH, unless it is there. A box on a cluster runs beside that image.`,
 		Example: `  boxbuild image
   boxbuild image --harness starter --json
   boxbuild image --build-arg ` + agent.Default.VersionPin + `=1.18.33
@@ -151,6 +154,8 @@ type imageReport struct {
 	Digest digest.Digest `json:"digest,omitempty"`
 	platformReport
 	Platforms []platformReport `json:"platforms"`
+	// Gateways is empty unless the image was pushed.
+	Gateways []build.GatewayImage `json:"gateways"`
 }
 
 type platformReport struct {
@@ -168,6 +173,7 @@ func (o *imageOptions) report(image *build.Image) imageReport {
 	for _, p := range image.Platforms {
 		report.Platforms = append(report.Platforms, platformReport{p.Box.Pins.Platform, p.ConfigDigest, p.DiffIDs, append([]string{}, p.Box.Drift...)})
 	}
+	report.Gateways = append([]build.GatewayImage{}, image.Gateways...)
 	report.platformReport = report.Platforms[0]
 	return report
 }

@@ -30,6 +30,7 @@ var flagOf = map[string]string{
 	"DiscardOptions.Forget":      "--forget",
 	"EditorOptions.Output":       "--output",
 	"ExecOptions.Timeout":        "--timeout",
+	"ImageOptions.NoGateway":     "--no-gateway",
 	"InitOptions.Nested":         "--nested",
 	"Options.File":               "--file",
 	"AuditOptions.DB":            "--db",

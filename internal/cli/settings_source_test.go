@@ -168,7 +168,7 @@ func TestNoLibraryNamesAFlagOrSpellsASetting(t *testing.T) {
 }
 
 // goOnly are settings that the command line cannot get wrong, and that need no flag.
-var goOnly = []string{"Gateway.APIKey", "Gateway.Keys", "Network.PythonIndexes", "RunOptions.Dir"}
+var goOnly = []string{"Gateway.APIKey", "Gateway.Keys", "Network.PythonIndexes", "Options.GatewayProgram", "RunOptions.Dir"}
 
 func TestEverySettingInAMessageIsAPublicFieldWithAFlag(t *testing.T) {
 	s := readSource(t)

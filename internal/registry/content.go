@@ -12,7 +12,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"boxbuild/internal/files"
 )
+
+// maxConfig is far more than a box's few kilobytes.
+const maxConfig = 4 << 20
 
 // ErrMismatch is the error for content that does not have the digest by which it was asked for.
 var ErrMismatch = errors.New("the registry served other content")
@@ -37,6 +42,30 @@ func (r *Repository) Layers(ctx context.Context, manifest digest.Digest) ([]ocis
 		return nil, fmt.Errorf("its manifest is damaged: %w", err)
 	}
 	return document.Layers, nil
+}
+
+// Config reads an image's configuration.
+func (r *Repository) Config(ctx context.Context, d digest.Digest) (config ocispec.Image, err error) {
+	blob, err := r.Blob(ctx, d)
+	if err != nil {
+		return config, err
+	}
+	defer func() { _ = blob.Close() }()
+	data, err := files.ReadAll(blob, maxConfig)
+	if err != nil {
+		return config, err
+	}
+	err = json.Unmarshal(data, &config)
+	return config, err
+}
+
+// Has reports whether the registry says that it holds a blob.
+func (r *Repository) Has(ctx context.Context, d digest.Digest) bool {
+	layer, err := remote.Layer(r.name.Digest(d.String()), r.with(ctx)...)
+	if err == nil {
+		_, err = layer.Size()
+	}
+	return err == nil
 }
 
 // Blob opens a layer or a configuration. It asks only this repository, whatever

@@ -54,6 +54,11 @@ func kubernetesTools(t testing.TB) string {
 	return filepath.Join(testbox.Root(t), ".tools", "kubernetes", "bin")
 }
 
+// Env has the variables with which a program's own kubectl reaches the cluster.
+func (c *Cluster) Env() []string {
+	return append([]string{"KUBECONFIG=" + c.config, "KUBECACHEDIR=" + c.path("kubectl")}, c.env...)
+}
+
 // Kubectl prepares a command of the cluster's administrator.
 func (c *Cluster) Kubectl(args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(kubernetesTools(c.t), "kubectl"), append([]string{"--kubeconfig", c.config, "--cache-dir", c.path("kubectl")}, args...)...)

@@ -109,7 +109,8 @@ imageGCHighThresholdPercent: 100
 evictionHard: {}
 featureGates: {KubeletInUserNamespace: true}
 `, n.Address, c.certs.CA))
-	writePauseImage(t, d.path("pause-image.tar"))
+	pause := BusyboxImage(t, v1.Config{Entrypoint: []string{"/busybox", "sleep", "1d"}})
+	require.NoError(t, tarball.WriteToFile(d.path("pause-image.tar"), name.MustParseReference("localhost/pause:1"), pause))
 	d.env, d.networkOf = c.env, network
 	d.argv = []string{"sh", "-ec", node, "sh", c.config, n.Address, filepath.Join(testbox.Root(t), ".tools", "coredns", "bin", "coredns")}
 	d.ready = func(context.Context) error {
@@ -161,18 +162,19 @@ func (n *Node) EnforcePolicies() {
 	n.t.Cleanup(d.Kill)
 }
 
-// writePauseImage makes the image that holds a Pod's namespaces.
-func writePauseImage(t testing.TB, file string) {
+// BusyboxImage has one file, /busybox.
+func BusyboxImage(t testing.TB, config v1.Config) v1.Image {
+	t.Helper()
 	busybox, err := os.ReadFile(Tool(t, "busybox"))
 	require.NoError(t, err)
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
 	require.NoError(t, errors.Join(w.AddFS(fstest.MapFS{"busybox": {Data: busybox, Mode: 0o755}}), w.Close()))
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
-		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Entrypoint: []string{"/busybox", "sleep", "1d"}},
+		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: config,
 	})
 	require.NoError(t, err)
 	image, err = mutate.AppendLayers(image, static.NewLayer(files.Bytes(), types.DockerUncompressedLayer))
 	require.NoError(t, err)
-	require.NoError(t, tarball.WriteToFile(file, name.MustParseReference("localhost/pause:1"), image))
+	return image
 }

@@ -50,7 +50,7 @@ hash-checked inputs, and runs it with the host kept out of reach.`,
 		newAddCommand(a), newRemoveCommand(a),
 		newCheckCommand(a), newDoctorCommand(a), newResetCommand(a), newLogsCommand(a), newCacheCommand(a),
 		newInitCommand(a), newWorkCommand(a), newTrustCommand(a), newExportCommand(a), newHistoryCommand(a), newUndoCommand(a),
-		newAllowCommand(a), newAuditCommand(a),
+		newAllowCommand(a), newAuditCommand(a), newGatewayCommand(a),
 	)
 	markStart(a, root)
 	return root

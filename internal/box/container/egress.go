@@ -78,17 +78,16 @@ type egress struct {
 
 // open takes what serve needs from the host, so that a busy port or a missing
 // ssh agent is reported before the command starts.
-func (e *egress) open(namer fault.Namer) (err error) {
+func (e *egress) open(namer fault.Namer) error {
 	if !e.plan.NeedsGateway() {
 		return nil
 	}
-	config := gateway.Config{Routes: e.plan.Routes, Log: e.settings.Log, Contact: e.count, Namer: namer, AllowCommand: e.allowCommand, Ledger: e.ledger}
-	config.Credentials = e.plan.Credentials(e.settings.Key, e.settings.Logins)
-	if e.plan.RelaysProvider {
-		if config.Provider, err = e.plan.Provider.Row(); err != nil {
-			return err
-		}
+	config, err := e.plan.GatewayConfig(e.settings.Key, e.settings.Logins)
+	if err != nil {
+		return err
 	}
+	config.Log, config.Contact, config.Ledger = e.settings.Log, e.count, e.ledger
+	config.Namer, config.AllowCommand = namer, e.allowCommand
 	if config.Log == nil {
 		config.Log = &e.log
 	}

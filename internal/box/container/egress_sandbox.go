@@ -6,8 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/toolchain"
+	"boxbuild/internal/state"
 )
 
 // summaryInterval is how much of its summary a gateway that is killed can lose.
@@ -28,7 +30,7 @@ type ServeOptions struct {
 // a summary of what it refused, and of the model's tokens.
 func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, opts ServeOptions) (summary string, err error) {
 	served := &egress{plan: p.Network, settings: opts.Gateway, helper: p.Helper, startedAt: opts.StartedAt, allowCommand: opts.AllowCommand, progress: opts.Progress}
-	served.ledger = tokenLedger{e.ledgerPath(box.Recorded), opts.StartedAt}
+	served.ledger = gateway.FileLedger{Path: e.ledgerPath(box.Recorded), StartedAt: opts.StartedAt, Repair: "stop the sandbox and delete the file"}
 	served.writable = p.Workspace.Folders.Writable().Sources()
 	served.settings.Logins = slices.Concat(opts.Logins, toolchain.Logins(p.Network.Sources, served.writable))
 	if err := served.open(e.Namer); err != nil {
@@ -38,6 +40,11 @@ func (e *Engine) ServeGateway(ctx context.Context, box Running, p *plan.Plan, op
 	err = served.serve(ctx, e, box.ID, box.Recorded)
 	return served.summary(), err
 }
+
+func (e *Engine) ledgerPath(box string) string { return e.State.Path(state.TokenCounts, box+".json") }
+
+// RemoveTokenCount is for a sandbox that is destroyed. The history knows it as box.
+func (e *Engine) RemoveTokenCount(box string) error { return state.Remove(e.ledgerPath(box)) }
 
 // reportProgress calls e.progress until stop is called.
 func (e *egress) reportProgress(ctx context.Context) (stop func()) {

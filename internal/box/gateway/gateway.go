@@ -1,7 +1,7 @@
 // Package gateway is the only route out of a box that has no network.
 //
 // A relay in the box listens on the box's loopback and passes each connection
-// over one pipe to the gateway, which runs on the host:
+// over one pipe to the gateway, which runs on the host or in a container of its own:
 //
 //	pip, git, curl ─▶ the proxy ────────┐                  ┌─ rules, secrets ▶ allowed hosts
 //	psql, Java ─────▶ a name's address ─┤                  │
@@ -59,6 +59,10 @@ type Config struct {
 	Contact func(Contact)
 	// Namer names the settings in refusals and in the summary.
 	Namer fault.Namer
+	// Container is nil for a gateway on the host.
+	Container *Container
+	// Succession, if set, has what this gateway takes over from the last one, which must be closed.
+	Succession *Succession
 }
 
 // Gateway serves one box. If its relay restarts, the same Gateway serves the new one.
@@ -66,6 +70,7 @@ type Gateway struct {
 	policy       *policy
 	companyProxy func(*url.URL) (*url.URL, error)
 	roots        roots
+	dialer       dialer
 	routed       transports
 	recent       recentRoutes
 	routes       Routes
@@ -99,21 +104,28 @@ func New(c Config) (*Gateway, error) {
 	if c.Log == nil {
 		c.Log = io.Discard
 	}
+	if c.Succession == nil {
+		c.Succession = new(Succession)
+	}
+	if c.Succession.log == nil {
+		c.Succession.log = &journal{out: c.Log, contact: c.Contact, namer: c.Namer, causes: map[string]int{}}
+	}
 	g := &Gateway{
-		policy: &policy{open: c.Open, own: ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
+		policy: &policy{open: c.Open, container: c.Container, own: c.Container.ownAddresses, lookup: func(ctx context.Context, name string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 		}},
-		companyProxy: hostsProxy(),
+		companyProxy: companyProxy(c.Container),
+		dialer:       dialer{c.Container},
 		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFiles...) }),
 		routes:       c.Routes,
 		logins:       map[target][]web.Credential{},
 		allowCommand: cmp.Or(c.AllowCommand, "boxbuild allow"),
 		agent:        c.Agent,
-		log:          &journal{out: c.Log, contact: c.Contact, namer: c.Namer, causes: map[string]int{}},
+		log:          c.Succession.log,
 		inbounds:     make(chan inbound),
 		closed:       make(chan struct{}),
 	}
-	g.routed, g.names = newTransports(g.roots), newNames(g.policy, g.log, c.Legacy)
+	g.routed, g.names = newTransports(g.roots, g.dialer), newNames(g.policy, g.log, c.Legacy)
 	if err := g.configure(c); err != nil {
 		return nil, err
 	}
@@ -129,18 +141,25 @@ func New(c Config) (*Gateway, error) {
 	return g, nil
 }
 
-// hostsProxy falls back on ALL_PROXY, as curl and pip do.
-func hostsProxy() func(*url.URL) (*url.URL, error) {
+// companyProxy falls back on ALL_PROXY, as curl and pip do.
+func companyProxy(c *Container) func(*url.URL) (*url.URL, error) {
 	config, all := httpproxy.FromEnvironment(), cmp.Or(os.Getenv("all_proxy"), os.Getenv("ALL_PROXY"))
+	if c != nil {
+		config = &httpproxy.Config{HTTPProxy: c.Proxies["HTTP_PROXY"], HTTPSProxy: c.Proxies["HTTPS_PROXY"], NoProxy: c.Proxies["NO_PROXY"]}
+		all = c.Proxies["ALL_PROXY"]
+	}
 	config.HTTPProxy, config.HTTPSProxy = cmp.Or(config.HTTPProxy, all), cmp.Or(config.HTTPSProxy, all)
 	return config.ProxyFunc()
 }
 
 func (g *Gateway) configure(c Config) (err error) {
 	if c.Inspects() {
-		if g.authority, err = newAuthority(); err != nil {
-			return err
+		if c.Succession.authority == nil {
+			if c.Succession.authority, err = newAuthority(); err != nil {
+				return err
+			}
 		}
+		g.authority = c.Succession.authority
 	}
 	if c.IndexProxy != "" {
 		if g.indexProxy, err = url.Parse(c.IndexProxy); err != nil {

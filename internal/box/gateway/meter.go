@@ -61,6 +61,18 @@ func newMeter(limit int64, ledger Ledger) (m *meter, err error) {
 	return m, err
 }
 
+// takeOver goes on from the count of the last gateway, which had no ledger if it had no limit.
+func (m *meter) takeOver(last *meter) {
+	if last == nil {
+		return
+	}
+	last.mu.Lock()
+	defer last.mu.Unlock()
+	if used := last.usage(); used.total() >= m.ended.total() {
+		m.ended = used
+	}
+}
+
 // tokenLimitError refuses a call in its protocol's own format, so that the agent shows the reason and does not retry.
 type tokenLimitError struct {
 	error

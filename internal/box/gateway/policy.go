@@ -23,6 +23,8 @@ type policy struct {
 	own    func() []netip.Addr
 	// open admits all that a box with its own network reaches.
 	open bool
+	// container is nil on the host.
+	container *Container
 
 	mu               sync.Mutex
 	rules, redirects []rule
@@ -83,6 +85,9 @@ func notListed(t target) error {
 // and does not resolve the name again, which defeats DNS rebinding. The error is a
 // *refusal, or the resolver's error for an allowed name.
 func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
+	if err := p.container.checkHost(t); err != nil {
+		return nil, err
+	}
 	rules := p.forTarget(t)
 	switch {
 	case len(rules) == 0: // No lookup before this point: a query alone would carry data out.
@@ -120,6 +125,9 @@ func (p *policy) check(ctx context.Context, t target) ([]netip.Addr, error) {
 // judge admits or refuses one request to t, and returns the source that it reads from, if any.
 // Where the path counts, it leaves the request with the one that was judged.
 func (p *policy) judge(req *http.Request, t target) (*source, error) {
+	if err := p.container.checkHost(t); err != nil {
+		return nil, err
+	}
 	rules := p.forTarget(t)
 	if len(rules) == 0 {
 		return nil, notListed(t)

@@ -87,9 +87,11 @@ func (g *Gateway) configureProvider(c Config) error {
 	if err != nil {
 		return err
 	}
+	meter.takeOver(c.Succession.meter)
+	c.Succession.meter = meter
 	g.provider = &providerRoute{
 		row: c.Provider, base: base, target: t, key: c.Credentials.Values[c.Provider.KeyVariable],
-		transport: newTransport(g.roots), meter: meter, relaysLogin: c.Legacy,
+		transport: newTransport(g.roots, g.dialer), meter: meter, relaysLogin: c.Legacy,
 	}
 	g.provider.transport.Proxy = func(req *http.Request) (*url.URL, error) { return g.companyProxy(req.URL) }
 	return nil

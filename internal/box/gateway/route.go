@@ -33,8 +33,9 @@ type route struct {
 	target target
 	addrs  []netip.Addr
 	// proxy is the company's, if it applies. It is given the name, not addrs.
-	proxy *url.URL
-	roots roots
+	proxy  *url.URL
+	roots  roots
+	dialer dialer
 }
 
 // admit applies the policy.
@@ -88,7 +89,7 @@ func (g *Gateway) plan(ctx context.Context, scheme string, t target) (route, err
 }
 
 func (g *Gateway) findRoute(ctx context.Context, scheme string, t target) (r route, err error) {
-	r.target, r.roots = t, g.roots
+	r.target, r.roots, r.dialer = t, g.roots, g.dialer
 	if !t.isHostLoopback() {
 		if r.proxy, err = g.companyProxy(&url.URL{Scheme: scheme, Host: t.String()}); err != nil {
 			return r, err
@@ -137,7 +138,7 @@ func (r route) dialDirect(ctx context.Context) (net.Conn, error) {
 	for next, pending := 0, 0; next < len(r.addrs) || pending > 0; {
 		if next < len(r.addrs) {
 			go func(to netip.AddrPort) {
-				conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.String())
+				conn, err := r.dialer.DialContext(ctx, "tcp", to.String())
 				select {
 				case results <- attempt{conn, err}:
 				case <-done:
@@ -162,8 +163,8 @@ func (r route) dialDirect(ctx context.Context) (net.Conn, error) {
 
 func (r route) dialProxy(ctx context.Context) (net.Conn, error) {
 	if r.proxy.Scheme != "http" && r.proxy.Scheme != "https" {
-		dialer, err := proxy.FromURL(r.proxy, proxy.Direct)
-		socks, ok := dialer.(proxy.ContextDialer)
+		client, err := proxy.FromURL(r.proxy, r.dialer)
+		socks, ok := client.(proxy.ContextDialer)
 		if err != nil || !ok {
 			return nil, errors.New("a proxy's scheme must be http, https or socks5")
 		}
@@ -173,17 +174,17 @@ func (r route) dialProxy(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	dial := new(net.Dialer).DialContext
+	conn, err := r.dialer.DialContext(ctx, "tcp", at.String())
+	if err != nil {
+		return nil, err
+	}
 	if r.proxy.Scheme == "https" {
 		pool, err := r.roots()
 		if err != nil {
+			_ = conn.Close()
 			return nil, err
 		}
-		dial = (&tls.Dialer{Config: &tls.Config{RootCAs: pool}}).DialContext
-	}
-	conn, err := dial(ctx, "tcp", at.String())
-	if err != nil {
-		return nil, err
+		conn = tls.Client(conn, &tls.Config{RootCAs: pool, ServerName: at.host})
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if err := r.requestTunnel(conn); err != nil {

@@ -22,9 +22,9 @@ type transport struct {
 	trust func() error
 }
 
-func newTransport(load roots) transport {
+func newTransport(load roots, via dialer) transport {
 	t := &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:            via.DialContext,
 		TLSClientConfig:        new(tls.Config),
 		TLSHandshakeTimeout:    dialTimeout,
 		ForceAttemptHTTP2:      true,
@@ -59,9 +59,8 @@ func (r route) addTo(ctx context.Context) context.Context {
 
 // routedTransport connects only where a request's route leads. A request
 // without one has no addresses, and fails.
-func routedTransport(load roots) transport {
-	t := newTransport(load)
-	toProxy := t.DialContext
+func routedTransport(load roots, via dialer) transport {
+	t := newTransport(load, via)
 	t.Proxy = func(req *http.Request) (*url.URL, error) {
 		r, _ := req.Context().Value(routeKey{}).(route)
 		return r.proxy, nil
@@ -69,7 +68,7 @@ func routedTransport(load roots) transport {
 	t.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		r, _ := ctx.Value(routeKey{}).(route)
 		if r.proxy != nil {
-			return toProxy(ctx, network, addr)
+			return via.DialContext(ctx, network, addr)
 		}
 		return r.dial(ctx)
 	}
@@ -82,8 +81,8 @@ type transports struct {
 	usual, plainHTTP2, loopback transport
 }
 
-func newTransports(load roots) transports {
-	all := transports{routedTransport(load), routedTransport(load), routedTransport(load)}
+func newTransports(load roots, via dialer) transports {
+	all := transports{routedTransport(load, via), routedTransport(load, via), routedTransport(load, via)}
 	all.plainHTTP2.Protocols = new(http.Protocols)
 	all.plainHTTP2.Protocols.SetUnencryptedHTTP2(true)
 	config := all.loopback.TLSClientConfig

@@ -53,10 +53,11 @@ type Listener struct {
 
 // Relay is the box's end of the gateway. It opens the gate for Gate.Relay once it listens.
 func (c Commands) Relay(listeners []Listener) []string {
-	return append(c.verb("relay", relayFile), services(listeners)...)
+	return append(c.verb("relay", relayFile), ListenerArgs(listeners)...)
 }
 
-func services(listeners []Listener) (words []string) {
+// ListenerArgs returns the relay's arguments for the listeners.
+func ListenerArgs(listeners []Listener) (words []string) {
 	for _, l := range listeners {
 		words = append(words, fmt.Sprint(l.Service, "=", l.Address))
 	}
@@ -71,7 +72,7 @@ const (
 
 // DialSettings has the arguments of a relay on its first line, and then the gateway's certificate.
 func DialSettings(listeners []Listener, certificate string) string {
-	return relayFile + " " + strings.Join(services(listeners), " ") + "\n" + certificate
+	return relayFile + " " + strings.Join(ListenerArgs(listeners), " ") + "\n" + certificate
 }
 
 // AwaitRelay ends once the relay listens.

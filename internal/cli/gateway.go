@@ -1,0 +1,30 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/standalone"
+)
+
+// newGatewayCommand is what the gateway's image runs. It has no home folder, state, engine or project there.
+func newGatewayCommand(a *app) *cobra.Command {
+	var takeKeys bool
+	cmd := &cobra.Command{
+		Use:    contract.GatewayVerb,
+		Short:  "Be the gateway of an exported box",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if takeKeys {
+				return standalone.TakeKeys(contract.GatewayKeys, a.stdin)
+			}
+			return standalone.Run(cmd.Context(), standalone.Options{
+				Config: contract.GatewayConfig, Keys: contract.GatewayKeys, State: contract.GatewayState,
+				Log: a.stdout, Note: a.note, Namer: asFlag,
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&takeKeys, "take-keys", false, "replace the running gateway's credentials with the JSON object on stdin")
+	return cmd
+}

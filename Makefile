@@ -2,10 +2,16 @@
 
 export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The gateway's image is made of the binary, so one commit must give the same bytes in any
+# folder. Every target gets the flags, since Go caches what it compiles apart for -trimpath.
+export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -buildvcs=false
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# boxbuild refuses a Linux binary of another version, so uncommitted changes count too.
+VERSION ?= $(shell git describe --tags --always --abbrev=12 --dirty=-dirty.$$(git diff HEAD 2>/dev/null | cksum | cut -d ' ' -f 1) 2>/dev/null || echo unknown)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The architectures of the engines and clusters that an installed boxbuild can make a gateway for.
+GATEWAYS ?= amd64 arm64
 FUZZTIME ?= 1m
 LDFLAGS = -s -w -X boxbuild/internal/program.stamp=boxbuild-release($(VERSION))
 
@@ -68,9 +74,8 @@ bench: setup build ## Time boxbuild beside a Dockerfile
 setup: ## Install and start what the box needs, if anything is missing
 	@scripts/setup.sh go daemons
 
-install: build ## Copy boxbuild to PREFIX/bin
-	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install -m 755 bin/boxbuild '$(DESTDIR)$(PREFIX)/bin/boxbuild'
+install: build ## Copy boxbuild to PREFIX/bin, and its Linux binaries for GATEWAYS to PREFIX/libexec
+	@scripts/install.sh '$(LDFLAGS)' '$(DESTDIR)$(PREFIX)' $(GATEWAYS)
 
 dist: ## Write static binaries for Linux and macOS, with checksums, to dist/
 	@scripts/setup.sh go

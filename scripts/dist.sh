@@ -9,7 +9,7 @@ rm -rf dist
 for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	echo "dist/boxbuild-$os-$arch"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "$ldflags" -o "dist/boxbuild-$os-$arch" ./cmd/boxbuild
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -ldflags "$ldflags" -o "dist/boxbuild-$os-$arch" ./cmd/boxbuild
 done
 
 cd dist

@@ -15,8 +15,12 @@ type Work struct {
 	Base string `json:"base"`
 	// Branch is the branch that was checked out then, or "".
 	Branch string `json:"branch"`
-	// Engine is the address of the engine that stores the clone.
-	Engine    string    `json:"engine"`
+	// Engine is the address of the engine that stores the clone, or of its cluster's API server.
+	Engine string `json:"engine"`
+	// Context is kubectl's context for a clone in a cluster.
+	Context string `json:"context,omitempty"`
+	// Namespace is "" unless the clone is in a cluster.
+	Namespace string    `json:"namespace,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	// Running reports whether a box is running on the clone.
 	Running bool `json:"running"`
@@ -81,11 +85,30 @@ type ApplyOptions struct {
 	All bool
 }
 
+// SendOptions configures [Clones.Send].
+type SendOptions struct {
+	// Spec says what is kept out of the clones, as for a run. The restrictions of the repository's projects are added.
+	Spec Spec
+	// Context and Namespace say where the boxes are. The defaults are kubectl's.
+	Context, Namespace string
+}
+
+// Sent is a box whose workspace has its clone.
+type Sent struct {
+	Name      string `json:"name"`
+	Context   string `json:"context"`
+	Namespace string `json:"namespace"`
+	// Base is the commit that the clone started from.
+	Base string `json:"base"`
+	// Earlier means that an earlier send had filled the workspace, so nothing was sent now.
+	Earlier bool `json:"earlier"`
+}
+
 // DiscardOptions configures [Clones.Discard].
 type DiscardOptions struct {
 	// Force also removes work that was never applied, or that cannot be read.
 	Force bool
-	// Forget drops the record of a clone that is on another engine. Its volumes stay there.
+	// Forget drops the record of a clone that is on another engine, or in a cluster that cannot be reached. Its volumes or claims stay there.
 	Forget bool
 }
 
@@ -131,6 +154,8 @@ func publicWork(w work.Work) Work {
 		Base:         w.Base,
 		Branch:       w.Branch,
 		Engine:       w.Engine,
+		Context:      w.Context,
+		Namespace:    w.Namespace,
 		CreatedAt:    w.CreatedAt,
 		Running:      w.Running,
 		Status:       WorkStatus(w.Status),

@@ -1,24 +1,86 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"sync"
 
+	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/kube"
 	"boxbuild/internal/box/work"
+	"boxbuild/internal/box/workspace"
 )
 
 // Clones reviews, applies and removes the private clones that [RunOptions] and [CreateOptions]
-// ask for with Clone. A clone is identified by any folder of its repository and by its name.
+// ask for with Clone, and those that [Clones.Send] puts in a cluster. A clone is identified by any folder of its repository and by its name.
 //
 // Only git objects come back from a clone, and they are checked. Paths, patches and
 // errors may hold any bytes that the box chose.
 type Clones struct {
-	engine *Engine
-	all    *work.Clones
+	boxes *container.Engine
+	all   *work.Clones
+
+	mu sync.Mutex
+	// connected is set once the clones have a connection of their own.
+	connected bool
 }
 
 // Clones returns the clones that are recorded in the engine's state folder.
-func (e *Engine) Clones() *Clones { return &Clones{e, work.New(e.boxes)} }
+func (e *Engine) Clones() *Clones { return &Clones{boxes: e.boxes, all: work.New(e.boxes)} }
+
+// OpenClones is like [Engine.Clones], but connects to the engine only once it needs to, which
+// it never does for a clone in a cluster. The result must be closed.
+func OpenClones(ctx context.Context, opts Options) (*Clones, error) {
+	boxes, err := opts.unconnected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &Clones{boxes: boxes}
+	c.all = work.NewOnDemand(boxes, func(ctx context.Context) (err error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.connected {
+			err = opts.connect(ctx, boxes)
+			c.connected = err == nil
+		}
+		return err
+	})
+	return c, nil
+}
+
+// Close releases the connection that the result of [OpenClones] may have made.
+func (c *Clones) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.connected {
+		return nil
+	}
+	return c.boxes.Client.Close()
+}
+
+// Send fills the workspaces of boxes that [ExportKubernetes] has put in a cluster, each with a
+// clone of the repository whose top is dir. It runs the kubectl in PATH, and so do the other
+// methods for such a clone. A clone that was sent before is left as it is, and one whose send was
+// interrupted is completed. The error matches [ErrConflict] if a workspace has other content.
+//
+// One box's failure does not stop the others: the result has those that did not fail, and the error joins the rest.
+func (c *Clones) Send(ctx context.Context, dir string, names []string, opts SendOptions) ([]Sent, error) {
+	dir, err := workspace.Find(dir)
+	if err = cmp.Or(err, opts.Spec.Validate()); err != nil {
+		return nil, err
+	}
+	spec, err := opts.Spec.Restrict(RestrictOptions{Folders: []string{dir}, Cloned: true, StateDir: c.boxes.State.Dir()})
+	if err != nil {
+		return nil, err
+	}
+	sent, err := c.all.Send(ctx, dir, names, work.SendOptions{
+		Target: kube.Target{Context: opts.Context, Namespace: opts.Namespace}, Withheld: spec.withheld(), Trusted: spec.ReadOnly,
+	})
+	return convertSlice(sent, func(s work.Sent) Sent { return Sent(s) }), err
+}
+
+func (s Spec) withheld() work.Withheld { return work.Withheld{Hiding: s.hiding(), Private: s.Private} }
 
 // List returns the clones of the repository that holds dir, without their Files. If dir is "",
 // it returns those of every repository.
@@ -61,12 +123,15 @@ func (c *Clones) Sync(ctx context.Context, dir, name string) (Synced, error) {
 func (c *Clones) withheldNow(repository, ociRuntime string) (work.Withheld, error) {
 	// With no network, the projects have no provider to disagree on.
 	spec := Spec{Runtime: ociRuntime, Network: Network{Mode: NetworkNone}}
-	spec, err := spec.Restrict(RestrictOptions{Folders: []string{repository}, Cloned: true, StateDir: c.engine.boxes.State.Dir()})
-	return work.Withheld{Hiding: spec.hiding(), Private: spec.Private}, err
+	spec, err := spec.Restrict(RestrictOptions{Folders: []string{repository}, Cloned: true, StateDir: c.boxes.State.Dir()})
+	return spec.withheld(), err
 }
 
 // Discard removes a clone, with its history, caches and service data. The error matches
 // [ErrUnapplied] if the clone has work that was never applied, and [ErrConflict] if a box is using it.
+//
+// In a cluster it removes the objects that the export made for the box, which include no
+// Secret. A Pod that is still running there counts as unapplied work.
 func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOptions) error {
 	return c.all.Discard(ctx, dir, name, work.DiscardOptions(opts), nil)
 }

@@ -67,28 +67,46 @@ type Engine struct {
 // matches [ErrUnavailable]. It also ends any command that an earlier
 // [Sandboxes.Exec] had to leave running when the engine froze.
 func Connect(ctx context.Context, opts Options) (*Engine, error) {
-	store, err := opts.store()
+	e, err := opts.unconnected(ctx)
+	if err != nil {
+		return nil, err
+	} else if err := opts.connect(ctx, e); err != nil {
+		return nil, err
+	}
+	return &Engine{e}, nil
+}
+
+// unconnected returns an engine that has no client yet.
+func (o Options) unconnected(ctx context.Context) (*container.Engine, error) {
+	store, err := o.store()
 	if err != nil {
 		return nil, err
 	}
-	e := &container.Engine{State: store, Isolation: confine, OnWarn: opts.warner(), Namer: fault.NamerOf(ctx)}
+	e := &container.Engine{State: store, Isolation: confine, OnWarn: o.warner(), Namer: fault.NamerOf(ctx)}
 	e.Clones = work.NewWatcher(e)
-	if opts.Host == "" {
-		e.Client, err = engine.Connect(ctx)
+	return e, nil
+}
+
+// connect gives e its client.
+func (o Options) connect(ctx context.Context, e *container.Engine) (err error) {
+	var client *engine.Client
+	if o.Host == "" {
+		client, err = engine.Connect(ctx)
 	} else {
-		e.Client, err = engine.ConnectTo(ctx, opts.Host)
+		client, err = engine.ConnectTo(ctx, o.Host)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if opts.Probe {
-		if _, err := e.Client.Facts(ctx); err != nil {
-			_ = e.Client.Close()
-			return nil, fault.Engine("connect", err)
+	if o.Probe {
+		if _, err := client.Facts(ctx); err != nil {
+			_ = client.Close()
+			return fault.Engine("connect", err)
 		}
 	}
+	e.Client = client
 	e.EndAbandonedExecs(ctx)
-	return &Engine{e}, nil
+	return nil
 }
 
 // confine is isolation, as the packages that render a plan take it.

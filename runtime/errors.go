@@ -7,7 +7,7 @@ import (
 // The kinds of error, for [errors.Is]. An error from the engine keeps the
 // engine's own words.
 var (
-	// ErrUnavailable means that no engine answers, or that it went away.
+	// ErrUnavailable means that no engine answers, or that it went away. For a clone in a cluster it is about that.
 	ErrUnavailable = fault.ErrUnavailable
 	// ErrInvalid means that a request was refused as it stands.
 	ErrInvalid = fault.ErrInvalid

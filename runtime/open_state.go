@@ -20,7 +20,7 @@ import (
 func (e *Engine) openState(ctx context.Context, spec Spec, req request, clones *work.Use, f *facts) (err error) {
 	task := container.TaskBox{Image: spec.Image, User: f.User, Limits: plan.Limits(spec.Limits), Runtime: spec.Runtime}
 	if req.Clone != "" {
-		box := work.Box{TaskBox: task, Withheld: work.Withheld{Hiding: spec.hiding(), Private: spec.Private}, Trusted: spec.ReadOnly}
+		box := work.Box{TaskBox: task, Withheld: spec.withheld(), Trusted: spec.ReadOnly}
 		if len(req.Folders) == 1 {
 			box.Warm = func(owner string, folders warm.Folders) (*warm.Copy, error) {
 				if req.Kind == plan.Sandbox {

@@ -47,6 +47,8 @@ var flagOf = map[string]string{
 	"PodOptions.Storage":         "--storage",
 	"PodOptions.StorageClass":    "--storage-class",
 	"RunOptions.Clone":           "--clone",
+	"SendOptions.Context":        "--context",
+	"SendOptions.Namespace":      "--namespace",
 	"StartOptions.EnvFiles":      "--env-file",
 	"StartOptions.NoSetup":       "--no-setup",
 }

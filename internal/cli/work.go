@@ -40,7 +40,8 @@ func newWorkCommand(a *app) *cobra.Command {
 		Use:   "work",
 		Short: "Review, apply or discard what was done in private clones",
 		Long: `Review, apply or discard what was done in this repository's private clones,
-which 'run --clone NAME' and 'sandbox create --clone' make.`,
+which 'run --clone NAME' and 'sandbox create --clone' make, and 'work send' in a
+cluster.`,
 		Example: `  boxbuild run --clone parser
   boxbuild work diff parser
   boxbuild work apply parser
@@ -49,23 +50,24 @@ which 'run --clone NAME' and 'sandbox create --clone' make.`,
 	cmd.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	cmd.PersistentFlags().StringVar(&c.workspace, "workspace", "", "the repository's `DIR` (default: the workspace of run)")
 	_ = cmd.MarkPersistentFlagDirname("workspace")
-	cmd.AddCommand(c.listCommand(), c.diffCommand(), c.applyCommand(), c.syncCommand(), c.discardCommand())
+	cmd.AddCommand(c.sendCommand(), c.listCommand(), c.diffCommand(), c.applyCommand(), c.syncCommand(), c.discardCommand())
 	return cmd
 }
 
 // with runs fn on the clones, with the repository's folder. A folder given by --workspace may no longer exist.
-func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir string) error) (err error) {
+func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir string) error) error {
 	dir := c.workspace
 	if dir == "" {
 		// A folder that cannot be a workspace, such as the home folder, is left for git to reject.
 		dir, _ = project.FindWorkspace("")
 	}
-	engine, err := c.runtime(ctx)
+	spareMemory()
+	clones, err := runtime.OpenClones(ctx, runtime.Options{Warn: c.note})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
-	if err = fn(engine.Clones(), cmp.Or(dir, ".")); errors.Is(err, runtime.ErrInvalid) {
+	defer func() { _ = clones.Close() }()
+	if err = fn(clones, cmp.Or(dir, ".")); errors.Is(err, runtime.ErrInvalid) {
 		return exitCode(exitUsage, err)
 	}
 	return err
@@ -112,23 +114,35 @@ func (c *workCLI) listCommand() *cobra.Command {
 }
 
 func (c *workCLI) printList(all []runtime.Work, everywhere bool) error {
-	header := []string{"NAME", "BASE", "CHANGE", "STATUS", "RUNNING", "REPOSITORY"}
-	if !everywhere {
-		header = header[:len(header)-1]
+	header := []string{"NAME", "BASE", "CHANGE", "STATUS", "RUNNING"}
+	inClusters := slices.ContainsFunc(all, func(w runtime.Work) bool { return w.Namespace != "" })
+	if inClusters {
+		header = append(header, "CLUSTER")
 	}
-	records, rows := []workJSON{}, [][]string{}
+	if everywhere {
+		header = append(header, "REPOSITORY")
+	}
+	records, rows, said := []workJSON{}, [][]string{}, map[string]bool{}
 	for _, w := range all {
 		size, running := w.Size(), map[bool]string{true: "yes", false: "no"}[w.Running]
 		if w.Error != "" && !c.json {
 			size, running = "-", "-"
-			defer c.note(w.Error)
+			// All the clones of an engine that is down have one reason.
+			if !said[w.Error] {
+				defer c.note(w.Error)
+			}
+			said[w.Error] = true
 		}
 		if unappliable := slices.Concat(w.Left, w.Ignored); len(unappliable) > 0 && !c.json {
 			defer c.notef("%s also has work that apply does not bring: %s", w.Name, text.Clean(strings.Join(text.Few(unappliable, 3), "; ")))
 		}
 		base := strings.TrimSpace(fmt.Sprintf("%.7s %s", w.Base, w.Branch))
 		records = append(records, workJSON{Version: workJSONVersion, Work: w})
-		rows = append(rows, []string{w.Name, base, size, string(w.Status), running, w.Repository}[:len(header)])
+		row := []string{w.Name, base, size, string(w.Status), running}
+		if inClusters {
+			row = append(row, cmp.Or(clusterName(w.Context, w.Namespace), "-"))
+		}
+		rows = append(rows, append(row, w.Repository)[:len(header)])
 	}
 	if c.json {
 		return c.printJSON(records)
@@ -145,7 +159,10 @@ func (c *workCLI) discardCommand() *cobra.Command {
 		Use:   "discard NAME",
 		Short: "Remove a clone",
 		Long: `Remove a clone, with its agent's history, its caches and its services' data. If it
-holds work that was never applied, this asks first.`,
+holds work that was never applied, this asks first.
+
+In a cluster it removes the box's Pods, claims and other exported objects, but no
+Secret. It also asks while the box is running there.`,
 		Example: "  boxbuild work discard parser",
 	}, func(ctx context.Context, clones *runtime.Clones, dir, name string) error {
 		err := clones.DiscardAsking(ctx, dir, name, opts, func(unapplied error) bool {
@@ -165,7 +182,7 @@ holds work that was never applied, this asks first.`,
 		return c.printLine(name, "discarded")
 	})
 	cmd.Flags().BoolVarP(&opts.Force, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&opts.Forget, "forget", false, "drop the record of a clone that is on another engine")
+	cmd.Flags().BoolVar(&opts.Forget, "forget", false, "drop the record of a clone whose engine or cluster is out of reach")
 	return cmd
 }
 
@@ -176,6 +193,8 @@ func (a *app) cloneSteps(ctx context.Context, clones *runtime.Clones, workspace 
 	for _, w := range all {
 		switch {
 		case w.Repository != workspace:
+		case w.Namespace != "":
+			a.notef("the clone %s stays, because it is in a cluster; 'boxbuild work discard %[1]s' removes it", w.Name)
 		case !w.Removable():
 			a.notef("the clone %s stays, because its work may exist nowhere else; 'boxbuild work discard %[1]s' removes it", w.Name)
 		default:

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,14 +61,27 @@ func (s *Settings) addGitIdentity(ctx context.Context, workspace string) {
 // FindGit searches PATH, skipping folders that a box can write to: an activated venv in the
 // workspace comes first in PATH, and the box could put a "git" in it.
 func FindGit(workspace string) string {
-	here, _ := os.Stat(".")
-	there, _ := os.Stat(workspace)
-	git := FindProgram("git", func(path string) bool { return under(path, here, there) })
+	git := FindProgram("git", BoxCanWrite(workspace))
 	if runtime.GOOS == "darwin" && git == "/usr/bin/git" && !hasGitConfig() {
 		// It may be the stub that opens a dialog to install the developer tools.
 		return ""
 	}
 	return git
+}
+
+// BoxCanWrite returns a test for the paths that lead through the workspace or the current folder.
+func BoxCanWrite(workspace string) func(path string) bool {
+	here, _ := os.Stat(".")
+	there, _ := os.Stat(workspace)
+	return func(path string) bool { return under(path, here, there) }
+}
+
+// PathWithout returns the absolute folders of PATH whose programs are not to be skipped.
+func PathWithout(skip func(path string) bool) string {
+	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || skip(filepath.Join(dir, "program")) || skip(filepath.Join(files.RealPath(dir), "program"))
+	})
+	return strings.Join(dirs, string(filepath.ListSeparator))
 }
 
 // FindProgram returns the first program of a name in the absolute folders of PATH that is not to be skipped, or "".

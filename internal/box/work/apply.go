@@ -26,8 +26,10 @@ func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions)
 		if opts.All {
 			scope = withDropped
 		}
+		p := c.placeOf(r, readOnly)
+		defer p.close(ctx)
 		var received *clone.Work
-		if w, received, err = c.fetch(ctx, quarantine, r, scope); err != nil {
+		if w, received, err = fetch(ctx, quarantine, r, p, scope); err != nil {
 			return err
 		} else if err := c.markHostRuns(r, w.Files); err != nil {
 			return err

@@ -53,11 +53,11 @@ func (c *Clones) startSurveyor(ctx context.Context, r *record, previous clone.Su
 	ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.done.Go(func() {
 		// Running a task would create the volume if it is missing.
-		if c.locate(ctx, r) != nil {
+		if c.volumeOf(r).locate(ctx) != nil {
 			return
 		}
 		out, err := container.Capture(clone.MaxSurvey, func(stdout, _ io.Writer) (container.Result, error) {
-			return container.Result{}, clone.TakeSurvey(ctx, previous, c.runner(r, true), ready, stdout)
+			return container.Result{}, clone.TakeSurvey(ctx, previous, c.volumeOf(r).runner(readOnly), ready, stdout)
 		})
 		if err == nil {
 			s.survey = out.Stdout
@@ -79,7 +79,7 @@ func (s *surveyor) finish(ctx context.Context) clone.Survey {
 // clonesOf returns the records of an entry's clones that still exist.
 func (c *Clones) clonesOf(entry *history.Entry) (all []*record) {
 	for _, f := range entry.Folders {
-		if r, _ := read(c.file(f.Path, entry.Clone)); r != nil && r.Start != "" {
+		if r, _ := read(c.file(f.Path, entry.Clone)); r != nil && r.Start != "" && r.Claim == nil {
 			all = append(all, r)
 		}
 	}

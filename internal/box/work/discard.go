@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/containerd/errdefs"
-	"github.com/moby/moby/client"
-
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/mounts"
@@ -49,7 +46,17 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 		return err
 	}
 	defer release()
-	err = c.checkRemovable(ctx, r, opts)
+	p := c.placeOf(r, readOnly)
+	switch err = p.locate(ctx); {
+	case errors.Is(err, errGone):
+		err = nil
+	case isElsewhere(err) && opts.Forget:
+		return c.forget(ctx, repo, r)
+	case isElsewhere(err):
+		return fault.Errorf("%w. If that no longer exists, pass %s", err, fault.Field("DiscardOptions.Forget"))
+	case err == nil:
+		err = c.checkRemovable(ctx, r, p, opts.Force)
+	}
 	if errors.Is(err, fault.ErrUnapplied) && consent != nil {
 		// The user may want to apply the work before answering.
 		unlock()
@@ -66,34 +73,27 @@ func (c *Clones) Discard(ctx context.Context, dir, name string, opts DiscardOpti
 	if err != nil {
 		return err
 	}
-	return c.remove(ctx, repo, r)
+	return c.remove(ctx, repo, r, p)
 }
 
-func (c *Clones) checkRemovable(ctx context.Context, r *record, opts DiscardOptions) error {
-	switch err := c.locate(ctx, r); {
-	case r.Start == "", errors.Is(err, errGone), errors.Is(err, fault.ErrConflict) && opts.Forget:
+func (c *Clones) checkRemovable(ctx context.Context, r *record, p place, force bool) error {
+	if p.unused() {
 		return nil
-	case errors.Is(err, fault.ErrConflict):
-		return fault.Of(fault.ErrConflict, "%w. If that engine no longer exists, pass %s", err, fault.Field("DiscardOptions.Forget"))
+	} else if err := p.checkFree(ctx); err != nil || force {
+		return err
+	}
+	w, err := summarize(ctx, r, p)
+	switch {
 	case err != nil:
-		return err
+		return fault.Of(fault.ErrUnapplied, "the clone %s may hold work that was never applied (%s)", r.Name, c.engine.Namer.Error(err))
+	case !w.Removable() && w.Running:
+		return fault.Of(fault.ErrUnapplied, "the box %s is still running, and its clone holds %s", r.Name, w.unsavedWork())
+	case !w.Removable():
+		return fault.Of(fault.ErrUnapplied, "the clone %s holds %s", r.Name, w.unsavedWork())
+	case w.Running:
+		return fault.Of(fault.ErrUnapplied, "the box %s is still running, and what it does from now on would be lost", r.Name)
 	}
-	// A run that was killed must not count as still running.
-	c.engine.ReapOrphans(ctx)
-	if _, held, err := c.users(ctx, r); err != nil {
-		return err
-	} else if held {
-		return inUse(r)
-	} else if opts.Force {
-		return nil
-	}
-	w := c.summarize(ctx, r)
-	if w.Status == Unknown {
-		return fault.Of(fault.ErrUnapplied, "the clone %s may hold work that was never applied (%s)", r.Name, w.Error)
-	} else if w.Removable() {
-		return nil
-	}
-	return fault.Of(fault.ErrUnapplied, "the clone %s holds %s", r.Name, w.unsavedWork())
+	return nil
 }
 
 // unsavedWork describes what would be lost with a clone that is not removable.
@@ -123,7 +123,7 @@ func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volum
 	const folder, maxOutput = "/mnt/outside", 1 << 20
 	r, err := c.find(repository, name)
 	if err == nil {
-		err = c.locate(ctx, r)
+		err = c.volumeOf(r).locate(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -135,16 +135,21 @@ func (c *Clones) WorktreesIn(ctx context.Context, repository, name string, volum
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errors.New("reading it takes too long"))
 	defer cancel()
 	out, err := container.Capture(maxOutput, func(stdout, _ io.Writer) (container.Result, error) {
-		return container.Result{}, clone.ListWorktreesIn(ctx, folder, c.runner(r, true, beside...), stdout)
+		return container.Result{}, clone.ListWorktreesIn(ctx, folder, c.volumeOf(r, beside...).runner(readOnly), stdout)
 	})
 	return strings.FieldsFunc(string(out.Stdout), func(r rune) bool { return r == '\n' }), err
 }
 
 // remove deletes the record last, so that it can be retried. repo is nil if the repository is gone.
-func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record) error {
-	if err := c.removeVolumes(ctx, r); err != nil {
+func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record, p place) error {
+	if err := p.remove(ctx); err != nil {
 		return err
 	}
+	return c.forget(ctx, repo, r)
+}
+
+// forget removes what this machine knows of a clone.
+func (c *Clones) forget(ctx context.Context, repo *clone.Repo, r *record) error {
 	if repo != nil {
 		if err := repo.Forget(ctx, r.ID); err != nil {
 			return err
@@ -152,22 +157,4 @@ func (c *Clones) remove(ctx context.Context, repo *clone.Repo, r *record) error 
 	}
 	c.forgetSurvey(r)
 	return state.Remove(c.file(r.Repository, r.Name))
-}
-
-// removeVolumes removes the clone's files and its state.
-func (c *Clones) removeVolumes(ctx context.Context, r *record) error {
-	if err := c.removeVolume(ctx, r); err != nil {
-		return err
-	}
-	return c.engine.RemoveState(ctx, r.owner())
-}
-
-func (c *Clones) removeVolume(ctx context.Context, r *record) error {
-	_, err := c.engine.Client.VolumeRemove(ctx, r.volume(), client.VolumeRemoveOptions{})
-	if errdefs.IsConflict(err) {
-		return inUse(r)
-	} else if errdefs.IsNotFound(err) {
-		return nil
-	}
-	return fault.Engine("remove the clone "+r.Name, err)
 }

@@ -2,7 +2,6 @@ package work
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -120,6 +119,8 @@ func (c *Clones) ready(ctx context.Context, u *Use, box Box, dir, name string) (
 	}
 	if err != nil {
 		return nil, false, err
+	} else if r != nil && r.Claim != nil {
+		return nil, false, fault.Of(fault.ErrConflict, "the clone %s is in %s, and only its Pod can run on it; choose another name, or end it with 'boxbuild work discard %[1]s'", name, r.Claim.Target)
 	}
 	project, err := c.projectAt(dir)
 	if err != nil {
@@ -129,14 +130,14 @@ func (c *Clones) ready(ctx context.Context, u *Use, box Box, dir, name string) (
 	if r != nil && r.Start == "" {
 		// The process that was making it was killed, and its volumes may be half full.
 		c.engine.ReapOrphans(ctx)
-		if err := c.removeVolumes(ctx, r); err != nil {
+		if err := c.volumeOf(r).remove(ctx); err != nil {
 			return nil, false, err
 		}
 	}
 	if r == nil {
-		r = &record{Version: recordVersion, ID: strings.ToLower(rand.Text()[:16]), Name: name, Repository: dir}
+		r = &record{Version: recordVersion, ID: newID(), Name: name, Repository: dir}
 	} else if r.Start != "" {
-		if err := c.locate(ctx, r); err == nil && r.Project != project {
+		if err := c.volumeOf(r).locate(ctx); err == nil && r.Project != project {
 			return nil, false, fault.Of(fault.ErrConflict, "the clone %s has the work and the login of an earlier project at %s; choose another name, or end it with 'boxbuild work discard %[1]s'", name, dir)
 		} else if err == nil {
 			return r, false, c.resume(r, box.TaskBox, trusted)
@@ -151,8 +152,8 @@ func (c *Clones) ready(ctx context.Context, u *Use, box Box, dir, name string) (
 			return nil, false, err
 		}
 	}
-	if repo.Dir != dir {
-		return nil, false, fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
+	if err := checkWhole(repo, dir); err != nil {
+		return nil, false, err
 	}
 	r.Project = project
 	r.Engine, r.CreatedAt, r.Box, r.Trusted, r.Origin, r.Transfers = c.engine.Client.Host(), time.Now().UTC(), box.TaskBox, trusted, clone.Origin{}, nil
@@ -160,10 +161,17 @@ func (c *Clones) ready(ctx context.Context, u *Use, box Box, dir, name string) (
 		cleanup, cancel := container.CleanupContext(ctx)
 		defer cancel()
 		u.Settle(cleanup) // Its task has the volumes.
-		_ = c.remove(cleanup, repo, r)
+		_ = c.remove(cleanup, repo, r, c.volumeOf(r))
 		return nil, false, fmt.Errorf("cannot make the clone %s: %w", name, err)
 	}
 	return r, true, nil
+}
+
+func checkWhole(repo *clone.Repo, dir string) error {
+	if repo.Dir != dir {
+		return fault.Invalid("%s is only a part of the repository %s, and a clone would show the box all of it; if that is meant, make %[2]s the workspace", dir, repo.Dir)
+	}
+	return nil
 }
 
 func (c *Clones) resume(r *record, box container.TaskBox, trusted []string) error {

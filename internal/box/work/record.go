@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,13 +15,17 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/box/kube"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
 const (
+	// recordVersion is that of a clone in a volume, which the release can read too.
 	recordVersion = 2
+	// claimVersion is that of a clone in a claim. A reader of version 2 would look for a volume, and find it gone.
+	claimVersion = 3
 	// maxTransfers is how many applies and syncs are remembered. Each builds on the ones before.
 	maxTransfers = 100
 
@@ -32,8 +37,8 @@ const (
 )
 
 var format = state.Format{
-	Version: recordVersion, MaxSize: 4 << 20, Indent: true,
-	Repair: "restore this record of a clone, or delete it and copy the work out of its volume, whose name starts with " + VolumePrefix,
+	Version: claimVersion, MaxSize: 4 << 20, Indent: true,
+	Repair: "restore this record of a clone, or delete it and copy the work out of its claim, or of its volume, whose name starts with " + VolumePrefix,
 }
 
 // A record is everything that the host knows about a clone. No box can write to it.
@@ -44,20 +49,34 @@ type record struct {
 	Name       string `json:"name"`
 	Repository string `json:"repository"`
 	// Project distinguishes the projects that have been at that path. It is empty for the first.
-	Project   string    `json:"project,omitempty"`
-	Engine    string    `json:"engine"`
-	CreatedAt time.Time `json:"createdAt"`
+	Project string `json:"project,omitempty"`
+	// Engine is the address of its engine, or of its cluster's API server.
+	Engine string `json:"engine"`
+	// Claim is nil for a clone in a volume.
+	Claim     *claimRecord `json:"claim,omitempty"`
+	CreatedAt time.Time    `json:"createdAt"`
 	// Origin is empty until the clone is complete, and no box gets it before then.
 	clone.Origin
 
 	// Box has the isolation settings of its last box, which are also used to read it.
-	Box container.TaskBox `json:"box"`
+	Box container.TaskBox `json:"box,omitzero"`
 	// Trusted are the project's files that configure boxbuild, by their paths in the repository.
 	Trusted []string `json:"trusted,omitempty"`
 	// Withheld also applies to each sync.
 	Withheld  Withheld         `json:"withheld,omitzero"`
 	Transfers []clone.Transfer `json:"offers,omitempty"`
 }
+
+// A claimRecord says which claim holds a clone.
+type claimRecord struct {
+	kube.Target
+	// UID tells the claim from one that was made again, or that another cluster has under its name.
+	UID string `json:"uid"`
+	// Sending is set until the box has been told that the clone is complete.
+	Sending bool `json:"sending,omitempty"`
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // Withheld has the settings that keep files out of a clone. A record has Hidden relative to its repository.
 type Withheld struct {
@@ -73,7 +92,7 @@ func (r *record) history() clone.History {
 // version 1 would mistake a sync for the clone's work.
 func (c *Clones) recorder(r *record) clone.Recorder {
 	return func(all []clone.Transfer) error {
-		r.Version, r.Transfers = recordVersion, all[max(0, len(all)-maxTransfers):]
+		r.Version, r.Transfers = max(r.Version, recordVersion), all[max(0, len(all)-maxTransfers):]
 		return c.save(r)
 	}
 }
@@ -109,7 +128,8 @@ func read(file string) (*record, error) {
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name):
+	case !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name),
+		r.Claim != nil && (r.Claim.UID == "" || kube.CheckName(r.Name) != nil):
 		return nil, format.Damaged(file)
 	}
 	return &r, nil

@@ -19,7 +19,7 @@ func readContent(t *testing.T, content []byte) (*record, error) {
 }
 
 func TestEachFormatOpensWhole(t *testing.T) {
-	for _, file := range []string{sample, "testdata/format-2.json"} {
+	for _, file := range []string{sample, "testdata/format-2.json", "testdata/format-3.json"} {
 		r, err := read(file)
 		require.NoError(t, err)
 		stored, err := os.ReadFile(file)
@@ -30,7 +30,7 @@ func TestEachFormatOpensWhole(t *testing.T) {
 		assert.Equal(t, "boxbuild-clone-v1-k7f3q2m5x4c6z2ab", r.volume())
 	}
 
-	_, err := readContent(t, []byte(`{"version": 3, "id": []}`))
+	_, err := readContent(t, []byte(`{"version": 4, "id": []}`))
 	assert.ErrorContains(t, err, "newer boxbuild")
 	_, err = readContent(t, []byte(`{"version": 1, "id": "k7f3`))
 	assert.ErrorContains(t, err, "is damaged")

@@ -1,17 +1,13 @@
 package work
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/gitguard"
@@ -38,6 +34,8 @@ type Work struct {
 	Base       string    `json:"base"`
 	Branch     string    `json:"branch"`
 	Engine     string    `json:"engine"`
+	Context    string    `json:"context,omitempty"`
+	Namespace  string    `json:"namespace,omitempty"`
 	CreatedAt  time.Time `json:"createdAt"`
 	Running    bool      `json:"running"`
 
@@ -63,7 +61,11 @@ func (w Work) Size() string {
 }
 
 func (r *record) describe() Work {
-	return Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
+	w := Work{Name: r.Name, Repository: r.Repository, Base: r.Base, Branch: r.Branch, Engine: r.Engine, CreatedAt: r.CreatedAt, Status: Unknown}
+	if r.Claim != nil {
+		w.Context, w.Namespace = r.Claim.Context, r.Claim.Namespace
+	}
+	return w
 }
 
 // A scope says how much of the work that was applied earlier is included.
@@ -76,18 +78,18 @@ const (
 )
 
 // fetch reads a clone into repo, which is a preview or a quarantine.
-func (c *Clones) fetch(ctx context.Context, repo *clone.Repo, r *record, scope scope) (w Work, received *clone.Work, err error) {
+func fetch(ctx context.Context, repo *clone.Repo, r *record, p place, scope scope) (w Work, received *clone.Work, err error) {
 	w = r.describe()
-	if r.Start == "" {
-		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being created, or its creation was interrupted; 'boxbuild run --clone %[1]s' completes it", r.Name)
-	} else if err := c.locate(ctx, r); err != nil {
+	if command := p.unfinished(); command != "" {
+		return w, nil, fault.Of(fault.ErrNotFound, "the clone %s is still being created, or its creation was interrupted; %s completes it", r.Name, command)
+	} else if err := p.locate(ctx); err != nil {
 		return w, nil, err
 	}
-	if w.Running, _, err = c.users(ctx, r); err != nil {
+	if w.Running, err = p.running(ctx); err != nil {
 		return w, nil, err
 	}
 	var held bool
-	if received, err = repo.Receive(ctx, r.history(), c.runner(r, true)); err == nil {
+	if received, err = repo.Receive(ctx, r.history(), p.runner(readOnly)); err == nil {
 		held, err = received.Held(ctx)
 	}
 	if err == nil && scope == withApplied {
@@ -123,13 +125,15 @@ func statusOf(received *clone.Work, held bool) Status {
 }
 
 // preview is like fetch, but does not change the repository. It calls patch, if not nil, with the diff.
-func (c *Clones) preview(ctx context.Context, repo *clone.Repo, r *record, scope scope, patch func(io.Reader) error) (Work, error) {
-	preview, done, err := repo.Preview(ctx)
+func preview(ctx context.Context, repo *clone.Repo, r *record, p place, scope scope, patch func(io.Reader) error) (Work, error) {
+	scratch, done, err := repo.Preview(ctx)
 	if err != nil {
 		return r.describe(), err
 	}
 	defer done()
-	w, received, err := c.fetch(ctx, preview, r, scope)
+	w, received, err := fetch(ctx, scratch, r, p, scope)
+	// The patch may go to a pager, which nothing in the clone's place should wait for.
+	p.close(ctx)
 	if err == nil && patch != nil {
 		err = received.Patch(ctx, patch)
 	}
@@ -170,54 +174,9 @@ func (c *Clones) Diff(ctx context.Context, dir, name string, all bool, patch fun
 	if all {
 		scope = withApplied
 	}
-	w, err := c.preview(ctx, repo, r, scope, patch)
+	w, err := preview(ctx, repo, r, c.placeOf(r, readOnly), scope, patch)
 	if err != nil {
 		return Work{}, err
 	}
 	return w, c.markHostRuns(r, w.Files)
-}
-
-const (
-	// listTimeout keeps one clone, whose settings can make git hang, from blocking a list.
-	listTimeout = 2 * time.Minute
-	// listConcurrency limits the boxes that a list runs at once.
-	listConcurrency = 4
-)
-
-// List returns the work of the clones of the repository that holds dir, or for "" of all.
-func (c *Clones) List(ctx context.Context, dir string) ([]Work, error) {
-	if dir != "" {
-		repo, err := c.open(ctx, dir)
-		if err != nil {
-			return nil, err
-		}
-		dir = repo.Dir
-	}
-	records := slices.DeleteFunc(c.records(), func(r *record) bool { return dir != "" && r.Repository != dir })
-	all := make([]Work, len(records))
-	var reading errgroup.Group
-	reading.SetLimit(listConcurrency)
-	for i, r := range records {
-		reading.Go(func() error {
-			all[i] = c.summarize(ctx, r)
-			return context.Cause(ctx)
-		})
-	}
-	return all, reading.Wait()
-}
-
-// summarize never fails: a clone that cannot be read has the status Unknown.
-func (c *Clones) summarize(ctx context.Context, r *record) Work {
-	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errors.New("reading it takes too long; 'boxbuild work diff' waits for it"))
-	defer cancel()
-	w := r.describe()
-	repo, err := clone.Open(ctx, r.Repository)
-	if err == nil {
-		w, err = c.preview(ctx, repo, r, onlyNew, nil)
-	}
-	w.Files = nil
-	if err != nil {
-		w.Error = c.engine.Namer.Error(cmp.Or(context.Cause(ctx), err))
-	}
-	return w
 }

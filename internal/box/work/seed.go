@@ -19,27 +19,19 @@ func (c *Clones) seed(ctx context.Context, u *Use, repo *clone.Repo, r *record, 
 	if err := c.save(r); err != nil {
 		return err
 	}
-	hidden, private, err := c.excluded(box.Withheld, repo.Dir)
+	opts, folders, err := c.seedOptions(box.Withheld, repo.Dir)
 	if err != nil {
 		return err
 	}
-	r.Withheld = box.Withheld
-	r.Withheld.Hidden = inside(repo.Dir, box.Withheld.Hidden)
-	folders := warm.Folders{Private: workspace.Outermost(slices.DeleteFunc(slices.Clone(private), workspace.IsPattern)), Hidden: hidden, Clone: true}
-	for _, v := range workspace.BoxVenvs(repo.Dir) {
-		if !mounts.Under(folders.Private, v.Name) {
-			folders.Venvs, private = append(folders.Venvs, v), append(private, v.Name)
-		}
-	}
+	opts.ID, r.Withheld = r.ID, box.Withheld.relativeTo(repo.Dir)
 	var prepared *warm.Copy
 	if box.Warm != nil {
 		if prepared, err = box.Warm(r.owner(), folders); err != nil {
 			return err
 		}
 	}
-	opts := clone.SeedOptions{ID: r.ID, Hidden: hidden, Private: private, Warn: c.engine.Warn}
 	if prepared == nil {
-		r.Origin, err = repo.Seed(ctx, opts, c.runner(r, false))
+		r.Origin, err = repo.Seed(ctx, opts, c.volumeOf(r).runner(writable))
 	} else {
 		u.copies = append(u.copies, prepared)
 		r.Origin, err = c.seedWarm(ctx, repo, r, opts, prepared)
@@ -51,20 +43,41 @@ func (c *Clones) seed(ctx context.Context, u *Use, repo *clone.Repo, r *record, 
 	return c.save(r)
 }
 
+// seedOptions says what a new clone leaves out, and which of that a warm start may bring. It sets no ID.
+func (c *Clones) seedOptions(withheld Withheld, dir string) (clone.SeedOptions, warm.Folders, error) {
+	hidden, private, err := c.excluded(withheld, dir)
+	if err != nil {
+		return clone.SeedOptions{}, warm.Folders{}, err
+	}
+	folders := warm.Folders{Private: workspace.Outermost(slices.DeleteFunc(slices.Clone(private), workspace.IsPattern)), Hidden: hidden, Clone: true}
+	for _, v := range workspace.BoxVenvs(dir) {
+		if !mounts.Under(folders.Private, v.Name) {
+			folders.Venvs, private = append(folders.Venvs, v), append(private, v.Name)
+		}
+	}
+	return clone.SeedOptions{Hidden: hidden, Private: private, Warn: c.engine.Warn}, folders, nil
+}
+
+// relativeTo returns the settings as a record has them.
+func (w Withheld) relativeTo(repository string) Withheld {
+	w.Hidden = inside(repository, w.Hidden)
+	return w
+}
+
 // seedWarm starts again without the copy if that fails, as when it fills the disk under git.
 func (c *Clones) seedWarm(ctx context.Context, repo *clone.Repo, r *record, opts clone.SeedOptions, prepared *warm.Copy) (clone.Origin, error) {
 	var failure error
 	origin, err := repo.Seed(ctx, opts, func(ctx context.Context, script string, args []string, stdin io.Reader, _ io.Writer) error {
-		failure = prepared.Run(ctx, r.task(script, args, container.Streams{Stdin: stdin}, false))
+		failure = prepared.Run(ctx, r.task(script, args, container.Streams{Stdin: stdin}, writable))
 		return failure
 	})
 	if !warm.CanDoWithout(ctx, failure) {
 		return origin, err
 	}
-	if err := c.removeVolume(ctx, r); err != nil {
+	if err := c.volumeOf(r).removeFiles(ctx); err != nil {
 		return origin, errors.Join(failure, err)
 	}
-	if origin, err = repo.Seed(ctx, opts, c.runner(r, false)); err == nil {
+	if origin, err = repo.Seed(ctx, opts, c.volumeOf(r).runner(writable)); err == nil {
 		prepared.WarnOfFailure(failure)
 	}
 	return origin, err

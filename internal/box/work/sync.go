@@ -25,16 +25,18 @@ func (c *Clones) Sync(ctx context.Context, dir, name string, restrict Restrictor
 		if opts.Hidden, opts.Private, err = c.excludedNow(r, restrict); err != nil {
 			return err
 		}
-		preview, done, err := repo.Preview(ctx)
+		scratch, done, err := repo.Preview(ctx)
 		if err != nil {
 			return err
 		}
 		defer done()
-		_, received, err := c.fetch(ctx, preview, r, onlyNew)
+		p := c.placeOf(r, writable)
+		defer p.close(ctx)
+		_, received, err := fetch(ctx, scratch, r, p, onlyNew)
 		if err != nil {
 			return err
 		}
-		if result, err = received.Sync(ctx, opts, c.runner(r, false)); err != nil {
+		if result, err = received.Sync(ctx, opts, p.runner(writable)); err != nil {
 			return fmt.Errorf("cannot sync the clone %s: %w", name, err)
 		}
 		return nil

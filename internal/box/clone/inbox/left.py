@@ -67,6 +67,11 @@ def is_regenerable(entry: os.DirEntry[str]) -> bool:
     return read(entry.path + "/CACHEDIR.TAG").startswith(CACHE_SIGNATURE)
 
 
+def is_of_file_system(path: str, entry: os.DirEntry[str]) -> bool:
+    """A claim is a whole file system, in whose root mkfs has left this."""
+    return path == "lost+found" and entry.stat(follow_symlinks=False).st_uid != os.getuid()
+
+
 def has_newer(path: str, time: int) -> bool:
     info = os.lstat(path)
     if not stat.S_ISDIR(info.st_mode):
@@ -182,7 +187,7 @@ class Checkout:
                         continue
                     if path + "/" not in tracked_folders and is_regenerable(entry):
                         continue
-                    if self.is_as_copied(path):
+                    if self.is_as_copied(path) or is_of_file_system(path, entry):
                         continue
                     if is_folder:
                         pending.append(path + "/")

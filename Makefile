@@ -37,7 +37,7 @@ test-extended: setup build ## Run the tests that take too long for every change
 test-engines: setup ## Run the conformance suite on Docker 20.10, Docker 28 and Podman 5
 	@scripts/setup.sh test engines
 	go test -tags engines -count=1 -p 1 -timeout 60m -v -skip Arm64 $(value ARGS) ./internal/engine ./internal/buildkit/builder ./e2e/engines
-	go test -tags engines -count=1 -v -run '^TestEngines' ./e2e
+	go test -tags engines -count=1 -p 1 -v -run '^TestEngines' ./build ./e2e
 
 test-arm64: setup ## Build the arm64 box under emulation, push both platforms, and verify them
 	@scripts/setup.sh test engines

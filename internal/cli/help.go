@@ -29,7 +29,7 @@ var flagGroups = []helpGroup{
 	withSettings(settings.Model, "", ""),
 	withSettings(settings.Limits, "", "disk"),
 	{"Choosing the image", "file image box platform build-arg offline fallback"},
-	{"Exports and build cache", "sbom compression cache-from cache-to print-llb"},
+	{"Exports and build cache", "sbom compression cache-from cache-to no-gateway print-llb"},
 	{"The builder", "progress addr builder-image tlsdir tlscacert tlscert tlskey tlsservername"},
 }
 

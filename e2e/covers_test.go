@@ -220,6 +220,58 @@ func TestABoxThatEndsAsItIsPausedKeepsItsExitCode(t *testing.T) {
 	assert.Equal(t, 7, out.Code, out.Stderr)
 }
 
+// A pause can catch a box whose init has begun to exit. On cgroup v1 that init waits
+// for the frozen processes, so the box neither ends nor takes a mount.
+func TestABoxThatIsPausedAsItEndsKeepsItsResult(t *testing.T) {
+	t.Parallel()
+	const script = "sleep 600 & echo s3cret >.env; until [ -e paused ]; do :; done; echo last words; exit "
+	setup := func(t *testing.T) (h gitHost, engine string) {
+		t.Parallel()
+		h = newGitHost(t)
+		proxy := fakeengine.StartProxy(t, fakeengine.Disguise{Create: func(r *container.CreateRequest) {
+			if box := r.HostConfig.PidMode.Container(); box != "" {
+				assert.NoError(t, os.WriteFile(filepath.Join(h.dir, "paused"), nil, 0o644))
+				letInitExit(t, box, "last words")
+			}
+		}})
+		return h, "DOCKER_HOST=" + proxy.Host
+	}
+	t.Run("run", func(t *testing.T) {
+		h, engine := setup(t)
+		run := h.box(script + "7")
+		run.Env = append(run.Env, engine)
+		out := testbox.Run(t, run)
+		assert.Equal(t, 7, out.Code, out.Stderr)
+		assert.Equal(t, "last words\n", out.Stdout)
+		assert.Contains(t, out.Stderr, "hidden from the box while it ran: .env")
+	})
+	t.Run("sandbox", func(t *testing.T) {
+		h, engine := setup(t)
+		u := newSandboxUser(t)
+		u.env = append(u.env, engine)
+		u.must("create", "w", "--repo", "r="+h.dir, "--", "sh", "-c", "cd r; until [ -e started ]; do sleep 0.05; done; "+script+"0")
+		u.must("start", "w")
+		h.sh("touch started")
+		u.await("its end", func() bool { return !u.listed("w").Running })
+		box := u.listed("w")
+		assert.Equal(t, runtime.StatusStopped, box.Status, box.Error)
+		assert.Equal(t, "its command ended", box.StopReason)
+		assert.NotContains(t, u.run("stop", "w").Stderr, "could not be covered")
+	})
+}
+
+// letInitExit takes a paused box's processes that have mark in their arguments, from its init
+// to its command, out of the frozen cgroup. It returns once the init has left its namespaces.
+func letInitExit(t *testing.T, box, mark string) {
+	const script = `
+root=/sys/fs/cgroup/freezer; [ -d $root ] || root=/sys/fs/cgroup
+init=$(docker inspect --format '{{.State.Pid}}' "$0")
+for pid in $(docker top "$0" | awk -v mark="$1" 'index($0, mark) { print $2 }'); do echo "$pid" >$root/cgroup.procs; done
+while [ -e "/proc/$init/ns/mnt" ]; do sleep 0.01; done`
+	out, err := exec.Command("timeout", "60", "sh", "-ec", script, box, mark).CombinedOutput()
+	assert.NoError(t, err, "%s", out)
+}
+
 func TestCommandsWaitForABoxThatIsGettingItsCoversBack(t *testing.T) {
 	inEachLiveBox(t, "echo s3cret >.env", func(t *testing.T, h gitHost, box liveBox) {
 		for range 10 {

@@ -157,7 +157,7 @@ func (b *keptBox) Mount(ctx context.Context, wanted []mounts.Mount, guarded []st
 	}
 	if err != nil {
 		b.awaitEnd(ctx)
-		return nil, fmt.Errorf("this engine permits no new mount in a box that runs (%w)", err)
+		return nil, fmt.Errorf("%w (%w)", ErrNoMount, err)
 	}
 	if answer.Open != "" {
 		return nil, keeper.ErrOpen

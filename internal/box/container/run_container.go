@@ -130,24 +130,37 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 	defer session.close()
 
 	var serving sync.WaitGroup
+	servingCtx, cancelServing := context.WithCancel(ctx)
+	endServing := func() {
+		cancelServing()
+		serving.Wait()
+	}
+	defer endServing()
 	served := make(chan error, 3)
 	if r.keeper != nil {
-		serving.Go(func() { served <- e.Keep(ctx, r.keeper, id, func() error { return nil }) })
+		serving.Go(func() { served <- e.Keep(servingCtx, r.keeper, id, func() error { return nil }) })
 	}
 	serving.Go(func() {
-		served <- e.StartServices(ctx, r.plan)
+		served <- e.StartServices(servingCtx, r.plan)
 		if r.opts.Started != nil {
 			r.opts.Started()
 		}
 	})
 	serving.Go(func() {
 		session.resize()
-		served <- r.egress.serve(ctx, e, id, r.lease.Name())
+		served <- r.egress.serve(servingCtx, e, id, r.lease.Name())
 	})
-	defer serving.Wait()
-	defer cancel()
 
-	result, err := supervise(ctx, e.mainProcess(id), session, r.opts.Signals, served)
+	command := e.mainProcess(id)
+	command.endedBefore = func(failure error) bool {
+		if !errors.Is(failure, ErrNoMount) {
+			return false
+		}
+		// The kill thaws the box's processes just before they die, and they must have no gateway by then.
+		endServing()
+		return e.KillPaused(ctx, id)
+	}
+	result, err := supervise(ctx, command, session, r.opts.Signals, served)
 	session.close()
 	if err != nil {
 		return Result{}, err
@@ -159,10 +172,7 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 	if state := inspected.Container.State; inspectErr == nil && state != nil {
 		result.OOMKilled = state.OOMKilled
 		if !state.Running {
-			r.stopped(func() {
-				cancel()
-				serving.Wait()
-			})
+			r.stopped(endServing)
 		}
 	}
 	return result, nil

@@ -83,6 +83,8 @@ type process struct {
 	wait func(context.Context) (int, error)
 	// signal fails only when the process or the engine is gone, which wait reports.
 	signal func(context.Context, syscall.Signal)
+	// endedBefore, if set, reports whether the process's own end explains a failure to serve it.
+	endedBefore func(failure error) bool
 }
 
 // mainProcess is the command of a container that has been started.
@@ -127,9 +129,13 @@ func supervise(ctx context.Context, p process, session *session, signals <-chan 
 			}
 			result.ExitCode, exits = exit.code, nil
 		case err := <-served:
-			if err != nil && exits != nil {
+			if err == nil || exits == nil {
+				continue
+			}
+			if p.endedBefore == nil || !p.endedBefore(err) {
 				return Result{}, err
 			}
+			served = nil
 		case err := <-output:
 			output = nil
 			if _, ours := errors.AsType[outputError](err); !ours && err != nil {

@@ -198,11 +198,18 @@ func (s *Sandboxes) awaitKeeperExit(box *Sandbox) {
 // awaitKeeper is like awaitKeeperExit, and also reports why the keeper stopped the sandbox.
 func (s *Sandboxes) awaitKeeper(box *Sandbox) {
 	s.awaitKeeperExit(box)
-	if reason := s.keeperReason(box); reason != "" {
+	if reason := s.readNote(box, noteReason); reason != "" {
 		s.engine.Warn("%s: %s", box.running().Name, reason)
 		_ = os.Remove(s.noteFile(box, noteReason))
 	}
 }
 
 // keeperReason says why the keeper stopped a sandbox, or is "".
-func (s *Sandboxes) keeperReason(box *Sandbox) string { return s.readNote(box, noteReason) }
+func (s *Sandboxes) keeperReason(box *Sandbox) string {
+	if s.readNote(box, noteReason) == "" {
+		return ""
+	}
+	// The keeper withdraws its reason if the sandbox turns out to have ended by itself.
+	s.awaitKeeperExit(box)
+	return s.readNote(box, noteReason)
+}

@@ -113,7 +113,7 @@ func runKeeper(ctx context.Context, in io.Reader) (err error) {
 		return nil
 	})
 	if reason != nil {
-		job.Covers.stop(running, e.Client, reason)
+		reason = job.Covers.stop(running, e, reason)
 	}
 	stopped(nil)
 	err = job.Covers.finish(k, reason)
@@ -136,10 +136,16 @@ func (job keeperJob) serve(running context.Context, s *Sandboxes, in io.Reader) 
 }
 
 // stop writes the reason for the next command to find, and kills the sandbox repeatedly until it has ended.
-func (job *coversJob) stop(running context.Context, c *engine.Client, reason error) {
+// It returns the reason, or nil if the sandbox turns out to have ended by itself.
+func (job *coversJob) stop(running context.Context, e *container.Engine, reason error) error {
 	// On a full disk the reason is lost, and the sandbox must still end.
 	_ = state.WriteFile(job.Reason, []byte(reason.Error()))
-	detached.Kill(running, c, job.ContainerID)
+	if errors.Is(reason, container.ErrNoMount) && e.KillPaused(running, job.ContainerID) {
+		_ = os.Remove(job.Reason)
+		return nil
+	}
+	detached.Kill(running, e.Client, job.ContainerID)
+	return reason
 }
 
 // finish undoes a last change to git's files, which a box can make just before it ends.

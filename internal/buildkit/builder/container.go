@@ -25,6 +25,9 @@ const pinnedImage = "docker.io/moby/buildkit:v0.35.1@sha256:baf6138eb8c37644800c
 // label marks a builder's container and its cache volume. Its value is the image.
 const label = "boxbuild.builder"
 
+// cgroupsLabel marks a builder's container that starts with [mountCgroups].
+const cgroupsLabel = "boxbuild.builder.cgroups"
+
 const (
 	startTimeout = 2 * time.Minute
 	pollInterval = 100 * time.Millisecond
@@ -36,6 +39,8 @@ type containerBuilder struct {
 	eng         *engine.Client
 	opts        Options
 	image, name string
+	// mayLackCgroups says that the engine may mount none in the container.
+	mayLackCgroups bool
 	// refused is the engine's error from running it privileged, if any.
 	refused error
 	// started is whether this process has seen it start.
@@ -68,6 +73,11 @@ func findContainer(ctx context.Context, eng *engine.Client, opts Options) (*Buil
 // if another was faster.
 func startContainer(ctx context.Context, eng *engine.Client, opts Options) (*Builder, error) {
 	b := newContainerBuilder(eng, opts)
+	facts, err := eng.Facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	b.mayLackCgroups = facts.Rootless && !facts.Podman()
 	entrypoint, err := b.pull(ctx)
 	if err != nil {
 		return nil, err
@@ -113,6 +123,10 @@ func (b *containerBuilder) step(ctx context.Context, entrypoint []string) (*Buil
 		return nil, fmt.Errorf("a container named %s exists that boxbuild did not make; rename it", b.name)
 	case c.State.Paused:
 		return nil, fmt.Errorf("the container %s is paused; unpause it", b.name)
+	case b.mayLackCgroups && c.Config.Labels[cgroupsLabel] == "":
+		// An earlier release made it. It would answer, and might run no step. Its cache stays.
+		_, err := b.eng.ContainerRemove(ctx, c.ID, moby.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+		return nil, retryError{cmp.Or(err, errStarting)}
 	case c.State.Running:
 		b.started = true
 		builder, err := b.dial(ctx, c.ID)
@@ -193,6 +207,12 @@ func (b *containerBuilder) create(ctx context.Context, entrypoint []string) erro
 	if !b.eng.Podman() {
 		host.UsernsMode = "host" // for a daemon with --userns-remap
 	}
+	if b.mayLackCgroups {
+		// An ordinary user can mount cgroups only in a namespace of its own.
+		host.CgroupnsMode = container.CgroupnsModePrivate
+		labels[cgroupsLabel] = "1"
+		runFirst(config, mountCgroups)
+	}
 	how := "privileged"
 	if b.refused != nil {
 		how = "with SYS_ADMIN and NET_ADMIN, since the engine cannot run it privileged"
@@ -213,12 +233,21 @@ func (b *containerBuilder) create(ctx context.Context, entrypoint []string) erro
 	return err
 }
 
+// runFirst puts a shell script in front of a container's entrypoint.
+func runFirst(config *container.Config, script string) {
+	config.Entrypoint = slices.Concat([]string{"sh", "-c", script + "\nexec \"$@\"", "sh"}, config.Entrypoint)
+}
+
+// mountCgroups is for rootless Docker, which since 29.5 mounts nothing under /sys in a container with
+// the host's network. 29.7 keeps the cgroups, but only on cgroup v2. runc runs no step without that
+// mount. It sets no limit there, so version 2 will do on any host.
+const mountCgroups = `grep -qE ' cgroup2? ' /proc/mounts || { mkdir -p /sys/fs/cgroup && mount -t cgroup2 cgroup2 /sys/fs/cgroup; }`
+
 // writableCgroups undoes what the engine does to a container that is not
 // privileged, because runc makes a cgroup for each build step.
 const writableCgroups = `while read -r _ path kind _; do
 	case $kind in cgroup | cgroup2) mount -o remount,bind,rw,nosuid,nodev,noexec "$path" ;; esac
-done </proc/mounts
-exec "$@"`
+done </proc/mounts`
 
 // unprivileged grants only what buildkitd needs to mount snapshots and run runc.
 func (b *containerBuilder) unprivileged(config *container.Config, host *container.HostConfig) {
@@ -232,5 +261,5 @@ func (b *containerBuilder) unprivileged(config *container.Config, host *containe
 	} else {
 		host.MaskedPaths, host.ReadonlyPaths = []string{}, []string{}
 	}
-	config.Entrypoint = slices.Concat([]string{"sh", "-c", writableCgroups, "sh"}, config.Entrypoint)
+	runFirst(config, writableCgroups)
 }

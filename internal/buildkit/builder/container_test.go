@@ -25,8 +25,18 @@ func runStep(t *testing.T, b *Builder) string {
 		AddMount("/out", llb.Scratch()).Marshal(t.Context())
 	require.NoError(t, err)
 	out := t.TempDir()
-	_, err = b.Solve(t.Context(), def, client.SolveOpt{Exports: []client.ExportEntry{{Type: client.ExporterLocal, OutputDir: out}}}, nil)
-	require.NoError(t, err)
+	statuses, said := make(chan *client.SolveStatus), make(chan string)
+	go func() {
+		var output []byte
+		for status := range statuses {
+			for _, log := range status.Logs {
+				output = append(output, log.Data...)
+			}
+		}
+		said <- string(output)
+	}()
+	_, err = b.Solve(t.Context(), def, client.SolveOpt{Exports: []client.ExportEntry{{Type: client.ExporterLocal, OutputDir: out}}}, statuses)
+	require.NoError(t, err, <-said)
 	n, err := os.ReadFile(filepath.Join(out, "n"))
 	require.NoError(t, err)
 	require.Len(t, n, 37)

@@ -43,7 +43,7 @@ func (e *Engine) BuilderImage(t testing.TB) string {
 			"usr/bin/buildkitd-entrypoint":  filepath.Join(source, "hack/buildkitd-entrypoint"),
 			"usr/bin/with-cgroupfs-remount": filepath.Join(source, "hack/with-cgroupfs-remount"),
 		},
-		applets: []string{"bin/sh", "bin/mount", "bin/umount", "usr/bin/awk", "usr/bin/cut"},
+		applets: []string{"bin/sh", "bin/mount", "bin/umount", "bin/grep", "bin/mkdir", "usr/bin/awk", "usr/bin/cut"},
 		folders: []string{"etc/cdi", "etc/buildkit/cdi", "run/cdi"},
 	}
 	return e.importImage(t, "localhost/test-buildkit:latest", image, append(settings, usualPath))

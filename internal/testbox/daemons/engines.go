@@ -23,10 +23,49 @@ const UID = 1234
 func StartNewDocker(t testing.TB) *Engine {
 	t.Helper()
 	e := newEngine(t)
-	root := engines + "/docker/usr"
-	e.env = []string{"PATH=" + root + "/sbin:" + root + "/bin:" + os.Getenv("PATH")}
+	e.env = []string{"PATH=" + newDockerPath(t)}
 	e.dockerd("dockerd", `{"features": {"containerd-snapshotter": true}}`)
+	e.Start()
+	return e
+}
+
+func newDockerPath(t testing.TB) string {
+	t.Helper()
+	root := engines + "/docker/usr"
 	require.DirExists(t, root, "'make test-engines' unpacks it")
+	return root + "/sbin:" + root + "/bin:" + os.Getenv("PATH")
+}
+
+// runcWithoutSys does to a container with the host's network what rootless Docker has done since
+// 29.5, in its removeSysfs. containerd runs it in the container's bundle.
+const runcWithoutSys = `#!/usr/bin/python3
+import json, os, pathlib, sys
+if "create" in sys.argv:
+    config = pathlib.Path("config.json")
+    spec = json.loads(config.read_text())
+    if all(ns["type"] != "network" or "path" in ns for ns in spec["linux"]["namespaces"]):
+        spec["mounts"] = [m for m in spec["mounts"] if not m["destination"].startswith("/sys")]
+        config.write_text(json.dumps(spec))
+os.execvp("runc", sys.argv)
+`
+
+// StartRootlessDocker starts Debian testing's Docker as [UID], with the classic store. Unless
+// sys is set, it gives a container with the host's network no /sys, as newer versions do.
+func StartRootlessDocker(t testing.TB, sys bool) *Engine {
+	t.Helper()
+	e := newEngine(t)
+	e.env = []string{"PATH=" + newDockerPath(t)}
+	e.argv = []string{
+		Tool(t, "rootlesskit"), "--net=slirp4netns", "--copy-up=/etc", "--copy-up=/run", "--propagation=rslave",
+		"sh", "-ec", `rm -f /run/docker /run/containerd /run/xtables.lock; exec "$@"`, "sh",
+		"dockerd", "--host", e.Host, "--data-root", e.path("home/data"),
+		"--config-file", write(t, e.path("daemon.json"), `{"features": {"containerd-snapshotter": false}}`),
+	}
+	if !sys {
+		require.NoError(t, os.WriteFile(e.path("runc"), []byte(runcWithoutSys), 0o755))
+		e.argv = append(e.argv, "--add-runtime", "without-sys="+e.path("runc"), "--default-runtime", "without-sys")
+	}
+	e.asUser()
 	e.Start()
 	return e
 }

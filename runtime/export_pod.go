@@ -142,6 +142,9 @@ func draftPod(ctx context.Context, opts PodOptions, r *export.Report) (_ *podDra
 	if folders := d.spec.restricted.folders; len(folders) > 0 {
 		d.req.Folders = mounts.Folders{{Source: folders[0], Target: contract.Workspace}}
 	}
+	if d.objects.Withheld, err = opts.Spec.withheld().Export(cmp.Or(d.spec.restricted.folders...)); err != nil {
+		return nil, err
+	}
 	// Both images have the public ones, and a whole bundle would fill most of a ConfigMap.
 	d.spec.Certificates = publicroots.Beyond(d.spec.Certificates)
 	if err := d.gatherFacts(ctx); err != nil {

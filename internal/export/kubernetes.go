@@ -23,6 +23,8 @@ type PodOptions struct {
 	Storage                          int64
 	// Clone says that the box waits for its workspace.
 	Clone bool
+	// Withheld is for the command that sends the workspace.
+	Withheld []byte
 	// Agent is the command of the image's agent, for a box that has no command of its own.
 	Agent string
 }
@@ -136,7 +138,7 @@ func (m *manifest) task() (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.configMap(plan.TaskPart, name, map[string][]byte{"pod.json": encoded})
+	return m.configMap(plan.TaskPart, name, map[string][]byte{contract.TaskPod: encoded, contract.TaskWithheld: m.Withheld})
 }
 
 // explain adds the steps.

@@ -23,3 +23,11 @@ const (
 
 // SendingMark is in a Pod's workspace from before the first file of a clone until after the last.
 const SendingMark = ".boxbuild-sending"
+
+// The keys of the ConfigMap from which the commands on a clone learn about an exported box.
+const (
+	// TaskPod is the Pod in which they work on its workspace.
+	TaskPod = "pod.json"
+	// TaskWithheld says which files a run with the export's settings would not show the box.
+	TaskWithheld = "withheld.json"
+)

@@ -30,8 +30,8 @@ var errCut = errors.New("the connection to the Pod ended early")
 func (k Kubectl) exec(ctx context.Context, pod, container, script string, args []string, stdin io.Reader, stdout io.Writer) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	cmd, stderr := k.command(running, "exec", "--stdin", pod, "--container="+container, "--",
-		"/usr/bin/python3", "-IS", "-c", framesProgram, contract.Workspace, contract.Scratch)
+	command := sealed(python(framesProgram, contract.Workspace, contract.Scratch)...)
+	cmd, stderr := k.command(running, append([]string{"exec", "--stdin", pod, "--container=" + container, "--"}, command...)...)
 	input, inputErr := cmd.StdinPipe()
 	output, outputErr := cmd.StdoutPipe()
 	if err := cmp.Or(inputErr, outputErr); err != nil {

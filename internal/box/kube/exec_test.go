@@ -18,7 +18,7 @@ import (
 // local returns a kubectl that runs the Pod's program in a pipeline on this machine, where it is called pod.
 func local(t *testing.T, pipeline string) (k Kubectl, workspace string) {
 	workspace, program := t.TempDir(), filepath.Join(t.TempDir(), "kubectl")
-	script := "#!/bin/sh\nsource=$9\npod() { python3 -IS -c \"$source\" \"$WORKSPACE\" \"$SCRATCH\"; }\n" + pipeline + "\n"
+	script := "#!/bin/sh\nsource=${13}\npod() { python3 -IS -c \"$source\" \"$WORKSPACE\" \"$SCRATCH\"; }\n" + pipeline + "\n"
 	require.NoError(t, os.WriteFile(program, []byte(script), 0o755))
 	return Kubectl{program: program, env: append(os.Environ(), "WORKSPACE="+workspace, "SCRATCH="+t.TempDir())}, workspace
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
@@ -24,7 +25,6 @@ const (
 
 	claimSuffix = "-workspace"
 	taskSuffix  = "-task"
-	taskKey     = "pod.json"
 )
 
 const (
@@ -125,6 +125,11 @@ func (b *Box) ClaimName() string { return b.name + claimSuffix }
 
 // ClaimUID tells that claim from any other of its name. It is "" if there is none.
 func (b *Box) ClaimUID() string { return b.claim().Metadata.UID }
+
+// Withheld is what the export says to keep out of the workspace, or "".
+func (b *Box) Withheld() string {
+	return b.find(kindConfigMap, b.name+taskSuffix).Data[contract.TaskWithheld]
+}
 
 // PodUID is "" if the box has no Pod.
 func (b *Box) PodUID() string { return b.find(kindPod, b.name).Metadata.UID }

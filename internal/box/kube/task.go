@@ -56,7 +56,7 @@ func (t *Task) Run(ctx context.Context, access Access, script string, args []str
 
 func (t *Task) start(ctx context.Context) error {
 	b := t.box
-	if err := b.CheckTask(); err != nil {
+	if err := b.checkTask(); err != nil {
 		return err
 	}
 	for node := b.holder(); ; {
@@ -81,8 +81,8 @@ func (t *Task) start(ctx context.Context) error {
 	return err
 }
 
-// CheckTask returns the reason why no task can start on the box, if its objects show one.
-func (b *Box) CheckTask() error {
+// checkTask returns the reason why no task can start on the box, if its objects show one.
+func (b *Box) checkTask() error {
 	if b.claim().Metadata.DeletionTimestamp != "" {
 		return fault.Of(fault.ErrConflict, "the claim %s is being deleted, so no new Pod can mount it; while the box runs, 'kubectl cp' still reaches its files", b.ClaimName())
 	}

@@ -12,32 +12,35 @@ import (
 // fields is part of a manifest, all of which is passed on.
 type fields = map[string]any
 
-func children(of fields, key string) (all []fields) {
+var children, words = items[fields], items[string]
+
+func items[T any](of fields, key string) (all []T) {
 	list, _ := of[key].([]any)
 	for _, item := range list {
-		if child, ok := item.(fields); ok {
-			all = append(all, child)
+		if typed, ok := item.(T); ok {
+			all = append(all, typed)
 		}
 	}
 	return all
 }
 
+const restoreTask = "export the box again, into 'kubectl apply -l " + labelRole + "=" + roleTask + " -f -', which starts nothing and keeps the claim"
+
 // taskPod returns the export's Pod for tasks, with a container for each kind of access, and on node unless that is "".
 func (b *Box) taskPod(name, node string, access []Access) ([]byte, error) {
 	source := b.name + taskSuffix
-	stored, found := b.find(kindConfigMap, source).Data[taskKey]
+	stored, found := b.find(kindConfigMap, source).Data[contract.TaskPod]
 	if !found {
-		return nil, fault.Of(fault.ErrConflict, "%s has no ConfigMap %s, which says how to reach the claim %s; export the box with this boxbuild and apply that again, which keeps the claim",
-			b.Target(), source, b.ClaimName())
+		return nil, fault.Of(fault.ErrConflict, "%s has no ConfigMap %s, which says how to reach the claim %s; %s", b.Target(), source, b.ClaimName(), restoreTask)
 	}
 	var pod fields
 	_ = json.Unmarshal([]byte(stored), &pod)
 	metadata, _ := pod["metadata"].(fields)
 	spec, _ := pod["spec"].(fields)
 	templates := children(spec, "containers")
-	if pod["kind"] != kindPod || metadata == nil || len(templates) != 1 || !b.mountsClaim(spec, templates[0]) {
-		return nil, fault.Invalid("%s in the ConfigMap %s is not a Pod whose one container has the claim %s at %s; export the box and apply that again",
-			taskKey, source, b.ClaimName(), contract.Workspace)
+	if pod["kind"] != kindPod || metadata == nil || len(templates) != 1 || len(words(templates[0], "command")) == 0 || !b.mountsClaim(spec, templates[0]) {
+		return nil, fault.Invalid("%s in the ConfigMap %s is not a Pod whose one container has the claim %s at %s; %s",
+			contract.TaskPod, source, b.ClaimName(), contract.Workspace, restoreTask)
 	}
 	delete(metadata, "generateName")
 	metadata["name"] = name
@@ -51,7 +54,7 @@ func (b *Box) taskPod(name, node string, access []Access) ([]byte, error) {
 				mounts[i]["readOnly"] = a == Read
 			}
 		}
-		c["name"], c["volumeMounts"] = a, mounts
+		c["name"], c["volumeMounts"], c["command"] = a, mounts, sealed(words(c, "command")...)
 		containers = append(containers, c)
 	}
 	spec["containers"] = containers

@@ -16,7 +16,6 @@ import (
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/kube"
-	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
@@ -77,12 +76,6 @@ type claimRecord struct {
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:16]) }
-
-// Withheld has the settings that keep files out of a clone. A record has Hidden relative to its repository.
-type Withheld struct {
-	workspace.Hiding
-	Private []string `json:"private,omitempty"`
-}
 
 func (r *record) history() clone.History {
 	return clone.History{ID: r.ID, Origin: r.Origin, Transfers: r.Transfers}

@@ -58,12 +58,6 @@ func (c *Clones) seedOptions(withheld Withheld, dir string) (clone.SeedOptions, 
 	return clone.SeedOptions{Hidden: hidden, Private: private, Warn: c.engine.Warn}, folders, nil
 }
 
-// relativeTo returns the settings as a record has them.
-func (w Withheld) relativeTo(repository string) Withheld {
-	w.Hidden = inside(repository, w.Hidden)
-	return w
-}
-
 // seedWarm starts again without the copy if that fails, as when it fills the disk under git.
 func (c *Clones) seedWarm(ctx context.Context, repo *clone.Repo, r *record, opts clone.SeedOptions, prepared *warm.Copy) (clone.Origin, error) {
 	var failure error

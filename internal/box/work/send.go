@@ -42,6 +42,10 @@ type sender struct {
 	// template is a record without a name, an ID or a claim.
 	template record
 	seeding  clone.SeedOptions
+
+	mu sync.Mutex
+	// ofExports has the paths that an export's settings leave out, by those settings.
+	ofExports map[string]clone.SeedOptions
 }
 
 // Send fills the workspaces of exported boxes with clones of the repository whose top is dir.
@@ -87,7 +91,7 @@ func (c *Clones) newSender(ctx context.Context, dir string, opts SendOptions) (*
 	} else if err := checkWhole(repo, dir); err != nil {
 		return nil, err
 	}
-	s := &sender{Clones: c, repo: repo}
+	s := &sender{Clones: c, repo: repo, ofExports: map[string]clone.SeedOptions{}}
 	opts.Withheld.Private = append(slices.Clip(opts.Withheld.Private), clone.LostAndFound)
 	s.template = record{Version: claimVersion, Repository: dir, Trusted: inside(dir, opts.Trusted), Withheld: opts.Withheld.relativeTo(dir)}
 	if s.kubectl, err = kube.Find(dir, opts.Target); err != nil {
@@ -184,27 +188,11 @@ func (s *sender) fill(ctx context.Context, r *record, box *kube.Box, isNew bool)
 	defer p.close(ctx)
 	run := p.runner(writable)
 	if r.Start == "" {
-		opts, written := s.seeding, !isNew
-		opts.ID, r.Trusted, r.Withheld = r.ID, s.template.Trusted, s.template.Withheld
-		// What is wrong with the repository is found before any Pod starts.
-		origin, err := s.repo.Seed(ctx, opts, func(ctx context.Context, script string, args []string, stdin io.Reader, stdout io.Writer) error {
-			content, err := clone.BeginSend(ctx, r.ID, run)
-			if content != "" {
-				written, err = false, occupied(box, r.Name, content)
-			}
-			if err != nil {
-				return err
-			}
-			written = true
-			return run(ctx, script, args, stdin, stdout)
-		})
-		if err != nil && !written {
+		written, err := s.seed(ctx, r, box, run)
+		if err != nil && (isNew && !written || errors.Is(err, errOccupied)) {
+			// The claim has nothing of this clone's, so no discard may remove it.
 			return cmp.Or(s.forget(context.WithoutCancel(ctx), s.repo, r), err)
 		} else if err != nil {
-			return err
-		}
-		r.Origin = origin
-		if err := s.save(r); err != nil {
 			return err
 		}
 	}
@@ -215,7 +203,54 @@ func (s *sender) fill(ctx context.Context, r *record, box *kube.Box, isNew bool)
 	return s.save(r)
 }
 
-func occupied(box *kube.Box, name, content string) error {
-	return fault.Of(fault.ErrConflict, "its workspace already has %s, and nothing there was changed; export the box with another name, or copy out what you need, "+
-		"run 'kubectl delete pod/%s pvc/%s' in %s, and apply the export again", content, name, box.ClaimName(), box.Target())
+var errOccupied = errors.New("its workspace has other content")
+
+// seed reports whether it may have written more to the workspace than its mark.
+func (s *sender) seed(ctx context.Context, r *record, box *kube.Box, run clone.Runner) (written bool, err error) {
+	further, err := s.withheldBy(box)
+	if err != nil {
+		return false, err
+	}
+	opts := s.seeding
+	opts.ID, opts.Hidden, opts.Private = r.ID, union(opts.Hidden, further.Hidden), union(opts.Private, further.Private)
+	// A sync leaves out the same.
+	r.Trusted, r.Withheld = s.template.Trusted, s.template.Withheld
+	r.Withheld.Hidden = union(r.Withheld.Hidden, without(further.Hidden, s.seeding.Hidden))
+	r.Withheld.Private = union(r.Withheld.Private, without(further.Private, s.seeding.Private))
+
+	// What is wrong with the repository is found before any Pod starts.
+	origin, err := s.repo.Seed(ctx, opts, func(ctx context.Context, script string, args []string, stdin io.Reader, stdout io.Writer) error {
+		if content, err := clone.BeginSend(ctx, r.ID, run); err != nil {
+			return err
+		} else if content != "" {
+			return fault.Of(fault.ErrConflict, "%w (%s), and nothing there was changed; export the box with another name, or copy out what you need, "+
+				"run 'kubectl delete pod/%s pvc/%s' in %s, and apply the export again", errOccupied, content, r.Name, box.ClaimName(), box.Target())
+		}
+		written = true
+		return run(ctx, script, args, stdin, stdout)
+	})
+	if err != nil {
+		return written, err
+	}
+	r.Origin = origin
+	return true, s.save(r)
+}
+
+// withheldBy returns the paths that the box's export leaves out, such as its env files. They are
+// found apart from the project's, so that no pattern from a cluster can bring back one of those.
+func (s *sender) withheldBy(box *kube.Box) (clone.SeedOptions, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored := box.Withheld()
+	paths, known := s.ofExports[stored]
+	if known || stored == "" {
+		return paths, nil
+	}
+	withheld, err := importWithheld(stored, s.repo.Dir)
+	if err != nil {
+		return paths, err
+	} else if paths.Hidden, paths.Private, err = s.excluded(withheld, s.repo.Dir); err == nil {
+		s.ofExports[stored] = paths
+	}
+	return paths, err
 }

@@ -20,7 +20,7 @@ func (m *manifest) policies() []object {
 	}
 	gateway, has := m.Plan.Gateway()
 	if has {
-		ingress = append(ingress, m.fromPod(plan.GatewayPart, contract.RelayPort))
+		ingress = append(ingress, m.fromGateway())
 	}
 	// A box's name has no dot, so these are no other box's.
 	all := []object{m.policy(plan.BoxPart, m.Name, ingress, egress), m.policy(plan.TaskPart, m.Name+"."+plan.TaskPart, nil, nil)}
@@ -29,8 +29,7 @@ func (m *manifest) policies() []object {
 	}
 	ingress = m.fromNamespace(gateway.Ports)
 	if probes := m.Plan.Export.Probes; len(probes) > 0 {
-		// So nothing but the box's own policy can stop its check.
-		ingress = append(ingress, m.fromPod(plan.BoxPart, probes...))
+		ingress = append(ingress, forProbes(probes))
 	}
 	return append(all, m.policy(plan.GatewayPart, m.Name+"."+plan.GatewayPart, ingress, everything))
 }
@@ -42,12 +41,18 @@ func (m *manifest) policy(part, name string, ingress, egress []object) object {
 	return m.object(part, "networking.k8s.io/v1", "NetworkPolicy", name, object{"spec": spec})
 }
 
-func (m *manifest) fromPod(part string, ports ...uint16) object {
+func (m *manifest) fromGateway() object {
+	return object{"from": []object{{"podSelector": object{"matchLabels": m.selector(plan.GatewayPart)}}}, "ports": []object{{"protocol": "TCP", "port": contract.RelayPort}}}
+}
+
+// forProbes leaves only the box's own policy to stop its check. It admits anyone, since these ports only
+// greet, and a selector would keep the box out until the plugin has learnt its address.
+func forProbes(ports []uint16) object {
 	var admitted []object
 	for _, port := range ports {
-		admitted = append(admitted, object{"protocol": "TCP", "port": port})
+		admitted = append(admitted, object{"protocol": "TCP", "port": port}, object{"protocol": "UDP", "port": port})
 	}
-	return object{"from": []object{{"podSelector": object{"matchLabels": m.selector(part)}}}, "ports": admitted}
+	return object{"ports": admitted}
 }
 
 // fromNamespace admits the namespace's Pods to the ports that a run publishes beyond loopback.

@@ -61,6 +61,7 @@ func (p *planner) gatewayContainer(n networkPlan, probes []uint16, box plan.Conf
 		settings.Relay = fmt.Sprint(plan.RelayService(p.req.WorkspaceID), ":", contract.RelayPort)
 	} else {
 		settings.Relay, settings.Host, c.Hosts = fmt.Sprint(plan.BoxPart, ":", contract.RelayPort), hostName, p.hostAddress()
+		settings.SameNetwork = true
 		c.Tmpfs = map[string]string{contract.GatewayKeys: "rw,nosuid,nodev,size=8m,mode=1777"}
 	}
 	add := func(name string, content []byte) {

@@ -8,6 +8,9 @@ type GatewaySettings struct {
 	// Relay is the HOST:PORT of the box's relay. The gateway connects to it, and takes no connection
 	// that would serve a box, so nothing else can use it.
 	Relay string `json:"relay"`
+	// SameNetwork says that the relay is on a network that the gateway has an address in. While the box
+	// is stopped, an engine passes its name on to outside servers, whose answer could be any machine.
+	SameNetwork bool `json:"sameNetwork,omitempty"`
 	// Host is the name that stands for the loopback of the user's machine. With none, that is out of reach.
 	Host string `json:"host,omitempty"`
 	// Probes are ports on which the gateway greets whoever connects. A box that is closed cannot.

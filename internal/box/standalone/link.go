@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"boxbuild/internal/box/gateway"
@@ -45,8 +46,9 @@ type header struct {
 
 // link is the connection to one box.
 type link struct {
-	relay  string
-	probes []uint16
+	relay       string
+	sameNetwork bool
+	probes      []uint16
 	// gateway is nil for a box that only checks its policy.
 	gateway       *gateway.Gateway
 	note          func(string)
@@ -70,7 +72,7 @@ func (l *link) keep(ctx context.Context) {
 
 // connect serves one connection. It fails only if the box never answered.
 func (l *link) connect(ctx context.Context) error {
-	conn, err := dial(ctx, l.relay)
+	conn, err := l.dial(ctx)
 	if err != nil {
 		return err
 	}
@@ -117,8 +119,8 @@ func (l *link) header(own *net.TCPAddr) []byte {
 }
 
 // dial looks the name up each time, since a box that is made anew may have another address.
-func dial(ctx context.Context, relay string) (conn net.Conn, err error) {
-	host, port, _ := net.SplitHostPort(relay)
+func (l *link) dial(ctx context.Context) (conn net.Conn, err error) {
+	host, port, _ := net.SplitHostPort(l.relay)
 	lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	addrs, err := net.DefaultResolver.LookupHost(lookupCtx, host)
@@ -128,9 +130,19 @@ func dial(ctx context.Context, relay string) (conn net.Conn, err error) {
 		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 2 * time.Second, Interval: 2 * time.Second},
 	}
 	for _, addr := range addrs {
-		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(addr, port)); err == nil {
+		if l.sameNetwork && !onOwnNetwork(net.ParseIP(addr)) {
+			err = fmt.Errorf("%s resolves to %s, which is on none of the gateway's networks", host, addr)
+		} else if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(addr, port)); err == nil {
 			break
 		}
 	}
 	return conn, err
+}
+
+func onOwnNetwork(ip net.IP) bool {
+	own, _ := net.InterfaceAddrs() // Without the list, nothing is.
+	return !ip.IsLoopback() && slices.ContainsFunc(own, func(addr net.Addr) bool {
+		network, ok := addr.(*net.IPNet)
+		return ok && network.Contains(ip)
+	})
 }

@@ -76,7 +76,7 @@ func (r *runner) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l := &link{relay: in.settings.Relay, probes: probePorts(in.settings), note: r.Note, moveListeners: r.moveListeners}
+	l := &link{relay: in.settings.Relay, sameNetwork: in.settings.SameNetwork, probes: probePorts(in.settings), note: r.Note, moveListeners: r.moveListeners}
 	// A box that finds them closed takes that for its policy, so they are open whenever the link is.
 	closeProbes, err := listenForProbes(l.probes)
 	if err != nil {

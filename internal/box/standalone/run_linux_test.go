@@ -199,6 +199,13 @@ func TestStrayConnectionsDoNotHoldUpTheRelay(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(relay.out.String(), "\n"), relay.out.String())
 }
 
+func TestARelayOnAnotherNetworkIsNotDialled(t *testing.T) {
+	t.Parallel()
+	port := newRig(t, allowing()).serveAt("127.0.0.1", false, say(""))
+	_, err := (&link{relay: local(uint16(port)), sameNetwork: true}).dial(t.Context())
+	assert.ErrorContains(t, err, "on none of the gateway's networks")
+}
+
 func TestABoxThatReachesAProbeIsNotStarted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, plan.Network{Mode: plan.None})

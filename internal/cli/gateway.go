@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/standalone"
 )
 
@@ -19,6 +22,8 @@ func newGatewayCommand(a *app) *cobra.Command {
 			if takeKeys {
 				return standalone.TakeKeys(contract.GatewayKeys, a.stdin)
 			}
+			// The collector does not know the container's limit, and a few large model calls would take the heap past it.
+			debug.SetMemoryLimit(plan.HelperMemory * 3 / 4)
 			return standalone.Run(cmd.Context(), standalone.Options{
 				Config: contract.GatewayConfig, Keys: contract.GatewayKeys, State: contract.GatewayState,
 				Log: a.stdout, Note: a.note, Namer: asFlag,

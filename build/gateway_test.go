@@ -79,7 +79,7 @@ func TestTheGatewaysImage(t *testing.T) {
 		files := testbox.Must(t, exec.Command("sh", "-c", `docker export "$0" | tar -tv`, id))
 		assert.Regexp(t, `(?m)^drwxrwxrwt .* `+contract.GatewayState[1:]+`/$`, files)
 		assert.Regexp(t, `(?m)^drwxr-xr-x .* `+contract.GatewayConfig[1:]+`/$`, files)
-		assert.Regexp(t, `(?m)^drwxr-xr-x .* `+contract.GatewayKeys[1:]+`/$`, files)
+		assert.Regexp(t, `(?m)^drwxrwxrwt .* `+contract.GatewayKeys[1:]+`/$`, files)
 		assert.Regexp(t, `(?m)^-rw-r--r-- .* \d{6} .* etc/ssl/certs/ca-certificates.crt$`, files)
 	})
 

@@ -180,3 +180,32 @@ func TestAnExportReplacesNoDevcontainerOfTheUsers(t *testing.T) {
 	assert.Contains(t, compose, "no-new-privileges")
 	assert.NotContains(t, compose, "real-secret")
 }
+
+func TestAnEditorRunsNothingThatABoxOrAnUnapprovedFileChose(t *testing.T) {
+	t.Parallel()
+	p := newServiceTeam(t, "")
+	p.env = append(p.env, "BOXBUILD_IMAGE="+testbox.Image(t), "BOXBUILD_NETWORK=none")
+	export := []string{"export", "devcontainer"}
+	require.NoError(t, os.Symlink(testbox.Binary(t), filepath.Join(p.dir, "boxbuild")))
+	inside := p.command(export...)
+	inside.Args[0] = "./boxbuild"
+	assert.Contains(t, testbox.Run(t, inside).Stderr, "the box could replace it")
+	assert.Contains(t, p.fails(2, append(export, "--harness", "https://me:pw@git.example/a")...), "--harness has a login")
+	assert.NoDirExists(t, filepath.Join(p.dir, ".devcontainer"))
+
+	p.must(append(export, "-e", "GIVEN=the-value")...)
+	var settings struct{ InitializeCommand []string }
+	_, encoded, _ := strings.Cut(p.read(".devcontainer/devcontainer.json"), "\n")
+	require.NoError(t, json.Unmarshal([]byte(encoded), &settings))
+	start := settings.InitializeCommand[1:]
+	record, err := os.ReadFile(start[len(start)-1])
+	require.NoError(t, err)
+	assert.Contains(t, string(record), "--env=GIVEN")
+	assert.NotRegexp(t, "the-value|BOXBUILD_TRUST", string(record)+p.read(".devcontainer/boxbuild.compose.yaml"))
+
+	p.write("boxbuild.toml", `run.network = "open"`)
+	p.env = append(p.env, "BOXBUILD_TRUST=0")
+	assert.Contains(t, p.fails(1, start...), "boxbuild trust")
+	require.NoError(t, os.Remove(start[len(start)-1]))
+	assert.Contains(t, p.fails(1, start...), "run 'boxbuild export devcontainer' again")
+}

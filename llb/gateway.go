@@ -37,7 +37,8 @@ func Gateway(platform pins.Platform, sha256 string) (*Image, error) {
 		Own{Path: contract.GatewayProgram, Mode: 0o755},
 		Own{Path: gatewayRoots, Mode: 0o644, Data: publicroots.PEM()},
 		Own{Path: contract.GatewayConfig, Mode: fs.ModeDir | 0o755},
-		Own{Path: contract.GatewayKeys, Mode: fs.ModeDir | 0o755},
+		// runc gives a tmpfs the mode of the folder under it.
+		Own{Path: contract.GatewayKeys, Mode: fs.ModeDir | fs.ModeSticky | 0o777},
 		Own{Path: contract.GatewayState, Mode: fs.ModeDir | fs.ModeSticky | 0o777},
 	)
 	tree := bk.Copy(g.input("gateway", []File{program}), program.Name, contract.GatewayProgram, bk.ChmodOpt{Mode: 0o755})

@@ -31,6 +31,8 @@ const (
 	LossPids Loss = export.LossPids
 	// LossPolicy lets a Pod start in a cluster that does not enforce its NetworkPolicy. It then reaches all that other Pods do.
 	LossPolicy Loss = export.LossPolicy
+	// LossBridge lets an editor's box start on Podman, where it reaches the host's servers, and other containers reach it.
+	LossBridge Loss = export.LossBridge
 )
 
 func newReport(namer fault.Namer, option fault.Setting, accept []Loss) *export.Report {

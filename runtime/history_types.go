@@ -99,6 +99,8 @@ const (
 	HistorySandbox HistoryKind = "sandbox"
 	// HistoryAttach lasts from an attach until the next one or the sandbox's end.
 	HistoryAttach HistoryKind = "attach"
+	// HistoryEditor lasts from the start of an editor's box until its end.
+	HistoryEditor HistoryKind = "editor"
 	HistoryUndo   HistoryKind = "undo"
 )
 

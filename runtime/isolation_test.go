@@ -26,7 +26,7 @@ func TestEveryIsolationFlagReachesEachExport(t *testing.T) {
 		},
 		plan.Editor: func(box export.Box) []byte {
 			dir := t.TempDir()
-			require.NoError(t, export.Devcontainer(box, dir, func([]byte) (string, error) { return "/shared", nil }, new(export.Report)))
+			require.NoError(t, export.Devcontainer{Output: dir}.WriteCompose(box, nil, func([]byte) (string, error) { return "/shared", nil }))
 			written, err := os.ReadFile(filepath.Join(dir, "boxbuild.compose.yaml"))
 			require.NoError(t, err)
 			return written

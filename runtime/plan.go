@@ -65,6 +65,9 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 		Export:    p.export(network, confinement, contents),
 		Gate:      command.gate,
 	}
+	if req.Kind == plan.Editor {
+		p.addEditor(made, contents)
+	}
 	return made, plan.Payload{
 		Env: network.env, Command: command.args, Files: contents,
 		Credentials: network.credentials, Mask: mask, Warnings: p.warnings,

@@ -41,10 +41,9 @@ func (p *planner) binds() ([]mounts.Mount, error) {
 		wanted = append(wanted, files.Folders.Protect(path)...)
 	}
 	for _, cover := range files.Covers {
-		// The next run reads an env file at this path, which must not be one of the box's. And with no
-		// boxbuild to watch it, an exported box could move any hidden file from under its cover.
+		// The next run reads an env file at this path, which must not be one of the box's.
 		// The price is that nothing can be renamed into those folders.
-		if slices.Contains(files.Hide.Files, cover.Origin) || p.req.Kind.Exported() {
+		if slices.Contains(files.Hide.Files, cover.Origin) {
 			wanted = append(wanted, files.Folders.Pins(cover.Path)...)
 		}
 	}

@@ -19,6 +19,7 @@ var agentName = agent.Default.Name
 
 // app is what the commands of one invocation share.
 type app struct {
+	args                  []string
 	stdin, stdout, stderr *os.File
 
 	// answers reads stdin, and may be a line ahead.

@@ -17,7 +17,7 @@ func newExportCommand(a *app) *cobra.Command {
 program to start. Each export takes run's flags, and holds no key. It fails if it
 cannot keep a restriction, unless --accept names that loss.`,
 	}
-	cmd.AddCommand(newKubernetesCommand(a), newSecretCommand(a), newDevcontainerCommand(a))
+	cmd.AddCommand(newKubernetesCommand(a), newSecretCommand(a), newDevcontainerCommand(a), newStartDevcontainerCommand(a))
 	return cmd
 }
 

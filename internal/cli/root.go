@@ -13,7 +13,7 @@ import (
 
 // Main runs one command and returns its exit code.
 func Main(args []string, stdin, stdout, stderr *os.File) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr}
 	ctx, stop := a.interruptible()
 	defer stop()
 	defer a.close()

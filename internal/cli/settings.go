@@ -28,6 +28,7 @@ var flagOf = map[string]string{
 	"DestroyOptions.DiscardWork": "--discard-work",
 	"DestroyOptions.Forget":      "--forget",
 	"DiscardOptions.Forget":      "--forget",
+	"EditorOptions.Accept":       "--accept",
 	"EditorOptions.Output":       "--output",
 	"ExecOptions.Timeout":        "--timeout",
 	"ImageOptions.NoGateway":     "--no-gateway",

@@ -22,7 +22,7 @@ func printUndoPlan(w io.Writer, plan *runtime.UndoPlan, all bool) error {
 	entry := plan.Entry
 	var out strings.Builder
 	line := func(format string, args ...any) { out.WriteString(text.Clean(fmt.Sprintf(format, args...)) + "\n") }
-	line("%s %s, from %s: %.200s", entry.Kind, entry.ID, entry.Start.Local().Format(listedTime), cmp.Or(strings.Join(entry.Command, " "), entry.Sandbox))
+	line("%s %s, from %s: %.200s", entry.Kind, entry.ID, entry.Start.Local().Format(listedTime), cmp.Or(strings.Join(entry.Command, " "), entry.Sandbox, entry.Workspace()))
 	if len(plan.Changes) == 0 {
 		line("Everything that it changed is already back in its earlier state.")
 	} else if entry.Status == runtime.HistoryRunning {

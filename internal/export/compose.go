@@ -9,13 +9,12 @@ import (
 	"boxbuild/internal/box/plan"
 )
 
-// boxService is the one that the editor enters.
-const boxService = plan.BoxPart
-
 // A composer writes a Compose file. Compose is used even for a box alone, since
 // devcontainer.json has no way to keep "${...}" in a value from being expanded.
 type composer struct {
 	Box
+	network Network
+	labels  map[string]string
 	// sources has the host's path of each of the payload's files.
 	sources map[string]string
 	volumes object
@@ -51,17 +50,30 @@ func (c composer) join(service object, of plan.Part, declared object) {
 		service["networks"] = append(slices.Clone(of.Networks), "joined")
 	}
 	for _, name := range of.Networks {
-		declared[name] = object{}
-		if name == plan.Inside {
-			// With an address on the bridge, the host's own servers would be in reach.
-			declared[name] = object{"internal": true, "driver_opts": object{"com.docker.network.bridge.inhibit_ipv4": quoted("true")}}
+		options := object{}
+		for option, value := range c.network.Options {
+			options[option] = literal(value)
 		}
+		network := object{}
+		if name == plan.Inside {
+			// An engine may be set to give each network IPv6, and the host an address in that.
+			network["internal"], network["enable_ipv6"] = true, false
+		}
+		if name == plan.Inside && !c.network.HostOnBridge {
+			// With an address on the bridge, the host's own servers would be in reach.
+			options["com.docker.network.bridge.inhibit_ipv4"] = quoted("true")
+		}
+		network.set("driver_opts", options)
+		declared[name] = network
 	}
 }
 
 func (c composer) service(of plan.Part) object {
 	// A tag of boxbuild's is in no registry, and whoever has that name there must not be asked.
 	s := object{"image": literal(of.Image), "pull_policy": "never"}
+	s.set("labels", literals(plan.Environ(c.labels)))
+	// The engine's default may have no bound, or be one that cannot be read back.
+	s["logging"] = object{"driver": "json-file", "options": object{"max-size": "10m"}}
 	s.set("user", quoted(of.User.String()))
 	s.set("hostname", of.Hostname)
 	s.set("working_dir", of.Dir)

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/contract"
-	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
@@ -30,97 +30,122 @@ const (
 	mark = "Written by 'boxbuild export devcontainer', format 1."
 )
 
-// Devcontainer writes a box as a development container, into the folder output.
-// share returns a path of the host that has some content.
-func Devcontainer(box Box, output string, share func([]byte) (string, error), r *Report) (err error) {
-	c := composer{Box: box, sources: map[string]string{}, volumes: object{}}
+var outputSetting = fault.Field("EditorOptions.Output")
+
+// A Devcontainer is the files with which an editor starts the box of a workspace.
+type Devcontainer struct {
+	Workspace, Output string
+	Network           Network
+}
+
+// Network has what the networks of Compose's own depend on.
+type Network struct {
+	// Options are the bridge driver's.
+	Options map[string]string
+	// HostOnBridge is for an engine that cannot leave the host without an address there.
+	HostOnBridge bool
+}
+
+// NewDevcontainer takes "" for the usual output. It refuses a folder that it must not write to.
+func NewDevcontainer(workspace, output string) (d Devcontainer, err error) {
+	d.Workspace = workspace
+	if d.Output, err = filepath.Abs(cmp.Or(output, filepath.Join(workspace, EditorFolder))); err != nil {
+		return d, err
+	}
+	// A box may have left a link.
+	if info, err := os.Lstat(d.Output); err == nil && !info.IsDir() {
+		return d, fault.Invalid("%s is a symlink or a file; remove it, or name a folder with %s", d.Output, outputSetting)
+	}
+	return d, d.checkOurs(composeName)
+}
+
+// Name is the one that the editor shows.
+func (d Devcontainer) Name() string { return PodName(filepath.Base(d.Workspace)) }
+
+// Project is the name of the Compose project. Two checkouts of one name must not share their volumes.
+func (d Devcontainer) Project() string { return d.Name() + "-" + text.ShortHash(d.Workspace) }
+
+// ComposeFile is the path that [Devcontainer.WriteCompose] writes.
+func (d Devcontainer) ComposeFile() string { return filepath.Join(d.Output, composeName) }
+
+// CheckSettings refuses to replace a devcontainer.json of the user's.
+func (d Devcontainer) CheckSettings() error { return d.checkOurs(settingsName) }
+
+func (d Devcontainer) checkOurs(name string) error {
+	file := filepath.Join(d.Output, name)
+	info, err := os.Lstat(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var old []byte
+	if err == nil && info.Mode().IsRegular() {
+		old, _ = files.Read(file, 16*units.MiB)
+	}
+	if first, _, _ := bytes.Cut(old, []byte("\n")); !bytes.Contains(first, []byte(mark)) {
+		return fault.Invalid("%s is not boxbuild's, and was left as it is; to have both, pass %s", file, outputSetting.Is(filepath.Join(d.Output, "boxbuild")))
+	}
+	if new(gitindex.Cache).Tracks(files.RealFolder(file)) {
+		return fault.Invalid("git tracks %s, which would get this machine's paths and settings; run 'git rm --cached' on it, or pass %s", file, outputSetting)
+	}
+	return nil
+}
+
+// WriteCompose gives each container the labels. share returns a path of the host that has some content.
+func (d Devcontainer) WriteCompose(box Box, labels map[string]string, share func([]byte) (string, error)) (err error) {
+	c := composer{Box: box, network: d.Network, labels: labels, sources: map[string]string{}, volumes: object{}}
 	for name, content := range box.Payload.Files {
 		if c.sources[name], err = share(content); err != nil {
 			return err
 		}
 	}
-	dir := box.Plan.Workspace.Folders[0].Source
-	name := PodName(filepath.Base(dir))
-	settings := object{
-		"name": name, "dockerComposeFile": composeName, "service": boxService, "workspaceFolder": contract.Workspace,
-		// Either would replace what the image does, or the image itself.
-		"overrideCommand": false, "updateRemoteUserUID": false,
-	}
-	if prepare := preparation(box.Plan); prepare != nil {
-		settings["postStartCommand"], settings["waitFor"] = prepare, "postStartCommand"
-	}
-	// Two checkouts of one name must not share their volumes.
-	project := c.project(name + "-" + text.ShortHash(dir))
-	if names := box.Plan.Export.Referenced; len(names) > 0 {
-		r.Gapf("no variable's value is written, so the box takes %s from the editor's environment", strings.Join(names, ", "))
-	}
-	r.stepf("open %s in the editor, and choose \"Reopen in Container\"", dir)
-	r.stepf("or: devcontainer up --workspace-folder %q --config %q", dir, filepath.Join(output, settingsName))
-	return write(output, settings, project)
-}
-
-// preparation is what the editor waits for once the box runs. The services join the box's network, and so start after it.
-func preparation(p *plan.Plan) []string {
-	var setup []string
-	if p.Setup != nil {
-		setup = append([]string{contract.Entrypoint}, p.Setup.Once()...)
-	}
-	switch {
-	case len(p.Services.All) == 0:
-		return setup
-	case setup == nil:
-		return p.Waiter().Entrypoint
-	}
-	return helper.Shell(strings.Join(p.Waiter().Entrypoint, " ")+` && exec "$@"`, setup...)
-}
-
-// CheckOutput refuses to replace a file of the user's, or to write through a link that a box may have left.
-func CheckOutput(dir string) error {
-	output := fault.Field("EditorOptions.Output")
-	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
-		return fault.Invalid("%s is a symlink or a file; remove it, or name a folder with %s", dir, output)
-	}
-	for _, name := range []string{settingsName, composeName} {
-		file := filepath.Join(dir, name)
-		info, err := os.Lstat(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		var old []byte
-		if err == nil && info.Mode().IsRegular() {
-			old, _ = files.Read(file, 16*units.MiB)
-		}
-		if first, _, _ := bytes.Cut(old, []byte("\n")); !bytes.Contains(first, []byte(mark)) {
-			return fault.Invalid("%s is not boxbuild's, and was left as it is; to have both, pass %s", file, output.Is(filepath.Join(dir, "boxbuild")))
-		}
-		if new(gitindex.Cache).Tracks(files.RealFolder(file)) {
-			return fault.Invalid("git tracks %s, which would get this machine's paths and settings; run 'git rm --cached' on it, or pass %s", file, output)
-		}
-	}
-	return nil
-}
-
-func write(dir string, settings, project object) error {
-	yaml, err := encode(project)
-	if err != nil {
-		return err
-	}
-	encoded, err := json.MarshalIndent(settings, "", "  ")
+	yaml, err := encode(c.project(d.Project()))
 	if err != nil {
 		return err
 	}
 	// The files have this machine's paths and settings. A .gitignore that is there is the user's.
-	if _, err := os.Lstat(filepath.Join(dir, ".gitignore")); files.Absent(err) {
-		if err := files.Write(filepath.Join(dir, ".gitignore"), fmt.Appendf(nil, "# %s\n/.gitignore\n/%s\n/%s\n", mark, settingsName, composeName), 0o644); err != nil {
-			return fmt.Errorf("cannot write the export: %w", err)
+	if _, err := os.Lstat(filepath.Join(d.Output, ".gitignore")); files.Absent(err) {
+		if err := d.write(".gitignore", "# %s\n/.gitignore\n/%s\n/%s\n", mark, settingsName, composeName); err != nil {
+			return err
 		}
 	}
-	// The file that the editor looks for comes last.
-	err = files.Write(filepath.Join(dir, composeName), fmt.Appendf(nil, "# %s\n%s", mark, yaml), 0o644)
-	if err == nil {
-		err = files.Write(filepath.Join(dir, settingsName), fmt.Appendf(nil, "// %s\n%s\n", mark, encoded), 0o644)
+	return d.write(composeName, "# %s\n# It is written anew before each start.\n%s", mark, yaml)
+}
+
+// hostDoors are the variables that lead a program in the box to the editor's agents and credentials on the host.
+var hostDoors = []string{"SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GIT_ASKPASS", "VSCODE_GIT_IPC_HANDLE", "REMOTE_CONTAINERS_IPC", "REMOTE_CONTAINERS_SOCKETS"}
+
+// WriteSettings writes devcontainer.json. It has nothing of the plan, since an editor reads it before it runs start.
+func (d Devcontainer) WriteSettings(start []string, r *Report) error {
+	for _, word := range start {
+		if strings.Contains(word, "${") {
+			return fault.Invalid("an editor would expand the \"${\" in %s; move that to another path", word)
+		}
 	}
+	closed := object{}
+	for _, name := range hostDoors {
+		closed[name] = ""
+	}
+	encoded, err := json.MarshalIndent(object{
+		"name": d.Name(), "dockerComposeFile": composeName, "service": plan.BoxPart, "workspaceFolder": contract.Workspace,
+		// Either would replace what the image does, or the image itself.
+		"overrideCommand": false, "updateRemoteUserUID": false,
+		"initializeCommand": start, "postStartCommand": []string{"/bin/sh", contract.EditorStart}, "waitFor": "postStartCommand",
+		// The box's login shell has what its entrypoint sets.
+		"userEnvProbe": "loginInteractiveShell", "remoteEnv": closed,
+		"customizations": object{"vscode": object{"settings": object{
+			"git.terminalAuthentication": false, "git.useIntegratedAskPass": false, "github.gitAuthentication": false, "remote.autoForwardPorts": false,
+		}}},
+	}, "", "  ")
 	if err != nil {
+		return err
+	}
+	r.stepf("open %s in the editor, and choose \"Reopen in Container\"", d.Workspace)
+	r.stepf("or: devcontainer up --workspace-folder %s --config %s", text.ShellQuote(d.Workspace), text.ShellQuote(filepath.Join(d.Output, settingsName)))
+	return d.write(settingsName, "// %s\n%s\n", mark, encoded)
+}
+
+func (d Devcontainer) write(name, format string, args ...any) error {
+	if err := files.Write(filepath.Join(d.Output, name), fmt.Appendf(nil, format, args...), 0o644); err != nil {
 		return fmt.Errorf("cannot write the export: %w", err)
 	}
 	return nil

@@ -13,10 +13,12 @@ import (
 const (
 	LossPids   = "pids"
 	LossPolicy = "unenforced-policy"
+	LossBridge = "open-bridge"
 )
 
 // Losses has each of those, with what the user then does without.
 var Losses = map[string]string{
+	LossBridge: "that separation",
 	LossPids:   "the limit on processes",
 	LossPolicy: "the check that the cluster enforces the box's NetworkPolicy",
 }

@@ -54,6 +54,8 @@ const (
 	TokenCounts Folder = "tokens-v1"
 	// PauseLocks keep a box from being paused while a command starts in it.
 	PauseLocks Folder = "pauses-v1"
+	// Editors has the command line of each export for an editor, and a folder for each start of its box.
+	Editors Folder = "editors-v1"
 	// Relays has a folder for each run whose relay comes to a socket.
 	Relays Folder = "relays-v1"
 )

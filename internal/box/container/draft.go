@@ -33,6 +33,8 @@ type Setup struct {
 	Unkept []string
 	// GatewayImage is for an exported box.
 	GatewayImage string
+	// Ticket is the source of contract.EditorTicket.
+	Ticket string
 }
 
 // NewSetup takes a nil guard for a box with no folder of the host.

@@ -211,6 +211,11 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 
 func (e *egress) count(c gateway.Contact) {
 	e.allowed.Note(c)
+	Count(e.tally, c)
+}
+
+// Count adds what a gateway has seen to the history.
+func Count(tally *history.Tally, c gateway.Contact) {
 	host := history.Host{Host: c.Target}
 	switch c.Verdict {
 	case gateway.Allowed:
@@ -220,7 +225,7 @@ func (e *egress) count(c gateway.Contact) {
 	default:
 		host.Failed = 1
 	}
-	e.tally.Add(host, c.Tokens)
+	tally.Add(host, c.Tokens)
 }
 
 // relayPipe reads a relay's stdout and writes its stdin.

@@ -2,6 +2,7 @@ package container
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
@@ -102,9 +105,14 @@ type Probed struct {
 }
 
 // Probe runs one of boxbuild's own commands, without the entrypoint.
-func (e *Engine) Probe(ctx context.Context, box Running, command []string) (p Probed, err error) {
+func (e *Engine) Probe(ctx context.Context, box Running, command []string) (Probed, error) {
+	return e.ProbeWith(ctx, box, command, nil)
+}
+
+// ProbeWith is Probe for a command that has an input.
+func (e *Engine) ProbeWith(ctx context.Context, box Running, command []string, stdin io.Reader) (p Probed, err error) {
 	p.Output, err = Capture(units.MiB, func(stdout, stderr io.Writer) (Result, error) {
-		request := execRequest{command: command, dir: "/", env: []string{"LC_ALL=C"}, streams: Streams{Stdout: stdout, Stderr: stderr}}
+		request := execRequest{command: command, dir: "/", env: []string{"LC_ALL=C"}, streams: Streams{Stdin: stdin, Stdout: stdout, Stderr: stderr}}
 		execID, err := e.createExec(ctx, box, request)
 		if err != nil {
 			return Result{}, err
@@ -114,4 +122,33 @@ func (e *Engine) Probe(ctx context.Context, box Running, command []string) (p Pr
 		return result, err
 	})
 	return p, err
+}
+
+// Feed runs a short command with an input, in a container that has no shell and is never paused.
+func (e *Engine) Feed(ctx context.Context, id string, command []string, input []byte) error {
+	const doing = "run a command in the container"
+	ctx, cancel := context.WithTimeout(ctx, CleanupTimeout)
+	defer cancel()
+	created, err := e.Client.ExecCreate(ctx, id, client.ExecCreateOptions{Cmd: command, AttachStdin: true, AttachStdout: true, AttachStderr: true})
+	if err != nil {
+		return fault.Engine(doing, err)
+	}
+	attached, err := e.Client.ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
+	if err != nil {
+		return fault.Engine(doing, err)
+	}
+	defer attached.Close()
+	defer context.AfterFunc(ctx, attached.Close)()
+	// If these fail, the command has ended, and says why.
+	_, _ = attached.Conn.Write(input)
+	_ = attached.CloseWrite()
+	output := capture{limit: units.KiB, dropRest: true}
+	_, _ = stdcopy.StdCopy(&output, &output, attached.Reader)
+	p := execProcess{e: e, box: Running{Name: "the container"}, id: created.ID, quiet: make(chan struct{})}
+	close(p.quiet)
+	code, err := p.wait(ctx)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("exit code %d: %s", code, strings.TrimSpace(output.kept.String()))
+	}
+	return err
 }

@@ -31,6 +31,15 @@ func (e *Engine) BeginGuard(opts gitguard.Options) (*gitguard.Guard, error) {
 
 // Guard begins the guard of a new box. It returns nil for a box with no folder of the host.
 func (e *Engine) Guard(d *Draft, id, lease string) (*gitguard.Guard, error) {
+	return e.guard(d, id, lease, false)
+}
+
+// GuardDetached is Guard for a box that starts after this process has ended.
+func (e *Engine) GuardDetached(d *Draft, id string) (*gitguard.Guard, error) {
+	return e.guard(d, id, "", true)
+}
+
+func (e *Engine) guard(d *Draft, id, lease string, detached bool) (*gitguard.Guard, error) {
 	if len(d.Files.Folders) == 0 {
 		return nil, nil
 	}
@@ -39,7 +48,7 @@ func (e *Engine) Guard(d *Draft, id, lease string) (*gitguard.Guard, error) {
 	}
 	return e.BeginGuard(gitguard.Options{
 		ID: id, Lease: lease, Folders: d.Files.Folders, Hidden: d.Files.Hidden, Private: d.Files.Private, Walks: d.Files.Walks, Writable: d.WritableGit,
-		Main: d.Main, AdmitsRemotes: d.AdmitsRemotes,
+		Main: d.Main, Detached: detached, AdmitsRemotes: d.AdmitsRemotes,
 	})
 }
 

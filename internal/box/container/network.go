@@ -104,21 +104,31 @@ func (e *Engine) makeNetwork(ctx context.Context, name string) (string, error) {
 
 // createNetwork leaves the choice of a zero subnet to the engine.
 func (e *Engine) createNetwork(ctx context.Context, name string, others []engine.Network, subnet, within netip.Prefix) (string, error) {
-	bridge := client.NetworkCreateOptions{Driver: "bridge", Labels: map[string]string{networkLabel: within.String()}}
+	bridge := client.NetworkCreateOptions{Driver: "bridge", Options: bridgeOptions(others), Labels: map[string]string{networkLabel: within.String()}}
 	if subnet.IsValid() {
 		bridge.IPAM = &network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}}
-	}
-	for _, other := range others {
-		// Docker gives the daemon's setting, which a VPN or a cloud may need, to its default network alone.
-		if mtu := other.Options[mtuOption]; other.Name == "bridge" && mtu != "" {
-			bridge.Options = map[string]string{mtuOption: mtu}
-		}
 	}
 	// An abandoned call could make the network after the clean-up had missed it.
 	ctx, cancel := WithGracePeriod(ctx, StopGrace)
 	defer cancel()
 	created, err := e.Client.NetworkCreate(ctx, name, bridge)
 	return created.ID, fault.Engine("create the box's network", err)
+}
+
+// BridgeOptions are those for a network that another program makes.
+func (e *Engine) BridgeOptions(ctx context.Context) (map[string]string, error) {
+	all, err := e.Client.Networks(ctx)
+	return bridgeOptions(all), fault.Engine("list the networks", err)
+}
+
+func bridgeOptions(others []engine.Network) map[string]string {
+	for _, other := range others {
+		// Docker gives the daemon's setting, which a VPN or a cloud may need, to its default network alone.
+		if mtu := other.Options[mtuOption]; other.Name == "bridge" && mtu != "" {
+			return map[string]string{mtuOption: mtu}
+		}
+	}
+	return nil
 }
 
 // withoutOwnNetwork ends the message for a box that cannot have one.

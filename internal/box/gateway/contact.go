@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"encoding/json"
 	"errors"
 
 	"boxbuild/internal/provider"
@@ -52,4 +53,12 @@ func (j *journal) reportContact(e *entry) {
 		c.Tokens = *e.Tokens
 	}
 	j.contact(c)
+}
+
+// ReadContact calls contact for a line of the log, if Config.Contact would have got one. It has no Reason or Allow.
+func ReadContact(line []byte, contact func(Contact)) {
+	var e entry
+	if json.Unmarshal(line, &e) == nil && e.Version == logVersion {
+		(&journal{contact: contact}).reportContact(&e)
+	}
 }

@@ -21,6 +21,7 @@ const (
 	KindClone   Kind = "clone"
 	KindSandbox Kind = "sandbox"
 	KindAttach  Kind = "attach"
+	KindEditor  Kind = "editor"
 	KindUndo    Kind = "undo"
 )
 

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
@@ -182,4 +183,11 @@ func (s *Settings) addCertificates(paths ...string) {
 		}
 	}
 	s.Certificates = bundle.Bytes()
+}
+
+// Only returns the variables that have these names.
+func (c Company) Only(names []string) map[string]string {
+	some := maps.Clone(c)
+	maps.DeleteFunc(some, func(name, _ string) bool { return !slices.Contains(names, name) })
+	return some
 }

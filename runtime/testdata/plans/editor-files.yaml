@@ -16,7 +16,11 @@ payload:
         - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files:
         - certificates
+        - editor-entrypoint
+        - editor-profile
+        - editor-start
         - gateway.json
+        - resolver
         - time-zone
     warnings: null
 plan:
@@ -37,6 +41,10 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/editor/entrypoint
+            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - BOXBUILD_GATEWAY=1
             - BOXBUILD_PRIVATE=/home/box/.cargo:/workspace/node_modules
@@ -46,6 +54,14 @@ plan:
               target: /usr/local/share/ca-certificates/boxbuild-host.crt
             - name: time-zone
               target: /usr/share/zoneinfo/Europe/Kyiv
+            - name: editor-start
+              target: /mnt/boxbuild/editor/start
+            - name: editor-entrypoint
+              target: /mnt/boxbuild/editor/entrypoint
+            - name: editor-profile
+              target: /etc/profile.d/zz-boxbuild-editor.sh
+            - name: resolver
+              target: /etc/resolv.conf
         hostname: box
         hosts:
             - box:127.0.0.1
@@ -64,8 +80,6 @@ plan:
               target: /workspace/ci/deploy.sh
             - source: /src/shop/env
               target: /workspace/env
-            - source: /src/shop/keys
-              target: /workspace/keys
             - readOnly: true
               source: /state/empty
               target: /workspace/env/local

@@ -10,7 +10,10 @@ payload:
         - BOXBUILD_NETWORK=none
         - OPENCODE_DISABLE_MODELS_FETCH=1
         - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
-    files: null
+    files:
+        - editor-entrypoint
+        - editor-profile
+        - editor-start
     warnings: null
 plan:
     agent: opencode
@@ -27,8 +30,19 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/editor/entrypoint
+            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - WORKSPACE_ID=box-shop
+        files:
+            - name: editor-start
+              target: /mnt/boxbuild/editor/start
+            - name: editor-entrypoint
+              target: /mnt/boxbuild/editor/entrypoint
+            - name: editor-profile
+              target: /etc/profile.d/zz-boxbuild-editor.sh
         hostname: box
         hosts:
             - box:127.0.0.1

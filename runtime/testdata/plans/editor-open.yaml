@@ -12,6 +12,9 @@ payload:
         - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
         - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
     files:
+        - editor-entrypoint
+        - editor-profile
+        - editor-start
         - gateway.json
     warnings: null
 plan:
@@ -32,9 +35,20 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/editor/entrypoint
+            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - BOXBUILD_FORWARD_PORTS=31300=8000
             - WORKSPACE_ID=box-shop
+        files:
+            - name: editor-start
+              target: /mnt/boxbuild/editor/start
+            - name: editor-entrypoint
+              target: /mnt/boxbuild/editor/entrypoint
+            - name: editor-profile
+              target: /etc/profile.d/zz-boxbuild-editor.sh
         hostname: box
         hosts:
             - host.docker.internal:host-gateway

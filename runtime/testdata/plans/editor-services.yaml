@@ -14,7 +14,11 @@ payload:
         - NO_PROXY=localhost,.localhost,127.0.0.1,::1,0.0.0.0,box
         - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files:
+        - editor-entrypoint
+        - editor-profile
+        - editor-start
         - gateway.json
+        - resolver
     warnings: null
 plan:
     agent: opencode
@@ -34,9 +38,22 @@ plan:
                 memory: 4294967296
                 pids: 1024
         dir: /workspace
+        entrypoint:
+            - /bin/sh
+            - /mnt/boxbuild/editor/entrypoint
+            - /usr/local/libexec/boxbuild/entrypoint
         env:
             - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=box-shop
+        files:
+            - name: editor-start
+              target: /mnt/boxbuild/editor/start
+            - name: editor-entrypoint
+              target: /mnt/boxbuild/editor/entrypoint
+            - name: editor-profile
+              target: /etc/profile.d/zz-boxbuild-editor.sh
+            - name: resolver
+              target: /etc/resolv.conf
         hostname: box
         hosts:
             - box:127.0.0.1

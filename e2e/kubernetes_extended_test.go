@@ -60,6 +60,8 @@ func TestExtendedABoxInKubernetesKeepsItsGateway(t *testing.T) {
 
 	for title, test := range map[string]func(*testing.T){
 		"an agent finishes a task":           c.anAgentFinishesATask,
+		"a clone outlives its Pod":           c.aCloneOutlivesItsPod,
+		"a send overwrites nothing":          c.aSendOverwritesNothing,
 		"the gateway keeps its rules":        c.theGatewayKeepsItsRules,
 		"a project has its ports and data":   c.aProjectHasItsPortsAndData,
 		"another policy stops the box":       c.anotherPolicyStopsTheBox,

@@ -31,7 +31,7 @@ exit code 1.`,
 			err = c.printLine(name, describeSync(synced))
 		}
 		if err == nil && synced.Outcome == runtime.OutcomeConflict {
-			err = fmt.Errorf("resolve those conflicts in the clone, as in 'boxbuild run --clone %s', and then apply it", name)
+			err = fmt.Errorf("resolve those conflicts in the clone, as in 'boxbuild run --clone %s' or in its Pod, and then apply it", name)
 		}
 		return err
 	})

@@ -85,7 +85,7 @@ func (s *session) addsMarkers(w *Work) bool {
 }
 
 func unresolvedError(name string) error {
-	return fault.Of(fault.ErrConflict, "the clone has an unresolved conflict; in 'boxbuild run --clone %s', remove its markers, and 'git add' or 'git rm' the files that 'git status' names", name)
+	return fault.Of(fault.ErrConflict, "the clone has an unresolved conflict; in 'boxbuild run --clone %s' or in its Pod, remove its markers, and 'git add' or 'git rm' the files that 'git status' names", name)
 }
 
 // applyAndRecord performs a planned apply, and records it.

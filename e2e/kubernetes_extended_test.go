@@ -51,7 +51,9 @@ func TestExtendedABoxInKubernetesKeepsItsGateway(t *testing.T) {
 	accepted := c.withProject(t, "").start("accepted", []string{"--accept", "unenforced-policy"})
 
 	t.Run("an unenforced policy stops the box", func(t *testing.T) {
-		refuses(c.withProject(t, "").start("unenforced", nil, "echo", "ran"), "does not enforce NetworkPolicy")
+		p := c.withProject(t, "").start("unenforced", []string{"--clone", "unenforced"}, "echo", "ran")
+		assert.Contains(t, testbox.Run(t, p.command("work", "send", "unenforced")).Stderr, "does not enforce NetworkPolicy")
+		refuses(p, "does not enforce NetworkPolicy")
 	})
 	// The same box, before and after, shows that the probe can tell, and that it is the policy that closes a box.
 	accepted.running().prints("open open open", c.reachesOutside)
@@ -113,10 +115,16 @@ func (c clusterTest) anAgentFinishesATask(t *testing.T) {
 	}})
 	behind, err := url.Parse(model.URL)
 	require.NoError(t, err)
-	site, _ := k.serve("model.test", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: behind.Scheme, Host: behind.Host}))
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: behind.Scheme, Host: behind.Host})
+	site, _ := k.serve("model.test", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// Otherwise a quick reply closes the request's body, and that cuts the reply.
+		assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())
+		proxy.ServeHTTP(w, req)
+	}))
 	flags := append(model.Flags(), "--provider-url", "https://"+site+behind.Path, "--clone", "shop")
 	p := k.start("shop", flags, "opencode", "run", "compute the answer")
 	k.must("work", "send", "shop")
+	k.kubectl("logs", "shop")
 
 	require.Eventually(t, func() bool { return model.Heard("tool", "42 from python") }, podTimeout, 100*time.Millisecond)
 	assert.True(t, model.Heard("tool", "boxbuild allow --save "+c.denied), "the gateway refuses, and says how to allow")
@@ -181,8 +189,9 @@ func (c clusterTest) theGatewayKeepsItsRules(t *testing.T) {
 	k.env = append(k.env, "TOKEN="+token, "PIP_INDEX_URL="+withLogin("https://"+index)+"/team/simple", "PIP_EXTRA_INDEX_URL=", "PIP_CERT="+k.certs.CA)
 	flags, calls := countingModel(k)
 	// The test's servers have a private address, which has to be allowed too.
-	p := k.start("rules", append(flags, "--max-tokens", "1000", "--secret", "TOKEN="+api,
-		"--allow", "GET "+site+"/docs/**", "--allow", "HEAD "+siteAddress, "--allow", "HEAD "+apiAddress)).running()
+	flags = append(flags, "--max-tokens", "1000", "--secret", "TOKEN="+api,
+		"--allow", "GET "+site+"/docs/**", "--allow", "HEAD "+siteAddress, "--allow", "HEAD "+apiAddress)
+	p := k.start("rules", flags).running()
 
 	assert.Equal(t, "1000 0000000000000000 1 2 read-only", p.exec(
 		`{ id -u; grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; touch /usr/x 2>/dev/null || echo read-only; } | xargs`))
@@ -213,6 +222,12 @@ func (c clusterTest) theGatewayKeepsItsRules(t *testing.T) {
 	p.prints("/docs/b", "curl -s https://"+site+"/docs/b; true")
 	assert.Equal(t, "usage\nused up its budget", p.exec(spend+";"+spend))
 	assert.EqualValues(t, 2, calls.Load())
+
+	// A refusal says to export again. The annotation saves the minute that a kubelet takes to update files.
+	k.start("rules", append(flags, "--allow", "GET "+site+"/admin"))
+	k.kubectl("annotate", "pod", "rules-gateway", "updated=yes")
+	p.prints("/admin", "curl -s https://"+site+"/admin; true")
+	assert.Equal(t, "used up its budget", p.exec(spend))
 }
 
 func (c clusterTest) aProjectHasItsPortsAndData(t *testing.T) {

@@ -64,7 +64,8 @@ func (c *Clones) Close() error {
 // methods for such a clone. A clone that was sent before is left as it is, and one whose send was
 // interrupted is completed. The error matches [ErrConflict] if a workspace has other content.
 //
-// One box's failure does not stop the others: the result has those that did not fail, and the error joins the rest.
+// It then waits up to 90 seconds for the boxes to start, and a Pod that fails before that is an error.
+// One box's failure does not stop the others: the result has those that were sent, and the error joins the failures.
 func (c *Clones) Send(ctx context.Context, dir string, names []string, opts SendOptions) ([]Sent, error) {
 	dir, err := workspace.Find(dir)
 	if err = cmp.Or(err, opts.Spec.Validate()); err != nil {

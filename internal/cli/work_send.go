@@ -26,7 +26,8 @@ func (c *workCLI) sendCommand() *cobra.Command {
 		Short: "Put a clone in the workspace of a box in a cluster",
 		Long: `Fill the workspace of each box that 'export kubernetes --clone NAME' has put in a
 cluster, as 'run --clone' fills a clone: with the history and the uncommitted
-changes, and no hidden or secret file. The box then starts its command.
+changes, and no hidden or secret file. The box then starts its command. The send
+waits up to 90 seconds for that, and says why if the box refuses to start.
 
 The other work commands find the clone again, for as long as its claim exists.
 They run your kubectl, and need no container engine. A workspace that has other

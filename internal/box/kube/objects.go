@@ -45,12 +45,16 @@ type object struct {
 	Status struct {
 		Phase, Reason, Message string
 		Conditions             []struct{ Type, Status, Message string }
-		ContainerStatuses      []struct {
-			State struct {
-				Running             *struct{}
-				Waiting, Terminated *struct{ Reason, Message string }
-			}
-		}
+
+		InitContainerStatuses, ContainerStatuses []containerStatus
+	}
+}
+
+type containerStatus struct {
+	ContainerID string
+	State       struct {
+		Running             *struct{}
+		Waiting, Terminated *struct{ Reason, Message string }
 	}
 }
 

@@ -81,7 +81,25 @@ func (c *Clones) Send(ctx context.Context, dir string, names []string, opts Send
 	}
 	_ = group.Wait()
 	sent = slices.DeleteFunc(sent, func(s Sent) bool { return s.Name == "" })
+	if up.Err() == nil {
+		failures = append(failures, s.awaitStarts(ctx, sent)...)
+	}
 	return sent, errors.Join(append(failures, context.Cause(up))...)
+}
+
+// awaitStarts comes after all sends, so that a slow box holds up no other. 'kubectl logs' refuses a box that has not started.
+func (s *sender) awaitStarts(ctx context.Context, sent []Sent) []error {
+	failures, deadline := make([]error, len(sent)), time.Now().Add(kube.BoxTimeout)
+	var group errgroup.Group
+	group.SetLimit(clusterConcurrency)
+	for i, box := range sent {
+		group.Go(func() error {
+			failures[i] = s.kubectl.AwaitBox(ctx, box.Name, deadline, s.engine.Warn)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return failures
 }
 
 func (c *Clones) newSender(ctx context.Context, dir string, opts SendOptions) (*sender, error) {

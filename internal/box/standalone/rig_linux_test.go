@@ -135,7 +135,7 @@ func (r *rig) takeKeys(keys map[string]string) {
 
 func (r *rig) options() Options {
 	return Options{
-		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log,
+		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log, AllowCommand: "boxbuild allow --save",
 		Note: func(message string) { _, _ = fmt.Fprintln(&r.notes, message) },
 		moveListeners: func(all []helper.Listener) []helper.Listener {
 			for i, l := range all {

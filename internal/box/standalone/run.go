@@ -30,6 +30,8 @@ type Options struct {
 	// Note receives the messages for people, and the summary at the end. Calls do not overlap.
 	Note  func(string)
 	Namer fault.Namer
+	// AllowCommand starts the command that a refusal names.
+	AllowCommand string
 
 	// moveListeners, if set, lets a test run the relay outside a box.
 	moveListeners func([]helper.Listener) []helper.Listener
@@ -109,7 +111,7 @@ func (r *runner) newGateway(in inputs) (*gateway.Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Log, config.Namer, config.AllowCommand = r.Log, r.Namer, "boxbuild allow --save"
+	config.Log, config.Namer, config.AllowCommand = r.Log, r.Namer, r.AllowCommand
 	config.Container = &gateway.Container{Host: in.settings.Host, Proxies: in.keys}
 	config.IndexProxy = in.keys[IndexProxyKey]
 	config.CAFiles = []string{filepath.Join(r.Config, contract.GatewayCertificates)}

@@ -157,7 +157,6 @@ func (j *job) keep(interrupted context.Context, box container.Running) {
 
 // begin does what must come before the box's first command, but for its covers.
 func (j *job) begin(ctx context.Context, box container.Running) (*keeper.Keeper, error) {
-	// First, since the editor's login shell waits only a moment for these.
 	command, input := helper.TakeVariables(j.Variables)
 	if err := j.run(ctx, box, command, input); err != nil {
 		return nil, err
@@ -168,8 +167,6 @@ func (j *job) begin(ctx context.Context, box container.Running) (*keeper.Keeper,
 	}
 	entry := &history.Entry{Kind: history.KindEditor, Box: j.Start.ID, Container: box.ID, Watched: true, Command: []string{}}
 	container.Describe(entry, j.Plan)
-	j.e.History().TrimIfDue()
-	j.e.RecordPackages(ctx, j.Plan.ImageID, j.Plan.Box.Confinement.Runtime)
 	if err := j.e.BeginRecording(ctx, entry); err != nil {
 		return k, err
 	}

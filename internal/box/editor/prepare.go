@@ -119,6 +119,9 @@ func (b Box) begin(ctx context.Context, e *container.Engine, s start) (*job, err
 	for _, warning := range payload.Warnings {
 		e.Warn("%s", warning)
 	}
+	e.History().TrimIfDue()
+	// This may start a container, for which a keeper lacks the isolation flags.
+	e.RecordPackages(ctx, p.ImageID, p.Box.Confinement.Runtime)
 	j := &job{
 		Start: s, Engine: e.Client.Host(), Plan: p, Keys: standalone.Keys(payload.Credentials, b.Proxies),
 		Folders: detached.NewFolders(detached.Guard(e.State, s.ID, b.Draft.Main, p.Workspace), p.Workspace, time.Time{}),

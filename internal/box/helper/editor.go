@@ -15,36 +15,32 @@ const (
 	variablesFile = "/tmp/.boxbuild-variables"
 	// keeperFile exists once the keeper of an editor's box has covered its files, and taken its checkpoint.
 	keeperFile = "/tmp/.boxbuild-keeper"
-	// A box that has no keeper ends after this many seconds.
-	keeperTimeout = "120"
-	// An editor gives its login shell ten seconds.
-	profileTimeout = "7"
+	// keeperNeed ends a box to which no keeper comes.
+	keeperNeed = keeperFile + "=120"
 )
 
-// EditorEntrypoint is the script that runs its arguments once the keeper has come, with the user's variables.
-func EditorEntrypoint() string {
-	return fmt.Sprintf("%s || exit\n. %s\nexec \"$@\"\n", text.ShellJoin(verb("gate", keeperFile+"="+keeperTimeout)), variablesFile)
+// awaitKeeper is a script's first lines, which give it the user's variables.
+func awaitKeeper() string {
+	return fmt.Sprintf("%s || exit\n. %s\n", text.ShellJoin(verb("gate", keeperNeed)), variablesFile)
 }
 
-// EditorProfile is the script that gives a login shell what the entrypoint gives a run's command.
+// EditorEntrypoint is the script that runs its arguments once the keeper has come.
+func EditorEntrypoint() string { return awaitKeeper() + "exec \"$@\"\n" }
+
+// EditorProfile is the script that gives a login shell what the entrypoint gives a run's command. It waits
+// for the keeper too, since that shell goes on to startup files that an earlier box may have written.
 func EditorProfile() string {
 	return fmt.Sprintf(`if [ -z "${BOXBUILD_ENTERED-}" ]; then
-	if /usr/bin/timeout %s %s; then
-		. %s
-		export BOXBUILD_ENTERED=1
-	else
-		echo "boxbuild: nothing guards this box yet, and it lacks your variables; it needs an editor to start it" >&2
-	fi
-	export %s=
-	eval "$(%s /bin/sh -c 'export -p')"
+%sexport BOXBUILD_ENTERED=1 %s=
+eval "$(%s /bin/sh -c 'export -p')"
 fi
-`, profileTimeout, text.ShellJoin(verb("await-open", variablesFile)), variablesFile, contract.EnvForwardPorts, contract.Entrypoint)
+`, awaitKeeper(), contract.EnvForwardPorts, contract.Entrypoint)
 }
 
 // EditorStart is the script that an editor waits for. It runs the commands in turn, once the box has its
 // keeper and, if it has a gateway, that too.
 func EditorStart(hasGateway bool, commands ...[]string) string {
-	needs := strings.TrimSpace(keeperFile + "=" + keeperTimeout + " " + Gate{Relay: hasGateway}.needs())
+	needs := strings.TrimSpace(keeperNeed + " " + Gate{Relay: hasGateway}.needs())
 	const hint = `echo "boxbuild: the next start says why, or else the log of the container 'gateway' does" >&2`
 	script := fmt.Sprintf("%s || { %s; exit 125; }\n. %s\n", text.ShellJoin(verb("gate", needs)), hint, contract.EditorProfile)
 	for _, command := range commands {

@@ -63,6 +63,10 @@ func (p *planner) gatewayContainer(n networkPlan, probes []uint16, box plan.Conf
 		settings.Relay, settings.Host, c.Hosts = fmt.Sprint(plan.BoxPart, ":", contract.RelayPort), hostName, p.hostAddress()
 		settings.SameNetwork = true
 		c.Tmpfs = map[string]string{contract.GatewayKeys: "rw,nosuid,nodev,size=8m,mode=1777"}
+		if p.facts.Engine.Podman() {
+			// Its own tmpfs at /run leaves this folder another mode. The option makes it the user's.
+			c.Tmpfs[contract.GatewayKeys] += ",U"
+		}
 	}
 	add := func(name string, content []byte) {
 		c.Files, contents[name] = append(c.Files, plan.File{Name: name, Target: path.Join(contract.GatewayConfig, name), Changes: true}), content

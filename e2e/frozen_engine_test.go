@@ -61,6 +61,14 @@ func TestRunLeavesAFrozenEngine(t *testing.T) {
 	})
 }
 
+func TestRunDoesNotWaitForItsFirstResize(t *testing.T) {
+	t.Parallel()
+	cmd := runIn(t, testbox.Workspace(t), "--network", "none", "sh", "-c", "echo ready; exit 7")
+	cmd.Env = append(cmd.Env, "DOCKER_HOST="+fakeengine.StartProxy(t, fakeengine.Disguise{Hang: "resize"}).Host)
+	startOnTerminal(t, cmd).until("ready")
+	assert.EqualError(t, cmd.Wait(), "exit status 7")
+}
+
 func TestSandboxExecAndAttachLeaveAFrozenEngine(t *testing.T) {
 	t.Parallel()
 	proxy := fakeengine.StartProxy(t, fakeengine.Disguise{})

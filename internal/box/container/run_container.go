@@ -120,8 +120,11 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 		return Result{ExitCode: code}, err
 	}
 	r.recordPackages(ctx)
+	// Serving begins with a resize, so that must end with it, even if the engine hangs.
+	servingCtx, cancelServing := context.WithCancel(ctx)
+	defer cancelServing()
 	session, err := attachStreams(attached, r.opts.Streams, func(rows, cols uint) error {
-		_, err := e.Client.ContainerResize(ctx, id, client.ContainerResizeOptions{Height: rows, Width: cols})
+		_, err := e.Client.ContainerResize(servingCtx, id, client.ContainerResizeOptions{Height: rows, Width: cols})
 		return err
 	})
 	if err != nil {
@@ -130,7 +133,6 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 	defer session.close()
 
 	var serving sync.WaitGroup
-	servingCtx, cancelServing := context.WithCancel(ctx)
 	endServing := func() {
 		cancelServing()
 		serving.Wait()

@@ -29,6 +29,8 @@ type Disguise struct {
 	Create func(*container.CreateRequest)
 	// Fail has the errors that some calls, by their [Call], get instead of an answer.
 	Fail map[string]string
+	// Hang is a call that is never answered.
+	Hang string
 }
 
 // Proxy stands in front of the machine's engine.
@@ -69,6 +71,10 @@ func StartProxy(t testing.TB, disguise Disguise) *Proxy {
 	p.Host = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if message, fails := disguise.Fail[Call(r)]; fails {
 			http.Error(w, message, http.StatusInternalServerError)
+			return
+		}
+		if disguise.Hang != "" && Call(r) == disguise.Hang {
+			Hang(r)
 			return
 		}
 		proxy.ServeHTTP(w, r)

@@ -4,7 +4,9 @@ export CGO_ENABLED := 0
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The gateway's image is made of the binary, so one commit must give the same bytes in any
 # folder. Every target gets the flags, since Go caches what it compiles apart for -trimpath.
-export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath -buildvcs=false
+# They follow the user's own, whose -buildmode=pie would give a binary that is not static.
+override GOFLAGS := $(or $(GOFLAGS),$(shell GOTOOLCHAIN=local go env GOFLAGS 2>/dev/null)) -trimpath -buildvcs=false -buildmode=default
+export GOFLAGS
 
 # boxbuild refuses a Linux binary of another version, so uncommitted changes count too.
 VERSION ?= $(shell git describe --tags --always --abbrev=12 --dirty=-dirty.$$(git diff HEAD 2>/dev/null | cksum | cut -d ' ' -f 1) 2>/dev/null || echo unknown)

@@ -16,15 +16,10 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/buildkit/solve"
 	"boxbuild/internal/fault"
-	"boxbuild/internal/fetch/records"
-	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/registry"
 	"boxbuild/pins"
 )
-
-// errOtherImage is the error for a gateway's tag that names anything else.
-var errOtherImage = errors.New("it is not the image that this boxbuild's binary gives")
 
 // PushedGateway returns the reference, by digest, of this boxbuild's gateway in the
 // repository of a pushed box. That image gets the team's keys, so neither its tag nor its
@@ -53,8 +48,10 @@ func (c *Client) PushedGateway(ctx context.Context, boxRef string, platform pins
 	}
 }
 
-// pushGateways follows the push of a box. A box is of use without a gateway, so a missing binary is no error.
+// pushGateways follows the push of a box. A box is of use without a gateway, and an export
+// refuses one that lacks it, so a failure here is only a warning.
 func (j *job) pushGateways(ctx context.Context, image *Image) error {
+	namer := fault.NamerOf(ctx)
 	var repositories []string
 	for _, name := range j.pushedTo(image) {
 		repository, err := repositoryOf(name)
@@ -67,16 +64,19 @@ func (j *job) pushGateways(ctx context.Context, image *Image) error {
 	for _, p := range image.Platforms {
 		g, err := j.gateway(ctx, p.Box.Pins.Platform)
 		if err != nil {
-			j.notef("the box is pushed without the gateway that it needs on a cluster: %v", err)
+			j.opts.Notify(namer.Sprintf("the box is pushed without the gateway that it needs on a cluster: %v", err))
 			continue
 		}
 		for _, repository := range repositories {
-			pushed, err := j.pushGateway(ctx, g, repository)
-			if err != nil {
-				return fault.Errorf("the box is in %s, but its gateway was not pushed: %w\nOnly a box on a cluster needs it; %s leaves it out",
-					repository, err, fault.Field("ImageOptions.NoGateway"))
+			switch pushed, err := j.pushGateway(ctx, g, repository); {
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case err != nil:
+				j.opts.Notify(namer.Sprintf("the box is in %s, but its gateway was not pushed: %v\nOnly a box on a cluster needs it; %s leaves it out",
+					repository, err, fault.Field("ImageOptions.NoGateway")))
+			default:
+				image.Gateways = append(image.Gateways, pushed)
 			}
-			image.Gateways = append(image.Gateways, pushed)
 		}
 	}
 	return ctx.Err()
@@ -118,53 +118,18 @@ func (c *Client) findGateway(ctx context.Context, g *gateway, name string) (dige
 	if err != nil {
 		return "", err
 	}
-	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
-	defer cancel()
-	manifests, err := repository.Manifests(lookupCtx, tagOf(g.ref))
-	if err != nil {
-		return "", err
-	}
 	config, layer, err := g.digests()
 	if err != nil {
 		return "", err
 	}
-	found, ok := manifests[config]
-	if !ok {
-		return "", errOtherImage
-	}
-	layers, err := repository.Layers(ctx, found.Digest)
+	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	manifest, layers, err := findImage(lookupCtx, repository, tagOf(g.ref), config)
 	if err != nil {
 		return "", err
 	}
-	// A URL or an annotation can make a runtime take its files from elsewhere.
-	if len(layers) != 1 || len(layers[0].URLs)+len(layers[0].Annotations)+len(layers[0].Data) > 0 {
-		return "", errOtherImage
-	}
-	// Not every runtime checks a layer against the config.
-	_, err = records.Once(records.Default(), "gateway-layer", []digest.Digest{layers[0].Digest, layer}, func() (bool, error) {
-		return true, g.checkLayer(ctx, repository, layers[0].Digest, layer)
-	})
-	return found.Digest, err
-}
-
-func (g *gateway) checkLayer(ctx context.Context, repository *registry.Repository, stored, wanted digest.Digest) error {
-	blob, err := repository.Blob(ctx, stored)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = blob.Close() }()
 	// The roots and the headers take well under a megabyte.
-	limit := int64(len(g.binary)) + 1<<20
-	plain, err := files.Decompress(files.Limit(blob, limit))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = plain.Close() }()
-	found, err := digest.FromReader(files.Limit(plain, limit))
-	if err == nil && found != wanted || errors.Is(err, files.ErrTooLarge) {
-		return errOtherImage
-	}
-	return err
+	return manifest, checkLayers(ctx, repository, layers, []digest.Digest{layer}, int64(len(g.binary))+1<<20)
 }
 
 // digests returns those of the config and of the layer that a builder makes. They are

@@ -69,7 +69,7 @@ func TestTheGatewaysImage(t *testing.T) {
 		listed, err := store.List(ctx)
 		require.NoError(t, err)
 		image := listed[slices.IndexFunc(listed, func(i images.Image) bool { return i.Ref == ref })]
-		assert.True(t, image.Gateway && !image.Box)
+		assert.NotEqual(t, ref, store.NewestBox(ctx), "it has no git for a clone whose image is gone")
 		assert.Equal(t, layer, image.DiffIDs[0])
 
 		run := exec.Command("docker", "run", "--rm", "--read-only", "--network=none", "--cap-drop=ALL", "--user=54321:54321", ref, "--version")
@@ -112,8 +112,6 @@ func TestTheGatewaysImage(t *testing.T) {
 		again, err := push(noBuilder, repository+":2")
 		require.NoError(t, err)
 		assert.Equal(t, []GatewayImage{{g.platform, pushed[0].Ref, pushed[0].Digest, false}}, again)
-		_, err = push(noBuilder, registry.Host+"/team/other:1")
-		assert.ErrorContains(t, err, "its gateway was not pushed")
 	})
 
 	t.Run("an empty builder gives the same digest", func(t *testing.T) {
@@ -123,12 +121,18 @@ func TestTheGatewaysImage(t *testing.T) {
 		assert.Equal(t, pushed[0].Digest, again[0].Digest)
 	})
 
-	t.Run("with no binary a push only warns", func(t *testing.T) {
-		var said string
-		none, err := push(newClient(Options{GatewayProgram: binary + ".gone", Notify: func(line string) { said = line }}), repository+":3")
-		require.NoError(t, err)
-		assert.Empty(t, none)
-		assert.Contains(t, said, "Options.GatewayProgram")
+	t.Run("a gateway that cannot be pushed is only a warning", func(t *testing.T) {
+		for cause, opts := range map[string]Options{
+			"Options.GatewayProgram":     {GatewayProgram: binary + ".gone"},
+			"its gateway was not pushed": {GatewayProgram: binary, Builder: noBuilder.opts.Builder},
+		} {
+			var said string
+			opts.Notify = func(line string) { said = line }
+			none, err := push(newClient(opts), registry.Host+"/team/third:1")
+			require.NoError(t, err)
+			assert.Empty(t, none)
+			assert.Contains(t, said, cause)
+		}
 	})
 
 	t.Run("another image under the tag is refused, and replaced", func(t *testing.T) {

@@ -24,12 +24,12 @@ type ImageOptions struct {
 	Tags []string
 	// Push sends it, with its SBOM, to the registries that Tags name, or with no
 	// Tags to the Choice's Registry. Archives sends it to files. With either, it
-	// does not go to the engine. A Registry that has the image which the lock records
-	// is not sent it again.
+	// does not go to the engine. A single platform's image is not built if the Registry
+	// has the one that the lock records.
 	//
 	// Push also sends the gateway's image to each of those repositories, for
-	// [Client.PushedGateway]. If there is no binary for that (see Options.GatewayProgram),
-	// Notify is told.
+	// [Client.PushedGateway]. If that fails, as it does with no binary (see
+	// Options.GatewayProgram), Notify is told, and Image.Gateways lacks it.
 	Push     bool
 	Archives []Archive
 	// NoGateway leaves the gateway's image out of a Push.

@@ -6,14 +6,23 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/files"
 	"boxbuild/internal/registry"
 )
 
 // ErrNoRegistry is the error for a box that the team does not share: its [Choice] has
 // no Registry, or it has drifted, or has another agent or a harness of this machine's.
 var ErrNoRegistry = errors.New("the box has no registry")
+
+// errOtherImage is the error for a tag that names anything but the image that was looked for.
+var errOtherImage = errors.New("it is not the image that this boxbuild gives")
+
+// maxLayer is several times a box's largest.
+const maxLayer = 32 << 30
 
 // Pushed returns the reference, by digest, of the box's image in the team's registry.
 // It is the image that the lock records, even if its tag now points to another.
@@ -44,13 +53,12 @@ func (c *Client) Pushed(ctx context.Context, box *Box) (string, error) {
 
 // reusePushed returns the image in the team's registry, or nil if a push has to build it.
 // So a teammate who lacks only the gateway of their boxbuild does not build the box.
+// An index is always made anew, since the lock records nothing to check one against.
 func (j *job) reusePushed(ctx context.Context, boxes []*Box) *Image {
-	if !j.Push || len(j.Tags) > 0 || len(j.files) > 0 || j.NoCache || len(j.CacheTo) > 0 || boxes[0].recorded() == "" {
+	if !j.Push || len(boxes) > 1 || len(j.Tags) > 0 || len(j.files) > 0 || j.NoCache || len(j.CacheTo) > 0 || boxes[0].recorded() == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, registryTimeout)
-	defer cancel()
-	image, err := j.findPushed(ctx, boxes)
+	image, err := j.findPushed(ctx, boxes[0])
 	if err != nil {
 		// The push reports what is wrong with the registry, or mends it.
 		return nil
@@ -59,40 +67,81 @@ func (j *job) reusePushed(ctx context.Context, boxes []*Box) *Image {
 	return image
 }
 
-// findPushed fails unless the first box's tag has all of the boxes, whole and compressed as the job wants.
-func (j *job) findPushed(ctx context.Context, boxes []*Box) (*Image, error) {
-	repository, err := j.repository(boxes[0].registry)
+// findPushed fails unless the box's tag has the image that the lock records, whole and compressed as the job wants.
+func (j *job) findPushed(ctx context.Context, box *Box) (*Image, error) {
+	repository, err := j.repository(box.registry)
 	if err != nil {
 		return nil, err
 	}
-	image := &Image{}
-	if image.Digest, err = repository.Digest(ctx, boxes[0].tag()); err != nil {
-		return nil, err
-	}
-	manifests, err := repository.Manifests(ctx, image.Digest.String())
+	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
+	defer cancel()
+	manifest, layers, err := findImage(lookupCtx, repository, box.tag(), box.recorded())
 	if err != nil {
 		return nil, err
 	}
 	mediaType := ocispec.MediaTypeImageLayer + strings.TrimSuffix("+"+j.Compression, "+uncompressed")
-	for _, box := range boxes {
-		manifest, ok := manifests[box.recorded()]
-		if !ok {
+	for _, layer := range layers {
+		if layer.MediaType != mediaType || !repository.Has(lookupCtx, layer.Digest) {
 			return nil, registry.ErrMissing
 		}
-		layers, err := repository.Layers(ctx, manifest.Digest)
-		if err != nil {
-			return nil, err
-		}
-		for _, layer := range layers {
-			if layer.MediaType != mediaType || !repository.Has(ctx, layer.Digest) {
-				return nil, registry.ErrMissing
-			}
-		}
-		config, err := repository.Config(ctx, box.recorded())
-		if err != nil {
-			return nil, err
-		}
-		image.Platforms = append(image.Platforms, PlatformImage{box, box.recorded(), config.RootFS.DiffIDs})
 	}
-	return image, nil
+	config, err := repository.Config(lookupCtx, box.recorded())
+	if err != nil {
+		return nil, err
+	}
+	j.notef("checking the box in %s", box.registry)
+	image := &Image{Digest: manifest, Platforms: []PlatformImage{{box, box.recorded(), config.RootFS.DiffIDs}}}
+	return image, checkLayers(ctx, repository, layers, config.RootFS.DiffIDs, maxLayer)
+}
+
+// findImage returns the manifest under a tag that has this config, and its layers.
+func findImage(ctx context.Context, repository *registry.Repository, tag string, config digest.Digest) (digest.Digest, []ocispec.Descriptor, error) {
+	manifests, err := repository.Manifests(ctx, tag)
+	if err != nil {
+		return "", nil, err
+	}
+	found, ok := manifests[config]
+	if !ok {
+		return "", nil, errOtherImage
+	}
+	layers, err := repository.Layers(ctx, found.Digest)
+	return found.Digest, layers, err
+}
+
+// checkLayers reads each layer, once on this machine. Anyone who can push can put
+// other layers under the right config, and not every runtime notices.
+func checkLayers(ctx context.Context, repository *registry.Repository, layers []ocispec.Descriptor, diffIDs []digest.Digest, limit int64) error {
+	if len(layers) != len(diffIDs) {
+		return errOtherImage
+	}
+	for i, layer := range layers {
+		// A URL or an annotation can make a runtime take its files from elsewhere.
+		if len(layer.URLs)+len(layer.Annotations)+len(layer.Data) > 0 {
+			return errOtherImage
+		}
+		if _, err := records.Once(records.Default(), "pushed-layer", []digest.Digest{layer.Digest, diffIDs[i]}, func() (bool, error) {
+			return true, checkLayer(ctx, repository, layer.Digest, diffIDs[i], limit)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkLayer(ctx context.Context, repository *registry.Repository, stored, wanted digest.Digest, limit int64) error {
+	blob, err := repository.Blob(ctx, stored)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = blob.Close() }()
+	plain, err := files.Decompress(files.Limit(blob, limit))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = plain.Close() }()
+	found, err := digest.FromReader(files.Limit(plain, limit))
+	if err == nil && found != wanted || errors.Is(err, files.ErrTooLarge) {
+		return errOtherImage
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"io"
@@ -62,19 +63,21 @@ func TestATeamBuildsOnce(t *testing.T) {
 		require.NoError(t, err)
 		return string(data)
 	}
-	get := func(path string) []byte {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+registry.Host+"/v2/team/box/"+path, nil)
+	ask := func(method, path string, manifest []byte) []byte {
+		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+registry.Host+"/v2/team/box/"+path, bytes.NewReader(manifest))
 		require.NoError(t, err)
 		request.SetBasicAuth(registry.User, registry.Password)
 		request.Header.Set("Accept", ocispec.MediaTypeImageIndex+", "+ocispec.MediaTypeImageManifest)
+		request.Header.Set("Content-Type", ocispec.MediaTypeImageManifest)
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		defer func() { _ = response.Body.Close() }()
 		body, err := io.ReadAll(response.Body)
 		require.NoError(t, err)
-		require.Equal(t, http.StatusOK, response.StatusCode, string(body))
+		require.Less(t, response.StatusCode, http.StatusMultipleChoices, string(body))
 		return body
 	}
+	get := func(path string) []byte { return ask(http.MethodGet, path, nil) }
 
 	toml := "harness = 'starter'\n[env]\nWORD = '" + word + "'\n[image]\nregistry = '" + repository + "'\n"
 	first := newUser(toml, "")
@@ -126,6 +129,19 @@ func TestATeamBuildsOnce(t *testing.T) {
 	require.Len(t, repeated.Gateways, 1)
 	assert.Regexp(t, "^"+repository+":gateway-[0-9a-f]{16}$", repeated.Gateways[0].Ref)
 	assert.Contains(t, try(second, "image", "--push", "--compression", "zstd").Stderr, "/none", "another compression needs the builder")
+
+	// The right config does not vouch for the layers.
+	tagged := "manifests/" + strings.TrimPrefix(pushed.Ref, repository+":")
+	honest := get(tagged)
+	var damaged ocispec.Manifest
+	require.NoError(t, json.Unmarshal(honest, &damaged))
+	damaged.Layers[0] = damaged.Layers[len(damaged.Layers)-1]
+	encoded, err := json.Marshal(damaged)
+	require.NoError(t, err)
+	ask(http.MethodPut, tagged, encoded)
+	mended, _ := image(first, "--push", "--compression", "uncompressed")
+	assert.Equal(t, pushed, mended)
+	assert.Equal(t, honest, get(tagged))
 
 	forget()
 	assert.Error(t, exec.Command("docker", "image", "inspect", repository+"@"+pushed.Digest).Run(), "the pull left a name that keeps the image")

@@ -80,12 +80,7 @@ func Digest(ctx context.Context, image string, via http.RoundTripper) (digest.Di
 	if err != nil {
 		return "", err
 	}
-	return r.Digest(ctx, ref.Identifier())
-}
-
-// Digest returns that of the manifest or index that a tag now names.
-func (r *Repository) Digest(ctx context.Context, tag string) (digest.Digest, error) {
-	found, err := r.get(ctx, tag)
+	found, err := r.get(ctx, ref.Identifier())
 	if err != nil {
 		return "", err
 	}

@@ -98,8 +98,8 @@ func (v volume) runner(a access) clone.Runner {
 		err := engine.RunTask(ctx, task)
 		if errors.Is(err, fault.ErrImageNotFound) {
 			// A clone outlives the image that made it, and every box has git.
-			if others, _ := (&images.Store{Engine: engine.Client}).List(ctx); len(others) > 0 {
-				task.Box.Image = others[0].Ref
+			if other := (&images.Store{Engine: engine.Client}).NewestBox(ctx); other != "" {
+				task.Box.Image = other
 				err = engine.RunTask(ctx, task)
 			}
 		}

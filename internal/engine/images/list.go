@@ -29,11 +29,23 @@ type Image struct {
 	Size int64
 	// Drift says why the image is not the pinned one, if it is not.
 	Drift string
-	// Box and Gateway say what it is. A service's image is neither.
-	Box, Gateway bool
+	// A service's image is neither of these.
+	box, gateway bool
 }
 
 func (i Image) loading() bool { return strings.HasPrefix(i.Ref, loadingPrefix) }
+
+// NewestBox returns the reference of any box's image, or "" if none is found.
+func (s *Store) NewestBox(ctx context.Context) string {
+	images, _ := s.List(ctx)
+	for _, image := range images {
+		// One that is still loading may have only a box's first layers.
+		if image.box && !image.loading() {
+			return image.Ref
+		}
+	}
+	return ""
+}
 
 // List returns the tags that boxbuild made, newest first. The names that users
 // gave with --tag are theirs, and are left out.
@@ -57,10 +69,7 @@ func (s *Store) List(ctx context.Context) ([]Image, error) {
 				return nil, err
 			}
 			if found != nil {
-				image := Image{Found: *found, Ref: ref, Size: summary.Size, Drift: summary.Labels[contract.LabelDrift], Gateway: gateway}
-				// One that is still loading may have only a box's first layers.
-				image.Box = box && !image.loading()
-				images = append(images, image)
+				images = append(images, Image{Found: *found, Ref: ref, Size: summary.Size, Drift: summary.Labels[contract.LabelDrift], box: box, gateway: gateway})
 			}
 		}
 	}
@@ -86,7 +95,7 @@ func surplus(newestFirst []Image, current string, now time.Time) (refs []string)
 		old := now.Sub(image.Tagged) > abandoned && !image.Tagged.IsZero()
 		switch {
 		case image.loading():
-		case image.Gateway:
+		case image.gateway:
 			gateways++
 			old = gateways > keepGateways
 		default:

@@ -15,7 +15,7 @@ func TestSurplus(t *testing.T) {
 	underWay, abandoned := LoadingRef(digest.FromString("a")), LoadingRef(digest.FromString("b"))
 	images := []Image{tagged(underWay, time.Minute), tagged(abandoned, 2*time.Hour)}
 	for i := range keepGateways + 1 {
-		images = append(images, Image{Ref: fmt.Sprint("gateway", i), Gateway: true})
+		images = append(images, Image{Ref: fmt.Sprint("gateway", i), gateway: true})
 	}
 	for i := range keep + 3 {
 		images = append(images, tagged(fmt.Sprint("image", i), time.Duration(3+i)*time.Hour))

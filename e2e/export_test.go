@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
 )
@@ -103,7 +105,7 @@ search = { image = "` + search + `", port = 7700 }`
 	})
 	p.write(".env", "export OPENCODE_API_KEY=\"real-key\"\r\nGH_TOKEN='real-long-token' # mine\nAWS_SECRET_ACCESS_KEY=real-other\n")
 	p.write(".env.box", "DATABASE=real-database\n")
-	p.env = append(p.env, "OPENCODE_API_KEY=", "OF_HOST=real-host", "PIP_INDEX_URL=https://me:real-password@index.example/simple")
+	p.env = append(p.env, "OPENCODE_API_KEY=", "OF_HOST=real-host", "PIP_INDEX_URL=https://me:real-password@index.example/real-path/simple", "NPM_CONFIG_REGISTRY=https://npm.example/real-path")
 	flags := []string{"--name", "shop", "-e", "OF_HOST", "-e", "TEXT=real-text\n- x: \x1b", "-e", "COPY=with real-long-token"}
 
 	t.Run("no value is written", func(t *testing.T) {
@@ -115,7 +117,7 @@ search = { image = "` + search + `", port = 7700 }`
 		const box = ".spec.containers[0]"
 		assert.Regexp(t, `^`+p.box+`@sha256:\w+ 2Gi true$`, p.get("pod/shop", "{"+box+".image} {"+box+".resources.limits.memory} {"+box+".securityContext.readOnlyRootFilesystem}"))
 		assert.Regexp(t, `^`+p.gateway+`@sha256:\w+ shop-keys$`, p.get("pod/shop-gateway", "{"+box+".image} {.spec.volumes[*].secret.secretName}"))
-		assert.Equal(t, "COPY DATABASE OF_HOST TEXT", p.get("pod/shop", "{"+box+".env[*].valueFrom.secretKeyRef.key}"))
+		assert.Subset(t, strings.Fields(p.get("pod/shop", "{"+box+".env[*].valueFrom.secretKeyRef.key}")), []string{"COPY", "DATABASE", "OF_HOST", "TEXT", "PIP_INDEX_URL"})
 		assert.NotContains(t, p.get("pod/shop", "{.spec}"), `"shop-keys"`)
 		assert.Equal(t, "check-policy", p.get("pod/shop", "{.spec.initContainers[0].name}"))
 		assert.Equal(t, "10Gi", p.get("pvc/shop-state", "{.spec.resources.requests.storage}"))
@@ -131,10 +133,22 @@ search = { image = "` + search + `", port = 7700 }`
 		assert.Contains(t, keys["logins.json"], base64.StdEncoding.EncodeToString([]byte("me:real-password")))
 		assert.Equal(t, []string{"real-key", "real-long-token"}, []string{keys["OPENCODE_API_KEY"], keys["GH_TOKEN"]})
 		assert.NotContains(t, fmt.Sprint(keys), "real-other")
+		assert.Contains(t, keys["sources.json"], "https://index.example/real-path/simple")
 		assert.Equal(t, map[string]string{
 			"COPY": "with boxbuild-placeholder-for-GH_TOKEN-kept-outside", "DATABASE": "real-database", "OF_HOST": "real-host", "TEXT": "real-text\n- x: \x1b",
+			"PIP_INDEX_URL": "https://index.example/real-path/simple", ".npmrc": "registry=https://npm.example/real-path/\n",
+			"COREPACK_NPM_REGISTRY": "https://npm.example/real-path", contract.EnvNPMRegistry: "https://npm.example/real-path",
 		}, p.secret("shop-keys-env"))
 		assert.Contains(t, p.fails(2, p.args("secret", "-e", "UNSET", "--secret", "OTHER=example.com")...), "OTHER, UNSET")
+	})
+
+	t.Run("the Pod stays as it is for another entry or terminal", func(t *testing.T) {
+		p.export("kubernetes", "--name", "again")
+		other := p
+		other.env = append(slices.Clip(p.env), "TERM=other", "NO_COLOR=1", contract.EnvGitName+"=Other $(HOME)")
+		other.export("kubernetes", "--name", "again", "--allow", "192.0.2.7:5432")
+		assert.Equal(t, "1 Other $(HOME)", p.get("configmap/again.env", "{.data.NODE_USE_ENV_PROXY} {.data."+contract.EnvGitName+"}"))
+		assert.Equal(t, "again.env", p.get("pod/again", "{.spec.containers[0].envFrom[*].configMapRef.name}"))
 	})
 
 	t.Run("each kind of box", func(t *testing.T) {
@@ -162,6 +176,7 @@ search = { image = "` + search + `", port = 7700 }`
 		assert.Contains(t, p.fails(2, p.args("kubernetes", "--user", "0")...), "admits no root")
 		assert.Contains(t, p.fails(2, p.args("kubernetes", "--name", "Shop")...), "--name")
 		assert.Contains(t, p.fails(2, p.args("kubernetes", "--provider", "ollama")...), "loopback")
+		assert.Contains(t, p.fails(2, p.args("kubernetes", "curl", "-u", "me:real-long-token")...), "the command has the value of GH_TOKEN")
 	})
 }
 

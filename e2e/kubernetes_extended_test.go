@@ -63,6 +63,7 @@ func TestExtendedABoxInKubernetesKeepsItsGateway(t *testing.T) {
 	for title, test := range map[string]func(*testing.T){
 		"an agent finishes a task":           c.anAgentFinishesATask,
 		"a clone outlives its Pod":           c.aCloneOutlivesItsPod,
+		"a deleted box stays closed":         c.aDeletedBoxStaysClosed,
 		"a send overwrites nothing":          c.aSendOverwritesNothing,
 		"the gateway keeps its rules":        c.theGatewayKeepsItsRules,
 		"a project has its ports and data":   c.aProjectHasItsPortsAndData,
@@ -99,6 +100,23 @@ spec: {podSelector: {matchLabels: {app.kubernetes.io/instance: %[1]s}}, policyTy
 	}
 	refuses(pods["all-egress"], "443/TCP")
 	refuses(pods["dns-egress"], "another policy opens port 53/UDP")
+}
+
+func (c clusterTest) aDeletedBoxStaysClosed(t *testing.T) {
+	u := c.asClaimUser(t, "deleter", "")
+	p := u.start("deleted", []string{"--clone", "deleted", "--network", "allowlist"}, "sleep", "infinity")
+	u.work.must("work", "send", "deleted")
+	p.running()
+	closing := "networkpolicy/deleted.closed-" + u.kubectl("get", "pvc", "deleted-workspace", "-o", "jsonpath={.metadata.uid}")
+
+	// The Pod is left, as if it took its time to end.
+	u.kubectl("delete", "networkpolicies,pvc", "--wait=false", "-l", p.selector())
+	for range 2 {
+		assert.Equal(t, "closed closed closed", p.exec(c.reachesOutside))
+	}
+	u.kubectl("get", closing)
+	u.kubectl("delete", "pod", "deleted", "--grace-period=1")
+	u.kubectl("wait", "--for=delete", "--timeout", podTimeout.String(), closing)
 }
 
 func (c clusterTest) anAgentFinishesATask(t *testing.T) {
@@ -146,7 +164,9 @@ func (c clusterTest) anAgentFinishesATask(t *testing.T) {
 	assert.NotContains(t, p.get("{.spec}"), `"shop-keys"`, "a container that has ended could have had the Secret")
 	assert.Contains(t, p.gateway().get("{.spec}"), `"shop-keys"`)
 	assert.NotContains(t, p.manifests, clusterKey)
-	assert.NotContains(t, k.kubectl("get", "secrets", "-l", p.selector(), "-o", "yaml"), "UNUSED_TOKEN")
+	stored := k.kubectl("get", "secret", "shop-keys", "shop-keys-env", "--ignore-not-found", "-o", "yaml")
+	assert.Contains(t, stored, "OPENCODE_API_KEY")
+	assert.NotContains(t, stored, "UNUSED_TOKEN")
 	t.Logf("the gateway's memory:\n%s", testbox.Must(t, exec.Command("grep", "-E", "^(VmHWM|VmRSS|RssAnon)", p.gateway().process()+"/status")))
 
 	close(hold)
@@ -206,7 +226,7 @@ func (c clusterTest) theGatewayKeepsItsRules(t *testing.T) {
 	assertNoLogin(t, shown)
 	assert.Equal(t, "found=0", p.exec(searchScript(token)))
 	assertNoLogin(t, "HOME=/home/box"+p.manifests)
-	assert.NotContains(t, p.manifests, token)
+	assert.NotRegexp(t, token+"|/team/simple", p.manifests)
 
 	assert.Equal(t, "usage", p.exec(spend))
 	log := k.kubectl("logs", "rules-gateway")

@@ -25,6 +25,18 @@ func (p *planner) export(n networkPlan, confinement plan.Confinement, contents m
 		return e
 	}
 	e.Referenced, e.IdleMemory = p.referenced(n), int64(p.facts.Image.Agent.IdleMemory)*units.MiB
+	if p.req.Kind == plan.Pod {
+		// The path of the zone's data is in the Pod in any case.
+		e.Changing = slices.DeleteFunc(append([]string{nodeUsesProxy}, p.spec.unasked...), func(name string) bool { return name == "TZ" })
+	}
+	if p.hasSecretRegistries() {
+		e.SecretSources = len(n.Sources) > 0
+		for _, name := range slices.Sorted(maps.Keys(p.facts.Registries.Env)) {
+			if n.env.Get(name) != "" && !slices.Contains(e.Referenced, name) {
+				e.Referenced = append(e.Referenced, name)
+			}
+		}
+	}
 	if p.req.Clone != "" && len(p.req.Command) == 0 {
 		e.Ready = helper.IsIdle()
 	}
@@ -34,7 +46,7 @@ func (p *planner) export(n networkPlan, confinement plan.Confinement, contents m
 		})
 	}
 	if n.NeedsGateway() || len(e.Probes) > 0 {
-		e.Gateway = p.gatewayContainer(n, e.Probes, confinement, contents)
+		e.Gateway = p.gatewayContainer(n, e, confinement, contents)
 	}
 	return e
 }
@@ -48,7 +60,7 @@ func (p *planner) referenced(n networkPlan) []string {
 	})
 }
 
-func (p *planner) gatewayContainer(n networkPlan, probes []uint16, box plan.Confinement, contents map[string][]byte) *plan.Container {
+func (p *planner) gatewayContainer(n networkPlan, e plan.Export, box plan.Confinement, contents map[string][]byte) *plan.Container {
 	c := &plan.Container{
 		Image: p.facts.GatewayImage, Hostname: plan.GatewayPart, User: plan.ImageUser,
 		Entrypoint: []string{contract.GatewayProgram, contract.GatewayVerb}, Ports: n.ports.ofGateway, LowPorts: true,
@@ -56,7 +68,10 @@ func (p *planner) gatewayContainer(n networkPlan, probes []uint16, box plan.Conf
 	// It runs nothing of the box's, and so needs no stronger runtime.
 	c.Confinement, _ = plan.Confine(plan.Limits{Memory: plan.HelperMemory}, "", p.facts.Engine)
 	c.Confinement.Sharing = box.Sharing
-	settings := plan.GatewaySettings{Version: plan.Version, Network: n.Network, Probes: probes}
+	settings := plan.GatewaySettings{Version: plan.Version, Network: n.Network, Probes: e.Probes, SecretSources: e.SecretSources}
+	if e.SecretSources {
+		settings.Network.Sources = nil
+	}
 	if p.req.Kind == plan.Pod {
 		settings.Relay = fmt.Sprint(plan.RelayService(p.req.WorkspaceID), ":", contract.RelayPort)
 	} else {

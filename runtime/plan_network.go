@@ -75,6 +75,8 @@ func (p *planner) noNetwork(n *networkPlan, row provider.Provider) error {
 	return p.confineAgent(n, row)
 }
 
+const nodeUsesProxy = "NODE_USE_ENV_PROXY"
+
 func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error {
 	n.name, n.hosts = plan.NoNetwork, []string{plan.OwnAddress}
 	n.Proxy, n.resolver = true, gateway.Resolver
@@ -87,7 +89,7 @@ func (p *planner) allowlistNetwork(n *networkPlan, row provider.Provider) error 
 	}
 	// Node's fetch needs the proxy only to reach a bare address, and prints a warning when it has one.
 	if gateway.HasAddresses(n.Allow) {
-		n.env.SetDefaults(map[string]string{"NODE_USE_ENV_PROXY": "1"})
+		n.env.SetDefaults(map[string]string{nodeUsesProxy: "1"})
 	}
 	p.warnOfRealKeys(n.env, row)
 	return nil

@@ -100,10 +100,15 @@ func (p *planner) setHostDefaults(n *networkPlan, env map[string]string) {
 	n.env.SetDefaults(env)
 }
 
+// hasSecretRegistries reports whether the registries' addresses and the tools' settings stay out of a Pod's manifests.
+func (p *planner) hasSecretRegistries() bool {
+	return p.req.Kind == plan.Pod && p.facts.Registries.MayHoldToken()
+}
+
 // registryFiles calls add for each file of the tools' settings.
 func (p *planner) registryFiles(add func(plan.File, []byte)) {
 	files := p.facts.Registries.Files
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		add(plan.File{Name: name, Target: path.Join(contract.RegistrySettings, name)}, files[name])
+		add(plan.File{Name: name, Target: path.Join(contract.RegistrySettings, name), Secret: p.hasSecretRegistries()}, files[name])
 	}
 }

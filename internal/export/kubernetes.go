@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +36,8 @@ const (
 	formatLabel = "boxbuild.export"
 	// maxFiles is what 'kubectl apply' can keep of an object, with room for its encoding.
 	maxFiles = 180 * units.KiB
+	// minKey keeps a word that stands in for a key, such as "none", from being taken for a secret.
+	minKey = 8
 	// taskLife ends the Pod of a command on a clone that was killed.
 	taskLife = 2 * time.Hour
 )
@@ -46,13 +49,20 @@ type manifest struct {
 	*Report
 	// claims are the volumes that last.
 	claims []string
+	// changing has the values of the box's [plan.Part.Changing].
+	changing map[string][]byte
 }
 
 // Kubernetes returns a box and its gateway as Pods, with their policies, claims and files, in YAML.
 func Kubernetes(box Box, opts PodOptions, r *Report) ([]byte, error) {
-	m := &manifest{Box: box, PodOptions: opts, Report: r}
+	m := &manifest{Box: box, PodOptions: opts, Report: r, changing: map[string][]byte{}}
 	if box.Plan.Box.User.UID == 0 {
 		return nil, fault.Invalid("the restricted Pod Security level admits no root; give %s another uid, such as %d", fault.Field("Spec.User"), contract.UID)
+	}
+	for _, name := range slices.Sorted(maps.Keys(box.Payload.Credentials.Values)) {
+		if key := box.Payload.Credentials.Values[name]; len(key) >= minKey && strings.Contains(strings.Join(box.Payload.Command, " "), key) {
+			return nil, fault.Invalid("the command has the value of %s, which would be written and reach the box; have a shell in the box expand it, as in sh -c 'COMMAND \"$%[1]s\"'", name)
+		}
 	}
 	pods, err := m.pod(plan.BoxPart, box.Plan.Parts(box.Payload)...)
 	if err != nil {
@@ -69,13 +79,17 @@ func Kubernetes(box Box, opts PodOptions, r *Report) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	changing, err := m.configMap(plan.BoxPart, m.changingName(), m.changing)
+	if err != nil {
+		return nil, err
+	}
 	// They are applied in this order, so no Pod runs without its policy.
 	objects := slices.Concat(m.policies(), m.services())
 	for _, name := range m.claims {
 		objects = append(objects, m.claim(name))
 	}
 	m.explain()
-	return encode(slices.Concat(objects, []object{task}, pods)...)
+	return encode(slices.Concat(objects, []object{task, changing}, pods)...)
 }
 
 // nameOf names the Pod of a part.
@@ -85,6 +99,9 @@ func (m *manifest) nameOf(part string) string {
 	}
 	return m.Name + "-" + part
 }
+
+// changingName is no other box's, since a box's name has no dot.
+func (m *manifest) changingName() string { return m.Name + ".env" }
 
 // selector has the labels of a part's Pod.
 func (m *manifest) selector(part string) object {

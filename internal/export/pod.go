@@ -14,7 +14,7 @@ import (
 	"boxbuild/internal/box/plan"
 )
 
-const filesVolume = "files"
+const filesVolume, secretFilesVolume = "files", "secret-files"
 
 // A pod is a Pod while its containers are translated.
 type pod struct {
@@ -114,6 +114,9 @@ func (p *pod) container(of plan.Part) (object, error) {
 	c.set("args", literals(of.Command))
 	c.set("workingDir", of.Dir)
 	c.set("env", p.env(of))
+	if len(of.Changing) > 0 {
+		c["envFrom"] = []object{{"configMapRef": object{"name": quoted(p.changingName())}}}
+	}
 	switch {
 	case of.Role == plan.Step:
 		// Then 'kubectl describe' says why the box did not start.
@@ -142,6 +145,8 @@ func (p *pod) env(of plan.Part) (all []object) {
 	for _, v := range variables(of) {
 		if v.referenced {
 			all = append(all, object{"name": quoted(v.name), "valueFrom": object{"secretKeyRef": object{"name": quoted(p.envSecret()), "key": quoted(v.name)}}})
+		} else if slices.Contains(of.Changing, v.name) {
+			p.changing[v.name] = []byte(v.value)
 		} else {
 			all = append(all, object{"name": quoted(v.name), "value": literal(v.value)})
 		}
@@ -193,6 +198,11 @@ func (p *pod) filesName() string { return p.Name + "." + p.main }
 // fileMounts mounts the folder of files that change, since a kubelet updates no single file.
 func (p *pod) fileMounts(files []plan.File) (all []object) {
 	for _, f := range files {
+		if f.Secret {
+			p.addVolume(secretFilesVolume, "secret", object{"secretName": quoted(p.envSecret())})
+			all = append(all, object{"name": secretFilesVolume, "subPath": secretKey(f), "mountPath": quoted(f.Target), "readOnly": true})
+			continue
+		}
 		p.files[f.Name] = p.Payload.Files[f.Name]
 		p.addVolume(filesVolume, "configMap", object{"name": quoted(p.filesName())})
 		mounted := object{"name": filesVolume, "mountPath": quoted(path.Dir(f.Target)), "readOnly": true}

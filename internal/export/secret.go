@@ -2,6 +2,7 @@ package export
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -21,16 +22,28 @@ func Secrets(box Box, opts PodOptions, proxies map[string]string) ([]byte, error
 	if box.Plan.Network.NeedsGateway() {
 		keys = standalone.Keys(box.Payload.Credentials, proxies)
 	}
-	secrets := []object{secret(opts.Secret, keys)}
-	if names := box.Plan.Export.Referenced; len(names) > 0 {
-		env := map[string]string{}
-		for _, name := range names {
-			env[name] = gateway.Env(box.Payload.Env).Get(name)
+	if box.Plan.Export.SecretSources {
+		sources, _ := json.Marshal(box.Plan.Network.Sources) // Strings always encode.
+		keys[standalone.SourcesKey] = string(sources)
+	}
+	env := map[string]string{}
+	for _, name := range box.Plan.Export.Referenced {
+		env[name] = gateway.Env(box.Payload.Env).Get(name)
+	}
+	for _, f := range box.Plan.Box.Files {
+		if f.Secret {
+			env[secretKey(f)] = string(box.Payload.Files[f.Name])
 		}
+	}
+	secrets := []object{secret(opts.Secret, keys)}
+	if len(env) > 0 {
 		secrets = append(secrets, secret(opts.envSecret(), env))
 	}
 	return encode(secrets...)
 }
+
+// secretKey is a file's key in the Secret of the box's variables, none of which starts with a dot.
+func secretKey(f plan.File) string { return "." + f.Name }
 
 // secret has no label of a box, since several may share it.
 func secret(name string, values map[string]string) object {
@@ -47,10 +60,8 @@ func (p *pod) keys(of plan.Part) []object {
 	if of.Name != plan.GatewayPart || !p.Plan.Network.NeedsGateway() {
 		return nil
 	}
-	names := slices.Concat(p.Plan.Network.HeldVariables(), standalone.ProxyKeys, []string{standalone.LoginsKey})
-	slices.Sort(names)
 	var items []object
-	for _, name := range slices.Compact(names) {
+	for _, name := range standalone.KeyNames(p.Plan.Network.HeldVariables()) {
 		items = append(items, object{"key": quoted(name), "path": quoted(name)})
 	}
 	p.addVolume("keys", "secret", object{"secretName": quoted(p.Secret), "optional": true, "items": items})
@@ -60,8 +71,8 @@ func (p *pod) keys(of plan.Part) []object {
 // keyNames says what the Secrets hold.
 func (m *manifest) keyNames() string {
 	names := slices.Concat(m.Plan.Network.HeldVariables(), m.Plan.Export.Referenced)
-	if len(m.Payload.Credentials.Logins) > 0 {
-		names = append(names, "the registries' logins")
+	if len(m.Payload.Credentials.Logins) > 0 || m.Plan.Export.SecretSources || slices.ContainsFunc(m.Plan.Box.Files, func(f plan.File) bool { return f.Secret }) {
+		names = append(names, "the registries' settings")
 	}
 	return strings.Join(names, ", ")
 }

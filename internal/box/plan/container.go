@@ -74,6 +74,8 @@ type File struct {
 	Target string `json:"target"`
 	// Changes says that a sandbox gets new content at each start, and a Pod's gateway with each export.
 	Changes bool `json:"changes,omitempty"`
+	// Secret says that a Pod has it from a Secret.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // A Port publishes the container's port Box at the address Host.

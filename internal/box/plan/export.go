@@ -17,6 +17,11 @@ import (
 type Export struct {
 	// Referenced names the variables whose values are the user's. An export refers to them, and never writes one.
 	Referenced []string `json:"referenced,omitempty"`
+	// Changing names the variables that the next export may add, change or drop, though the box is the same.
+	// A Pod's own cannot be changed, so it reads these from elsewhere when it starts.
+	Changing []string `json:"changing,omitempty"`
+	// SecretSources is as in [GatewaySettings].
+	SecretSources bool `json:"secretSources,omitempty"`
 	// IdleMemory is what the agent takes before it does any work.
 	IdleMemory int64 `json:"idleMemory,omitempty"`
 	// Ready is that of the box's [Part].
@@ -58,8 +63,8 @@ type Part struct {
 	Name string
 	Role Role
 	Container
-	// Referenced is as in [Export].
-	Referenced []string
+	// Referenced and Changing are as in [Export].
+	Referenced, Changing []string
 	// After names the steps that it needs. A Pod, which starts its parts in order, can do without.
 	After []string
 	// Ready, if set, succeeds once it is.
@@ -107,7 +112,7 @@ func ServiceFor(purpose, pod string) string {
 
 // Parts returns the containers that share the box's network, in the order in which they start.
 func (p *Plan) Parts(payload Payload) []Part {
-	box := Part{Name: BoxPart, Container: p.Box.With(payload), Referenced: p.Export.Referenced, Ready: p.Export.Ready}
+	box := Part{Name: BoxPart, Container: p.Box.With(payload), Referenced: p.Export.Referenced, Changing: p.Export.Changing, Ready: p.Export.Ready}
 	// A kubelet turns a request back into shares, at 1024 for a processor.
 	box.Reserved = Reserved{max(serviceReserve.Memory, p.Export.IdleMemory), max(1, p.Box.Confinement.Limits.CPUShares*1000/1024)}
 	if p.Kind == Pod {
@@ -152,7 +157,7 @@ func (p *Plan) podNetwork(box Part) (parts []Part) {
 	if p.Network.NeedsGateway() {
 		relay := p.helperPart("relay", Beside, helper.AcceptGateway())
 		// It writes the box's bundle of certificates, from those that the box's variables and files name.
-		relay.Env, relay.Referenced, relay.Files = box.Env, box.Referenced, box.Files
+		relay.Env, relay.Referenced, relay.Changing, relay.Files = box.Env, box.Referenced, box.Changing, box.Files
 		relay.ScratchOf, relay.Ready = BoxPart, helper.RelayListens()
 		parts = append(parts, relay)
 	}

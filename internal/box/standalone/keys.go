@@ -3,6 +3,7 @@ package standalone
 
 import (
 	"encoding/json"
+	"slices"
 
 	"boxbuild/internal/box/gateway"
 )
@@ -11,12 +12,19 @@ import (
 const (
 	// LoginsKey has the logins of the sources, as JSON.
 	LoginsKey = "logins.json"
+	// SourcesKey has the sources themselves, as JSON, if their addresses may hold a token.
+	SourcesKey = "sources.json"
 	// IndexProxyKey has pip's own proxy.
 	IndexProxyKey = "PIP_PROXY"
 )
 
 // ProxyKeys have the proxies of the gateway's own connections, which may hold passwords.
 var ProxyKeys = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", IndexProxyKey}
+
+// KeyNames returns all that a gateway which holds these variables reads in contract.GatewayKeys.
+func KeyNames(held []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(held, ProxyKeys, []string{LoginsKey, SourcesKey}))))
+}
 
 // Keys returns the content of each file in contract.GatewayKeys. proxies are by the names in [ProxyKeys].
 func Keys(c gateway.Credentials, proxies map[string]string) map[string]string {

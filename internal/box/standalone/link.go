@@ -15,6 +15,8 @@ import (
 
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/helper"
+	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -121,6 +123,11 @@ func (l *link) header(own *net.TCPAddr) []byte {
 // dial looks the name up each time, since a box that is made anew may have another address.
 func (l *link) dial(ctx context.Context) (conn net.Conn, err error) {
 	host, port, _ := net.SplitHostPort(l.relay)
+	if !l.sameNetwork && net.ParseIP(host) == nil {
+		if host, err = inOwnNamespace(host, resolverSettings); err != nil {
+			return nil, err
+		}
+	}
 	lookupCtx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	addrs, err := net.DefaultResolver.LookupHost(lookupCtx, host)
@@ -137,6 +144,25 @@ func (l *link) dial(ctx context.Context) (conn net.Conn, err error) {
 		}
 	}
 	return conn, err
+}
+
+const resolverSettings = "/etc/resolv.conf"
+
+// A kubelet puts the Pod's namespace first.
+var namespaceDomain = text.Regexp(`(?m)^search[ \t]+([a-z0-9-]+\.svc\.\S+?)\.?(\s|$)`)
+
+// inOwnNamespace returns the absolute name of a Service. If that is missing, a resolver would try
+// a short name in the node's domains and in the root, and whoever answered there would be served.
+func inOwnNamespace(service, resolverFile string) (string, error) {
+	settings, err := files.ReadText(resolverFile, maxSettings)
+	if err != nil {
+		return "", err
+	}
+	found := namespaceDomain().FindStringSubmatch(settings)
+	if found == nil {
+		return "", fmt.Errorf("the first search domain in %s is not a namespace, so the Service %s is not looked up; the gateway's Pod needs the dnsPolicy ClusterFirst", resolverFile, service)
+	}
+	return service + "." + found[1] + ".", nil
 }
 
 func onOwnNetwork(ip net.IP) bool {

@@ -96,11 +96,13 @@ func checkSettings(s plan.GatewaySettings) error {
 
 func (in *inputs) readCredentials(dir string) (err error) {
 	network := in.settings.Network
-	if !network.NeedsGateway() {
+	held := network.HeldVariables()
+	if in.settings.SecretSources {
+		held = append(held, SourcesKey)
+	} else if !network.NeedsGateway() {
 		return nil
 	}
-	held := network.HeldVariables()
-	if in.keys, err = readKeys(dir, slices.Concat(held, ProxyKeys, []string{LoginsKey})); err != nil {
+	if in.keys, err = readKeys(dir, KeyNames(held)); err != nil {
 		return err
 	}
 	if missing := slices.DeleteFunc(held, func(name string) bool { return in.keys[name] != "" }); len(missing) > 0 {
@@ -113,9 +115,15 @@ func (in *inputs) readCredentials(dir string) (err error) {
 			return err
 		}
 	}
-	// The decoder's error could quote a login.
-	if logins := in.keys[LoginsKey]; logins != "" && json.Unmarshal([]byte(logins), &in.logins) != nil {
-		return fmt.Errorf("%s in %s is damaged; make the Secret again with 'boxbuild export secret'", LoginsKey, dir)
+	decode := func(name string, into any) error {
+		// The decoder's error could quote a login.
+		if stored := in.keys[name]; stored != "" && json.Unmarshal([]byte(stored), into) != nil {
+			return fmt.Errorf("%s in %s is damaged; make the Secret again with 'boxbuild export secret'", name, dir)
+		}
+		return nil
 	}
-	return nil
+	if err := decode(LoginsKey, &in.logins); err != nil || !in.settings.SecretSources {
+		return err
+	}
+	return decode(SourcesKey, &in.settings.Network.Sources)
 }

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/git-pkgs/purl"
@@ -8,6 +9,7 @@ import (
 	_ "github.com/git-pkgs/registries/all" // It fills in registries.DefaultURL.
 
 	"boxbuild/internal/fetch/sources"
+	"boxbuild/internal/text"
 )
 
 // The public registries come from these libraries, which follow them when they move.
@@ -34,4 +36,12 @@ func publicGoChecksums() []sources.Registry {
 // publicMaven returns Maven Central under both of its names.
 func publicMaven() []sources.Registry {
 	return []sources.Registry{public("maven"), {URL: registries.DefaultURL("maven")}}
+}
+
+var onlyServer = text.Regexp(`^\w+://[^/?#]+(/simple)?/?$`)
+
+// MayHoldToken reports whether an address of the host's has a path or a query. Nothing tells a token there from a name.
+func (r Registries) MayHoldToken() bool {
+	known := addresses(slices.Concat(publicGoChecksums(), publicMaven(), gradleDistributions, []sources.Registry{gradlePlugins}))
+	return slices.ContainsFunc(r.Sources, func(s Source) bool { return !onlyServer().MatchString(s.URL) && !slices.Contains(known, s.URL) })
 }

@@ -71,6 +71,13 @@ func TestOnlyTheImagesToolchainsGetThePublicRegistries(t *testing.T) {
 	assert.Empty(t, r.Warnings)
 }
 
+func TestOnlyAnAddressOfTheHostsWithAPathMayHoldAToken(t *testing.T) {
+	for index, want := range map[string]bool{"": false, "https://me:pw@py.example:8443/simple/": false, "https://py.example/abc/simple": true, "https://py.example/abc": true} {
+		hostWith(t, nil, table{"PIP_INDEX_URL": index})
+		assert.Equal(t, want, Find(Options{Toolchains: append(every, contract.GradleToolchain)}).MayHoldToken(), index)
+	}
+}
+
 var company = table{
 	"pip.conf": "[global]\nindex-url = https://me:s3cret-pip@py.example/simple/\nextra-index-url = /wheels https://extra.example/simple\n",
 	".netrc":   "machine extra.example login me password s3cret-extra\nmachine go.example login me password s3cret-go\nmachine other.example login me password s3cret\n",

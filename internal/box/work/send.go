@@ -243,6 +243,8 @@ func (s *sender) seed(ctx context.Context, r *record, box *kube.Box, run clone.R
 		} else if content != "" {
 			return fault.Of(fault.ErrConflict, "%w (%s), and nothing there was changed; export the box with another name, or copy out what you need, "+
 				"run 'kubectl delete pod/%s pvc/%s' in %s, and apply the export again", errOccupied, content, r.Name, box.ClaimName(), box.Target())
+		} else if err := box.KeepClosed(ctx); err != nil {
+			return err
 		}
 		written = true
 		return run(ctx, script, args, stdin, stdout)

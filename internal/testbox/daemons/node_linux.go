@@ -35,7 +35,7 @@ containerd --config containerd.toml &
 until ctr version >/dev/null 2>&1; do sleep 0.1; done
 ctr --namespace k8s.io images import pause-image.tar
 kube-controller-manager --kubeconfig "$1" --secure-port 0 --leader-elect=false --kube-api-qps 200 --controllers \
-	persistentvolume-binder-controller,persistentvolumeclaim-protection-controller,node-lifecycle-controller,endpointslice-controller &
+	persistentvolume-binder-controller,persistentvolumeclaim-protection-controller,node-lifecycle-controller,endpointslice-controller,garbage-collector-controller &
 kube-scheduler --kubeconfig "$1" --secure-port 0 --leader-elect=false &
 kube-proxy --kubeconfig "$1" --hostname-override node --oom-score-adj 0 --conntrack-max-per-core 0 &
 "$3" -conf Corefile &
@@ -45,8 +45,8 @@ exec kubelet --kubeconfig "$1" --config kubelet.yaml --root-dir "$PWD/kubelet" -
 const volumes = 48
 
 // Node is a real kubelet on containerd, with kube-proxy, CoreDNS, and the controllers that place a
-// Pod, bind its claims and fill its Services. It has a network namespace of its own, whose only
-// route leads to Host. NetworkPolicies are ignored until [Node.EnforcePolicies].
+// Pod, bind its claims, fill its Services and delete what has lost its owner. It has a network namespace of
+// its own, whose only route leads to Host. NetworkPolicies are ignored until [Node.EnforcePolicies].
 type Node struct {
 	*Daemon
 	// Host is this machine as Pods see it. The cluster's DNS gives it for every name under ".test".

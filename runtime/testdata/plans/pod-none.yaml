@@ -47,6 +47,8 @@ plan:
         - -u
         - ${OPENCODE_API_KEY}
     export:
+        changing:
+            - NODE_USE_ENV_PROXY
         gateway:
             confinement:
                 limits:

@@ -53,6 +53,8 @@ plan:
         user: "501:20"
     command: []
     export:
+        changing:
+            - NODE_USE_ENV_PROXY
         gateway:
             confinement:
                 limits:

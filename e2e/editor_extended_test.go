@@ -86,7 +86,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 	inDir := exec.Command("sh", "-ec", "git init -q; git config -f .git/config remote.origin.url https://me:s3cret@git.example/a.git; chown -R 1000:1000 .")
 	inDir.Dir = e.dir
 	testbox.Must(t, inDir)
-	e.must("export", "devcontainer", "--provider-url", modelURL, "-e", "PASSED="+editorValues+"given", "-e", "COPY")
+	e.must("export", "devcontainer", "--provider-url", modelURL, "-e", "PASSED", "-e", "COPY")
 
 	assert.NotZero(t, testbox.Run(t, e.compose("up", "--detach")).Code, "only an editor starts it")
 	assert.Contains(t, e.refused(), "the secret TOKEN has no value")
@@ -117,7 +117,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 	})
 	t.Run("reaches only what is allowed", func(t *testing.T) {
 		assert.Equal(t, map[string]string{
-			"proxied": "plain", "named": "plain", "rule": "/docs/a true", "other": "boxbuild allow --save 'GET " + site + "/admin'",
+			"proxied": "plain", "named": "plain", "rule": "/docs/a true", "other": "boxbuild allow 'GET " + site + "/admin'",
 			"refused": "403", "first": "closed", "bridge": "closed", "engine": "127",
 		}, runReport(t, e.cli("exec"), fmt.Sprintf("PLAIN=%s SITE=%s PORT=%d BRIDGE=%s\n", plain, site, forbidden, testbox.BridgeAddress())+`
 			echo proxied=$(curl -sS http://$PLAIN)
@@ -144,6 +144,15 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 		defer func() { _ = answer.Body.Close() }()
 		assert.Equal(t, http.StatusOK, answer.StatusCode)
 	})
+	t.Run("takes further entries", func(t *testing.T) {
+		admin := "GET " + site + "/admin"
+		assert.Contains(t, e.must("allow"), admin)
+		assert.Contains(t, e.must("allow", "--save", admin), "the editor's box")
+		assert.Equal(t, "/admin false", e.sh("curl -sS https://"+site+"/admin"))
+		assert.NotContains(t, e.must("allow"), admin)
+		e.up()
+		assert.Equal(t, box, e.container("box"))
+	})
 	t.Run("runs the agent within its budget", func(t *testing.T) {
 		e.sh("opencode run 'write the file' </dev/null")
 		assert.Equal(t, "hello", e.read("agent.txt"))
@@ -152,6 +161,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 		// The keeper brings the keys again, and the count lasts.
 		require.Zero(t, e.docker("restart", e.container("gateway")).Code)
 		e.await("the gateway", func() bool { return strings.Contains(e.sh(callModel+" -m 5 2>&1 || true"), "has used up its budget") })
+		e.await("the entries", func() bool { return e.sh("curl -s https://"+site+"/admin || true") == "/admin false" })
 	})
 	t.Run("keeps its covers", func(t *testing.T) {
 		e.write("next", "s3cret again")
@@ -188,7 +198,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 
 	e.await("the first keeper's end", func() bool { return len(e.keepers()) == 1 })
 	require.NoError(t, syscall.Kill(e.keepers()[0], syscall.SIGKILL))
-	e.await("the unguarded box's end", func() bool { return e.container("box") == "" })
+	e.await("the unguarded box's end", func() bool { return e.container("box")+e.container("gateway") == "" })
 	e.up()
 	assert.Contains(t, e.must("history", "--json"), "its keeper was killed")
 }

@@ -208,7 +208,11 @@ func TestAnEditorRunsNothingThatABoxOrAnUnapprovedFileChose(t *testing.T) {
 	assert.Contains(t, p.fails(2, append(export, "--harness", "https://me:pw@git.example/a")...), "--harness has a login")
 	assert.NoDirExists(t, filepath.Join(p.dir, ".devcontainer"))
 
-	p.must(append(export, "-e", "GIVEN=the-value")...)
+	refused := p.fails(2, append(export, "-e", "GIVEN=the-value")...)
+	assert.Contains(t, refused, "pass -e GIVEN")
+	assert.NotContains(t, refused, "the-value")
+	p.env = append(p.env, "GIVEN=the-value")
+	p.must(append(export, "-e", "GIVEN")...)
 	var settings struct{ InitializeCommand []string }
 	_, encoded, _ := strings.Cut(p.read(".devcontainer/devcontainer.json"), "\n")
 	require.NoError(t, json.Unmarshal([]byte(encoded), &settings))

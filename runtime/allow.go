@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"boxbuild/internal/box/allow"
+	"boxbuild/internal/box/editor"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/sandbox"
@@ -16,7 +17,7 @@ import (
 )
 
 // AllowOptions choose the boxes of [Engine.Allow] and [Engine.Refusals]. The zero value is the running
-// boxes of the current folder's project: its runs, also those on a clone, and the sandboxes that have
+// boxes of the current folder's project: its runs, also those on a clone, its editor's box, and the sandboxes that have
 // its folder or were made from it. Outside a project it is those of the current workspace.
 type AllowOptions struct {
 	// Workspace is a folder that takes the place of the current one.
@@ -27,9 +28,10 @@ type AllowOptions struct {
 
 // An AllowBox is one of the boxes that [AllowOptions] have chosen.
 type AllowBox struct {
-	// ID is a [RunningBox]'s, or a sandbox's workspace id.
+	// ID is a [RunningBox]'s, a sandbox's workspace id, or that of an editor's start.
 	ID      string      `json:"id"`
 	Sandbox bool        `json:"sandbox"`
+	Editor  bool        `json:"editor,omitempty"`
 	Clone   string      `json:"clone,omitempty"`
 	Running bool        `json:"running"`
 	Network NetworkMode `json:"network"`
@@ -160,13 +162,24 @@ func (e *Engine) allowTargets(ctx context.Context, opts AllowOptions) ([]allowTa
 			targets = append(targets, e.targetOf(entry, true))
 		}
 	}
+	editors, err := editor.Running(ctx, e.boxes)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range editors {
+		if entry, _ := e.boxes.History().Current(name); entry != nil && entry.Status == history.Running && scope.HasRun(entry.Workspace()) {
+			targets = append(targets, e.targetOf(entry, true))
+		}
+	}
 	running, err := sandboxes.RunningIn(ctx, scope)
 	return append(targets, convertSlice(running, ofSandbox)...), err
 }
 
 func (e *Engine) targetOf(entry *history.Entry, running bool) allowTarget {
 	public := AllowBox{ID: entry.Sandbox, Sandbox: entry.Sandbox != "", Running: running, Network: NetworkMode(entry.Network)}
-	if !public.Sandbox {
+	if public.Editor = entry.Kind == history.KindEditor; public.Editor {
+		public.ID = strings.TrimPrefix(entry.Box, state.EditorPrefix)
+	} else if !public.Sandbox {
 		public.ID, public.Clone = strings.TrimPrefix(entry.Box, state.RunPrefix), entry.Clone
 	}
 	return allowTarget{public, allow.Of(e.boxes.State, entry.Box), running}

@@ -139,7 +139,7 @@ func (e *Engine) withEditorBox(ctx context.Context, opts EditorOptions, r *expor
 	}
 	return use(editor.Box{
 		Project: dev.Project(), File: dev.ComposeFile(), Settings: settingsDigest(spec, gateway.Image),
-		Draft: draft, Proxies: spec.company.Only(standalone.ProxyKeys),
+		Allow: spec.Network.Allow, Draft: draft, Proxies: spec.company.Only(standalone.ProxyKeys),
 		Write: func(p *plan.Plan, payload plan.Payload, labels map[string]string) error {
 			payload.Env = composeEnv(p, payload.Env, spec, opts.Secrets)
 			return dev.WriteCompose(export.Box{Plan: p, Payload: payload, Isolation: confine}, labels, e.boxes.Share)
@@ -186,6 +186,7 @@ func settingsDigest(spec Spec, gatewayImage string) string {
 		secrets[name] = Secret{Hosts: secret.Hosts}
 	}
 	spec.Env, spec.Certificates, spec.TimeZone, spec.Project, spec.Network.Secrets = nil, nil, nil, nil, secrets
+	spec.Network.Allow = nil                                                 // It is compared by its entries.
 	encoded, _ := json.Marshal([]any{spec, gatewayImage, program.Version()}) // Plain data always encodes.
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }

@@ -76,7 +76,7 @@ func (p *planner) gatewayContainer(n networkPlan, e plan.Export, box plan.Confin
 		settings.Relay = fmt.Sprint(plan.RelayService(p.req.WorkspaceID), ":", contract.RelayPort)
 	} else {
 		settings.Relay, settings.Host, c.Hosts = fmt.Sprint(plan.BoxPart, ":", contract.RelayPort), hostName, p.hostAddress()
-		settings.SameNetwork = true
+		settings.SameNetwork, c.Entrypoint = true, append(c.Entrypoint, "--"+contract.GatewayHasKeeper)
 		c.Tmpfs = map[string]string{contract.GatewayKeys: "rw,nosuid,nodev,size=8m,mode=1777"}
 		if p.facts.Engine.Podman() {
 			// Its own tmpfs at /run leaves this folder another mode. The option makes it the user's.

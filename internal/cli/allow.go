@@ -29,9 +29,9 @@ func newAllowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "allow [ENTRY...]",
 		Short: "Admit a host in this project's running boxes, or list what was refused",
-		Long: `Admit each ENTRY in this project's running boxes: its runs, and the sandboxes that
-have its folder or were made from it. An entry lasts until the run ends, or the
-sandbox is destroyed. It is written as for 'boxbuild run --allow'.
+		Long: `Admit each ENTRY in this project's running boxes: its runs, its editor's box, and
+the sandboxes that have its folder or were made from it. An entry lasts until the
+box ends, or the sandbox is destroyed. It is written as for 'boxbuild run --allow'.
 
 With no ENTRY, list what those boxes were refused, or else the last one that ran.
 On a terminal you can then pick what to allow.`,
@@ -197,6 +197,8 @@ func boxName(box runtime.AllowBox) string {
 	switch {
 	case box.Sandbox:
 		return "sandbox " + box.ID
+	case box.Editor:
+		return "the editor's box"
 	case box.Clone != "":
 		return fmt.Sprintf("run %s (clone %s)", box.ID, box.Clone)
 	}
@@ -211,6 +213,8 @@ func outcomeOf(box runtime.AllowBox, entries []string) string {
 		return "allowed " + text.ShellJoin(entries) + " from its next start"
 	case box.Sandbox:
 		return "allowed " + text.ShellJoin(entries) + " once its gateway is back; 'boxbuild sandbox start " + box.ID + "' brings it back"
+	case box.Editor:
+		return "allowed " + text.ShellJoin(entries) + " once its gateway is back; opening the folder in the editor brings it back"
 	}
 	return "allowed " + text.ShellJoin(entries) + " once its gateway answers; is its 'boxbuild run' suspended?"
 }
@@ -219,6 +223,8 @@ func whyNoAllowlist(box runtime.AllowBox) string {
 	again := "run it again"
 	if box.Sandbox {
 		again = "destroy it and create it again"
+	} else if box.Editor {
+		again = "stop it and export it again"
 	}
 	if box.Network == runtime.NetworkNone {
 		return fmt.Sprintf("%s has no network, and cannot get one; %s with --network allowlist", boxName(box), again)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 	"boxbuild/project"
 	"boxbuild/runtime"
 )
@@ -50,6 +51,12 @@ ignores them. A devcontainer.json of your own is never replaced.`,
 }
 
 func (o *devcontainerOptions) export(ctx context.Context, a *app) error {
+	for _, assignment := range o.box.Host.Env {
+		if name, _, hasValue := strings.Cut(assignment, "="); hasValue {
+			return usagef("an export keeps no value, so the box would not get the one given for %[1]s; "+
+				"put it in a file and pass --env-file, or set it in the editor's environment and pass -e %[1]s", text.ShellQuote(name))
+		}
+	}
 	record, err := recordExport(a)
 	if err != nil {
 		return err
@@ -85,10 +92,7 @@ func (o *devcontainerOptions) withEngine(ctx context.Context, a *app, use func(*
 	if err != nil {
 		return err
 	}
-	for _, assignment := range o.box.Host.Env {
-		name, _, _ := strings.Cut(assignment, "=")
-		o.editor.Secrets = append(o.editor.Secrets, name)
-	}
+	o.editor.Secrets = o.box.Host.Env
 	o.editor.FindGateway = o.image.client(a).EnsureGateway
 	if o.editor.Workspace, err = p.Workspace(); err != nil {
 		return err

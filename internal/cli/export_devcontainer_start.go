@@ -80,9 +80,7 @@ func recordExport(a *app) (record editor.Record, err error) {
 		return record, err
 	}
 	err = newDevcontainerCommand(a).Flags().ParseAll(a.args, func(flag *pflag.Flag, value string) error {
-		if flag.Name == "env" {
-			value, _, _ = strings.Cut(value, "=")
-		} else if hasLogin().MatchString(value) {
+		if hasLogin().MatchString(value) {
 			return fmt.Errorf("an export keeps its flags in a file, and --%s has a login; give that in the editor's environment instead", flag.Name)
 		} else if info, err := os.Stat(value); flag.Name == "env-file" && err == nil && !info.Mode().IsRegular() && value != os.DevNull {
 			return fmt.Errorf("each start reads %s again, and that is no regular file; name one that is", value)

@@ -18,6 +18,9 @@ import (
 // RunPrefix starts the name of a run's lease, which its container has too.
 const RunPrefix = "boxbuild-run-"
 
+// EditorPrefix starts the name of the lease of an editor's keeper.
+const EditorPrefix = "editor-"
+
 // A Lease says that the owner of a name is alive: the process of a run or an undo, or a
 // sandbox's keeper. It is a locked file, so the kernel ends it whatever ends the process,
 // and nobody has to ask the engine or guess from process ids.

@@ -48,7 +48,7 @@ type Box struct {
 	name  string
 }
 
-// Of takes the name of a run's container, or a sandbox's generated id.
+// Of takes the name of a run's container or of an editor's start, or a sandbox's generated id.
 func Of(store state.Store, name string) Box { return Box{store, name} }
 
 func (b Box) path(suffix string) string { return b.store.Path(state.Allowed, b.name+suffix) }
@@ -110,8 +110,8 @@ func (b Box) Refusals() ([]Refusal, error) {
 // Remove is for a sandbox that is destroyed.
 func (b Box) Remove() error { return state.Remove(b.path(entriesSuffix), b.path(statusSuffix)) }
 
-// sweep removes the entries of runs that have ended, and the refusals of all but the latest. It
-// ignores errors: other processes sweep the same folder at the same time.
+// sweep removes the entries of runs and editors' boxes that have ended, and the refusals of all but the
+// latest. It ignores errors: other processes sweep the same folder at the same time.
 func sweep(store state.Store) {
 	found, _ := os.ReadDir(store.Path(state.Allowed))
 	var statuses []os.FileInfo
@@ -123,7 +123,7 @@ func sweep(store state.Store) {
 	for _, file := range found {
 		info, err := file.Info()
 		switch {
-		case err != nil || !strings.HasPrefix(file.Name(), state.RunPrefix):
+		case err != nil || !strings.HasPrefix(file.Name(), state.RunPrefix) && !strings.HasPrefix(file.Name(), state.EditorPrefix):
 		case strings.HasSuffix(file.Name(), entriesSuffix):
 			removeIfEnded(file.Name(), entriesSuffix)
 		case strings.HasSuffix(file.Name(), statusSuffix):

@@ -124,18 +124,38 @@ func (e *Engine) ProbeWith(ctx context.Context, box Running, command []string, s
 	return p, err
 }
 
+func (e *Engine) execBare(ctx context.Context, id string, command []string) (execID string, attached client.ExecAttachResult, err error) {
+	created, err := e.Client.ExecCreate(ctx, id, client.ExecCreateOptions{Cmd: command, AttachStdin: true, AttachStdout: true, AttachStderr: true})
+	if err == nil {
+		attached, err = e.Client.ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
+	}
+	return created.ID, attached, fault.Engine("run a command in the container", err)
+}
+
+// Converse is [Engine.Feed] for a command that lasts. talk gets its output, which ends with ctx too, and its input.
+func (e *Engine) Converse(ctx context.Context, id string, command []string, talk func(io.Reader, io.Writer) error) error {
+	_, attached, err := e.execBare(ctx, id, command)
+	if err != nil {
+		return err
+	}
+	defer attached.Close()
+	defer context.AfterFunc(ctx, attached.Close)()
+	output, written := io.Pipe()
+	defer func() { _ = output.Close() }()
+	go func() {
+		_, err := stdcopy.StdCopy(written, io.Discard, attached.Reader)
+		_ = written.CloseWithError(err)
+	}()
+	return talk(output, attached.Conn)
+}
+
 // Feed runs a short command with an input, in a container that has no shell and is never paused.
 func (e *Engine) Feed(ctx context.Context, id string, command []string, input []byte) error {
-	const doing = "run a command in the container"
 	ctx, cancel := context.WithTimeout(ctx, CleanupTimeout)
 	defer cancel()
-	created, err := e.Client.ExecCreate(ctx, id, client.ExecCreateOptions{Cmd: command, AttachStdin: true, AttachStdout: true, AttachStderr: true})
+	execID, attached, err := e.execBare(ctx, id, command)
 	if err != nil {
-		return fault.Engine(doing, err)
-	}
-	attached, err := e.Client.ExecAttach(ctx, created.ID, client.ExecAttachOptions{})
-	if err != nil {
-		return fault.Engine(doing, err)
+		return err
 	}
 	defer attached.Close()
 	defer context.AfterFunc(ctx, attached.Close)()
@@ -144,7 +164,7 @@ func (e *Engine) Feed(ctx context.Context, id string, command []string, input []
 	_ = attached.CloseWrite()
 	output := capture{limit: units.KiB, dropRest: true}
 	_, _ = stdcopy.StdCopy(&output, &output, attached.Reader)
-	p := execProcess{e: e, box: Running{Name: "the container"}, id: created.ID, quiet: make(chan struct{})}
+	p := execProcess{e: e, box: Running{Name: "the container"}, id: execID, quiet: make(chan struct{})}
 	close(p.quiet)
 	code, err := p.wait(ctx)
 	if err == nil && code != 0 {

@@ -5,6 +5,9 @@ const (
 	// GatewayProgram is the image's entrypoint, and GatewayVerb the argument that makes it a gateway.
 	GatewayProgram = "/boxbuild"
 	GatewayVerb    = "gateway"
+	// GatewayHasKeeper is the flag of an editor's gateway, and GatewayJoinKeeper that with which its keeper connects.
+	GatewayHasKeeper  = "has-keeper"
+	GatewayJoinKeeper = "join-keeper"
 	// LabelGateway has the SHA-256 of that program.
 	LabelGateway = "boxbuild.gateway"
 

@@ -33,6 +33,7 @@ const (
 	labelProject  = "boxbuild.editor"
 	labelStart    = "boxbuild.editor.start"
 	labelSettings = "boxbuild.editor.settings"
+	labelAllow    = "boxbuild.editor.allow"
 
 	composeProject = "com.docker.compose.project"
 	composeService = "com.docker.compose.service"

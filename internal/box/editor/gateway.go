@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/plan"
+	"boxbuild/internal/box/standalone"
 	"boxbuild/internal/state"
 )
 
@@ -57,6 +58,16 @@ func (j *job) serveGateway(running context.Context) {
 			defer cancel()
 			j.followLog(ctx, found.Container.ID, now.StartedAt)
 		})
+		following.Go(func() { j.followAllowed(ctx, found.Container.ID) })
+	}
+}
+
+// followAllowed serves 'boxbuild allow' until the gateway stops. The gateway stops if this process is killed.
+func (j *job) followAllowed(ctx context.Context, id string) {
+	command := []string{contract.GatewayProgram, contract.GatewayVerb, "--" + contract.GatewayJoinKeeper}
+	err := j.e.Converse(ctx, id, command, func(in io.Reader, out io.Writer) error { return standalone.Follow(j.Start.allowed(), in, out) })
+	if err != nil && ctx.Err() == nil {
+		j.e.Warn("'boxbuild allow' did not fully work for this box: %v", err)
 	}
 }
 

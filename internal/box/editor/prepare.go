@@ -42,8 +42,9 @@ type Box struct {
 	Project string
 	// File is the one that Write writes.
 	File string
-	// Settings changes with all that restricts the box.
+	// Settings changes with all that restricts the box, but for Allow, which may grow while it runs.
 	Settings string
+	Allow    []string
 	Draft    *container.Draft
 	// Proxies are by the names in [standalone.ProxyKeys].
 	Proxies map[string]string
@@ -56,7 +57,7 @@ func (b Box) start(e *container.Engine, id string) start {
 }
 
 func (b Box) labels(s start) map[string]string {
-	return map[string]string{labelProject: b.Project, labelStart: s.ID, labelSettings: b.Settings}
+	return map[string]string{labelProject: b.Project, labelStart: s.ID, labelSettings: b.Settings, labelAllow: b.allowLabel()}
 }
 
 // Describe writes a Compose file that an editor can read, and that nothing can start.
@@ -71,7 +72,7 @@ func Describe(e *container.Engine, b Box) error {
 
 // Prepare writes the Compose file for one start, and leaves a keeper waiting for that.
 func Prepare(ctx context.Context, e *container.Engine, b Box) error {
-	s := b.start(e, "editor-"+strings.ToLower(rand.Text()[:12]))
+	s := b.start(e, state.EditorPrefix+strings.ToLower(rand.Text()[:12]))
 	unlock, err := state.Lock{Path: s.projectDir() + ".lock"}.Wait(ctx)
 	if err != nil {
 		return state.Unwritable(err)
@@ -180,9 +181,15 @@ func (b Box) makeWay(ctx context.Context, e *container.Engine) (running bool, er
 		if c.Labels[composeService] != plan.BoxPart || !isRunning(c) || id != "" && !e.State.Alive(id) {
 			continue
 		}
-		if c.Labels[labelSettings] != b.Settings {
+		further, fits := b.fits(c)
+		if !fits {
 			return true, fault.Of(fault.ErrConflict, "the editor's box runs with other settings, or from another boxbuild; stop it with '%s stop %s', and open it again, which keeps its volumes",
 				engineCommand(e), nameOf(c))
+		}
+		if len(further) > 0 {
+			if _, err := b.start(e, id).allowed().Add(ctx, further); err != nil {
+				return true, err
+			}
 		}
 		return true, cmp.Or(b.endStarts(ctx, e, id), startGateway(ctx, e, all))
 	}

@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"syscall"
@@ -17,6 +18,8 @@ type Container struct {
 	Host string
 	// Proxies has HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY. The environment is not read.
 	Proxies map[string]string
+	// FixedAllowlist says that only a new export can add an entry.
+	FixedAllowlist bool
 }
 
 // A Succession is shared by the gateways that serve one box in turn. Programs in the box go on
@@ -80,7 +83,12 @@ func (d dialer) DialContext(ctx context.Context, network, address string) (net.C
 		return nil, refuseHost(address)
 	}
 	_, port, _ := net.SplitHostPort(address)
-	return plain.DialContext(ctx, network, net.JoinHostPort(d.container.Host, port))
+	conn, err := plain.DialContext(ctx, network, net.JoinHostPort(d.container.Host, port))
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Addr != nil && ctx.Err() == nil {
+		err = fmt.Errorf("the gateway is in a container, and found no server at %s on the user's machine (%w); "+
+			"on Linux, have it listen on that address and not on loopback alone, as OLLAMA_HOST=%[1]s does for Ollama", failed.Addr, failed.Err)
+	}
+	return conn, err
 }
 
 func rejectLoopback(_, address string, _ syscall.RawConn) error {

@@ -39,9 +39,10 @@ const (
 
 // rig is a gateway and the real helper, which runs from a copy whose folders are the test's own.
 type rig struct {
-	t        *testing.T
-	dir      string
-	settings plan.GatewaySettings
+	hasKeeper bool
+	t         *testing.T
+	dir       string
+	settings  plan.GatewaySettings
 	// relayPort takes the gateway's connection, and dnsPort the box's lookups.
 	relayPort, dnsPort uint16
 	log, notes         output
@@ -135,7 +136,7 @@ func (r *rig) takeKeys(keys map[string]string) {
 
 func (r *rig) options() Options {
 	return Options{
-		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log, AllowCommand: "boxbuild allow --save",
+		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log, HasKeeper: r.hasKeeper,
 		Note: func(message string) { _, _ = fmt.Fprintln(&r.notes, message) },
 		moveListeners: func(all []helper.Listener) []helper.Listener {
 			for i, l := range all {

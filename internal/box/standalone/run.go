@@ -3,7 +3,9 @@ package standalone
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -30,8 +32,8 @@ type Options struct {
 	// Note receives the messages for people, and the summary at the end. Calls do not overlap.
 	Note  func(string)
 	Namer fault.Namer
-	// AllowCommand starts the command that a refusal names.
-	AllowCommand string
+	// HasKeeper makes the gateway take entries from [JoinKeeper], and end with that.
+	HasKeeper bool
 
 	// moveListeners, if set, lets a test run the relay outside a box.
 	moveListeners func([]helper.Listener) []helper.Listener
@@ -42,7 +44,9 @@ type runner struct {
 	Options
 	succession gateway.Succession
 	// last is the newest gateway, or nil.
-	last *gateway.Gateway
+	last     *gateway.Gateway
+	allowed  allowlist
+	refusals refusalQueue
 }
 
 // Run serves one box until ctx ends, and follows changes of the settings and the keys. It
@@ -50,6 +54,20 @@ type runner struct {
 func Run(ctx context.Context, opts Options) error {
 	r := &runner{Options: opts}
 	defer r.summarize()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	if opts.HasKeeper {
+		listener, err := net.Listen("unix", filepath.Join(opts.Keys, keeperSocket))
+		if err != nil {
+			return fmt.Errorf("cannot listen for the keeper: %w", err)
+		}
+		r.refusals = make(refusalQueue, queuedRefusals)
+		go func() {
+			// The box ends with its keeper, and the keys must not outlast them.
+			defer end()
+			r.serveKeeper(ctx, listener)
+		}()
+	}
 	started, said := false, ""
 	for {
 		err := r.serve(ctx)
@@ -91,6 +109,9 @@ func (r *runner) serve(ctx context.Context) error {
 		}
 		defer l.gateway.Close()
 		r.last = l.gateway
+		if err := r.allowed.applyTo(l.gateway); err != nil {
+			return err
+		}
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -111,8 +132,8 @@ func (r *runner) newGateway(in inputs) (*gateway.Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Log, config.Namer, config.AllowCommand = r.Log, r.Namer, r.AllowCommand
-	config.Container = &gateway.Container{Host: in.settings.Host, Proxies: in.keys}
+	config.Log, config.Namer, config.Contact = r.Log, r.Namer, r.refusals.add
+	config.Container = &gateway.Container{Host: in.settings.Host, Proxies: in.keys, FixedAllowlist: !r.HasKeeper}
 	config.IndexProxy = in.keys[IndexProxyKey]
 	config.CAFiles = []string{filepath.Join(r.Config, contract.GatewayCertificates)}
 	config.Ledger = gateway.FileLedger{Path: filepath.Join(r.State, ledgerName), Repair: "create the gateway anew, which starts a new count"}

@@ -20,8 +20,6 @@ import (
 	"boxbuild/internal/testbox"
 )
 
-const composeFile = ".devcontainer/boxbuild.compose.yaml"
-
 // An editor is the Dev Container CLI, on a team's project. It has none of the variables that the export had.
 type editor struct {
 	serviceTeam

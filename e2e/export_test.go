@@ -213,10 +213,7 @@ func TestAnEditorRunsNothingThatABoxOrAnUnapprovedFileChose(t *testing.T) {
 	assert.NotContains(t, refused, "the-value")
 	p.env = append(p.env, "GIVEN=the-value")
 	p.must(append(export, "-e", "GIVEN")...)
-	var settings struct{ InitializeCommand []string }
-	_, encoded, _ := strings.Cut(p.read(".devcontainer/devcontainer.json"), "\n")
-	require.NoError(t, json.Unmarshal([]byte(encoded), &settings))
-	start := settings.InitializeCommand[1:]
+	start := startCommand(p)
 	record, err := os.ReadFile(start[len(start)-1])
 	require.NoError(t, err)
 	assert.Contains(t, string(record), "--env=GIVEN")

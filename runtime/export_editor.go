@@ -113,7 +113,7 @@ func (e *Engine) withEditorBox(ctx context.Context, opts EditorOptions, r *expor
 	spec = forExport(spec, r)
 	spec.Private = slices.Concat(spec.Private, editorHomes)
 	// These say what the host runs, and with what rights, the next time that the editor opens.
-	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string{dev.Output, filepath.Join(dir, export.EditorFolder)})
+	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string{dev.Output, filepath.Join(dir, export.EditorFolder), filepath.Join(dir, export.EditorFolder+".json")})
 	// It has to exist, to be made read-only.
 	if err := os.MkdirAll(dev.Output, 0o777); err != nil {
 		return fmt.Errorf("cannot write the export: %w", err)
@@ -138,7 +138,7 @@ func (e *Engine) withEditorBox(ctx context.Context, opts EditorOptions, r *expor
 		return makePlan(setup)
 	}
 	return use(editor.Box{
-		Project: dev.Project(), File: dev.ComposeFile(), Settings: settingsDigest(spec, gateway.Image),
+		Project: dev.Project(), Workspace: dir, File: dev.ComposeFile(), Settings: settingsDigest(spec, gateway.Image),
 		Allow: spec.Network.Allow, Draft: draft, Proxies: spec.company.Only(standalone.ProxyKeys),
 		Write: func(p *plan.Plan, payload plan.Payload, labels map[string]string) error {
 			payload.Env = composeEnv(p, payload.Env, spec, opts.Secrets)

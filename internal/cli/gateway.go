@@ -28,7 +28,7 @@ func newGatewayCommand(a *app) *cobra.Command {
 			debug.SetMemoryLimit(plan.HelperMemory * 3 / 4)
 			return standalone.Run(cmd.Context(), standalone.Options{
 				Config: contract.GatewayConfig, Keys: contract.GatewayKeys, State: contract.GatewayState,
-				Log: a.stdout, Note: a.note, Namer: asFlag, HasKeeper: hasKeeper,
+				Log: a.stdout, Note: a.note, Namer: asFlag, AllowCommand: "boxbuild allow --save", HasKeeper: hasKeeper,
 			})
 		},
 	}

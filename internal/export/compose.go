@@ -31,6 +31,15 @@ func (c composer) project(name string) object {
 		services[part.Name] = c.service(part)
 		c.join(services[part.Name].(object), part, networks)
 	}
+	// An editor takes the project's name from the workspace's .env, which a box may have written. With
+	// the usual names, that would choose whose volumes and networks the next box gets.
+	for _, declared := range []object{c.volumes, networks} {
+		for key, value := range declared {
+			if settings := value.(object); settings["name"] == nil {
+				settings["name"] = name + "_" + key
+			}
+		}
+	}
 	project := object{"name": name, "services": services, "volumes": c.volumes}
 	project.set("networks", networks)
 	return project

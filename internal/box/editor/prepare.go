@@ -40,6 +40,8 @@ const (
 type Box struct {
 	// Project is the name of the Compose project.
 	Project string
+	// Workspace is the folder that the editor opens.
+	Workspace string
 	// File is the one that Write writes.
 	File string
 	// Settings changes with all that restricts the box, but for Allow, which may grow while it runs.
@@ -72,6 +74,9 @@ func Describe(e *container.Engine, b Box) error {
 
 // Prepare writes the Compose file for one start, and leaves a keeper waiting for that.
 func Prepare(ctx context.Context, e *container.Engine, b Box) error {
+	if err := b.checkName(ctx, e); err != nil {
+		return err
+	}
 	s := b.start(e, state.EditorPrefix+strings.ToLower(rand.Text()[:12]))
 	unlock, err := state.Lock{Path: s.projectDir() + ".lock"}.Wait(ctx)
 	if err != nil {
@@ -277,7 +282,8 @@ func removeNetworks(ctx context.Context, e *container.Engine, project string) er
 		return fault.Engine("list the networks", err)
 	}
 	for _, n := range networks {
-		if n.Labels[composeProject] != project {
+		// The label has the name that the editor gave the project.
+		if n.Labels[composeProject] != project && n.Name != project+"_"+plan.Inside && n.Name != project+"_"+plan.Outside {
 			continue
 		} else if _, err := e.Client.NetworkRemove(ctx, n.ID, client.NetworkRemoveOptions{}); err != nil && !errdefs.IsNotFound(err) {
 			return fault.Engine("remove the network "+n.Name+" of the editor's last box", err)

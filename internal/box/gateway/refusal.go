@@ -54,11 +54,11 @@ func (r *refusal) logged() string {
 func (g *Gateway) explain(err error) string {
 	message := "boxbuild: " + g.log.namer.Error(err)
 	if refused, ok := errors.AsType[*refusal](err); ok && len(refused.allow) > 0 {
-		how := ": " + g.allowCommand
+		message += "; ask the user to run on the host"
 		if c := g.policy.container; c != nil && c.FixedAllowlist {
-			how = ", and then to export the box again" + how + " --save"
+			message += ", and then to export the box again"
 		}
-		message += "; ask the user to run on the host" + how + " " + text.ShellJoin(refused.allow)
+		message += ": " + g.allowCommand + " " + text.ShellJoin(refused.allow)
 	}
 	return message
 }

@@ -136,7 +136,8 @@ func (r *rig) takeKeys(keys map[string]string) {
 
 func (r *rig) options() Options {
 	return Options{
-		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log, HasKeeper: r.hasKeeper,
+		Config: r.path("config"), Keys: r.path("keys"), State: r.path("state"), Log: &r.log,
+		AllowCommand: "boxbuild allow --save", HasKeeper: r.hasKeeper,
 		Note: func(message string) { _, _ = fmt.Fprintln(&r.notes, message) },
 		moveListeners: func(all []helper.Listener) []helper.Listener {
 			for i, l := range all {

@@ -32,6 +32,8 @@ type Options struct {
 	// Note receives the messages for people, and the summary at the end. Calls do not overlap.
 	Note  func(string)
 	Namer fault.Namer
+	// AllowCommand starts the command that a refusal names, if there is no keeper.
+	AllowCommand string
 	// HasKeeper makes the gateway take entries from [JoinKeeper], and end with that.
 	HasKeeper bool
 
@@ -134,6 +136,9 @@ func (r *runner) newGateway(in inputs) (*gateway.Gateway, error) {
 	}
 	config.Log, config.Namer, config.Contact = r.Log, r.Namer, r.refusals.add
 	config.Container = &gateway.Container{Host: in.settings.Host, Proxies: in.keys, FixedAllowlist: !r.HasKeeper}
+	if !r.HasKeeper {
+		config.AllowCommand = r.AllowCommand
+	}
 	config.IndexProxy = in.keys[IndexProxyKey]
 	config.CAFiles = []string{filepath.Join(r.Config, contract.GatewayCertificates)}
 	config.Ledger = gateway.FileLedger{Path: filepath.Join(r.State, ledgerName), Repair: "create the gateway anew, which starts a new count"}

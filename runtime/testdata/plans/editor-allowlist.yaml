@@ -90,6 +90,7 @@ plan:
             entrypoint:
                 - /boxbuild
                 - gateway
+                - --has-keeper
             files:
                 - changes: true
                   name: gateway.json

@@ -122,6 +122,7 @@ plan:
             entrypoint:
                 - /boxbuild
                 - gateway
+                - --has-keeper
             files:
                 - changes: true
                   name: gateway.json

@@ -78,6 +78,7 @@ plan:
             entrypoint:
                 - /boxbuild
                 - gateway
+                - --has-keeper
             files:
                 - changes: true
                   name: gateway.json

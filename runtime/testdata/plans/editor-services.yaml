@@ -80,6 +80,7 @@ plan:
             entrypoint:
                 - /boxbuild
                 - gateway
+                - --has-keeper
             files:
                 - changes: true
                   name: gateway.json

@@ -34,6 +34,7 @@ var groups = []struct {
 }{
 	{"build", (*lab).builds},
 	{"services", (*lab).services},
+	{"export", (*lab).exports},
 	{"registry", (*lab).teammate},
 	{"install", (*lab).installs},
 	{"prepared", (*lab).prepared},

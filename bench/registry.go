@@ -10,16 +10,22 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 )
 
+// startRegistry returns the address of a registry in memory.
+func startRegistry() (host string, stop func()) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	return server.Listener.Addr().String(), server.Close
+}
+
 // teammate starts each side on an empty engine, and both pull the same image.
 func (l *lab) teammate() {
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	defer server.Close()
+	host, stop := startRegistry()
+	defer stop()
 	// A box whose harness is not the file's is neither recorded nor pulled.
 	harness := os.Getenv("BOXBUILD_HARNESS")
 	check(os.Unsetenv("BOXBUILD_HARNESS"))
 	defer func() { check(os.Setenv("BOXBUILD_HARNESS", harness)) }()
 
-	dir := l.project(fmt.Sprintf("harness = %q\n[image]\nregistry = %q\n", harness, server.Listener.Addr().String()+"/team/box"))
+	dir := l.project(fmt.Sprintf("harness = %q\n[image]\nregistry = %q\n", harness, host+"/team/box"))
 	pushed := output(l.in(dir, boxbuild, "image", "--push"))
 
 	const peer = "docker pull and run"

@@ -56,12 +56,16 @@ setup_test() {
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
-	# Debian's Node is too old for its fetch to use a proxy.
+	pinned_node
+	[ -x "$tools/kubernetes/bin/kubectl" ] || from_conda_forge "$tools/kubernetes" kubernetes=1.34.3 etcd
+}
+
+# Debian's Node is too old for its fetch to use a proxy.
+pinned_node() {
 	if ! have node22; then
 		from_conda_forge "$tools/node" nodejs=22
 		ln -sf ../node/bin/node "$tools/bin/node22"
 	fi
-	[ -x "$tools/kubernetes/bin/kubectl" ] || from_conda_forge "$tools/kubernetes" kubernetes=1.34.3 etcd
 }
 
 setup_extended() {
@@ -71,6 +75,11 @@ setup_extended() {
 		say "building kube-router, which takes a few minutes the first time"
 		quietly env CGO_ENABLED=0 go build -modfile=scripts/tools/kube-router.mod -ldflags '-s -w' -o "$tools/bin/" tool
 	fi
+	editor_tools
+}
+
+editor_tools() {
+	pinned_node
 	[ -x "$tools/compose/bin/docker-compose" ] || from_conda_forge "$tools/compose" docker-compose=5.5.1
 	[ -x "$tools/editor/bin/devcontainer" ] ||
 		quietly "$tools/node/bin/node" "$tools/node/bin/npm" install --global --ignore-scripts --prefix "$tools/editor" @devcontainers/cli@0.80.3
@@ -111,10 +120,8 @@ setup_bench() {
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
-	if ! have docker-compose; then
-		from_conda_forge "$tools/compose" docker-compose
-		ln -sf "$(find "$tools/compose" -type f -name docker-compose | head -n 1)" "$tools/bin/docker-compose"
-	fi
+	editor_tools
+	ln -sf ../compose/bin/docker-compose "$tools/bin/docker-compose"
 	if ! have osv-scanner; then
 		from_conda_forge "$tools/osv-scanner" osv-scanner
 		ln -sf ../osv-scanner/bin/osv-scanner "$tools/bin/osv-scanner"

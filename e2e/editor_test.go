@@ -54,6 +54,8 @@ func startBox(p serviceTeam, project string) (id string) {
 			args = append(args, flag, value)
 		}
 	}
+	// It gets none of the volumes, and so cannot keep a home folder in one.
+	args = append(args, "--env", contract.EnvHome+"=")
 	for _, m := range box.Volumes {
 		if m.Type == "bind" {
 			args = append(args, fmt.Sprintf("--mount=type=bind,source=%s,target=%s,readonly=%t", m.Source, m.Target, m.ReadOnly))

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,22 +20,7 @@ import (
 )
 
 // tuiOutput is all that a terminal has been sent.
-type tuiOutput struct {
-	mu   sync.Mutex
-	sent strings.Builder
-}
-
-func (o *tuiOutput) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.sent.Write(p)
-}
-
-func (o *tuiOutput) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.sent.String()
-}
+type tuiOutput struct{ testbox.Buffer }
 
 var cursorMove = regexp.MustCompile(`\x1b\[(\d+);\d+H`)
 

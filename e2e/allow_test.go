@@ -59,7 +59,7 @@ func TestAnAgentThatWasRefusedGoesOnAfterAllow(t *testing.T) {
 	}})
 	const config = `{"model": "opencode/m1", "small_model": "opencode/m1", "provider": {"opencode": {"models": {"m1": {"provider": {"npm": "@ai-sdk/openai-compatible"}}}}}}`
 	cmd := runIn(t, dir, "--provider-url", model.URL, "-e", "OPENCODE_API_KEY="+egressKey, "-e", "OPENCODE_CONFIG_CONTENT="+config, "opencode", "run", "fetch it")
-	var output sandboxWatcher
+	var output testbox.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	require.NoError(t, cmd.Start())
 	ended := make(chan error, 1)

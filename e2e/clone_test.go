@@ -10,13 +10,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/testbox"
+	"boxbuild/internal/testbox/fakeengine"
 	"boxbuild/runtime"
 )
 
@@ -219,6 +225,47 @@ func TestAKillLeavesBothSidesWhole(t *testing.T) {
 	}, time.Minute, 100*time.Millisecond, "git finishes alone")
 	assert.Equal(t, runtime.WorkApplied, c.list()[0].Status)
 	c.sh("git fsck --strict")
+}
+
+func TestAContainerThatIsMadeAfterItsRunWasKilledIsRemoved(t *testing.T) {
+	t.Parallel()
+	asked := make(chan container.CreateRequest, 1)
+	var first atomic.Bool
+	proxy := fakeengine.StartProxy(t, fakeengine.Disguise{Create: func(request *container.CreateRequest) {
+		if !first.Swap(true) {
+			asked <- *request
+			<-t.Context().Done()
+		}
+	}})
+	c := newCloner(t).with("DOCKER_HOST=" + proxy.Host)
+	records := func(pattern string) []string {
+		found, _ := filepath.Glob(c.state + "/boxbuild/runs-v1/*/" + pattern)
+		return found
+	}
+	victim := c.in("x", "true")
+	require.NoError(t, victim.Start())
+	request := <-asked
+	require.NoError(t, victim.Process.Kill())
+	_ = victim.Wait()
+	leases := records("boxbuild-run-*")
+	require.Len(t, leases, 1)
+
+	// An engine gives a container its volumes before it answers to the container's name.
+	engine := runEngine(t)
+	made, err := engine.ContainerCreate(t.Context(), client.ContainerCreateOptions{Config: request.Config, HostConfig: request.HostConfig})
+	require.NoError(t, err)
+	next := c.in("x", "cat a")
+	var output testbox.Buffer
+	next.Stdout, next.Stderr = &output, &output
+	require.NoError(t, next.Start())
+	assert.Eventually(t, func() bool { return !files.Exists(leases[0]) }, time.Minute, 10*time.Millisecond)
+	_, err = engine.ContainerRename(t.Context(), made.ID, client.ContainerRenameOptions{NewName: filepath.Base(leases[0])})
+	require.NoError(t, err)
+
+	assert.NoError(t, next.Wait(), &output)
+	_, err = engine.ContainerInspect(t.Context(), made.ID, client.ContainerInspectOptions{})
+	assert.True(t, errdefs.IsNotFound(err), "the killed run's container: %v", err)
+	assert.Empty(t, records("*"))
 }
 
 func TestARefusedBoxNeitherMakesACloneNorDiscardsOne(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -155,21 +154,8 @@ func (u *sandboxUser) await(what string, done func() bool) {
 
 // sandboxWatcher is a command that runs until it is interrupted.
 type sandboxWatcher struct {
-	cmd     *exec.Cmd
-	mu      sync.Mutex
-	printed strings.Builder
-}
-
-func (w *sandboxWatcher) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.printed.Write(p)
-}
-
-func (w *sandboxWatcher) String() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.printed.String()
+	cmd *exec.Cmd
+	testbox.Buffer
 }
 
 func (w *sandboxWatcher) interrupt() error {

@@ -94,9 +94,10 @@ func missingValues(spec Spec, named []string) (missing []string) {
 
 // planExport plans a box, and once more with the gateway's image if it turns out to need one.
 func planExport(
-	ctx context.Context, makePlan func(container.Setup) (*plan.Plan, plan.Payload, error), setup container.Setup,
+	ctx context.Context, makePlan func(container.Setup) (*plan.Plan, plan.Payload, error),
 	findGateway func(context.Context) (string, error), r *export.Report,
 ) (box export.Box, err error) {
+	var setup container.Setup
 	box.Isolation = confine
 	if box.Plan, box.Payload, err = makePlan(setup); err != nil {
 		return box, err

@@ -124,7 +124,7 @@ func (e *Engine) withEditorBox(ctx context.Context, opts EditorOptions, r *expor
 	if err != nil {
 		return err
 	}
-	outline, err := planExport(ctx, draft.Plan, container.Setup{}, opts.FindGateway, r)
+	outline, err := planExport(ctx, draft.Plan, opts.FindGateway, r)
 	if err != nil {
 		return err
 	}

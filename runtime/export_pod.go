@@ -78,7 +78,7 @@ func ExportKubernetes(ctx context.Context, opts PodOptions) (Manifests, error) {
 	if err := pod.report(r); err != nil {
 		return Manifests{}, err
 	}
-	box, err := planExport(ctx, pod.plan, container.Setup{}, pod.findGateway, r)
+	box, err := planExport(ctx, pod.plan, pod.findGateway, r)
 	if err != nil {
 		return Manifests{}, err
 	}

@@ -75,7 +75,7 @@ func (p *planner) gatewayContainer(n networkPlan, e plan.Export, box plan.Confin
 	if p.req.Kind == plan.Pod {
 		settings.Relay = fmt.Sprint(plan.RelayService(p.req.WorkspaceID), ":", contract.RelayPort)
 	} else {
-		settings.Relay, settings.Host, c.Hosts = fmt.Sprint(plan.BoxPart, ":", contract.RelayPort), hostName, p.hostAddress()
+		settings.Relay, settings.Host, c.Hosts = fmt.Sprint(plan.BoxPart, ":", contract.RelayPort), contract.HostName, p.hostAddress()
 		settings.SameNetwork, c.Entrypoint = true, append(c.Entrypoint, "--"+contract.GatewayHasKeeper)
 		c.Tmpfs = map[string]string{contract.GatewayKeys: "rw,nosuid,nodev,size=8m,mode=1777"}
 		if p.facts.Engine.Podman() {

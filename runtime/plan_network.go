@@ -100,16 +100,13 @@ func (p *planner) openNetwork(n *networkPlan, row provider.Provider) error {
 	return p.connectAgent(n, row)
 }
 
-// hostName is the host's name in a container that has a route.
-const hostName = "host.docker.internal"
-
-// hostAddress returns the line of /etc/hosts for hostName.
+// hostAddress returns the line of /etc/hosts for contract.HostName.
 func (p *planner) hostAddress() []string {
 	// Podman adds the name by itself, and refuses this entry on a host that is offline.
 	if p.facts.Engine.Podman() || p.req.Kind == plan.Pod {
 		return nil
 	}
-	return []string{hostName + ":host-gateway"}
+	return []string{contract.HostName + ":host-gateway"}
 }
 
 // leadToGateway tells the container of all that the gateway has come to serve.

@@ -10,6 +10,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/toolchain"
 	"boxbuild/internal/state"
+	"boxbuild/internal/wait"
 )
 
 // summaryInterval is how much of its summary a gateway that is killed can lose.
@@ -54,7 +55,7 @@ func (e *egress) reportProgress(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var reporting sync.WaitGroup
 	reporting.Go(func() {
-		for last := ""; Sleep(ctx, summaryInterval); {
+		for last := ""; wait.For(ctx, summaryInterval); {
 			if now := e.summary(); now != last {
 				last = now
 				e.progress(now)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/containerd/errdefs"
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
@@ -72,22 +71,6 @@ func Describe(entry *history.Entry, p *plan.Plan) {
 }
 
 const killed = "boxbuild was killed during the run"
-
-// orphanEnding is how the run with this name ends if its container is removed now.
-func (e *Engine) orphanEnding(ctx context.Context, name string) (Ending, error) {
-	entry, _ := e.History().Current(name)
-	if entry == nil || entry.Container == "" {
-		return Ending{NeverStarted: true}, nil
-	}
-	found, err := e.Client.ContainerInspect(ctx, name, client.ContainerInspectOptions{})
-	if err != nil && !errdefs.IsNotFound(err) {
-		return Ending{}, err
-	}
-	end := EndingOf(found.Container.State)
-	// Another project may have come to a folder since the kill.
-	end.Seen, end.Error = false, killed
-	return end, nil
-}
 
 // EndingOf describes a container that has ended, is about to be removed, or for nil is gone.
 func EndingOf(state *api.State) Ending {

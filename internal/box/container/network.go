@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/wait"
 )
 
 // This file gives an open box a network of its own, under its container's name. On the
@@ -150,7 +151,7 @@ func (e *Engine) RemoveNetwork(ctx context.Context, name string) error {
 			return err != nil && strings.Contains(err.Error(), "active endpoints")
 		}
 		// A removal of the container that a killed process began may still be in progress.
-		for tries := 1; inUse() && Sleep(ctx, 100*time.Millisecond); tries++ {
+		for tries := 1; inUse() && wait.For(ctx, 100*time.Millisecond); tries++ {
 			if tries == 20 {
 				e.Warn("the network %s stays, since another container uses it", name)
 				return nil

@@ -9,6 +9,7 @@ import (
 
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 // A box is paused for a moment while it gets its covers back. An engine starts no command
@@ -41,7 +42,7 @@ func (e *Engine) newExec(ctx context.Context, id string, opts client.ExecCreateO
 	// Docker can hear of a short pause after its end, and then takes the box for paused once more.
 	for deadline := time.Now().Add(time.Second); ; {
 		created, err := e.Client.ExecCreate(ctx, id, opts)
-		if err == nil || !strings.Contains(err.Error(), "is paused") || time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
+		if err == nil || !strings.Contains(err.Error(), "is paused") || time.Now().After(deadline) || !wait.For(ctx, 20*time.Millisecond) {
 			return created, err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -50,7 +51,7 @@ func (e *Engine) StartServices(ctx context.Context, p *plan.Plan) error {
 	case err := <-outcomes:
 		// Services fail in many ways when the box ends, and that is the box's to explain.
 		// The engine may report the two ends in either order.
-		if err != nil && Sleep(ctx, 500*time.Millisecond) && !e.runs(ctx, p.Name) {
+		if err != nil && wait.For(ctx, 500*time.Millisecond) && !e.runs(ctx, p.Name) {
 			return nil
 		}
 		return err
@@ -132,7 +133,7 @@ func (e *Engine) createService(ctx context.Context, r Request) (string, error) {
 		found, err := e.Client.ContainerInspect(ctx, r.Name, client.ContainerInspectOptions{})
 		if err != nil || found.Container.Config == nil {
 			// It is being made or removed.
-			Sleep(ctx, 100*time.Millisecond)
+			wait.For(ctx, 100*time.Millisecond)
 			continue
 		}
 		holder := found.Container.Config.Labels[serviceBoxLabel]

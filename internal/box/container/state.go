@@ -116,11 +116,11 @@ func (e *Engine) RemoveVolumes(ctx context.Context, workspace string, names []st
 // removeUnlessInUse removes the volumes that exist. inUse explains one that a container has.
 func (e *Engine) removeUnlessInUse(ctx context.Context, names []string, inUse string) error {
 	for _, name := range names {
-		_, err := e.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
+		err := e.RemoveVolume(ctx, name)
 		if errdefs.IsConflict(err) {
 			return fault.Of(fault.ErrConflict, "%s (%w)", inUse, err)
 		}
-		if !errdefs.IsNotFound(err) && err != nil {
+		if err != nil {
 			return fault.Engine("remove the volume "+name, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -64,7 +65,7 @@ func (e *Engine) watched(ctx context.Context, signals <-chan os.Signal, command 
 	}
 	w.keepChecking = sync.OnceFunc(func() {
 		go func() {
-			for w.check(); Sleep(alive, pingInterval); {
+			for w.check(); wait.For(alive, pingInterval); {
 				w.check()
 			}
 		}()
@@ -146,13 +147,4 @@ func WithGracePeriod(ctx context.Context, grace time.Duration) (context.Context,
 		stop()
 		cancel()
 	}
-}
-
-// Sleep waits, and returns false if ctx has ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -1,5 +1,8 @@
 package contract
 
+// HostName is the host's name in a box, where "localhost" is the box itself.
+const HostName = "host.docker.internal"
+
 // What an export assumes of the gateway's image, which has boxbuild itself.
 const (
 	// GatewayProgram is the image's entrypoint, and GatewayVerb the argument that makes it a gateway.

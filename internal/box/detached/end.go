@@ -12,6 +12,7 @@ import (
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/wait"
 )
 
 // AwaitEnd waits for the container to end, and then returns [container.ErrEnded]. It keeps
@@ -34,7 +35,7 @@ func AwaitEnd(ctx context.Context, c *engine.Client, id, witness string) error {
 				return err
 			}
 		}
-		if !container.Sleep(ctx, time.Second) {
+		if !wait.For(ctx, time.Second) {
 			return context.Cause(ctx)
 		}
 	}
@@ -42,7 +43,7 @@ func AwaitEnd(ctx context.Context, c *engine.Client, id, witness string) error {
 
 // Kill kills a container repeatedly, until running ends.
 func Kill(running context.Context, c *engine.Client, id string) {
-	for tries := true; tries; tries = container.Sleep(running, time.Second) {
+	for tries := true; tries; tries = wait.For(running, time.Second) {
 		_, _ = c.ContainerKill(running, id, client.ContainerKillOptions{})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/standalone"
 	"boxbuild/internal/state"
+	"boxbuild/internal/wait"
 )
 
 // serveGateway gives the gateway its credentials each time that it starts, since it keeps them in memory. It
@@ -29,7 +30,7 @@ func (j *job) serveGateway(running context.Context) {
 	var failures int
 	var id, served string
 	unfollow := func() {}
-	for pause := time.Duration(0); container.Sleep(running, pause); {
+	for pause := time.Duration(0); wait.For(running, pause); {
 		if pause = tick; id == "" {
 			id = j.await(running, plan.GatewayPart)
 		}

@@ -139,7 +139,7 @@ func (e *Env) UseProxy(a agent.Agent) error {
 // fromBox rewrites an address so that it reaches the same server from inside the box.
 func fromBox(u url.URL, t target) string {
 	if onLoopback(t) {
-		u.Host = target{host: hostAlias, port: t.port}.String()
+		u.Host = target{host: contract.HostName, port: t.port}.String()
 	}
 	return u.String()
 }

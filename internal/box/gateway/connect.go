@@ -9,6 +9,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/provider"
 )
 
@@ -121,7 +122,7 @@ func fromHost(address string) string {
 	if err != nil {
 		return ""
 	}
-	if t.host == hostAlias {
+	if t.host == contract.HostName {
 		u.Host = target{host: "localhost", port: t.port}.String()
 	}
 	return u.String()

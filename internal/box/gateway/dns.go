@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"boxbuild/internal/box/contract"
+
 	"golang.org/x/net/dns/dnsmessage"
 )
 
@@ -66,7 +68,7 @@ func (g *Gateway) addressFor(q dnsmessage.Question) (netip.Addr, dnsmessage.RCod
 	case under("localhost"):
 		return loopbacks[0], dnsmessage.RCodeSuccess
 	case host.isOwnLoopback():
-		host = target{host: hostAlias}
+		host = target{host: contract.HostName}
 	}
 	addr, err := g.names.resolve(host)
 	if err != nil {

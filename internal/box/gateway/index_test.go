@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -39,7 +41,7 @@ func TestFileHostsAreLearnedFromTheIndex(t *testing.T) {
 		})
 		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourcePython, "http://" + named("localhost", index) + "/simple"}}}, Credentials: loginAt(index.URL, "me", "secret")})
 
-		status, _ := r.get("http://" + named(hostAlias, index) + "/simple/")
+		status, _ := r.get("http://" + named(contract.HostName, index) + "/simple/")
 		assert.Contains(t, status, "200", "the gateway adds the login")
 		assert.EqualValues(t, 1, asked.Load(), "nothing is learned before it is needed")
 		_, body := r.get("http://" + named("files.example", files) + "/b.whl")
@@ -87,7 +89,7 @@ func TestACargoIndexAdmitsItsDownloadsAndNoMoreOfItsServer(t *testing.T) {
 		})
 		r := newRig(t, Config{Routes: Routes{Proxy: true, Sources: []Source{{SourceCargo, index.URL + "/index"}}}, Credentials: loginAt(index.URL+"/index", "me", "secret")})
 		for path, want := range map[string]string{"/api/crates/pkg-alpha/1.0.0": "200", "/api/users": "403"} {
-			status, _ := r.get("http://" + named(hostAlias, index) + path)
+			status, _ := r.get("http://" + named(contract.HostName, index) + path)
 			assert.Contains(t, status, want, path)
 		}
 	}

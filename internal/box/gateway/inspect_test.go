@@ -14,6 +14,9 @@ import (
 	"strings"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/testbox"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/websocket"
@@ -151,9 +154,9 @@ func TestACertificateThatDoesNotVerifyIsARefusal(t *testing.T) {
 	unreached := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the server got a request") })
 	server, ca := serveSite(t, unreached)
 	for host, c := range map[string]Config{
-		"https://api.example.com":             {},
-		"https://" + named(hostAlias, server): {},
-		"https://api.example.org":             {CAFiles: []string{ca}},
+		"https://api.example.com":                     {},
+		"https://" + named(contract.HostName, server): {},
+		"https://api.example.org":                     {CAFiles: []string{ca}},
 	} {
 		c.Routes = Routes{Proxy: true, Allow: []string{"GET " + strings.TrimPrefix(host, "https://")}}
 		r := newRig(t, c, through(t, server.Listener.Addr()))
@@ -187,7 +190,7 @@ func FuzzInspectedConnection(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, sent []byte) {
-		var log lockedBuffer
+		var log testbox.Buffer
 		g := newGateway(t, Config{Routes: Routes{Proxy: true, Allow: []string{"MKCOL api.example/a-path-that-no-fuzzer-finds"}}, Log: &log})
 		g.policy.lookup = resolvePublic
 		g.servePlace(t.Context(), scripted(sent), api)

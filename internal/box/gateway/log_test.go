@@ -8,12 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"boxbuild/internal/testbox"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func TestAFloodOfRefusalsStaysSmall(t *testing.T) {
-	var log lockedBuffer
+	var log testbox.Buffer
 	g := newGateway(t, Config{Log: &log})
 	for i := range 100 {
 		g.refuse(refusef("%d\x1b[2J%s", i, strings.Repeat("x", 10_000)))

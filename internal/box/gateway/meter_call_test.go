@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -121,7 +123,7 @@ func TestALimitRefusesWhatItCannotCount(t *testing.T) {
 func TestModelsAreReachedOnlyPastTheMeter(t *testing.T) {
 	t.Parallel()
 	server := serveTLS(t, sayHost)
-	address := "https://" + named(hostAlias, server)
+	address := "https://" + named(contract.HostName, server)
 	status, _ := newRig(t, Config{Routes: Routes{Proxy: true}, Provider: at(server.URL)}).get(address)
 	assert.Contains(t, status, "not on the allowlist")
 

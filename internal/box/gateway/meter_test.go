@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/provider"
+	"boxbuild/internal/testbox"
 )
 
 const usageEvent = `data: {"type":"message_delta","usage":{"input_tokens":25,"cache_read_input_tokens":70,"output_tokens":5}}` + "\n"
@@ -122,7 +123,7 @@ func TestAProvidersFaultsReachTheAgentUnchanged(t *testing.T) {
 
 func TestTheKeyMovesToTheProvidersHeader(t *testing.T) {
 	t.Parallel()
-	var heard lockedBuffer
+	var heard testbox.Buffer
 	server := serve(t, func(_ http.ResponseWriter, req *http.Request) {
 		_, _ = io.WriteString(&heard, req.URL.Path+"\n")
 		_ = req.Header.Write(&heard)

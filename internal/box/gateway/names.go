@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gateway/mux"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/fault"
@@ -306,7 +307,7 @@ func (r Routes) FixedHosts() (lines []string, err error) {
 			case rules[0].wildcard:
 				return nil, fault.Errorf("with %s the secret %s cannot be for %s, since only the names that it lists lead to the gateway; name each host", fault.Field("Network.Mode").Is("open"), s.Name, host)
 			case rules[0].prefix.Addr().IsLoopback():
-				hosts = append(hosts, target{host: hostAlias})
+				hosts = append(hosts, target{host: contract.HostName})
 			case rules[0].prefix.IsValid():
 				hosts = append(hosts, addrTarget(rules[0].prefix.Addr(), 0))
 			default:

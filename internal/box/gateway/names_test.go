@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/dns/dnsmessage"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/helper"
 )
 
@@ -99,7 +100,7 @@ func TestAConnectionByNameKeepsThePolicy(t *testing.T) {
 	assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.Contains(c, g.Summary(), "an address of the host") }, timeout, tick)
 
 	require.NoError(t, g.Allow("127.0.0.1"+port))
-	for _, host := range []string{"eu.db.test", hostAlias} {
+	for _, host := range []string{"eu.db.test", contract.HostName} {
 		answer, _ = io.ReadAll(connectByName(t, g, host+port))
 		assert.Equal(t, "the server speaks first", string(answer), host)
 	}
@@ -164,7 +165,7 @@ func TestAnOpenBoxGainsNoReachFromItsGateway(t *testing.T) {
 		p.open = true
 		assert.Equal(t, admitted, decide(p, "any.example:5432") == nil, addr)
 		assert.Equal(t, admitted, decide(p, addr+":80") == nil, addr)
-		assert.Error(t, decide(p, hostAlias+":80"))
+		assert.Error(t, decide(p, contract.HostName+":80"))
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -114,7 +116,7 @@ func FuzzRequestPath(f *testing.F) {
 
 func TestTheEntryThatARefusalNamesAdmitsThatRequestAndNoOtherHost(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		to := rapid.SampledFrom([]target{api, addrTarget(loopbacks[1], 443), addrTarget(loopbacks[0], 80), {host: hostAlias, port: 8443}}).Draw(r, "to")
+		to := rapid.SampledFrom([]target{api, addrTarget(loopbacks[1], 443), addrTarget(loopbacks[0], 80), {host: contract.HostName, port: 8443}}).Draw(r, "to")
 		method, uri := rapid.SampledFrom([]string{"POST", "PUT", "BREW"}).Draw(r, "method"), oddPaths().Draw(r, "path")
 		req := requestTo(method, uri)
 		if req == nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -53,7 +55,7 @@ func TestOnlyListedNamesAreAdmittedOrEvenResolved(t *testing.T) {
 	for _, hostport := range []string{
 		"allowed.example.evil.example:443", "notallowed.example:443", "sub.allowed.example:443", "example:443",
 		"allowed.example:8443", "port.example:443", "wild.example:443", "notwild.example:443", "a.wild.example.evil.example:443",
-		publicAddr + ":443", "192.0.2.1:80", "[2001:db8::2]:443", "localhost:443", hostAlias + ":443",
+		publicAddr + ":443", "192.0.2.1:80", "[2001:db8::2]:443", "localhost:443", contract.HostName + ":443",
 	} {
 		assert.ErrorContains(t, decide(p, hostport), "is not on the allowlist", hostport)
 	}

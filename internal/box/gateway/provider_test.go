@@ -15,6 +15,8 @@ import (
 	"testing/iotest"
 	"time"
 
+	"boxbuild/internal/testbox"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -23,7 +25,7 @@ const realKey = "sk-the-real-key-0123456789"
 
 func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 	t.Parallel()
-	var heard, overheard lockedBuffer
+	var heard, overheard testbox.Buffer
 	other := serve(t, func(_ http.ResponseWriter, req *http.Request) { _ = req.Header.Write(&overheard) })
 	provider := serveTLS(t, func(w http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprintln(&heard, req.RequestURI)

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"boxbuild/internal/testbox"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -239,7 +241,7 @@ func FuzzProxyRequest(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, request []byte) {
-		var log lockedBuffer
+		var log testbox.Buffer
 		g, err := New(Config{Log: &log})
 		require.NoError(t, err)
 		g.companyProxy, g.policy.lookup = noProxy, nil

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -28,6 +27,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/testbox"
 )
 
 const timeout, tick = time.Minute, 5 * time.Millisecond
@@ -38,7 +38,7 @@ type rig struct {
 	*Gateway
 	t   *testing.T
 	dir string
-	log *lockedBuffer
+	log *testbox.Buffer
 	// stop hangs up on the relay and waits for both ends.
 	stop func()
 }
@@ -74,7 +74,7 @@ func newGateway(t *testing.T, c Config) *Gateway {
 
 func newRig(t *testing.T, c Config, adjust ...func(*Gateway)) *rig {
 	t.Helper()
-	r := &rig{t: t, dir: socketDir(t), log: new(lockedBuffer)}
+	r := &rig{t: t, dir: socketDir(t), log: new(testbox.Buffer)}
 	c.Log = r.log
 	r.Gateway = newGateway(t, c)
 	for _, f := range adjust {
@@ -176,23 +176,6 @@ func (r *rig) entries() (all []*entry) {
 		all = append(all, e)
 	}
 	return all
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }
 
 func serve(t *testing.T, handle http.HandlerFunc) *httptest.Server {

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"testing"
 
+	"boxbuild/internal/testbox"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -18,7 +20,7 @@ import (
 func TestCompanyProxy(t *testing.T) {
 	t.Parallel()
 	secure := serveTLS(t, sayHost)
-	var asked lockedBuffer
+	var asked testbox.Buffer
 	company := serve(t, func(w http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprintln(&asked, req.Method, req.Host)
 		switch {

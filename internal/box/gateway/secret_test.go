@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/websocket"
 	"pgregory.net/rapid"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fetch/web"
 )
 
@@ -66,7 +67,7 @@ func TestASecretCrossesNoNetworkInTheClear(t *testing.T) {
 	_, body := send(t, r.client(serviceProxy), "GET", "http://"+named("api.example", server), "Authorization", held)
 	assert.Contains(t, body, "the secret TOKEN travels only over TLS")
 	assert.Empty(t, got)
-	send(t, r.client(serviceProxy), "GET", "http://"+named(hostAlias, server), "Authorization", held)
+	send(t, r.client(serviceProxy), "GET", "http://"+named(contract.HostName, server), "Authorization", held)
 	assert.Equal(t, token, <-got)
 }
 

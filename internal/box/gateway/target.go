@@ -10,12 +10,10 @@ import (
 	"strconv"
 	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
 )
-
-// hostAlias is the host's name in a box, where "localhost" is the box itself.
-const hostAlias = "host.docker.internal"
 
 // target is a destination in its one canonical spelling. Rules are matched
 // against it and connections are made from it, never from the text that it
@@ -30,7 +28,7 @@ type target struct {
 func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
 
 // isHostLoopback reports whether t names the host's loopback.
-func (t target) isHostLoopback() bool { return t.host == hostAlias || t.host == "localhost" }
+func (t target) isHostLoopback() bool { return t.host == contract.HostName || t.host == "localhost" }
 
 // isOwnLoopback reports whether t is spelled as the box would spell its own loopback.
 func (t target) isOwnLoopback() bool { return t.host == "localhost" || t.addr.IsLoopback() }
@@ -155,7 +153,7 @@ func parseURL(setting any, address string) (*url.URL, target, error) {
 	if err != nil {
 		return nil, target{}, fault.Errorf("%v: %w", setting, err)
 	}
-	if t.host == hostAlias { // The host does not know itself by this name.
+	if t.host == contract.HostName { // The host does not know itself by this name.
 		u.Host = target{host: "localhost", port: t.port}.String()
 	}
 	return u, t, nil

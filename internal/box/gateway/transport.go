@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"boxbuild/internal/box/contract"
 )
 
 // roots returns the CA certificates that the host trusts. Reading them takes tens of
@@ -97,7 +99,7 @@ func verifyLoopback(chain []*x509.Certificate, trusted *x509.CertPool) (err erro
 	for _, intermediate := range chain[1:] {
 		opts.Intermediates.AddCert(intermediate)
 	}
-	for _, opts.DNSName = range []string{hostAlias, loopbacks[0].String(), loopbacks[1].String(), "localhost"} {
+	for _, opts.DNSName = range []string{contract.HostName, loopbacks[0].String(), loopbacks[1].String(), "localhost"} {
 		if _, err = chain[0].Verify(opts); !errors.As(err, new(x509.HostnameError)) {
 			break
 		}

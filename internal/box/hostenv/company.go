@@ -17,9 +17,6 @@ import (
 	"boxbuild/internal/files"
 )
 
-// hostName is the host's name in a box with an open network.
-const hostName = "host.docker.internal"
-
 // maxBundle is well above a bundle of every public CA certificate.
 const maxBundle = 8 << 20
 
@@ -109,7 +106,7 @@ func (c Company) ProxyEnv(inPlace string) map[string]string {
 	direct := c["NO_PROXY"]
 	if direct != "*" {
 		// Servers in the box must not be reached through the proxy.
-		direct = strings.TrimPrefix(direct+",localhost,127.0.0.1,"+hostName, ",")
+		direct = strings.TrimPrefix(direct+",localhost,127.0.0.1,"+contract.HostName, ",")
 	}
 	set("NO_PROXY", direct)
 	env["NODE_USE_ENV_PROXY"] = "1" // Node's fetch ignores the others without it.

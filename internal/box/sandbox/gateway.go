@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
+	"boxbuild/internal/wait"
 )
 
 // A sandbox's gateway runs in its keeper, or in a monitor that has what it needs. Two leases
@@ -74,7 +75,7 @@ func (s *Sandboxes) connect(ctx context.Context, box *Sandbox, p *plan.Plan, hos
 		return nil
 	}
 	for deadline := time.Now().Add(monitorPatience); s.monitorLock().Held() && s.readNote(box, noteSeen) != box.startMark() && time.Now().Before(deadline); {
-		if !container.Sleep(ctx, 10*time.Millisecond) {
+		if !wait.For(ctx, 10*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}
@@ -110,7 +111,7 @@ func (s *Sandboxes) awaitRelay(ctx context.Context, box *Sandbox, p *plan.Plan, 
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		// Otherwise the box's own command has killed the wait.
-		if !container.Sleep(waiting, 100*time.Millisecond) {
+		if !wait.For(waiting, 100*time.Millisecond) {
 			return fault.Errorf("sandbox %q has no network: %w", box.WorkspaceID, context.Cause(waiting))
 		}
 	}

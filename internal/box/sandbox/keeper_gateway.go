@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 // keyMark lets a monitor tell whether it has the key that a keeper serves with. Four bytes of a salted hash say nothing of the key itself.
@@ -31,7 +32,7 @@ func (s *Sandboxes) keepGateway(ctx context.Context, box *Sandbox, credentials g
 	for ctx.Err() == nil {
 		if store.Alive(box.monitorLease()) {
 			store.AwaitEnd(ctx, box.monitorLease())
-			container.Sleep(ctx, 10*time.Millisecond)
+			wait.For(ctx, 10*time.Millisecond)
 			continue
 		}
 		lease, err := store.TryLease(box.gatewayLease())
@@ -47,7 +48,7 @@ func (s *Sandboxes) keepGateway(ctx context.Context, box *Sandbox, credentials g
 		switch {
 		case errors.Is(err, fault.ErrUnavailable):
 			// An engine may restart, and keep its containers running.
-			container.Sleep(ctx, monitorTick)
+			wait.For(ctx, monitorTick)
 		case !yielded:
 			return err
 		}
@@ -80,7 +81,7 @@ func (s *Sandboxes) serveUntilClaimed(running context.Context, box *Sandbox, cre
 	defer cancel()
 	go func() {
 		defer cancel()
-		for container.Sleep(ctx, monitorTick) && !s.engine.State.Alive(box.monitorLease()) {
+		for wait.For(ctx, monitorTick) && !s.engine.State.Alive(box.monitorLease()) {
 		}
 	}()
 	var warnings []string

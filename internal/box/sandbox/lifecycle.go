@@ -355,10 +355,10 @@ func (s *Sandboxes) removeFromEngine(ctx context.Context, box *Sandbox) error {
 	}
 	// The volumes outlive a container that was removed by hand.
 	for _, name := range box.Volumes {
-		_, err := s.engine.Client.VolumeRemove(ctx, name, client.VolumeRemoveOptions{})
+		err := s.engine.RemoveVolume(ctx, name)
 		if errdefs.IsConflict(err) {
 			s.engine.Warn("a volume of sandbox %q stays, since another container uses it: %v", box.WorkspaceID, err)
-		} else if err != nil && !errdefs.IsNotFound(err) {
+		} else if err != nil {
 			return fault.Engine("remove the volume "+name, err)
 		}
 	}

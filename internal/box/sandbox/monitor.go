@@ -16,6 +16,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -166,7 +167,7 @@ func (m *monitor) checkHealth(ctx, watch context.Context, box *Sandbox) {
 	report := m.errorReporter(watch, fmt.Sprintf("check sandbox %q", box.WorkspaceID))
 	var began time.Time
 	// A sandbox that was over its limit gets one interval in which to delete files.
-	for wait := min(m.opts.Interval, m.opts.Interval-time.Since(*box.StartedAt)); container.Sleep(watch, wait); wait = m.opts.Interval - time.Since(began) {
+	for pause := min(m.opts.Interval, m.opts.Interval-time.Since(*box.StartedAt)); wait.For(watch, pause); pause = m.opts.Interval - time.Since(began) {
 		select {
 		case m.checks <- struct{}{}:
 		case <-watch.Done():
@@ -213,7 +214,7 @@ func (m *monitor) serveGateway(ctx context.Context, box *Sandbox) {
 		if err != nil {
 			pause = gatewayRetry
 		}
-		if err == nil && !needed || !container.Sleep(ctx, pause) {
+		if err == nil && !needed || !wait.For(ctx, pause) {
 			return
 		}
 	}
@@ -237,7 +238,7 @@ func (m *monitor) serveOnce(ctx context.Context, box *Sandbox) (needed bool, err
 	}
 	if claim == nil {
 		// The engine need not be asked again while the keeper serves.
-		for err == nil && s.engine.State.Alive(box.gatewayLease()) && container.Sleep(ctx, monitorTick) {
+		for err == nil && s.engine.State.Alive(box.gatewayLease()) && wait.For(ctx, monitorTick) {
 		}
 		return true, err
 	}

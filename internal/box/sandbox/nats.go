@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
 )
 
@@ -56,7 +57,7 @@ func parseNATS(list string) (natsAddress, error) {
 			return refuse("has a port outside 1 to 65535")
 		}
 		if meansThisMachine(u.Hostname()) {
-			u.Host, a.moved = strings.TrimSuffix(net.JoinHostPort("host.docker.internal", u.Port()), ":"), true
+			u.Host, a.moved = strings.TrimSuffix(net.JoinHostPort(contract.HostName, u.Port()), ":"), true
 		}
 		urls = append(urls, u.String())
 		a.servers = append(a.servers, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), natsPorts[u.Scheme])))

@@ -17,6 +17,7 @@ import (
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/files"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -68,7 +69,7 @@ func (l *link) keep(ctx context.Context) {
 			quiet = true
 			l.note(fmt.Sprintf("waiting for the box, which may be starting or may have ended: %v", err))
 		}
-		sleep(ctx, min(max(time.Since(since)/10, minPause), maxPause))
+		wait.For(ctx, min(max(time.Since(since)/10, minPause), maxPause))
 	}
 }
 

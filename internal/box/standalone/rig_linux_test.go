@@ -29,6 +29,7 @@ import (
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/files"
+	"boxbuild/internal/testbox"
 )
 
 const (
@@ -45,7 +46,7 @@ type rig struct {
 	settings  plan.GatewaySettings
 	// relayPort takes the gateway's connection, and dnsPort the box's lookups.
 	relayPort, dnsPort uint16
-	log, notes         output
+	log, notes         testbox.Buffer
 }
 
 // The copy is written before any test starts a process, which would keep it open for writing and so from being run.
@@ -167,7 +168,7 @@ func (r *rig) startGateway() (stop func()) {
 // process is a running helper.
 type process struct {
 	*exec.Cmd
-	out      output
+	out      testbox.Buffer
 	exitCode func() int
 }
 
@@ -276,21 +277,4 @@ func (r *rig) serveAt(host string, withTLS bool, handle http.HandlerFunc) int {
 
 func say(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }
-}
-
-type output struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.b.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.b.String()
 }

@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -88,7 +89,7 @@ func Run(ctx context.Context, opts Options) error {
 			said = message
 			r.Note("not serving the box until this is fixed: " + message)
 		}
-		sleep(ctx, pollInterval)
+		wait.For(ctx, pollInterval)
 	}
 }
 
@@ -119,7 +120,7 @@ func (r *runner) serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for sleep(ctx, pollInterval) {
+		for wait.For(ctx, pollInterval) {
 			if now, err := readInputs(r.Config, r.Keys); err != nil || !reflect.DeepEqual(now, in) {
 				return
 			}
@@ -153,13 +154,4 @@ func (r *runner) summarize() {
 	if summary := strings.TrimSpace(r.last.Summary() + "\n" + r.last.Totals()); summary != "" {
 		r.Note(summary)
 	}
-}
-
-// sleep reports whether ctx is still alive afterwards.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -18,6 +18,7 @@ import (
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/testbox"
 )
 
 func allowing(entries ...string) plan.Network {
@@ -25,8 +26,8 @@ func allowing(entries ...string) plan.Network {
 }
 
 // withProvider has a provider on the host's loopback that charges 100 tokens a call, and returns the keys that it got.
-func (r *rig) withProvider() (call request, keys *output) {
-	keys = new(output)
+func (r *rig) withProvider() (call request, keys *testbox.Buffer) {
+	keys = new(testbox.Buffer)
 	port := r.serveAt(userHost, false, func(w http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprintln(keys, req.Header.Get("Authorization"))
 		_, _ = io.WriteString(w, `data: {"type":"message_delta","usage":{"input_tokens":95,"output_tokens":5}}`+"\n")
@@ -87,7 +88,7 @@ func TestARestartGivesNoNewTokens(t *testing.T) {
 func TestSecretsRulesAndNamesWorkAsOnTheHost(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, allowing())
-	var tokens output
+	var tokens testbox.Buffer
 	secured := r.serveAt(userHost, true, func(_ http.ResponseWriter, req *http.Request) {
 		_, _ = fmt.Fprint(&tokens, req.Header.Get("Authorization"))
 	})

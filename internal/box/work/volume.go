@@ -118,11 +118,9 @@ func (v volume) remove(ctx context.Context) error {
 }
 
 func (v volume) removeFiles(ctx context.Context) error {
-	_, err := v.c.engine.Client.VolumeRemove(ctx, v.r.volume(), client.VolumeRemoveOptions{})
+	err := v.c.engine.RemoveVolume(ctx, v.r.volume())
 	if errdefs.IsConflict(err) {
 		return inUse(v.r)
-	} else if errdefs.IsNotFound(err) {
-		return nil
 	}
 	return fault.Engine("remove the clone "+v.r.Name, err)
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"boxbuild/internal/wait"
 )
 
 // pace spaces out the requests to a host that throttles. They share it, because
@@ -29,8 +31,8 @@ func (p *pace) wait(ctx context.Context) error {
 			p.next = time.Now().Add(p.gap)
 		}
 		p.mu.Unlock()
-		if err := sleep(ctx, left); err != nil || left <= 0 {
-			return err
+		if left <= 0 || !wait.For(ctx, left) {
+			return ctx.Err()
 		}
 	}
 }

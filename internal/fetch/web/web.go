@@ -21,6 +21,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -169,8 +170,8 @@ func (c *Client) Do(ctx context.Context, req Request, read func(*Response) error
 			}
 			return failure
 		}
-		if err := sleep(ctx, retryablehttp.DefaultBackoff(c.opts.Backoff, maxBackoff, failures-1, nil)); err != nil {
-			return err
+		if !wait.For(ctx, retryablehttp.DefaultBackoff(c.opts.Backoff, maxBackoff, failures-1, nil)) {
+			return ctx.Err()
 		}
 	}
 }
@@ -264,16 +265,4 @@ func (b *recordingBody) Read(p []byte) (int, error) {
 		b.err = err
 	}
 	return n, err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -39,6 +39,11 @@ func (f Facts) OwnKernel(runtime string) bool {
 	return slices.Contains(f.ownKernel, cmp.Or(runtime, f.DefaultRuntime))
 }
 
+// Runc reports whether a container of this runtime is run by Docker's own runc.
+func (f Facts) Runc(runtime string) bool {
+	return !f.Podman() && slices.Contains([]string{"runc", "io.containerd.runc.v2"}, cmp.Or(runtime, f.DefaultRuntime))
+}
+
 // RuntimeProblem is why no container can have the OCI runtime name, or nil. The
 // empty name is the engine's default.
 func (f Facts) RuntimeProblem(name string) *Problem {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -33,6 +34,11 @@ func (e *Engine) Facts(ctx context.Context, runtime string) (engine.Facts, error
 		return facts, fault.Invalid("%w", problem)
 	}
 	return facts, nil
+}
+
+// sharesHost reports whether a container runs on this machine's kernel, and may use any file that it is given.
+func (e *Engine) sharesHost(facts engine.Facts, c plan.Container) bool {
+	return runtime.GOOS == "linux" && !e.Client.Remote() && !facts.OwnFiles && !facts.SELinux && !facts.OwnKernel(c.Confinement.Runtime)
 }
 
 // Image is what a plan needs to know of a box's image.

@@ -50,9 +50,13 @@ func (e *Engine) mountFiles(r Request, facts engine.Facts) (added []mount.Mount,
 		if err != nil {
 			return nil, nil, err
 		}
-		added = append(added, mount.Mount{Type: mount.TypeBind, Source: source, Target: f.Target, ReadOnly: true})
+		added = append(added, readOnlyBind(source, f.Target))
 	}
 	return added, nil, nil
+}
+
+func readOnlyBind(source, target string) mount.Mount {
+	return mount.Mount{Type: mount.TypeBind, Source: source, Target: target, ReadOnly: true}
 }
 
 func (e *Engine) copyFiles(ctx context.Context, id string, toCopy []plan.File, contents map[string][]byte) error {

@@ -39,6 +39,9 @@ func (e *Engine) createContainer(ctx context.Context, r Request) (string, error)
 		return "", err
 	}
 	host.Mounts = slices.Concat(host.Mounts, fileMounts, resolvers)
+	if err := e.skipNetworkSetup(r.Container, facts, config, host); err != nil {
+		return "", err
+	}
 	if e.Client.Podman() {
 		if err := e.respellForPodman(host); err != nil {
 			return "", err

@@ -26,6 +26,7 @@ const (
 	// networkLabel marks such a network. Its value is the range that its subnet was taken from.
 	networkLabel = "boxbuild.network.range"
 	mtuOption    = "com.docker.network.driver.mtu"
+	resolvConf   = "/etc/resolv.conf"
 )
 
 // createConnected makes a container and its network. After an error it leaves neither.
@@ -172,7 +173,6 @@ func networksOf(all []engine.Network, name string) []engine.Network {
 // mountResolvers is for a container with a kernel of its own. On a network like the box's, Docker answers DNS
 // at a loopback address of the host's kernel. So the box gets the name servers of a container with no network.
 func (e *Engine) mountResolvers(ctx context.Context, c plan.Container, facts engine.Facts) ([]mount.Mount, error) {
-	const file = "/etc/resolv.conf"
 	if !c.OwnNetwork || facts.Podman() || !facts.OwnKernel(c.Confinement.Runtime) {
 		return nil, nil
 	}
@@ -181,9 +181,9 @@ func (e *Engine) mountResolvers(ctx context.Context, c plan.Container, facts eng
 	}
 	var content strings.Builder
 	box := TaskBox{Image: c.Image, User: c.User, Runtime: c.Confinement.Runtime}
-	if err := e.RunTask(ctx, Task{Box: box, Script: "cat " + file, Streams: Streams{Stdout: &content}}); err != nil {
+	if err := e.RunTask(ctx, Task{Box: box, Script: "cat " + resolvConf, Streams: Streams{Stdout: &content}}); err != nil {
 		return nil, fault.Errorf("find the engine's name servers: %w", err)
 	}
 	source, err := e.Share([]byte(content.String()))
-	return []mount.Mount{{Type: mount.TypeBind, Source: source, Target: file, ReadOnly: true}}, err
+	return []mount.Mount{readOnlyBind(source, resolvConf)}, err
 }

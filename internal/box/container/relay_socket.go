@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -32,8 +31,7 @@ type relaySocket struct {
 func (r *run) offerSocket(ctx context.Context) {
 	facts, err := r.e.Client.Facts(ctx)
 	box := r.plan.Box
-	if err != nil || !r.plan.Gate.Relay || !slices.Contains(box.Env, r.plan.Gate.Env()) || runtime.GOOS != "linux" ||
-		r.e.Client.Remote() || facts.OwnFiles || facts.SELinux || facts.OwnKernel(box.Confinement.Runtime) {
+	if err != nil || !r.plan.Gate.Relay || !slices.Contains(box.Env, r.plan.Gate.Env()) || !r.e.sharesHost(facts, box) {
 		return
 	}
 	socket := &relaySocket{dir: r.e.State.Path(state.Relays, r.lease.Name())}

@@ -16,7 +16,6 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/moby/moby/client"
@@ -193,7 +192,7 @@ func try(ctx context.Context, c criterion, t *trial) Result {
 	defer cancel()
 
 	detail, err := t.inScratch(ctx, c)
-	result := Result{Number: c.number, Title: strings.ReplaceAll(c.title, "{agent}", t.agent.Name), Status: Passed, Detail: detail}
+	result := Result{Number: c.number, Title: c.titleFor(t.agent.Name), Status: Passed, Detail: detail}
 	if _, skipped := err.(skip); skipped { // not errors.As: a failed clean-up is a failure
 		result.Status, result.Detail = Skipped, err.Error()
 	} else if err != nil {

@@ -45,6 +45,19 @@ var criteria = [Count]criterion{
 	{10, "setup.sh installs and removes the stacks", (*trial).setupWorks, 1},
 }
 
+// Titles lists the criteria for an agent, one on each line with its number.
+func Titles(agent string) string {
+	var list strings.Builder
+	for _, c := range criteria {
+		fmt.Fprintf(&list, "%4d  %s\n", c.number, c.titleFor(agent))
+	}
+	return list.String()
+}
+
+func (c criterion) titleFor(agent string) string {
+	return strings.ReplaceAll(c.title, "{agent}", agent)
+}
+
 func slowFirst(a, b criterion) int { return cmp.Compare(b.cost, a.cost) }
 
 // An expectation is what a harness is known to give the agent.

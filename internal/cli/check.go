@@ -35,6 +35,7 @@ func newCheckCommand(a *app) *cobra.Command {
 The image is built first if it is missing. No model is called; criterion 10
 downloads the ml and web stacks from the Python index.
 
+` + check.Titles("the agent") + `
 The exit code is 1 if a criterion failed. One that could not be checked is
 shown as skipped, with the reason.`,
 		Example: `  boxbuild check

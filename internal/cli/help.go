@@ -23,7 +23,7 @@ const manyFlags = 13
 // flagGroups serves every command that has many flags. The table of run settings says where its flags go.
 var flagGroups = []helpGroup{
 	withSettings(settings.Everyday, "workspace repo clone only tag push output", "agent harness no-cache tty stock fix all gone dry-run dir yes json help"),
-	{"In the cluster", "name secret pull-secret storage storage-class gateway-image accept"},
+	{"In the cluster", "name pull-secret storage storage-class gateway-image accept"},
 	{"Further checks", "rebuild upstream require-image"},
 	withSettings(settings.Isolation, "", "egress-log nats-url"),
 	withSettings(settings.Model, "", ""),

@@ -21,6 +21,7 @@ func helpOf(t *testing.T, words ...string) string {
 
 func TestHelpLeadsWithWhatIsUsedMost(t *testing.T) {
 	assert.Regexp(t, `(?s)\nEveryday flags:\n +--workspace .*\nResource limits:\n +-m, --memory .*\nThe builder:\n.*--tlskey`, helpOf(t, "run"))
+	assert.NotContains(t, helpOf(t, "run"), "In the cluster:")
 	assert.Regexp(t, `\nEveryday flags:\n +-t, --tag `, helpOf(t, "image"))
 	assert.Regexp(t, `(?s)\nWork in the box:\n  run .*\n  verify-pins .*\n  doctor `, helpOf(t))
 }

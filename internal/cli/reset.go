@@ -54,6 +54,10 @@ only 'reset logins' the logins that projects share.`,
 		"  boxbuild reset image --harness starter", o.resetImage)
 	all := level("all", "Remove boxbuild's images, and this workspace's state volume and venv",
 		"  boxbuild reset all\n  boxbuild reset all --workspace ~/src/api --yes", o.resetAll)
+	all.Long = `Remove this workspace's state, with its logins, private folders and services' data,
+and that of earlier projects at its path. This also removes its venv, its clones that
+have no unapplied work, and all of boxbuild's images but other projects' latest.
+The history and the checkpoints stay.`
 	services := o.servicesCommand(a)
 	forget := level("history", "Delete this workspace's history and checkpoints, after which nothing can be undone",
 		"  boxbuild reset history", o.resetHistory)

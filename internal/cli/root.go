@@ -32,10 +32,12 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "boxbuild",
 		Short: "Build, run and verify a pinned container for the " + agentName + " agent",
-		Long: `boxbuild builds a container for the ` + agentName + ` coding agent from pinned,
-hash-checked inputs, and runs it with the host kept out of reach.`,
-		Example: `  boxbuild run              # ` + agentName + `, on the current folder
+		Long: `boxbuild builds a container for a coding agent from pinned, hash-checked inputs,
+and runs it with your secrets and the rest of your machine out of reach.`,
+		Example: `  boxbuild init             # write this project's boxbuild.toml
+  boxbuild run              # the agent, by default ` + agentName + `
   boxbuild run pytest -q    # any other command
+  boxbuild undo             # revert what the last run did to your files
   boxbuild verify-pins      # is the image what the pins say?`,
 		Version:       program.Version(),
 		SilenceErrors: true,

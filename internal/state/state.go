@@ -2,7 +2,7 @@
 // list of what lies there, and the records, locks and leases that are made of those files.
 // Any number of processes may use one store at once, and any of them may be killed.
 //
-// docs/formats.md describes the files.
+// A file whose name starts with a dot is still being written. docs/formats.md lists the formats.
 package state
 
 import (

@@ -55,6 +55,8 @@ func (r *record) drop() {
 }
 
 // A folderStore holds the content of one folder's snapshots, and that folder's part of each checkpoint.
+// The file "folder" has its path. runs/ID.before is the tree from before a box that has not ended.
+// At the end runs/ID.changes replaces it, with only the entries that differ.
 type folderStore struct {
 	*snapshot.Store
 	dir, folder string

@@ -4,7 +4,13 @@
 // The log is a folder of segments. Each segment begins with the state as it
 // was before the segment's first entry, so reading the state costs one segment
 // however long the log is, and old segments can be thinned and dropped without
-// changing the state. docs/formats.md describes the files.
+// changing the state.
+//
+// A segment is events-SEQ.jsonl: a header with the format and that state, and
+// then an [Entry] on each line, which is synced before its update succeeds. A
+// torn last line is ignored. A damaged one is an error that names it.
+// history-SEQ.jsonl has the older entries that are not transient. A reader of
+// the files takes those first, skips any Seq that it has seen, and ignores *.new.
 package eventlog
 
 import (

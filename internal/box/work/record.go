@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// recordVersion is that of a clone in a volume, which the release can read too.
+	// recordVersion is that of a clone in a volume.
 	recordVersion = 2
 	// claimVersion is that of a clone in a claim. A reader of version 2 would look for a volume, and find it gone.
 	claimVersion = 3

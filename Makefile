@@ -14,10 +14,11 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The architectures of the engines and clusters that an installed boxbuild can make a gateway for.
 GATEWAYS ?= amd64 arm64
+BOX_PLATFORMS ?= linux/amd64 linux/arm64
 FUZZTIME ?= 1m
 LDFLAGS = -s -w -X boxbuild/internal/program.stamp=boxbuild-release($(VERSION))
 
-.PHONY: build run test test-extended test-engines test-arm64 fuzz lint cross api pins pin-poetry bench setup install dist help
+.PHONY: build run test test-extended test-engines test-arm64 fuzz lint cross api pins check-pins pin-poetry bench setup install dist help
 
 build: ## Write bin/boxbuild
 	@scripts/setup.sh go
@@ -64,6 +65,11 @@ api: ## Check that the Go programs in the release's docs and examples still work
 pins: ## Lock what pins/ declares; ARGS=apt moves one kind forward
 	@scripts/setup.sh go python
 	go run -tags relock ./cmd/boxbuild pins update $(value ARGS)
+
+check-pins: build ## Fail if a source no longer serves one of the stock box's pins
+	@status=0; for platform in $(BOX_PLATFORMS); do \
+		bin/boxbuild verify-pins --upstream --file none --platform $$platform $(value ARGS) || status=1; \
+	done; exit $$status
 
 pin-poetry: ## Move the Poetry of setup.sh to the newest release
 	@scripts/setup.sh python

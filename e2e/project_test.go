@@ -84,7 +84,7 @@ func TestATeamAddsAPackageRunsItAndRemovesIt(t *testing.T) {
 		assert.NoError(t, (&images.Store{Engine: client}).Remove(t.Context(), ref))
 		_ = client.Close()
 	}()
-	inBox := testbox.Must(t, testbox.Command(t, "run", "--file", "none", "sh", "-c", "command -v tree || echo absent"))
+	inBox := testbox.Must(t, runIn(t, testbox.Workspace(t), "--file", "none", "sh", "-c", "command -v tree || echo absent"))
 	assert.Equal(t, "absent", inBox)
 	elsewhere := p.command("run", "--workspace", p.dir, "sh", "-c", "tree --version; echo $TEAM $BOXBUILD_NETWORK")
 	elsewhere.Dir = t.TempDir()

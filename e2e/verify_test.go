@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -103,6 +105,28 @@ func TestVerifyWithNoImage(t *testing.T) {
 	out := testbox.Run(t, testbox.Command(t, "verify-pins", "--image", "no-such-box:1"))
 	assert.Equal(t, 1, out.Code)
 	assert.Contains(t, out.Stderr, "no such image in the engine: no-such-box:1")
+}
+
+// These are the checks of the example workflow and of `make check-pins`. Building the box has filled the cache.
+func TestADroppedDebFailsTheUpstreamCheckThoughItIsCached(t *testing.T) {
+	t.Parallel()
+	testbox.Image(t)
+	p, empty := newTeam(t, ""), egressServer(t, http.NotFound).URL
+	for _, file := range []string{"boxbuild.toml", "none"} {
+		run := func(args ...string) testbox.Outcome {
+			cmd := p.command(append(args, "--file", file, "--platform", "linux/"+runtime.GOARCH)...)
+			cmd.Env = append(cmd.Env, "DOCKER_HOST=unix://"+filepath.Join(cmd.Dir, "none"))
+			for _, source := range []string{"BOXBUILD_APT_MIRROR", "BOXBUILD_APT_SECURITY_MIRROR", "PIP_INDEX_URL", "NPM_CONFIG_REGISTRY"} {
+				cmd.Env = append(cmd.Env, source+"="+empty)
+			}
+			return testbox.Run(t, cmd)
+		}
+		out := run("pins", "fetch")
+		require.Zero(t, out.Code, out.Stderr)
+		out = run("verify-pins", "--upstream")
+		assert.Equal(t, 1, out.Code, out.Stderr)
+		assert.Regexp(t, `upstream +apt ripgrep .*404`, out.Stdout)
+	}
 }
 
 func TestVerifyWithNoEngine(t *testing.T) {

@@ -7,7 +7,7 @@ on:
   push:
     branches: [main]
   schedule:
-    # A pin can be yanked, or found vulnerable, while nobody commits.
+    # A pin can be dropped by its source, or found vulnerable, while nobody commits.
     - cron: "17 5 * * 1"
     - cron: "17 5 * * 0,2-6"
 
@@ -59,12 +59,6 @@ jobs:
           boxbuild run setup.sh project
           boxbuild run pytest -q
 
-      # This downloads every pin again, so it is for Mondays only.
-      - name: Ask the sources whether they still serve each pin
-        if: github.event.schedule == '17 5 * * 1'
-        working-directory: project
-        run: boxbuild verify-pins --upstream
-
       # A new record would fail pull requests that have nothing to do with it.
       - name: Look for known vulnerabilities
         if: github.event_name == 'schedule' && !cancelled()
@@ -79,3 +73,38 @@ jobs:
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           boxbuild image --push
+
+  # A warm cache hides that a pin is gone. This downloads every pin again, so it is for Mondays only.
+  pins:
+    if: github.event.schedule == '17 5 * * 1'
+    runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        platform: [linux/amd64, linux/arm64]
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          path: project
+          persist-credentials: false
+      - uses: actions/checkout@v7
+        with:
+          repository: ${{ vars.BOXBUILD_REPOSITORY }}
+          ref: ${{ vars.BOXBUILD_REF }} # the commit that your team runs
+          path: boxbuild
+          persist-credentials: false
+      - uses: actions/setup-go@v7
+        with:
+          go-version-file: boxbuild/go.mod
+          cache-dependency-path: boxbuild/go.sum
+      - name: Install boxbuild
+        run: |
+          make -C boxbuild install PREFIX="$RUNNER_TEMP" GATEWAYS=
+          echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
+
+      - name: Ask the sources for each pin in boxbuild.lock
+        working-directory: project
+        run: boxbuild verify-pins --upstream --platform ${{ matrix.platform }}
+      - name: Ask them for boxbuild's own pins, which every new lock starts from
+        if: ${{ !cancelled() }}
+        run: make -C boxbuild check-pins BOX_PLATFORMS=${{ matrix.platform }}

@@ -8,7 +8,6 @@ cd "$(dirname "$0")/.."
 . scripts/lib.sh
 
 engines=/var/cache/boxbuild-engines
-podman_version=5.8.2
 
 # unpack NAME PACKAGE... takes packages from Debian testing, on the mirror that
 # apt already uses and checked by apt, with lists of its own.
@@ -17,7 +16,8 @@ unpack() (
 	shift
 	[ ! -d "$engines/$name" ] || exit 0
 	say "unpacking Debian testing's $* into $engines"
-	scratch=$(mktemp -d)
+	# On the same file system, the last step is a rename, which cannot be half done.
+	scratch=$(mktemp -d -p $engines)
 	trap 'rm -rf "$scratch"' EXIT
 	chmod 755 "$scratch"
 	cd "$scratch"
@@ -50,6 +50,4 @@ unpack docker docker.io containerd
 need rootlesskit:rootlesskit newuidmap:uidmap catatonit:catatonit slirp4netns:slirp4netns setpriv:util-linux
 unpack qemu qemu-user
 
-if [ "$($engines/podman/bin/podman --version 2>/dev/null)" != "podman version $podman_version" ]; then
-	from_conda_forge $engines/podman "podman=$podman_version"
-fi
+from_conda_forge $engines/podman podman=5.8.2

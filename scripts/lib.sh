@@ -69,9 +69,34 @@ need() {
 	apt_install $(missing "$@")
 }
 
-# from_conda_forge PREFIX PACKAGE[=VERSION]... installs into the folder PREFIX.
+setup_go() {
+	have go || die "install Go $(sed -n 's/^go //p' go.mod) or later, then try again"
+}
+
+setup_python() {
+	venv=$tools/python
+	if cmp -s scripts/tools/python.txt "$venv/installed.txt" && "$venv/bin/python" -c 'import packaging' 2>/dev/null; then
+		return
+	fi
+	python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+	python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "python3 is $(python3 --version): put 3.10 or later first in PATH, then try again"
+	say "installing ruff, mypy, uv and py-rattler into .tools/"
+	quietly python3 -m venv --clear "$venv"
+	quietly "$venv/bin/pip" install --require-hashes --only-binary :all: --no-compile -r scripts/tools/python.txt
+	mkdir -p "$tools/bin"
+	for program in ruff mypy uv; do
+		ln -sf "../python/bin/$program" "$tools/bin/$program"
+	done
+	cp scripts/tools/python.txt "$venv/installed.txt"
+}
+
+# from_conda_forge PREFIX PACKAGE[=VERSION]... makes the folder PREFIX hold these, unless it does.
 from_conda_forge() {
-	have micromamba || die "$2 is taken from conda-forge: install micromamba, then try again"
-	say "installing $2 into $1"
-	quietly micromamba create --yes --always-copy --channel conda-forge --prefix "$@"
+	prefix=$1
+	shift
+	[ "$(cat "$prefix/installed.txt" 2>/dev/null)" != "$*" ] || return 0
+	setup_go
+	setup_python
+	say "installing $* into $prefix"
+	quietly go run ./scripts/conda "$tools/python/bin/python" "$prefix" "$@"
 }

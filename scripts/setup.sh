@@ -7,10 +7,6 @@ cd "$(dirname "$0")/.."
 . scripts/lib.sh
 . scripts/daemons.sh
 
-setup_go() {
-	have go || die "install Go $(sed -n 's/^go //p' go.mod) or later, then try again"
-}
-
 setup_git() {
 	need git:git
 }
@@ -23,54 +19,46 @@ setup_daemons() {
 	fi
 }
 
-setup_python() {
-	venv=$tools/python
-	if cmp -s scripts/tools/python.txt "$venv/installed.txt" && "$venv/bin/ruff" --version >/dev/null 2>&1; then
-		return
-	fi
-	python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
-	say "installing ruff, mypy and uv into .tools/"
-	quietly python3 -m venv --clear "$venv"
-	quietly "$venv/bin/pip" install --require-hashes --only-binary :all: --no-compile -r scripts/tools/python.txt
-	mkdir -p "$tools/bin"
-	for program in ruff mypy uv; do
-		ln -sf "../python/bin/$program" "$tools/bin/$program"
-	done
-	cp scripts/tools/python.txt "$venv/installed.txt"
-}
-
 setup_lint() {
 	need shellcheck:shellcheck git:git
 	setup_python
-	if [ ! -x "$tools/bin/oxlint" ]; then
-		from_conda_forge "$tools/oxlint" oxlint=1.2.0
-		ln -sf ../oxlint/bin/oxlint "$tools/bin/oxlint"
-	fi
+	from_conda_forge "$tools/oxlint" oxlint=1.2.0
+	ln -sf ../oxlint/bin/oxlint "$tools/bin/oxlint"
 }
 
 setup_test() {
 	[ "$(uname)" = Linux ] || die "the full suite starts private daemons, which needs root on Linux; 'go test -short ./...' runs anywhere"
 	need git:git curl:curl ip:iproute2 unshare:util-linux ssh:openssh-client skopeo:skopeo tmux:tmux \
-		busybox:busybox-static runc:runc dockerd:docker.io mkfs.xfs:xfsprogs
+		busybox:busybox-static runc:runc mkfs.xfs:xfsprogs
+	# The tests put busybox in images that have no libraries.
+	! ldd "$(command -v busybox)" >/dev/null 2>&1 || apt_install busybox-static
+	docker_programs
 	need_servers sshd:openssh-server nats-server:nats-server docker-registry:docker-registry
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
+	# Some tests run the box's own scripts here, so this is the oldest Python that a box has.
+	from_conda_forge "$tools/cpython" python=3.12
+	ln -sf ../cpython/bin/python3 "$tools/bin/python3"
 	pinned_node
-	[ -x "$tools/kubernetes/bin/kubectl" ] || from_conda_forge "$tools/kubernetes" kubernetes=1.34.3 etcd
+	from_conda_forge "$tools/kubernetes" kubernetes=1.34.3 etcd
+}
+
+docker_programs() {
+	need dockerd:docker.io
+	# Since Debian 13 the client is a package of its own.
+	need docker:docker-cli
 }
 
 # Debian's Node is too old for its fetch to use a proxy.
 pinned_node() {
-	if ! have node22; then
-		from_conda_forge "$tools/node" nodejs=22
-		ln -sf ../node/bin/node "$tools/bin/node22"
-	fi
+	from_conda_forge "$tools/node" nodejs=22
+	ln -sf ../node/bin/node "$tools/bin/node22"
 }
 
 setup_extended() {
 	need runsc:runsc /usr/lib/cni/ptp:containernetworking-plugins iptables:iptables ipset:ipset conntrack:conntrack
-	[ -x "$tools/coredns/bin/coredns" ] || from_conda_forge "$tools/coredns" coredns=1.8.4
+	from_conda_forge "$tools/coredns" coredns=1.8.4
 	if [ ! -x "$tools/bin/kube-router" ]; then
 		say "building kube-router, which takes a few minutes the first time"
 		quietly env CGO_ENABLED=0 go build -modfile=scripts/tools/kube-router.mod -ldflags '-s -w' -o "$tools/bin/" tool
@@ -80,7 +68,7 @@ setup_extended() {
 
 editor_tools() {
 	pinned_node
-	[ -x "$tools/compose/bin/docker-compose" ] || from_conda_forge "$tools/compose" docker-compose=5.5.1
+	from_conda_forge "$tools/compose" docker-compose=5.5.1
 	[ -x "$tools/editor/bin/devcontainer" ] ||
 		quietly "$tools/node/bin/node" "$tools/node/bin/npm" install --global --ignore-scripts --prefix "$tools/editor" @devcontainers/cli@0.80.3
 }
@@ -115,17 +103,16 @@ install_servers() (
 
 setup_bench() {
 	need_root "the benchmark starts private daemons, which needs root on Linux"
-	need mmdebstrap:mmdebstrap /usr/bin/time:time git:git curl:curl nsenter:util-linux runc:runc dockerd:docker.io
+	need mmdebstrap:mmdebstrap /usr/bin/time:time git:git curl:curl nsenter:util-linux runc:runc
+	docker_programs
 	scripts/engines.sh docker
 	pinned_buildkit buildkitd
 	pinned_buildkit buildctl
 	setup_python
 	editor_tools
 	ln -sf ../compose/bin/docker-compose "$tools/bin/docker-compose"
-	if ! have osv-scanner; then
-		from_conda_forge "$tools/osv-scanner" osv-scanner
-		ln -sf ../osv-scanner/bin/osv-scanner "$tools/bin/osv-scanner"
-	fi
+	from_conda_forge "$tools/osv-scanner" osv-scanner
+	ln -sf ../osv-scanner/bin/osv-scanner "$tools/bin/osv-scanner"
 }
 
 setup_engines() {

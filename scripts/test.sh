@@ -17,7 +17,7 @@ report_untested() {
 		test: the mirror has dropped a locked .deb, so this run used a fresh apt lock. NOT TESTED:
 		test:   - that the .debs in pins/apt_lock.go download and install
 		test:   - the starter box's literal config digest
-		test: 'make pins ARGS=apt' moves the real lock forward
+		test: 'make check-pins' fails if no source has it, and 'make pins ARGS=apt' moves the real lock forward
 	WORDS
 }
 

@@ -1,32 +1,28 @@
 """conda-forge or its mirror, as rattler reads and solves it."""
 
-import base64
 import dataclasses
 import datetime
 import glob
-import os
 import re
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 TOOLS = tempfile.mkdtemp()
 zipfile.ZipFile(glob.glob("/in/*.whl")[0]).extractall(TOOLS)
 sys.path.insert(0, TOOLS)
 
 # The other modules take rattler from here, since it cannot be imported before this one.
-import rattler as rattler  # type: ignore[import-not-found]  # noqa: E402
+import rattler as rattler  # noqa: E402
 from rattler import exceptions as exceptions  # noqa: E402
-from rattler import networking  # noqa: E402
 from rattler import package_streaming as package_streaming  # noqa: E402
+from source import CHANNEL  # noqa: E402
+from source import CLIENT as CLIENT  # noqa: E402
+from source import PUBLIC as PUBLIC  # noqa: E402
 
-PUBLIC = rattler.Channel("conda-forge").base_url.rstrip("/")
-SOURCE = urlsplit(os.environ.get("MIRROR", PUBLIC))
-# The login goes in a header, so that the cache and the errors do not hold it.
-CHANNEL = SOURCE._replace(netloc=SOURCE.netloc.rpartition("@")[2]).geturl()
 # A box runs on its host's kernel. This is the oldest that engines still support.
 KERNEL = "4.18"
 
@@ -34,16 +30,7 @@ Record = Any
 # The records, or the reason why there are none.
 Solution = list[Record] | str
 
-
-def login(host: str, _path: str) -> dict[str, str] | None:
-    if SOURCE.username is None or host.strip("[]") != SOURCE.hostname:
-        return None
-    pair = unquote(f"{SOURCE.username}:{SOURCE.password or ''}")
-    return {"Authorization": "Basic " + base64.b64encode(pair.encode()).decode()}
-
-
-CLIENT = networking.Client([networking.RetryMiddleware(), networking.AddHeadersMiddleware(login)])
-GATEWAY = rattler.Gateway(cache_dir="/cache/conda", client=CLIENT)
+GATEWAY = rattler.Gateway(cache_dir=Path("/cache/conda"), client=CLIENT)
 # The real dates of the records that were backdated, by file.
 UPLOADED: dict[str, datetime.datetime | None] = {}
 
@@ -101,9 +88,11 @@ class Solver:
     def within(self, constraints: Iterable[str]) -> "Solver":
         return dataclasses.replace(self, constraints=[*self.constraints, *constraints])
 
+    def subdirs(self) -> list[rattler.Subdir]:
+        return [rattler.Subdir(self.subdir), rattler.Subdir("noarch")]
+
     async def records(self, names: Iterable[str], recursive: bool = False) -> list[Record]:
-        subdirs = [self.subdir, "noarch"]
-        found = await GATEWAY.query([CHANNEL], subdirs, list(names), recursive=recursive)
+        found = await GATEWAY.query([CHANNEL], self.subdirs(), list(names), recursive=recursive)
         return [record for records in found for record in records]
 
     def is_young(self, record: Record) -> bool:
@@ -128,7 +117,7 @@ class Solver:
                     [CHANNEL],
                     specs,
                     gateway=GATEWAY,
-                    platforms=[self.subdir, "noarch"],
+                    platforms=self.subdirs(),
                     locked_packages=self.kept,
                     additional_packages=exempt,
                     constraints=self.constraints,

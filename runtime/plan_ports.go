@@ -42,6 +42,12 @@ func planPorts(ports []Port) (planned []plan.Port) {
 
 func (p *planner) ports() (portPlan, error) {
 	ports := planPorts(p.spec.Ports)
+	for _, port := range ports {
+		if p.req.Kind == plan.Sandbox && !port.UDP && port.Box == p.facts.Image.Agent.AttachPort {
+			return portPlan{}, fault.Invalid("%s would let anyone who reaches it run commands, since %s serves that port in a sandbox with no password: use another port in the box",
+				fault.Field("Spec.Ports").Is(port.Box), p.facts.Image.Agent.Name)
+		}
+	}
 	switch {
 	case len(ports) == 0 || p.req.Kind == plan.Pod && !p.spec.Network.Closed():
 		return portPlan{direct: ports}, nil

@@ -59,6 +59,8 @@ type Agent struct {
 	// Attach is a shell script that shows the TUI on a server which outlives it.
 	// An agent without one is kept on a terminal in the box.
 	Attach string
+	// AttachPort is that server's, on the box's loopback. It asks for no password.
+	AttachPort uint16
 	// Prompt is what the TUI shows once it is ready.
 	Prompt string
 	// Probes replace those of the same name in package check.

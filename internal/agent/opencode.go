@@ -24,6 +24,7 @@ var opencode = Agent{
 	},
 	TaskCommand: "run",
 	Attach:      script("opencode-attach.sh"),
+	AttachPort:  14096,
 	Prompt:      "Ask anything",
 	IdleMemory:  800,
 	Probes: map[string]string{

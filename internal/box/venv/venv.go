@@ -57,9 +57,13 @@ func OfHost(root *os.Root, name string) bool {
 }
 
 // FindOfHost lists the host's venvs: those at the top of root under any name, and each
-// .venv one level below. Symlinks are skipped.
+// .venv one level below. Symlinks are skipped, and so is a venv in which git tracks files, since
+// git in the box would find those deleted. root is at a real path.
 func FindOfHost(root *os.Root) []string {
-	return slices.DeleteFunc(find(root), func(name string) bool { return !OfHost(root, name) })
+	var index gitindex.Cache
+	return slices.DeleteFunc(find(root), func(name string) bool {
+		return !OfHost(root, name) || index.TracksBelow(filepath.Join(root.Name(), name))
+	})
 }
 
 // OfBox is a venv that a box has made in a folder of the host.
@@ -69,7 +73,7 @@ type OfBox struct {
 	Root string
 }
 
-// FindOfBox lists the venvs that [FindOfHost] leaves, unless git tracks them. root is at a real path.
+// FindOfBox is [FindOfHost] for the venvs that boxes have made.
 func FindOfBox(root *os.Root) (found []OfBox) {
 	var index gitindex.Cache
 	for _, name := range find(root) {

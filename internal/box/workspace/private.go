@@ -18,6 +18,7 @@ import (
 	"boxbuild/internal/box/venv"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/gitindex"
 )
 
 const (
@@ -74,6 +75,9 @@ func inState(target string) bool {
 func (s *Survey) findPrivate(r Request) error {
 	targets, err := s.namedPrivate(r)
 	if err != nil {
+		return err
+	}
+	if err := s.checkUntracked(targets); err != nil {
 		return err
 	}
 	for _, f := range r.Main {
@@ -147,6 +151,25 @@ func (s *Survey) namedPrivate(r Request) (targets []string, err error) {
 		}
 	}
 	return targets, nil
+}
+
+// checkUntracked refuses a private folder that would cover a tracked file. Git in the box would find that
+// file deleted, and commit its deletion. A file that the host lacks, as one that a box has staged, does not count.
+func (s *Survey) checkUntracked(targets []string) error {
+	var index gitindex.Cache
+	for _, target := range targets {
+		dir, onHost := s.Folders.OnHost(target)
+		if !onHost {
+			continue
+		}
+		for name := range index.Below(dir) {
+			if _, err := os.Lstat(path.Join(dir, name)); err == nil {
+				return fault.Invalid("%s cannot be private: git tracks %.200q there, and in the box would find it deleted; "+
+					"untrack the folder with 'git rm -r --cached', or list it under 'hide' in place of 'private'", dir, name)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Survey) hostVenvs(f mounts.Mount) (targets []string) {

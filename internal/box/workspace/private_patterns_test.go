@@ -83,3 +83,17 @@ func TestTooManyMatchesAreRefusedBeforeAnyIsMade(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, got, contract.MaxPrivate)
 }
+
+func TestNoPrivateFolderCoversATrackedFile(t *testing.T) {
+	dir := monorepo(t, `pkg data/deep staged ignored; mkdir committed-env own-env
+for env in *-env; do echo 'home = /usr/bin' >$env/pyvenv.cfg; done
+git add data staged committed-env; rm staged/package.json; git -C ignored init -q; git -C ignored add .`)
+
+	_, err := privateIn(t, dir, "data")
+	require.ErrorIs(t, err, fault.ErrInvalid)
+	assert.ErrorContains(t, err, `/data cannot be private: git tracks "deep/package.json"`)
+
+	got, err := privateIn(t, dir, "staged", "ignored")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"ignored", "own-env", "staged"}, got)
+}

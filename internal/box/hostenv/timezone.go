@@ -30,12 +30,14 @@ func (s *Settings) addTimeZone(localTime string) {
 		}
 	}
 	name := strings.TrimPrefix(zone, ":")
-	file := filepath.Join(cmp.Or(os.Getenv("TZDIR"), "/usr/share/zoneinfo"), name)
+	file := filepath.Join(zoneDir(), name)
 	if filepath.IsAbs(name) {
 		file, _ = filepath.EvalSymlinks(name)
 		name = unnamedZone
 		if match := zoneInPath.FindStringSubmatch(file); match != nil {
 			name = match[1]
+		} else if original := zoneCopiedTo(file); original != "" {
+			name = original
 		}
 	}
 	switch data, _ := files.Read(file, maxZone); {
@@ -46,4 +48,31 @@ func (s *Settings) addTimeZone(localTime string) {
 		// A rule such as EST5EDT,M3.2.0,M11.1.0 needs no data.
 		s.Env["TZ"] = zone
 	}
+}
+
+func zoneDir() string { return cmp.Or(os.Getenv("TZDIR"), "/usr/share/zoneinfo") }
+
+// zoneCopiedTo names a zone of the host that has the same content as file, or returns "".
+// Node goes by a zone's name, and ignores its data.
+func zoneCopiedTo(file string) string {
+	data, err := files.Read(file, maxZone)
+	if err != nil {
+		return ""
+	}
+	names := []string{"UTC"}
+	table, _ := files.Read(filepath.Join(zoneDir(), "zone.tab"), maxZone)
+	for line := range strings.Lines(string(table)) {
+		if columns := strings.Fields(line); len(columns) >= 3 && !strings.HasPrefix(line, "#") {
+			names = append(names, columns[2])
+		}
+	}
+	for _, name := range names {
+		path := filepath.Join(zoneDir(), name)
+		if info, err := os.Stat(path); err == nil && info.Size() == int64(len(data)) {
+			if other, _ := files.Read(path, maxZone); bytes.Equal(other, data) {
+				return name
+			}
+		}
+	}
+	return ""
 }

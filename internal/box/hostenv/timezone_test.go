@@ -40,3 +40,18 @@ func TestTimeZone(t *testing.T) {
 	}
 	assert.Equal(t, "TZif Kiev", string(collect(t, Options{Assignments: []string{"TZ=Europe/Kiev"}}).TimeZone))
 }
+
+func TestACopiedZoneIsNamedByItsContent(t *testing.T) {
+	home := bareHost(t)
+	t.Setenv("TZDIR", home+"/zoneinfo")
+	write(t, home+"/zoneinfo/zone.tab", "# code place Asia/Seoul\nNO\t+5955+01045\tEurope/Oslo\nUA\t+5026+03031\tEurope/Kyiv\tmost of Ukraine\n")
+	for name, data := range map[string]string{"Europe/Oslo": "TZif Oslo", "Europe/Kyiv": "TZif Kyiv", "UTC": "TZif UTC"} {
+		write(t, home+"/zoneinfo/"+name, data)
+	}
+	for data, want := range map[string]string{"TZif Kyiv": "Europe/Kyiv", "TZif UTC": ""} {
+		t.Setenv("TZ", ":"+write(t, home+"/copy", data))
+		s := Settings{Env: map[string]string{}}
+		s.addTimeZone(localTime)
+		assert.Equal(t, want, s.Env["TZ"], data)
+	}
+}

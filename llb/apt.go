@@ -15,76 +15,106 @@ var coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
 
 var laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily, pins.StageAdded}
 
-// apt installs the stock box's .debs with the real dpkg. It returns the core, the
-// core with all other packages on top, a root in which dpkg-deb runs, and the
-// earliest one in which gcc does.
-func (g *graph) apt() (core, system, tools, compiler bk.State) {
+// A system is the stock box's apt packages, as roots that build on each other.
+type system struct {
+	// core runs Python, dpkg-deb and a shell. It is ready first, and other branches start from it.
+	core bk.State
+	// files has the files of all but the daily packages.
+	files bk.State
+	// configured has those packages set up, and whole the daily ones too.
+	configured, whole bk.State
+}
+
+// aptFiles makes a system's core and files, which are the image's first layers.
+func (g *graph) aptFiles() (s system) {
 	for _, deb := range g.box.Debs {
 		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
 			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
 		}
 	}
-
-	var root bk.State
-	var coreStep step
-	if g.box.Base == "" {
-		root, tools = g.layer("mount points", g.skeleton()), g.seed()
-		coreStep.shell = []string{"/.build/seed/sh"}
-		coreStep.more = []bk.RunOption{
-			bk.AddMount("/.build/seed", tools, bk.SourcePath("/busybox"), bk.Readonly, noContentHash),
-			bk.AddEnv("PATH", "/.build/seed"),
-		}
-	} else {
-		root = g.base()
-		tools, coreStep.more = root, g.onBase()
-	}
-
-	coreStep.name = "core: install the essential set and Python"
-	coreStep.scripts = []string{"core.sh", "dpkg.sh", "dpkg.cfg"}
 	g.own(Own{Path: contract.DpkgConfig, Mode: 0o644, Data: g.script("dpkg.cfg")})
+	if g.box.Base != "" {
+		return g.onBaseImage()
+	}
+
+	seed := g.seed()
+	s.files = g.layer("mount points", g.skeleton())
+	s.files = g.milestone(g.layer("apt: the files of the essential set and Python", g.unpack(seed, s.files, "core", g.stage(coreStages...))))
+	s.core = g.run(s.files, step{name: "core: compile Python's modules for the steps", scripts: []string{"warm.sh"}}).Root()
+	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
+		s.files = g.milestone(g.layer("apt: the files of the required packages", g.unpack(seed, s.files, "required", debs)))
+	}
+	return s
+}
+
+// unpack adds the files of some packages to a root, straight from their archives.
+func (g *graph) unpack(seed, root bk.State, what string, debs []pins.Deb) bk.State {
+	return g.run(seed, step{
+		name:    fmt.Sprintf("apt: unpack %d %s packages", len(debs), what),
+		shell:   []string{"/busybox/sh"},
+		scripts: []string{"unpack.sh", "unpack_debs.py", "dpkg.cfg"},
+		input:   "apt-" + what,
+		files:   g.debFiles(debs),
+		more:    []bk.RunOption{bk.ReadonlyRootFS(), bk.AddEnv("PATH", "/busybox")},
+	}).AddMount(outDir, root)
+}
+
+// onBaseImage leaves all to dpkg, since the packages may replace those of the base.
+func (g *graph) onBaseImage() (s system) {
+	base := g.base()
+	install := step{name: "core: install the essential set and Python", scripts: []string{"base.sh", "dpkg.sh", "dpkg.cfg"}, more: g.onBase()}
 	for _, stage := range coreStages {
-		if debs := g.stage(stage); len(debs) > 0 {
-			coreStep.more = append(coreStep.more, g.decompressed("/.build/"+string(stage), tools, stage, debs))
+		if len(g.stage(stage)) > 0 {
+			install.more = append(install.more, g.decompressed("/.build/"+string(stage), base, stage))
 		}
 	}
-	core = g.milestone(g.layer("apt: the essential set and Python", g.run(root, coreStep).Root()))
+	s.core = g.milestone(g.layer("apt: the essential set and Python", g.run(base, install).Root()))
+	s.files = s.core
+	if len(g.stage(pins.StageRequired)) > 0 {
+		s.files = g.milestone(g.layer("apt: the required packages", g.install(s.core, base, pins.StageRequired)))
+	}
+	return s
+}
 
-	system, compiler = core, core
-	// The required packages are most of the image. Their files are a layer of
-	// their own, which an engine can load while their scripts run.
-	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
-		system = g.milestone(g.layer("apt: the files of the required packages", g.run(system, step{
-			name:    fmt.Sprintf("apt: unpack %d required packages", len(debs)),
-			scripts: []string{"unpack.sh", "dpkg.sh"},
-			more:    append(g.onBase(), g.decompressed("/.build/debs", tools, pins.StageRequired, debs)),
-		}).Root()))
-		compiler = system
-		system = g.layer("apt: the set-up of the required packages", g.configure(system, "apt: set up the required packages"))
+// aptSetup completes a system, and returns its layers above the files.
+func (g *graph) aptSetup(s *system) []bk.State {
+	below := len(g.layers)
+	s.configured = s.files
+	if g.box.Base == "" {
+		setup := step{name: "apt: set up the packages", scripts: append([]string{"first_setup.sh"}, configureScripts...)}
+		for _, deb := range g.stage(pins.StageEssential) {
+			setup.args = append(setup.args, string(deb.Name))
+		}
+		s.configured = g.layer("apt: the set-up of those packages", g.run(s.files, setup).Root())
 	}
-	if debs := g.stage(pins.StageDaily); len(debs) > 0 {
-		system = g.layer("apt: the daily packages", g.install(system, tools, pins.StageDaily, debs))
+	s.whole = s.configured
+	if len(g.stage(pins.StageDaily)) > 0 {
+		s.whole = g.layer("apt: the daily packages", g.install(s.configured, s.core, pins.StageDaily))
 	}
-	return core, system, tools, compiler
+	if len(g.layers) == below {
+		return nil
+	}
+	return []bk.State{bk.Diff(s.files, s.whole, bk.WithCustomName("apt: take the layers above the files"))}
 }
 
 // addedApt is the layer of a team's packages, if it has any. They are installed
 // on the system alone, so that a new agent or harness does not install them again.
-func (g *graph) addedApt(system, tools bk.State) []bk.State {
-	debs := g.stage(pins.StageAdded)
-	if len(debs) == 0 {
+func (g *graph) addedApt(s system) []bk.State {
+	if len(g.stage(pins.StageAdded)) == 0 {
 		return nil
 	}
-	installed := g.install(system, tools, pins.StageAdded, debs)
-	return []bk.State{g.layer("apt: the added packages", bk.Diff(system, installed, bk.WithCustomName("apt: take the added packages' layer")))}
+	installed := g.install(s.whole, s.core, pins.StageAdded)
+	return []bk.State{g.layer("apt: the added packages", bk.Diff(s.whole, installed, bk.WithCustomName("apt: take the added packages' layer")))}
 }
 
-func (g *graph) install(root, tools bk.State, stage pins.Stage, debs []pins.Deb) bk.State {
-	return g.configure(root, fmt.Sprintf("apt: install %d %s packages", len(debs), stage), g.decompressed("/.build/debs", tools, stage, debs))
-}
+var configureScripts = []string{"configure.sh", "dpkg.sh", "tidy_packages.py"}
 
-func (g *graph) configure(root bk.State, name string, more ...bk.RunOption) bk.State {
+// install has dpkg install a stage, whatever its packages are. dpkg-deb must run in tools.
+func (g *graph) install(root, tools bk.State, stage pins.Stage) bk.State {
 	return g.run(root, step{
-		name: name, scripts: []string{"configure.sh", "dpkg.sh", "tidy_packages.py"}, more: append(more, g.onBase()...),
+		name:    fmt.Sprintf("apt: install %d %s packages", len(g.stage(stage)), stage),
+		scripts: configureScripts,
+		more:    append(g.onBase(), g.decompressed("/.build/debs", tools, stage)),
 	}).Root()
 }
 
@@ -123,17 +153,26 @@ func (g *graph) skeleton() bk.State {
 		bk.WithCustomName("core: date the mount points"), bk.Platform(g.platform))
 }
 
-// seed is a root in which dpkg-deb runs, with busybox for everything else.
+// seed is a root in which unpack_debs.py runs, with busybox for everything else.
 func (g *graph) seed() bk.State {
+	python := "python" + g.box.Python
+	debs, core := []pins.Deb{g.box.Busybox}, g.stage(coreStages...)
+	for _, name := range []string{"libc6", "libexpat1", "liblzma5", "zlib1g", python + "-minimal", "lib" + python + "-minimal", "lib" + python + "-stdlib"} {
+		if i := slices.IndexFunc(core, func(deb pins.Deb) bool { return string(deb.Name) == name }); i >= 0 {
+			debs = append(debs, core[i])
+		} else {
+			g.failf("%s is not among the packages of the core: lock it again", name)
+		}
+	}
 	// The client unpacks this one program, since a graph without a base image has no other.
 	busybox := g.file("busybox", g.box.Busybox.SHA256, "bin")
 	busybox.SHA256, busybox.Member = "", "usr/bin/busybox"
-	files := append([]File{busybox}, g.debFiles(append([]pins.Deb{g.box.Busybox}, g.closure("dpkg")...))...)
+	files := append([]File{busybox}, g.debFiles(debs)...)
 	return g.run(bk.Scratch(), step{
-		name:    "core: unpack dpkg with busybox",
+		name:    "core: unpack Python with busybox",
 		shell:   []string{inDir + "/" + busybox.Name, "sh"},
 		scripts: []string{"seed.sh"},
-		args:    []string{inDir + "/" + busybox.Name, inDir + "/" + files[1].Name},
+		args:    []string{inDir + "/" + busybox.Name, inDir + "/" + files[1].Name, python},
 		input:   "seed",
 		files:   files,
 		more:    []bk.RunOption{bk.AddEnv("PATH", "/busybox")},
@@ -141,28 +180,19 @@ func (g *graph) seed() bk.State {
 }
 
 // decompressed mounts a stage's .debs, checked and without compression.
-func (g *graph) decompressed(at string, tools bk.State, stage pins.Stage, debs []pins.Deb) bk.RunOption {
-	s := step{
+func (g *graph) decompressed(at string, tools bk.State, stage pins.Stage) bk.RunOption {
+	debs := g.stage(stage)
+	return bk.AddMount(at, g.runToScratch(tools, step{
 		name:    fmt.Sprintf("apt: check and decompress %d %s packages", len(debs), stage),
 		scripts: []string{"decompress.sh"},
 		input:   "apt-" + string(stage),
 		files:   g.debFiles(debs),
 		more:    []bk.RunOption{bk.ReadonlyRootFS()},
-	}
-	if g.box.Base == "" {
-		s.shell, s.more = []string{"/busybox/sh"}, append(s.more, bk.AddEnv("PATH", "/busybox"))
-	}
-	return bk.AddMount(at, g.runToScratch(tools, s), bk.Readonly, noContentHash)
+	}), bk.Readonly, noContentHash)
 }
 
-func (g *graph) stage(stage pins.Stage) []pins.Deb {
-	var debs []pins.Deb
-	for _, deb := range g.box.Debs {
-		if deb.Stage == stage {
-			debs = append(debs, deb)
-		}
-	}
-	return debs
+func (g *graph) stage(stages ...pins.Stage) []pins.Deb {
+	return slices.DeleteFunc(slices.Clone(g.box.Debs), func(deb pins.Deb) bool { return !slices.Contains(stages, deb.Stage) })
 }
 
 func (g *graph) debFiles(debs []pins.Deb) []File {
@@ -171,25 +201,4 @@ func (g *graph) debFiles(debs []pins.Deb) []File {
 		files[i] = g.file(string(deb.Name), deb.SHA256, "deb")
 	}
 	return files
-}
-
-// closure is an essential package with every essential one that it mentions
-// among its dependencies, and so on.
-func (g *graph) closure(name pins.AptPackage) []pins.Deb {
-	left := map[pins.AptPackage]pins.Deb{}
-	for _, deb := range g.stage(pins.StageEssential) {
-		left[deb.Name] = deb
-	}
-	if _, ok := left[name]; !ok {
-		g.failf("%s is not among the essential packages: lock it again", name)
-	}
-	var debs []pins.Deb
-	for queue := []string{string(name)}; len(queue) > 0; queue = queue[1:] {
-		if deb, ok := left[pins.AptPackage(queue[0])]; ok {
-			delete(left, deb.Name)
-			debs = append(debs, deb)
-			queue = append(queue, strings.FieldsFunc(deb.Depends, func(r rune) bool { return strings.ContainsRune(" ,|:(", r) })...)
-		}
-	}
-	return debs
 }

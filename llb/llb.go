@@ -94,15 +94,19 @@ func Build(box pins.Box, options Options) (*Image, error) {
 
 	// The order is that of the layers, from most to least stable: an engine
 	// must be sent every layer above the first one that changed.
-	core, system, tools, compiler := g.apt()
-	branches := []bk.State{system}
-	branches = append(branches, g.devtools(core)...)
+	system := g.aptFiles()
+	core := system.core
+	// The large tools lie below the set-up, so that an engine loads them while that runs.
+	branches := append([]bk.State{system.files}, g.largeDevtools(core)...)
+	g.milestone(bk.Merge(slices.Clone(branches), bk.WithCustomName("image: merge the large layers")))
+	branches = append(branches, g.aptSetup(&system)...)
+	branches = append(branches, g.smallDevtools(core)...)
 	program := g.agent(core)
 	branches = append(branches, program...)
-	branches = append(branches, g.gitLibrary(compiler)...)
-	branches = append(branches, g.user(core), g.harness(core, program))
+	branches = append(branches, g.gitLibrary(system.files)...)
+	branches = append(branches, g.user(core), g.harness(system.configured, program))
 	// A team's additions come last, so that all projects share the layers below.
-	branches = append(branches, g.addedApt(system, tools)...)
+	branches = append(branches, g.addedApt(system)...)
 	conda := g.conda(core)
 	branches = slices.Concat(branches, conda, g.condaLinks(core), g.pythonTools(core, conda))
 	branches = append(branches, g.npm(core)...)

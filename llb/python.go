@@ -22,25 +22,38 @@ const maxOwnLayers = 40
 
 const systemPython = "/usr/bin/python3"
 
-// devtools returns the layers of /opt/devtools, and uv's.
-func (g *graph) devtools(core bk.State) []bk.State {
-	layers := []bk.State{g.wheels(core, "pip", "the venv and its pip", []pins.Wheel{g.box.Pip}, systemPython)}
-	g.venvFiles(contract.Devtools, g.box.Python)
-	var small []pins.Wheel
+// devtoolsBySize parts the wheels that get a layer each from those that share one.
+func (g *graph) devtoolsBySize() (large, small []pins.Wheel) {
 	for _, wheel := range g.box.Devtools {
-		if wheel.Size < ownLayerSize || len(layers) > maxOwnLayers {
+		if wheel.Size < ownLayerSize || len(large) == maxOwnLayers {
 			small = append(small, wheel)
 		} else {
-			layers = append(layers, g.wheels(core, "wheel-"+wheel.Name, wheel.Name+" "+wheel.Version, []pins.Wheel{wheel}))
+			large = append(large, wheel)
 		}
 	}
-	if len(small) > 0 {
-		layers = append(layers, g.wheels(core, "wheels", fmt.Sprintf("%d small wheels", len(small)), small))
+	return large, small
+}
+
+// largeDevtools returns the layers of /opt/devtools itself, of its large wheels, and of uv.
+func (g *graph) largeDevtools(core bk.State) []bk.State {
+	layers := []bk.State{g.wheels(core, "pip", "the venv and its pip", []pins.Wheel{g.box.Pip}, systemPython)}
+	g.venvFiles(contract.Devtools, g.box.Python)
+	large, _ := g.devtoolsBySize()
+	for _, wheel := range large {
+		layers = append(layers, g.wheels(core, "wheel-"+wheel.Name, wheel.Name+" "+wheel.Version, []pins.Wheel{wheel}))
 	}
 	if g.box.UV.Name != "" {
 		layers = append(layers, g.uv(core))
 	}
 	return layers
+}
+
+func (g *graph) smallDevtools(core bk.State) []bk.State {
+	_, small := g.devtoolsBySize()
+	if len(small) == 0 {
+		return nil
+	}
+	return []bk.State{g.wheels(core, "wheels", fmt.Sprintf("%d small wheels", len(small)), small)}
 }
 
 func (g *graph) uv(core bk.State) bk.State {

@@ -44,6 +44,20 @@ unpack_debs() (
 	done
 )
 
+# add_user comes early, because later packages add to the same files. A base
+# image may have given uid 1000 to someone else.
+add_user() {
+	name=$(awk -F: '$3 == 1000 { print $1; exit }' /etc/passwd)
+	for file in /etc/passwd /etc/shadow /etc/group /etc/gshadow; do
+		[ -z "$name" ] || [ ! -e "$file" ] || sed -Ei "/^$name:/d; s/([:,])$name(,|\$)/\\1/; s/,\$//" "$file"
+	done
+	[ -z "$name" ] || rm -rf "/home/${name:?}"
+	echo 'box:x:1000:1000:box:/home/box:/bin/bash' >>/etc/passwd
+	echo 'box:x:1000:' >>/etc/group
+	[ ! -e /etc/shadow ] || echo 'box:*:::::::' >>/etc/shadow
+	[ ! -e /etc/gshadow ] || echo 'box:*::' >>/etc/gshadow
+}
+
 # finish_layer removes what records the time or the machine of the build,
 # also for packages that a team is likely to add.
 finish_layer() {

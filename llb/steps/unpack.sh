@@ -1,10 +1,7 @@
 #!/bin/sh
-# Unpacks one stage of apt packages, for configure.sh to set up.
+# Adds the files of some apt packages to the root in /.build/out, for first_setup.sh to set up.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
-# shellcheck source=llb/steps/dpkg.sh
-. /.build/step/dpkg.sh
 
-skip_fsync ""
-unpack_debs /.build/debs
-finish_layer
+check_inputs
+/usr/bin/python3 -S /.build/step/unpack_debs.py /.build/out /.build/step/dpkg.cfg /.build/in/*.deb

@@ -13,17 +13,21 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/kind/apt/apttest"
+	"boxbuild/llb"
 	"boxbuild/pins"
 )
 
-// pushBase publishes a stand-in for ubuntu:24.04: the Debian box's core, plus a
+// pushBase publishes a stand-in for ubuntu:24.04: the Debian box's essential set and Python, plus a
 // file with a time of its own and, as in Ubuntu, another user with uid 1000.
 func (b *bench) pushBase() (ref string, diffIDs []string) {
 	t := b.t
@@ -33,8 +37,13 @@ func (b *bench) pushBase() (ref string, diffIDs []string) {
 	require.NoError(t, err)
 
 	core := b.plan("none")
-	milestone := core.recipe.Milestones[0]
-	core.recipe.State, core.recipe.Config.History = milestone.State, core.recipe.Config.History[:milestone.Layers]
+	small := core.Pins
+	small.Debs = slices.DeleteFunc(slices.Clone(small.Debs), func(deb pins.Deb) bool {
+		return deb.Stage != pins.StageEssential && deb.Stage != pins.StagePython
+	})
+	small.Devtools, small.UV, small.Opencode = nil, pins.Wheel{}, pins.Opencode{}
+	core.recipe, err = llb.Build(small, llb.Options{})
+	require.NoError(t, err)
 	options := b.options
 	options.Push, options.Tags, options.Compression = true, []string{tag.String()}, "zstd"
 	_, err = b.Image(t.Context(), options, core)
@@ -56,9 +65,21 @@ func (b *bench) pushBase() (ref string, diffIDs []string) {
 	layer, err := tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil },
 		tarball.WithMediaType("application/vnd.oci.image.layer.v1.tar+gzip"))
 	require.NoError(t, err)
-	base, err := remote.Image(tag)
+	pushed, err := remote.Image(tag)
 	require.NoError(t, err)
-	base, err = mutate.AppendLayers(base, layer)
+	all, err := pushed.Layers()
+	require.NoError(t, err)
+	var layers []v1.Layer
+	for i, entry := range core.recipe.Config.History {
+		if strings.Contains(entry.CreatedBy, "apt: ") || strings.Contains(entry.CreatedBy, "mount points") {
+			layers = append(layers, all[i])
+		}
+	}
+	platform := core.recipe.Config.Platform
+	base, err := mutate.ConfigFile(mutate.MediaType(empty.Image, types.OCIManifestSchema1),
+		&v1.ConfigFile{OS: platform.OS, Architecture: platform.Architecture, RootFS: v1.RootFS{Type: "layers"}})
+	require.NoError(t, err)
+	base, err = mutate.AppendLayers(mutate.ConfigMediaType(base, types.OCIConfigJSON), append(layers, layer)...)
 	require.NoError(t, err)
 	require.NoError(t, remote.Write(tag, base))
 

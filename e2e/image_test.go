@@ -77,6 +77,9 @@ func TestImageIsWhole(t *testing.T) {
 		echo "times=$(find /usr /opt /home /var/lib/dpkg -xdev -type f ! -name docker-init ! -name boxbuild-host.crt -printf '%T@\n' | sort -u)"
 		echo "pip=$(/opt/devtools/bin/pip check 2>&1)"
 		echo "bytecode=$(ls /opt/devtools/lib/*/site-packages/_pytest/__pycache__/main.*.pyc | wc -l)"
+		echo "changed=$(dpkg --verify 2>/dev/null | grep -v '^missing')"
+		echo "uncompiled=$(/opt/devtools/bin/python -c 'import IPython.terminal.ipapp, ipython_pygments_lexers, mypy.main, os, pytest, sys, xdist.plugin
+print(*[m.__name__ for m in sys.modules.values() if getattr(m, "__cached__", None) and not os.path.exists(m.__cached__)])')"
 		cd /tmp
 		echo '#include <Python.h>
 			static struct PyModuleDef m = {PyModuleDef_HEAD_INIT, "ext"};
@@ -94,6 +97,8 @@ func TestImageIsWhole(t *testing.T) {
 		"times":        "1767225600.0000000000",
 		"pip":          "No broken requirements found.",
 		"bytecode":     "1",
+		"changed":      "",
+		"uncompiled":   "",
 		"extension":    "ext",
 		"program":      "sane",
 	}, report)

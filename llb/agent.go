@@ -12,26 +12,18 @@ import (
 	"boxbuild/internal/box/contract"
 )
 
+const agentVersionFile = "/usr/share/boxbuild/agent.version"
+
 func (g *graph) agentRow() agent.Agent { return agent.Choice(g.box.Agent).Row() }
 
-// agent returns the layer of an agent that runs on the core alone. A box for a
-// resolver has no agent.
-func (g *graph) agent(core bk.State) []bk.State {
-	if g.box.Opencode.Version == "" || g.agentRow().NeedsNode {
-		return nil
-	}
-	return []bk.State{g.unpackAgent(core)}
-}
-
-// addedAgent returns the layer of an agent that needs the additions below it.
+// addedAgent returns the layer that checks an agent which needs the additions below it.
 func (g *graph) addedAgent(below []bk.State) []bk.State {
 	row, root := g.agentRow(), bk.Merge(slices.Clone(below), bk.WithCustomName("agent: merge the layers below"))
-	search := expandPath(cmp.Or(g.box.Env["PATH"], "$PATH"), g.path())
 	switch {
 	case row.NeedsNode:
-		return []bk.State{g.unpackAgent(root, bk.AddEnv("PATH", g.path()))}
+		return []bk.State{g.agentVersion(root)}
 	case row.Custom():
-		record := path.Join(contract.Agent, "command")
+		record, search := path.Join(contract.Agent, "command"), expandPath(cmp.Or(g.box.Env["PATH"], "$PATH"), g.path())
 		g.own(Own{Path: record, Part: row.Name, Mode: 0o644, Data: []byte(row.Command + "\n")})
 		return []bk.State{g.layer("agent: "+row.Name, g.runToScratch(root, step{
 			name: "agent: look for " + row.Command, scripts: []string{"find_agent.sh"}, args: []string{row.Command, search, record},
@@ -40,23 +32,25 @@ func (g *graph) addedAgent(below []bk.State) []bk.State {
 	return nil
 }
 
-func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
+// agent returns the layer of the agent's program. A box for a resolver has none, nor has a team's own agent.
+func (g *graph) agent(core bk.State) []bk.State {
+	if g.box.Opencode.Version == "" {
+		return nil
+	}
 	row, pin := g.agentRow(), g.box.Opencode
 	file, program := g.file(row.Command, pin.SHA256, "tgz"), row.Tarballs[g.platform.Architecture].Program
 	file.Pin = pin
 	s := step{
-		name:    row.Command + ": unpack " + string(pin.Version) + " and check its version",
+		name:    row.Command + ": unpack " + string(pin.Version),
 		scripts: []string{"agent.sh"},
 		input:   row.Command,
 		files:   []File{file},
-		more:    more,
 	}
 	if row.ProgramOnly {
-		s.args = []string{string(pin.Version), row.Path(), file.Name, "package/" + program}
-		g.commands = append(g.commands, row.Path())
+		s.args = []string{file.Name, "package/" + program, row.Path()}
 	} else {
 		program = path.Join(contract.Agent, program)
-		s.args, s.scripts = []string{string(pin.Version), program}, append(s.scripts, "unpack_npm.py")
+		s.scripts = append(s.scripts, "unpack_npm.py")
 		l := layout{Tarballs: map[string]string{contract.Agent: file.Name}, Links: map[string]string{}, Files: map[string]string{}}
 		maps.Copy(l.Links, row.Links)
 		maps.Copy(l.Files, row.Files)
@@ -67,5 +61,23 @@ func (g *graph) unpackAgent(root bk.State, more ...bk.RunOption) bk.State {
 		}
 		s.more = append(s.more, g.layout(row.Command, l))
 	}
-	return g.layer(contract.DescribeReleases(contract.Release{Name: row.Command, Version: string(pin.Version)}), g.runToScratch(root, s))
+	g.commands = append(g.commands, row.Path())
+	return []bk.State{g.layer(contract.DescribeReleases(contract.Release{Name: row.Command, Version: string(pin.Version)}), g.runToScratch(core, s))}
+}
+
+// agentVersion checks the version of the agent's program in a root. The step is apart
+// from the unpacking, so that an engine loads the program in the meantime.
+func (g *graph) agentVersion(root bk.State) bk.State {
+	row, version := g.agentRow(), string(g.box.Opencode.Version)
+	command := row.Path()
+	if !row.ProgramOnly {
+		command = path.Join(contract.Agent, row.Tarballs[g.platform.Architecture].Program)
+	}
+	g.own(Own{Path: agentVersionFile, Part: row.Name, Mode: 0o644, Data: []byte(version + "\n")})
+	return g.layer("agent: its checked version", g.runToScratch(root, step{
+		name:    row.Command + ": check its version",
+		scripts: []string{"check_agent.sh"},
+		args:    []string{version, command, agentVersionFile},
+		more:    []bk.RunOption{bk.AddEnv("PATH", g.path())},
+	}))
 }

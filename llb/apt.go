@@ -13,22 +13,13 @@ import (
 
 var coreStages = []pins.Stage{pins.StageEssential, pins.StagePython}
 
-var laterStages = []pins.Stage{pins.StageRequired, pins.StageDaily, pins.StageAdded}
+var toolStages = []pins.Stage{pins.StageRequired, pins.StageDaily}
 
-// A system is the stock box's apt packages, as roots that build on each other.
-type system struct {
-	// core runs Python, dpkg-deb and a shell. It is ready first, and other branches start from it.
-	core bk.State
-	// files has the files of all but the daily packages.
-	files bk.State
-	// configured has those packages set up, and whole the daily ones too.
-	configured, whole bk.State
-}
-
-// aptFiles makes a system's core and files, which are the image's first layers.
-func (g *graph) aptFiles() (s system) {
+// aptFiles returns the core: the image's first layers, with the files of the stock box's
+// packages. Python, gcc and a shell run in it, and the other branches start from it.
+func (g *graph) aptFiles() (core bk.State) {
 	for _, deb := range g.box.Debs {
-		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(laterStages, deb.Stage) {
+		if !slices.Contains(coreStages, deb.Stage) && !slices.Contains(toolStages, deb.Stage) && deb.Stage != pins.StageAdded {
 			g.failf("%s has the unknown stage %q", deb.Name, deb.Stage)
 		}
 	}
@@ -38,13 +29,14 @@ func (g *graph) aptFiles() (s system) {
 	}
 
 	seed := g.seed()
-	s.files = g.layer("mount points", g.skeleton())
-	s.files = g.milestone(g.layer("apt: the files of the essential set and Python", g.unpack(seed, s.files, "core", g.stage(coreStages...))))
-	s.core = g.run(s.files, step{name: "core: compile Python's modules for the steps", scripts: []string{"warm.sh"}}).Root()
-	if debs := g.stage(pins.StageRequired); len(debs) > 0 {
-		s.files = g.milestone(g.layer("apt: the files of the required packages", g.unpack(seed, s.files, "required", debs)))
+	core = g.layer("mount points", g.skeleton())
+	core = g.milestone(g.layer("apt: the files of the essential set and Python", g.unpack(seed, core, "core", g.stage(coreStages...))))
+	if debs := g.stage(toolStages...); len(debs) > 0 {
+		core = g.milestone(g.layer("apt: the files of the other packages", g.unpack(seed, core, "other", debs)))
 	}
-	return s
+	return g.layer("apt: Python's bytecode", g.run(core, step{
+		name: "apt: compile Python's modules", scripts: []string{"bytecode.sh", "compile_system.py", "workers.py"},
+	}).Root())
 }
 
 // unpack adds the files of some packages to a root, straight from their archives.
@@ -60,51 +52,51 @@ func (g *graph) unpack(seed, root bk.State, what string, debs []pins.Deb) bk.Sta
 }
 
 // onBaseImage leaves all to dpkg, since the packages may replace those of the base.
-func (g *graph) onBaseImage() (s system) {
+func (g *graph) onBaseImage() bk.State {
 	base := g.base()
-	install := step{name: "core: install the essential set and Python", scripts: []string{"base.sh", "dpkg.sh", "dpkg.cfg"}, more: g.onBase()}
+	first := step{name: "core: install the essential set and Python", scripts: []string{"base.sh", "dpkg.sh", "dpkg.cfg"}, more: g.onBase()}
 	for _, stage := range coreStages {
 		if len(g.stage(stage)) > 0 {
-			install.more = append(install.more, g.decompressed("/.build/"+string(stage), base, stage))
+			first.more = append(first.more, g.decompressed("/.build/"+string(stage), base, stage))
 		}
 	}
-	s.core = g.milestone(g.layer("apt: the essential set and Python", g.run(base, install).Root()))
-	s.files = s.core
-	if len(g.stage(pins.StageRequired)) > 0 {
-		s.files = g.milestone(g.layer("apt: the required packages", g.install(s.core, base, pins.StageRequired)))
+	root := g.milestone(g.layer("apt: the essential set and Python", g.run(base, first).Root()))
+	for _, stage := range toolStages {
+		if len(g.stage(stage)) > 0 {
+			root = g.milestone(g.layer(fmt.Sprintf("apt: the %s packages", stage), g.install(root, base, stage)))
+		}
 	}
-	return s
+	return root
 }
 
-// aptSetup completes a system, and returns its layers above the files.
-func (g *graph) aptSetup(s *system) []bk.State {
-	below := len(g.layers)
-	s.configured = s.files
-	if g.box.Base == "" {
-		setup := step{name: "apt: set up the packages", scripts: append([]string{"first_setup.sh"}, configureScripts...)}
-		for _, deb := range g.stage(pins.StageEssential) {
-			setup.args = append(setup.args, string(deb.Name))
-		}
-		s.configured = g.layer("apt: the set-up of those packages", g.run(s.files, setup).Root())
+// aptSetup runs the scripts of the core's packages. It returns the whole system, and its layers above the core.
+func (g *graph) aptSetup(core bk.State) (system bk.State, layers []bk.State) {
+	if g.box.Base != "" {
+		return core, nil
 	}
-	s.whole = s.configured
-	if len(g.stage(pins.StageDaily)) > 0 {
-		s.whole = g.layer("apt: the daily packages", g.install(s.configured, s.core, pins.StageDaily))
+	// Python's packages run this file on each of their modules, which are compiled already.
+	compiler := "/usr/lib/python" + g.box.Python + "/py_compile.py"
+	nothing := bk.Scratch().File(bk.Mkfile("empty", 0o644, nil, bk.WithCreatedTime(epoch)), bk.WithCustomName("apt: write an empty file"), bk.Platform(g.platform))
+	setup := step{
+		name:    "apt: set up the packages",
+		scripts: append([]string{"first_setup.sh"}, configureScripts...),
+		more:    []bk.RunOption{bk.AddMount(compiler, nothing, bk.SourcePath("empty"), bk.Readonly)},
 	}
-	if len(g.layers) == below {
-		return nil
+	for _, deb := range g.stage(pins.StageEssential) {
+		setup.args = append(setup.args, string(deb.Name))
 	}
-	return []bk.State{bk.Diff(s.files, s.whole, bk.WithCustomName("apt: take the layers above the files"))}
+	system = g.run(core, setup).Root()
+	return system, []bk.State{g.layer("apt: the set-up of the packages", bk.Diff(core, system, bk.WithCustomName("apt: take the set-up's layer")))}
 }
 
 // addedApt is the layer of a team's packages, if it has any. They are installed
 // on the system alone, so that a new agent or harness does not install them again.
-func (g *graph) addedApt(s system) []bk.State {
+func (g *graph) addedApt(core, system bk.State) []bk.State {
 	if len(g.stage(pins.StageAdded)) == 0 {
 		return nil
 	}
-	installed := g.install(s.whole, s.core, pins.StageAdded)
-	return []bk.State{g.layer("apt: the added packages", bk.Diff(s.whole, installed, bk.WithCustomName("apt: take the added packages' layer")))}
+	installed := g.install(system, core, pins.StageAdded)
+	return []bk.State{g.layer("apt: the added packages", bk.Diff(system, installed, bk.WithCustomName("apt: take the added packages' layer")))}
 }
 
 var configureScripts = []string{"configure.sh", "dpkg.sh", "tidy_packages.py"}
@@ -128,11 +120,6 @@ func (g *graph) onBase() []bk.RunOption {
 
 // noContentHash stops BuildKit from hashing a large mount that its cache key already identifies.
 var noContentHash = bk.ContentCache(bk.MountContentCacheOff)
-
-func (g *graph) milestone(state bk.State) bk.State {
-	g.milestones = append(g.milestones, Milestone{State: state, Layers: len(g.layers)})
-	return state
-}
 
 func (g *graph) base() bk.State {
 	if !strings.Contains(g.box.Base, "@sha256:") {

@@ -6,8 +6,8 @@ import (
 	"boxbuild/pins"
 )
 
-// harness runs on the core with the agent added, since an install.sh may call it.
-func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
+// harness runs on the system with the agent added, since an install.sh may call it.
+func (g *graph) harness(system bk.State, agent []bk.State) bk.State {
 	pin := g.box.Harness
 	s := step{
 		name:    "harness: run install.sh of the " + string(pin.Kind) + " harness",
@@ -28,9 +28,9 @@ func (g *graph) harness(core bk.State, agent []bk.State) bk.State {
 		s.files = []File{g.file("harness", pin.SHA256, "tar")}
 		s.args = []string{s.files[0].Name}
 	}
-	root := core
+	root := system
 	if pin.Kind != pins.HarnessNone {
-		root = bk.Merge(append([]bk.State{core}, agent...), bk.WithCustomName("harness: add "+g.agentRow().Command+" to the core"))
+		root = bk.Merge(append([]bk.State{system}, agent...), bk.WithCustomName("harness: add "+g.agentRow().Command+" to the system"))
 	}
 	return g.layer("harness: "+string(pin.Kind), g.runToScratch(root, s))
 }

@@ -1,14 +1,14 @@
 // Package llb turns a locked box into a BuildKit graph and an image config.
 // It does no I/O: whoever solves the graph serves its Inputs.
 //
-//	core (essential set + Python) ─┬─ the other apt packages ─┐
-//	                               │    └─ git's library ─────┤
-//	                               ├─ devtools ───────────────┤
-//	                               ├─ agent ─▶ harness ───────┼─ merge ─▶ image
-//	                               └─ user, scripts, stacks ──┘
+//	core (the apt packages' files) ─┬─ devtools ─────────────┐
+//	                                ├─ agent ──┬─ harness ───┤
+//	                                ├─ set-up ─┘             ├─ merge ─▶ image
+//	                                ├─ user, scripts, stacks ┤
+//	                                └─ a team's additions ───┘
 //
 // A step's cache key covers its whole root. So the branches run on the core,
-// not on each other, and all but the first write to an empty mount: a bump
+// not on each other, and most write to an empty mount: a bump
 // redoes one branch. No step has a network, each checks its inputs against
 // hashes that are part of the graph, and each leaves its files with one fixed
 // time, so the layers reproduce without being rewritten at export.
@@ -71,6 +71,8 @@ type Milestone struct {
 	State bk.State
 	// Layers counts them, without the base image's.
 	Layers int
+	// Top is the state of the step that makes the last of them.
+	Top bk.State
 }
 
 // Build returns the recipe for a box. Equal arguments give an equal graph.
@@ -94,22 +96,23 @@ func Build(box pins.Box, options Options) (*Image, error) {
 
 	// The order is that of the layers, from most to least stable: an engine
 	// must be sent every layer above the first one that changed.
-	system := g.aptFiles()
-	core := system.core
-	// The large tools lie below the set-up, so that an engine loads them while that runs.
-	branches := append([]bk.State{system.files}, g.largeDevtools(core)...)
-	g.milestone(bk.Merge(slices.Clone(branches), bk.WithCustomName("image: merge the large layers")))
-	branches = append(branches, g.aptSetup(&system)...)
-	branches = append(branches, g.smallDevtools(core)...)
+	core := g.aptFiles()
+	branches := append([]bk.State{core}, g.devtools(core)...)
+	g.milestone(branches...)
 	program := g.agent(core)
-	branches = append(branches, program...)
-	branches = append(branches, g.gitLibrary(system.files)...)
-	branches = append(branches, g.user(core), g.harness(system.configured, program))
+	if len(program) > 0 {
+		branches = append(branches, program...)
+		g.milestone(branches...)
+	}
+	// The set-up is small and ends last, so an engine loads all that is below it while it runs.
+	system, setup := g.aptSetup(core)
+	branches = slices.Concat(branches, setup, g.gitLibrary(core), []bk.State{g.user(core)})
+	if len(program) > 0 && !g.agentRow().NeedsNode {
+		branches = append(branches, g.agentVersion(bk.Merge([]bk.State{core, program[0]}, bk.WithCustomName("agent: add the program to the core"))))
+	}
+	branches = append(branches, g.harness(system, program))
 	// A team's additions come last, so that all projects share the layers below.
-	branches = append(branches, g.addedApt(system)...)
-	conda := g.conda(core)
-	branches = slices.Concat(branches, conda, g.condaLinks(core), g.pythonTools(core, conda))
-	branches = append(branches, g.npm(core)...)
+	branches = append(branches, g.additions(core, system)...)
 	branches = append(branches, g.teamFiles(branches)...)
 	branches = append(branches, g.addedAgent(branches)...)
 	if g.err != nil {
@@ -138,6 +141,13 @@ type graph struct {
 	commands []string
 	// err is the first pin that cannot go into a graph.
 	err error
+}
+
+// milestone records that these branches are the layers so far, and returns them as one state.
+func (g *graph) milestone(branches ...bk.State) bk.State {
+	state := bk.Merge(slices.Clone(branches), bk.WithCustomName("image: merge the first layers"))
+	g.milestones = append(g.milestones, Milestone{State: state, Layers: len(g.layers), Top: branches[len(branches)-1]})
+	return state
 }
 
 func (g *graph) own(file Own) { g.files = append(g.files, file) }

@@ -108,16 +108,16 @@ func TestABumpRedoesOneBranch(t *testing.T) {
 		bump   func(*pins.Box)
 		redone []string
 	}{
-		"opencode":      {func(b *pins.Box) { b.Opencode.SHA256 = otherHash }, []string{"harness: run", "opencode: unpack"}},
+		"opencode":      {func(b *pins.Box) { b.Opencode.SHA256 = otherHash }, []string{"harness: run", "opencode: check", "opencode: unpack"}},
 		"harness":       {func(b *pins.Box) { b.Harness.Commit = otherHash[:40] }, []string{"harness: run"}},
 		"a large wheel": {wheel("mypy"), []string{"devtools: install mypy"}},
 		"a small wheel": {wheel("pytest"), []string{"small wheels"}},
 		"a stack":       {func(b *pins.Box) { b.Stacks[0].Wheels[0].SHA256 = otherHash }, []string{"user: lay out"}},
-		"a daily tool": {
+		"an added package": {
 			func(b *pins.Box) {
-				b.Debs = append(b.Debs, pins.Deb{Name: "tree", Stage: pins.StageDaily, SHA256: otherHash})
+				b.Debs = append(b.Debs, pins.Deb{Name: "tree", Stage: pins.StageAdded, SHA256: otherHash})
 			},
-			[]string{"daily packages", "daily packages"},
+			[]string{"added packages", "added packages"},
 		},
 		"where things come from": {func(b *pins.Box) {
 			b.Harness.Repository = "https://git.example/harness"
@@ -148,12 +148,29 @@ func TestABumpRedoesOneBranch(t *testing.T) {
 
 func TestLayersGoFromMostToLeastStable(t *testing.T) {
 	image, _ := marshal(t, lookup(t, pins.AMD64))
-	var kinds []string
 	for _, entry := range image.Config.History {
-		kinds = append(kinds, strings.Trim(strings.Fields(entry.CreatedBy)[1], ":,"))
 		assert.Equal(t, image.Config.Created, entry.Created)
 	}
-	assert.Equal(t, []string{"mount", "apt", "devtools", "opencode", "user", "harness"}, slices.Compact(kinds))
+	assert.Equal(t, []string{"mount", "apt", "devtools", "opencode", "apt", "user", "agent", "harness"}, kindsOf(image))
+}
+
+func kindsOf(image *llb.Image) (kinds []string) {
+	for _, entry := range image.Config.History {
+		kinds = append(kinds, strings.Trim(strings.Fields(entry.CreatedBy)[1], ":,"))
+	}
+	return slices.Compact(kinds)
+}
+
+func TestATeamsAptPackagesLieAboveWhatIsLarger(t *testing.T) {
+	for size, want := range map[int64][]string{1: {"conda", "npm", "apt"}, 50: {"conda", "apt", "npm"}, 500: {"apt", "conda", "npm"}} {
+		box := lookup(t, pins.AMD64)
+		stock, _ := marshal(t, box)
+		box.Debs = append(box.Debs, pins.Deb{Name: "tree", Stage: pins.StageAdded, Size: size, SHA256: otherHash})
+		box.Conda.Packages = []pins.CondaPackage{{Name: "nodejs", File: "nodejs.conda", Size: 100, SHA256: otherHash}}
+		box.NPM = []pins.NPMTool{{Name: "tool", Packages: []pins.NPMPackage{{Path: "tool", Size: 10, SHA256: otherHash}}}}
+		image, _ := marshal(t, box)
+		assert.Equal(t, want, kindsOf(image)[len(kindsOf(stock)):], size)
+	}
 }
 
 func TestManyLargeToolsStayWithinAnEnginesLayers(t *testing.T) {
@@ -182,7 +199,7 @@ func TestWhatIsNotPinnedIsRefused(t *testing.T) {
 		`"a; b" is not a package's name`:  func(b *pins.Box) { b.Debs[0].Name = "a; b" },
 		`has the unknown stage "weekly"`:  func(b *pins.Box) { b.Debs[0].Stage = "weekly" },
 		`"../x" is not a stack's name`:    func(b *pins.Box) { b.Stacks[0].Name = "../x" },
-		"dpkg is not among the essential": func(b *pins.Box) { b.Debs = b.Debs[:1] },
+		"libc6 is not among the packages": func(b *pins.Box) { b.Debs = b.Debs[:1] },
 	} {
 		box := lookup(t, pins.AMD64)
 		spoil(&box)

@@ -20,40 +20,32 @@ const ownLayerSize = 1 << 20
 // maxOwnLayers keeps a long list of tools well within an engine's limit on layers.
 const maxOwnLayers = 40
 
+// unusedModules matches what the devtools do not load, and so need no bytecode:
+// mypy's compiler and tests, and the lexers that IPython and pytest have no use for.
+const unusedModules = `mypyc/|mypy/test/|pygments/lexers/(?!(__init__|_mapping|_(css|lilypond|scheme)_builtins|` +
+	`css|data|diff|html|javascript|jvm|lilypond|lisp|markup|perl|python|ruby|shell)\.py)`
+
 const systemPython = "/usr/bin/python3"
 
-// devtoolsBySize parts the wheels that get a layer each from those that share one.
-func (g *graph) devtoolsBySize() (large, small []pins.Wheel) {
-	for _, wheel := range g.box.Devtools {
-		if wheel.Size < ownLayerSize || len(large) == maxOwnLayers {
-			small = append(small, wheel)
-		} else {
-			large = append(large, wheel)
-		}
-	}
-	return large, small
-}
-
-// largeDevtools returns the layers of /opt/devtools itself, of its large wheels, and of uv.
-func (g *graph) largeDevtools(core bk.State) []bk.State {
+// devtools returns the layers of /opt/devtools, and uv's.
+func (g *graph) devtools(core bk.State) []bk.State {
 	layers := []bk.State{g.wheels(core, "pip", "the venv and its pip", []pins.Wheel{g.box.Pip}, systemPython)}
 	g.venvFiles(contract.Devtools, g.box.Python)
-	large, _ := g.devtoolsBySize()
-	for _, wheel := range large {
-		layers = append(layers, g.wheels(core, "wheel-"+wheel.Name, wheel.Name+" "+wheel.Version, []pins.Wheel{wheel}))
+	var small []pins.Wheel
+	for _, wheel := range g.box.Devtools {
+		if wheel.Size < ownLayerSize || len(layers) > maxOwnLayers {
+			small = append(small, wheel)
+		} else {
+			layers = append(layers, g.wheels(core, "wheel-"+wheel.Name, wheel.Name+" "+wheel.Version, []pins.Wheel{wheel}))
+		}
 	}
 	if g.box.UV.Name != "" {
 		layers = append(layers, g.uv(core))
 	}
-	return layers
-}
-
-func (g *graph) smallDevtools(core bk.State) []bk.State {
-	_, small := g.devtoolsBySize()
-	if len(small) == 0 {
-		return nil
+	if len(small) > 0 {
+		layers = append(layers, g.wheels(core, "wheels", fmt.Sprintf("%d small wheels", len(small)), small))
 	}
-	return []bk.State{g.wheels(core, "wheels", fmt.Sprintf("%d small wheels", len(small)), small)}
+	return layers
 }
 
 func (g *graph) uv(core bk.State) bk.State {
@@ -142,7 +134,10 @@ func (g *graph) wheels(core bk.State, input, what string, wheels []pins.Wheel, p
 
 // wheelLayer is a layer of wheels and of files of our own, which replace any of the stock box's.
 func (g *graph) wheelLayer(root bk.State, kind, what, input string, wheels []pins.Wheel, own []Own, args ...string) bk.State {
-	s := step{name: kind + ": install " + what, scripts: []string{"wheels.sh", "install_wheels.py"}, args: args, input: input}
+	s := step{name: kind + ": install " + what, scripts: []string{"wheels.sh", "install_wheels.py", "workers.py"}, args: args, input: input}
+	if args[0] == contract.Devtools {
+		s.more = append(s.more, bk.AddEnv("UNUSED_MODULES", unusedModules))
+	}
 	for _, wheel := range wheels {
 		s.files = append(s.files, g.file(wheel.Name, wheel.SHA256, "whl"))
 	}
@@ -154,7 +149,7 @@ func (g *graph) wheelLayer(root bk.State, kind, what, input string, wheels []pin
 			action = action.Mkfile(file.Path, file.Mode, file.Data)
 		}
 		files := bk.Scratch().File(action, bk.WithCustomName(kind+": write the scripts of "+what), bk.Platform(g.platform))
-		s.more = []bk.RunOption{bk.AddMount("/.build/rootfs", files, bk.Readonly)}
+		s.more = append(s.more, bk.AddMount("/.build/rootfs", files, bk.Readonly))
 	}
 	return g.layer(kind+": "+what, g.runToScratch(root, s))
 }

@@ -96,15 +96,14 @@ func (g *graph) homeFiles() []string {
 	})
 }
 
-// gitLibrary is the layer of what /usr/local/bin/git preloads. It is compiled
-// while the required packages are set up, so the build does not wait for it. A box
+// gitLibrary is the layer of what /usr/local/bin/git preloads. A box
 // that is declared in Go without gcc has no such layer.
-func (g *graph) gitLibrary(compiler bk.State) []bk.State {
+func (g *graph) gitLibrary(core bk.State) []bk.State {
 	if !slices.ContainsFunc(g.stage(pins.StageRequired), func(deb pins.Deb) bool { return deb.Name == "gcc" }) {
 		return nil
 	}
 	g.own(Own{Path: contract.GitLibrary})
-	return []bk.State{g.layer("user: git's library", g.runToScratch(compiler, step{
+	return []bk.State{g.layer("user: git's library", g.runToScratch(core, step{
 		name:    "user: compile git's library",
 		scripts: []string{"git_library.sh", "git.h", "git_start.c", "git_redirect.c", "git_mounts.c", "git_hooks.c"},
 		args:    []string{contract.GitLibrary},

@@ -23,11 +23,11 @@ type Stage string
 const (
 	// StageEssential is what dpkg and maintainer scripts take for granted.
 	StageEssential Stage = "essential"
-	// StagePython completes the core, on which all other build steps run.
+	// StagePython is what the build's own steps need.
 	StagePython Stage = "python"
 	// StageRequired is the toolchain: large, and seldom edited.
 	StageRequired Stage = "required"
-	// StageDaily is a layer of its own, so that adding a small tool is quick.
+	// StageDaily has the small tools for daily work.
 	StageDaily Stage = "daily"
 	// StageAdded has a team's own packages. It goes above all layers of the stock box.
 	StageAdded Stage = "added"

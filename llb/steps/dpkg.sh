@@ -1,6 +1,7 @@
 # What the steps that run dpkg share.
 # shellcheck shell=sh
-export DEBIAN_FRONTEND=noninteractive DEBCONF_NONINTERACTIVE_SEEN=true
+# The scripts start thousands of programs, each of which would load a locale.
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive DEBCONF_NONINTERACTIVE_SEEN=true
 export DPKG_FORCE=security-mac,downgrade,unsafe-io,confnew
 
 # A base image's files have times of their own, which must stay. What this step

@@ -11,7 +11,7 @@ preinst() {
 		[ ! -e "/var/lib/dpkg/info/$id.preinst" ] ||
 			DPKG_MAINTSCRIPT_NAME=preinst DPKG_MAINTSCRIPT_PACKAGE=$package DPKG_MAINTSCRIPT_ARCH=$architecture \
 				DPKG_MAINTSCRIPT_PACKAGE_REFCOUNT=1 DPKG_RUNNING_VERSION=$version DPKG_ADMINDIR=/var/lib/dpkg DPKG_ROOT='' \
-				"/var/lib/dpkg/info/$id.preinst" install </dev/null
+				DEBCONF_PACKAGE=$package "/var/lib/dpkg/info/$id.preinst" install </dev/null
 	done
 }
 

@@ -9,14 +9,21 @@ layer, and its bytecode depends on what else it compiled before.
 import base64
 import configparser
 import csv
+import fcntl
+import functools
 import hashlib
 import os
 import py_compile
+import re
 import sys
 import sysconfig
 import warnings
 import zipfile
-from pathlib import Path, PurePosixPath
+
+from workers import run_apart
+
+# Modules whose path below site-packages matches this get no bytecode.
+UNUSED = re.compile(os.environ.get("UNUSED_MODULES", "$^"))
 
 LAUNCHER = """\
 #!{python}
@@ -28,56 +35,59 @@ if __name__ == "__main__":
 
 
 class Installation:
-    """The files of one wheel, and the RECORD that lists them."""
+    """The files of one wheel, and the RECORD that lists them.
 
-    def __init__(self, root: Path, venv: PurePosixPath, info: str) -> None:
+    Paths are strings, since pathlib would take longer than the writing.
+    """
+
+    def __init__(self, root: str, venv: str, info: str) -> None:
         version = f"python{sysconfig.get_python_version()}"
         self.root = root
-        self.python = venv / "bin/python3"
-        self.site = venv / "lib" / version / "site-packages"
+        self.python = f"{venv}/bin/python3"
+        self.site = f"{venv}/lib/{version}/site-packages"
         self.info = info
         self.schemes = {
             "purelib": self.site,
             "platlib": self.site,
-            "scripts": venv / "bin",
-            "headers": venv / "include/site" / version / info.split("-")[0],
+            "scripts": f"{venv}/bin",
+            "headers": f"{venv}/include/site/{version}/{info.partition('-')[0]}",
             "data": venv,
         }
-        self.record: dict[PurePosixPath, tuple[str, str]] = {}
+        self.record: dict[str, tuple[str, str]] = {}
+        self.lock = os.open(root, os.O_RDONLY)
+        self.make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
 
-    def staged(self, path: PurePosixPath) -> Path:
-        return self.root / path.relative_to("/")
-
-    def write(self, path: PurePosixPath, data: bytes, executable: bool = False) -> None:
-        target = self.staged(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
+    def write(self, path: str, data: bytes, executable: bool = False) -> None:
+        target, mode = self.root + path, 0o755 if executable else 0o644
+        self.make_folder(os.path.dirname(target))
         # The wheels of a namespace may share a file. If they disagreed, they would race for it.
-        draft = target.with_name(f".{os.getpid()}.draft")
-        draft.write_bytes(data)
-        draft.chmod(0o755 if executable else 0o644)
+        fcntl.flock(self.lock, fcntl.LOCK_EX)
         try:
-            os.link(draft, target)
+            with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                file.write(data)
         except FileExistsError:
-            if target.read_bytes() != data or target.stat().st_mode != draft.stat().st_mode:
-                raise ValueError(f"another wheel has {path} too, with other content") from None
+            with open(target, "rb") as other:
+                if other.read() != data or os.stat(target).st_mode & 0o777 != mode:
+                    raise ValueError(f"another wheel has {path} too, with other content") from None
         finally:
-            draft.unlink()
+            fcntl.flock(self.lock, fcntl.LOCK_UN)
         digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
         self.record[path] = (f"sha256={digest.decode()}", str(len(data)))
 
     def unpack(self, wheel: zipfile.ZipFile) -> None:
         for member in wheel.infolist():
-            name = PurePosixPath(member.filename)
-            if member.is_dir() or member.filename == f"{self.info}/RECORD":
+            name = member.filename
+            if member.is_dir() or name == f"{self.info}/RECORD":
                 continue
-            if name.is_absolute() or ".." in name.parts:
+            if name.startswith("/") or ".." in name.split("/"):
                 raise ValueError(f"{name} lies outside the venv")
             data = wheel.read(member)
             executable = bool(member.external_attr >> 16 & 0o111)
-            path = self.site / name
-            if name.parts[0].endswith(".data") and len(name.parts) > 2:
-                path = self.schemes[name.parts[1]].joinpath(*name.parts[2:])
-                if name.parts[1] == "scripts":
+            name = os.path.normpath(name)
+            path, parts = f"{self.site}/{name}", name.split("/", 2)
+            if parts[0].endswith(".data") and len(parts) > 2:
+                path = f"{self.schemes[parts[1]]}/{parts[2]}"
+                if parts[1] == "scripts":
                     executable = True
                     if data.startswith(b"#!python"):
                         data = f"#!{self.python}\n".encode() + data.partition(b"\n")[2]
@@ -86,7 +96,7 @@ class Installation:
     def write_launchers(self) -> None:
         points = configparser.ConfigParser(delimiters="=", interpolation=None)
         points.optionxform = str  # type: ignore[method-assign,assignment]
-        points.read(self.staged(self.site / self.info / "entry_points.txt"), encoding="utf-8")
+        points.read(f"{self.root}{self.site}/{self.info}/entry_points.txt", encoding="utf-8")
         for group in ("console_scripts", "gui_scripts"):
             for name, value in points[group].items() if group in points else ():
                 if "/" in name:
@@ -96,70 +106,59 @@ class Installation:
                 text = LAUNCHER.format(
                     python=self.python, module=module, first=first, function=function
                 )
-                self.write(self.schemes["scripts"] / name, text.encode(), executable=True)
+                self.write(f"{self.schemes['scripts']}/{name}", text.encode(), executable=True)
 
     def compile(self) -> None:
         # Python prefers an extension module, and never reads the source beside it.
-        native = {p.with_name(p.name.split(".")[0]) for p in self.record if p.suffix == ".so"}
-        for path in sorted(self.record):
-            if path.suffix != ".py" or self.site not in path.parents:
-                continue
-            if path.with_suffix("") in native:
+        native = {re.sub(r"\.[^/]*$", ".py", path) for path in self.record if path.endswith(".so")}
+        for path in sorted(self.record.keys() - native):
+            module = path.removeprefix(self.site + "/")
+            if module == path or not module.endswith(".py") or UNUSED.match(module):
                 continue
             # The root is read-only, so no import needs to look at the source again.
             # Like pip, pass over templates and samples that are not valid Python.
             compiled = py_compile.compile(
-                str(self.staged(path)),
-                dfile=str(path),
+                self.root + path,
+                dfile=path,
                 invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
                 quiet=2,
             )
             if compiled:
-                self.record["/" / PurePosixPath(compiled).relative_to(self.root)] = ("", "")
+                self.record[compiled.removeprefix(self.root)] = ("", "")
 
     def write_record(self) -> None:
-        self.write(self.site / self.info / "INSTALLER", b"boxbuild\n")
-        path = self.site / self.info / "RECORD"
+        self.write(f"{self.site}/{self.info}/INSTALLER", b"boxbuild\n")
+        path, inside = f"{self.site}/{self.info}/RECORD", self.site + "/"
         self.record[path] = ("", "")
-        with self.staged(path).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(
-                (os.path.relpath(name, self.site), *row)
-                for name, row in sorted(self.record.items())
-            )
+        with open(self.root + path, "w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            for name, row in sorted(self.record.items()):
+                if name.startswith(inside):
+                    writer.writerow((name.removeprefix(inside), *row))
+                else:
+                    writer.writerow((os.path.relpath(name, self.site), *row))
 
 
-def install(root: Path, venv: PurePosixPath, path: str) -> None:
-    with zipfile.ZipFile(path) as wheel:
-        tops = {name.partition("/")[0] for name in wheel.namelist()}
-        infos = [top for top in tops if top.endswith(".dist-info")]
-        if len(infos) != 1:
-            raise ValueError("a wheel must have exactly one .dist-info folder")
-        installation = Installation(root, venv, infos[0])
-        installation.unpack(wheel)
-    installation.write_launchers()
-    installation.compile()
-    installation.write_record()
+def install(root: str, venv: str, path: str) -> None:
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            tops = {name.partition("/")[0] for name in wheel.namelist()}
+            infos = [top for top in tops if top.endswith(".dist-info")]
+            if len(infos) != 1:
+                raise ValueError("a wheel must have exactly one .dist-info folder")
+            installation = Installation(root, venv, infos[0])
+            installation.unpack(wheel)
+        installation.write_launchers()
+        installation.compile()
+        installation.write_record()
+    except (ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
+        sys.exit(f"cannot install {os.path.basename(path).split('.')[0]}: {error}")
 
 
 def main(root: str, venv: str, *wheels: str) -> int:
-    # Bytecode can differ with what its process has seen before. So each wheel
-    # gets a new process, whatever the number of cores and the other wheels.
     warnings.simplefilter("ignore", SyntaxWarning)
-    slots, running, failed = len(os.sched_getaffinity(0)), 0, False
-    for wheel in sorted(wheels, key=os.path.getsize, reverse=True):
-        if running == slots:
-            failed |= os.wait()[1] != 0
-            running -= 1
-        running += 1
-        if os.fork() == 0:
-            try:
-                install(Path(root), PurePosixPath(venv), wheel)
-            except (ValueError, KeyError, OSError, zipfile.BadZipFile) as error:
-                sys.exit(f"cannot install {Path(wheel).name.split('.')[0]}: {error}")
-            os._exit(0)
-    for _ in range(running):
-        failed |= os.wait()[1] != 0
-    return int(failed)
+    largest_first = sorted(wheels, key=os.path.getsize, reverse=True)
+    return run_apart(functools.partial(install, root, venv, wheel) for wheel in largest_first)
 
 
 if __name__ == "__main__":

@@ -4,4 +4,6 @@
 . /.build/step/lib.sh
 
 check_inputs
+# The client starts on this layer when it sees output.
+echo "Unpacking $(wc -l </.build/step/SHA256SUMS) packages"
 /usr/bin/python3 -S /.build/step/unpack_debs.py /.build/out /.build/step/dpkg.cfg /.build/in/*.deb

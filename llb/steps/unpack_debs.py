@@ -7,12 +7,11 @@ This writes each byte once. It leaves the packages in the state "unpacked", with
 their preinst scripts still to run, and cannot replace a package or a file.
 """
 
-# tarfile would import gzip and lzma too late, from inside the root.
 import fnmatch
-import gzip  # noqa: F401
+import gzip  # noqa: F401 (for tarfile)
 import hashlib
 import io
-import lzma  # noqa: F401
+import lzma  # noqa: F401 (for tarfile)
 import multiprocessing
 import os
 import re
@@ -79,19 +78,19 @@ def open_members(deb: bytes) -> list[tarfile.TarFile]:
 def write(path: str, archive: tarfile.TarFile, member: tarfile.TarInfo) -> None:
     if member.issym():
         os.symlink(member.linkname, path)
+        os.lchown(path, member.uid, member.gid)
         os.utime(path, TIMES, follow_symlinks=False)
     elif member.islnk():
         os.link(member.linkname.lstrip("."), path)
     elif member.isreg():
-        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, member.mode)
+        file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
         archive.fileobj.seek(member.offset_data)
         for left in range(member.size, 0, -1 << 18):
             data = archive.fileobj.read(min(left, 1 << 18))
             while data:
                 data = data[os.write(file, data) :]
-        if member.uid or member.gid or member.mode & ~0o755:
-            os.fchown(file, member.uid, member.gid)
-            os.fchmod(file, member.mode)
+        os.fchown(file, member.uid, member.gid)
+        os.fchmod(file, member.mode)
         os.utime(file, TIMES)
         os.close(file)
     else:
@@ -107,7 +106,7 @@ def record(name: str, text: str, mode: str = "x") -> None:
 def unpack_control(control: tarfile.TarFile) -> tuple[str, dict[str, str]]:
     """Returns the name that dpkg knows a package by, and its control files."""
     members = {os.path.basename(m.name): m for m in control if m.isreg()}
-    texts = {
+    texts: dict[str, str] = {
         name: file.read().decode()
         for name in ("control", "conffiles", "triggers")
         if name in members and (file := control.extractfile(members[name]))
@@ -186,14 +185,20 @@ def finish(packages: list[Package], older: set[str]) -> None:
         os.utime(path, TIMES)
 
 
+def enter(root: str) -> None:
+    """Inside the root, a package's links lead where they will in the image."""
+    os.chroot(root)
+    # An import would now find the modules that are being unpacked.
+    sys.meta_path.clear()
+
+
 def main(root: str, config: str, *paths: str) -> None:
     rules = Path(config).read_text(encoding="utf-8")
     # Largest first, so that no core is left with a big one at the end.
     debs = [os.open(path, os.O_RDONLY) for path in sorted(paths, key=os.path.getsize, reverse=True)]
     cores = len(os.sched_getaffinity(0))
-    # Inside the root, a package's links lead where they will in the image.
-    with multiprocessing.get_context("fork").Pool(cores, os.chroot, [root]) as pool:
-        os.chroot(root)
+    with multiprocessing.get_context("fork").Pool(cores, enter, [root]) as pool:
+        enter(root)
         for folder in OWN_FOLDERS:
             os.makedirs(folder, exist_ok=True)
         older = {
@@ -213,5 +218,5 @@ if __name__ == "__main__":
     except FileExistsError as error:
         sys.exit(
             f"two packages have {error.filename2 or error.filename}, which only dpkg can settle: "
-            "declare the newer of them among the daily packages"
+            "take one of them out of the stock box, and add it in boxbuild.toml"
         )

@@ -2,6 +2,8 @@ package solve
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/moby/buildkit/client"
@@ -11,28 +13,33 @@ import (
 	"boxbuild/llb"
 )
 
-// earlyLoads sends an image's leading layers to the engine while the later
-// ones still build. It only saves time: whatever fails here, the final load
+// earlyLoads gives the engine an image's leading layers while the later ones
+// still build. It only saves time: whatever fails here, the final export
 // sends the layers that are missing.
 type earlyLoads struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	request Request
 	engine  *Engine
+	workers sync.WaitGroup
 
-	milestones map[digest.Digest]llb.Milestone
-	reached    chan llb.Milestone
-	solved     chan struct{}
-	worker     sync.WaitGroup
-	// refs keep the early layers in the engine until the complete image is loaded.
+	mu sync.Mutex
+	// waiting are the milestones that are not begun, and heads the vertices of their top layers.
+	waiting []llb.Milestone
+	heads   []digest.Digest
+	// last is closed when the milestones that were begun have ended.
+	last chan struct{}
+
+	// refs keep the early layers in the engine until the complete image is there.
 	refs []string
 }
 
 func startEarlyLoads(ctx context.Context, request Request) (*earlyLoads, error) {
-	e := &earlyLoads{request: request, solved: make(chan struct{}), milestones: map[digest.Digest]llb.Milestone{}}
+	e := &earlyLoads{request: request, last: make(chan struct{})}
+	close(e.last)
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	for _, destination := range request.Destinations {
-		if engine, ok := destination.(*Engine); ok && !request.Builder.InEngine {
+		if engine, ok := destination.(*Engine); ok {
 			e.engine = engine
 		}
 	}
@@ -41,84 +48,90 @@ func startEarlyLoads(ctx context.Context, request Request) (*earlyLoads, error) 
 	}
 
 	e.engine.held = sync.OnceValue(func() images.Held { return e.engine.Store.Held(e.ctx) })
-	go e.engine.held()
-	for _, milestone := range request.Targets[0].Milestones {
-		definition, err := Marshal(ctx, milestone.State, false)
-		if err != nil {
-			return nil, err
-		}
-		vertex, err := definition.Head()
-		if err != nil {
-			return nil, err
-		}
-		e.milestones[vertex] = milestone
+	if !request.Builder.InEngine {
+		go e.engine.held()
 	}
-	e.reached = make(chan llb.Milestone, len(e.milestones))
-	e.worker.Go(e.work)
+	e.waiting = request.Targets[0].Milestones
+	for _, milestone := range e.waiting {
+		definition, err := Marshal(ctx, milestone.Top, false)
+		if err != nil {
+			return nil, err
+		}
+		head, err := definition.Head()
+		if err != nil {
+			return nil, err
+		}
+		e.heads = append(e.heads, head)
+	}
 	return e, nil
 }
 
-// observe queues each milestone whose step writes output, and so really runs.
-// After a cached one there is no work to overlap with.
+// observe begins a milestone, and those after it, once its step writes output and so
+// really runs. After a cached one there is no work to overlap with.
 func (e *earlyLoads) observe(status *client.SolveStatus) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	for _, log := range status.Logs {
-		if milestone, ok := e.milestones[log.Vertex]; ok {
-			delete(e.milestones, log.Vertex)
-			e.reached <- milestone
+		if i := slices.Index(e.heads, log.Vertex); i >= 0 {
+			for _, milestone := range e.waiting[i:] {
+				previous, done := e.last, make(chan struct{})
+				e.last = done
+				e.workers.Go(func() {
+					defer close(done)
+					e.deliver(milestone, previous)
+				})
+			}
+			e.waiting, e.heads = nil, nil
 		}
 	}
 }
 
-func (e *earlyLoads) work() {
-	for {
-		select {
-		case milestone := <-e.reached:
-			e.load(milestone)
-		case <-e.solved:
-			return
-		case <-e.ctx.Done():
-			return
-		}
-	}
-}
-
-func (e *earlyLoads) load(milestone llb.Milestone) {
-	// BuildKit shares the vertices of concurrent solves, so this one builds
-	// nothing twice. It waits for the milestone and exports it.
+// deliver has a milestone's layers packed as soon as they are built. An engine takes
+// layers only in their order, so it gets them once the previous milestone has ended.
+func (e *earlyLoads) deliver(milestone llb.Milestone, previous <-chan struct{}) {
+	// BuildKit shares the vertices of concurrent solves, so these build nothing twice.
 	part := *e.request.Targets[0].Image
 	part.State, part.Config.History = milestone.State, part.Config.History[:milestone.Layers]
 	request := Request{
 		Builder:      e.request.Builder,
 		Targets:      []Target{{Image: &part, Base: e.request.Targets[0].Base}},
 		Supply:       e.request.Supply,
-		Destinations: []Destination{e.engine},
+		Destinations: []Destination{packed{}},
 		NoCache:      e.request.NoCache,
 		Progress:     e.request.Progress,
 	}
-	result, err := request.solve(e.ctx, func(*client.SolveStatus, roles) {})
+	unobserved := func(*client.SolveStatus, roles) {}
+	result, err := request.solve(e.ctx, unobserved)
+	<-previous
 	if err != nil {
 		return
 	}
 	image := result.Images[0]
-	if e.engine.held().Leading(image.DiffIDs) == len(image.DiffIDs) {
-		return
-	}
-	ref := images.LoadingRef(image.ConfigDigest)
-	e.refs = append(e.refs, ref)
-	if e.engine.load(e.ctx, &request, image, ref) == nil {
-		e.engine.loaded = append(e.engine.loaded, image.DiffIDs)
+	if request.Builder.InEngine {
+		engine := &Engine{Refs: []string{fmt.Sprint(e.engine.Refs[0], milestone.Layers)}}
+		e.refs, request.Destinations = append(e.refs, engine.exportedRef()), []Destination{engine}
+		_, _ = request.solve(e.ctx, unobserved)
+	} else if e.engine.held().Leading(image.DiffIDs) < len(image.DiffIDs) {
+		ref := images.LoadingRef(image.ConfigDigest)
+		e.refs = append(e.refs, ref)
+		if e.engine.load(e.ctx, &request, image, ref) == nil {
+			e.engine.loaded = append(e.engine.loaded, image.DiffIDs)
+		}
 	}
 }
 
-// wait lets a load that is under way finish.
+// wait lets the milestones that were begun end, and begins no more.
 func (e *earlyLoads) wait() {
-	close(e.solved)
-	e.worker.Wait()
+	e.mu.Lock()
+	last := e.last
+	e.waiting, e.heads = nil, nil
+	e.mu.Unlock()
+	<-last
 }
 
 func (e *earlyLoads) close() {
 	e.cancel()
-	e.worker.Wait()
+	e.workers.Wait()
 	for _, ref := range e.refs {
 		e.engine.Store.Untag(e.ctx, ref)
 	}

@@ -29,16 +29,27 @@ type Engine struct {
 }
 
 func (d *Engine) exporter(b *builder.Builder) client.ExportEntry {
-	attrs := imageAttrs("uncompressed")
-	if b.InEngine {
-		attrs["name"], attrs["unpack"] = images.FullName(images.LoadingRef(digest.FromString(d.Refs[0]))), "true"
-		return client.ExportEntry{Type: client.ExporterImage, Attrs: attrs}
+	if !b.InEngine {
+		return packed{}.exporter(b)
 	}
-	// This has BuildKit make every blob and send none. deliver then reads just
-	// those that the engine lacks.
+	attrs := imageAttrs("uncompressed")
+	attrs["name"], attrs["unpack"] = images.FullName(d.exportedRef()), "true"
+	return client.ExportEntry{Type: client.ExporterImage, Attrs: attrs}
+}
+
+// exportedRef is the image's first name where the builder is the engine's own.
+func (d *Engine) exportedRef() string { return images.LoadingRef(digest.FromString(d.Refs[0])) }
+
+// packed has BuildKit make every blob and send none, so that only those are read that an engine lacks.
+type packed struct{}
+
+func (packed) exporter(*builder.Builder) client.ExportEntry {
+	attrs := imageAttrs("uncompressed")
 	attrs["tar"] = "false"
 	return client.ExportEntry{Type: client.ExporterOCI, Attrs: attrs, OutputStore: fullStore{contentutil.NewBuffer()}}
 }
+
+func (packed) deliver(context.Context, *Request, *Result) error { return nil }
 
 // fullStore claims to hold every blob.
 type fullStore struct{ contentutil.Buffer }
@@ -50,7 +61,7 @@ func (fullStore) Info(_ context.Context, blob digest.Digest) (content.Info, erro
 func (d *Engine) deliver(ctx context.Context, r *Request, result *Result) error {
 	loading := images.LoadingRef(result.Images[0].ConfigDigest)
 	if r.Builder.InEngine {
-		loading = images.LoadingRef(digest.FromString(d.Refs[0]))
+		loading = d.exportedRef()
 	} else if err := d.load(ctx, r, result.Images[0], loading); err != nil {
 		return err
 	}

@@ -52,6 +52,8 @@ type Request struct {
 	// If read is set, no image is exported: it reads files from the only target.
 	read    func(context.Context, gateway.Reference) error
 	session []session.Attachable
+	// If built is set, it is called when the targets are built, and their export waits for it.
+	built func()
 }
 
 // Destination is a place for the result.
@@ -69,6 +71,10 @@ func Solve(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	defer early.close()
+	if request.Builder.InEngine {
+		// The export unpacks every layer that the engine lacks, even one that is on its way.
+		request.built = early.wait
+	}
 
 	result, err := request.solveWithRetries(ctx, func(status *client.SolveStatus, graph roles) {
 		early.observe(status)
@@ -176,9 +182,12 @@ func (r *Request) define(ctx context.Context, c gateway.Client) (*gateway.Result
 		if err != nil {
 			return nil, err
 		}
-		solved, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: imports})
+		solved, err := c.Solve(ctx, gateway.SolveRequest{Definition: definition.ToPB(), CacheImports: imports, Evaluate: r.built != nil})
 		if err != nil {
 			return nil, err
+		}
+		if r.built != nil {
+			r.built()
 		}
 		if r.read != nil {
 			return result, r.read(ctx, solved.Ref)

@@ -124,12 +124,12 @@ func (c *Client) findGateway(ctx context.Context, g *gateway, name string) (dige
 	}
 	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	manifest, layers, err := findImage(lookupCtx, repository, tagOf(g.ref), config)
+	image, err := findImage(lookupCtx, repository, tagOf(g.ref), config)
 	if err != nil {
 		return "", err
 	}
 	// The roots and the headers take well under a megabyte.
-	return manifest, checkLayers(ctx, repository, layers, []digest.Digest{layer}, int64(len(g.binary))+1<<20)
+	return image.Digest, checkLayers(ctx, repository, image.Layers, []digest.Digest{layer}, int64(len(g.binary))+1<<20)
 }
 
 // digests returns those of the config and of the layer that a builder makes. They are

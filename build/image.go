@@ -35,6 +35,7 @@ type ImageOptions struct {
 	// NoGateway leaves the gateway's image out of a Push.
 	NoGateway bool
 	// Compression is for Push and Archives: "gzip" (the default), "zstd" or "uncompressed".
+	// With gzip, the Choice's Registry also gets a zstd copy, which newer engines pull faster.
 	Compression string
 
 	CacheFrom, CacheTo []client.CacheOptionsEntry
@@ -143,6 +144,8 @@ type job struct {
 	// store is nil if the image goes elsewhere.
 	store *images.Store
 	files []*solve.File
+	// zstdCopy is the digest of the copy that a push has sent, if any.
+	zstdCopy digest.Digest
 }
 
 func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
@@ -170,10 +173,12 @@ func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := j.solve(ctx, boxes, inputs.supply)
+	request := j.request(boxes, inputs.supply)
+	result, err := j.solveRequest(ctx, request)
 	if err != nil {
 		return nil, markStepError(err, boxes)
 	}
+	j.pushZstdCopy(ctx, request, boxes[0].registry)
 
 	image := &Image{Ref: boxes[0].Ref, Built: true, Digest: result.Digest}
 	for i, built := range result.Images {
@@ -225,7 +230,7 @@ func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
 	return &Image{Ref: box.Ref, Platforms: []PlatformImage{image}}, j.store.Tag(ctx, box.Ref, j.Tags)
 }
 
-func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*solve.Result, error) {
+func (j *job) request(boxes []*Box, supply solve.Supply) solve.Request {
 	request := solve.Request{Supply: supply, CacheFrom: j.CacheFrom, CacheTo: j.CacheTo, NoCache: j.NoCache}
 	for _, box := range boxes {
 		request.Targets = append(request.Targets, solve.Target{Image: box.recipe, Base: box.Pins.Base})
@@ -247,7 +252,7 @@ func (j *job) solve(ctx context.Context, boxes []*Box, supply solve.Supply) (*so
 		}
 		request.Destinations = append(request.Destinations, file)
 	}
-	return j.solveRequest(ctx, request)
+	return request
 }
 
 // solveRequest gives a request its builder and its display.

@@ -93,11 +93,12 @@ func (b *bench) fails(plan *Box) error {
 func (b *bench) solveTampered(box *Box, tamper func(llb.File, *solve.Content)) error {
 	honest, err := b.supplier(b.t.Context(), []*Box{box})
 	require.NoError(b.t, err)
-	_, err = (&job{Client: b.Client, store: b.store}).solve(b.t.Context(), []*Box{box}, func(ctx context.Context, file llb.File) (solve.Content, error) {
+	request := (&job{Client: b.Client, store: b.store}).request([]*Box{box}, func(ctx context.Context, file llb.File) (solve.Content, error) {
 		content, err := honest.supply(ctx, file)
 		tamper(file, &content)
 		return content, err
 	})
+	_, err = b.solveRequest(b.t.Context(), request)
 	return err
 }
 

@@ -75,14 +75,20 @@ func (j *job) findPushed(ctx context.Context, box *Box) (*Image, error) {
 	}
 	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	manifest, layers, err := findImage(lookupCtx, repository, box.tag(), box.recorded())
+	tagged, err := findImage(lookupCtx, repository, box.tag(), box.recorded())
 	if err != nil {
 		return nil, err
 	}
-	mediaType := ocispec.MediaTypeImageLayer + strings.TrimSuffix("+"+j.Compression, "+uncompressed")
-	for _, layer := range layers {
-		if layer.MediaType != mediaType || !repository.Has(lookupCtx, layer.Digest) {
-			return nil, registry.ErrMissing
+	copies := map[string]registry.Image{j.Compression: tagged}
+	if zstd, found := findZstdCopy(lookupCtx, repository, box, tagged); found && j.Compression == "gzip" {
+		copies["zstd"] = zstd
+	}
+	for compression, image := range copies {
+		mediaType := ocispec.MediaTypeImageLayer + strings.TrimSuffix("+"+compression, "+uncompressed")
+		for _, layer := range image.Layers {
+			if layer.MediaType != mediaType || !repository.Has(lookupCtx, layer.Digest) {
+				return nil, registry.ErrMissing
+			}
 		}
 	}
 	config, err := repository.Config(lookupCtx, box.recorded())
@@ -90,22 +96,22 @@ func (j *job) findPushed(ctx context.Context, box *Box) (*Image, error) {
 		return nil, err
 	}
 	j.notef("checking the box in %s", box.registry)
-	image := &Image{Digest: manifest, Platforms: []PlatformImage{{box, box.recorded(), config.RootFS.DiffIDs}}}
-	return image, checkLayers(ctx, repository, layers, config.RootFS.DiffIDs, maxLayer)
+	for _, image := range copies {
+		if err := checkLayers(ctx, repository, image.Layers, config.RootFS.DiffIDs, maxLayer); err != nil {
+			return nil, err
+		}
+	}
+	return &Image{Digest: tagged.Digest, Platforms: []PlatformImage{{box, box.recorded(), config.RootFS.DiffIDs}}}, nil
 }
 
-// findImage returns the manifest under a tag that has this config, and its layers.
-func findImage(ctx context.Context, repository *registry.Repository, tag string, config digest.Digest) (digest.Digest, []ocispec.Descriptor, error) {
+// findImage returns the image under a tag that has this config.
+func findImage(ctx context.Context, repository *registry.Repository, tag string, config digest.Digest) (registry.Image, error) {
 	manifests, err := repository.Manifests(ctx, tag)
-	if err != nil {
-		return "", nil, err
+	image, ok := manifests[config]
+	if err == nil && !ok {
+		err = errOtherImage
 	}
-	found, ok := manifests[config]
-	if !ok {
-		return "", nil, errOtherImage
-	}
-	layers, err := repository.Layers(ctx, found.Digest)
-	return found.Digest, layers, err
+	return image, err
 }
 
 // checkLayers reads each layer, once on this machine. Anyone who can push can put

@@ -72,15 +72,18 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	}
 	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	manifests, err := repository.Manifests(lookupCtx, box.tag())
-	if err != nil {
-		return miss(err)
-	}
 	refused := fmt.Errorf("refused %s: it is not the image that the lock records (config %s); find out who pushed it. "+
 		"`boxbuild image --push` replaces it, and `boxbuild image --no-cache` builds here", name, config)
-	manifest, ok := manifests[config]
-	if !ok {
+	manifest, err := findImage(lookupCtx, repository, box.tag(), config)
+	if errors.Is(err, errOtherImage) {
 		return nil, refused
+	} else if err != nil {
+		return miss(err)
+	}
+	if j.store.Engine.PullsZstd() {
+		if zstd, found := findZstdCopy(lookupCtx, repository, box, manifest); found {
+			name, manifest = box.registry+":"+box.zstdTag(), zstd
+		}
 	}
 
 	// By digest, the engine can only get that manifest. It checks the layers against the config.
@@ -156,6 +159,9 @@ func (j *job) publish(ctx context.Context, image *Image) error {
 		if err != nil {
 			return fmt.Errorf("the image got no tag in %s: %w", names[0], err)
 		}
+		for _, p := range image.Platforms {
+			j.tagZstdCopy(ctx, repository, p.Box)
+		}
 		image.Ref = names[0] + ":" + image.Platforms[0].Box.tag()
 	}
 	for _, name := range names {
@@ -181,7 +187,7 @@ func (j *job) attachSBOMs(ctx context.Context, name string, image *Image) error 
 		if err := p.Box.WriteSBOM(&document); err != nil {
 			return err
 		}
-		if err := repository.Attach(ctx, manifests[p.ConfigDigest], spdxType, document.Bytes()); err != nil {
+		if err := repository.Attach(ctx, manifests[p.ConfigDigest].Descriptor, spdxType, document.Bytes()); err != nil {
 			return err
 		}
 	}

@@ -10,9 +10,18 @@ import (
 	"github.com/moby/moby/api/pkg/authconfig"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
+	"github.com/moby/moby/client/pkg/versions"
 
 	"boxbuild/internal/text"
 )
+
+// docker23 is the API version of the first Docker that reads zstd layers.
+const docker23 = "1.42"
+
+// PullsZstd reports whether the engine can pull an image with zstd layers. It makes no call.
+func (c *Client) PullsZstd() bool {
+	return c.Podman() || versions.GreaterThanOrEqualTo(c.ClientVersion(), docker23)
+}
 
 // Pull has the engine fetch an image, with the credentials of `docker login` or
 // `podman login`. If status is not nil, it gets a line whenever the status of a layer changes.

@@ -31,19 +31,6 @@ func (r *Repository) Manifest(ctx context.Context, d digest.Digest) (io.ReadClos
 	return io.NopCloser(bytes.NewReader(found.Manifest)), nil
 }
 
-// Layers lists those of a manifest.
-func (r *Repository) Layers(ctx context.Context, manifest digest.Digest) ([]ocispec.Descriptor, error) {
-	found, err := r.get(ctx, manifest.String())
-	if err != nil {
-		return nil, mismatch(err, manifest)
-	}
-	var document ocispec.Manifest
-	if err := json.Unmarshal(found.Manifest, &document); err != nil {
-		return nil, fmt.Errorf("its manifest is damaged: %w", err)
-	}
-	return document.Layers, nil
-}
-
 // Config reads an image's configuration.
 func (r *Repository) Config(ctx context.Context, d digest.Digest) (config ocispec.Image, err error) {
 	blob, err := r.Blob(ctx, d)

@@ -87,9 +87,15 @@ func Digest(ctx context.Context, image string, via http.RoundTripper) (digest.Di
 	return digest.FromBytes(found.Manifest), nil
 }
 
+// An Image is the descriptor of a manifest, and the layers that it lists.
+type Image struct {
+	ocispec.Descriptor
+	Layers []ocispec.Descriptor
+}
+
 // Manifests returns the images that a tag or a digest names, by their config digests.
-func (r *Repository) Manifests(ctx context.Context, id string) (map[digest.Digest]ocispec.Descriptor, error) {
-	images := map[digest.Digest]ocispec.Descriptor{}
+func (r *Repository) Manifests(ctx context.Context, id string) (map[digest.Digest]Image, error) {
+	images := map[digest.Digest]Image{}
 	for i, ids := 0, []string{id}; i < min(len(ids), maxManifests); i++ {
 		found, err := r.get(ctx, ids[i])
 		if err != nil {
@@ -97,6 +103,7 @@ func (r *Repository) Manifests(ctx context.Context, id string) (map[digest.Diges
 		}
 		var document struct {
 			Config    ocispec.Descriptor
+			Layers    []ocispec.Descriptor
 			Manifests []ocispec.Descriptor
 		}
 		if err := json.Unmarshal(found.Manifest, &document); err != nil {
@@ -104,7 +111,8 @@ func (r *Repository) Manifests(ctx context.Context, id string) (map[digest.Diges
 		}
 		// An engine would follow the list of a document that is both.
 		if len(document.Manifests) == 0 && found.MediaType.IsImage() && document.Config.Digest.Validate() == nil {
-			images[document.Config.Digest] = ocispec.Descriptor{MediaType: string(found.MediaType), Digest: digest.FromBytes(found.Manifest), Size: int64(len(found.Manifest))}
+			manifest := ocispec.Descriptor{MediaType: string(found.MediaType), Digest: digest.FromBytes(found.Manifest), Size: int64(len(found.Manifest))}
+			images[document.Config.Digest] = Image{manifest, document.Layers}
 		}
 		for _, child := range document.Manifests {
 			if child.Digest.Validate() == nil {

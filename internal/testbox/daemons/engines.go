@@ -78,6 +78,8 @@ func StartPodman(t testing.TB, rootless bool) *Engine {
 	require.DirExists(t, prefix, "'make test-engines' installs it")
 
 	write(t, e.path("home/.config/containers/policy.json"), `{"default": [{"type": "insecureAcceptAnything"}]}`)
+	// Docker needs no setting to reach a registry on loopback over plain HTTP.
+	write(t, e.path("home/.config/containers/registries.conf"), "[[registry]]\nlocation = '127.0.0.1'\ninsecure = true\n")
 	e.env = []string{
 		"PATH=" + prefix + "/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"HOME=" + e.path("home"), "XDG_CONFIG_HOME=" + e.path("home/.config"),

@@ -28,8 +28,8 @@ func startNetwork(t testing.TB) (*Daemon, cable) {
 	return d, cable
 }
 
-// lend makes a server on this machine's loopback answer at the same address in the daemon's network.
-func (d *Daemon) lend(address string) {
+// Lend makes a server on this machine's loopback answer at the same address in the daemon's network.
+func (d *Daemon) Lend(address string) {
 	d.t.Helper()
 	namespace, err := os.Open(d.networkFile())
 	require.NoError(d.t, err)

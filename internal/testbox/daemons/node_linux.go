@@ -61,8 +61,8 @@ type Node struct {
 func (c *Cluster) AddNode(t testing.TB, registry *Registry) *Node {
 	t.Helper()
 	network, cable := startNetwork(t)
-	network.lend(c.address)
-	network.lend(registry.Host)
+	network.Lend(c.address)
+	network.Lend(registry.Host)
 	d := newDaemon(t)
 	n := &Node{Daemon: d, Host: cable.near.String(), Address: cable.far.String(), cluster: c}
 	write(t, d.path("containerd.toml"), fmt.Sprintf(`version = 2

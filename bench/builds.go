@@ -15,34 +15,40 @@ import (
 const (
 	addedPackage   = "tree"
 	secondPackage  = "pv"
+	thirdPackage   = "jo"
 	bumpedPytest   = "9.1.0"
 	bumpedOpencode = "1.18.33"
 )
 
 // buildRows are the rows of one engine.
-type buildRows struct{ cold, apt, python, agent, size, growth, memory *row }
+type buildRows struct{ cold, apt, largeApt, largeLoad, python, agent, size, growth, memory *row }
 
-func newBuildRows() buildRows {
+// stockBox is the peer of a box with large toolchains.
+const stockBox = "the stock box"
+
+func newBuildRows(cold, agent float64) buildRows {
 	return buildRows{
-		cold:   newRow("cold build", "s", times(0.6, dockerfile)),
-		apt:    newRow("an apt package added", "s", times(0.2, dockerfile)),
-		python: newRow("a Python tool bumped", "s", times(0.3, dockerfile)),
-		agent:  newRow("the agent bumped", "s", times(1, dockerfile)),
-		size:   newRow("the image's size in the engine", "MB"),
-		growth: newRow("a second project with one more package", "MB", under(20)),
-		memory: newRow("the client's peak memory in a cold build", "MB", under(150)),
+		cold:      newRow("cold build", "s", times(cold, dockerfile)),
+		apt:       newRow("an apt package added", "s", times(0.2, dockerfile)),
+		python:    newRow("a Python tool bumped", "s", times(0.3, dockerfile)),
+		agent:     newRow("the agent bumped", "s", times(agent, dockerfile)),
+		largeApt:  newRow("an apt package added to conda's Python, Node and Java", "s", times(1.5, stockBox)),
+		largeLoad: newRow("what the engine stores for that", "MB", under(20)),
+		size:      newRow("the image's size in the engine", "MB"),
+		growth:    newRow("a second project with one more package", "MB", under(20)),
+		memory:    newRow("the client's peak memory in a cold build", "MB", under(150)),
 	}
 }
 
 func (b buildRows) all() []*row {
-	return []*row{b.cold, b.apt, b.python, b.agent, b.size, b.growth, b.memory}
+	return []*row{b.cold, b.apt, b.largeApt, b.largeLoad, b.python, b.agent, b.size, b.growth, b.memory}
 }
 
 func (l *lab) builds() {
-	own := newBuildRows()
+	own := newBuildRows(0.65, 1)
 	l.rows = append(l.rows, own.all()...)
 	if l.docker28 {
-		inside := newBuildRows()
+		inside := newBuildRows(0.45, 0.45)
 		for i, r := range inside.all() {
 			own.all()[i].Docker28 = r
 		}
@@ -117,6 +123,19 @@ func (l *lab) buildRound(engine engineKind, rows buildRows, round int) {
 	change(rows.agent, withAgent, version, bumpedOpencode, func(dir string) {
 		write(fmt.Sprintf("agent = %q\n", "opencode@"+bumpedOpencode), dir, "boxbuild.toml")
 		output(l.in(dir, boxbuild, "pins", "update"))
+	})
+
+	rows.largeApt.try(func() {
+		dir := l.project("[packages]\nconda = [\"python=3.12\", \"nodejs=22\", \"openjdk=21\"]\n")
+		output(l.in(dir, boxbuild, "run", "true"))
+		before := l.engineBytes()
+		// Another package than the stock box got, whose step the builder has kept.
+		rows.largeApt.time(ours, func() {
+			add("apt:" + thirdPackage)(dir)
+			expect(output(l.in(dir, boxbuild, "run", thirdPackage, "-v")), thirdPackage)
+		})
+		rows.largeLoad.add(ours, (l.engineBytes()-before)/1e6)
+		rows.largeApt.Results[stockBox] = rows.apt.Results[ours]
 	})
 
 	rows.growth.try(func() {

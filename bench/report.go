@@ -32,15 +32,20 @@ func (l *lab) printMachine() {
 // printTable prints rows as Markdown.
 func printTable(title string, rows []*row) {
 	columns := []string{"work", ours, "peers", "target"}
-	if slices.ContainsFunc(rows, func(r *row) bool { return r.Docker28 != nil }) {
-		columns = append(columns, ours+" in Docker 28", "peers", "target")
+	both := slices.ContainsFunc(rows, func(r *row) bool { return r.Docker28 != nil })
+	if both {
+		columns = slices.Insert(columns, 1, ours+" in Docker 28", "peers", "target")
 	}
 	line := func(cells []string) { fmt.Printf("| %s |\n", strings.Join(cells, " | ")) }
 	fmt.Printf("\n## %s\n\n", title)
 	line(columns)
 	line(slices.Repeat([]string{"---"}, len(columns)))
 	for _, r := range rows {
-		line(slices.Concat([]string{r.Work}, r.cells(), r.Docker28.cells())[:len(columns)])
+		cells := r.cells()
+		if both {
+			cells = append(r.Docker28.cells(), cells...)
+		}
+		line(append([]string{r.Work}, cells...))
 	}
 }
 

@@ -174,10 +174,12 @@ func TestAllowSaveKeepsTheApprovalAndReachesLaterBoxes(t *testing.T) {
 
 	sh, end := shellBox(t, l)
 	assert.Contains(t, l.must("allow", "--save", "GET", second), "allowed 'GET "+second+"'")
-	assert.Equal(t, "welcome", sh("curl -sS http://"+second+"/"))
+	assert.Equal(t, "welcome", sh("curl -sS http://"+second+"/ | tee fetched"))
 	end()
+	l.must("undo", "--yes")
+	assert.NoFileExists(t, filepath.Join(l.dir, "fetched"))
 	saved := file + `run.allow = ["` + first + `", "GET ` + second + `"]` + "\r\n"
-	assert.Equal(t, saved, l.read("boxbuild.toml"))
+	assert.Equal(t, saved, l.read("boxbuild.toml"), "the edit was the user's")
 
 	sh, end = shellBox(t, l)
 	assert.Equal(t, "welcome welcome", sh("curl -sS http://"+first+"/ http://"+second+"/"))

@@ -8,10 +8,13 @@ import (
 	"slices"
 
 	"boxbuild/build"
+	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
 	"boxbuild/internal/lock"
 	"boxbuild/internal/project/projectfile"
+	"boxbuild/internal/state"
 	"boxbuild/pins"
 )
 
@@ -154,7 +157,26 @@ func (o Options) change(ctx context.Context, path string, edit func(*projectfile
 	if written, err = file.Save(next); err != nil {
 		return written, err
 	}
+	if err := keepFromUndo(ctx, file, next, written, o.warn); err != nil {
+		o.warn("undoing a box that is running now would revert this edit too: " + err.Error())
+	}
 	return written, approval.extendTo(next, o.warn)
+}
+
+// keepFromUndo keeps the user's edit from counting as the work of a box that is running.
+func keepFromUndo(ctx context.Context, old, next *projectfile.Project, written []string, warn func(string)) error {
+	store, err := state.Default()
+	if err != nil {
+		return nil // With no state folder there is no checkpoint.
+	}
+	var edits []checkpoint.Edit
+	for _, edit := range []checkpoint.Edit{{Path: old.Path, Old: old.Data, New: next.Data}, {Path: old.LockPath, Old: old.LockData, New: next.LockData}} {
+		if slices.Contains(written, edit.Path) {
+			edit.Path = files.RealFolder(edit.Path)
+			edits = append(edits, edit)
+		}
+	}
+	return checkpoint.Include(ctx, store, edits, warn)
 }
 
 // resolve locks the file, and moves no pin that update and the file leave alone.

@@ -25,6 +25,7 @@ func TestEachAgentBuildsAndVerifies(t *testing.T) {
 			require.NoError(t, err)
 			assert.Empty(t, b.drift(box))
 			assert.Contains(t, b.sh(box.Ref, "HOME=$TMPDIR "+row.Command+" --version"), row.Version)
+			assert.NotContains(t, b.sh(box.Ref, row.Command+" --version 2>&1"), "WARNING")
 
 			other := pins.Box{Platform: pins.ARM64, Agent: box.Pins.Agent, Opencode: box.Pins.Opencode}
 			tarball := row.Tarballs["arm64"]

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+answer_version "$@"
 link_notes "${CLAUDE_CONFIG_DIR:?}/rules/boxbuild.md"
 
 # Without a token it would ask for a login, which only Anthropic takes.

@@ -1,5 +1,7 @@
 # shellcheck shell=sh
-mkdir -p "${CODEX_HOME:?}"
+# Codex warns if this is missing, even when asked for its version. A build does not set it.
+[ -z "${CODEX_HOME-}" ] || mkdir -p "$CODEX_HOME"
+answer_version "$@"
 
 # Codex takes a provider only from its settings, and its built-in one wants a login even with a key.
 [ -z "${OPENAI_API_KEY-}" ] || : "${BOXBUILD_CODEX_URL:=https://api.openai.com/v1}" "${BOXBUILD_CODEX_KEY:=OPENAI_API_KEY}"

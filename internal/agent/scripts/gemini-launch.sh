@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+answer_version "$@"
 link_notes "${GEMINI_CLI_HOME:?}/.gemini/BOXBUILD.md"
 
 # The default settings read this. With no key, the user chooses how to log in.

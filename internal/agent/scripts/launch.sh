@@ -19,5 +19,5 @@ link_notes() {
 # folders prints a JSON list of the folders in which the agent is not to ask for trust.
 folders() { jq -nc '$ARGS.positional | unique' --args /workspace "$(pwd -P)" "$(git rev-parse --show-toplevel 2>/dev/null || pwd -P)"; }
 
-# A build asks for the version, in a box that has no state.
-[ "$*" != --version ] || exec "${program:?}" --version
+# answer_version ARG... comes before all that needs the state, since a build asks for the version and has none.
+answer_version() { [ "$*" != --version ] || exec "${program:?}" --version; }

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+answer_version "$@"
 # Its background service is found through the state, which the boxes of a
 # workspace share, so each would take the other's for a dead one.
 case " $* " in

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/kind"
@@ -13,16 +14,16 @@ import (
 
 // addNodeForAgent adds Node to a box that lacks it, if the chosen agent needs it.
 // That Node is in no lock, so the first resolution is cached, and the image counts as drifted.
-func addNodeForAgent(ctx context.Context, s *kind.Selection, l pins.Lock) error {
+func addNodeForAgent(ctx context.Context, s *kind.Selection, l pins.Lock, minAge time.Duration) error {
 	row := agent.Choice(s.Box.Agent).Row()
 	if !row.NeedsNode || len(s.Box.Gaps) > 0 || slices.Contains(s.Box.Conda.Chosen, "nodejs") {
 		return nil
 	}
 	d := l.Declaration
 	d.Agent, d.Boxes = pins.Agent{Name: row.Name}, map[string]pins.Distribution{s.Box.Name: d.Boxes[s.Box.Name]}
-	cacheKey := fmt.Sprint(d.Canonical().Conda, s.Box.Target(), s.Box.Conda)
+	cacheKey := fmt.Sprint(d.Canonical().Conda, s.Box.Target(), s.Box.Conda, minAge)
 	found, err := kind.Ask(s, cacheKey, func(env kind.Env) (pins.Conda, error) {
-		resolved, err := lock.Resolve(ctx, env, d, lock.Options{From: l, Cutoff: cutoff(DefaultMinAge)})
+		resolved, err := lock.Resolve(ctx, env, d, lock.Options{From: l, Cutoff: cutoff(minAge)})
 		if err != nil {
 			return pins.Conda{}, err
 		}

@@ -2,6 +2,7 @@ package build
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -150,6 +151,20 @@ func TestCondaTakesNothingThatIsTooNew(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string][]string{"tool": {"1.0"}}, oldEnough)
 	assert.Equal(t, map[string][]string{"tool": {"2.0"}, "late": {"1"}}, tooNew)
+}
+
+func TestTheNodeOfAnUnlockedAgentHasTheMinimumAge(t *testing.T) {
+	c := newDatedChannel(t, `
+		nodejs 26.1 0 900
+		nodejs 26.2 0 100`)
+	// The answer is cached by the age, and no other test may get this channel's.
+	unique := 1 + rand.N(time.Hour)
+	for minAge, want := range map[time.Duration]string{10 * time.Hour: "26.2", 200 * time.Hour: "26.1"} {
+		box, err := c.client.Select(t.Context(), pins.Locked(), Choice{Agent: "gemini", MinAge: minAge + unique})
+		require.NoError(t, err)
+		node, _ := box.Pins.Conda.Package("nodejs")
+		assert.Equal(t, want, node.Version)
+	}
 }
 
 func TestCondaTakesAFixAndLittleElse(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/go-digest"
 
@@ -41,6 +42,8 @@ type Choice struct {
 	// Agent replaces the locked one: a pins.Agent's Name. With a version that is
 	// neither locked nor that agent's default, the image counts as drifted.
 	Agent string
+	// MinAge is as in [ResolveOptions], for the Node that such an agent needs and the lock lacks.
+	MinAge time.Duration
 	// Harness replaces the locked one: "starter", "none", a folder, or a git URL
 	// with an optional "#ref".
 	Harness string
@@ -94,7 +97,7 @@ func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (_ *Box
 	if left := slices.Sorted(maps.Keys(s.Overrides)); len(left) > 0 {
 		return nil, kind.Invalidf("only %s and HARNESS_REF can be overridden, not %q; declare other pins, and lock them", cmp.Or(agent.Choice(s.Box.Agent).Row().VersionPin, "a known agent's version"), left[0])
 	}
-	if err := addNodeForAgent(ctx, s, l); err != nil {
+	if err := addNodeForAgent(ctx, s, l, cmp.Or(choice.MinAge, DefaultMinAge)); err != nil {
 		return nil, err
 	}
 	box, err := plan(ctx, s, choice.Fallback)

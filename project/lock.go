@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 
 	"boxbuild/build"
@@ -48,7 +49,7 @@ func (p *Project) Registry() string {
 	return p.file.Image.Registry
 }
 
-// Choice gives a choice the project's Box, Dir and Registry. It refuses another Box.
+// Choice gives a choice the project's Box, Dir and Registry, and its MinAge unless that is set. It refuses another Box.
 func (p *Project) Choice(choice build.Choice) (build.Choice, error) {
 	if p.file == nil {
 		return choice, nil
@@ -58,6 +59,7 @@ func (p *Project) Choice(choice build.Choice) (build.Choice, error) {
 			p.file.Path, p.file.Box(), choice.Box, fault.Field("Options.File").Is(NoFile))
 	}
 	choice.Box, choice.Dir, choice.Registry = p.file.Box(), p.file.Dir(), p.Registry()
+	choice.MinAge = cmp.Or(choice.MinAge, p.file.MinimumAge())
 	return choice, nil
 }
 

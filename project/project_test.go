@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,13 @@ func trusted(t *testing.T, text string) (*Project, string) {
 	p, err := Open(t.Context(), opts)
 	require.NoError(t, err)
 	return p, opts.Workspace
+}
+
+func TestAChoiceGetsTheFilesMinimumAge(t *testing.T) {
+	p, _ := trusted(t, "min-age = '2w'")
+	choice, err := p.Choice(build.Choice{Agent: "gemini"})
+	require.NoError(t, err)
+	assert.Equal(t, 14*24*time.Hour, choice.MinAge)
 }
 
 func TestAFileIsRefusedUnlessItIsAsApproved(t *testing.T) {

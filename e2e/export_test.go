@@ -142,12 +142,13 @@ search = { image = "` + search + `", port = 7700 }`
 		assert.Contains(t, p.fails(2, p.args("secret", "-e", "UNSET", "--secret", "OTHER=example.com")...), "OTHER, UNSET")
 	})
 
-	t.Run("the Pod stays as it is for another entry or terminal", func(t *testing.T) {
+	t.Run("the Pod stays as it is for another entry, terminal or time zone", func(t *testing.T) {
 		p.export("kubernetes", "--name", "again")
 		other := p
-		other.env = append(slices.Clip(p.env), "TERM=other", "NO_COLOR=1", contract.EnvGitName+"=Other $(HOME)")
+		other.env = append(slices.Clip(p.env), "TERM=other", "NO_COLOR=1", "TZ=Asia/Tokyo", contract.EnvGitName+"=Other $(HOME)")
 		other.export("kubernetes", "--name", "again", "--allow", "192.0.2.7:5432")
 		assert.Equal(t, "1 Other $(HOME)", p.get("configmap/again.env", "{.data.NODE_USE_ENV_PROXY} {.data."+contract.EnvGitName+"}"))
+		assert.Equal(t, "Asia/Tokyo", p.get("configmap/again.env", "{.data.TZ}"))
 		assert.Equal(t, "again.env", p.get("pod/again", "{.spec.containers[0].envFrom[*].configMapRef.name}"))
 	})
 

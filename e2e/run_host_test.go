@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/doctor"
 	"boxbuild/internal/testbox"
 	"boxbuild/internal/testbox/daemons"
@@ -31,6 +32,11 @@ func TestRunHasTheHostsTimeZoneAndColours(t *testing.T) {
 			echo summer=$(date -d 2020-07-01 +%z); echo utc=$(TZ=UTC date +%z); echo colours=$COLORTERM
 			python3 -c 'import datetime as d, os, zoneinfo as z; print("python=%s" % z.ZoneInfo(os.environ["TZ"]).utcoffset(d.datetime(2020, 1, 1)))'`), zone)
 	}
+
+	// This is how a Pod has the zone.
+	cmd := runIn(t, dir, "sh", "-c", "for zone in Europe/Kiev Asia/Tokyo; do TZ=$zone "+contract.Entrypoint+" date -d 2020-07-01 +%z; done | xargs")
+	cmd.Env = append(cmd.Env, "TZ=:"+dir+"/Europe/Kiev")
+	assert.Equal(t, "+0300 +0900", testbox.Must(t, cmd))
 }
 
 func TestRunSaysWhatTheBoxDoesNotSee(t *testing.T) {

@@ -26,8 +26,7 @@ func (p *planner) export(n networkPlan, confinement plan.Confinement, contents m
 	}
 	e.Referenced, e.IdleMemory = p.referenced(n), int64(p.facts.Image.Agent.IdleMemory)*units.MiB
 	if p.req.Kind == plan.Pod {
-		// The path of the zone's data is in the Pod in any case.
-		e.Changing = slices.DeleteFunc(append([]string{nodeUsesProxy}, p.spec.unasked...), func(name string) bool { return name == "TZ" })
+		e.Changing = append([]string{nodeUsesProxy}, p.spec.unasked...)
 	}
 	if p.hasSecretRegistries() {
 		e.SecretSources = len(n.Sources) > 0

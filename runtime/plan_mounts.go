@@ -126,7 +126,14 @@ func (p *planner) files() (files []plan.File, contents map[string][]byte) {
 		}
 	}
 	add(plan.File{Name: "certificates", Target: contract.HostCertificates}, p.spec.Certificates)
-	add(plan.File{Name: "time-zone", Target: path.Join(contract.TimeZones, p.spec.Env["TZ"])}, p.spec.TimeZone)
+	zone := plan.File{Name: "time-zone", Target: path.Join(contract.TimeZones, p.spec.Env["TZ"])}
+	if p.req.Kind == plan.Pod {
+		// A Pod's mounts cannot be changed, so this one is the same for every zone, and for none.
+		zone.Target = path.Join(contract.TimeZones, contract.HostZone)
+		files, contents[zone.Name] = append(files, zone), p.spec.TimeZone
+	} else {
+		add(zone, p.spec.TimeZone)
+	}
 	p.registryFiles(add)
 	return p.personalFiles(files, contents), contents
 }

@@ -105,6 +105,8 @@ const (
 	GitLibrary = GitHelpers + "/preload.so"
 
 	TimeZones = "/usr/share/zoneinfo"
+	// HostZone names the host's time zone where it cannot have its own name.
+	HostZone = "Host"
 
 	// PathProfile gives login shells a team's PATH. They read it after the others.
 	PathProfile = "/etc/profile.d/zz-boxbuild-path.sh"

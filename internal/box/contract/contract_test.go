@@ -16,7 +16,7 @@ const rootfs = "../../../llb/rootfs"
 
 func TestTheImagesScriptsKeepTheContract(t *testing.T) {
 	for file, words := range map[string][]string{
-		Entrypoint:                                    {User, Home, State, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup},
+		Entrypoint:                                    {User, Home, State, Helper, EnvTTYSize, EnvForwardPorts, EnvGate, EnvSignalGroup, TimeZones + "/" + HostZone},
 		Helper:                                        {EnvGatewayCA, SendingMark},
 		Libexec + "/boxhelper/link.py":                {EnvGatewayCA},
 		Libexec + "/trust.sh":                         {HostCertificates, JavaCertificates, EnvGateway},

@@ -8,14 +8,13 @@ import (
 	"regexp"
 	"strings"
 
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/files"
 )
 
 const (
 	localTime = "/etc/localtime"
 	maxZone   = 256 << 10
-	// unnamedZone is the name of a zone whose file is a copy, and not a link.
-	unnamedZone = "Host"
 )
 
 var zoneInPath = regexp.MustCompile(`/zoneinfo[^/]*/(?:posix/)?(.+)`)
@@ -33,7 +32,7 @@ func (s *Settings) addTimeZone(localTime string) {
 	file := filepath.Join(zoneDir(), name)
 	if filepath.IsAbs(name) {
 		file, _ = filepath.EvalSymlinks(name)
-		name = unnamedZone
+		name = contract.HostZone // The file may be a copy, and not a link.
 		if match := zoneInPath.FindStringSubmatch(file); match != nil {
 			name = match[1]
 		} else if original := zoneCopiedTo(file); original != "" {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"testing"
 
+	"boxbuild/internal/box/contract"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -18,7 +20,7 @@ func TestTimeZone(t *testing.T) {
 
 	for _, c := range []struct{ tz, localTime, want, data string }{
 		{"unset", "/link", "Asia/Tokyo", "TZif Tokyo"},
-		{"unset", "/copy", unnamedZone, "TZif copy"},
+		{"unset", "/copy", contract.HostZone, "TZif copy"},
 		{"unset", "/missing", "", ""},
 		{"", "/link", "", ""},
 		{"UTC", "/link", "", ""},

@@ -22,6 +22,7 @@ payload:
         - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}},"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files:
         - gateway.json
+        - time-zone
     warnings: null
 plan:
     agent: opencode
@@ -39,6 +40,9 @@ plan:
         env:
             - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=box-shop
+        files:
+            - name: time-zone
+              target: /usr/share/zoneinfo/Host
         hostname: box
         hosts:
             - box:127.0.0.1

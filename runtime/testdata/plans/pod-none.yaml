@@ -12,6 +12,7 @@ payload:
         - OPENCODE_API_KEY=boxbuild-placeholder-the-gateway-holds-the-key
     files:
         - gateway.json
+        - time-zone
     warnings: null
 plan:
     agent: opencode
@@ -28,6 +29,9 @@ plan:
         dir: /workspace
         env:
             - WORKSPACE_ID=box-shop
+        files:
+            - name: time-zone
+              target: /usr/share/zoneinfo/Host
         hostname: box
         hosts:
             - box:127.0.0.1

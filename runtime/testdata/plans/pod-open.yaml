@@ -13,6 +13,7 @@ payload:
         - OPENCODE_CONFIG_CONTENT={"provider":{"opencode-go":{"options":{"baseURL":"http://127.0.0.1:31281/~go"}},"opencode":{"options":{"baseURL":"http://127.0.0.1:31281"}}}}
     files:
         - gateway.json
+        - time-zone
     warnings: null
 plan:
     agent: opencode
@@ -29,6 +30,9 @@ plan:
         dir: /workspace
         env:
             - WORKSPACE_ID=box-shop
+        files:
+            - name: time-zone
+              target: /usr/share/zoneinfo/Host
         hostname: box
         image: box:1
         mounts:

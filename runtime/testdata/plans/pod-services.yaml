@@ -19,6 +19,7 @@ payload:
         - OPENCODE_CONFIG_CONTENT={"instructions":["/usr/share/boxbuild/allowlist.md"]}
     files:
         - gateway.json
+        - time-zone
     warnings: null
 plan:
     agent: opencode
@@ -36,6 +37,9 @@ plan:
         env:
             - BOXBUILD_GATEWAY=1
             - WORKSPACE_ID=box-shop
+        files:
+            - name: time-zone
+              target: /usr/share/zoneinfo/Host
         hostname: box
         hosts:
             - box:127.0.0.1

@@ -11,8 +11,8 @@ import (
 func TestExtendedCondaToolchainsAndServersNeedNoActivation(t *testing.T) {
 	t.Parallel()
 	b := newCondaBox(t, "go", "rust", "rust-std-wasm32-unknown-unknown", "openjdk=21", "postgresql=17", "redis-server", "python=3.14")
-	assert.Equal(t, "extension for 3.14\ngo trusts, with cgo\ncargo trusts\nrust runs\nWebAssembly\njava trusts\n42\nPONG\n/opt/conda/lib/jvm/lib/server",
-		b.tries("bytecode", "extension", "serve", "go_tls", "cargo_tls", "wasm", "java_tls", "database", "cache", "activation"))
+	assert.Equal(t, "extension for 3.14\ngo trusts, with cgo\ncargo trusts\nrust runs\nWebAssembly\njava trusts\n200000000\n42\nPONG\n/opt/conda/lib/jvm/lib/server",
+		b.tries("bytecode", "extension", "serve", "go_tls", "cargo_tls", "wasm", "java_tls", "java_temporary", "database", "cache", "activation"))
 	assert.Contains(t, b.must("verify-pins"), "files equal their pins")
 }
 

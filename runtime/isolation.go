@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"fmt"
+
 	"github.com/docker/go-units"
 	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -41,11 +43,18 @@ func isolation(limits Limits) *api.HostConfig {
 		// The default of 64 MiB is too little for multiprocessing and data loaders.
 		ShmSize: 256 * units.MiB,
 
-		// /tmp counts as memory, so it is small. Engines make it noexec unless told
-		// otherwise, which stops no interpreter and breaks test suites.
-		Tmpfs: map[string]string{"/tmp": "rw,exec,nosuid,nodev,size=128m,mode=1777"},
+		// /tmp counts as memory, so it is small.
+		Tmpfs: tmpOf(smallTmp),
 		// TMPDIR is on disk, for large builds. The volume has no name, so it is
 		// removed with the container.
 		Mounts: []mount.Mount{{Type: mount.TypeVolume, Target: contract.Scratch}},
 	}
+}
+
+const smallTmp = 128 * units.MiB
+
+// tmpOf returns a /tmp of some size. Engines make it noexec unless told otherwise, which stops no
+// interpreter and breaks test suites.
+func tmpOf(size int64) map[string]string {
+	return map[string]string{"/tmp": fmt.Sprintf("rw,exec,nosuid,nodev,size=%dm,mode=1777", size/units.MiB)}
 }

@@ -52,7 +52,7 @@ func makePlan(spec Spec, req request, f facts) (*plan.Plan, plan.Payload, error)
 			Image: spec.Image, Hostname: plan.Hostname, User: f.User,
 			Dir: command.dir, Entrypoint: command.entrypoint, Command: command.wrapper,
 			Env:    slices.Concat(network.ports.env, network.ownEnv, privateEnv, command.env),
-			Mounts: slices.Concat(binds, volumes), Files: files,
+			Mounts: slices.Concat(binds, volumes), Files: files, Tmpfs: p.tmp(),
 			Network: network.name, Hosts: network.hosts, Resolver: network.resolver, LowPorts: network.Inspects(), Ports: network.ports.direct,
 			OwnNetwork:  network.name == "" && !req.Kind.Exported(),
 			Confinement: confinement, KeepLogs: req.Kind == plan.Sandbox,

@@ -117,6 +117,15 @@ func (p *planner) volumes() (volumes []mounts.Mount, env []string) {
 	return slices.Concat(volumes, login, p.facts.Clones), append(env, loginEnv...)
 }
 
+// tmp gives a box with Java the /tmp that systemd gives a host: up to half of its memory. Java
+// ignores TMPDIR, and each variable that would tell it makes every start print a line.
+func (p *planner) tmp() map[string]string {
+	if !slices.Contains(p.facts.Image.Toolchains, contract.JavaToolchain) {
+		return nil
+	}
+	return tmpOf(max(smallTmp, p.spec.Limits.WithDefaults().Memory/2))
+}
+
 // files returns those of the box, and the content of each.
 func (p *planner) files() (files []plan.File, contents map[string][]byte) {
 	contents = map[string][]byte{}

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/docker/go-units"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -189,6 +191,20 @@ func assertGolden(t *testing.T, file string, value any) {
 	want, err := os.ReadFile(file)
 	require.NoError(t, err)
 	assert.Equal(t, string(want), string(got))
+}
+
+func TestABoxWithJavaHasRoomInTmp(t *testing.T) {
+	in := newPlanInput(plan.Pod).withNetwork(NetworkAllowlist)
+	in.facts.Image.Toolchains = []string{contract.JavaToolchain}
+	for memory, want := range map[int64]string{0: "size=2048m", 16 * units.GiB: "size=8192m", 200 * units.MiB: "size=128m"} {
+		in.spec.Limits.Memory = memory
+		made, payload := in.plan(t)
+		for _, part := range made.Parts(payload) {
+			if cmp.Or(part.ScratchOf, part.Name) == plan.BoxPart {
+				assert.Contains(t, part.Tmpfs["/tmp"], want, part.Name)
+			}
+		}
+	}
 }
 
 func TestPlanningChangesNoneOfItsInputs(t *testing.T) {

@@ -106,6 +106,13 @@ java_tls() {
 	"$JAVA_HOME/bin/java" Get 2>&1
 }
 
+java_temporary() {
+	echo 'import java.nio.file.*; class Fill { public static void main(String[] a) throws Exception {
+		Path file = Files.write(Files.createTempFile("large", ""), new byte[200_000_000]);
+		System.out.println(Files.size(file)); Files.delete(file); } }' >Fill.java
+	java Fill.java 2>&1
+}
+
 database() {
 	initdb -D db >&2
 	pg_ctl -D db -o '-k /tmp' -l db.log start >&2

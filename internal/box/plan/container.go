@@ -38,7 +38,7 @@ type Container struct {
 
 	Mounts []mounts.Mount `json:"mounts,omitempty"`
 	Files  []File         `json:"files,omitempty"`
-	// Tmpfs has the options of further file systems in memory, by their paths.
+	// Tmpfs has the options of further file systems in memory, by their paths. They replace the isolation's.
 	Tmpfs map[string]string `json:"tmpfs,omitempty"`
 
 	// Network names one of the engine's networks, or is NoNetwork. Empty means the default one.

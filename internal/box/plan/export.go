@@ -158,7 +158,7 @@ func (p *Plan) podNetwork(box Part) (parts []Part) {
 		relay := p.helperPart("relay", Beside, helper.AcceptGateway())
 		// It writes the box's bundle of certificates, from those that the box's variables and files name.
 		relay.Env, relay.Referenced, relay.Changing, relay.Files = box.Env, box.Referenced, box.Changing, box.Files
-		relay.ScratchOf, relay.Ready = BoxPart, helper.RelayListens()
+		relay.ScratchOf, relay.Tmpfs, relay.Ready = BoxPart, box.Tmpfs, helper.RelayListens()
 		parts = append(parts, relay)
 	}
 	return parts

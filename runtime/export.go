@@ -1,13 +1,10 @@
 package runtime
 
 import (
-	"context"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/standalone"
 	"boxbuild/internal/export"
@@ -78,41 +75,25 @@ func withStandIns(spec Spec, named []string) Spec {
 	return spec
 }
 
+// missingValues returns the secrets, and those of the named variables, that this machine has no value for.
 func missingValues(spec Spec, named []string) (missing []string) {
 	for _, name := range named {
 		if _, has := spec.Env[name]; !has && (!isProxy(name) || !spec.Network.Closed()) {
 			missing = append(missing, name)
 		}
 	}
-	for name, secret := range spec.Network.Secrets {
-		if secret.Value+spec.Env[name]+spec.hostKeys.Key(name)+os.Getenv(name) == "" {
+	host := facts{Keys: keysInEnvironment(spec.Network)}
+	for name := range spec.Network.Secrets {
+		if host.secretValue(spec, name) == "" {
 			missing = append(missing, name)
 		}
 	}
 	return missing
 }
 
-// planExport plans a box, and once more with the gateway's image if it turns out to need one.
-func planExport(
-	ctx context.Context, makePlan func(container.Setup) (*plan.Plan, plan.Payload, error),
-	findGateway func(context.Context) (string, error), r *export.Report,
-) (box export.Box, err error) {
-	var setup container.Setup
-	box.Isolation = confine
-	if box.Plan, box.Payload, err = makePlan(setup); err != nil {
-		return box, err
-	}
-	for _, warning := range box.Payload.Warnings {
+// reportWarnings adds the planner's warnings to an export's gaps.
+func reportWarnings(payload plan.Payload, r *export.Report) {
+	for _, warning := range payload.Warnings {
 		r.Gapf("%s", warning)
 	}
-	if box.Plan.Export.Gateway == nil {
-		return box, nil
-	} else if findGateway == nil {
-		return box, fault.Invalid("the box needs a gateway beside it; set FindGateway in the export's options, to say where its image is")
-	}
-	if setup.GatewayImage, err = findGateway(ctx); err != nil {
-		return box, err
-	}
-	box.Plan, box.Payload, err = makePlan(setup)
-	return box, err
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/editor"
 	"boxbuild/internal/box/mounts"
@@ -124,27 +123,33 @@ func (e *Engine) withEditorBox(ctx context.Context, opts EditorOptions, r *expor
 	if err != nil {
 		return err
 	}
-	outline, err := planExport(ctx, draft.Plan, opts.FindGateway, r)
+	if dev.Network, err = e.editorNetwork(ctx, draft.Outline, r); err != nil {
+		return err
+	}
+	gatewayImage, err := opts.findGateway(ctx, draft.Outline)
 	if err != nil {
 		return err
 	}
-	if dev.Network, err = e.editorNetwork(ctx, outline.Plan, r); err != nil {
-		return err
-	}
-	gateway, _ := outline.Plan.Gateway()
-	makePlan := draft.Plan
-	draft.Plan = func(setup container.Setup) (*plan.Plan, plan.Payload, error) {
-		setup.GatewayImage = gateway.Image
-		return makePlan(setup)
-	}
 	return use(editor.Box{
-		Project: dev.Project(), Workspace: dir, File: dev.ComposeFile(), Settings: settingsDigest(spec, gateway.Image),
+		Project: dev.Project(), Workspace: dir, File: dev.ComposeFile(), Settings: settingsDigest(spec, gatewayImage),
 		Allow: spec.Network.Allow, Draft: draft, Proxies: spec.company.Only(standalone.ProxyKeys),
 		Write: func(p *plan.Plan, payload plan.Payload, labels map[string]string) error {
+			reportWarnings(payload, r)
 			payload.Env = composeEnv(p, payload.Env, spec, opts.Secrets)
-			return dev.WriteCompose(export.Box{Plan: p, Payload: payload, Isolation: confine}, labels, e.boxes.Share)
+			return dev.WriteCompose(export.Box{Plan: p, Payload: payload, Isolation: confine, GatewayImage: gatewayImage}, labels, e.boxes.Share)
 		},
 	}, dev)
+}
+
+// findGateway returns "" for a box that needs none.
+func (o EditorOptions) findGateway(ctx context.Context, p *plan.Plan) (string, error) {
+	switch {
+	case p.Export.Gateway == nil:
+		return "", nil
+	case o.FindGateway == nil:
+		return "", fault.Invalid("the box needs a gateway beside it; set FindGateway in the export's options, to say where its image is")
+	}
+	return o.FindGateway(ctx)
 }
 
 // composeEnv leaves out the user's variables that Compose must not look for in the editor's environment: those of

@@ -10,7 +10,6 @@ import (
 
 	"github.com/docker/go-units"
 
-	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
@@ -78,8 +77,12 @@ func ExportKubernetes(ctx context.Context, opts PodOptions) (Manifests, error) {
 	if err := pod.report(r); err != nil {
 		return Manifests{}, err
 	}
-	box, err := planExport(ctx, pod.plan, pod.findGateway, r)
+	box, err := pod.plan()
 	if err != nil {
+		return Manifests{}, err
+	}
+	reportWarnings(box.Payload, r)
+	if box.GatewayImage, err = pod.findGateway(ctx, box.Plan); err != nil {
 		return Manifests{}, err
 	}
 	if err := reportLoopback(box.Plan.Network, r); err != nil {
@@ -100,12 +103,12 @@ func ExportSecrets(ctx context.Context, opts PodOptions) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, payload, err := pod.plan(container.Setup{})
+	box, err := pod.plan()
 	if err != nil {
 		return nil, err
 	}
 	proxies, _ := gatewayProxies(opts.Spec)
-	return export.Secrets(export.Box{Plan: p, Payload: payload}, pod.objects, proxies)
+	return export.Secrets(box, pod.objects, proxies)
 }
 
 func (o PodOptions) newReport(ctx context.Context) *export.Report {
@@ -180,14 +183,16 @@ func (d *podDraft) gatherFacts(ctx context.Context) (err error) {
 	return err
 }
 
-func (d *podDraft) plan(setup container.Setup) (*plan.Plan, plan.Payload, error) {
-	f := d.facts
-	f.Setup = setup
-	return makePlan(d.spec, d.req, f)
+func (d *podDraft) plan() (export.Box, error) {
+	p, payload, err := makePlan(d.spec, d.req, d.facts)
+	return export.Box{Plan: p, Payload: payload, Isolation: confine}, err
 }
 
-func (d *podDraft) findGateway(ctx context.Context) (string, error) {
+// findGateway returns "" for a box that needs none.
+func (d *podDraft) findGateway(ctx context.Context, p *plan.Plan) (string, error) {
 	switch {
+	case p.Export.Gateway == nil:
+		return "", nil
 	case d.opts.GatewayImage != "":
 		return d.images.inspectGateway(ctx, d.opts.GatewayImage)
 	case d.opts.FindGateway != nil:

@@ -105,7 +105,7 @@ func (e *Engine) draft(ctx context.Context, spec Spec, req request, clones *work
 	}
 	return &container.Draft{
 		Files: survey, WritableGit: spec.WritableGit, Owner: f.Owner,
-		Main: min(len(req.Folders), len(survey.Folders)), AdmitsRemotes: outline.Network.Mode == plan.Allowlist,
+		Main: min(len(req.Folders), len(survey.Folders)), Outline: outline,
 		Plan: func(setup container.Setup) (*plan.Plan, plan.Payload, error) {
 			complete := *f
 			complete.Setup = setup

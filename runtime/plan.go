@@ -118,7 +118,7 @@ func (p *planner) mask(env gateway.Env) (mask history.Mask) {
 		mask.Add(row.KeyVariable, p.spec.hostKeys.Key(row.KeyVariable))
 	}
 	for name := range p.spec.Network.Secrets {
-		mask.Add(name, p.secretValue(name))
+		mask.Add(name, p.facts.secretValue(p.spec, name))
 	}
 	mask.Add("API_KEY", p.req.APIKey)
 	return mask

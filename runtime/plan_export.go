@@ -61,7 +61,7 @@ func (p *planner) referenced(n networkPlan) []string {
 
 func (p *planner) gatewayContainer(n networkPlan, e plan.Export, box plan.Confinement, contents map[string][]byte) *plan.Container {
 	c := &plan.Container{
-		Image: p.facts.GatewayImage, Hostname: plan.GatewayPart, User: plan.ImageUser,
+		Hostname: plan.GatewayPart, User: plan.ImageUser,
 		Entrypoint: []string{contract.GatewayProgram, contract.GatewayVerb}, Ports: n.ports.ofGateway, LowPorts: true,
 	}
 	// It runs nothing of the box's, and so needs no stronger runtime.

@@ -10,15 +10,16 @@ import (
 	"boxbuild/internal/provider"
 )
 
-func (p *planner) secretValue(name string) string {
-	return cmp.Or(p.spec.Network.Secrets[name].Value, p.spec.Env[name], p.facts.Personal.Values[name], p.spec.hostKeys.Key(name), p.facts.Keys[name])
+// secretValue returns the value of one of spec's secrets, or "".
+func (f *facts) secretValue(spec Spec, name string) string {
+	return cmp.Or(spec.Network.Secrets[name].Value, spec.Env[name], f.Personal.Values[name], spec.hostKeys.Key(name), f.Keys[name])
 }
 
 // keepSecrets gives each secret's value to the gateway, and its placeholder to the box. It comes
 // before the provider's key is hidden, which may be one of them. A box with no network needs no value.
 func (p *planner) keepSecrets(n *networkPlan, row provider.Provider) error {
 	for _, name := range slices.Sorted(maps.Keys(p.spec.Network.Secrets)) {
-		value := p.secretValue(name)
+		value := p.facts.secretValue(p.spec, name)
 		n.env.HideSecret(name, value, row)
 		if p.spec.Network.Mode == NetworkNone {
 			continue

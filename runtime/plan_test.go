@@ -42,9 +42,6 @@ func newPlanInput(kind plan.Kind) *planInput {
 	in := &planInput{spec: Spec{Image: "box:1"}, req: request{Kind: kind}, facts: facts{Engine: cluster, User: plan.User{UID: 501, GID: 20}}}
 	in.facts.Image = container.Image{ID: "sha256:1d", Agent: agent.Default, Entrypoint: []string{contract.Entrypoint}, Command: []string{"opencode"}, ForwardsPorts: true, HasHelper: true}
 	in.facts.Files.Folders = mounts.Folders{{Source: "/src/shop", Target: contract.Workspace}}
-	if kind.Exported() {
-		in.facts.GatewayImage = "gateway:1"
-	}
 	switch kind {
 	case plan.Run:
 		in.facts.Owner, in.facts.Name = "/src/shop", "boxbuild-run-1"
@@ -205,6 +202,13 @@ func TestABoxWithJavaHasRoomInTmp(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnExportMissesOnlyTheSecretsThatAPlanWould(t *testing.T) {
+	t.Setenv("OF_HOST", "value")
+	spec := Spec{Env: map[string]string{"OF_ENV": "value"}}
+	spec.Network.Secrets = map[string]Secret{"GIVEN": {Value: "value"}, "OF_ENV": {}, "OF_HOST": {}, "MISSING": {}}
+	assert.Equal(t, []string{"UNSET", "MISSING"}, missingValues(spec, []string{"OF_ENV", "UNSET"}))
 }
 
 func TestPlanningChangesNoneOfItsInputs(t *testing.T) {

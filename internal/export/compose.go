@@ -22,7 +22,7 @@ type composer struct {
 
 func (c composer) project(name string) object {
 	parts := c.Plan.Parts(c.Payload)
-	gateway, has := c.Plan.Gateway()
+	gateway, has := c.gateway()
 	if has {
 		parts = append(parts, gateway)
 	}

@@ -24,6 +24,15 @@ type Box struct {
 	Plan      *plan.Plan
 	Payload   plan.Payload
 	Isolation container.Isolation
+	// GatewayImage is looked for only once the plan shows that the box needs one.
+	GatewayImage string
+}
+
+// gateway returns the gateway's container, if the box has one.
+func (b Box) gateway() (plan.Part, bool) {
+	gateway, has := b.Plan.Gateway()
+	gateway.Image = b.GatewayImage
+	return gateway, has
 }
 
 // A variable's value is never written if it is referenced.

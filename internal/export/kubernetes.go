@@ -68,7 +68,7 @@ func Kubernetes(box Box, opts PodOptions, r *Report) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if gateway, has := box.Plan.Gateway(); has {
+	if gateway, has := box.gateway(); has {
 		ofGateway, err := m.pod(plan.GatewayPart, gateway)
 		if err != nil {
 			return nil, err

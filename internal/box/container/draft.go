@@ -12,9 +12,9 @@ type Draft struct {
 	Files       *workspace.Survey
 	WritableGit bool
 	// Main counts the first of the folders, which are the workspace or the repositories.
-	// AdmitsRemotes says that the box may fetch from their remotes.
-	Main          int
-	AdmitsRemotes bool
+	Main int
+	// Outline is the plan as it was checked, before the box had its state and its Setup.
+	Outline *plan.Plan
 	// Owner is whose state the box opens.
 	Owner string
 	// Plan is a pure function.
@@ -31,8 +31,6 @@ type Setup struct {
 	Remotes []gitguard.Remote
 	// Unkept has the host's paths that no checkpoint could keep.
 	Unkept []string
-	// GatewayImage is for an exported box.
-	GatewayImage string
 	// Ticket is the source of contract.EditorTicket.
 	Ticket string
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/project/trust"
 )
@@ -48,7 +49,7 @@ func (e *Engine) guard(d *Draft, id, lease string, detached bool) (*gitguard.Gua
 	}
 	return e.BeginGuard(gitguard.Options{
 		ID: id, Lease: lease, Folders: d.Files.Folders, Hidden: d.Files.Hidden, Private: d.Files.Private, Walks: d.Files.Walks, Writable: d.WritableGit,
-		Main: d.Main, Detached: detached, AdmitsRemotes: d.AdmitsRemotes,
+		Main: d.Main, Detached: detached, AdmitsRemotes: d.Outline.Network.Mode == plan.Allowlist,
 	})
 }
 

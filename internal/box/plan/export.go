@@ -26,7 +26,7 @@ type Export struct {
 	IdleMemory int64 `json:"idleMemory,omitempty"`
 	// Ready is that of the box's [Part].
 	Ready []string `json:"ready,omitempty"`
-	// Gateway is nil for a box that needs none. Its settings are among its files.
+	// Gateway is nil for a box that needs none. Its settings are among its files. The export names its image.
 	Gateway *Container `json:"gateway,omitempty"`
 	// Probes are as in [GatewaySettings]. With none, nothing checks that the box is closed.
 	Probes []uint16 `json:"probes,omitempty"`

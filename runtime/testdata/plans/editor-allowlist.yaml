@@ -98,7 +98,7 @@ plan:
             hostname: gateway
             hosts:
                 - host.docker.internal:host-gateway
-            image: gateway:1
+            image: ""
             lowPorts: true
             ports:
                 - box: 31300

@@ -86,7 +86,7 @@ plan:
             hostname: gateway
             hosts:
                 - host.docker.internal:host-gateway
-            image: gateway:1
+            image: ""
             lowPorts: true
             tmpfs:
                 /run/boxbuild: rw,nosuid,nodev,size=8m,mode=1777

@@ -80,7 +80,7 @@ plan:
                   name: gateway.json
                   target: /etc/boxbuild/gateway.json
             hostname: gateway
-            image: gateway:1
+            image: ""
             lowPorts: true
             ports:
                 - box: 8001

@@ -68,7 +68,7 @@ plan:
                   name: gateway.json
                   target: /etc/boxbuild/gateway.json
             hostname: gateway
-            image: gateway:1
+            image: ""
             lowPorts: true
             user: 1000:1000
         idleMemory: 838860800

@@ -2,14 +2,39 @@ package ignore
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
 	"boxbuild/internal/files"
 )
 
-// Read returns the patterns of a .gitignore. Like git, it follows no symlink, and skips what it cannot read.
-func Read(file string) (all Patterns) {
+// A Tree answers from the .gitignore files in a folder and below it, and reads each once.
+type Tree struct {
+	root  string
+	rules map[string]Patterns
+}
+
+// NewTree takes a clean, absolute path.
+func NewTree(root string) Tree { return Tree{root, map[string]Patterns{}} }
+
+// Ignores asks the nearest .gitignore that has an answer for a path below the root.
+func (t Tree) Ignores(path string, isDir bool) bool {
+	for dir := filepath.Dir(path); files.Within(t.root, dir) && dir != "/"; dir = filepath.Dir(dir) {
+		patterns, known := t.rules[dir]
+		if !known {
+			patterns = read(filepath.Join(dir, ".gitignore"))
+			t.rules[dir] = patterns
+		}
+		if matched, negated := patterns.Last(path[len(dir)+1:], isDir); matched {
+			return !negated
+		}
+	}
+	return false
+}
+
+// read returns the patterns of a .gitignore. Like git, it follows no symlink, and skips what it cannot read.
+func read(file string) (all Patterns) {
 	const maxFile = 1 << 20
 	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
 		return nil

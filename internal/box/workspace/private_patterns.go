@@ -53,7 +53,7 @@ func MatchPrivate(walks listing.Source, base, root string, names []string) (matc
 	}
 	tree := walks.Tree(root, fmt.Sprint(manifests), markManifest)
 	packages, _ := tree.Walk() // The search for secret files refuses a tree that is too large.
-	m := matcher{base: base, ignores: map[string]ignore.Patterns{}}
+	m := matcher{base: base, gitignores: ignore.NewTree(base)}
 	for _, name := range names {
 		if IsPattern(name) {
 			matches = append(matches, m.match(filepath.Clean(name), tree, packages)...)
@@ -66,9 +66,9 @@ func MatchPrivate(walks listing.Source, base, root string, names []string) (matc
 }
 
 type matcher struct {
-	base    string
-	index   gitindex.Cache
-	ignores map[string]ignore.Patterns
+	base       string
+	index      gitindex.Cache
+	gitignores ignore.Tree
 }
 
 func (m *matcher) match(name string, tree *listing.Tree, packages []listing.Folder) (matches []PrivateMatch) {
@@ -118,23 +118,8 @@ func (m *matcher) match(name string, tree *listing.Tree, packages []listing.Fold
 // generated reports whether dir, or a folder on the way to it from top, is a venv or is named in a .gitignore.
 func (m *matcher) generated(top, dir string) bool {
 	for ; files.Below(top, dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, "pyvenv.cfg")); err == nil || m.ignored(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, "pyvenv.cfg")); err == nil || m.gitignores.Ignores(dir, true) {
 			return true
-		}
-	}
-	return false
-}
-
-// ignored asks the nearest .gitignore that has an answer.
-func (m *matcher) ignored(dir string) bool {
-	for above := filepath.Dir(dir); files.Within(m.base, above) && above != "/"; above = filepath.Dir(above) {
-		patterns, read := m.ignores[above]
-		if !read {
-			patterns = ignore.Read(filepath.Join(above, ".gitignore"))
-			m.ignores[above] = patterns
-		}
-		if matched, negated := patterns.Last(dir[len(above)+1:], true); matched {
-			return !negated
 		}
 	}
 	return false

@@ -39,9 +39,10 @@ var (
 
 // A tree is the folders of a project that git does not ignore.
 type tree struct {
-	path  string
-	fs    fs.FS
-	index gitindex.Cache
+	path       string
+	fs         fs.FS
+	index      gitindex.Cache
+	gitignores ignore.Tree
 	// folders has the shallowest first, and so starts with the root.
 	folders []*folder
 	// cut is set if there were more than maxFolders.
@@ -56,7 +57,6 @@ type folder struct {
 	parent *folder
 	depth  int
 	files  map[string]bool
-	rules  ignore.Patterns
 	// aside is the outermost folder, this one included, whose name says that it is no part of the product.
 	aside *folder
 }
@@ -92,6 +92,7 @@ func (f *folder) isBelow(outer *folder) bool {
 
 // search lists the folders. Those aside come last, so that they cannot use up the bound.
 func (t *tree) search() {
+	t.gitignores = ignore.NewTree(t.path)
 	var later []*folder
 	for queue := []*folder{{path: "."}}; len(queue) > 0; {
 		if t.cut = len(t.folders) == maxFolders; t.cut {
@@ -114,15 +115,10 @@ func (t *tree) search() {
 // list adds a folder, and returns its subfolders. It follows no link to one.
 func (t *tree) list(f *folder) (children []*folder) {
 	entries, _ := fs.ReadDir(t.fs, f.path) // The box could not read such a folder either.
-	for _, e := range entries {
-		switch e.Name() {
-		case ".git", "pyvenv.cfg", root.FileName:
-			if !f.isRoot() {
-				return nil // another repository, a venv, or a project with a box of its own
-			}
-		case ".gitignore":
-			f.rules = ignore.Read(filepath.Join(t.path, f.file(e.Name())))
-		}
+	// These mark another repository, a venv, or a project with a box of its own.
+	marks := []string{".git", "pyvenv.cfg", root.FileName}
+	if !f.isRoot() && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(marks, e.Name()) }) {
+		return nil
 	}
 	f.files = map[string]bool{}
 	t.folders = append(t.folders, f)
@@ -134,12 +130,12 @@ func (t *tree) list(f *folder) (children []*folder) {
 				continue
 			}
 			// A teammate would lack an ignored lock. But tools obey a version file, ignored or not.
-			if !t.ignores(f, name, false) || slices.Contains(versionManagerFiles(), name) {
+			if !t.ignores(f.file(name), false) || slices.Contains(versionManagerFiles(), name) {
 				f.files[name] = true
 			}
 		case f.depth == maxDepth || foreign().MatchString(name):
 		case !plainName().MatchString(name) && (!f.isRoot() || !slices.Contains(settingsFolders, name)):
-		case !t.ignores(f, name, true):
+		case !t.ignores(f.file(name), true):
 			child := &folder{path: f.file(name), parent: f, depth: f.depth + 1, aside: f.aside}
 			if child.aside == nil && aside().MatchString(name) && (!t.sitesCount || !site().MatchString(child.path)) {
 				child.aside = child
@@ -150,14 +146,8 @@ func (t *tree) list(f *folder) (children []*folder) {
 	return children
 }
 
-func (t *tree) ignores(in *folder, name string, isDir bool) bool {
-	name = in.file(name)
-	for f := in; f != nil; f = f.parent {
-		if matched, negated := f.rules.Last(f.relative(name), isDir); matched {
-			return !negated && !t.tracks(name)
-		}
-	}
-	return false
+func (t *tree) ignores(name string, isDir bool) bool {
+	return t.gitignores.Ignores(filepath.Join(t.path, name), isDir) && !t.tracks(name)
 }
 
 // tracks reports whether git tracks a file, or one in a folder.

@@ -3,10 +3,11 @@ package pins
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/git-pkgs/purl"
+
+	"boxbuild/internal/imagename"
 )
 
 // KindApt is Debian and Ubuntu packages.
@@ -67,15 +68,10 @@ type Deb struct {
 
 func (b Box) aptArtifacts() (all []Artifact) {
 	if b.Base != "" {
-		name, digest, _ := strings.Cut(b.Base, "@")
-		name, tag, tagged := strings.Cut(path.Base(name), ":")
-		qualifiers := map[string]string{}
-		if tagged {
-			qualifiers["tag"] = tag
-		}
+		base := imagename.Split(b.Base)
 		all = append(all, Artifact{
 			Kind: KindApt, ID: "base", Role: BaseImage, Name: "base image", Version: b.Base, Title: "base image " + b.Base,
-			SHA256: strings.TrimPrefix(digest, "sha256:"), PURL: purl.New("oci", "", name, digest, qualifiers).String(),
+			SHA256: strings.TrimPrefix(base.Digest, "sha256:"), PURL: imagePURL(base, map[string]string{}),
 		}, Artifact{Kind: KindApt, ID: "snapshot", Role: Listed, Name: "snapshot", Version: b.Snapshot, Snapshot: b.Snapshot})
 	}
 	if b.Busybox.Name != "" {

@@ -1,11 +1,12 @@
 package pins
 
 import (
-	"path"
 	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/git-pkgs/purl"
+
+	"boxbuild/internal/imagename"
 )
 
 // KindService is the image of a service that runs beside the box.
@@ -19,24 +20,23 @@ type ServiceImage struct {
 }
 
 // Pinned returns the reference by digest.
-func (s ServiceImage) Pinned() string {
-	ref, _, _ := strings.Cut(s.Ref, "@")
-	return ref + "@" + s.Digest
-}
+func (s ServiceImage) Pinned() string { return imagename.Split(s.Ref).WithDigest(s.Digest) }
 
 // purl has the repository in full, since the type oci has no default registry.
 func (s ServiceImage) purl() string {
-	ref, _, _ := strings.Cut(s.Ref, "@")
-	folder, last := path.Split(ref)
-	name, tag, tagged := strings.Cut(last, ":")
-	qualifiers := map[string]string{"repository_url": folder + name}
-	if full, err := reference.ParseNormalizedNamed(ref); err == nil {
-		qualifiers["repository_url"] = full.Name()
+	image := imagename.Split(s.Pinned())
+	repository := image.Repository
+	if full, err := reference.ParseNormalizedNamed(repository); err == nil {
+		repository = full.Name()
 	}
-	if tagged {
-		qualifiers["tag"] = tag
+	return imagePURL(image, map[string]string{"repository_url": repository})
+}
+
+func imagePURL(image imagename.Name, qualifiers map[string]string) string {
+	if image.Tag != "" {
+		qualifiers["tag"] = image.Tag
 	}
-	return purl.New("oci", "", name, s.Digest, qualifiers).String()
+	return purl.New("oci", "", image.Base(), image.Digest, qualifiers).String()
 }
 
 func (b Box) serviceArtifacts() (all []Artifact) {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -14,6 +13,7 @@ import (
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/files"
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/serviceimage"
 	"boxbuild/internal/state"
 	"boxbuild/pins"
@@ -41,8 +41,7 @@ func InputsFolder(ref string) (string, error) {
 	if _, err := sweep([]string{inputsFolder}, 24*time.Hour, false); err != nil {
 		return "", err
 	}
-	_, tag, _ := strings.Cut(ref, ":")
-	return folder(filepath.Join(inputsFolder, tag))
+	return folder(filepath.Join(inputsFolder, imagename.Split(ref).Tag))
 }
 
 func folder(name string) (string, error) {

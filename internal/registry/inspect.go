@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"boxbuild/internal/imagename"
 )
 
 // Inspect returns an image's name with its digest, and its configuration: of an
@@ -35,6 +36,5 @@ func Inspect(ctx context.Context, image, architecture string, via http.RoundTrip
 	if err := json.Unmarshal(raw, &config); err != nil {
 		return "", config, fmt.Errorf("its configuration is damaged: %w", err)
 	}
-	named, _, _ := strings.Cut(image, "@")
-	return named + "@" + found.Digest.String(), config, nil
+	return imagename.Split(image).WithDigest(found.Digest.String()), config, nil
 }

@@ -22,6 +22,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/registry"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
@@ -120,8 +121,7 @@ func readListing(ctx context.Context, read reader, d digest.Digest) (l listing, 
 
 // resolve follows the digest in ref to the image for a platform. It reads no layer.
 func resolve(ctx context.Context, read reader, ref string, platform pins.Platform) (*Image, error) {
-	_, locked, _ := strings.Cut(ref, "@")
-	image := &Image{locked: digest.Digest(locked)}
+	image := &Image{locked: digest.Digest(imagename.Split(ref).Digest)}
 	next := image.locked
 	for range maxDepth {
 		l, data, err := readListing(ctx, read, next)

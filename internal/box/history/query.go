@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
@@ -52,8 +53,8 @@ func parseQuery(asked string) (q query, err error) {
 		q.version = strings.TrimSuffix(strings.TrimSuffix(q.version, ".x"), ".*")
 	}
 	if q.kind == pins.KindService {
-		name, tag := cutTag(q.name)
-		q.name, q.version = name, cmp.Or(q.version, tag)
+		image := imagename.Split(q.name)
+		q.name, q.version = image.Repository, cmp.Or(q.version, image.Tag)
 	}
 	switch {
 	case !queryName().MatchString(q.name) || q.kind != pins.KindService && strings.Contains(q.name, ":"):
@@ -62,14 +63,6 @@ func parseQuery(asked string) (q query, err error) {
 		return refuse("give a version such as 5.6.1 or 5.6, or none to see every version")
 	}
 	return q, nil
-}
-
-// cutTag splits an image's name, in which a registry's port has a colon too.
-func cutTag(image string) (name, tag string) {
-	if at := strings.LastIndex(image, ":"); at > strings.LastIndex(image, "/") {
-		return image[:at], image[at+1:]
-	}
-	return image, ""
 }
 
 func (q query) matches(p Package) bool {

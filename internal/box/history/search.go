@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/imagename"
 	"boxbuild/pins"
 )
 
@@ -83,14 +84,9 @@ func (s *Search) image(digest string) Contents {
 	return c
 }
 
+// asPackage has TAG, TAG@DIGEST or DIGEST as its version.
 func (s Service) asPackage() Package {
-	tagged, digest, pinned := strings.Cut(s.Image, "@")
-	name, tag := cutTag(tagged)
-	version := cmp.Or(tag, "latest")
-	if pinned && tag == "" {
-		version = digest
-	} else if pinned {
-		version += "@" + digest
-	}
-	return Package{Kind: string(pins.KindService), Name: name, Version: version, Source: s.Name}
+	image := imagename.Split(s.Image)
+	version := cmp.Or(strings.Trim(image.Tag+"@"+image.Digest, "@"), "latest")
+	return Package{Kind: string(pins.KindService), Name: image.Repository, Version: version, Source: s.Name}
 }

@@ -3,11 +3,9 @@ package apt
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/distribution/reference"
-
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/registry"
 )
@@ -19,14 +17,13 @@ func moveBase(ctx context.Context, j *kind.Job, name string) error {
 	if system.Base == "" {
 		return nil
 	}
-	image, _, _ := strings.Cut(system.Base, "@")
 	// A base that has only a digest has nothing to follow.
-	if named, err := reference.ParseNormalizedNamed(image); err == nil && !reference.IsNameOnly(named) {
-		now, err := registry.Digest(ctx, image, j.Fetcher.Web().HTTP().Transport)
+	if image := imagename.Split(system.Base); image.Tag != "" {
+		now, err := registry.Digest(ctx, image.Tagged(), j.Fetcher.Web().HTTP().Transport)
 		if err != nil {
-			return fmt.Errorf("cannot look for a newer base image %s: %w", image, err)
+			return fmt.Errorf("cannot look for a newer base image %s: %w", image.Tagged(), err)
 		}
-		system.Base = image + "@" + now.String()
+		system.Base = image.WithDigest(now.String())
 	}
 	system.Snapshot = max(system.Snapshot, time.Now().UTC().Add(-snapshotLag).Truncate(time.Hour).Format(TimeLayout))
 	j.Next.Declaration.Boxes[name] = system

@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/box/hostenv"
 	presets "boxbuild/internal/box/service"
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/kind/env"
 	"boxbuild/internal/text"
 )
@@ -177,11 +178,11 @@ func (c compose) variable(service string, names ...string) (found string) {
 }
 
 func (c compose) addService(name string) bool {
-	var image string
+	var image imagename.Name
 	for _, v := range c.values(name, "image") {
-		image, _, _ = strings.Cut(c.expand(v.text(), nil), "@")
+		image = imagename.Split(c.expand(v.text(), nil))
 	}
-	program, tag, _ := strings.Cut(path.Base(image), ":")
+	program, tag := image.Base(), image.Tag
 	// An image that the project builds is known only by its service's name.
 	if len(c.values(name, "build")) > 0 {
 		program, tag = name, ""

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/kind/env"
 	"boxbuild/internal/secret"
 	"boxbuild/internal/text"
@@ -110,8 +111,8 @@ func (d devcontainer) read(others []*part) {
 func (d devcontainer) readPrograms() {
 	var unknown []string
 	if image := d.settings.get("image").text(); image != "" {
-		name, tag, _ := strings.Cut(path.Base(strings.Split(image, "@")[0]), ":")
-		version := find(imageVersion(), tag)
+		parts := imagename.Split(image)
+		name, version := parts.Base(), find(imageVersion(), parts.Tag)
 		if name = cmp.Or(imageLanguages[name], name); !strings.Contains(version, ".") && name != "node" && name != "java" {
 			version = "" // That is the image's own.
 		}
@@ -123,7 +124,7 @@ func (d devcontainer) readPrograms() {
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.settings.get("features").table())) {
 		options := d.settings.get("features", id)
-		name, _, _ := strings.Cut(path.Base(strings.Split(id, "@")[0]), ":")
+		name := imagename.Split(id).Base()
 		version := cmp.Or(options.get("version").text(), options.text())
 		if slices.Contains([]string{"", "true", "os-provided", "system"}, version) {
 			version = "latest"

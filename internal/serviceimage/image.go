@@ -13,10 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
-	"github.com/containerd/platforms"
 	"github.com/docker/go-units"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -24,7 +21,6 @@ import (
 
 	"boxbuild/internal/imagename"
 	"boxbuild/internal/registry"
-	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -133,9 +129,11 @@ func resolve(ctx context.Context, read reader, ref string, platform pins.Platfor
 			image.documents = map[digest.Digest][]byte{next: data}
 			return image, image.complete(ctx, read, l)
 		}
-		if next, err = choose(l.Manifests, platform); err != nil {
-			return nil, err
+		candidates := registry.CandidatesOf(l.Manifests, platform)
+		if len(candidates.Usable) == 0 {
+			return nil, &PlatformError{platform, candidates.Offered()}
 		}
+		next = candidates.Usable[0].Digest
 	}
 	return nil, errors.New("its indexes are nested too deeply")
 }
@@ -162,39 +160,9 @@ func (image *Image) complete(ctx context.Context, read reader, manifest listing)
 	if err := json.Unmarshal(data, &platform); err != nil {
 		return fmt.Errorf("its configuration is malformed: %w", err)
 	}
-	image.Platform, image.config, image.layers = platformOf(platform), p.digest, manifest.Layers
+	image.Platform, image.config, image.layers = registry.PlatformOf(platform), p.digest, manifest.Layers
 	image.documents[p.digest] = data
 	return nil
-}
-
-func platformOf(p ocispec.Platform) pins.Platform {
-	p = platforms.Normalize(p)
-	return pins.Platform(fmt.Sprintf("%.40s", text.Clean(p.OS+"/"+p.Architecture)))
-}
-
-// choose takes the lowest variant of the processor, which every machine can run.
-// As in an engine, an entry that states no platform is the last resort.
-func choose(entries []ocispec.Descriptor, platform pins.Platform) (digest.Digest, error) {
-	var matching, unstated []ocispec.Descriptor
-	var offered []string
-	for _, entry := range entries {
-		switch {
-		case entry.Platform == nil:
-			unstated = append(unstated, entry)
-		case platformOf(*entry.Platform) == platform:
-			matching = append(matching, entry)
-		case entry.Platform.OS != "unknown": // an attestation
-			offered = append(offered, string(platformOf(*entry.Platform)))
-		}
-	}
-	slices.SortStableFunc(matching, func(a, b ocispec.Descriptor) int {
-		return cmp.Compare(platforms.Normalize(*a.Platform).Variant, platforms.Normalize(*b.Platform).Variant)
-	})
-	if best := slices.Concat(matching, unstated); len(best) > 0 {
-		return best[0].Digest, nil
-	}
-	slices.Sort(offered)
-	return "", &PlatformError{platform, fmt.Sprintf("%.200s", cmp.Or(strings.Join(slices.Compact(offered), ", "), "an unknown platform"))}
 }
 
 // eachLayer goes on after a failure, so that one run gets all that is available.

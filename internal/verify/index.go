@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/registry"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -56,7 +57,7 @@ func chooseImage(m manifest, platform pins.Platform, load func(v1.Hash) (manifes
 
 // childrenOf ignores the media type: an engine may follow the list in a
 // document that claims to be an image.
-func childrenOf(m manifest) ([]v1.Descriptor, error) {
+func childrenOf(m manifest) ([]ocispec.Descriptor, error) {
 	data, err := m.RawManifest()
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func childrenOf(m manifest) ([]v1.Descriptor, error) {
 	if len(data) > listing.MaxDocument {
 		return nil, fmt.Errorf("its manifest is over the limit of %d MiB", listing.MaxDocument>>20)
 	}
-	var index v1.IndexManifest
+	var index ocispec.Index
 	if err := json.Unmarshal(data, &index); err != nil {
 		return nil, fmt.Errorf("its manifest is malformed: %w", err)
 	}
@@ -87,36 +88,30 @@ func imageWithinLimits(m manifest) (v1.Image, error) {
 	return m.Image()
 }
 
-func chooseChild(children []v1.Descriptor, platform pins.Platform) (v1.Hash, error) {
-	var all, matching []v1.Hash
-	var offered []string
+func chooseChild(children []ocispec.Descriptor, platform pins.Platform) (v1.Hash, error) {
 	wanted := cmp.Or(platform, pins.Platform("linux/"+runtime.GOARCH))
-	for _, child := range children {
-		p := child.Platform
-		// Attestations have the platform unknown/unknown, and tags repeat a digest.
-		if p != nil && p.OS == "unknown" || slices.Contains(all, child.Digest) {
-			continue
-		}
-		all = append(all, child.Digest)
-		if len(all) > maxManifests {
-			return v1.Hash{}, fmt.Errorf("its index is over the limit of %d images", maxManifests)
-		}
-		if p != nil {
-			offered = append(offered, p.OS+"/"+p.Architecture)
-		}
-		if p == nil || pins.Platform(p.OS+"/"+p.Architecture) == wanted {
-			matching = append(matching, child.Digest)
-		}
-	}
+	candidates := registry.CandidatesOf(children, wanted)
+	usable, all := digestsOf(candidates.Usable), digestsOf(slices.Concat(candidates.Usable, candidates.Others))
 	switch {
+	case len(all) > maxManifests:
+		return v1.Hash{}, fmt.Errorf("its index is over the limit of %d images", maxManifests)
 	case len(all) == 0:
 		return v1.Hash{}, errEmptyIndex
 	case len(all) == 1:
-		return all[0], nil
-	case len(matching) == 1:
-		return matching[0], nil
-	case len(matching) == 0:
-		return v1.Hash{}, fault.Errorf("it has no image for %s: choose one of %.200q with %s", wanted, strings.Join(offered, ", "), fault.Field("Choice.Platform"))
+		return v1.NewHash(all[0])
+	case len(usable) == 1:
+		return v1.NewHash(usable[0])
+	case len(usable) == 0:
+		return v1.Hash{}, fault.Errorf("it has no image for %s: choose one of %q with %s", wanted, candidates.Offered(), fault.Field("Choice.Platform"))
 	}
 	return v1.Hash{}, errSeveral
+}
+
+// digestsOf has each once, though an image is listed for each of its tags.
+func digestsOf(entries []ocispec.Descriptor) (digests []string) {
+	for _, entry := range entries {
+		digests = append(digests, entry.Digest.String())
+	}
+	slices.Sort(digests)
+	return slices.Compact(digests)
 }

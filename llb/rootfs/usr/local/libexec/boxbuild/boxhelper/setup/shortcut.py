@@ -7,6 +7,7 @@ import contextlib
 import os
 import shlex
 
+from .. import atomic
 from . import outputs, watched
 
 NAME = "unchanged-v1.sh"
@@ -34,6 +35,4 @@ def write(folder: str, steps: str, checks: list[tuple[watched.Inputs, list[str]]
     if paths := [path for inputs, _ in checks for path in inputs.paths]:
         expected = "".join(inputs.stat for inputs, _ in checks).rstrip("\n")
         tests.append(f'[ "$({shlex.join(watched.STAT + paths)} 2>&1)" = {shlex.quote(expected)} ]')
-    with open(f"{folder}/{NAME}.new", "wb") as file:
-        file.write(os.fsencode(" &&\n".join(tests) + "\n"))
-    os.replace(f"{folder}/{NAME}.new", f"{folder}/{NAME}")
+    atomic.replace(f"{folder}/{NAME}", os.fsencode(" &&\n".join(tests) + "\n"), 0o666)

@@ -17,8 +17,6 @@ import (
 	"syscall"
 	"unicode"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"boxbuild/internal/dirs"
 	"boxbuild/internal/files"
 	"boxbuild/internal/tomlfile"
@@ -110,7 +108,7 @@ func ReadWithRun(path string, run reflect.Type) (File, error) {
 
 func versionOf(text string) int64 {
 	file := struct{ Version int64 }{version}
-	if files.CheckTOML(text) != nil || toml.Unmarshal([]byte(text), &file) != nil {
+	if files.DecodeTOML(text, &file) != nil {
 		return version // The decoder says more.
 	}
 	return file.Version

@@ -9,10 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
-
-	"boxbuild/internal/files"
 )
 
 // CondaSetting is the variable that names a mirror of conda-forge.
@@ -34,22 +30,6 @@ type condarc struct {
 	Channels  []string            `yaml:"channels"`
 	Alias     string              `yaml:"channel_alias"`
 	SSLVerify string              `yaml:"ssl_verify"`
-}
-
-// maxCondaKeys bounds the decoder, which compares each key with the others.
-const maxCondaKeys = 1000
-
-func (c *condarc) parse(file, content string) error {
-	var document yaml.Node
-	err := yaml.Unmarshal([]byte(content), &document)
-	if files.YAMLKeys(&document) > maxCondaKeys {
-		return fmt.Errorf("%s is over the limit of %d keys", file, maxCondaKeys)
-	}
-	// The parser's error would quote a line, which may hold a login.
-	if err != nil || document.Decode(c) != nil {
-		return fmt.Errorf("%s is not a valid conda configuration", file)
-	}
-	return nil
 }
 
 // named returns the address that the settings give conda-forge in particular.
@@ -83,11 +63,7 @@ func (m machine) conda() (index Index, err error) {
 	own := m.variable(CondaSetting)
 	for _, file := range m.condaFiles() {
 		var c condarc
-		content, err := m.readConfig(file)
-		if err == nil {
-			err = c.parse(file, content)
-		}
-		if err != nil && own.value == "" {
+		if err := m.readYAML(file, &c); err != nil && own.value == "" {
 			return Index{}, fmt.Errorf("%w: correct it, or set %s", err, CondaSetting)
 		}
 		take(&named, c.named(), file)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/files"
 )
 
 func TestCondaSettingsNameTheMirror(t *testing.T) {
@@ -42,8 +44,8 @@ func TestBadCondaSettingsStopOnlyConda(t *testing.T) {
 }
 
 func TestACondarcOfTooManyKeysIsRefused(t *testing.T) {
-	_, err := found(t, table{"home/.condarc": "custom_channels:\n" + strings.Repeat(" a: b\n", maxCondaKeys)}, nil).Conda()
-	assert.ErrorContains(t, err, ".condarc is over the limit of 1000 keys")
+	_, err := found(t, table{"home/.condarc": "custom_channels:\n" + strings.Repeat(" a: b\n", files.MaxKeys)}, nil).Conda()
+	assert.ErrorContains(t, err, ".condarc: it is over the limit of 10000 keys")
 }
 
 func FuzzCondarc(f *testing.F) {

@@ -40,8 +40,8 @@ func parseNetrc(content string) []netrcLogin {
 // generalLogins are those of ~/.netrc, for a file or a harness at an https address.
 func (m machine) generalLogins() (logins []web.Credential) {
 	// Most machines need none of them, so a damaged file must not stop a build.
-	content, _ := m.readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
-	for _, login := range parseNetrc(content) {
+	all, _ := m.readNetrc()
+	for _, login := range all {
 		logins = append(logins, web.Credential{Prefix: "https://" + login.machine, Authorization: web.Basic(login.user, login.password)})
 	}
 	return logins
@@ -52,4 +52,32 @@ func unquote(s string) string {
 		return s[1 : len(s)-1]
 	}
 	return s
+}
+
+// netrcLogins returns the login that pip would take from ~/.netrc for an index.
+func (m machine) netrcLogins(index string) ([]web.Credential, error) {
+	u, err := web.Parse(index)
+	if err != nil || u.User != nil {
+		return nil, err
+	}
+	login, found, err := m.netrcLogin(u.Hostname())
+	if !found {
+		return nil, err
+	}
+	return []web.Credential{{Prefix: u.Scheme + "://" + u.Host, Authorization: web.Basic(login.user, login.password)}}, nil
+}
+
+func (m machine) netrcLogin(host string) (login netrcLogin, found bool, err error) {
+	all, err := m.readNetrc()
+	for _, login := range all {
+		if strings.EqualFold(login.machine, host) {
+			return login, true, nil
+		}
+	}
+	return login, false, err
+}
+
+func (m machine) readNetrc() ([]netrcLogin, error) {
+	content, err := m.readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
+	return parseNetrc(content), err
 }

@@ -146,26 +146,3 @@ func parsePipConf(content string) map[string]string {
 	}
 	return values
 }
-
-// netrcLogins returns the login that pip would take from ~/.netrc for an index.
-func (m machine) netrcLogins(index string) ([]web.Credential, error) {
-	u, err := web.Parse(index)
-	if err != nil || u.User != nil {
-		return nil, err
-	}
-	login, found, err := m.netrcLogin(u.Hostname())
-	if !found {
-		return nil, err
-	}
-	return []web.Credential{{Prefix: u.Scheme + "://" + u.Host, Authorization: web.Basic(login.user, login.password)}}, nil
-}
-
-func (m machine) netrcLogin(host string) (login netrcLogin, found bool, err error) {
-	content, err := m.readConfig(cmp.Or(m.getenv("NETRC"), m.home(".netrc")))
-	for _, login := range parseNetrc(content) {
-		if strings.EqualFold(login.machine, host) {
-			return login, true, nil
-		}
-	}
-	return login, false, err
-}

@@ -2,14 +2,12 @@ package sources
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/git-pkgs/purl"
-	"go.yaml.in/yaml/v3"
 
 	"boxbuild/internal/fetch/web"
 )
@@ -66,13 +64,4 @@ func (h Host) Ruby() (r Ruby, err error) {
 		r.Sources = append(r.Sources, source)
 	}
 	return r, nil
-}
-
-func (m machine) readYAML(path string, into any) error {
-	text, err := m.readConfig(path)
-	if err == nil && yaml.Unmarshal([]byte(text), into) != nil {
-		// The parser's error may quote a password.
-		return fmt.Errorf("%s is not valid YAML, or has a setting of the wrong type", path)
-	}
-	return err
 }

@@ -14,8 +14,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
 	"boxbuild/pins"
@@ -147,15 +145,25 @@ func (m machine) readConfig(path string) (string, error) {
 	return readConfig(path)
 }
 
-// readTOML leaves into as it is for a file that counts as empty.
 func (m machine) readTOML(path string, into any) error {
+	return m.decodeConfig(path, "TOML", files.DecodeTOML, into)
+}
+
+func (m machine) readYAML(path string, into any) error {
+	return m.decodeConfig(path, "YAML", files.DecodeYAML, into)
+}
+
+// decodeConfig leaves into as it is for a file that counts as empty.
+func (m machine) decodeConfig(path, format string, decode func(string, any) error, into any) error {
 	text, err := m.readConfig(path)
 	if err != nil || text == "" {
 		return err
 	}
-	if files.CheckTOML(text) != nil || toml.Unmarshal([]byte(text), into) != nil {
-		// The parser's error may quote a token.
-		return fmt.Errorf("%s is not valid TOML, or has a setting of the wrong type", path)
+	if err := decode(text, into); errors.Is(err, files.ErrTooLarge) {
+		return fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		// The parser's error may quote a login.
+		return fmt.Errorf("%s is not valid %s, or has a setting of the wrong type", path, format)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tailscale/hujson"
-	"go.yaml.in/yaml/v3"
 
 	"boxbuild/internal/files"
 )
@@ -21,8 +20,8 @@ const (
 	maxLock = 8 << 20
 	// maxVersion bounds a version, or a range of them.
 	maxVersion = 256
-	// maxKeys is as for TOML: YAML's decoder compares each key with all before it.
-	maxKeys = 10_000
+	// maxBrackets bounds JSON with comments, whose parser has no bound on its depth.
+	maxBrackets = 10_000
 )
 
 var errSecretLink = errors.New("it is a link to a secret file")
@@ -78,10 +77,7 @@ func (v value) texts() (all []string) {
 type format func(content string) (any, error)
 
 func asTOML(content string) (decoded any, err error) {
-	if err := files.CheckTOML(content); err != nil {
-		return nil, err
-	}
-	err = toml.Unmarshal([]byte(content), &decoded)
+	err = files.DecodeTOML(content, &decoded)
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := at.Position()
 		err = fmt.Errorf("line %d: %w", line, err)
@@ -98,9 +94,8 @@ func asJSON(content string) (decoded any, err error) {
 }
 
 func asJSONWithComments(content string) (any, error) {
-	// That parser has no bound on its depth.
-	if strings.Count(content, "{")+strings.Count(content, "[") > maxKeys {
-		return nil, fmt.Errorf("it is %w of %d brackets", files.ErrTooLarge, maxKeys)
+	if strings.Count(content, "{")+strings.Count(content, "[") > maxBrackets {
+		return nil, fmt.Errorf("it is %w of %d brackets", files.ErrTooLarge, maxBrackets)
 	}
 	standard, err := hujson.Standardize([]byte(content + "\n"))
 	if err != nil {
@@ -110,14 +105,7 @@ func asJSONWithComments(content string) (any, error) {
 }
 
 func asYAML(content string) (decoded any, err error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(content), &document); err != nil || document.IsZero() {
-		return nil, err
-	}
-	if files.YAMLKeys(&document) > maxKeys {
-		return nil, fmt.Errorf("it is %w of %d keys", files.ErrTooLarge, maxKeys)
-	}
-	err = document.Decode(&decoded)
+	err = files.DecodeYAML(content, &decoded)
 	return decoded, err
 }
 

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/docker/go-units"
-	"github.com/pelletier/go-toml/v2"
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/project/root"
@@ -71,7 +70,7 @@ func Lower[T ~int64 | ~float64](a, b T) T { return min(cmp.Or(a, b), cmp.Or(b, a
 // parse ignores unknown keys, which may be a newer boxbuild's.
 func parse(text string) (Rules, error) {
 	var file struct{ Run Rules }
-	err := toml.Unmarshal([]byte(text), &file)
+	err := files.DecodeTOML(text, &file)
 	r := file.Run
 	if _, known := openness[r.Network]; err == nil && !known {
 		err = fmt.Errorf("unknown network mode %.40q", r.Network)
@@ -105,11 +104,7 @@ func (r Rules) isEmpty() bool { return r.settings() == Rules{}.settings() }
 func read(path string) (Rules, error) {
 	data, readErr := files.ReadRegular(os.DirFS(filepath.Dir(path)), root.FileName, root.MaxFileSize)
 	text := trust.Text(data)
-	var now Rules
-	err := files.CheckTOML(text)
-	if err == nil {
-		now, err = parse(text)
-	}
+	now, err := parse(text)
 	if !files.Absent(readErr) {
 		err = cmp.Or(readErr, err)
 	}

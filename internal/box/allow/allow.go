@@ -113,24 +113,21 @@ func (b Box) Remove() error { return state.Remove(b.path(entriesSuffix), b.path(
 // sweep removes the entries of runs and editors' boxes that have ended, and the refusals of all but the
 // latest. It ignores errors: other processes sweep the same folder at the same time.
 func sweep(store state.Store) {
-	found, _ := os.ReadDir(store.Path(state.Allowed))
 	var statuses []os.FileInfo
 	removeIfEnded := func(file, suffix string) {
 		if !store.Alive(strings.TrimSuffix(file, suffix)) {
 			_ = os.Remove(store.Path(state.Allowed, file))
 		}
 	}
-	for _, file := range found {
-		info, err := file.Info()
+	for _, file := range files.NewestFirst(store.Path(state.Allowed)) {
 		switch {
-		case err != nil || !strings.HasPrefix(file.Name(), state.RunPrefix) && !strings.HasPrefix(file.Name(), state.EditorPrefix):
+		case !strings.HasPrefix(file.Name(), state.RunPrefix) && !strings.HasPrefix(file.Name(), state.EditorPrefix):
 		case strings.HasSuffix(file.Name(), entriesSuffix):
 			removeIfEnded(file.Name(), entriesSuffix)
 		case strings.HasSuffix(file.Name(), statusSuffix):
-			statuses = append(statuses, info)
+			statuses = append(statuses, file)
 		}
 	}
-	slices.SortFunc(statuses, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, info := range statuses[min(keptRuns, len(statuses)):] {
 		removeIfEnded(info.Name(), statusSuffix)
 	}

@@ -88,15 +88,10 @@ func (s folderStore) used() time.Time {
 }
 
 // parts returns the files of the folder's checkpoints, oldest first.
-func (s folderStore) parts() (parts []fs.FileInfo) {
-	entries, _ := os.ReadDir(filepath.Join(s.dir, "runs"))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && (isOpen(info) || strings.HasSuffix(info.Name(), changesSuffix)) {
-			parts = append(parts, info)
-		}
-	}
-	slices.SortFunc(parts, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	return parts
+func (s folderStore) parts() []fs.FileInfo {
+	parts := files.NewestFirst(filepath.Join(s.dir, "runs"))
+	slices.Reverse(parts)
+	return slices.DeleteFunc(parts, func(part fs.FileInfo) bool { return !isOpen(part) && !strings.HasSuffix(part.Name(), changesSuffix) })
 }
 
 func isOpen(part fs.FileInfo) bool { return strings.HasSuffix(part.Name(), beforeSuffix) }

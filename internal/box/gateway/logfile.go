@@ -4,7 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
+
+	"boxbuild/internal/files"
 )
 
 const (
@@ -45,16 +46,8 @@ func (l LogFile) Write(line []byte) (int, error) {
 
 // pruneLogs ignores errors: other boxes prune the same folder at the same time.
 func pruneLogs(dir string) {
-	entries, _ := os.ReadDir(dir)
-	var logs []os.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			logs = append(logs, info)
-		}
-	}
-	slices.SortFunc(logs, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
-	for i, log := range logs {
+	for i, log := range files.NewestFirst(dir) {
 		total += log.Size()
 		if i >= maxLogFiles-1 || total > maxLogTotal {
 			_ = os.Remove(filepath.Join(dir, log.Name()))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
@@ -81,7 +82,7 @@ func (s Store) contents(image string) (c Contents, err error) {
 func (s Store) trimContents() {
 	idle := func(info os.FileInfo) bool { return time.Since(info.ModTime()) > trimInterval }
 	unused := map[string]bool{}
-	for _, info := range list(s.imagesDir()) {
+	for _, info := range files.NewestFirst(s.imagesDir()) {
 		if idle(info) && strings.HasSuffix(info.Name(), ".json") {
 			unused[info.Name()] = true
 		}
@@ -101,7 +102,7 @@ func (s Store) trimContents() {
 		}
 		delete(unused, contentsName(e.ImageDigest))
 	}
-	for _, info := range list(s.imagesDir()) {
+	for _, info := range files.NewestFirst(s.imagesDir()) {
 		if unused[info.Name()] && idle(info) {
 			_ = os.Remove(filepath.Join(s.imagesDir(), info.Name()))
 		}

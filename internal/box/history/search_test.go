@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
@@ -130,7 +131,7 @@ func TestContentsAreFoundOnceAndAgainAfterAFailure(t *testing.T) {
 	}
 	boxes.Wait()
 	assert.EqualValues(t, 1, calls.Load())
-	assert.Len(t, list(s.imagesDir()), 1)
+	assert.Len(t, files.NewestFirst(s.imagesDir()), 1)
 }
 
 func TestContentsLastAsLongAsAnEntryHasTheirImage(t *testing.T) {

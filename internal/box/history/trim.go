@@ -5,10 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
@@ -34,14 +34,13 @@ func (s Store) TrimIfDue() {
 // ignores errors: other processes trim the same folder at the same time.
 func (s Store) Trim() {
 	var records []os.FileInfo
-	for _, info := range list(s.Dir()) {
+	for _, info := range files.NewestFirst(s.Dir()) {
 		if id, ok := strings.CutSuffix(info.Name(), ".json"); ok && isID(id) {
 			records = append(records, info)
 		} else if state.IsDraft(info.Name()) && time.Since(info.ModTime()) > trimInterval {
 			_ = os.Remove(filepath.Join(s.Dir(), info.Name()))
 		}
 	}
-	slices.SortFunc(records, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	kept, keptOf := 0, map[string]int{}
 	for _, info := range records {
 		id, old := strings.TrimSuffix(info.Name(), ".json"), time.Since(info.ModTime()) > MaxAge
@@ -64,7 +63,7 @@ func (s Store) Trim() {
 		kept++
 		keptOf[workspace]++
 	}
-	for _, info := range list(s.boxesDir()) {
+	for _, info := range files.NewestFirst(s.boxesDir()) {
 		box := info.Name()
 		if time.Since(info.ModTime()) > MaxAge && !s.state.Alive(box) {
 			if e, err := s.Current(box); e == nil && err == nil {
@@ -73,14 +72,4 @@ func (s Store) Trim() {
 		}
 	}
 	s.trimContents()
-}
-
-func list(dir string) (infos []os.FileInfo) {
-	found, _ := os.ReadDir(dir)
-	for _, file := range found {
-		if info, err := file.Info(); err == nil {
-			infos = append(infos, info)
-		}
-	}
-	return infos
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
@@ -117,9 +118,8 @@ func load(file string) *listing {
 
 func save(file string, top *listing) {
 	dir := filepath.Dir(file)
-	others, _ := os.ReadDir(dir)
-	for _, other := range others {
-		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > maxAge {
+	for _, other := range files.NewestFirst(dir) {
+		if time.Since(other.ModTime()) > maxAge {
 			_ = os.Remove(filepath.Join(dir, other.Name()))
 		}
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/box/container"
+	"boxbuild/internal/files"
 	"boxbuild/project"
 	"boxbuild/runtime"
 )
@@ -69,7 +69,11 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		if !ok {
 			return usagef("cannot mount %q: write --repo NAME=PATH, as in --repo api=./api", arg)
 		}
-		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: expandHome(path)})
+		// Most shells leave the "~" after the "=" as it is.
+		if path, err = files.ExpandHome(path); err != nil {
+			return err
+		}
+		opts.Repos = append(opts.Repos, runtime.Repo{Name: name, Path: path})
 	}
 	p, err := o.image.project(ctx, c.app)
 	if err != nil {
@@ -109,16 +113,6 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		return c.printRecord(box)
 	})
-}
-
-// expandHome does what most shells leave undone after the "=" of NAME=~/path.
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }
 
 func (c *sandboxCLI) startCommand() *cobra.Command {

@@ -42,6 +42,17 @@ func CurrentOr(dir string) (string, error) {
 	return RealPath(cmp.Or(dir, ".")), nil
 }
 
+// ExpandHome puts the home folder in place of a leading "~/". It does not clean the path, since
+// ".." after a symlink has a meaning.
+func ExpandHome(path string) (string, error) {
+	below, inHome := strings.CutPrefix(path, "~/")
+	if !inHome {
+		return path, nil
+	}
+	home, err := os.UserHomeDir()
+	return home + "/" + below, err
+}
+
 // Within reports whether path is dir or lies under it. Both are clean and absolute.
 func Within(dir, path string) bool {
 	rest, ok := strings.CutPrefix(path, dir)

@@ -3,7 +3,6 @@ package settings
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -139,13 +138,10 @@ var mountEntry = regexp.MustCompile(`^(.+):(/[^:]*)(?::(ro|rw))?$`)
 
 // fullPath completes a path that starts at the home folder, the root or the file's folder. It follows no link.
 func (f *File) fullPath(path string) (string, error) {
-	if below, inHome := strings.CutPrefix(path, "~/"); inHome {
-		home, err := os.UserHomeDir()
-		return home + "/" + below, err
-	} else if !filepath.IsAbs(path) {
-		path = f.dir + "/" + path
+	if filepath.IsAbs(path) || strings.HasPrefix(path, "~/") {
+		return files.ExpandHome(path)
 	}
-	return path, nil
+	return f.dir + "/" + path, nil
 }
 
 func (f *File) resolveMounts() error {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
 
@@ -21,16 +22,10 @@ const (
 	outputLimit = 4 << 10
 )
 
-// tail keeps the end of what is written to it.
-type tail []byte
+// tail keeps the end of a box's output.
+type tail struct{ text.Tail }
 
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-outputLimit):]
-	return len(p), nil
-}
-
-func (t *tail) String() string { return strings.TrimSpace(string(*t)) }
+func (t *tail) String() string { return strings.TrimSpace(t.Last(outputLimit)) }
 
 // setenv changes the environment of this trial's boxes alone.
 func (t *trial) setenv(key, value string) {

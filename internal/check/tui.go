@@ -72,7 +72,7 @@ type screen struct {
 func (s *screen) Write(p []byte) (int, error) {
 	// Some agents move the cursor instead of printing a space.
 	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), " ", "") }
-	drawn := plain(string(escapes.ReplaceAll(slices.Concat(s.last, p), nil)))
+	drawn := plain(escapes.ReplaceAllString(s.last.Last(outputLimit)+string(p), ""))
 	s.awaited = slices.DeleteFunc(s.awaited, func(text string) bool { return strings.Contains(drawn, plain(text)) })
 	if len(s.awaited) == 0 {
 		s.complete()

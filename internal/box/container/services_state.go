@@ -44,11 +44,11 @@ func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]
 
 // serviceError says what became of a service whose container still exists.
 func (e *Engine) serviceError(ctx context.Context, owner, name string, what fault.Message) error {
-	log, _ := e.lastLines(ctx, plan.ServiceName(owner, name), shownLines)
+	log, _ := e.lastLines(ctx, plan.ServiceName(owner, name), text.TailLines)
 	if len(log) == 0 {
 		return fault.Of(fault.ErrNotRunning, "the service %q %s. It printed nothing", name, what)
 	}
-	return fault.Of(fault.ErrNotRunning, "the service %q %s. Its last lines ('boxbuild logs' shows more):%s", name, what, new(Tail(log)).Lines())
+	return fault.Of(fault.ErrNotRunning, "the service %q %s. Its last lines ('boxbuild logs' shows more):%s", name, what, new(text.Tail(log)).Lines())
 }
 
 func (e *Engine) saveServiceLog(ctx context.Context, unit serviceUnit) {

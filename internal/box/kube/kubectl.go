@@ -124,25 +124,19 @@ func (k Kubectl) read(ctx context.Context, into any, args ...string) error {
 }
 
 // diagnostics keeps the end of kubectl's stderr, where its error is.
-type diagnostics struct{ kept []byte }
-
-func (d *diagnostics) Write(p []byte) (int, error) {
-	const limit = 2000
-	d.kept = append(d.kept, p...)
-	d.kept = d.kept[max(0, len(d.kept)-limit):]
-	return len(p), nil
-}
+type diagnostics struct{ text.Tail }
 
 var logLine = text.Regexp(`(?m)^[EWI]\d{4} \d\d:.*\n`)
 
 // or returns kubectl's words without its log, or err's if there are none.
 func (d *diagnostics) or(err error) string {
-	words := d.kept
-	if len(words) > 0 && logLine().Match(words) {
+	const limit = 2000
+	words := d.Last(limit)
+	if found := logLine().FindStringIndex(words); found != nil {
 		// The first line may be the rest of a longer one.
-		words = logLine().ReplaceAll(words[logLine().FindIndex(words)[0]:], nil)
+		words = logLine().ReplaceAllString(words[found[0]:], "")
 	}
-	return text.Clean(cmp.Or(strings.Join(strings.Fields(string(words)), " "), fmt.Sprint(err)))
+	return text.Clean(cmp.Or(strings.Join(strings.Fields(words), " "), fmt.Sprint(err)))
 }
 
 var noConnection = text.Regexp(`(?i)unable to connect to the server|the connection to the server .* was refused`)

@@ -10,6 +10,7 @@ import (
 	"boxbuild/internal/box/helper"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // exitKilled is the exit code of an exec whose container has ended.
@@ -19,7 +20,7 @@ const exitKilled = 137
 // lock, so that a stop need not wait for an install. A sandbox whose setup does not finish is stopped,
 // if started says that this process started it.
 func (s *Sandboxes) setUp(ctx context.Context, box Sandbox, p *plan.Plan, opts StartOptions, started bool) (Sandbox, error) {
-	var tail container.Tail
+	var tail text.Tail
 	output, command := io.Writer(&tail), p.Setup.Once()
 	if opts.SetupOutput != nil {
 		output = opts.SetupOutput

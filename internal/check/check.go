@@ -21,6 +21,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/cache/workspaces"
 	"boxbuild/internal/engine"
@@ -110,8 +111,8 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	}
 	// An image without the label is checked as one with a custom harness.
 	report := Report{Version: 1, Image: opts.Spec.Image, Runtime: opts.Spec.Runtime, Harness: pins.HarnessCustom, OK: true}
-	if image.Config != nil && image.Config.Labels["boxbuild.harness"] != "" {
-		report.Harness = pins.HarnessKind(image.Config.Labels["boxbuild.harness"])
+	if image.Config != nil && image.Config.Labels[contract.LabelHarness] != "" {
+		report.Harness = pins.HarnessKind(image.Config.Labels[contract.LabelHarness])
 	}
 	var labels map[string]string
 	if image.Config != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/check"
 	"boxbuild/internal/dirs"
@@ -129,10 +130,10 @@ func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options,
 		if err != nil {
 			return opts, err
 		}
-		if image.Config == nil || image.Config.Labels["boxbuild.box"] == "" {
-			return opts, fmt.Errorf("%s is not a box, since it has no boxbuild.box label; name an image from 'boxbuild image'", o.image.image)
+		if image.Config == nil || image.Config.Labels[contract.LabelBox] == "" {
+			return opts, fmt.Errorf("%s is not a box, since it has no %s label; name an image from 'boxbuild image'", o.image.image, contract.LabelBox)
 		}
-		o.image.boxName = image.Config.Labels["boxbuild.box"]
+		o.image.boxName = image.Config.Labels[contract.LabelBox]
 		if row, err := agent.FromLabels(image.Config.Labels); err == nil && o.image.agent == "" && !row.Custom() && row.Name != agentName {
 			o.image.agent = row.Name
 		}

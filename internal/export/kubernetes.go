@@ -32,8 +32,6 @@ type PodOptions struct {
 
 const (
 	kubernetes = "Kubernetes"
-	// formatLabel holds the version of the objects' names, and of what the claims hold.
-	formatLabel = "boxbuild.export"
 	// maxFiles is what 'kubectl apply' can keep of an object, with room for its encoding.
 	maxFiles = 180 * units.KiB
 	// minKey keeps a word that stands in for a key, such as "none", from being taken for a secret.
@@ -105,13 +103,13 @@ func (m *manifest) changingName() string { return m.Name + ".env" }
 
 // selector has the labels of a part's Pod.
 func (m *manifest) selector(part string) object {
-	return object{"app.kubernetes.io/name": strings.TrimSuffix("boxbuild-"+part, "-"+plan.BoxPart), "app.kubernetes.io/instance": quoted(m.Name)}
+	return object{contract.LabelRole: strings.TrimSuffix("boxbuild-"+part, "-"+plan.BoxPart), contract.LabelInstance: quoted(m.Name)}
 }
 
 func (m *manifest) object(part, version, kind, name string, fields object) object {
 	fields["apiVersion"], fields["kind"] = version, kind
 	labels := m.selector(part)
-	labels["app.kubernetes.io/managed-by"], labels[formatLabel] = "boxbuild", "v1"
+	labels["app.kubernetes.io/managed-by"], labels[contract.LabelExport] = "boxbuild", "v1"
 	fields["metadata"] = object{"name": quoted(name), "labels": labels}
 	return fields
 }

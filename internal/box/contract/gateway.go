@@ -27,6 +27,15 @@ const (
 	RelayPort = 31282
 )
 
+// The labels by which boxbuild finds the objects of a box in a cluster.
+const (
+	// LabelInstance has the box's name, and LabelRole says which of its Pods an object belongs to.
+	LabelInstance = "app.kubernetes.io/instance"
+	LabelRole     = "app.kubernetes.io/name"
+	// LabelExport holds the version of the objects' names, and of what the claims hold.
+	LabelExport = "boxbuild.export"
+)
+
 // SendingMark is in a Pod's workspace from before the first file of a clone until after the last.
 const SendingMark = ".boxbuild-sending"
 

@@ -26,7 +26,7 @@ var decoders = map[string]func(io.Reader) (io.Reader, error){
 }
 
 // decompress decodes a reply that was compressed although the gateway did not ask for that, so that
-// the reply can be searched for the key and its tokens counted. It streams.
+// the reply can be searched for credentials and its tokens counted. It streams.
 func decompress(resp *http.Response) error {
 	encoding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ", "))
 	if encoding == "" || encoding == "identity" {
@@ -34,7 +34,7 @@ func decompress(resp *http.Response) error {
 	}
 	decode := decoders[encoding]
 	if decode == nil {
-		return errors.New("the provider's reply has a compression that the gateway did not request and cannot decode")
+		return errors.New("the reply has a compression that the gateway did not request and cannot decode")
 	}
 	resp.Body, resp.ContentLength = &decodedBody{ReadCloser: resp.Body, decode: decode}, -1
 	resp.Header.Del("Content-Encoding")

@@ -8,6 +8,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
 )
 
 var limitSetting = fault.Field("Network.MaxTokens")
@@ -163,22 +164,15 @@ func (g *Gateway) Totals() string {
 		return ""
 	}
 	t := u.Reported
-	line := fmt.Sprintf("%d tokens in %s to %s: %d input, %d output", u.total(), countCalls(u.Calls), g.provider.row.Name, t.Input, t.Output)
+	line := fmt.Sprintf("%d tokens in %s to %s: %d input, %d output", u.total(), text.Count(u.Calls, "call"), g.provider.row.Name, t.Input, t.Output)
 	if t.CacheRead+t.CacheWrite > 0 {
 		line += fmt.Sprintf(", %d cache read, %d cache write", t.CacheRead, t.CacheWrite)
 	}
 	if u.Incomplete > 0 {
-		line += fmt.Sprintf(", %d estimated for %s with no final count", u.Estimated, countCalls(u.Incomplete))
+		line += fmt.Sprintf(", %d estimated for %s with no final count", u.Estimated, text.Count(u.Incomplete, "call"))
 	}
 	if m.limit > 0 {
 		line += fmt.Sprintf("; the limit is %d", m.limit)
 	}
 	return line
-}
-
-func countCalls(n int) string {
-	if n == 1 {
-		return "1 call"
-	}
-	return fmt.Sprint(n, " calls")
 }

@@ -85,7 +85,7 @@ func TestTheKeyGoesToTheProviderAlone(t *testing.T) {
 	assert.Contains(t, string(wire), strings.Repeat("*", len(realKey))+"!")
 	assert.NotContains(t, string(wire), realKey[:8])
 	status, _ = r.raw(serviceProvider, "GET /compressed"+auth+"\r\n")
-	assert.Contains(t, status, "502 boxbuild: the provider's reply has a compression")
+	assert.Contains(t, status, "502 boxbuild: the reply has a compression")
 
 	r.stop()
 	assert.NotContains(t, r.log.String()+overheard.String(), realKey)

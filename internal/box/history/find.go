@@ -37,7 +37,7 @@ func (s Store) Find(prefix string) (*Entry, error) {
 	case prefix == "" || len(ids) == 0:
 		return nil, noEntry(prefix)
 	case len(ids) > 1:
-		return nil, fault.Invalid("several entries start with %s: %s; give more of the ID", prefix, strings.Join(text.Few(ids, 5), ", "))
+		return nil, fault.Invalid("several entries start with %s: %s; give more of the ID", prefix, text.Some(ids))
 	}
 	return s.read(ids[0])
 }

@@ -15,10 +15,6 @@ import (
 
 // What the export names its objects.
 const (
-	labelInstance = "app.kubernetes.io/instance"
-	labelRole     = "app.kubernetes.io/name"
-	labelFormat   = "boxbuild.export"
-
 	roleBox     = "boxbuild"
 	roleGateway = "boxbuild-gateway"
 	roleTask    = "boxbuild-task"
@@ -58,7 +54,7 @@ type containerStatus struct {
 	}
 }
 
-func (o object) role() string { return o.Metadata.Labels[labelRole] }
+func (o object) role() string { return o.Metadata.Labels[contract.LabelRole] }
 
 func (o object) ended() bool { return o.Status.Phase == "Succeeded" || o.Status.Phase == "Failed" }
 
@@ -82,7 +78,7 @@ func CheckName(name string) error {
 }
 
 func selector(name string) string {
-	return "--selector=" + labelInstance + "=" + name + "," + labelRole + " in (" + roleBox + "," + roleGateway + "," + roleTask + ")"
+	return "--selector=" + contract.LabelInstance + "=" + name + "," + contract.LabelRole + " in (" + roleBox + "," + roleGateway + "," + roleTask + ")"
 }
 
 // Look returns the claims, ConfigMaps and Pods of a box. There may be none.
@@ -149,7 +145,7 @@ func (b *Box) Remove(ctx context.Context) error {
 	}
 	var pods, rest []string
 	for _, o := range slices.Concat(b.objects, others.Items) {
-		switch exported := o.Metadata.Labels[labelFormat] != ""; {
+		switch exported := o.Metadata.Labels[contract.LabelExport] != ""; {
 		case o.Kind == kindPod && (exported || o.role() == roleTask):
 			pods = append(pods, o.ref())
 		case o.Kind == "NetworkPolicy" && exported:

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+
+	"boxbuild/internal/box/contract"
 )
 
 // KeepClosed adds a policy that admits nothing, and so changes nothing while the export's own exist. 'kubectl delete'
@@ -21,8 +23,8 @@ func (b *Box) KeepClosed(ctx context.Context) error {
 		"spec": fields{
 			"policyTypes": []string{"Ingress", "Egress"},
 			"podSelector": fields{
-				"matchLabels":      fields{labelInstance: b.name},
-				"matchExpressions": []fields{{"key": labelRole, "operator": "In", "values": []string{roleBox, roleTask}}},
+				"matchLabels":      fields{contract.LabelInstance: b.name},
+				"matchExpressions": []fields{{"key": contract.LabelRole, "operator": "In", "values": []string{roleBox, roleTask}}},
 			},
 		},
 	})

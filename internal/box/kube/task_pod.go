@@ -24,7 +24,7 @@ func items[T any](of fields, key string) (all []T) {
 	return all
 }
 
-const restoreTask = "export the box again, into 'kubectl apply -l " + labelRole + "=" + roleTask + " -f -', which starts nothing and keeps the claim"
+const restoreTask = "export the box again, into 'kubectl apply -l " + contract.LabelRole + "=" + roleTask + " -f -', which starts nothing and keeps the claim"
 
 // taskPod returns the export's Pod for tasks, with a container for each kind of access, and on node unless that is "".
 func (b *Box) taskPod(name, node string, access []Access) ([]byte, error) {

@@ -134,13 +134,13 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 		return err
 	}
 	var reached bool
-	var passedOver []string
+	var skipped []string
 	for _, box := range boxes {
 		if box.Network != runtime.NetworkAllowlist {
-			passedOver = append(passedOver, whyNoAllowlist(box))
+			skipped = append(skipped, whyNoAllowlist(box))
 			continue
 		} else if box.Error != "" {
-			passedOver = append(passedOver, boxName(box)+": "+box.Error)
+			skipped = append(skipped, boxName(box)+": "+box.Error)
 			continue
 		}
 		reached = true
@@ -153,12 +153,12 @@ func (o *allowOptions) allow(ctx context.Context, a *app, entries []string) erro
 	switch {
 	case reached || o.save:
 	case len(boxes) > 0:
-		return fault.Invalid("%s", strings.Join(passedOver, "\n"))
+		return fault.Invalid("%s", strings.Join(skipped, "\n"))
 	default:
 		return fault.Of(runtime.ErrNotRunning, "no box of this project is running; to keep it for the next ones, run: %s --save %s\n"+
 			"For one run, pass it as --allow. To reach a sandbox from here, name it with --sandbox ID.", o.command(), text.ShellJoin(entries))
 	}
-	for _, why := range passedOver {
+	for _, why := range skipped {
 		a.note(why)
 	}
 	if !o.json {
@@ -176,7 +176,6 @@ func (o *allowOptions) checkSandboxIsHere(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
 	_, boxes, err := engine.Refusals(ctx, runtime.AllowOptions{Workspace: o.dir})
 	if err == nil && !slices.ContainsFunc(boxes, func(box runtime.AllowBox) bool { return box.Sandbox && box.ID == o.sandbox }) {
 		return usagef("--save writes to the project in this folder, where no sandbox %q is running; run it in that sandbox's project, or leave out --sandbox", o.sandbox)
@@ -189,7 +188,6 @@ func (o *allowOptions) allowRunning(ctx context.Context, a *app, entries []strin
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = engine.Close() }()
 	return engine.Allow(ctx, o.chosen(), entries...)
 }
 

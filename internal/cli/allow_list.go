@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -17,12 +16,11 @@ func (o *allowOptions) list(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
 	refusals, boxes, err := engine.Refusals(ctx, o.chosen())
 	if err != nil {
 		return err
 	}
-	asks := !o.json && terminal.Is(a.stdin) && terminal.Is(a.stdout) && !terminal.Background(a.stdin)
+	asks := !o.json && a.canAsk(a.stdout)
 	switch {
 	case o.save && !asks:
 		return usagef("--save needs an entry, or a terminal on which to pick one")

@@ -6,11 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+
+	"boxbuild/internal/box/terminal"
 )
 
 // answerLimit is how much of the replies to questions is read.
 const answerLimit = 1024
+
+// canAsk reports whether a question that is written to out would be seen, and could be answered.
+func (a *app) canAsk(out *os.File) bool {
+	return terminal.Is(a.stdin) && terminal.Is(out) && !terminal.Background(a.stdin)
+}
 
 // answer reads the reply to a question whose default is no.
 func (a *app) answer(ctx context.Context) (yes, answered bool) {

@@ -12,6 +12,7 @@ import (
 	"boxbuild/internal/engine"
 	"boxbuild/internal/engine/images"
 	"boxbuild/internal/text"
+	"boxbuild/runtime"
 )
 
 // agentName is for help and messages.
@@ -30,6 +31,9 @@ type app struct {
 	// printedJSON is set once stdout has its JSON document.
 	printedJSON bool
 
+	// boxes is nil until a command asks for it.
+	boxes *runtime.Engine
+
 	engineOnce   sync.Once
 	engineClient *engine.Client
 	engineErr    error
@@ -42,6 +46,9 @@ func (a *app) engine(ctx context.Context) (*engine.Client, error) {
 }
 
 func (a *app) close() {
+	if a.boxes != nil {
+		_ = a.boxes.Close()
+	}
 	if a.engineClient != nil {
 		_ = a.engineClient.Close()
 	}

@@ -57,8 +57,11 @@ func startFolder(workspaceFlag, mounted string) string {
 	return workspace.CurrentFolderIn(mounted)
 }
 
-// runtime connects to the engine for running boxes. The caller closes it.
-func (a *app) runtime(ctx context.Context) (*runtime.Engine, error) {
+// runtime connects to the engine for running boxes. The connection lasts until the command ends.
+func (a *app) runtime(ctx context.Context) (_ *runtime.Engine, err error) {
 	spareMemory()
-	return runtime.Connect(ctx, runtime.Options{Warn: a.note})
+	if a.boxes == nil {
+		a.boxes, err = runtime.Connect(ctx, runtime.Options{Warn: a.note})
+	}
+	return a.boxes, err
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
-	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/cache"
 	"boxbuild/internal/cache/workspaces"
 	"boxbuild/internal/fetch"
@@ -117,7 +116,6 @@ func (o *cacheOptions) with(ctx context.Context, a *app, fn func([]cache.Item, w
 		if err != nil {
 			return err
 		}
-		defer func() { _ = boxes.Close() }()
 		kept.Engine, kept.RemoveVolumes = built.Engine.Engine, boxes.RemoveState
 		logins, err := boxes.LoginVolumes(ctx)
 		if err != nil {
@@ -154,7 +152,7 @@ func (o *cacheOptions) agree(ctx context.Context, a *app, gone []cache.Item) boo
 	switch {
 	case o.yes:
 		return true
-	case !terminal.Is(a.stdin) || !terminal.Is(a.stderr) || terminal.Background(a.stdin):
+	case !a.canAsk(a.stderr):
 		a.notef("the state of %s (deleted or moved) stays, since it cannot be recreated; 'boxbuild cache list' shows it, and --yes removes it", text.Count(len(folders), "folder"))
 		return false
 	case o.dryRun:

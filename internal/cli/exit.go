@@ -40,6 +40,15 @@ func (e exitError) Unwrap() error { return e.err }
 // exitCode makes boxbuild print err, unless it is nil, and exit with code.
 func exitCode(code int, err error) error { return exitError{code, err} }
 
+// exitIfInvalid gives a request that the runtime refused the exit code of a mistake in usage. It adds no
+// pointer to the help, since the message has the fix.
+func exitIfInvalid(err error) error {
+	if errors.Is(err, runtime.ErrInvalid) {
+		return exitCode(exitUsage, err)
+	}
+	return err
+}
+
 // interrupt is the cause of a context that a signal cancelled.
 type interrupt struct{ signal syscall.Signal }
 

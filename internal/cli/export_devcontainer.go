@@ -104,6 +104,5 @@ func (o *devcontainerOptions) withEngine(ctx context.Context, a *app, use func(*
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
 	return o.image.buildOnDemand(ctx, a, p, &o.editor.Spec, func() error { return use(engine) })
 }

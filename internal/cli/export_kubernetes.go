@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/containerd/console"
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/files"
 	"boxbuild/runtime"
 )
@@ -84,7 +84,7 @@ Pipe the output to kubectl. It is not printed on a terminal.`,
 		Args:                  cobra.NoArgs,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := console.ConsoleFromFile(a.stdout); err == nil {
+			if terminal.Is(a.stdout) {
 				return usagef("the output has your keys; pipe it to 'kubectl apply -f -'")
 			}
 			if err := o.describe(cmd, a); err != nil {

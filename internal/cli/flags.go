@@ -8,7 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"boxbuild/internal/agent"
+	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/settings"
+	"boxbuild/runtime"
 )
 
 // This file has the flags and arguments that several commands take alike.
@@ -22,6 +25,36 @@ func addTTY(cmd *cobra.Command) func() *bool {
 		}
 		return nil
 	}
+}
+
+// execFlags describe a further command in a box that is running.
+type execFlags struct {
+	env []string
+	dir string
+	tty func() *bool
+}
+
+func (f *execFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
+	flags.StringVarP(&f.dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
+	f.tty = addTTY(cmd)
+}
+
+// apply takes tty as [app.streams] does.
+func (f *execFlags) apply(a *app, opts *runtime.ExecOptions, command []string, tty *bool) (err error) {
+	opts.Command, opts.Dir = command, f.dir
+	if opts.Env, err = hostenv.ParseAssignments(f.env); err != nil {
+		return usageError{err}
+	}
+	if opts.Streams, err = a.streams(agent.StartedBy(command), command, tty); err != nil {
+		return err
+	}
+	if opts.Streams.TTY {
+		opts.Env = withTerminal(opts.Env)
+	}
+	return nil
 }
 
 // addWorkspace is for a command that looks up what 'boxbuild run' made.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -75,10 +74,8 @@ bundled into a package.`,
 func (o *historyOptions) show(ctx context.Context, a *app, h *runtime.History, id string) error {
 	entry, err := h.Get(ctx, id)
 	switch {
-	case errors.Is(err, runtime.ErrInvalid):
-		return exitCode(exitUsage, err)
 	case err != nil:
-		return err
+		return exitIfInvalid(err)
 	case o.json:
 		return a.printJSON(entry)
 	}
@@ -101,10 +98,8 @@ func (o *historyOptions) list(a *app, h *runtime.History) error {
 	}
 	entries, err := h.List(opts)
 	switch {
-	case errors.Is(err, runtime.ErrInvalid):
-		return exitCode(exitUsage, err)
 	case err != nil:
-		return err
+		return exitIfInvalid(err)
 	case o.with != nil:
 		return o.search(a, opts, entries)
 	}

@@ -4,17 +4,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"regexp"
 	"runtime"
-	"strings"
 
-	"github.com/containerd/console"
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
 	"boxbuild/internal/agent"
+	"boxbuild/internal/box/terminal"
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -107,27 +106,19 @@ func (o *imageOptions) run(ctx context.Context, a *app) error {
 }
 
 func (o *imageOptions) print(ctx context.Context, a *app, box *build.Box) error {
-	if _, err := console.ConsoleFromFile(a.stdout); err == nil {
+	if terminal.Is(a.stdout) {
 		return usagef("--print-llb writes binary data: redirect it, as in 'boxbuild image --print-llb >box.llb'")
 	}
 	box, args, err := o.client(a).WriteLLB(ctx, a.stdout, box)
 	if err != nil {
 		return err
 	}
-	for i, arg := range args {
-		if !plainWord.MatchString(arg) {
-			args[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-	}
 	a.note("give the definition to this command on its standard input:")
-	if _, err := fmt.Fprintln(a.stderr, strings.Join(args, " ")); err != nil {
+	if _, err := fmt.Fprintln(a.stderr, text.ShellJoin(args)); err != nil {
 		return err
 	}
 	return o.writeSBOM(box)
 }
-
-// plainWord needs no quotes in a shell.
-var plainWord = regexp.MustCompile(`^[\w./=:,-]+$`)
 
 func (o *imageOptions) writeSBOM(box *build.Box) error {
 	if o.sbom == "" {

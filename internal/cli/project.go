@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/box/terminal"
 	"boxbuild/project"
 )
 
@@ -30,7 +29,7 @@ func (f *projectFlag) addFile(cmd *cobra.Command) {
 // projectOptions ask for approval if there is a terminal to ask on.
 func (f *projectFlag) projectOptions(a *app) (opts project.Options, err error) {
 	opts = project.Options{Workspace: f.dir, File: f.file, Warn: a.note}
-	if terminal.Is(a.stdin) && terminal.Is(a.stderr) && !terminal.Background(a.stdin) {
+	if a.canAsk(a.stderr) {
 		opts.Ask = a.askApproval
 	}
 	opts.Trust, err = boolVariable("BOXBUILD_TRUST")

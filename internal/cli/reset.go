@@ -108,7 +108,6 @@ func (o *resetOptions) resetVenv(ctx context.Context, a *app) error {
 	var volumes []string
 	engine, err := a.runtime(ctx)
 	if err == nil {
-		defer func() { _ = engine.Close() }()
 		volumes, err = engine.PrivateVolumes(ctx, workspace, name)
 	}
 	// A venv in the workspace can be deleted with no engine.
@@ -156,7 +155,6 @@ func (o *resetOptions) resetAll(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
 	volumes, err := engine.StateVolumes(ctx, workspace)
 	if err != nil {
 		return err
@@ -232,7 +230,6 @@ func (o *resetOptions) resetLogins(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
 	volumes, err := engine.LoginVolumes(ctx)
 	if err != nil {
 		return err

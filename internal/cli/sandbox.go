@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -40,18 +39,13 @@ isolation of 'boxbuild run'. Each belongs to a workspace, whose ID you choose.`,
 	return cmd
 }
 
-// with runs fn on the sandboxes. A request that is refused as it stands is a
-// mistake of usage, and needs no pointer to the help: its message has the fix.
+// with runs fn on the sandboxes.
 func (c *sandboxCLI) with(ctx context.Context, fn func(*runtime.Sandboxes) error) error {
 	engine, err := c.runtime(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = engine.Close() }()
-	if err = fn(engine.Sandboxes()); errors.Is(err, runtime.ErrInvalid) {
-		return exitCode(exitUsage, err)
-	}
-	return err
+	return exitIfInvalid(fn(engine.Sandboxes()))
 }
 
 // named makes cmd take one ID, and run fn with it.

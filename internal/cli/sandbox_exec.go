@@ -12,17 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
-	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/box/terminal"
 	"boxbuild/runtime"
 )
 
 func (c *sandboxCLI) execCommand() *cobra.Command {
-	var (
-		opts runtime.ExecOptions
-		env  []string
-		tty  func() *bool
-	)
+	var opts runtime.ExecOptions
+	var shared execFlags
 	cmd := &cobra.Command{
 		Use:   "exec [flags] ID [--] COMMAND...",
 		Short: "Run a command in a running sandbox",
@@ -50,19 +46,12 @@ could not run it, 126 if the command cannot be run, and 127 if it is not found.`
 			} else if len(command) == 0 {
 				return usagef("exec takes a command after the ID, as in: boxbuild sandbox exec %s bash", id)
 			}
-			opts.Command = command
-			if opts.Env, err = hostenv.ParseAssignments(env); err != nil {
-				return usageError{err}
+			tty := shared.tty()
+			if c.json && tty == nil {
+				tty = new(false)
 			}
-			chosen := tty()
-			if c.json && chosen == nil {
-				chosen = new(false)
-			}
-			if opts.Streams, err = c.streams(agent.StartedBy(command), command, chosen); err != nil {
+			if err := shared.apply(c.app, &opts, command, tty); err != nil {
 				return err
-			}
-			if opts.Streams.TTY {
-				opts.Env = withTerminal(opts.Env)
 			}
 			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
 				opts.Signals = signals
@@ -74,13 +63,10 @@ could not run it, 126 if the command cannot be run, and 127 if it is not found.`
 		},
 	}
 	flags := cmd.Flags()
-	flags.SetInterspersed(false)
-	flags.StringArrayVarP(&env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
-	flags.StringVarP(&opts.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
 	flags.BoolVarP(&opts.InRepo, "in-repo", "r", false, "start where attach does: in the one repository, else /workspace")
 	flags.Var((*secondsValue)(&opts.Timeout), "timeout", "end the command and all that it started after this time, such as 30s or 10m")
-	tty = addTTY(cmd)
-	// Always so, and accepted for fingers that know docker.
+	shared.add(cmd)
+	// It is always on, and is accepted for those who are used to docker.
 	flags.BoolP("interactive", "i", true, "")
 	_ = flags.MarkHidden("interactive")
 	return cmd
@@ -119,7 +105,6 @@ func (c *sandboxCLI) inside(ctx context.Context, run func(context.Context, *runt
 	if err != nil {
 		return exitCode(exitNoBox, err)
 	}
-	defer func() { _ = engine.Close() }()
 	result, err := withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
 		return run(ctx, engine.Sandboxes(), signals)
 	})

@@ -27,7 +27,6 @@ box has ended, the last 2,000 lines remain.`,
 			if err != nil {
 				return err
 			}
-			defer func() { _ = engine.Close() }()
 			if sandbox != "" {
 				return engine.Sandboxes().ServiceLog(ctx, sandbox, args[0], follow, out)
 			}
@@ -73,7 +72,6 @@ func (o *resetOptions) servicesCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer func() { _ = engine.Close() }()
 			volumes, err := engine.ServiceVolumes(ctx, workspace, names...)
 			if err != nil {
 				return err

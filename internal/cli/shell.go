@@ -11,8 +11,6 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/agent"
-	"boxbuild/internal/box/hostenv"
 	"boxbuild/internal/text"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -20,13 +18,12 @@ import (
 
 type shellOptions struct {
 	workspace, id, clone string
-	env                  []string
 	exec                 runtime.ExecOptions
 }
 
 func newShellCommand(a *app) *cobra.Command {
 	var o shellOptions
-	var tty func() *bool
+	var shared execFlags
 	cmd := &cobra.Command{
 		Use:   "shell [flags] [--] [COMMAND...]",
 		Short: "Open a second shell in a running box",
@@ -38,31 +35,21 @@ Flags end at the first word of COMMAND, and the exit codes are those of run.`,
   boxbuild shell curl localhost:8000
   boxbuild shell --id k3x pytest -q   # one of several boxes`,
 		DisableFlagsInUseLine: true,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			o.exec.Command = args
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				o.exec.Command = []string{"bash"}
+				args = []string{"bash"}
 			}
-			if o.exec.Env, err = hostenv.ParseAssignments(o.env); err != nil {
-				return usageError{err}
-			}
-			if o.exec.Streams, err = a.streams(agent.StartedBy(o.exec.Command), o.exec.Command, tty()); err != nil {
+			if err := shared.apply(a, &o.exec, args, shared.tty()); err != nil {
 				return err
-			}
-			if o.exec.Streams.TTY {
-				o.exec.Env = withTerminal(o.exec.Env)
 			}
 			return o.run(cmd.Context(), a)
 		},
 	}
 	flags := cmd.Flags()
-	flags.SetInterspersed(false)
 	addWorkspace(cmd, &o.workspace)
 	flags.StringVar(&o.id, "id", "", "choose among several boxes by `ID`, or its start")
 	flags.StringVar(&o.clone, "clone", "", "choose the box that works on the private clone `NAME`")
-	flags.StringArrayVarP(&o.env, "env", "e", nil, "set `KEY=VALUE` for the command, or pass the host's KEY")
-	flags.StringVarP(&o.exec.Dir, "workdir", "w", "", "run in `DIR`, which may be relative to /workspace")
-	tty = addTTY(cmd)
+	shared.add(cmd)
 	return cmd
 }
 
@@ -71,7 +58,6 @@ func (o *shellOptions) run(ctx context.Context, a *app) error {
 	if err != nil {
 		return exitCode(exitNoBox, err)
 	}
-	defer func() { _ = engine.Close() }()
 	box, err := o.choose(ctx, engine)
 	if err != nil {
 		return exitCode(exitNoBox, err)

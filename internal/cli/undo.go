@@ -106,7 +106,6 @@ func (o *undoOptions) plan(ctx context.Context, a *app) (*runtime.UndoPlan, erro
 		a.notef("cannot find out when the box ended, so every file counts as changed since then: %v", err)
 		return plan, nil
 	}
-	defer func() { _ = engine.Close() }()
 	return engine.PlanUndo(ctx, o.UndoOptions)
 }
 

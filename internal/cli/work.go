@@ -67,10 +67,7 @@ func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir 
 		return err
 	}
 	defer func() { _ = clones.Close() }()
-	if err = fn(clones, cmp.Or(dir, ".")); errors.Is(err, runtime.ErrInvalid) {
-		return exitCode(exitUsage, err)
-	}
-	return err
+	return exitIfInvalid(fn(clones, cmp.Or(dir, ".")))
 }
 
 // named makes cmd take one NAME, and run fn with it.

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -91,4 +93,22 @@ func (m *memoryValue) Set(s string) error {
 	size, err := settings.ParseSize(s)
 	*m = memoryValue(size)
 	return err
+}
+
+// secondsValue is a duration, where a bare number is seconds, as for docker.
+type secondsValue time.Duration
+
+func (s *secondsValue) String() string { return time.Duration(*s).String() }
+func (*secondsValue) Type() string     { return "TIME" }
+
+func (s *secondsValue) Set(arg string) error {
+	if _, err := strconv.ParseFloat(arg, 64); err == nil {
+		arg += "s"
+	}
+	d, err := time.ParseDuration(arg)
+	if err != nil || d < 0 {
+		return errors.New("write a time such as 30, 30s or 2m")
+	}
+	*s = secondsValue(d)
+	return nil
 }

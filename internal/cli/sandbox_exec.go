@@ -2,17 +2,12 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"maps"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"boxbuild/internal/agent"
-	"boxbuild/internal/box/terminal"
 	"boxbuild/runtime"
 )
 
@@ -128,74 +123,4 @@ func (c *sandboxCLI) execJSON(ctx context.Context, boxes *runtime.Sandboxes, id 
 		report["error"] = describeError(err)
 	}
 	return out.Result, errors.Join(err, c.printJSON(report))
-}
-
-func (c *sandboxCLI) attachCommand() *cobra.Command {
-	var dir string
-	cmd := &cobra.Command{
-		Use:   "attach [flags] ID [-- AGENT FLAGS...]",
-		Short: "Open the agent in a running sandbox",
-		Long: `Open the agent in a running sandbox. It goes on working when the terminal drops,
-and the next attach shows it again. A later attach takes over from an earlier one.
-
-` + agentName + ` goes on when you quit it, too. To leave another agent working, press
-Ctrl-\; quitting ends it.`,
-		Example: `  boxbuild sandbox attach shop
-  boxbuild sandbox attach -w api shop
-  boxbuild sandbox attach shop -- --session ses_123`,
-		DisableFlagsInUseLine: true,
-		ValidArgsFunction:     c.completeID,
-		Args:                  idThenDash("any flags for the agent"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if c.json || !terminal.Is(c.stdin) || !terminal.Is(c.stdout) {
-				return usagef(`the agent's interface needs a terminal and has no JSON; give it the task instead, as in: boxbuild sandbox exec %s %s %s "..."`,
-					args[0], agentName, agent.Default.TaskCommand)
-			}
-			return c.inside(cmd.Context(), func(ctx context.Context, boxes *runtime.Sandboxes, signals <-chan os.Signal) (runtime.Result, error) {
-				return boxes.Attach(ctx, args[0], runtime.AttachOptions{
-					Stdin: c.stdin, Stdout: c.stdout, Dir: dir, Args: args[1:], Env: withTerminal(nil), Signals: signals,
-				})
-			})
-		},
-	}
-	cmd.Flags().StringVarP(&dir, "workdir", "w", "", "work in `DIR` (default: the one repository, else /workspace)")
-	return cmd
-}
-
-func (c *sandboxCLI) logsCommand() *cobra.Command {
-	var tail string
-	var follow bool
-	cmd := c.named(&cobra.Command{
-		Use:   "logs ID",
-		Short: "Print the output of a sandbox's command and " + agentName + " server",
-		Example: `  boxbuild sandbox logs shop
-  boxbuild sandbox logs shop --tail all --follow`,
-	}, func(ctx context.Context, boxes *runtime.Sandboxes, id string) error {
-		lines, err := strconv.Atoi(tail)
-		if tail == "all" {
-			lines = -1
-		} else if err != nil || lines < 0 {
-			return usagef("--tail takes a number of lines, or all")
-		}
-		opts := runtime.LogsOptions{Stdout: c.stdout, Stderr: c.stderr, Tail: &lines, Follow: follow}
-		if c.json {
-			// JSON leaves the 8-bit controls as they are.
-			out, _ := terminal.Guard(c.stdout, nil)
-			opts.Stdout, opts.Stderr = logLines{out, "stdout"}, logLines{out, "stderr"}
-		}
-		return boxes.Logs(ctx, id, opts)
-	})
-	cmd.Flags().StringVarP(&tail, "tail", "n", "100", "begin with the last `N` lines, or all")
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the sandbox stops")
-	return cmd
-}
-
-// logLines prints each line of a log as JSON.
-type logLines struct {
-	out    io.Writer
-	stream string
-}
-
-func (l logLines) Write(line []byte) (int, error) {
-	return len(line), json.NewEncoder(l.out).Encode(map[string]any{"version": sandboxJSONVersion, "stream": l.stream, "text": string(line)})
 }

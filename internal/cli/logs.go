@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -54,35 +53,4 @@ type cleanLines struct{ io.Writer }
 func (w cleanLines) Write(line []byte) (int, error) {
 	_, err := io.WriteString(w.Writer, text.CleanLines(string(line)))
 	return len(line), err
-}
-
-func (o *resetOptions) servicesCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "services [NAME...]",
-		Short:             "Delete the data of the workspace's services",
-		Example:           "  boxbuild reset services\n  boxbuild reset services db --yes",
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, names []string) error {
-			ctx := cmd.Context()
-			workspace, err := project.FindWorkspace(o.workspace)
-			if err != nil {
-				return err
-			}
-			engine, err := a.runtime(ctx)
-			if err != nil {
-				return err
-			}
-			volumes, err := engine.ServiceVolumes(ctx, workspace, names...)
-			if err != nil {
-				return err
-			} else if len(volumes) == 0 {
-				a.notef("nothing to delete: no such service has data for %s", workspace)
-				return nil
-			}
-			return o.confirmAndRun(ctx, a, []resetStep{{
-				"remove the volume " + strings.Join(volumes, " and ") + ", with all the data in it",
-				func() error { return engine.RemoveServiceData(ctx, workspace, names...) },
-			}})
-		},
-	}
 }

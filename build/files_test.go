@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"boxbuild/pins"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/pins"
 )
 
 func TestFilesAndVariablesReachTheBox(t *testing.T) {

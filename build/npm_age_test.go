@@ -103,7 +103,7 @@ func TestNPMAgeAndFixes(t *testing.T) {
 		exact, err := b.resolveNPM(ResolveOptions{From: first.Lock}, "@team/app@2.0.0")
 		require.NoError(t, err)
 		assert.Equal(t, "app@2.0.0 dep@1.0.0 native@2.0.0", releases(exact))
-		assert.Equal(t, []string{"npm:@team/app has @team/native@2.0.0 in spite of the minimum age, since no older release fits"}, exact.Warnings)
+		assert.Equal(t, []string{"npm:@team/app has @team/native@2.0.0 despite the minimum age, since no older release fits"}, exact.Warnings)
 
 		loosened, err := b.resolveNPM(ResolveOptions{From: exact.Lock, Move: moveNPM}, "@team/app")
 		require.NoError(t, err)

@@ -10,12 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"boxbuild/internal/cache"
-
 	bk "github.com/moby/buildkit/client/llb"
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/buildkit/solve"
+	"boxbuild/internal/cache"
 	"boxbuild/llb"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"boxbuild/internal/box/contract"
-
 	bk "github.com/moby/buildkit/client/llb"
 	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/box/contract"
 )
 
 //go:embed steps/*.sh steps/*.py steps/*.cfg steps/*.c steps/*.h

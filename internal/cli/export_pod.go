@@ -28,13 +28,13 @@ type podFlags struct {
 	storage memoryValue
 }
 
-// secretValue lets --secret name the Secret, beside what it does for a run. No Secret's name has an "=".
-type secretValue struct {
+// secretFlag lets --secret name the Secret, beside what it does for a run. No Secret's name has an "=".
+type secretFlag struct {
 	pflag.Value
 	name *string
 }
 
-func (v secretValue) Set(text string) error {
+func (v secretFlag) Set(text string) error {
 	if strings.Contains(text, "=") {
 		return v.Value.Set(text)
 	}
@@ -55,7 +55,7 @@ func (o *podFlags) add(cmd *cobra.Command) {
 	o.image.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("name", "clone")
 	secret := flags.Lookup("secret")
-	secret.Value, secret.Usage = secretValue{secret.Value, &o.pod.Secret}, secret.Usage+"; a bare NAME names the Secret (default: the Pod's, with -keys)"
+	secret.Value, secret.Usage = secretFlag{secret.Value, &o.pod.Secret}, secret.Usage+"; a bare NAME names the Secret (default: the Pod's, with -keys)"
 	flags.Lookup("image").Usage = "use the pushed image `REF` ($BOXBUILD_IMAGE)"
 	flags.Lookup("user").Usage = "run as `UID[:GID]`, by default 1000 ($" + settings.ByKey("user").Variable + ")"
 	flags.Lookup("runtime").Usage = "the `NAME` of the cluster's RuntimeClass, such as gvisor ($" + settings.ByKey("runtime").Variable + ")"

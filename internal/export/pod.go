@@ -216,7 +216,7 @@ func (p *pod) fileMounts(files []plan.File) (all []object) {
 	return all
 }
 
-// tmpfsSize passes over nosuid and nodev: with no capability and no new privileges, a box can use neither kind of file.
+// tmpfsSize ignores nosuid and nodev: with no capability and no new privileges, a box can use neither kind of file.
 func tmpfsSize(options string) (size int64, err error) {
 	for option := range strings.SplitSeq(options, ",") {
 		if value, isSize := strings.CutPrefix(option, "size="); isSize {

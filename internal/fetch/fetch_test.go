@@ -13,11 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"boxbuild/internal/fetch"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/fetch"
 	"boxbuild/pins"
 )
 

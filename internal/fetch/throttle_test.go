@@ -4,11 +4,10 @@ import (
 	"net/http"
 	"testing"
 
-	"boxbuild/internal/fetch"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/pins"
 )

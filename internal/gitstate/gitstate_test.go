@@ -10,10 +10,10 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"boxbuild/internal/gitindex"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/gitindex"
 )
 
 // sh runs a script in which 'c NAME' commits a new file.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
+
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
-
-	"github.com/go-git/go-git/v5/plumbing"
 )
 
 var harnessOwner = owner{pins.KindHarness, "HARNESS_REF"}

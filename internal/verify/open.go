@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	distribution "github.com/distribution/reference"
+
 	"boxbuild/internal/engine"
 	"boxbuild/internal/kind"
 	"boxbuild/pins"
-
-	distribution "github.com/distribution/reference"
 )
 
 // Open finds an image: a file, else in the engine, else in the registry that its

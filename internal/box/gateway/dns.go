@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"boxbuild/internal/box/contract"
-
 	"golang.org/x/net/dns/dnsmessage"
+
+	"boxbuild/internal/box/contract"
 )
 
 const (

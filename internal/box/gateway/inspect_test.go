@@ -14,12 +14,12 @@ import (
 	"strings"
 	"testing"
 
-	"boxbuild/internal/box/contract"
-	"boxbuild/internal/testbox"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/websocket"
+
+	"boxbuild/internal/box/contract"
+	"boxbuild/internal/testbox"
 )
 
 // serveSite serves HTTP/1.1 and HTTP/2 with a certificate for example.com and its subdomains, and returns the file of its CA.

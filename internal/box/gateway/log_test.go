@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"boxbuild/internal/testbox"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
 )
 
 func TestAFloodOfRefusalsStaysSmall(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"boxbuild/internal/box/contract"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/contract"
 )
 
 func TestALimitHoldsForCallsThatReportNoCount(t *testing.T) {

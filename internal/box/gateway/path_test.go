@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"boxbuild/internal/box/contract"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"boxbuild/internal/box/contract"
 )
 
 var api = target{host: "api.example", port: 443}

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"boxbuild/internal/box/contract"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/contract"
 )
 
 // Nothing in this file sends a packet: the policy only decides.

@@ -15,10 +15,10 @@ import (
 	"testing/iotest"
 	"time"
 
-	"boxbuild/internal/testbox"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
 )
 
 const realKey = "sk-the-real-key-0123456789"

@@ -16,10 +16,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"boxbuild/internal/testbox"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
 )
 
 func TestProxyAdmitsRefusesAndLogs(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"net/url"
 	"testing"
 
-	"boxbuild/internal/testbox"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/testbox"
 )
 
 func TestCompanyProxy(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"os"
 	"testing"
 
-	"boxbuild/internal/box/contract"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/box/contract"
 )
 
 func TestTimeZone(t *testing.T) {

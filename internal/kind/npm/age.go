@@ -28,7 +28,7 @@ func (a *answer) tooNew(s spec) []string {
 	})
 }
 
-// avoid has the next run pass over the nearest releases that need some folders, and reports whether there are any.
+// avoid has the next run skip the nearest releases that need some folders, and reports whether there are any.
 func (a *answer) avoid(folders []string, r *rules) (found bool) {
 	for _, folder := range folders {
 		for level := range a.upward(a.askers(folder, isYoung)) {
@@ -77,6 +77,6 @@ func (l *locker) reportAges(s spec, a *answer) {
 		}
 	}
 	if len(needed) > 0 {
-		l.Warnf("npm:%s has %s in spite of the minimum age, since no older release fits", s.name, text.Some(needed))
+		l.Warnf("npm:%s has %s despite the minimum age, since no older release fits", s.name, text.Some(needed))
 	}
 }

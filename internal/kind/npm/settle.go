@@ -12,7 +12,7 @@ const maxStepsBack = 3
 // settle runs npm until a tool's tree has every fix, and nothing that is too new.
 func (l *locker) settle(ctx context.Context, s spec, r *rules) (tree, error) {
 	var firstTooNew error
-	var passedOver string
+	var whyHeldBack string
 	for stepsBack := 0; ; {
 		a, err := solve(ctx, l.Job, s, r)
 		if err != nil {
@@ -29,15 +29,15 @@ func (l *locker) settle(ctx context.Context, s spec, r *rules) (tree, error) {
 		}
 		if folders := a.tooNew(s); len(folders) > 0 {
 			if firstTooNew == nil {
-				firstTooNew, passedOver = a.tooNewError(s, folders), a.whyTooNew(s, folders)
+				firstTooNew, whyHeldBack = a.tooNewError(s, folders), a.whyTooNew(s, folders)
 			}
 			if stepsBack++; stepsBack > maxStepsBack || !a.avoid(folders, r) {
 				return nil, firstTooNew
 			}
 			continue
 		}
-		if passedOver != "" {
-			l.Warnf("npm:%s is held back: %s", s.name, passedOver)
+		if whyHeldBack != "" {
+			l.Warnf("npm:%s is held back: %s", s.name, whyHeldBack)
 		}
 		l.reportAges(s, a)
 		l.warnOfBundled(s, a.tree)

@@ -59,7 +59,7 @@ type planner struct {
 	releases, tooNew map[string][]release
 }
 
-// Plan chooses versions. A part whose versions cannot be had is left out, or at the root is an error.
+// Plan chooses versions. A part whose versions are not available is left out, or at the root is an error.
 func (project *Project) Plan(index Index) (*Plan, error) {
 	p := &planner{Index: index, needs: map[string]needs{}, Plan: Plan{license: project.license, env: map[string]string{}}}
 	if err := p.askIndex(project.parts); err != nil {

@@ -41,7 +41,7 @@ func markInputError(err error, box *Box, a pins.Artifact) error {
 func markStepError(err error, boxes []*Box) error {
 	for _, box := range boxes {
 		for _, k := range all.Kinds {
-			if f := k.Fallback; f != nil && f.Answers != nil && f.Answers(box.Pins, err) {
+			if f := k.Fallback; f != nil && f.Fixes != nil && f.Fixes(box.Pins, err) {
 				return &fallbackError{fault.Errorf("%w\n%s", err, f.Advice), fault.Messagef("%v", err), box, f}
 			}
 		}

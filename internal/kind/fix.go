@@ -72,7 +72,7 @@ func (j *Job) FixCommand(more ...pins.Fix) string {
 	}
 	var words []string
 	for _, fix := range append(fixes, more...) {
-		words = append(words, text.ShellJoin([]string{fix.String()}))
+		words = append(words, text.ShellQuote(fix.String()))
 	}
 	return "`boxbuild pins update --fix " + strings.Join(words, ",") + "`"
 }

@@ -81,8 +81,21 @@ func (j *Job) Sides(pin, version string) []string {
 // AddGap records that a declared pin is not available for a box's platform. Only
 // that platform then fails. The kind leaves its own part of that box empty.
 func (j *Job) AddGap(box *pins.Box, k pins.Kind, pin string, reason error) {
-	box.Gaps = append(box.Gaps, pins.Gap{Pin: string(k) + ":" + pin, Reason: fmt.Sprintf("%.600s", reason)})
+	box.Gaps = append(box.Gaps, pins.Gap{Pin: gapName(k, pin), Reason: fmt.Sprintf("%.600s", reason)})
 }
+
+// OldGap returns the gap that [Job.AddGap] recorded for a pin in the old lock, if any.
+func (j *Job) OldGap(box pins.Box, k pins.Kind, pin string) (pins.Gap, bool) {
+	old, _ := j.Old.Origin(box)
+	for _, gap := range old.Gaps {
+		if gap.Pin == gapName(k, pin) {
+			return gap, true
+		}
+	}
+	return pins.Gap{}, false
+}
+
+func gapName(k pins.Kind, pin string) string { return string(k) + ":" + pin }
 
 // PinError is an error that one declared pin is to blame for.
 type PinError struct {

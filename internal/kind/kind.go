@@ -64,8 +64,8 @@ type Fallback struct {
 	Drift  string
 	Advice fault.Message
 	Apply  func(context.Context, *Selection) error
-	// Answers, if set, reports whether it would also fix a build step that failed.
-	Answers func(pins.Box, error) bool
+	// Fixes, if set, reports whether it would also fix a build step that failed.
+	Fixes func(pins.Box, error) bool
 }
 
 // A Request is one thing that a declaration asks of a pin.

@@ -3,12 +3,13 @@ package conda
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"path"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/files"
@@ -69,8 +70,8 @@ func list(a pins.Artifact, f *io.SectionReader) ([]listing.Entry, error) {
 		command, target, _ := strings.Cut(strings.Join(strings.Fields(point), ""), "=")
 		module, function, _ := strings.Cut(target, ":")
 		first, _, _ := strings.Cut(function, ".")
-		sum := sha256.Sum256(fmt.Appendf(nil, launcher, contract.Conda, module, first, function))
-		if err := add(listing.Entry{Path: place(a, "bin/"+command), Type: tar.TypeReg, Mode: 0o755, SHA256: fmt.Sprintf("%x", sum)}); err != nil {
+		sum := digest.FromBytes(fmt.Appendf(nil, launcher, contract.Conda, module, first, function))
+		if err := add(listing.Entry{Path: place(a, "bin/"+command), Type: tar.TypeReg, Mode: 0o755, SHA256: sum.Encoded()}); err != nil {
 			return nil, err
 		}
 	}
@@ -113,9 +114,11 @@ func hashInstalled(name string, content io.Reader, p placeholder) (string, error
 		}
 		content = bytes.NewReader(data)
 	}
-	sum := sha256.New()
-	_, err := io.Copy(sum, content)
-	return fmt.Sprintf("%x", sum.Sum(nil)), err
+	sum, err := digest.FromReader(content)
+	if err != nil {
+		return "", err
+	}
+	return sum.Encoded(), nil
 }
 
 // replace substitutes the prefix for the placeholder. In a binary file each C

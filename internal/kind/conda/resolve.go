@@ -100,7 +100,7 @@ func resolve(ctx context.Context, j *kind.Job) error {
 		old, _ := j.Old.Origin(*box)
 		name, err := a.failure(j, solveRequests[i], box.Platform)
 		// A platform that could not be built before must not stop the others while its package ages.
-		hadGap := slices.ContainsFunc(old.Gaps, func(gap pins.Gap) bool { return gap.Pin == "conda:"+name })
+		_, hadGap := j.OldGap(*box, pins.KindConda, name)
 		switch {
 		case err == nil:
 		case a.Fix != "" || len(a.Refused) > 0 && !hadGap:

@@ -31,7 +31,7 @@ var Kind = kind.Kind{
 		Drift: "the starter harness in place of the chosen one", Advice: UseStarter,
 		Apply: func(ctx context.Context, s *kind.Selection) error { return use(ctx, s, string(pins.HarnessStarter)) },
 		// The step does not print this for a harness that differs from its pin: someone must look into that.
-		Answers: func(box pins.Box, err error) bool {
+		Fixes: func(box pins.Box, err error) bool {
 			return box.Harness.Kind != pins.HarnessStarter && strings.Contains(err.Error(), "the harness's install.sh exited with ")
 		},
 	},

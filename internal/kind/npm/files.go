@@ -4,13 +4,13 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"crypto/sha256"
-	"fmt"
 	"io"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/verify/listing"
@@ -33,11 +33,11 @@ func List(a pins.Artifact, f *io.SectionReader) ([]listing.Entry, error) {
 		if slices.Contains(a.Commands, name) {
 			content = withUnixFirstLine(content)
 		}
-		sum := sha256.New()
-		if _, err := io.Copy(sum, content); err != nil {
+		sum, err := digest.FromReader(content)
+		if err != nil {
 			return err
 		}
-		written[name] = listing.Entry{Path: path.Join(a.Dest, name), Type: tar.TypeReg, Mode: 0o755, SHA256: fmt.Sprintf("%x", sum.Sum(nil))}
+		written[name] = listing.Entry{Path: path.Join(a.Dest, name), Type: tar.TypeReg, Mode: 0o755, SHA256: sum.Encoded()}
 		return held.Add(written[name])
 	})
 	return slices.SortedFunc(maps.Values(written), func(a, b listing.Entry) int { return strings.Compare(a.Path, b.Path) }), err

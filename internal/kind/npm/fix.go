@@ -204,7 +204,7 @@ func (a *answer) whyUnfixed(s spec, folder string, fix pins.Fix, r *rules) strin
 	cause := fmt.Sprintf("%s needs %s@%s", a.tree.id(holders[0]), fix.Name, a.wanted(holders[0], folder))
 	ways := []string{fmt.Sprintf("wait for a later %s, or remove it", s.name)}
 	if newest := s.withVersion("latest"); s.wanted != "latest" && s.text != newest {
-		ways[0] = fmt.Sprintf("`boxbuild add %s` takes a later one, if there is any", text.ShellJoin([]string{"npm:" + newest}))
+		ways[0] = fmt.Sprintf("`boxbuild add %s` takes a later one, if there is any", text.ShellQuote("npm:"+newest))
 	}
 	for level := range a.upward(holders) {
 		for _, parent := range level {

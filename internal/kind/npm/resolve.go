@@ -65,7 +65,7 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 		old, _ := l.Old.Origin(*box)
 		tool := toolOf(old, s.name)
 		if l.Move || len(r.Raise) > 0 || !l.Trusts(s.name) || r.disputed || len(checkTool(s, tool)) > 0 {
-			if gap, ok := oldGap(old, s); ok && !l.Move && slices.Contains(l.Old.Declaration.NPM, s.text) {
+			if gap, ok := l.OldGap(*box, pins.KindNPM, s.name); ok && !l.Move && slices.Contains(l.Old.Declaration.NPM, s.text) {
 				box.Gaps = append(box.Gaps, gap)
 				continue
 			}
@@ -96,15 +96,6 @@ func (l *locker) lock(ctx context.Context, s spec) (err error) {
 		box.NPM = append(box.NPM, tool)
 	}
 	return nil
-}
-
-func oldGap(old pins.Box, s spec) (pins.Gap, bool) {
-	for _, gap := range old.Gaps {
-		if gap.Pin == string(pins.KindNPM)+":"+s.name {
-			return gap, true
-		}
-	}
-	return pins.Gap{}, false
 }
 
 // hash fills in a tool's hashes. npm states no SHA-256, so each tarball is

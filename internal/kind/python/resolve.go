@@ -80,12 +80,11 @@ func resolve(ctx context.Context, j *kind.Job) error {
 // keepGap leaves a venv missing where it was, so that its first wheel for a platform does not fail
 // other changes while that is young.
 func (p *job) keepGap(box *pins.Box, v venv) bool {
-	origin, _ := p.Old.Origin(*box)
-	i := slices.IndexFunc(origin.Gaps, func(gap pins.Gap) bool { return gap.Pin == string(pins.KindPython)+":"+v.Name })
-	if i < 0 || !p.isUnchanged(*box, v) {
+	gap, had := p.OldGap(*box, pins.KindPython, v.Name)
+	if !had || !p.isUnchanged(*box, v) {
 		return false
 	}
-	box.Gaps = append(box.Gaps, origin.Gaps[i])
+	box.Gaps = append(box.Gaps, gap)
 	return true
 }
 

@@ -14,3 +14,11 @@ func For(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Tries is for a range loop that runs once at least, and again after each pause until ctx ends.
+func Tries(ctx context.Context, pause time.Duration) func(yield func() bool) {
+	return func(yield func() bool) {
+		for yield() && For(ctx, pause) {
+		}
+	}
+}

@@ -43,7 +43,7 @@ func AwaitEnd(ctx context.Context, c *engine.Client, id, witness string) error {
 
 // Kill kills a container repeatedly, until running ends.
 func Kill(running context.Context, c *engine.Client, id string) {
-	for tries := true; tries; tries = wait.For(running, time.Second) {
+	for range wait.Tries(running, time.Second) {
 		_, _ = c.ContainerKill(running, id, client.ContainerKillOptions{})
 	}
 }

@@ -104,7 +104,10 @@ func (j *job) parts(ctx context.Context, labels ...string) []api.Summary {
 
 // await returns the ID of a part once it runs, or "" if ctx or the start ends first.
 func (j *job) await(ctx context.Context, part string) string {
-	for tries := true; tries && files.Exists(j.Start.ticket()); tries = wait.For(ctx, tick) {
+	for range wait.Tries(ctx, tick) {
+		if !files.Exists(j.Start.ticket()) {
+			break
+		}
 		for _, c := range j.parts(ctx, composeService+"="+part) {
 			if isRunning(c) {
 				return c.ID
@@ -186,7 +189,7 @@ func (j *job) run(ctx context.Context, box container.Running, command []string, 
 func (j *job) holdLifeline(running context.Context, box container.Running) {
 	input, held := io.Pipe()
 	defer func() { _ = held.Close() }()
-	for tries := true; tries; tries = wait.For(running, time.Second) {
+	for range wait.Tries(running, time.Second) {
 		// The box's programs may end it.
 		_, _ = j.e.ProbeWith(running, box, helper.EndWithInput(), input)
 	}
@@ -196,7 +199,7 @@ func (j *job) holdLifeline(running context.Context, box container.Running) {
 func (j *job) kill(ctx context.Context, id string) container.Ending {
 	ctx, cancel := container.CleanupContext(ctx)
 	defer cancel()
-	for tries := true; tries; tries = wait.For(ctx, tick) {
+	for range wait.Tries(ctx, tick) {
 		found, err := j.e.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
 		if state := found.Container.State; errors.Is(fault.Engine("inspect the box", err), fault.ErrNotFound) || state != nil && !state.Running {
 			// An editor's box has no command, and its exit code would only reflect the signal that stopped it.

@@ -105,7 +105,7 @@ func (r *runner) serveKeeper(ctx context.Context, listener net.Listener) {
 // JoinKeeper connects in and out to the gateway whose keys are in dir. That gateway ends when in does.
 func JoinKeeper(ctx context.Context, dir string, in io.Reader, out io.Writer) error {
 	// The gateway may only just have started.
-	for tries := true; tries; tries = wait.For(ctx, pollInterval) {
+	for range wait.Tries(ctx, pollInterval) {
 		if conn, err := net.Dial("unix", filepath.Join(dir, keeperSocket)); err == nil {
 			go func() {
 				_, _ = io.Copy(conn, in)

@@ -36,8 +36,8 @@ type Scope struct {
 	Roots []string   `json:"roots"`
 	// Partial is for an undo, which needs only the files that Wanted selects. Others may
 	// have been hidden since these rules were made.
-	Partial bool                   `json:"partial,omitempty"`
-	Wanted  func(path string) bool `json:"-"`
+	Partial bool            `json:"partial,omitempty"`
+	Wanted  snapshot.Wanted `json:"-"`
 }
 
 // maxUnkept limits the paths of one folder that cannot be saved, since each needs a mount.
@@ -116,8 +116,8 @@ func (r *record) begin(ctx context.Context, folder string, warn func(string)) (u
 	for i, path := range unkept {
 		unkept[i] = filepath.Join(folder, path)
 	}
-	if err := os.Link(s.Latest(), s.before(r.id)); err != nil {
-		// Not every file system has hard links.
+	// The latest snapshot has more than a partial one, and not every file system has hard links.
+	if r.Partial || os.Link(s.Latest(), s.before(r.id)) != nil {
 		return unkept, snapshot.Save(s.before(r.id), root)
 	}
 	return unkept, nil
@@ -131,7 +131,7 @@ func (r *record) take(ctx context.Context, s folderStore, link bool, warn func(s
 	}
 	wanted := r.Wanted
 	if r.Partial && wanted == nil {
-		wanted = func(string) bool { return false }
+		wanted = func(_ string, isFolder bool) bool { return isFolder }
 	}
 	root, report, err := s.Take(ctx, snapshot.Options{
 		Rules: r.Rules, Hidden: r.hidden, Wanted: wanted, Budget: budget, Link: link,
@@ -177,7 +177,7 @@ type EndOptions struct {
 	// Unchanged is the result of [Unchanged], called after the box ended.
 	Unchanged bool
 	// Wanted repeats Scope.Wanted, which is not stored.
-	Wanted func(path string) bool
+	Wanted snapshot.Wanted
 	Warn   func(string)
 }
 

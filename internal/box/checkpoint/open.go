@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"boxbuild/internal/box/snapshot"
@@ -69,7 +71,10 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 // SnapshotNow fills in each folder's Now, and narrows the Scope to what an undo may touch.
 func (c *Checkpoint) SnapshotNow(ctx context.Context) error {
 	changed := sync.OnceValue(c.changedPaths)
-	c.Scope.Partial, c.Scope.Wanted = true, func(path string) bool {
+	c.Scope.Partial, c.Scope.Wanted = true, func(path string, isFolder bool) bool {
+		if isFolder && slices.ContainsFunc(c.Folders, func(f *Folder) bool { return f.hasFolder(path) }) {
+			return true
+		}
 		_, wanted := changed()[path]
 		for dir := filepath.Dir(path); !wanted && dir != "/"; dir = filepath.Dir(dir) {
 			wanted = changed()[dir]
@@ -85,6 +90,12 @@ func (c *Checkpoint) SnapshotNow(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// hasFolder reports whether the checkpoint has a folder at a real path, before or after.
+func (f *Folder) hasFolder(path string) bool {
+	name, inside := strings.CutPrefix(path, f.Path+"/")
+	return inside && (f.Root.Before.Folder(name) != nil || f.Root.After.Folder(name) != nil)
 }
 
 // changedPaths maps each real path that the box changed to whether everything below it counts too.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"os"
 	"runtime"
 	"sync"
@@ -51,14 +52,14 @@ func (k *copier) wants(folder, file *Node) bool {
 	return file.Kept == NotKept
 }
 
-func (k *copier) keepAll(ctx context.Context, root *Node) error {
+func (k *copier) keepAll(ctx context.Context, folders iter.Seq2[string, *Node]) error {
 	type job struct {
 		path   string
 		folder *Node
 	}
 	var jobs []job
 	var total int64
-	for path, folder := range root.eachFolder() {
+	for path, folder := range folders {
 		before := total
 		for file := range folder.eachFile() {
 			if k.wants(folder, file) {

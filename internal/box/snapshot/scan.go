@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -21,6 +22,8 @@ type scanner struct {
 	store *Store
 	dir   *Dir
 	rules *filter
+	// lists has the folders to look into. The others are taken from the last snapshot.
+	lists folderSet
 	// differs, if set, is called for each folder that has changed.
 	differs func()
 
@@ -64,6 +67,10 @@ func (s *scanner) visit(ctx context.Context, fd int, path string, n, old *Node) 
 		subpath, before := Join(path, sub.Name), old.folder(sub.Name)
 		if sub.Kept == Skipped {
 			s.store.leaveOut(subpath, sub)
+			continue
+		} else if !s.lists.has(subpath) {
+			sub.Kept = Copied
+			n.folders[i] = cmp.Or(before, sub)
 			continue
 		}
 		subfd, err := -1, error(unix.ENAMETOOLONG)

@@ -47,14 +47,18 @@ func (s *Store) blobPath(how Method, id uint64) string {
 	return s.dir + "/" + blobDirs[how] + "/" + strconv.FormatUint(id, 36)
 }
 
+// Wanted reports whether a folder is to be listed, or a new or changed file to be stored, by its
+// real path. The others are Skipped. It must be safe for concurrent use.
+type Wanted func(path string, isFolder bool) bool
+
 // Options say how to take a snapshot.
 type Options struct {
 	Rules
 	// Hidden returns the real paths that must not be stored, among those that are about to be. It is called
 	// between the scan and the first copy, so it knows of every file that the scan has seen.
 	Hidden func(among func(path string) bool) ([]string, error)
-	// Wanted, if set, reports whether a new or changed file is needed, by its real path. The others are Skipped.
-	Wanted func(path string) bool
+	// Wanted, if set, narrows the snapshot.
+	Wanted Wanted
 	// Budget limits the bytes that are copied. Files over it get reflinks if the file system has them.
 	Budget int64
 	// Link stores the remaining files as hard links.
@@ -73,7 +77,8 @@ type Report struct {
 	Torn []string
 }
 
-// Take makes a snapshot, which becomes the latest. After an error the store is as it was.
+// Take makes a snapshot, which becomes the latest. That keeps what it had of the folders
+// that are not wanted. After an error the store is as it was.
 func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Report, err error) {
 	old, err := Load(s.Latest())
 	if err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, ErrDamaged) {
@@ -92,20 +97,37 @@ func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Repo
 	if err != nil {
 		return nil, report, err
 	}
+	if opts.Wanted != nil {
+		scan.lists = func(dir string) bool { return opts.Wanted(s.folder+"/"+dir, true) }
+	}
 	if root, err = scan.scan(ctx, old); err == nil && scan.unkept.Load() {
-		report, err = s.keep(ctx, scan.dir, root, opts)
+		report, err = s.keep(ctx, scan, root, opts)
 	}
 	if err = errors.Join(err, scan.dir.Close()); err != nil {
 		return nil, report, err
 	}
 	report.Unkept = scan.unkept.Load()
 	report.Changed = !Identical(old, root)
-	if !report.Changed {
-		return old, report, nil
-	} else if err = os.MkdirAll(s.dir, 0o700); err != nil {
-		return nil, report, err
+	if report.Changed {
+		err = s.saveLatest(root, scan)
+	} else {
+		root = old
 	}
-	return root, report, Save(s.Latest(), root)
+	if scan.lists != nil {
+		root = root.narrowed(".", scan.lists)
+	}
+	return root, report, err
+}
+
+func (s *Store) saveLatest(root *Node, scan *scanner) error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	} else if err := Save(s.Latest(), root); err != nil || scan.lists == nil {
+		return err
+	}
+	// The file's time says when the rules were last applied to every folder.
+	_ = os.Chtimes(s.Latest(), time.Time{}, scan.rules.since)
+	return nil
 }
 
 func (s *Store) newScanner(rules Rules) (*scanner, error) {
@@ -121,7 +143,7 @@ func (s *Store) newScanner(rules Rules) (*scanner, error) {
 	return &scanner{store: s, dir: dir, rules: filter}, err
 }
 
-func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (Report, error) {
+func (s *Store) keep(ctx context.Context, scan *scanner, root *Node, opts Options) (Report, error) {
 	for _, name := range blobDirs {
 		if err := os.MkdirAll(filepath.Join(s.dir, name), 0o700); err != nil {
 			return Report{}, err
@@ -131,21 +153,24 @@ func (s *Store) keep(ctx context.Context, dir *Dir, root *Node, opts Options) (R
 		name, inside := strings.CutPrefix(path, s.folder+"/")
 		n := root.Find(name)
 		// A file that is already stored has not changed, and stays stored.
-		return inside && n != nil && (n.Kept == NotKept || n.IsDir() && n.Kept != Skipped)
+		return inside && n != nil && (n.Kept == NotKept || n.IsDir() && n.Kept != Skipped) && (!n.IsDir() || scan.lists.has(name))
 	})
 	if err != nil {
 		return Report{}, err
 	}
 	hide := newPathSet(s.folder, hidden)
-	for dir, folder := range root.eachFolder() {
+	for dir, folder := range root.eachFolderIn(scan.lists) {
 		if hide[dir] != nil || opts.Wanted != nil {
 			s.skip(dir, folder, func(n *Node) bool {
-				return hide.has(dir, n.Name) || opts.Wanted != nil && n.Kept == NotKept && !opts.Wanted(s.folder+"/"+Join(dir, n.Name))
+				if n.IsDir() && !scan.lists.has(Join(dir, n.Name)) {
+					return false // The last snapshot shares this node.
+				}
+				return hide.has(dir, n.Name) || opts.Wanted != nil && n.Kept == NotKept && !opts.Wanted(s.folder+"/"+Join(dir, n.Name), false)
 			})
 		}
 	}
-	k := &copier{store: s, dir: dir, opts: opts, copyPlan: s.planCopies(root, opts.Budget)}
-	err = k.keepAll(ctx, root)
+	k := &copier{store: s, dir: scan.dir, opts: opts, copyPlan: s.planCopies(root, opts.Budget)}
+	err = k.keepAll(ctx, root.eachFolderIn(scan.lists))
 	slices.Sort(k.report.Torn)
 	return k.report, err
 }

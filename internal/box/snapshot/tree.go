@@ -120,14 +120,36 @@ func (n *Node) eachFile() iter.Seq[*Node] {
 }
 
 // eachFolder yields n and all folders below it, with their paths.
-func (n *Node) eachFolder() iter.Seq2[string, *Node] {
+func (n *Node) eachFolder() iter.Seq2[string, *Node] { return n.eachFolderIn(nil) }
+
+// A folderSet selects folders by their paths from the root. Nil has them all.
+type folderSet func(path string) bool
+
+func (set folderSet) has(path string) bool { return set == nil || path == "." || set(path) }
+
+// eachFolderIn is like eachFolder, but does not enter a folder that the set lacks.
+func (n *Node) eachFolderIn(set folderSet) iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
 		var visit func(path string, n *Node) bool
 		visit = func(path string, n *Node) bool {
-			return yield(path, n) && !slices.ContainsFunc(n.folders, func(sub *Node) bool { return !visit(Join(path, sub.Name), sub) })
+			return !set.has(path) || yield(path, n) && !slices.ContainsFunc(n.folders, func(sub *Node) bool { return !visit(Join(path, sub.Name), sub) })
 		}
 		visit(".", n)
 	}
+}
+
+// narrowed returns a copy of the folder at path, in which those that the set lacks are Skipped.
+func (n *Node) narrowed(path string, set folderSet) *Node {
+	own := *n
+	own.folders = nil
+	if !set.has(path) {
+		own.Kept, own.files = Skipped, ""
+		return &own
+	}
+	for _, sub := range n.folders {
+		own.folders = append(own.folders, sub.narrowed(Join(path, sub.Name), set))
+	}
+	return &own
 }
 
 func (n *Node) folder(name string) *Node {

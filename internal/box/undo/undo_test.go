@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/fault"
 )
@@ -314,4 +315,31 @@ func TestABoxThatRunsOnIsUndoneAgain(t *testing.T) {
 		s.undo("")
 		assert.Equal(t, "a\nb", s.sh("ls"))
 	}
+}
+
+func TestAnUndoLeavesOtherFoldersOutOfItsCheckpoint(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "mkdir -p src docs/deep; echo 0 >src/a; echo 0 >docs/deep/b; echo 0 >docs/c")
+	s.box("echo 1 >src/a")
+	plan := s.plan("")
+	s.sh("echo mine >docs/deep/b; rm docs/c; mkdir new; echo mine >new/d")
+	edited := s.files()
+
+	// This is what a kill leaves: an open checkpoint, which a complete look at the folder ends.
+	entry, release, err := plan.record(history.In(s.state))
+	require.NoError(t, err)
+	_, err = checkpoint.Begin(t.Context(), s.state, entry.ID, plan.checkpoint.Scope, s.warn)
+	require.NoError(t, err)
+	summary, err := checkpoint.End(t.Context(), s.state, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: s.warn})
+	release()
+	require.NoError(t, err)
+	assert.Zero(t, summary.Changes.Total())
+	assert.False(t, s.stored("mine"))
+
+	s.apply(plan, false)
+	s.undo("")
+	assert.Equal(t, edited, s.files())
+	s.box("rm -r docs new")
+	s.undo("")
+	assert.Equal(t, edited, s.files(), "the next box's checkpoint has what the undo did not look at")
 }

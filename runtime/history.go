@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -49,18 +50,33 @@ type HistoryOptions struct {
 
 // List returns entries, oldest first.
 func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
-	var chosen []*HistoryEntry
+	found, err := h.Search(opts)
+	return found.Entries, err
+}
+
+// HistorySearch is the result of [History.Search].
+type HistorySearch struct {
+	// Entries are those that [History.List] returns.
+	Entries []*HistoryEntry
+	// Cleared counts the boxes that are known to have held none of the packages in With.
+	// ClearedSince is when the first of them started: the history may have been trimmed before that.
+	Cleared      int
+	ClearedSince time.Time
+}
+
+// Search is like List, but also says which boxes opts.With has ruled out.
+func (h *History) Search(opts HistoryOptions) (result HistorySearch, err error) {
 	warn := func(err error) {
 		h.warn(err.Error())
 		if lost, ok := errors.AsType[*history.UnreadableError](err); ok && len(opts.With) > 0 {
 			entry := publicEntry(&lost.Entry)
 			entry.PackagesUnknown = "the entry cannot be read"
-			chosen = append(chosen, entry)
+			result.Entries = append(result.Entries, entry)
 		}
 	}
 	search, err := h.entries.Search(opts.With)
 	if err != nil {
-		return nil, err
+		return result, err
 	}
 	var entries []*history.Entry
 	if opts.Dir == "" {
@@ -76,10 +92,12 @@ func (h *History) List(opts HistoryOptions) ([]*HistoryEntry, error) {
 		if len(opts.With) == 0 || len(found) > 0 || unknown != "" {
 			entry := publicEntry(e)
 			entry.Packages, entry.PackagesUnknown = convertSlice(found, func(p history.Package) HistoryPackage { return HistoryPackage(p) }), unknown
-			chosen = append(chosen, entry)
+			result.Entries = append(result.Entries, entry)
+		} else if e.Kind != history.KindUndo {
+			result.Cleared, result.ClearedSince = result.Cleared+1, cmp.Or(result.ClearedSince, e.Start)
 		}
 	}
-	return chosen, err
+	return result, err
 }
 
 // Get returns the entry whose ID starts with id. The error matches [ErrNotFound] if there is none,

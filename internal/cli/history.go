@@ -96,15 +96,15 @@ func (o *historyOptions) list(a *app, h *runtime.History) error {
 	if opts.With = text.List(strings.Join(o.with, ",")); o.with != nil && len(opts.With) == 0 {
 		return usagef("--with takes a package, as in --with chalk@5.6.1")
 	}
-	entries, err := h.List(opts)
+	found, err := h.Search(opts)
 	switch {
 	case err != nil:
 		return exitIfInvalid(err)
 	case o.with != nil:
-		return o.search(a, opts, entries)
+		return o.search(a, opts, found)
 	}
-	defer o.noteLimit(a, len(entries))
-	entries = o.last(entries)
+	defer o.noteLimit(a, len(found.Entries))
+	entries := o.last(found.Entries)
 	switch {
 	case o.json:
 		return a.printJSON(append([]*runtime.HistoryEntry{}, entries...))

@@ -15,7 +15,8 @@ import (
 func hasPackages(e *runtime.HistoryEntry) bool { return len(e.Packages) > 0 }
 
 // search lists the entries that opts.With selects, and says what it could not search.
-func (o *historyOptions) search(a *app, opts runtime.HistoryOptions, entries []*runtime.HistoryEntry) error {
+func (o *historyOptions) search(a *app, opts runtime.HistoryOptions, found runtime.HistorySearch) error {
+	entries := found.Entries
 	matches := slices.DeleteFunc(slices.Clone(entries), func(e *runtime.HistoryEntry) bool { return !hasPackages(e) })
 	var unknown text.Groups
 	for _, e := range entries {
@@ -34,7 +35,7 @@ func (o *historyOptions) search(a *app, opts runtime.HistoryOptions, entries []*
 	}
 	o.noteLimit(a, len(matches))
 	if len(matches) == 0 {
-		a.note(describeNoMatch(opts, entries))
+		a.note(describeNoMatch(text.Some(opts.With), found))
 	}
 	if !o.json && slices.ContainsFunc(shown, hasListed) {
 		a.note("(listed) marks a package that the image only lists for setup.sh; a box had it only if setup.sh installed it")
@@ -61,24 +62,11 @@ func countBoxes(n int) string {
 
 // describeNoMatch counts only the boxes that were searched in full, and says how far
 // back they go, since the history may have been trimmed.
-func describeNoMatch(opts runtime.HistoryOptions, unknown []*runtime.HistoryEntry) string {
-	asked := text.Some(opts.With)
-	var searched []*runtime.HistoryEntry
-	// The search has reported what cannot be read.
-	h, err := runtime.OpenHistory(runtime.Options{Warn: func(string) {}})
-	opts.With = nil
-	if err == nil {
-		searched, _ = h.List(opts)
-	}
-	skipped := map[string]bool{}
-	for _, e := range unknown {
-		skipped[e.ID] = true
-	}
-	searched = slices.DeleteFunc(searched, func(e *runtime.HistoryEntry) bool { return e.Kind == runtime.HistoryUndo || skipped[e.ID] })
+func describeNoMatch(asked string, found runtime.HistorySearch) string {
 	switch {
-	case len(searched) > 0:
-		return "found no " + asked + " in " + countBoxes(len(searched)) + " since " + searched[0].Start.Local().Format(listedTime)
-	case len(unknown) > 0:
+	case found.Cleared > 0:
+		return "found no " + asked + " in " + countBoxes(found.Cleared) + " since " + found.ClearedSince.Local().Format(listedTime)
+	case len(found.Entries) > 0:
 		return "no box is known to have held " + asked
 	}
 	return "the history has no box to search"

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/fault"
@@ -54,14 +56,22 @@ func (e *UnreadableError) Unwrap() error { return e.Err }
 // All returns every entry, oldest first. It gives warn an [UnreadableError] for each record that it cannot read.
 func (s Store) All(warn func(error)) ([]*Entry, error) {
 	ids, err := s.ids()
-	var entries []*Entry
-	for _, id := range ids {
-		if e, err := s.read(id); err == nil {
-			entries = append(entries, e)
-		} else if !errors.Is(err, fault.ErrNotFound) {
-			warn(&UnreadableError{Entry{Version: format.Version, ID: id}, err})
+	entries, failures := make([]*Entry, len(ids)), make([]error, len(ids))
+	var readers sync.WaitGroup
+	for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
+		readers.Go(func() {
+			for i := first; i < len(ids); i += step {
+				entries[i], failures[i] = s.read(ids[i])
+			}
+		})
+	}
+	readers.Wait()
+	for i, failure := range failures {
+		if failure != nil && !errors.Is(failure, fault.ErrNotFound) {
+			warn(&UnreadableError{Entry{Version: format.Version, ID: ids[i]}, failure})
 		}
 	}
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool { return e == nil })
 	slices.SortFunc(entries, func(a, b *Entry) int { return cmp.Or(a.Start.Compare(b.Start), strings.Compare(a.ID, b.ID)) })
 	return entries, err
 }

@@ -10,6 +10,8 @@ import (
 type Input struct {
 	Name  string
 	Files []File
+	// Urgent marks the inputs of the core, which all other steps wait for.
+	Urgent bool
 }
 
 // File is one file of an Input. Serve it with mode 0755 if it has a Member,

@@ -97,6 +97,9 @@ func Build(box pins.Box, options Options) (*Image, error) {
 	// The order is that of the layers, from most to least stable: an engine
 	// must be sent every layer above the first one that changed.
 	core := g.aptFiles()
+	for i := range g.inputs {
+		g.inputs[i].Urgent = true
+	}
 	branches := append([]bk.State{core}, g.devtools(core)...)
 	g.milestone(branches...)
 	program := g.agent(core)

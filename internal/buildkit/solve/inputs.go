@@ -33,11 +33,11 @@ func Mode(file llb.File) fs.FileMode {
 }
 
 func (r *Request) locals(ctx context.Context, fail context.CancelCauseFunc) map[string]fsutil.FS {
-	locals := map[string]fsutil.FS{}
+	locals, order := map[string]fsutil.FS{}, &precedence{}
 	for _, target := range r.Targets {
 		for _, input := range target.Inputs {
 			files := slices.SortedFunc(slices.Values(input.Files), func(a, b llb.File) int { return byName(a, b.Name) })
-			locals[input.Name] = &inputFS{ctx: ctx, fail: fail, supply: r.Supply, files: files}
+			locals[input.Name] = &inputFS{ctx: ctx, fail: fail, supply: r.Supply, files: files, order: order, urgent: input.Urgent}
 		}
 	}
 	return locals
@@ -53,6 +53,8 @@ type inputFS struct {
 	fail   context.CancelCauseFunc
 	supply Supply
 	files  []llb.File
+	order  *precedence
+	urgent bool
 }
 
 func (f *inputFS) Walk(_ context.Context, _ string, visit fs.WalkDirFunc) error {
@@ -78,7 +80,9 @@ func (f *inputFS) Open(name string) (io.ReadCloser, error) {
 	content, err := f.supply(f.ctx, f.files[i])
 	var reader io.ReadCloser
 	if err == nil {
+		end := f.order.take(f.urgent)
 		reader, err = content.Open()
+		end()
 	}
 	if err != nil {
 		f.fail(err)

@@ -38,6 +38,22 @@ func TestACheckpointOfFormat1Opens(t *testing.T) {
 	assert.ErrorContains(t, err, "newer boxbuild")
 }
 
+func TestATreeOfALaterFormatKeepsItsContent(t *testing.T) {
+	t.Parallel()
+	store := state.Store(t.TempDir())
+	require.NoError(t, os.CopyFS(filepath.Join(store.Dir(), "checkpoints-v1"), os.DirFS("testdata/format-1")))
+	c, err := Open(t.Context(), store, "b299c7a4", nil)
+	require.NoError(t, err)
+	f := c.Folders[0]
+	require.NoError(t, os.WriteFile(f.disk.changes("b299c7a4"), []byte("boxbuild tree 2\nunknown"), 0o600))
+
+	_, err = Open(t.Context(), store, "b299c7a4", nil)
+	assert.ErrorIs(t, err, state.ErrNewer)
+	assert.ErrorIs(t, Trim(t.Context(), store, f.Path), state.ErrNewer)
+	_, err = f.Store.Read(f.Root.Before.Find("src/main.py"), 100)
+	assert.NoError(t, err)
+}
+
 func TestABudgetThatIsNoSizeIsRefused(t *testing.T) {
 	for _, size := range []string{"much", "10", "-1g"} {
 		t.Setenv(BudgetVariable, size)

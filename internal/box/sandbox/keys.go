@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"errors"
 	"io"
 	"os"
@@ -24,6 +25,7 @@ import (
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 	"boxbuild/internal/text"
 )
 
@@ -62,7 +64,8 @@ func (o *Origin) noteCredentials(n plan.Network, c gateway.Credentials) {
 // originOf reads a container's labels. A sandbox of the release has no origin, and always waited for its monitor.
 func originOf(labels map[string]string) Origin {
 	var origin Origin
-	if json.Unmarshal([]byte(labels[labelSandboxOrigin]), &origin) != nil || origin.Version != originVersion {
+	// The fields of a later version need not fit, and its number is read all the same.
+	if err := json.Unmarshal([]byte(labels[labelSandboxOrigin]), &origin); origin.Version <= originVersion && (err != nil || origin.Version < 1) {
 		return Origin{AwaitsMonitor: true}
 	}
 	return origin
@@ -84,9 +87,12 @@ type hostSide struct {
 	awaitsMonitor bool
 }
 
-// findHostSide fails only for options that cannot be used, and for a secret's command.
+// findHostSide fails only for options or a label that cannot be used, and for a secret's command.
 func (s *Sandboxes) findHostSide(ctx context.Context, box *Sandbox, found *api.InspectResponse, p *plan.Plan, opts StartOptions) (hostSide, error) {
 	origin := originOf(found.Config.Labels)
+	if origin.Version > originVersion {
+		return hostSide{}, fmt.Errorf("the sandbox's label %s was %w; upgrade this one", labelSandboxOrigin, state.ErrNewer)
+	}
 	lookup, err := hostenv.NewLookup(opts.EnvFiles, origin.EnvFiles)
 	if err != nil {
 		return hostSide{}, fault.Invalid("%w", err)

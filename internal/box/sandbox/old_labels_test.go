@@ -13,6 +13,7 @@ import (
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/service"
+	"boxbuild/internal/state"
 )
 
 // The labels are as the releases wrote them.
@@ -67,4 +68,10 @@ func TestTheLabelsOfAnOlderSandboxAreReadAsAPlan(t *testing.T) {
 	found.Config.Labels["boxbuild.network"] = "{"
 	_, err = s.planOf(t.Context(), box, found)
 	assert.ErrorContains(t, err, "boxbuild.network")
+}
+
+func TestAnOriginOfALaterVersionIsRefused(t *testing.T) {
+	found := &api.InspectResponse{Config: &api.Config{Labels: map[string]string{labelSandboxOrigin: `{"elsewhere":{"TOKEN":"vault"},"v":2}`}}}
+	_, err := onFake(t, nil, nil).findHostSide(t.Context(), &Sandbox{}, found, &plan.Plan{}, StartOptions{})
+	assert.ErrorIs(t, err, state.ErrNewer)
 }

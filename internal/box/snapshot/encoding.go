@@ -9,15 +9,19 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unsafe"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/state"
 )
 
 // A tree's file holds this line, the root folder, and a CRC-32 of both. A folder is encoded as its own entry,
 // the entries of its files as one string, the number of its subfolders, and the subfolders.
 const header = "boxbuild tree 1\n"
+
+var laterHeader = regexp.MustCompile(`^boxbuild tree ([2-9]|[1-9]\d+)\n`)
 
 // ErrDamaged is matched by the error for a corrupt tree file.
 var ErrDamaged = errors.New("is damaged")
@@ -28,16 +32,16 @@ const (
 )
 
 func (n *Node) appendEntry(b []byte) []byte {
-	state := uint64(n.Kept)
+	flags := uint64(n.Kept)
 	if n.Torn {
-		state |= tornBit
+		flags |= tornBit
 	}
 	if n.racy {
-		state |= racyBit
+		flags |= racyBit
 	}
 	b = appendString(appendString(b, n.Name), n.Target)
 	for _, number := range [...]uint64{
-		state, uint64(n.Mode), uint64(n.UID), uint64(n.GID), n.Inode, uint64(n.Size), uint64(n.holes),
+		flags, uint64(n.Mode), uint64(n.UID), uint64(n.GID), n.Inode, uint64(n.Size), uint64(n.holes),
 		uint64(n.Modified), uint64(n.Changed - n.Modified), n.blob, uint64(n.offset),
 	} {
 		b = binary.AppendUvarint(b, number)
@@ -66,8 +70,8 @@ func (d *decoder) text() (s string) {
 
 func (d *decoder) entry(n *Node) {
 	n.Name, n.Target = d.text(), d.text()
-	state := d.number()
-	n.Kept, n.Torn, n.racy = Method(state%tornBit), state&tornBit != 0, state&racyBit != 0
+	flags := d.number()
+	n.Kept, n.Torn, n.racy = Method(flags%tornBit), flags&tornBit != 0, flags&racyBit != 0
 	n.Mode, n.UID, n.GID, n.Inode = uint32(d.number()), uint32(d.number()), uint32(d.number()), d.number()
 	n.Size, n.holes, n.Modified = int64(d.number()), int64(d.number()), int64(d.number())
 	n.Changed, n.blob, n.offset = n.Modified+int64(d.number()), d.number(), int64(d.number())
@@ -104,6 +108,10 @@ func Load(path string) (*Node, error) {
 		data := make([]byte, size)
 		if _, err := file.ReadAt(data, 0); err != nil {
 			return nil, err
+		}
+		// What a damaged tree refers to is removed, which must not happen to a newer one.
+		if laterHeader.Match(data) {
+			return nil, fmt.Errorf("%s was %w; upgrade this one", path, state.ErrNewer)
 		}
 		end := len(data) - crc32.Size
 		body, ok := strings.CutPrefix(unsafe.String(&data[0], end), header)

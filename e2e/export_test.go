@@ -45,14 +45,19 @@ type exportTeam struct {
 
 func newExportTeam(t *testing.T, file func(*daemons.Registry) string) exportTeam {
 	p := exportTeam{registry: daemons.StartRegistry(t), cluster: daemons.StartCluster(t)}
+	p.serviceTeam = newServiceTeam(t, file(p.registry))
+	p.pushImages()
+	p.must("pins", "update")
+	return p
+}
+
+func (p *exportTeam) pushImages() {
+	t := p.t
 	inspected, err := runEngine(t).ImageInspect(t.Context(), testbox.Image(t))
 	require.NoError(t, err)
 	p.box = pushConfig(t, p.registry, "box", v1.Config{Labels: inspected.Config.Labels, Entrypoint: inspected.Config.Entrypoint})
 	p.gateway = pushConfig(t, p.registry, "gateway", v1.Config{Labels: map[string]string{"boxbuild.gateway": "1"}})
-	p.serviceTeam = newServiceTeam(t, file(p.registry))
 	p.env = append(p.env, "DOCKER_CONFIG="+p.registry.DockerConfig)
-	p.must("pins", "update")
-	return p
 }
 
 func (p exportTeam) args(verb string, flags ...string) []string {

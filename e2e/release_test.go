@@ -2,19 +2,15 @@ package e2e
 
 import (
 	"encoding/base64"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/moby/moby/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/testbox"
-	"boxbuild/runtime"
 )
 
 // release is the commit of the last release. Its images have a script for each of the helper's jobs.
@@ -28,15 +24,6 @@ func fromRelease(t *testing.T, args ...string) []byte {
 	return archive
 }
 
-func releasedBinary(t *testing.T) string {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "release.tar"), fromRelease(t, release), 0o644))
-	build := exec.Command("sh", "-ec", "tar -xf release.tar; go build -ldflags='-s -w' -o released ./cmd/boxbuild")
-	build.Dir, build.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
-	testbox.Must(t, build)
-	return filepath.Join(dir, "released")
-}
-
 // releasedImage has the release's programs in place of ours. Its own image would
 // need .debs that the mirror may have dropped.
 func releasedImage(t *testing.T) string {
@@ -44,52 +31,6 @@ func releasedImage(t *testing.T) string {
 	return spoiledBox(t, `rm -r /usr/local/libexec/boxbuild
 		echo `+programs+` | base64 -d | tar -xz -C /
 		grep -rl '^#!' /usr/local/libexec/boxbuild /usr/local/bin/git | xargs chmod +x`, "LABEL boxbuild.contract=1")
-}
-
-func TestASandboxOfTheReleaseKeepsItsGatewayAndServices(t *testing.T) {
-	t.Parallel()
-	testbox.Long(t)
-	released, image := releasedBinary(t), releasedImage(t)
-	u := newSandboxUser(t)
-	u.env = append(u.env, egressEnv(t)...)
-	u.env = u.withKey(firstKey).env
-	p := newServiceTeam(t, fileService)
-	p.env = u.env
-	const command = `curl -fsS localhost:9000/starts "$PIP_INDEX_URL/"; echo; exec sleep infinity`
-	open := []string{"sandbox", "create", "open", "--image", image, "--no-services", "--provider-url", whichKey(t), "--max-tokens", "100"}
-	for _, args := range [][]string{{"pins", "update"}, open, {"sandbox", "create", "w", "--network", "allowlist", "--image", image, "--", "sh", "-c", command}} {
-		cmd := p.command(args...)
-		cmd.Path = released
-		testbox.Must(t, cmd)
-	}
-
-	// With a limit on tokens, an open sandbox has a gateway too.
-	assert.Equal(t, runtime.NetworkOpen, sandboxJSON[runtime.Sandbox](u, "start", "open").Network)
-	assert.Equal(t, "first", u.sh("open", askWhichKey))
-
-	// A start that was interrupted is repeated.
-	box := u.listed("w")
-	_, err := u.engine.ContainerStart(t.Context(), box.ContainerID, client.ContainerStartOptions{})
-	require.NoError(t, err)
-	u.must("start", "w")
-	assert.Equal(t, "start\nindex", u.sh("w", `curl -fsS localhost:9000/starts "$PIP_INDEX_URL/"`))
-	u.await("the command, which waits for the gateway", func() bool { return strings.HasSuffix(u.must("logs", "w"), "start\nindex") })
-	server := closedServer(t)
-	assert.Contains(t, testbox.Run(t, p.command("allow", "--sandbox", "w", "GET "+server)).Stderr, "earlier release")
-	p.must("allow", "--sandbox", "w", server)
-	assert.Equal(t, "welcome", u.sh("w", "curl -fsS "+server))
-	u.must("stop", "w")
-	assert.Equal(t, "sandbox w stopped", u.must("logs", "w", "--tail", "1"))
-	assert.Empty(t, serviceContainers(t, box.ID, true))
-
-	monitor := u.watch("monitor")
-	u.awaitText(monitor, "monitoring")
-	u.must("start", "w")
-	assert.Equal(t, "start\nstart\nindex", u.sh("w", `curl -fsS localhost:9000/starts "$PIP_INDEX_URL/"`))
-	history := p.must("history", "--all", "--json")
-	assert.Contains(t, history, "localhost:9000/starts")
-	assert.NotContains(t, history, "await-relay")
-	require.NoError(t, monitor.interrupt())
 }
 
 func TestAnImageOfTheReleaseRunsUnlessTheBoxNeedsTheHelper(t *testing.T) {

@@ -37,8 +37,13 @@ func newSandboxUser(t *testing.T) *sandboxUser { return newSandboxUserAt(t, "") 
 
 // newSandboxUserAt takes the engine's address, or "" for the machine's engine.
 func newSandboxUserAt(t *testing.T, host string) *sandboxUser {
+	return newSandboxUserIn(t, host, t.TempDir())
+}
+
+// newSandboxUserIn also takes the user's XDG_STATE_HOME.
+func newSandboxUserIn(t *testing.T, host, state string) *sandboxUser {
 	t.Helper()
-	u := &sandboxUser{t: t, image: testbox.Image(t), state: t.TempDir()}
+	u := &sandboxUser{t: t, image: testbox.Image(t), state: state}
 	u.env = []string{"XDG_STATE_HOME=" + u.state}
 	if host == "" {
 		u.engine = runEngine(t)

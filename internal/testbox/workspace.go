@@ -51,20 +51,25 @@ func CleanState(t testing.TB, dir string) {
 			}
 		}
 		for _, volume := range list.Items {
-			if owner := volume.Labels[stateLabel]; !under(owner) && !cloneOwners[owner] && !under(volume.Labels[cloneLabel]) {
-				continue
+			if owner := volume.Labels[stateLabel]; under(owner) || cloneOwners[owner] || under(volume.Labels[cloneLabel]) {
+				RemoveVolume(t, engine, volume.Name)
 			}
-			// The end of a test kills the commands that it left running, but not their boxes.
-			users, err := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("volume", volume.Name)})
-			require.NoError(t, err)
-			for _, user := range users.Items {
-				_, _ = engine.ContainerRemove(ctx, user.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
-			}
-			// Another test's run may be removing such a box just now.
-			require.EventuallyWithT(t, func(c *assert.CollectT) {
-				_, err := engine.VolumeRemove(ctx, volume.Name, client.VolumeRemoveOptions{Force: true})
-				assert.NoError(c, err)
-			}, time.Minute, 50*time.Millisecond)
 		}
 	})
+}
+
+// RemoveVolume removes a volume if it exists, and the containers that use it: the end of a
+// test kills the commands that it left running, but not their boxes.
+func RemoveVolume(t testing.TB, engine client.APIClient, name string) {
+	ctx := context.Background()
+	users, err := engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("volume", name)})
+	require.NoError(t, err)
+	for _, user := range users.Items {
+		_, _ = engine.ContainerRemove(ctx, user.ID, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	}
+	// Another test's run may be removing such a box just now.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := engine.VolumeRemove(ctx, name, client.VolumeRemoveOptions{Force: true})
+		assert.NoError(c, err)
+	}, time.Minute, 50*time.Millisecond)
 }

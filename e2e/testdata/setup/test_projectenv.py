@@ -37,6 +37,11 @@ class RecordTest(InFolder):
         self.assertEqual(self.read(FORMAT_1), FORMAT_1_MEANS)
         self.assertEqual(FORMAT_1_MEANS.text(), FORMAT_1)
 
+    def test_what_the_release_wrote_is_read_whole(self) -> None:
+        released = (Path(__file__).parent / "released.setup-pkgs").read_text()
+        self.assertIn(("flask", "3.1.3"), self.read(released).packages)
+        self.assertEqual(self.read(released).text(), released)
+
     def test_survives_an_editor(self) -> None:
         self.assertEqual(self.read("\ufeff" + FORMAT_1.replace("\n", " \r\n\r\n")), FORMAT_1_MEANS)
 

@@ -14,12 +14,10 @@ check() {
 
 # sources lists the files that end in .EXTENSION or whose #! line matches PATTERN.
 sources() {
-	git ls-files --cached --others --exclude-standard | while read -r file; do
-		case $file in
-		*."$1") echo "$file" ;;
-		*) if [ -f "$file" ] && head -n 1 "$file" | grep -aqE "^#!.*[/ ]($2)( |\$)"; then echo "$file"; fi ;;
-		esac
-	done
+	{
+		git ls-files --cached --others --exclude-standard -- "*.$1"
+		git grep --untracked -I -n -E "^#!.*[/ ]($2)( |\$)" | sed -n 's/:1:#!.*//p'
+	} | sort -u
 }
 
 go_tool() {
@@ -40,7 +38,7 @@ python=$(sources py 'python3?' | grep -v '^examples/')
 shell=$(sources sh 'sh|bash')
 javascript=$(sources js node)
 
-check go-vet go vet ./...
+# This includes go vet.
 check golangci-lint go_tool golangci-lint run
 # shellcheck disable=SC2086 # lists of files
 {

@@ -44,5 +44,5 @@ if ! bin/boxbuild pins fetch --harness starter; then
 	export BOXBUILD_TEST_RELOCKED=1
 fi
 
-# Go's test cache cannot see daemons, so nothing is taken from it.
-go test -count=1 -timeout 45m ./...
+# Go's test cache cannot see daemons, so nothing is taken from it. `make lint` does the vetting.
+go test -count=1 -vet=off -timeout 45m ./...

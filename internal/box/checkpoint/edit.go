@@ -52,8 +52,8 @@ func (s folderStore) include(ctx context.Context, store state.Store, id string, 
 	} else if err != nil {
 		return err
 	}
-	r.Wanted = func(path string) bool {
-		return slices.ContainsFunc(edits, func(e Edit) bool { return e.Path == path })
+	r.Wanted = func(path string, isFolder bool) bool {
+		return isFolder || slices.ContainsFunc(edits, func(e Edit) bool { return e.Path == path })
 	}
 	now, _, err := r.take(ctx, s, false, warn)
 	if err != nil {

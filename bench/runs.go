@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 
 	"boxbuild/internal/box/contract"
 )
@@ -23,7 +26,7 @@ func (l *lab) runs() {
 	run := []string{"run", "--workspace", l.workspace()}
 	plain := l.candidate(ours, boxbuild, append(run, "true")...)
 
-	r := l.row("run true", "s", times(0.85, dockerRun))
+	r := l.row("run true", "s", times(0.8, dockerRun))
 	r.try(func() { l.race(r, plain, l.candidate(dockerRun, l.docker, append(l.sameAsBoxbuild(run), "true")...)) })
 
 	plain.name = "no file"
@@ -36,6 +39,7 @@ func (l *lab) runs() {
 
 // sameAsBoxbuild looks at a container of boxbuild's, and returns the arguments
 // of `docker run` that make the same one, on the engine's usual network and with no gateway to wait for.
+// It mounts copies of the host's files, since some of those exist only while the box does.
 func (l *lab) sameAsBoxbuild(run []string) []string {
 	waiting := l.command(boxbuild, append(run, "sh", "-c", "echo; cat")...)
 	stdin, stdout := must(waiting.StdinPipe()), must(waiting.StdoutPipe())
@@ -43,11 +47,23 @@ func (l *lab) sameAsBoxbuild(run []string) []string {
 	must(bufio.NewReader(stdout).ReadString('\n'))
 	var found []container.InspectResponse
 	check(json.Unmarshal([]byte(l.output(l.docker, "inspect", l.output(l.docker, "ps", "--quiet", "--latest"))), &found))
+	config, host := found[0].Config, found[0].HostConfig
+	// These serve the gateway, or are Docker's own on its usual network.
+	mounts := slices.DeleteFunc(host.Mounts, func(m mount.Mount) bool {
+		return slices.Contains([]string{contract.RelayFolder, "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}, m.Target)
+	})
+	copies := l.workspace()
+	for i, m := range mounts {
+		if m.Type == mount.TypeBind {
+			mounts[i].Source = copies + m.Source
+			check(os.MkdirAll(filepath.Dir(mounts[i].Source), 0o755))
+			l.output("cp", "--archive", "--no-target-directory", m.Source, mounts[i].Source)
+		}
+	}
 	check(stdin.Close())
 	must(io.Copy(io.Discard, stdout))
 	check(waiting.Wait())
 
-	config, host := found[0].Config, found[0].HostConfig
 	env := slices.DeleteFunc(config.Env, func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return name == contract.EnvGate || name == contract.EnvGateway
@@ -62,10 +78,7 @@ func (l *lab) sameAsBoxbuild(run []string) []string {
 	for path, options := range host.Tmpfs {
 		args = append(args, "--tmpfs", path+":"+options)
 	}
-	for _, m := range host.Mounts {
-		if m.Target == contract.RelayFolder {
-			continue
-		}
+	for _, m := range mounts {
 		spec := strings.TrimPrefix(m.Source+":"+m.Target, ":")
 		if m.ReadOnly {
 			spec += ":ro"

@@ -26,7 +26,7 @@ func (l *lab) sandboxes() {
 			})
 		}
 	}
-	r = l.row("100 sandboxes created at once", "s", times(1.5, dockerCreate))
+	r = l.row("100 sandboxes created at once", "s", times(1.1, dockerCreate))
 	r.try(func() {
 		r.interleave(l.rounds,
 			candidate{ours, hundred(boxbuild, "sandbox", "create", "NAME"), hundred(boxbuild, "sandbox", "destroy", "NAME")},

@@ -29,10 +29,15 @@ func (l *lab) workspaces() {
 	l.needStockImage()
 	dir := l.tree(10_000)
 	run := []string{"run", "--workspace", dir, "true"}
-	candidates, targets := []candidate{l.candidate(ours, boxbuild, run...), l.candidate("an empty repository", boxbuild, "run", "--workspace", l.tree(0), "true")}, []target(nil)
+	candidates := []candidate{
+		l.candidate(ours, boxbuild, run...),
+		l.candidate(dockerRun, l.docker, append(l.sameAsBoxbuild([]string{"run", "--workspace", dir}), "true")...),
+		l.candidate("an empty repository", boxbuild, "run", "--workspace", l.tree(0), "true"),
+	}
+	targets := []target{times(0.8, dockerRun)}
 	if l.before != "" {
 		const earlier = "the earlier boxbuild"
-		candidates, targets = append(candidates, l.candidate(earlier, l.before, run...)), []target{{Peer: earlier, Plus: 0.01}}
+		candidates, targets = append(candidates, l.candidate(earlier, l.before, run...)), append(targets, target{Peer: earlier, Plus: 0.01})
 	}
 	l.race(l.row("run true in 10,000 files", "s", targets...), candidates...)
 

@@ -73,31 +73,9 @@ type Box struct {
 
 // Select picks a box from a lock and applies the Choice. For a locked box with no
 // overrides it needs no network.
-func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (_ *Box, err error) {
-	if choice.Platform == "" {
-		if choice.Platform, err = c.Platform(ctx); err != nil {
-			return nil, err
-		}
-	}
-	locked, err := l.Box(choice.Box, choice.Platform)
+func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (*Box, error) {
+	s, locked, err := c.choose(ctx, l, choice)
 	if err != nil {
-		return nil, kind.Invalidf("%w", err)
-	}
-	s := c.selection(&Box{Pins: locked})
-	s.Declaration, s.Dir = l.Declaration, choice.Dir
-	s.Agent = choice.Agent
-	s.Harness, s.Overrides = choice.Harness, maps.Clone(choice.Overrides)
-	for _, k := range all.Kinds {
-		if k.Choose != nil {
-			if err := k.Choose(ctx, s); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if left := slices.Sorted(maps.Keys(s.Overrides)); len(left) > 0 {
-		return nil, kind.Invalidf("only %s and HARNESS_REF can be overridden, not %q; declare other pins, and lock them", cmp.Or(agent.Choice(s.Box.Agent).Row().VersionPin, "a known agent's version"), left[0])
-	}
-	if err := addNodeForAgent(ctx, s, l, cmp.Or(choice.MinAge, DefaultMinAge)); err != nil {
 		return nil, err
 	}
 	box, err := plan(ctx, s, choice.Fallback)
@@ -108,6 +86,34 @@ func (c *Client) Select(ctx context.Context, l pins.Lock, choice Choice) (_ *Box
 		box.registry, box.record = choice.Registry, choice.Record
 	}
 	return box, checkRegistry(choice.Registry)
+}
+
+// choose returns the box with the Choice applied, and as it is locked.
+func (c *Client) choose(ctx context.Context, l pins.Lock, choice Choice) (s *kind.Selection, locked pins.Box, err error) {
+	if choice.Platform == "" {
+		if choice.Platform, err = c.Platform(ctx); err != nil {
+			return nil, locked, err
+		}
+	}
+	locked, err = l.Box(choice.Box, choice.Platform)
+	if err != nil {
+		return nil, locked, kind.Invalidf("%w", err)
+	}
+	s = c.selection(&Box{Pins: locked})
+	s.Declaration, s.Dir = l.Declaration, choice.Dir
+	s.Agent = choice.Agent
+	s.Harness, s.Overrides = choice.Harness, maps.Clone(choice.Overrides)
+	for _, k := range all.Kinds {
+		if k.Choose != nil {
+			if err := k.Choose(ctx, s); err != nil {
+				return nil, locked, err
+			}
+		}
+	}
+	if left := slices.Sorted(maps.Keys(s.Overrides)); len(left) > 0 {
+		return nil, locked, kind.Invalidf("only %s and HARNESS_REF can be overridden, not %q; declare other pins, and lock them", cmp.Or(agent.Choice(s.Box.Agent).Row().VersionPin, "a known agent's version"), left[0])
+	}
+	return s, locked, addNodeForAgent(ctx, s, l, cmp.Or(choice.MinAge, DefaultMinAge))
 }
 
 // Platform is the engine's platform, or with no engine this machine's.

@@ -26,15 +26,16 @@ func (p *Project) FindImage(ctx context.Context, client *build.Client, opts Imag
 	if opts.Ready != "" {
 		return opts.Ready, pins.Agent{}, nil
 	}
-	box, err := p.selectQuickly(ctx, client, opts.Choice)
+	if !opts.Choice.Fallback {
+		name, err := p.name(ctx, client, opts.Choice)
+		return name.Ref, name.Pins.Agent, err
+	}
+	box, err := p.Select(ctx, client, opts.Choice)
 	if err != nil {
 		return "", pins.Agent{}, err
 	}
-	substitute := ""
-	if opts.Choice.Fallback {
-		// Whoever uses the image reports an engine that is missing.
-		substitute, _ = client.Find(ctx, box)
-	}
+	// Whoever uses the image reports an engine that is missing.
+	substitute, _ := client.Find(ctx, box)
 	return cmp.Or(substitute, box.Ref), box.Pins.Agent, nil
 }
 

@@ -66,27 +66,7 @@ func (p *Project) Choice(choice build.Choice) (build.Choice, error) {
 // Select is [build.Client.Select] with the project's [Project.Lock] and [Project.Choice]. It also
 // keeps the box's image and downloads from being pruned.
 func (p *Project) Select(ctx context.Context, client *build.Client, choice build.Choice) (*build.Box, error) {
-	return p.selectFrom(ctx, client, choice, p.Lock)
-}
-
-// selectQuickly is for only looking for the image. It skips the search for what the lock lacks:
-// an incomplete lock names no image that exists, so the build that follows reports it.
-func (p *Project) selectQuickly(ctx context.Context, client *build.Client, choice build.Choice) (*build.Box, error) {
-	if p.file != nil {
-		unchecked := func(ctx context.Context) (pins.Lock, error) { return files.Await(ctx, p.file.UncheckedLock) }
-		if box, err := p.selectFrom(ctx, client, choice, unchecked); err == nil {
-			return box, nil
-		}
-	}
-	return p.Select(ctx, client, choice)
-}
-
-func (p *Project) selectFrom(ctx context.Context, client *build.Client, choice build.Choice, readLock func(context.Context) (pins.Lock, error)) (*build.Box, error) {
-	choice, err := p.Choice(choice)
-	if err != nil {
-		return nil, err
-	}
-	locked, err := readLock(ctx)
+	choice, locked, err := p.choiceAndLock(ctx, choice, p.Lock)
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +74,45 @@ func (p *Project) selectFrom(ctx context.Context, client *build.Client, choice b
 	if err != nil {
 		return nil, err
 	}
-	if p.file != nil && len(box.Drift) == 0 {
-		cache.RememberUse(p.file.Path, choice.Harness, box.Ref, box.Pins)
-	}
+	p.rememberUse(choice, build.Name{Pins: box.Pins, Drift: box.Drift, Ref: box.Ref})
 	return box, nil
+}
+
+// name is for only looking for the image. It skips the search for what the lock lacks:
+// an incomplete lock names no image that exists, so the build that follows reports it.
+func (p *Project) name(ctx context.Context, client *build.Client, choice build.Choice) (build.Name, error) {
+	if p.file != nil {
+		unchecked := func(ctx context.Context) (pins.Lock, error) { return files.Await(ctx, p.file.UncheckedLock) }
+		if name, err := p.nameFrom(ctx, client, choice, unchecked); err == nil {
+			return name, nil
+		}
+	}
+	return p.nameFrom(ctx, client, choice, p.Lock)
+}
+
+type lockReader func(context.Context) (pins.Lock, error)
+
+func (p *Project) nameFrom(ctx context.Context, client *build.Client, choice build.Choice, read lockReader) (build.Name, error) {
+	choice, locked, err := p.choiceAndLock(ctx, choice, read)
+	if err != nil {
+		return build.Name{}, err
+	}
+	name, err := client.Name(ctx, locked, choice)
+	if err == nil {
+		p.rememberUse(choice, name)
+	}
+	return name, err
+}
+
+func (p *Project) choiceAndLock(ctx context.Context, choice build.Choice, read lockReader) (_ build.Choice, locked pins.Lock, err error) {
+	if choice, err = p.Choice(choice); err == nil {
+		locked, err = read(ctx)
+	}
+	return choice, locked, err
+}
+
+func (p *Project) rememberUse(choice build.Choice, name build.Name) {
+	if p.file != nil && len(name.Drift) == 0 {
+		cache.RememberUse(p.file.Path, choice.Harness, name.Ref, name.Pins)
+	}
 }

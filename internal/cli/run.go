@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/agent"
+	"boxbuild/internal/engine"
 	"boxbuild/internal/provider"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -93,6 +94,7 @@ command cannot be run, and 127 if it is not found.`,
 
 func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, error) {
 	spareMemory()
+	ctx = engine.WithOneConnection(ctx)
 	o.image.dir, o.image.cloned = o.workspace, o.clone != ""
 	p, err := o.image.project(ctx, a)
 	if err != nil {
@@ -118,17 +120,17 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 
 	var (
 		preparing                  sync.WaitGroup
-		engine                     *runtime.Engine
+		boxes                      *runtime.Engine
 		ref                        string
 		row                        agent.Agent
 		specErr, engineErr, refErr error
 	)
-	preparing.Go(func() { engine, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
+	preparing.Go(func() { boxes, engineErr = runtime.Connect(ctx, runtime.Options{Warn: a.note, Probe: true}) })
 	preparing.Go(func() { ref, row, refErr = o.image.findWithAgent(ctx, a, p) })
 	opts.Spec, specErr = p.Spec(ctx, project.SpecOptions{Overrides: overrides, Folders: []string{opts.Workspace}, Clone: o.clone != ""})
 	preparing.Wait()
 	if engineErr == nil {
-		defer func() { _ = engine.Close() }()
+		defer func() { _ = boxes.Close() }()
 	}
 	opts.Command = command
 	if len(command) > 0 && strings.HasPrefix(command[0], "-") {
@@ -152,7 +154,7 @@ func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, er
 	opts.Spec.Image = ref
 	var result runtime.Result
 	err = o.image.buildOnDemand(ctx, a, p, &opts.Spec, func() (err error) {
-		result, err = runWithSignals(ctx, engine, opts)
+		result, err = runWithSignals(ctx, boxes, opts)
 		return err
 	})
 	if _, isAgent := row.Args(opts.Command); isAgent && result.ExitCode == exitSignal+int(syscall.SIGILL) {
@@ -174,9 +176,9 @@ func openEgressLog(path string) (*os.File, error) {
 	return os.OpenFile(path, flags, 0o600)
 }
 
-func runWithSignals(ctx context.Context, engine *runtime.Engine, opts runtime.RunOptions) (runtime.Result, error) {
+func runWithSignals(ctx context.Context, boxes *runtime.Engine, opts runtime.RunOptions) (runtime.Result, error) {
 	return withSignals(ctx, func(ctx context.Context, signals <-chan os.Signal) (runtime.Result, error) {
 		opts.Signals = signals
-		return engine.Run(ctx, opts)
+		return boxes.Run(ctx, opts)
 	})
 }

@@ -9,6 +9,8 @@ import (
 
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/files"
+	"boxbuild/internal/engine"
+	"boxbuild/internal/state"
 	"boxbuild/project"
 	"boxbuild/runtime"
 )
@@ -60,6 +62,7 @@ of every project that a repository holds or is part of.`,
 }
 
 func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string, command []string) (err error) {
+	ctx = engine.WithOneConnection(ctx)
 	opts := runtime.CreateOptions{Disk: int64(o.disk), NATSURL: o.natsURL, Command: command, Clone: o.clone}
 	for _, arg := range o.repos {
 		name, path, ok := strings.Cut(arg, "=")
@@ -96,6 +99,7 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 	if opts.Spec, err = p.Spec(ctx, specOptions); err != nil {
 		return err
 	}
+	c.shareFacts(ctx)
 	if opts.Spec.Image, _, err = o.image.find(ctx, c.app, p); err != nil {
 		return err
 	}
@@ -110,4 +114,14 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 		}
 		return c.printRecord(box)
 	})
+}
+
+// shareFacts is for scripts that create many sandboxes at once. Their facts are old by the time they start in any case.
+// What fails here is reported by the steps that follow.
+func (c *sandboxCLI) shareFacts(ctx context.Context) {
+	client, err := c.engine(ctx)
+	store, storeErr := state.Default()
+	if err == nil && storeErr == nil {
+		client.ShareFacts(ctx, store)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,12 +34,22 @@ type Client struct {
 	endpoint   endpoint
 	podman     atomic.Bool
 	facts      lazy[Facts]
-	arch       lazy[string]
 	podmanInfo lazy[podmanInfo]
+}
+
+type connectionKey struct{}
+
+// WithOneConnection returns a context in which every [Connect] has the result of the first. So the parts
+// of one command share a client, and what the engine has told it. Closing a client leaves it usable.
+func WithOneConnection(ctx context.Context) context.Context {
+	return context.WithValue(ctx, connectionKey{}, sync.OnceValues(func() (*Client, error) { return Connect(ctx) }))
 }
 
 // Connect finds the engine and checks, with one ping, that it answers.
 func Connect(ctx context.Context) (*Client, error) {
+	if connect, shared := ctx.Value(connectionKey{}).(func() (*Client, error)); shared {
+		return connect()
+	}
 	candidates, err := find()
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/containerd/platforms"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
@@ -52,30 +53,28 @@ func (c *Client) Remote() bool {
 
 // Platform is the engine's own platform, such as "linux/amd64". It makes no
 // call for an engine at a usual socket on Linux, which runs on this processor,
-// and at most one otherwise.
+// and otherwise that of [Client.Facts].
 func (c *Client) Platform(ctx context.Context) (string, error) {
 	if c.endpoint.usual && runtime.GOOS == "linux" {
 		return "linux/" + runtime.GOARCH, nil
 	}
-	arch, err := c.arch.get(func() (string, error) {
-		v, err := c.ServerVersion(ctx, client.ServerVersionOptions{})
-		return v.Arch, err
-	})
+	facts, err := c.Facts(ctx)
 	if err != nil {
-		return "", fmt.Errorf("ask the engine at %s for its platform: %w", c.Host(), err)
+		return "", err
 	}
-	return "linux/" + arch, nil
+	return "linux/" + platforms.Normalize(platforms.Platform{Architecture: facts.Architecture}).Architecture, nil
 }
 
 // Facts is what the engine's /info reports.
 type Facts struct {
 	Name            string // "Docker" or "Podman"
 	Version         string
-	Rootless        bool // the engine runs as an ordinary user, who is root in its containers
-	UserNSRemap     bool // Docker's --userns-remap shifts every uid
-	Desktop         bool // Docker Desktop, whose VM translates the owners of shared files
-	Snap            bool // Docker from snap
-	OwnFiles        bool // the engine has its own file system, as in a VM, and shares only parts of this one
+	Architecture    string // as uname or Go spells it
+	Rootless        bool   // the engine runs as an ordinary user, who is root in its containers
+	UserNSRemap     bool   // Docker's --userns-remap shifts every uid
+	Desktop         bool   // Docker Desktop, whose VM translates the owners of shared files
+	Snap            bool   // Docker from snap
+	OwnFiles        bool   // the engine has its own file system, as in a VM, and shares only parts of this one
 	ContainerdStore bool
 	AppArmor        bool
 	SELinux         bool
@@ -88,7 +87,7 @@ type Facts struct {
 	Runtimes        []string // the OCI runtimes that a container can ask for
 	DefaultRuntime  string
 	AddressPools    []netip.Prefix // where its networks' addresses come from, if its configuration says so
-	ownKernel       []string       // those of Runtimes that give each container a kernel
+	KernelRuntimes  []string       // those of Runtimes that give each container a kernel
 }
 
 // Limits says which limits the engine enforces. It drops the others, often
@@ -101,20 +100,22 @@ type Limits struct {
 // longer, so a caller in a hurry starts it in a goroutine and calls it again
 // when it needs the answer.
 func (c *Client) Facts(ctx context.Context) (Facts, error) {
-	return c.facts.get(func() (Facts, error) {
-		res, err := c.Info(ctx, client.InfoOptions{})
-		if err != nil {
-			return Facts{}, fmt.Errorf("ask the engine at %s about itself: %w", c.Host(), err)
+	return c.facts.get(func() (Facts, error) { return c.askFacts(ctx) })
+}
+
+func (c *Client) askFacts(ctx context.Context) (Facts, error) {
+	res, err := c.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return Facts{}, fmt.Errorf("ask the engine at %s about itself: %w", c.Host(), err)
+	}
+	facts := factsOf(res.Info, c.Podman())
+	if c.Podman() && facts.CgroupVersion == "2" {
+		// Behind a proxy that hides Podman's own API, only the limits in /info are known.
+		if limits, err := c.podmanLimits(ctx); err == nil {
+			facts.Limits = limits
 		}
-		facts := factsOf(res.Info, c.Podman())
-		if c.Podman() && facts.CgroupVersion == "2" {
-			// Behind a proxy that hides Podman's own API, only the limits in /info are known.
-			if limits, err := c.podmanLimits(ctx); err == nil {
-				facts.Limits = limits
-			}
-		}
-		return facts, ctx.Err()
-	})
+	}
+	return facts, ctx.Err()
 }
 
 func factsOf(info system.Info, podman bool) Facts {
@@ -127,6 +128,7 @@ func factsOf(info system.Info, podman bool) Facts {
 	f := Facts{
 		Name:            "Docker",
 		Version:         info.ServerVersion,
+		Architecture:    info.Architecture,
 		Rootless:        has("rootless"),
 		UserNSRemap:     has("userns"),
 		Desktop:         strings.Contains(info.OperatingSystem, "Docker Desktop"),
@@ -141,7 +143,7 @@ func factsOf(info system.Info, podman bool) Facts {
 		RootDir:         info.DockerRootDir,
 		Runtimes:        runtimesOf(info, podman),
 		DefaultRuntime:  info.DefaultRuntime,
-		ownKernel:       withOwnKernel(info),
+		KernelRuntimes:  withOwnKernel(info),
 		Limits: Limits{
 			Memory: info.MemoryLimit, Swap: info.SwapLimit, Pids: info.PidsLimit,
 			CPUs: info.CPUCfsQuota, CPUShares: info.CPUShares,

@@ -36,7 +36,7 @@ func withOwnKernel(info system.Info) (names []string) {
 // OwnKernel reports whether each container of this runtime has a kernel of its own,
 // and so shares no socket with another.
 func (f Facts) OwnKernel(runtime string) bool {
-	return slices.Contains(f.ownKernel, cmp.Or(runtime, f.DefaultRuntime))
+	return slices.Contains(f.KernelRuntimes, cmp.Or(runtime, f.DefaultRuntime))
 }
 
 // Runc reports whether a container of this runtime is run by Docker's own runc.

@@ -68,6 +68,6 @@ const (
 	Listings Folder = "listings-v1"
 	// Surveys has each clone's files as its last box left them.
 	Surveys Folder = "surveys-v1"
-	// Probes has the folders that an engine in a VM was found to share.
+	// Probes has the folders that an engine in a VM was found to share, and what each engine last said of itself.
 	Probes Folder = "probes-v1"
 )

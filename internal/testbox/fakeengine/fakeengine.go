@@ -80,9 +80,6 @@ func Start(t testing.TB, opts Options) *Engine {
 	e.routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { e.fail(w, http.StatusNotFound, "page not found") })
 	e.routes.HandleFunc("GET /_ping", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "OK") })
 	e.routes.HandleFunc("GET /info", e.info)
-	e.routes.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, map[string]string{"Os": "linux", "Arch": "arm64", "ApiVersion": opts.APIVersion})
-	})
 	e.routes.HandleFunc("GET /images/"+Image+"/json", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]any{"RepoTags": []string{Image}, "Config": map[string]any{"Labels": opts.Labels}})
 	})
@@ -156,7 +153,7 @@ func (e *Engine) facts() system.Info {
 	var machine unix.Utsname
 	_ = unix.Uname(&machine) // never fails
 	info := system.Info{
-		ServerVersion: "20.10.24", OSType: "linux", DockerRootDir: "/var/lib/docker", NCPU: 2, MemTotal: 8 << 30,
+		ServerVersion: "20.10.24", OSType: "linux", Architecture: "aarch64", DockerRootDir: "/var/lib/docker", NCPU: 2, MemTotal: 8 << 30,
 		Name: unix.ByteSliceToString(machine.Nodename[:]), KernelVersion: unix.ByteSliceToString(machine.Release[:]),
 		CgroupDriver: "systemd", CgroupVersion: "2", SecurityOptions: []string{"name=seccomp,profile=default"},
 		MemoryLimit: true, SwapLimit: true, PidsLimit: true, CPUCfsQuota: true, CPUShares: true,

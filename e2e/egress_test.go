@@ -142,10 +142,11 @@ func TestEgressNoneHasNoWayOut(t *testing.T) {
 	cmd := runIn(t, testbox.Workspace(t), "--network", "none")
 	assert.Equal(t, map[string]string{
 		"interfaces": "lo", "routes4": "0", "routes6": "0", "resolvers": "0", "host": "0",
-		"ssh": "ssh cannot work with --network none", "self": "127.0.0.1", "listeners": "0", "proxy": "",
+		"ssh": "ssh cannot work with --network none", "self": "127.0.0.1", "local": "127.0.0.1", "name": "box", "listeners": "0", "proxy": "",
 	}, runReport(t, cmd, egressRoutesScript+`
 		echo resolvers=$(cat /proc/net/udp /proc/net/udp6 2>/dev/null | grep -c '^ *[0-9]*:')
 		echo ssh=$(ssh unlisted.invalid 2>&1 | grep -o 'ssh cannot work with --network [a-z]*')
+		echo local=$(python3 -c 'import socket; print(socket.gethostbyname("localhost"))'); echo name=$(cat /etc/hostname)
 		echo self=$(python3 -c 'import socket; print(socket.gethostbyname(socket.gethostname()))'); echo listeners=$(tail -n +2 /proc/net/tcp | wc -l); echo proxy=$https_proxy`))
 }
 

@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // assignment matches what follows a variable that is given a key of some provider's
 // form, in a shell, a .env or JSON. It does not match the placeholders in manuals.
-var assignment = regexp.MustCompile(`^\\?["']? ?[=:] ?\\?["']?(sk-[A-Za-z0-9]{20}|sk-[\w-]{48}|AIza[\w-]{35})`)
+var assignment = text.Regexp(`^\\?["']? ?[=:] ?\\?["']?(sk-[A-Za-z0-9]{20}|sk-[\w-]{48}|AIza[\w-]{35})`)
 
 // imageHasNoKey reads the whole image as the engine would push it: the config with
 // its history, and every layer, files that a later layer deletes included.
@@ -147,7 +147,7 @@ func (s *keySearch) matches(text []byte) bool {
 func assignsKey(text []byte, variable string) bool {
 	for {
 		_, rest, found := bytes.Cut(text, []byte(variable))
-		if !found || assignment.Match(rest[:min(len(rest), maxMatch)]) {
+		if !found || assignment().Match(rest[:min(len(rest), maxMatch)]) {
 			return found
 		}
 		text = rest

@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
 
 // startLimit is far above the 5 s that the agent takes on an idle machine.
 const startLimit = 3 * time.Minute
 
-var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]P_][^\a\x1b]*(\a|\x1b\\))`)
+var escapes = text.Regexp(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]P_][^\a\x1b]*(\a|\x1b\\))`)
 
 // comesUp runs the image's own command on a terminal, as a bare `boxbuild run` does.
 func (t *trial) comesUp(ctx context.Context) (string, error) {
@@ -59,7 +59,7 @@ func (t *trial) comesUp(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return "", fmt.Errorf("the box's command exited with %d before %s's prompt came up\n%s",
-		result.ExitCode, t.agent.Name, strings.TrimSpace(strings.ReplaceAll(escapes.ReplaceAllString(screen.last.String(), ""), "\r", "")))
+		result.ExitCode, t.agent.Name, strings.TrimSpace(strings.ReplaceAll(escapes().ReplaceAllString(screen.last.String(), ""), "\r", "")))
 }
 
 // screen calls complete once every awaited text has been drawn, in upper or lower case.
@@ -72,7 +72,7 @@ type screen struct {
 func (s *screen) Write(p []byte) (int, error) {
 	// Some agents move the cursor instead of printing a space.
 	plain := func(text string) string { return strings.ReplaceAll(strings.ToLower(text), " ", "") }
-	drawn := plain(escapes.ReplaceAllString(s.last.Last(outputLimit)+string(p), ""))
+	drawn := plain(escapes().ReplaceAllString(s.last.Last(outputLimit)+string(p), ""))
 	s.awaited = slices.DeleteFunc(s.awaited, func(text string) bool { return strings.Contains(drawn, plain(text)) })
 	if len(s.awaited) == 0 {
 		s.complete()

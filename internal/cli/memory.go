@@ -20,9 +20,10 @@ var spareMemory = sync.OnceFunc(func() {
 
 // paceCollector runs again after each collection.
 func paceCollector(struct{}) {
-	const headroom, leastPercent = 12 * units.MiB, 15
+	// Go takes a smaller heap to be of leastHeap.
+	const headroom, leastHeap, leastPercent = 12 * units.MiB, 4 * units.MiB, 15
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(max(leastPercent, int(100*headroom/max(live[0].Value.Uint64(), headroom))))
+	debug.SetGCPercent(max(leastPercent, int(100*headroom/max(live[0].Value.Uint64(), leastHeap))))
 	runtime.AddCleanup(new(*byte), paceCollector, struct{}{})
 }

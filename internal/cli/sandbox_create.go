@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/files"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -85,7 +85,7 @@ func (o *sandboxCreateOptions) run(ctx context.Context, c *sandboxCLI, id string
 			return err
 		}
 		opts.Repos = []runtime.Repo{{Name: filepath.Base(dir), Path: dir}}
-		if !container.PlainName.MatchString(opts.Repos[0].Name) {
+		if !container.PlainName().MatchString(opts.Repos[0].Name) {
 			opts.Repos[0].Name = "repo"
 		}
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ func printReport(w io.Writer, r *build.Report) error {
 	return err
 }
 
-var longHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{28,52}\b`)
+var longHash = text.Regexp(`\b([0-9a-f]{12})[0-9a-f]{28,52}\b`)
 
 func differenceRows(r *build.Report) [][]string {
 	type group struct{ check, pin string }
@@ -66,7 +65,7 @@ func differenceRows(r *build.Report) [][]string {
 		shown[g]++
 		switch {
 		case shown[g] <= rowsPerPin:
-			wanted, found := longHash.ReplaceAllString(d.Wanted, "$1"), longHash.ReplaceAllString(d.Found, "$1")
+			wanted, found := longHash().ReplaceAllString(d.Wanted, "$1"), longHash().ReplaceAllString(d.Found, "$1")
 			if wanted == found {
 				wanted, found = d.Wanted, d.Found
 			}

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/docker/go-units"
@@ -12,15 +11,15 @@ import (
 
 var (
 	podName    = text.Regexp(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	objectName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
-	notInName  = regexp.MustCompile(`[^a-z0-9]+`)
+	objectName = text.Regexp(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+	notInName  = text.Regexp(`[^a-z0-9]+`)
 	// These are the names that both a variable and a Secret's key may have.
 	variableName = text.Regexp(`^[A-Za-z_][\w.-]{0,252}$`)
 )
 
 // PodName makes a Pod's name of a folder's.
 func PodName(folder string) string {
-	name := "box-" + strings.Trim(notInName.ReplaceAllString(strings.ToLower(folder), "-"), "-")
+	name := "box-" + strings.Trim(notInName().ReplaceAllString(strings.ToLower(folder), "-"), "-")
 	return strings.TrimRight(name[:min(len(name), 63)], "-")
 }
 
@@ -29,7 +28,7 @@ func label(name string) string {
 	if podName().MatchString(name) {
 		return name
 	}
-	return notInName.ReplaceAllString(name[:min(len(name), 46)], "-") + "-" + text.ShortHash(name)
+	return notInName().ReplaceAllString(name[:min(len(name), 46)], "-") + "-" + text.ShortHash(name)
 }
 
 // Validate refuses what Kubernetes would, in o, in the name of a RuntimeClass, and in those of some variables.
@@ -45,7 +44,7 @@ func (o PodOptions) Validate(runtimeClass string, variables []string) error {
 		fault.Field("PodOptions.Secret").Is(o.Secret), fault.Field("PodOptions.Secret").Is(o.envSecret()), fault.Field("PodOptions.PullSecret").Is(o.PullSecret),
 		fault.Field("PodOptions.StorageClass").Is(o.StorageClass), fault.Field("Spec.Runtime").Is(runtimeClass),
 	} {
-		if n.Value != "" && (len(n.Value) > 253 || !objectName.MatchString(n.Value)) {
+		if n.Value != "" && (len(n.Value) > 253 || !objectName().MatchString(n.Value)) {
 			return fault.Invalid("%.80q cannot name an object of Kubernetes: give %s lower-case letters, digits, and inner hyphens and dots", n.Value, n.Is(""))
 		}
 	}

@@ -157,7 +157,7 @@ func (p *pod) env(of plan.Part) (all []object) {
 // mounts translates all of a part's file systems.
 func (p *pod) mounts(host *api.HostConfig, of plan.Part) (all []object, err error) {
 	scratch := func(target string, emptyDir object) {
-		name := label(cmp.Or(of.ScratchOf, label(of.Name)) + "-" + strings.Trim(notInName.ReplaceAllString(target, "-"), "-"))
+		name := label(cmp.Or(of.ScratchOf, label(of.Name)) + "-" + strings.Trim(notInName().ReplaceAllString(target, "-"), "-"))
 		p.addVolume(name, "emptyDir", emptyDir)
 		all = append(all, object{"name": name, "mountPath": quoted(target)})
 	}

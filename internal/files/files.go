@@ -3,6 +3,7 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -60,11 +61,16 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	data, err := ReadAll(f, limit)
+	// A buffer that has to grow costs more than the read.
+	var data bytes.Buffer
+	if info, err := f.Stat(); err == nil {
+		data.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	}
+	_, err = data.ReadFrom(Limit(f, limit))
 	if errors.Is(err, ErrTooLarge) {
 		return nil, fmt.Errorf("%s is %w", path, err)
 	}
-	return data, err
+	return data.Bytes(), err
 }
 
 // ErrNotRegular is matched by the error of [ReadRegular] for a folder, a pipe or a device.
@@ -114,6 +120,8 @@ func Text(data []byte) (string, error) {
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
 	if err != nil || strings.Contains(text, "\x00") {
 		return "", ErrNotText
+	} else if !strings.Contains(text, "\r") {
+		return text, nil
 	}
 	return lineEnds.Replace(text), nil
 }

@@ -2,7 +2,6 @@ package kind
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,8 +17,8 @@ const (
 
 var (
 	// Neither has a character that a shell or a resolver's input would read as more than a word.
-	fixName    = regexp.MustCompile(`^(?:@[\w~-][\w.~-]*/)?\w[\w.~-]*$`)
-	fixVersion = regexp.MustCompile(`^\d[\w.!+-]*$`)
+	fixName    = text.Regexp(`^(?:@[\w~-][\w.~-]*/)?\w[\w.~-]*$`)
+	fixVersion = text.Regexp(`^\d[\w.!+-]*$`)
 )
 
 // ParseFix reads what [pins.Fix.String] writes. The agent's kind can also be spelled as [pins.KindAgent] is.
@@ -50,9 +49,9 @@ func CheckFix(f pins.Fix) error {
 		return Invalidf("%.40q is not a kind that takes a fix: choose python, npm, conda or agent", f.Kind)
 	case len(given) > maxFix:
 		return Invalidf("the fix %.40q… is over the limit of %d characters", given, maxFix)
-	case !fixName.MatchString(f.Name) || f.Version == "" || f.Kind != pins.KindNPM && f.Name[0] == '@':
+	case !fixName().MatchString(f.Name) || f.Version == "" || f.Kind != pins.KindNPM && f.Name[0] == '@':
 		return Invalidf("the fix %.80q is not %s", given, fixForm)
-	case !fixVersion.MatchString(f.Version):
+	case !fixVersion().MatchString(f.Version):
 		return Invalidf("%.40q in the fix for %s is not a version such as 2.6.0; give the lowest one that will do, with no range", f.Version, f.Name)
 	}
 	return nil

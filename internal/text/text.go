@@ -83,8 +83,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Regexp compiles a pattern at its first use. It is for those with a long counted
-// repeat, which together would add milliseconds to the start of every command.
+// Regexp compiles a pattern at its first use. Package variables
+// that were all compiled at once would add milliseconds to the start of every command.
 func Regexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -5,7 +5,6 @@
 package container
 
 import (
-	"regexp"
 	"sync"
 
 	"boxbuild/internal/engine"
@@ -39,4 +38,4 @@ func (e *Engine) Warn(format string, args ...any) {
 func (e *Engine) key() string { return text.ShortHash(e.Client.Host()) }
 
 // PlainName is safe in a container's name, a path, a glob and a terminal.
-var PlainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)
+var PlainName = text.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$`)

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
 )
 
 // unusedKey is for agents that do not start without a key, and servers that ask for none.
@@ -94,20 +94,20 @@ func expander(p provider.Provider, key string, relayed bool) (*strings.Replacer,
 		"{sibling}", siblingAddress, "{variable}", p.KeyVariable, "{key}", key), nil
 }
 
-var addressPlaceholder = regexp.MustCompile(`^\{(url|root|sibling)\}`)
+var addressPlaceholder = text.Regexp(`^\{(url|root|sibling)\}`)
 
 // SetsProvider returns the variable, if any, in which the user has given the provider an address.
 // It returns that as the host would write it, or "" if it is no plain address and may hold a secret.
 func (e Env) SetsProvider(a agent.Agent, p provider.Provider) (variable, address string) {
 	connection, _ := a.Connection(p)
 	for name, value := range connection.Env {
-		if addressPlaceholder.MatchString(value) && e.Get(name) != "" {
+		if addressPlaceholder().MatchString(value) && e.Get(name) != "" {
 			return name, fromHost(e.Get(name))
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(connection.Settings)) {
 		value := connection.Settings[path]
-		if !addressPlaceholder.MatchString(value) {
+		if !addressPlaceholder().MatchString(value) {
 			continue
 		}
 		if given, found := e.setting(a.Settings, strings.ReplaceAll(path, "{name}", p.Name)); found {

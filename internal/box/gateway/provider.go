@@ -4,13 +4,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/provider"
+	"boxbuild/internal/text"
 )
 
 // UpgradeFix is what to do when the provider answers 426.
@@ -30,7 +30,7 @@ func siblingOf(p provider.Provider, base *url.URL) *url.URL {
 }
 
 // plainPath has no dot segments, escapes or parameters, which could reach outside the provider's base path.
-var plainPath = regexp.MustCompile(`^(/[\w~:@+=,-][\w~:@+=,.-]*)*/?$`)
+var plainPath = text.Regexp(`^(/[\w~:@+=,-][\w~:@+=,.-]*)*/?$`)
 
 // keyHeaders are where agents put a key. Which one depends on the protocol.
 var keyHeaders = []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key"}
@@ -150,7 +150,7 @@ func (p *providerRoute) handle(w http.ResponseWriter, req *http.Request, e *entr
 	if req.Method != http.MethodGet && req.Method != http.MethodHead && req.Method != http.MethodPost {
 		return refusef("only GET, HEAD and POST reach the provider")
 	}
-	if req.URL.Host != "" || !plainPath.MatchString(req.URL.Path) {
+	if req.URL.Host != "" || !plainPath().MatchString(req.URL.Path) {
 		return refusef("only plain paths below its base address reach the provider")
 	}
 	if provider.HasLoginToken(req.Header) && !p.relaysLogin {

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,7 +88,7 @@ var (
 	hostName = text.Regexp(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
 	// inet_aton accepts 2130706433, 0x7f.1 and 127.1 as addresses. No real name
 	// ends in a number.
-	endsInNumber = regexp.MustCompile(`(?i)(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	endsInNumber = text.Regexp(`(?i)(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 )
 
 // parseHost reads a name, or an address without brackets.
@@ -101,7 +100,7 @@ func parseHost(host string) (target, error) {
 	switch {
 	case len(name) > 253 || !hostName().MatchString(name):
 		return target{}, errors.New("a host name holds only ASCII letters, digits, '-', '_' and dots (use the xn-- form for others)")
-	case endsInNumber.MatchString(name):
+	case endsInNumber().MatchString(name):
 		return target{}, errors.New("an address must be written in full, as four decimal numbers")
 	}
 	return target{host: strings.ToLower(name)}, nil

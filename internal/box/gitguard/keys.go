@@ -1,9 +1,10 @@
 package gitguard
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"boxbuild/internal/text"
 )
 
 // inertKeys are what `git init`, `git clone` and daily work write, and cannot make git run
@@ -24,15 +25,15 @@ var commandKeys = strings.Fields(`
 	gpg.program gpg.*.program hook.*.command remote.*.uploadpack remote.*.receivepack trailer.*.cmd`)
 
 var (
-	remoteName = regexp.MustCompile(`^[\w.-]+$`)
+	remoteName = text.Regexp(`^[\w.-]+$`)
 	// networkURL leaves out local paths, where hooks would run, and "ext::" helpers.
-	networkURL = regexp.MustCompile(`^((https?|ssh|git)://\w|\w[\w.-]*@\w[\w.-]*:[^:])`)
+	networkURL = text.Regexp(`^((https?|ssh|git)://\w|\w[\w.-]*@\w[\w.-]*:[^:])`)
 )
 
 func (s setting) inert() bool {
 	switch pattern := s.pattern(); pattern {
 	case "branch.*.remote", "branch.*.pushremote":
-		return remoteName.MatchString(s.value)
+		return remoteName().MatchString(s.value)
 	default:
 		return slices.Contains(inertKeys, pattern)
 	}
@@ -41,7 +42,7 @@ func (s setting) inert() bool {
 // routine reports whether a setting is expected in a new clone, although a change to it is worth reporting.
 func (s setting) routine() bool {
 	pattern := s.pattern()
-	return (pattern == "remote.*.url" || pattern == "submodule.*.url") && networkURL.MatchString(s.value)
+	return (pattern == "remote.*.url" || pattern == "submodule.*.url") && networkURL().MatchString(s.value)
 }
 
 // words splits a command line well enough to find the files that it names.
@@ -58,10 +59,10 @@ func (s setting) words() []string {
 var harmlessSections = strings.Fields(`advice color column commit fetch index log pack pull push rebase rerere status tag user`)
 
 var (
-	plainAlias = regexp.MustCompile(`^[a-z-]+$`)
-	sshAlias   = regexp.MustCompile(`^\w[\w.-]*:[\w~][\w./~-]*$`)
+	plainAlias = text.Regexp(`^[a-z-]+$`)
+	sshAlias   = text.Regexp(`^\w[\w.-]*:[\w~][\w./~-]*$`)
 	// plainPath is absolute or starts by going up, and has no escape.
-	plainPath = regexp.MustCompile(`^(/|(\.\./)+)\w[\w-]*(/?\.?[\w-]+)*/?$`)
+	plainPath = text.Regexp(`^(/|(\.\./)+)\w[\w-]*(/?\.?[\w-]+)*/?$`)
 )
 
 // harmless reports whether a setting may stay even if the box wrote it. The report still names it.
@@ -69,6 +70,6 @@ func (s setting) harmless() bool {
 	section, _, name := s.split()
 	return s.inert() || s.routine() || slices.Contains(harmlessSections, section) ||
 		section == "http" && name == "extraheader" || section == "lfs" && (name == "access" || name == "repositoryformatversion") ||
-		section == "alias" && plainAlias.MatchString(s.value) || section == "branch" && !strings.HasSuffix(name, "remote") ||
+		section == "alias" && plainAlias().MatchString(s.value) || section == "branch" && !strings.HasSuffix(name, "remote") ||
 		s.pattern() == "remote.*.gh-resolved"
 }

@@ -139,11 +139,11 @@ func (w *Watch) remoteOutOfReach(file string, s setting) bool {
 	if s.pattern() != "remote.*.url" || filepath.Base(filepath.Dir(file)) != dotGit {
 		return false
 	} else if strings.Contains(address, ":") {
-		return sshAlias.MatchString(address)
+		return sshAlias().MatchString(address)
 	}
 	workTree := filepath.Dir(filepath.Dir(file))
 	// Git also tries the name with ".git" after it.
-	return plainPath.MatchString(address) && !w.own.Folders.Overlap(mounts.Folders{{Source: resolve(workTree, address)}, {Source: resolve(workTree, address+dotGit)}})
+	return plainPath().MatchString(address) && !w.own.Folders.Overlap(mounts.Folders{{Source: resolve(workTree, address)}, {Source: resolve(workTree, address+dotGit)}})
 }
 
 // Classify is called when the box is paused or has ended. It returns the files that the box may have

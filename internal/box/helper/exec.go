@@ -4,13 +4,14 @@ import (
 	"bytes"
 	_ "embed"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/text"
 )
 
 // These travel with each call, so an exec need not first ask how old its box is.
@@ -49,7 +50,7 @@ type Announcement struct {
 	OOMKills int64
 }
 
-var announcementLine = regexp.MustCompile(`boxbuild-exec ([1-9][0-9]{0,8}) ([0-9]{1,18})\r?\n`)
+var announcementLine = text.Regexp(`boxbuild-exec ([1-9][0-9]{0,8}) ([0-9]{1,18})\r?\n`)
 
 // maxUnannounced bounds what can come before the announcement: a terminal's echo
 // of early input, or the engine's complaint.
@@ -79,7 +80,7 @@ func (f *ExecOutput) Write(p []byte) (int, error) {
 		return f.out.Write(p)
 	}
 	f.held = append(f.held, p...)
-	at := announcementLine.FindSubmatchIndex(f.held)
+	at := announcementLine().FindSubmatchIndex(f.held)
 	if at == nil {
 		f.held = f.held[max(0, len(f.held)-maxUnannounced):]
 		return len(p), nil

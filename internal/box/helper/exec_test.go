@@ -11,7 +11,7 @@ func FuzzExecOutput(f *testing.F) {
 	f.Add("", "hello\n", uint8(1))
 	f.Add("typed ahead\r\n", "boxbuild-exec 9 9\n", uint8(200))
 	f.Fuzz(func(t *testing.T, before, after string, step uint8) {
-		if announcementLine.MatchString(before) || len(before) > maxUnannounced/2 {
+		if announcementLine().MatchString(before) || len(before) > maxUnannounced/2 {
 			return
 		}
 		var out bytes.Buffer

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -26,12 +26,12 @@ const blank = `[\t\v\f\pZ\x1a\x{feff}\x{200b}]`
 
 // statement matches KEY=VALUE, a KEY alone, or any other line. Compose's library is given one value at a
 // time, because it stops at the first line that it cannot parse, and its errors quote the text.
-var statement = regexp.MustCompile(strings.ReplaceAll(`(?m)^ *(?:#.*|(?:export +)?(?:`+
+var statement = text.Regexp(strings.ReplaceAll(`(?m)^ *(?:#.*|(?:export +)?(?:`+
 	`([\pL\pN_.\[\]-]+) *[=:](?: *("(?s:\\.|[^"\\])*"|'(?s:\\.|[^'\\])*') *(?:#.*)?| +#.*| *(.*?) *(?: #.*)?)`+
 	`|([A-Za-z_]\w*) *(?: #.*)?)|(.*))$`, " ", blank))
 
 // intended finds the key in another shell's assignment, such as "set KEY=x".
-var intended = regexp.MustCompile(`(?:^|[\s:"'])(\w+)(?:["']?\s*=|["']:)|^(\w+)\s+[^\s=]+$`)
+var intended = text.Regexp(`(?:^|[\s:"'])(\w+)(?:["']?\s*=|["']:)|^(\w+)\s+[^\s=]+$`)
 
 // envFiles holds what env files set.
 type envFiles struct {
@@ -72,7 +72,7 @@ func (f *envFiles) read(path string, strict bool) error {
 
 func (f *envFiles) parse(path, text string, strict bool) error {
 	line := 1
-	for _, match := range statement.FindAllStringSubmatch(text, -1) {
+	for _, match := range statement().FindAllStringSubmatch(text, -1) {
 		key, quoted, plain, keyOnly, other := match[1], match[2], match[3], match[4], match[5]
 		e := entry{where: fmt.Sprintf("%s, line %d", path, line)}
 		line += 1 + strings.Count(quoted, "\n")
@@ -83,7 +83,7 @@ func (f *envFiles) parse(path, text string, strict bool) error {
 			}
 		case other != "":
 			e.err = fmt.Errorf("%s is not KEY=VALUE; start a comment with #, and quote a value that spans lines", e.where)
-			if guess := intended.FindStringSubmatch(other); guess != nil {
+			if guess := intended().FindStringSubmatch(other); guess != nil {
 				key = guess[1] + guess[2]
 			}
 		case inherited:

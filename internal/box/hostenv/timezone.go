@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	maxZone   = 256 << 10
 )
 
-var zoneInPath = regexp.MustCompile(`/zoneinfo[^/]*/(?:posix/)?(.+)`)
+var zoneInPath = text.Regexp(`/zoneinfo[^/]*/(?:posix/)?(.+)`)
 
 // addTimeZone passes the zone's data with its name, since the image lacks
 // the old names, and its rules are as old as its pins.
@@ -33,7 +33,7 @@ func (s *Settings) addTimeZone(localTime string) {
 	if filepath.IsAbs(name) {
 		file, _ = filepath.EvalSymlinks(name)
 		name = contract.HostZone // The file may be a copy, and not a link.
-		if match := zoneInPath.FindStringSubmatch(file); match != nil {
+		if match := zoneInPath().FindStringSubmatch(file); match != nil {
 			name = match[1]
 		} else if original := zoneCopiedTo(file); original != "" {
 			name = original

@@ -26,7 +26,7 @@ func (s *Sandboxes) earlyVolumes(box *Sandbox) warm.Volumes {
 func (s *Sandboxes) abandonCreate(ctx context.Context, workspaceID string) error {
 	var stored storedIntent
 	err := intentFormat.Read(s.intentPath(workspaceID), &stored, &stored.Format)
-	if err == nil && stored.Event == EventCreated && container.PlainName.MatchString(stored.SandboxID) {
+	if err == nil && stored.Event == EventCreated && container.PlainName().MatchString(stored.SandboxID) {
 		// This ends the task that was filling them.
 		s.engine.ReapOrphans(ctx)
 		list, err := s.engine.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", plan.SandboxPrefix+stored.SandboxID)})

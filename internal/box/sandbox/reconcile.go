@@ -133,7 +133,7 @@ func (s *Sandboxes) adopt(ctx context.Context, workspaceID string) (*Sandbox, er
 	}
 	var box Sandbox
 	if json.Unmarshal([]byte(found.Config.Labels[labelSandboxRecord]), &box) != nil ||
-		box.WorkspaceID != workspaceID || !container.PlainName.MatchString(box.ID) {
+		box.WorkspaceID != workspaceID || !container.PlainName().MatchString(box.ID) {
 		return nil, fmt.Errorf("container %s has the name of sandbox %q, but boxbuild did not make it: rename or remove it",
 			s.containerName(workspaceID), workspaceID)
 	}

@@ -19,7 +19,7 @@ func resolveRepos(given []Repo) ([]Repo, error) {
 	repos := []Repo{}
 	for _, repo := range given {
 		switch {
-		case !container.PlainName.MatchString(repo.Name):
+		case !container.PlainName().MatchString(repo.Name):
 			return nil, fault.Invalid("%.140q cannot name a repository's folder under /workspace: use up to 128 letters, digits, '_', '.' and '-', starting with a letter or digit", repo.Name)
 		case slices.ContainsFunc(repos, func(r Repo) bool { return r.Name == repo.Name }):
 			return nil, fault.Invalid("two repositories are named %s; give each its own name", repo.Name)

@@ -56,7 +56,7 @@ func New(e *container.Engine, settings ...string) *Sandboxes {
 }
 
 func checkWorkspaceID(id string) error {
-	if !container.PlainName.MatchString(id) {
+	if !container.PlainName().MatchString(id) {
 		return fault.Invalid("%.140q cannot be a workspace's id: use up to 128 letters, digits, '_', '.' and '-', starting with a letter or digit", id)
 	}
 	return nil

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"boxbuild/internal/text"
 )
 
 // Service has the fields of runtime.Service, which explains them.
@@ -34,8 +35,8 @@ const (
 )
 
 var (
-	validName     = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,39}$`)
-	validVariable = regexp.MustCompile(`^[^=\x00]+$`)
+	validName     = text.Regexp(`^[a-z0-9][a-z0-9_-]{0,39}$`)
+	validVariable = text.Regexp(`^[^=\x00]+$`)
 )
 
 // ListensOn is the service's port, or its preset's.
@@ -60,7 +61,7 @@ func (e *Error) Error() string { return fmt.Sprintf("service %.50q: %s", e.Name,
 
 // CheckName refuses what cannot be part of a file's or a volume's name.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return &Error{name, "", "a name has up to 40 lower-case letters, digits, _ and -, and starts with a letter or digit"}
 	}
 	return nil
@@ -99,7 +100,7 @@ func (s Service) problem() (key, problem string) {
 	words := slices.Concat(s.Command, s.Args, []string{s.Image, s.Data})
 	for variable, value := range s.Env {
 		words = append(words, variable, value)
-		if !validVariable.MatchString(variable) {
+		if !validVariable().MatchString(variable) {
 			return "env", `the name of a variable is empty, or holds "=" or NUL; correct it`
 		}
 	}

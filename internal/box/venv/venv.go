@@ -9,13 +9,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/gitindex"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -31,12 +31,12 @@ const (
 )
 
 var (
-	homeKey = regexp.MustCompile(`(?m)^\x{FEFF}?home *=`)
-	madeAt  = regexp.MustCompile(`(?m)\bVIRTUAL_ENV=["']?(/.*?)["']?\r?$`)
+	homeKey = text.Regexp(`(?m)^\x{FEFF}?home *=`)
+	madeAt  = text.Regexp(`(?m)\bVIRTUAL_ENV=["']?(/.*?)["']?\r?$`)
 )
 
 func isVenv(root *os.Root, name string) bool {
-	return homeKey.MatchString(head(root, path.Join(name, "pyvenv.cfg")))
+	return homeKey().MatchString(head(root, path.Join(name, "pyvenv.cfg")))
 }
 
 // OfHost reports whether name, in root, is a venv that no box made. When in doubt it
@@ -48,7 +48,7 @@ func OfHost(root *os.Root, name string) bool {
 	if _, err := root.Lstat(path.Join(name, Record)); err == nil {
 		return false
 	}
-	at := madeAt.FindStringSubmatch(head(root, path.Join(name, "bin/activate")))
+	at := madeAt().FindStringSubmatch(head(root, path.Join(name, "bin/activate")))
 	if at == nil || !strings.HasPrefix(at[1], contract.Workspace+"/") {
 		return true
 	}
@@ -81,7 +81,7 @@ func FindOfBox(root *os.Root) (found []OfBox) {
 			continue
 		}
 		next := OfBox{name, contract.Workspace}
-		if at := madeAt.FindStringSubmatch(head(root, path.Join(name, "bin/activate"))); at != nil {
+		if at := madeAt().FindStringSubmatch(head(root, path.Join(name, "bin/activate"))); at != nil {
 			if dir, ok := strings.CutSuffix(at[1], "/"+name); ok && path.Dir(dir) == contract.Workspace {
 				next.Root = dir
 			}

@@ -121,7 +121,7 @@ func read(file string) (*record, error) {
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case !validID.MatchString(r.ID) || !container.PlainName.MatchString(r.Name),
+	case !validID.MatchString(r.ID) || !container.PlainName().MatchString(r.Name),
 		r.Claim != nil && (r.Claim.UID == "" || kube.CheckName(r.Name) != nil):
 		return nil, format.Damaged(file)
 	}

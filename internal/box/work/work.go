@@ -30,7 +30,7 @@ func NewOnDemand(e *container.Engine, connect func(context.Context) error) *Clon
 }
 
 func checkName(name string) error {
-	if !container.PlainName.MatchString(name) {
+	if !container.PlainName().MatchString(name) {
 		return fault.Invalid("%.140q cannot name a clone: use up to 128 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
 	}
 	return nil

@@ -6,11 +6,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -34,7 +34,7 @@ func Extract(deb io.ReaderAt, part, name string) (data []byte, err error) {
 	return data, err
 }
 
-var setsAccess = regexp.MustCompile(`\b(chmod|chown|chgrp|setcap|dpkg-statoverride)\b`)
+var setsAccess = text.Regexp(`\b(chmod|chown|chgrp|setcap|dpkg-statoverride)\b`)
 
 func listDeb(_ pins.Artifact, f *io.SectionReader) (entries []listing.Entry, err error) {
 	postinst, err := Extract(f, ControlPart, "postinst")
@@ -42,7 +42,7 @@ func listDeb(_ pins.Artifact, f *io.SectionReader) (entries []listing.Entry, err
 		return nil, err
 	}
 	var words []string
-	if setsAccess.Match(postinst) {
+	if setsAccess().Match(postinst) {
 		words = strings.FieldsFunc(string(postinst), func(r rune) bool { return strings.ContainsRune(" \t\n\"'=;()", r) })
 	}
 	err = ReadDeb(f, DataPart, func(r *tar.Reader) (err error) {

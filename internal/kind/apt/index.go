@@ -83,7 +83,7 @@ func (ix *Index) Security(deb pins.Deb) bool {
 func (ix *Index) unknown(name string) error {
 	var providers []string
 	for _, p := range ix.providers[name] {
-		if nameSyntax.MatchString(p.name) {
+		if nameSyntax().MatchString(p.name) {
 			providers = append(providers, p.name)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -28,8 +28,8 @@ var Kind = kind.Kind{
 var fallbackAdvice = fault.Messagef("With %s the mirror's current packages are taken instead, and the image is labelled as drifted.", fault.Field("Choice.Fallback"))
 
 var (
-	boxName     = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,62}$`)
-	imageDigest = regexp.MustCompile(`.@sha256:[0-9a-f]{64}$`)
+	boxName     = text.Regexp(`^[a-z0-9][a-z0-9.-]{0,62}$`)
+	imageDigest = text.Regexp(`.@sha256:[0-9a-f]{64}$`)
 )
 
 // maxName is well above Debian's longest name, of about 80 characters.
@@ -39,7 +39,7 @@ func declare(d *pins.Declaration, spec string) (string, error) {
 	if name, _, versioned := strings.Cut(spec, "="); versioned {
 		return "", fmt.Errorf("apt package %.80q cannot take a version, since the archive has one and the lock records it: write %.80q", spec, strings.TrimRight(name, "<> "))
 	}
-	if len(spec) > maxName || !nameSyntax.MatchString(spec) {
+	if len(spec) > maxName || !nameSyntax().MatchString(spec) {
 		return "", fmt.Errorf("%.80q is not an apt package's name: use up to %d lower-case letters, digits, plus signs, hyphens and dots", spec, maxName)
 	}
 	stages := map[pins.Stage][]pins.AptPackage{}
@@ -56,8 +56,8 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Boxes)) {
 		b := d.Boxes[name]
-		errs.Need(boxName.MatchString(name), "the box name %q cannot be part of a tag: use lower-case letters, digits, dots and hyphens", name)
-		errs.Need(b.Base == "" || imageDigest.MatchString(b.Base), "the Base of box %s needs a digest (@sha256:...), since a tag can move", name)
+		errs.Need(boxName().MatchString(name), "the box name %q cannot be part of a tag: use lower-case letters, digits, dots and hyphens", name)
+		errs.Need(b.Base == "" || imageDigest().MatchString(b.Base), "the Base of box %s needs a digest (@sha256:...), since a tag can move", name)
 		errs.Need((b.Base == "") == (b.Snapshot == ""), "box %s needs both a Base and a Snapshot, or neither", name)
 	}
 	return errs

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 	"pault.ag/go/debian/version"
 
 	"boxbuild/internal/kind/apt/deb822"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -64,13 +64,13 @@ func parsePackages(r io.Reader, from *origin) ([]*pkg, error) {
 }
 
 var (
-	nameSyntax   = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*$`)
-	sha256Syntax = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	nameSyntax   = text.Regexp(`^[a-z0-9][a-z0-9+.-]*$`)
+	sha256Syntax = text.Regexp(`^[0-9a-f]{64}$`)
 )
 
 // check refuses what must not reach a lock, a file name or a terminal.
 func (p *pkg) check() error {
-	if !nameSyntax.MatchString(p.name) {
+	if !nameSyntax().MatchString(p.name) {
 		return errors.New("malformed name")
 	}
 	if _, err := version.Parse(p.version); err != nil {
@@ -82,7 +82,7 @@ func (p *pkg) check() error {
 	if size, err := strconv.ParseInt(p.size, 10, 64); err != nil || size <= 0 {
 		return fmt.Errorf("malformed Size %.80q", p.size)
 	}
-	if !sha256Syntax.MatchString(p.sha256) {
+	if !sha256Syntax().MatchString(p.sha256) {
 		return fmt.Errorf("malformed SHA256 %.80q", p.sha256)
 	}
 	if !fs.ValidPath(p.file()) || strings.ContainsFunc(p.path, unicode.IsControl) {

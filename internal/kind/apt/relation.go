@@ -2,10 +2,11 @@ package apt
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"pault.ag/go/debian/version"
+
+	"boxbuild/internal/text"
 )
 
 // A relation is one package name with an optional version bound.
@@ -72,7 +73,7 @@ func CompareVersions(a, b string) int {
 	return version.Compare(va, vb)
 }
 
-var relationSyntax = regexp.MustCompile(
+var relationSyntax = text.Regexp(
 	`^\s*([A-Za-z0-9][A-Za-z0-9+._-]*)(?::([a-z0-9-]+))?\s*(?:\(\s*(<<|<=|=|>=|>>|<|>)\s*([A-Za-z0-9.+:~-]+)\s*\))?\s*$`)
 
 // parseRelations reads a field such as Depends of a binary package. A box has
@@ -89,7 +90,7 @@ func parseRelations(field, arch string) ([]choice, error) {
 		}
 		var c choice
 		for alternative := range strings.SplitSeq(item, "|") {
-			m := relationSyntax.FindStringSubmatch(alternative)
+			m := relationSyntax().FindStringSubmatch(alternative)
 			if m == nil {
 				return nil, fmt.Errorf("malformed relation %.80q", strings.TrimSpace(alternative))
 			}

@@ -126,7 +126,7 @@ func parseRelease(text []byte) (*release, error) {
 	r.byHash = byHash == "yes"
 	for line := range strings.Lines(sums) {
 		fields := strings.Fields(line)
-		if len(fields) != 3 || !sha256Syntax.MatchString(fields[0]) {
+		if len(fields) != 3 || !sha256Syntax().MatchString(fields[0]) {
 			return nil, fmt.Errorf("malformed SHA256 line %.120q", line)
 		}
 		size, err := strconv.ParseInt(fields[1], 10, 64)

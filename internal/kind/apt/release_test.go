@@ -41,7 +41,7 @@ func FuzzRelease(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if r, err := parseRelease(data); err == nil {
 			for _, file := range r.files {
-				require.Regexp(t, sha256Syntax, file.sha256, "the hash names a file in the cache")
+				require.Regexp(t, sha256Syntax(), file.sha256, "the hash names a file in the cache")
 			}
 		}
 	})

@@ -1,19 +1,19 @@
 package conda
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
 var (
-	channelFile = regexp.MustCompile(`^([a-z0-9-]+)/([\w.+!-]+)\.(conda|tar\.bz2)$`)
+	channelFile = text.Regexp(`^([a-z0-9-]+)/([\w.+!-]+)\.(conda|tar\.bz2)$`)
 	// plainVersion is the one form of version that is checked without the solver.
-	plainVersion = regexp.MustCompile(`^=(\d+(\.\d+)*)$`)
+	plainVersion = text.Regexp(`^=(\d+(\.\d+)*)$`)
 )
 
 func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
@@ -23,7 +23,7 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 	}
 	for _, r := range requests(d) {
 		p, found := locked.Package(r.Pin)
-		version := plainVersion.FindStringSubmatch(strings.TrimPrefix(r.Asked, r.Pin))
+		version := plainVersion().FindStringSubmatch(strings.TrimPrefix(r.Asked, r.Pin))
 		if found && version != nil && !inSeries(p.Version, version[1]) {
 			problems.Add(r.Pin, r.Asked, p.Version)
 		}
@@ -78,6 +78,6 @@ func inSeries(version, series string) bool {
 }
 
 func isFileOf(p pins.CondaPackage, platform pins.Platform) bool {
-	parts := channelFile.FindStringSubmatch(p.File)
+	parts := channelFile().FindStringSubmatch(p.File)
 	return parts != nil && (parts[1] == "noarch" || parts[1] == subdirs[platform]) && strings.HasPrefix(parts[2], p.Name+"-"+p.Version+"-")
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -28,14 +28,14 @@ const maxSpec = 200
 
 // matchSpec is a name, then a version and a build. It leaves out conda's forms
 // that name a channel, an address or a file.
-var matchSpec = regexp.MustCompile(`^([a-z0-9_][a-z0-9_.+-]*)([ =<>!~][0-9A-Za-z_.*,|<>=!~+ ]*[0-9A-Za-z_*])?$`)
+var matchSpec = text.Regexp(`^([a-z0-9_][a-z0-9_.+-]*)([ =<>!~][0-9A-Za-z_.*,|<>=!~+ ]*[0-9A-Za-z_*])?$`)
 
 // nameOf returns the package that a match spec asks for.
 func nameOf(spec string) (string, error) {
 	if len(spec) > maxSpec {
 		return "", fmt.Errorf("the conda package %.40q... is over the limit of %d characters", spec, maxSpec)
 	}
-	parts := matchSpec.FindStringSubmatch(spec)
+	parts := matchSpec().FindStringSubmatch(spec)
 	switch {
 	case strings.Contains(spec, "::"):
 		return "", fmt.Errorf("%q names a channel: leave that out, since all packages come from conda-forge", spec)

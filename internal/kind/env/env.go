@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -28,12 +28,12 @@ var Kind = kind.Kind{
 const maxBytes = 64 << 10
 
 var (
-	validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	reserved  = regexp.MustCompile(`^(HOME|USER|LOGNAME|TMPDIR|GIT_CONFIG_GLOBAL|XDG_(CONFIG|DATA|STATE)_HOME|(BOXBUILD|NSS_WRAPPER|TINI)_.*)$`)
+	validName = text.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	reserved  = text.Regexp(`^(HOME|USER|LOGNAME|TMPDIR|GIT_CONFIG_GLOBAL|XDG_(CONFIG|DATA|STATE)_HOME|(BOXBUILD|NSS_WRAPPER|TINI)_.*)$`)
 	// validPath keeps the box's own folders, once.
-	validPath   = regexp.MustCompile(`^(/[^:$\n]*:)*(\$PATH|\$\{PATH\})(:/[^:$\n]*)*$`)
-	secretName  = regexp.MustCompile(`(?i)(^|_)(SECRET|TOKEN|PASSWORD|PASSWD|API_?KEY|ACCESS_KEY|SECRET_KEY|PRIVATE_KEY)$`)
-	secretValue = regexp.MustCompile(`://[^/@\s:]*:[^/@\s]+@|PRIVATE KEY-----|\b(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA)[\w-]{16,}`)
+	validPath   = text.Regexp(`^(/[^:$\n]*:)*(\$PATH|\$\{PATH\})(:/[^:$\n]*)*$`)
+	secretName  = text.Regexp(`(?i)(^|_)(SECRET|TOKEN|PASSWORD|PASSWD|API_?KEY|ACCESS_KEY|SECRET_KEY|PRIVATE_KEY)$`)
+	secretValue = text.Regexp(`://[^/@\s:]*:[^/@\s]+@|PRIVATE KEY-----|\b(sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA)[\w-]{16,}`)
 )
 
 func validate(d pins.Declaration) (errs kind.Errors) {
@@ -43,13 +43,13 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 		value := d.Env[name]
 		size += len(name) + len(value)
 		switch {
-		case !validName.MatchString(name):
+		case !validName().MatchString(name):
 			err = errors.New("a name has only letters, digits and _, and starts with no digit")
-		case reserved.MatchString(name):
+		case reserved().MatchString(name):
 			err = errors.New("the box depends on its own value; remove it")
 		case strings.Contains(value, "\x00"):
 			err = errors.New("a value cannot hold a NUL")
-		case name == "PATH" && !validPath.MatchString(value):
+		case name == "PATH" && !validPath().MatchString(value):
 			err = errors.New(`the box needs its own folders; add absolute ones around $PATH, as in "/opt/tool/bin:$PATH"`)
 		case size > maxBytes:
 			size, err = 0, fmt.Errorf("the variables are over the limit of %d KiB; put long text in a file", maxBytes>>10)
@@ -75,7 +75,7 @@ func requests(d pins.Declaration) (all []kind.Request) {
 
 // LooksSecret judges a variable by its name and by its value.
 func LooksSecret(name, value string) bool {
-	return value != "" && secretName.MatchString(name) || secretValue.MatchString(value)
+	return value != "" && secretName().MatchString(name) || secretValue().MatchString(value)
 }
 
 func warn(_ context.Context, j *kind.Job) error {

@@ -76,7 +76,7 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 			problems.Add(f.Dest, "", cmp.Or(f.URL, f.Path, "a file"))
 		case err != nil:
 			problems.Add(f.Dest, "a valid path", err.Error())
-		case !validMode.MatchString(f.Mode) || digest.SHA256.Validate(f.SHA256) != nil || digest.SHA256.Validate(f.Content()) != nil:
+		case !validMode().MatchString(f.Mode) || digest.SHA256.Validate(f.SHA256) != nil || digest.SHA256.Validate(f.Content()) != nil:
 			problems.Add(f.Dest, "a mode and a SHA-256", fmt.Sprintf("%q and %q", f.Mode, f.Content()))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/secret"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -41,10 +41,10 @@ var reserved = []struct {
 
 var (
 	// validMode lets everyone read, since the files are root's and the box runs as any other user.
-	validMode = regexp.MustCompile(`^[4-7]{3}$`)
+	validMode = text.Regexp(`^[4-7]{3}$`)
 	// inUsr matches what the distributions link into /usr.
-	inUsr       = regexp.MustCompile(`^/(bin|sbin|lib|lib64)(/|$)`)
-	secretQuery = regexp.MustCompile(`(?i)(^|&)[^=&]*(token|secret|passw|sig|credential|auth|key)[^=&]*=`)
+	inUsr       = text.Regexp(`^/(bin|sbin|lib|lib64)(/|$)`)
+	secretQuery = text.Regexp(`(?i)(^|&)[^=&]*(token|secret|passw|sig|credential|auth|key)[^=&]*=`)
 )
 
 func validate(d pins.Declaration) (errs kind.Errors) {
@@ -59,7 +59,7 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 // resolved is where a path lies once links such as /bin are followed.
 func resolved(dest string) string {
 	dest = path.Clean(dest)
-	if inUsr.MatchString(dest) {
+	if inUsr().MatchString(dest) {
 		return "/usr" + dest
 	}
 	return dest
@@ -105,7 +105,7 @@ func checkSource(source pins.FileSource) error {
 	switch {
 	case (source.Path == "") == (source.URL == ""):
 		return errors.New("it needs either a path in the project or a url")
-	case source.Mode != "" && !validMode.MatchString(declaredMode(source)):
+	case source.Mode != "" && !validMode().MatchString(declaredMode(source)):
 		return fmt.Errorf(`the mode %.20q must be three octal digits that let everyone read, such as "644" or "755": root owns the file, and the box does not run as root`, source.Mode)
 	case strings.Contains(source.Path, "://"):
 		return errors.New(`write an address as { url = "…" }`)
@@ -118,7 +118,7 @@ func checkSource(source pins.FileSource) error {
 	switch {
 	case err != nil:
 		return err
-	case address.User != nil || secretQuery.MatchString(address.RawQuery):
+	case address.User != nil || secretQuery().MatchString(address.RawQuery):
 		return errors.New("its url holds a credential, which would end up in the lock; put the login in ~/.netrc")
 	case strings.ContainsAny(expand(source.URL+source.Member, pins.AMD64), "{}"):
 		return errors.New("only {arch} and {machine} are filled in")

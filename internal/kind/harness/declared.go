@@ -27,7 +27,7 @@ func blame(err error) error { return &kind.PinError{Kind: pins.KindHarness, Pin:
 // redacted is a source as a message may show it.
 func redacted(spec string) string {
 	repository, _, _ := strings.Cut(spec, "#")
-	if !repositoryURL.MatchString(spec) || public(repository) == repository {
+	if !repositoryURL().MatchString(spec) || public(repository) == repository {
 		return spec
 	}
 	return public(repository)
@@ -36,7 +36,7 @@ func redacted(spec string) string {
 func checkSource(spec string) error {
 	if IsFolder(spec) {
 		return kind.CheckPath(spec)
-	} else if !repositoryURL.MatchString(spec) {
+	} else if !repositoryURL().MatchString(spec) {
 		return nil
 	}
 	repository, _, _ := strings.Cut(spec, "#")
@@ -54,7 +54,7 @@ func checkSource(spec string) error {
 // the whole pin for the starter, which is built into boxbuild.
 func partialPin(spec string) pins.Harness {
 	repository, _, _ := strings.Cut(spec, "#")
-	if repositoryURL.MatchString(spec) {
+	if repositoryURL().MatchString(spec) {
 		return pins.Harness{Kind: pins.HarnessCustom, Repository: repository}
 	} else if IsFolder(spec) {
 		return pins.Harness{Kind: pins.HarnessCustom}
@@ -67,7 +67,7 @@ func matchesSource(locked pins.Harness, spec string) bool {
 	if want.Repository != "" {
 		want.Commit = locked.Commit
 		_, ref, _ := strings.Cut(strings.ToLower(spec), "#")
-		return locked == want && fullCommit.MatchString(locked.Commit) && (ref == locked.Commit || !fullCommit.MatchString(ref))
+		return locked == want && fullCommit().MatchString(locked.Commit) && (ref == locked.Commit || !fullCommit().MatchString(ref))
 	} else if IsFolder(spec) {
 		want.SHA256 = locked.SHA256
 		return locked == want && len(locked.SHA256) == 64

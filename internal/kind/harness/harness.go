@@ -13,7 +13,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +20,7 @@ import (
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/secret"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -28,9 +28,9 @@ import (
 var starter embed.FS
 
 var (
-	fullCommit = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	fullCommit = text.Regexp(`^[0-9a-f]{40}$`)
 	// repositoryURL is "scheme://..." or ssh's "user@host:path".
-	repositoryURL = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*://|[\w.-]+@[\w.-]+:)`)
+	repositoryURL = text.Regexp(`^([a-zA-Z][a-zA-Z0-9+.-]*://|[\w.-]+@[\w.-]+:)`)
 )
 
 // setting chooses the harness.
@@ -56,7 +56,7 @@ type Source struct {
 func Select(spec string, pinned pins.Harness, resolve func(repository, ref string) (string, error)) (*Source, error) {
 	fromGit := func(kind pins.HarnessKind, repository, ref string) (*Source, error) {
 		commit := strings.ToLower(ref)
-		if !fullCommit.MatchString(commit) {
+		if !fullCommit().MatchString(commit) {
 			var err error
 			if commit, err = resolve(repository, ref); err != nil {
 				return nil, err
@@ -79,7 +79,7 @@ func Select(spec string, pinned pins.Harness, resolve func(repository, ref strin
 			return nil, err
 		}
 		return fromTree(pins.HarnessStarter, t)
-	case repositoryURL.MatchString(spec):
+	case repositoryURL().MatchString(spec):
 		repository, ref, _ := strings.Cut(spec, "#")
 		if _, err := endpoint(repository); err != nil {
 			return nil, fault.Errorf("%s: %w", setting.Is(web.Redact(spec)), err)
@@ -92,7 +92,7 @@ func Select(spec string, pinned pins.Harness, resolve func(repository, ref strin
 // IsFolder reports whether Select treats a name as a folder.
 func IsFolder(spec string) bool {
 	words := []pins.HarnessKind{"", pins.HarnessPinned, pins.HarnessNone, pins.HarnessStarter}
-	return !slices.Contains(words, pins.HarnessKind(spec)) && !repositoryURL.MatchString(spec)
+	return !slices.Contains(words, pins.HarnessKind(spec)) && !repositoryURL().MatchString(spec)
 }
 
 func fromFolder(dir string) (*Source, error) {

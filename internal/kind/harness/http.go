@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/text"
 )
 
 const (
@@ -25,9 +25,9 @@ var (
 	errNotGit     = errors.New("the response is not from git's smart HTTP protocol; it may be a web page, or a proxy's sign-in page")
 
 	// advertisement is how gitprotocol-http(5) has a list of references begin.
-	advertisement = regexp.MustCompile(`^[0-9a-f]{4}#`)
+	advertisement = text.Regexp(`^[0-9a-f]{4}#`)
 	// retryLater is GitHub's other way to throttle: a success that holds an error.
-	retryLater = regexp.MustCompile(`[0-9a-f]{4}ERR .*retry later`)
+	retryLater = text.Regexp(`[0-9a-f]{4}ERR .*retry later`)
 )
 
 // overWeb sends go-git's requests through the web client, which retries them,
@@ -48,7 +48,7 @@ func (o overWeb) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	request.Throttled = func(status int, head []byte) error {
 		// A private repository would not have listed its references.
-		if wantsPack && status == http.StatusUnauthorized || retryLater.Match(head) {
+		if wantsPack && status == http.StatusUnauthorized || retryLater().Match(head) {
 			return errLimited
 		}
 		return nil
@@ -70,7 +70,7 @@ func (o overWeb) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, inGitTerms(failure)
 	case err != nil:
 		return nil, err
-	case !wantsPack && !advertisement.Match(body):
+	case !wantsPack && !advertisement().Match(body):
 		return nil, errNotGit
 	}
 	return &http.Response{StatusCode: http.StatusOK, Request: last, Body: io.NopCloser(bytes.NewReader(body))}, nil

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"strings"
 
 	"boxbuild/internal/agent"
@@ -16,6 +15,7 @@ import (
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -40,10 +40,10 @@ var Kind = kind.Kind{
 
 const pinName = "HARNESS_REF"
 
-var commitPrefix = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
+var commitPrefix = text.Regexp(`^[0-9a-f]{7,40}$`)
 
 func validate(d pins.Declaration) (errs kind.Errors) {
-	errs.Need(commitPrefix.MatchString(string(d.Harness)), "%s %q is not a commit id (7 to 40 lower-case hex digits); a branch or tag can move", pinName, d.Harness)
+	errs.Need(commitPrefix().MatchString(string(d.Harness)), "%s %q is not a commit id (7 to 40 lower-case hex digits); a branch or tag can move", pinName, d.Harness)
 	errs.Need(!strings.Contains(d.HarnessRepository, "@"), "HarnessRepository holds a login, which would end up in the lock")
 	if err := checkSource(d.HarnessSource); err != nil {
 		errs = append(errs, blame(fmt.Errorf("cannot use the harness: %w", err)))
@@ -64,7 +64,7 @@ func check(d pins.Declaration, box pins.Box) (problems kind.Problems) {
 		if !matchesSource(locked, d.HarnessSource) {
 			problems.Add(pinName, d.HarnessSource, strings.TrimSpace(string(locked.Kind)+" "+locked.Commit+locked.SHA256))
 		}
-	} else if !fullCommit.MatchString(locked.Commit) || !strings.HasPrefix(locked.Commit, string(d.Harness)) {
+	} else if !fullCommit().MatchString(locked.Commit) || !strings.HasPrefix(locked.Commit, string(d.Harness)) {
 		problems.Add(pinName, "the full id of "+string(d.Harness), locked.Commit)
 	} else if locked.Repository != d.HarnessRepository {
 		problems.Add(pinName, d.HarnessRepository, locked.Repository)
@@ -145,7 +145,7 @@ func chooseHarness(ctx context.Context, s *kind.Selection) (err error) {
 	}
 	switch ref, pinned := strings.ToLower(value), s.Box.Harness; {
 	case !overridden:
-	case !commitPrefix.MatchString(ref):
+	case !commitPrefix().MatchString(ref):
 		return kind.Invalidf("%s takes a commit id of 7 to 40 hex digits, not %q", pinName, value)
 	case s.Harness != "" && s.Harness != string(pins.HarnessPinned):
 		return kind.Invalidf("%s is a commit of the pinned harness, but another harness is chosen: add %s, or use %s",

@@ -3,23 +3,23 @@ package harness
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 
 	"boxbuild/internal/fetch/web"
+	"boxbuild/internal/text"
 )
 
-var abbreviatedCommit = regexp.MustCompile(`^[0-9a-f]{4,39}$`)
+var abbreviatedCommit = text.Regexp(`^[0-9a-f]{4,39}$`)
 
 // Resolve returns the full id of the commit that ref names: a branch, a tag,
 // an abbreviated id, or the default branch if it is empty or "HEAD". A full id
 // comes back without a request.
 func Resolve(ctx context.Context, client *web.Client, repository, ref string) (string, error) {
 	id := strings.ToLower(ref)
-	if fullCommit.MatchString(id) {
+	if fullCommit().MatchString(id) {
 		return id, nil
 	}
 	if ref == "" {
@@ -32,7 +32,7 @@ func Resolve(ctx context.Context, client *web.Client, repository, ref string) (s
 		return fail(err)
 	}
 	matches := named(refs, ref)
-	if len(matches) == 0 && abbreviatedCommit.MatchString(id) {
+	if len(matches) == 0 && abbreviatedCommit().MatchString(id) {
 		// No server expands an abbreviation, and only the whole history shows that it is unique.
 		objects, err := r.fetchHistory(ctx)
 		if err != nil {

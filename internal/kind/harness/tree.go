@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -101,12 +100,12 @@ func (t *tree) usable() error {
 	return nil
 }
 
-var shellShebang = regexp.MustCompile(`^#!.*\b(ba|da)?sh\b`)
+var shellShebang = text.Regexp(`^#!.*\b(ba|da)?sh\b`)
 
 // isCRLFScript goes by the first line, since a valid script may hold a CR further on.
 func (e entry) isCRLFScript() bool {
 	line, _, _ := bytes.Cut(e.data, []byte("\n"))
-	return bytes.HasSuffix(line, []byte("\r")) && (path.Ext(e.path) == ".sh" || shellShebang.Match(line))
+	return bytes.HasSuffix(line, []byte("\r")) && (path.Ext(e.path) == ".sh" || shellShebang().Match(line))
 }
 
 // sort puts the entries in git's order, in which a folder precedes its content.

@@ -22,7 +22,7 @@ type fixes map[string][]string
 func fixesOf(given []pins.Fix) (fixes, error) {
 	all := fixes{}
 	for _, f := range given {
-		if !exactVersion.MatchString(f.Version) || !semver.IsValid("v"+f.Version) {
+		if !exactVersion().MatchString(f.Version) || !semver.IsValid("v"+f.Version) {
 			return nil, kind.Invalidf("the fix %s needs a whole version, such as 1.2.3", f)
 		}
 		all[f.Name] = append(all[f.Name], f.Version)

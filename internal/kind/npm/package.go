@@ -130,5 +130,5 @@ func Compare(a, b string) int { return semver.Compare("v"+a, "v"+b) }
 
 // IsStable reports whether a version is well-formed, and no prerelease.
 func IsStable(version string) bool {
-	return exactVersion.MatchString(version) && semver.IsValid("v"+version) && semver.Prerelease("v"+version) == ""
+	return exactVersion().MatchString(version) && semver.IsValid("v"+version) && semver.Prerelease("v"+version) == ""
 }

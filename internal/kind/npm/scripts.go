@@ -12,11 +12,11 @@ import (
 	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -25,8 +25,8 @@ import (
 const maxScript = 1 << 20
 
 var (
-	scriptName      = regexp.MustCompile(`(^package\.json|\.([cm]?js|sh))$`)
-	releaseDownload = regexp.MustCompile(`/releases/(latest/)?download/`)
+	scriptName      = text.Regexp(`(^package\.json|\.([cm]?js|sh))$`)
+	releaseDownload = text.Regexp(`/releases/(latest/)?download/`)
 )
 
 // contents is what a tarball has.
@@ -54,11 +54,11 @@ func readContents(tarball io.Reader) (c contents, err error) {
 			c.scripts = append(c.scripts, name)
 		}
 		c.addon = c.addon || name == "binding.gyp"
-		if !scriptName.MatchString(name) || h.Size > maxScript || c.downloads {
+		if !scriptName().MatchString(name) || h.Size > maxScript || c.downloads {
 			return nil
 		}
 		text, err := io.ReadAll(r)
-		c.downloads = releaseDownload.Match(text)
+		c.downloads = releaseDownload().Match(text)
 		return err
 	})
 	return c, err

@@ -41,7 +41,7 @@ func (l *locker) settle(ctx context.Context, s spec, r *rules) (tree, error) {
 		}
 		l.reportAges(s, a)
 		l.warnOfBundled(s, a.tree)
-		for _, m := range unsupportedEngine.FindAllStringSubmatch(a.warnings, 3) {
+		for _, m := range unsupportedEngine().FindAllStringSubmatch(a.warnings, 3) {
 			l.Warnf("the npm package %.100s asks for %.100s, which the box does not have; declare a conda nodejs that fits", m[1], m[2])
 		}
 		return a.tree, nil

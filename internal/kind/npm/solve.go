@@ -8,13 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -34,11 +34,11 @@ cat package-lock.json picks.json log`
 var pickScript []byte
 
 var (
-	unsupportedEngine = regexp.MustCompile(`EBADENGINE +package: '(.+)',\n.*EBADENGINE +required: \{ (.+) \}`)
-	unreachable       = regexp.MustCompile(`code (ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|E[A-Z]+UNREACH|E50\d)`)
-	gitDependency     = regexp.MustCompile(`command false .*ls-remote (\S+)`)
-	notFound          = regexp.MustCompile(`404 .*'(.+)' (?:is not in this registry|could not be found)|No matching version found for (.+)\.`)
-	logPrefix         = regexp.MustCompile(`(?m)^npm (error|ERR!) ?|^npm (warn|WARN) .*\n|^.*Log files were not written.*\n?|^.*rerun the command with.*\n?`)
+	unsupportedEngine = text.Regexp(`EBADENGINE +package: '(.+)',\n.*EBADENGINE +required: \{ (.+) \}`)
+	unreachable       = text.Regexp(`code (ENOTFOUND|EAI_AGAIN|ECONN[A-Z]+|ETIMEDOUT|E[A-Z]+UNREACH|E50\d)`)
+	gitDependency     = text.Regexp(`command false .*ls-remote (\S+)`)
+	notFound          = text.Regexp(`404 .*'(.+)' (?:is not in this registry|could not be found)|No matching version found for (.+)\.`)
+	logPrefix         = text.Regexp(`(?m)^npm (error|ERR!) ?|^npm (warn|WARN) .*\n|^.*Log files were not written.*\n?|^.*rerun the command with.*\n?`)
 )
 
 // solve has npm work out a tool's tree, with the box's own Node.
@@ -105,14 +105,14 @@ func parseOutput(s spec, out []byte) (*answer, error) {
 
 // explain shortens the errors of npm that it recognizes.
 func explain(s spec, stderr string) error {
-	message := strings.TrimSpace(logPrefix.ReplaceAllString(stderr, ""))
-	if unreachable.MatchString(message) {
+	message := strings.TrimSpace(logPrefix().ReplaceAllString(stderr, ""))
+	if unreachable().MatchString(message) {
 		return fmt.Errorf("cannot lock the npm package %s: %w; check NPM_CONFIG_REGISTRY. npm says:\n%s", s.text, web.ErrUnreachable, message)
 	}
 	reason := "npm says:\n" + message
-	if m := gitDependency.FindStringSubmatch(message); m != nil {
+	if m := gitDependency().FindStringSubmatch(message); m != nil {
 		reason = "it depends on the git repository " + m[1] + ", and only a registry's packages can be locked; choose a version without it"
-	} else if m := notFound.FindStringSubmatch(message); m != nil {
+	} else if m := notFound().FindStringSubmatch(message); m != nil {
 		reason = "the registry has no " + m[1] + m[2] + "; check the name and the version, and for a private package the login in ~/.npmrc"
 	}
 	return cannotLock(s, errors.New(reason))

@@ -3,8 +3,9 @@ package npm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"boxbuild/internal/text"
 )
 
 // maxSpec is room for two names of npm's greatest length, and a range.
@@ -16,12 +17,12 @@ const (
 )
 
 var (
-	packageName = regexp.MustCompile(`^` + namePattern + `$`)
+	packageName = text.Regexp(`^` + namePattern + `$`)
 	// rangeOrAlias matches a version, a range or a tag, with or without "npm:OTHER@" before it.
-	rangeOrAlias = regexp.MustCompile(`^(?:` + rangePattern + `?|npm:` + namePattern + `(?:@` + rangePattern + `?)?)$`)
-	exactVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?$`)
+	rangeOrAlias = text.Regexp(`^(?:` + rangePattern + `?|npm:` + namePattern + `(?:@` + rangePattern + `?)?)$`)
+	exactVersion = text.Regexp(`^\d+\.\d+\.\d+(?:-[\w.-]+)?(?:\+[\w.-]+)?$`)
 	// npm treats these as local files.
-	tarballName = regexp.MustCompile(`(?i)\.(tgz|tar|tar\.gz)$`)
+	tarballName = text.Regexp(`(?i)\.(tgz|tar|tar\.gz)$`)
 )
 
 // A spec is a declared package: NAME, NAME@RANGE, NAME@TAG or ALIAS@npm:NAME@RANGE.
@@ -33,7 +34,7 @@ func parseSpec(text string) (spec, error) {
 	}
 	s := spec{text: text}
 	s.name, s.wanted = cutName(text)
-	if !packageName.MatchString(s.name) || s.name == "node_modules" || !fromRegistry(s.wanted) {
+	if !packageName().MatchString(s.name) || s.name == "node_modules" || !fromRegistry(s.wanted) {
 		return s, fmt.Errorf("%q is not a package of an npm registry: write NAME or NAME@RANGE, such as prettier@3; git, URLs and folders cannot be locked", text)
 	}
 	s.wanted = cmp.Or(s.wanted, "latest")
@@ -60,7 +61,7 @@ func cutName(text string) (name, rest string) {
 func (s spec) exact() (name, version string, ok bool) {
 	name, version = unalias(s.name, s.wanted)
 	version = strings.TrimSpace(strings.TrimLeft(version, "=v "))
-	return name, version, exactVersion.MatchString(version)
+	return name, version, exactVersion().MatchString(version)
 }
 
 // withVersion returns the spec's text with another version or range.
@@ -73,5 +74,5 @@ func (s spec) withVersion(version string) string {
 
 // fromRegistry reports whether a dependency is neither git, a URL nor a file.
 func fromRegistry(wanted string) bool {
-	return rangeOrAlias.MatchString(strings.TrimSpace(wanted)) && !tarballName.MatchString(wanted)
+	return rangeOrAlias().MatchString(strings.TrimSpace(wanted)) && !tarballName().MatchString(wanted)
 }

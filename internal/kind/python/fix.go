@@ -29,7 +29,7 @@ func readFixes(fixes []pins.Fix) (map[string]string, error) {
 	floors := map[string]string{}
 	for _, f := range fixes {
 		version, ok := pypi.NormalizeVersion(f.Version)
-		if !ok || !pythonName.MatchString(f.Name) {
+		if !ok || !pythonName().MatchString(f.Name) {
 			return nil, kind.Invalidf("the fix %s needs a Python package's name and version, as in python:urllib3@2.6.0", f)
 		}
 		raise(floors, pypi.Normalize(f.Name), version)

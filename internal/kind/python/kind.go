@@ -6,12 +6,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"boxbuild/internal/fetch"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -23,17 +23,17 @@ var Kind = kind.Kind{
 }
 
 var (
-	pythonName    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
-	pythonVersion = regexp.MustCompile(`^[0-9][0-9a-z.!+]*$`)
-	stackName     = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
-	minorVersion  = regexp.MustCompile(`^\d\.\d{1,2}$`)
+	pythonName    = text.Regexp(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`)
+	pythonVersion = text.Regexp(`^[0-9][0-9a-z.!+]*$`)
+	stackName     = text.Regexp(`^[a-z][a-z0-9-]*$`)
+	minorVersion  = text.Regexp(`^\d\.\d{1,2}$`)
 )
 
 func validate(d pins.Declaration) (errs kind.Errors) {
 	errs = validateTools(d.Tools)
 	requirements := slices.Concat(d.Devtools, d.Tools, uvRequirements(d))
 	for _, name := range slices.Sorted(maps.Keys(d.Stacks)) {
-		errs.Need(stackName.MatchString(name), "the stack name %q is not a lower-case word", name)
+		errs.Need(stackName().MatchString(name), "the stack name %q is not a lower-case word", name)
 		errs.Need(name != "gpu" && name != "remove", "the stack name %q is a command of setup.sh: choose another", name)
 		requirements = append(requirements, d.Stacks[name]...)
 	}
@@ -42,15 +42,15 @@ func validate(d pins.Declaration) (errs kind.Errors) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Boxes)) {
 		b := d.Boxes[name]
-		errs.Need(minorVersion.MatchString(b.Python) && minorVersion.MatchString(b.Glibc), "box %s needs a Python and a Glibc such as 3.13 and 2.41", name)
+		errs.Need(minorVersion().MatchString(b.Python) && minorVersion().MatchString(b.Glibc), "box %s needs a Python and a Glibc such as 3.13 and 2.41", name)
 	}
 	return errs
 }
 
 func wellFormed(r pins.Requirement) bool {
-	return pythonName.MatchString(r.Name) && (r.Version == "" || pythonVersion.MatchString(r.Version)) &&
-		(r.Range == "" || r.Version == "" && versionRange.MatchString(r.Range)) &&
-		!slices.ContainsFunc(r.Extras, func(extra string) bool { return !pythonName.MatchString(extra) })
+	return pythonName().MatchString(r.Name) && (r.Version == "" || pythonVersion().MatchString(r.Version)) &&
+		(r.Range == "" || r.Version == "" && versionRange().MatchString(r.Range)) &&
+		!slices.ContainsFunc(r.Extras, func(extra string) bool { return !pythonName().MatchString(extra) })
 }
 
 func requests(d pins.Declaration) (all []kind.Request) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -23,12 +23,12 @@ const (
 )
 
 var (
-	versionRange = regexp.MustCompile(`^` + clause + `(?:,` + clause + `)*$`)
-	toolSpec     = regexp.MustCompile(`^([\w.-]+)(?:\[([\w.,-]+)\])?(.*)$`)
-	exactRelease = regexp.MustCompile(`^==(\d+(?:\.\d+)*)$`)
+	versionRange = text.Regexp(`^` + clause + `(?:,` + clause + `)*$`)
+	toolSpec     = text.Regexp(`^([\w.-]+)(?:\[([\w.,-]+)\])?(.*)$`)
+	exactRelease = text.Regexp(`^==(\d+(?:\.\d+)*)$`)
 	// looseSpace matches the spaces that PEP 508 allows: those beside punctuation.
-	looseSpace  = regexp.MustCompile(` *([][,<>=!~]) *`)
-	commandName = regexp.MustCompile(`^\w[\w+.-]*$`)
+	looseSpace  = text.Regexp(` *([][,<>=!~]) *`)
+	commandName = text.Regexp(`^\w[\w+.-]*$`)
 )
 
 // declare takes the part of PEP 508 that names a release on the index.
@@ -36,12 +36,12 @@ func declare(d *pins.Declaration, spec string) (string, error) {
 	if len(spec) > maxSpec {
 		return "", fmt.Errorf("%.40q… is over the limit of %d characters", spec, maxSpec)
 	}
-	m := toolSpec.FindStringSubmatch(looseSpace.ReplaceAllString(strings.TrimSpace(spec), "$1"))
+	m := toolSpec().FindStringSubmatch(looseSpace().ReplaceAllString(strings.TrimSpace(spec), "$1"))
 	var r pins.Requirement
 	if m != nil {
 		r = pins.Requirement{Name: m[1], Extras: strings.FieldsFunc(m[2], func(c rune) bool { return c == ',' }), Range: m[3]}
 	}
-	if exact := exactRelease.FindStringSubmatch(r.Range); exact != nil {
+	if exact := exactRelease().FindStringSubmatch(r.Range); exact != nil {
 		r.Version, r.Range = exact[1], ""
 	}
 	if !wellFormed(r) {
@@ -128,7 +128,7 @@ func (p *job) commandsOf(ctx context.Context, tool pins.Venv) ([]string, error) 
 	var names []string
 	for _, e := range entries {
 		dir, name := path.Split(e.Path)
-		if dir == contract.PythonTools+"/"+tool.Name+"/bin/" && commandName.MatchString(name) && (e.Generated || e.Mode == 0o755) {
+		if dir == contract.PythonTools+"/"+tool.Name+"/bin/" && commandName().MatchString(name) && (e.Generated || e.Mode == 0o755) {
 			names = append(names, name)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/kind/python/pypi"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -102,7 +102,7 @@ func specifiers(operator string, versions map[string]string) string {
 			// PEP 440 orders no local version, such as 2.1+cpu.
 			version, _, _ = strings.Cut(version, "+")
 		}
-		if pythonName.MatchString(name) && pythonVersion.MatchString(version) {
+		if pythonName().MatchString(name) && pythonVersion().MatchString(version) {
 			text.WriteString(name + operator + version + "\n")
 		}
 	}
@@ -177,7 +177,7 @@ func explainUV(err error, stderr string) error {
 	return err
 }
 
-var compiledLine = regexp.MustCompile(`^([a-z0-9-]+)==([0-9a-z.!+]+)\s*(?:# via (.*))?$`)
+var compiledLine = text.Regexp(`^([a-z0-9-]+)==([0-9a-z.!+]+)\s*(?:# via (.*))?$`)
 
 // parseCompiled reads lines such as "pluggy==1.6.0  # via pytest, pytest-cov".
 func parseCompiled(text string) ([]pins.Wheel, error) {
@@ -187,7 +187,7 @@ func parseCompiled(text string) ([]pins.Wheel, error) {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		m := compiledLine.FindStringSubmatch(line)
+		m := compiledLine().FindStringSubmatch(line)
 		if m == nil {
 			return nil, fmt.Errorf("uv resolved %.200q, which is not a release on the index", web.RedactAll(line))
 		}

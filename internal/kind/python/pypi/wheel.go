@@ -3,11 +3,11 @@ package pypi
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -26,11 +26,11 @@ type WheelName struct {
 	pythons, abis, platforms []string
 }
 
-var wheelName = regexp.MustCompile(`^([\w.]+)-([\w.!+]+)(?:-(\d{1,9})[\w.]*)?-([\w.]+)-([\w.]+)-([\w.]+)\.whl$`)
+var wheelName = text.Regexp(`^([\w.]+)-([\w.!+]+)(?:-(\d{1,9})[\w.]*)?-([\w.]+)-([\w.]+)-([\w.]+)\.whl$`)
 
 // ParseWheelName reports false for a file that is not a wheel.
 func ParseWheelName(file string) (WheelName, bool) {
-	m := wheelName.FindStringSubmatch(file)
+	m := wheelName().FindStringSubmatch(file)
 	if m == nil {
 		return WheelName{}, false
 	}
@@ -150,10 +150,10 @@ func minor(version string) int {
 	return n
 }
 
-var release = regexp.MustCompile(`^((?:\d+!)?\d+(?:\.\d+)*?)(?:\.0+)*(\.?[a-z+].*)?$`)
+var release = text.Regexp(`^((?:\d+!)?\d+(?:\.\d+)*?)(?:\.0+)*(\.?[a-z+].*)?$`)
 
 // SameVersion reports whether two versions are one release, as 1.2 and 1.2.0 are.
 func SameVersion(a, b string) bool {
-	canonical := func(v string) string { return release.ReplaceAllString(strings.ToLower(v), "$1$2") }
+	canonical := func(v string) string { return release().ReplaceAllString(strings.ToLower(v), "$1$2") }
 	return a == b || canonical(a) == canonical(b)
 }

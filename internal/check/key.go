@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
+
+	"boxbuild/internal/engine"
 	"boxbuild/internal/files"
 	"boxbuild/internal/provider"
 	"boxbuild/internal/text"
@@ -31,7 +34,7 @@ var assignment = text.Regexp(`^\\?["']? ?[=:] ?\\?["']?(sk-[A-Za-z0-9]{20}|sk-[\
 // its history, and every layer, files that a later layer deletes included.
 func (t *trial) imageHasNoKey(ctx context.Context) (string, error) {
 	const fix = "; revoke the key, and build the image again"
-	search, sought := keySearch{}, "any key"
+	search, sought := keySearch{unread: slices.Clone(t.image.RootFS.Layers)}, "any key"
 	var env []string
 	if t.image.Config != nil {
 		env = t.image.Config.Env
@@ -63,7 +66,9 @@ func (t *trial) imageHasNoKey(ctx context.Context) (string, error) {
 }
 
 type keySearch struct {
-	keys   [][]byte
+	keys [][]byte
+	// unread has the diffIDs of the layers that are still to be searched.
+	unread []string
 	buffer []byte
 }
 
@@ -72,6 +77,9 @@ func (s *keySearch) image(saved io.Reader) (string, error) {
 	archive := tar.NewReader(saved)
 	for {
 		if _, err := archive.Next(); errors.Is(err, io.EOF) {
+			if len(s.unread) > 0 {
+				return "", engine.ErrPartialExport
+			}
 			return "", nil
 		} else if err != nil {
 			return "", err
@@ -82,14 +90,25 @@ func (s *keySearch) image(saved io.Reader) (string, error) {
 	}
 }
 
-// blob tells the kind of blob by its content, because each engine names and compresses blobs its own way.
 func (s *keySearch) blob(packed io.Reader) (string, error) {
 	plain, err := files.Decompress(packed)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = plain.Close() }()
-	r := bufio.NewReader(plain)
+	sum := digest.SHA256.Digester()
+	r := bufio.NewReader(io.TeeReader(plain, sum.Hash()))
+	if where, err := s.content(r); where != "" || err != nil {
+		return where, err
+	}
+	// The padding after a layer's last file is part of its diffID.
+	_, err = io.Copy(io.Discard, r)
+	s.unread = slices.DeleteFunc(s.unread, func(diffID string) bool { return diffID == sum.Digest().String() })
+	return "", err
+}
+
+// content tells the kind of blob by its first bytes, because each engine names and compresses blobs its own way.
+func (s *keySearch) content(r *bufio.Reader) (string, error) {
 	if head, _ := r.Peek(262); len(head) == 262 && bytes.HasSuffix(head, []byte("ustar")) {
 		return s.layer(r)
 	}

@@ -9,8 +9,11 @@ import (
 	"testing/iotest"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/opencontainers/go-digest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"boxbuild/internal/engine"
 )
 
 const (
@@ -58,6 +61,14 @@ func TestKeyIsFoundWhereverAnEngineSavesIt(t *testing.T) {
 
 	_, err = (&keySearch{}).image(strings.NewReader(tarOf(t, "blob", layer)[:4096]))
 	assert.Error(t, err, "an image that was cut short is not a clean one")
+}
+
+func TestAnImageIsCleanOnlyIfEachLayerWasSaved(t *testing.T) {
+	padded, other := tarOf(t, "a", "saved")+strings.Repeat("\x00", 1<<16), tarOf(t, "b", "left out")
+	for layer, want := range map[string]error{padded: nil, other: engine.ErrPartialExport} {
+		_, err := (&keySearch{unread: []string{digest.FromString(layer).String()}}).image(strings.NewReader(tarOf(t, "blob", padded)))
+		assert.Equal(t, want, err)
+	}
 }
 
 func FuzzKeyIsFoundAcrossReads(f *testing.F) {

@@ -15,6 +15,10 @@ import (
 	"boxbuild/internal/text"
 )
 
+// ErrPartialExport is the error for a saved image that lacks a layer. Docker reports no error for that.
+var ErrPartialExport = errors.New("the engine did not export every layer. Docker's containerd store cannot, if another image " +
+	"brought a layer first with another compression: remove both images with `docker rmi`, and run `boxbuild image`")
+
 // docker23 is the API version of the first Docker that reads zstd layers.
 const docker23 = "1.42"
 

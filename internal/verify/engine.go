@@ -82,6 +82,9 @@ func (v *Verifier) engineLayers(ctx context.Context, e *engine.Client, id string
 				}
 			}
 		}
+		if slices.Contains(layers, nil) {
+			return nil, engine.ErrPartialExport
+		}
 	}
 	return layers, nil
 }

@@ -46,6 +46,8 @@ func (u *upgrader) in(t *testing.T) *sandboxUser {
 func (u *upgrader) projectsStayLockedAndApproved(t *testing.T) {
 	for _, name := range []string{"shop", "every-key"} {
 		p := u.project(t, name)
+		// With an engine, verify-pins would also read the whole image.
+		p.env = append(p.env, "DOCKER_HOST=unix://"+filepath.Join(t.TempDir(), "none"))
 		stored := p.read("boxbuild.lock")
 		lock, err := lockfile.Parse(name, stored)
 		require.NoError(t, err)

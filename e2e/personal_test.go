@@ -105,6 +105,10 @@ func TestSharedFilesComeAndGoWithTheHosts(t *testing.T) {
 
 			require.NoError(t, os.Remove(filepath.Join(p.home, ".config/boxbuild/config.toml")))
 			assert.Equal(t, "the box's", p.in(dir, "test ! -e ~/.bashrc; test ! -e ~/.claude; test ! -e /var/lib/box/shared.json; cat ~/.local/state/mine"))
+
+			const newer = `{"version":2}`
+			p.in(dir, "echo '"+newer+"' >/var/lib/box/shared.json")
+			assert.Equal(t, newer, p.in(dir, "cat /var/lib/box/shared.json"))
 		})
 	}
 }

@@ -83,13 +83,13 @@ def read_archive(places: Places, left: dict[str, list[str]]) -> dict[str, tuple[
     return wanted
 
 
-def read_record() -> list[str]:
+def read_record() -> list[str] | None:
+    """None stands for a record of a later version."""
     try:
-        return [
-            path
-            for path in json.loads(atomic.read(RECORD, 1 << 24) or b"")["files"]
-            if isinstance(path, str)
-        ]
+        record = json.loads(atomic.read(RECORD, 1 << 24) or b"")
+        if record["version"] > 1:
+            return None
+        return [path for path in record["files"] if isinstance(path, str)]
     except (ValueError, KeyError, TypeError):
         return []
 
@@ -139,6 +139,10 @@ def update(left: dict[str, list[str]]) -> None:
     places = Places()
     wanted = read_archive(places, left)
     recorded = read_record()
+    if recorded is None:
+        # The box still starts, since only a box can remove that file.
+        left[f"{RECORD} was written by a newer boxbuild; upgrade this one"] = ["your files"]
+        return
     # The box may have changed the record, or the folders on the way.
     before = {path for path in recorded if places.real(path) == path and places.lasts(path)}
     # Another box of this state has those, in its writable home or a private folder.

@@ -194,7 +194,7 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 		return err
 	}
 	frames, stdout := io.Pipe()
-	stderr := capture{limit: units.KiB, dropRest: true}
+	stderr := text.Head{Limit: units.KiB}
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
@@ -203,7 +203,7 @@ func (e *egress) serveRelay(ctx context.Context, engine *Engine, id string) erro
 	}()
 	err = e.gateway.Serve(ctx, relayPipe{frames, attached.Conn})
 	<-copied
-	if complaint := strings.TrimSpace(stderr.kept.String()); err != nil && complaint != "" {
+	if complaint := stderr.Trimmed(); err != nil && complaint != "" {
 		return errors.New(text.Clean(complaint))
 	}
 	return err

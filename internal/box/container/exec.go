@@ -18,6 +18,7 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // ExecOptions has the fields of runtime.ExecOptions, which explains them.
@@ -162,13 +163,13 @@ func (e *Engine) Feed(ctx context.Context, id string, command []string, input []
 	// If these fail, the command has ended, and says why.
 	_, _ = attached.Conn.Write(input)
 	_ = attached.CloseWrite()
-	output := capture{limit: units.KiB, dropRest: true}
+	output := text.Head{Limit: units.KiB}
 	_, _ = stdcopy.StdCopy(&output, &output, attached.Reader)
 	p := execProcess{e: e, box: Running{Name: "the container"}, id: execID, quiet: make(chan struct{})}
 	close(p.quiet)
 	code, err := p.wait(ctx)
 	if err == nil && code != 0 {
-		err = fmt.Errorf("exit code %d: %s", code, strings.TrimSpace(output.kept.String()))
+		err = fmt.Errorf("exit code %d: %s", code, output.Trimmed())
 	}
 	return err
 }

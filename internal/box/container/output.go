@@ -1,7 +1,6 @@
 package container
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // Output is what a command wrote, and how it ended.
@@ -21,22 +21,10 @@ type Output struct {
 
 // Capture gives run two writers that keep up to limit bytes each, and fail beyond that.
 func Capture(limit int, run func(stdout, stderr io.Writer) (Result, error)) (Output, error) {
-	stdout, stderr := capture{limit: limit}, capture{limit: limit}
+	stdout := text.Head{Limit: limit, Full: fault.ErrOutputLimit}
+	stderr := stdout
 	result, err := run(&stdout, &stderr)
-	return Output{result, stdout.kept.Bytes(), stderr.kept.Bytes()}, err
-}
-
-type capture struct {
-	kept     bytes.Buffer
-	limit    int
-	dropRest bool
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	if n, _ := c.kept.Write(p[:min(len(p), c.limit-c.kept.Len())]); n < len(p) && !c.dropRest {
-		return n, fault.ErrOutputLimit
-	}
-	return len(p), nil
+	return Output{result, stdout.Bytes(), stderr.Bytes()}, err
 }
 
 // Logs copies what the engine has kept of a container's output.

@@ -15,6 +15,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/text"
 	"boxbuild/pins"
 )
 
@@ -116,9 +117,9 @@ func (e *Engine) contentsOf(ctx context.Context, box TaskBox) (c history.Content
 func (e *Engine) packagesInFiles(ctx context.Context, box TaskBox) ([]history.Package, error) {
 	args := append([]string{packagesScript}, listedPackages...)
 	return records.Once(records.Default(), "packages", []any{box.Image, args}, func() (packages []history.Package, err error) {
-		out := capture{limit: maxPackagesBytes}
+		out := text.Head{Limit: maxPackagesBytes, Full: fault.ErrOutputLimit}
 		if err = e.RunTask(ctx, Task{Box: box, Script: packagesCommand, Args: args, Streams: Streams{Stdout: &out}}); err == nil {
-			err = json.Unmarshal(out.kept.Bytes(), &packages)
+			err = json.Unmarshal(out.Bytes(), &packages)
 		}
 		return packages, err
 	})

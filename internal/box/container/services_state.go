@@ -37,9 +37,9 @@ func (e *Engine) serviceLogs(owner string) string {
 }
 
 func (e *Engine) lastLines(ctx context.Context, container string, lines int) ([]byte, error) {
-	log := capture{limit: maxServiceLog, dropRest: true}
+	log := text.Head{Limit: maxServiceLog}
 	err := e.Logs(ctx, container, client.ContainerLogsOptions{Tail: strconv.Itoa(lines)}, &log, &log)
-	return log.kept.Bytes(), err
+	return log.Bytes(), err
 }
 
 // serviceError says what became of a service whose container still exists.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/helper"
@@ -13,6 +12,7 @@ import (
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/engine"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // TaskLabel marks the container of a [Task].
@@ -43,7 +43,7 @@ type Task struct {
 // RunTask runs a task in a box of its own. If the script fails, the error has its stderr.
 func (e *Engine) RunTask(ctx context.Context, task Task) error {
 	const maxStderr = 2000
-	stderr := capture{limit: maxStderr, dropRest: true}
+	stderr := text.Head{Limit: maxStderr}
 	task.Streams.Stderr = &stderr
 	result, err := e.watched(ctx, task.Signals, func(ctx context.Context, signals <-chan os.Signal) (Result, error) {
 		e.ReapOrphans(ctx)
@@ -68,7 +68,7 @@ func (e *Engine) RunTask(ctx context.Context, task Task) error {
 	case result.OOMKilled:
 		return fault.Invalid("git ran out of memory in the box; raise the limit, as in %s", fault.Field("Limits.Memory").Is("8g"))
 	}
-	return fmt.Errorf("in the box: %s", cmp.Or(strings.TrimSpace(stderr.kept.String()), fmt.Sprint("exit code ", result.ExitCode)))
+	return fmt.Errorf("in the box: %s", cmp.Or(stderr.Trimmed(), fmt.Sprint("exit code ", result.ExitCode)))
 }
 
 func (task Task) container(facts engine.Facts) plan.Container {

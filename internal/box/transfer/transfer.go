@@ -7,7 +7,6 @@ package transfer
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -16,13 +15,13 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/docker/go-units"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
+	"boxbuild/internal/text"
 )
 
 // Options adjust a copy.
@@ -140,9 +139,9 @@ func (b Box) exchange(ctx context.Context, args []string, send func(io.Writer) e
 
 // run returns an error unless the program succeeded.
 func (b Box) run(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
-	var stderr firstBytes
+	stderr := text.Head{Limit: maxStderr}
 	code, err := b.Exec(ctx, append([]string{"/usr/bin/python3", "-IS", "-c", program}, args...), stdin, stdout, &stderr)
-	said := strings.TrimSpace(stderr.kept.String())
+	said := stderr.Trimmed()
 	switch {
 	case err != nil:
 		return err
@@ -173,14 +172,6 @@ func readReply(output *bufio.Reader, receive func(reply, io.Reader) error) error
 func awaitEnd(output io.Reader) error {
 	_, err := io.Copy(io.Discard, output)
 	return err
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes struct{ kept bytes.Buffer }
-
-func (w *firstBytes) Write(p []byte) (int, error) {
-	w.kept.Write(p[:min(len(p), maxStderr-w.kept.Len())])
-	return len(p), nil
 }
 
 // inBox makes a path absolute. It is not cleaned, since a final "/" or "/." has a meaning.

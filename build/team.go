@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 
 	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/imagename"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/registry"
 	"boxbuild/pins"
@@ -36,7 +36,7 @@ func checkRegistry(name string) error {
 	return nil
 }
 
-func tagOf(ref string) string { return ref[strings.LastIndex(ref, ":")+1:] }
+func tagOf(ref string) string { return imagename.Split(ref).Tag }
 
 func (b *Box) tag() string { return tagOf(b.Ref) }
 

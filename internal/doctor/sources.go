@@ -84,10 +84,7 @@ func aptSamples(box pins.Box) []pins.Deb {
 }
 
 func examineArchive(ctx context.Context, client *web.Client, where sources.Apt, sample pins.Deb) Finding {
-	name, setting := "apt-"+string(sample.Archive), "BOXBUILD_APT_MIRROR"
-	if sample.Archive == pins.DebianSecurity {
-		setting = "BOXBUILD_APT_SECURITY_MIRROR"
-	}
+	name, setting := "apt-"+string(sample.Archive), sources.MirrorSetting(sample.Archive)
 	fix := "set " + setting + " to a mirror that you can reach; " + networkFix
 	var tried []string
 	for _, root := range where.Roots(sample.Archive, sample.Snapshot) {

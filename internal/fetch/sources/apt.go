@@ -29,6 +29,14 @@ type Apt struct {
 	Snapshots string
 }
 
+// MirrorSetting is the variable that names a mirror of an archive.
+func MirrorSetting(archive pins.Archive) string {
+	if archive == pins.DebianSecurity {
+		return "BOXBUILD_APT_SECURITY_MIRROR"
+	}
+	return "BOXBUILD_APT_MIRROR"
+}
+
 // Snapshot returns the root of an archive as it stood at a time such as
 // "20261201T000000Z", or "" if there is no time or snapshots are off.
 func (a Apt) Snapshot(archive pins.Archive, time string) string {
@@ -68,19 +76,17 @@ func (m machine) apt() (Apt, []web.Credential, error) {
 	// The settings serve whichever box is built, so a user who builds both
 	// sets them for each command.
 	var ubuntu []string
-	for _, setting := range []struct {
-		name    string
-		archive pins.Archive
-	}{{"BOXBUILD_APT_MIRROR", pins.Debian}, {"BOXBUILD_APT_SECURITY_MIRROR", pins.DebianSecurity}} {
-		value := m.getenv(setting.name)
+	for _, archive := range []pins.Archive{pins.Debian, pins.DebianSecurity} {
+		setting := MirrorSetting(archive)
+		value := m.getenv(setting)
 		if value == "" {
 			continue
 		}
-		address, err := cleanAddress(value, setting.name)
+		address, err := cleanAddress(value, setting)
 		if err != nil {
 			return Apt{}, nil, err
 		}
-		mirrors[setting.archive] = []string{address}
+		mirrors[archive] = []string{address}
 		ubuntu = append(ubuntu, address)
 		mirrors[pins.Ubuntu] = ubuntu
 	}

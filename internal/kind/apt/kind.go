@@ -10,6 +10,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch"
+	"boxbuild/internal/fetch/sources"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/kind"
 	"boxbuild/internal/text"
@@ -80,10 +81,7 @@ func requests(d pins.Declaration) (all []kind.Request) {
 
 func input(a pins.Artifact) fetch.Input {
 	archive := pins.Archive(a.Origin)
-	in := fetch.Input{Artifact: a, Setting: "BOXBUILD_APT_MIRROR", Substitute: &fallbackAdvice}
-	if archive == pins.DebianSecurity {
-		in.Setting = "BOXBUILD_APT_SECURITY_MIRROR"
-	}
+	in := fetch.Input{Artifact: a, Setting: sources.MirrorSetting(archive), Substitute: &fallbackAdvice}
 	in.Locate = func(_ context.Context, f *fetch.Fetcher) (places []fetch.Location, err error) {
 		where := f.Sources().Apt
 		for _, root := range where.Roots(archive, a.Snapshot) {

@@ -95,10 +95,7 @@ func Load(ctx context.Context, opts Options) (*Index, error) {
 // refused ends the search: going on to the next would hide the fault.
 func (l *loader) suite(ctx context.Context, s suite) ([]*pkg, error) {
 	roots := l.Sources.Apt.Roots(s.archive, l.at.Format(TimeLayout))
-	advice := "set BOXBUILD_APT_MIRROR to a mirror that can be reached"
-	if s.archive == pins.DebianSecurity {
-		advice = "set BOXBUILD_APT_SECURITY_MIRROR to a mirror that can be reached"
-	}
+	advice := "set " + sources.MirrorSetting(s.archive) + " to a mirror that can be reached"
 	if l.Snapshot != "" {
 		roots = slices.DeleteFunc([]string{l.Sources.Apt.Snapshot(s.archive, l.Snapshot)}, func(root string) bool { return root == "" })
 		advice = "set BOXBUILD_APT_SNAPSHOT to a snapshot archive that can be reached"

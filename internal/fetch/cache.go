@@ -257,8 +257,8 @@ func (e *cacheError) Error() string {
 		return fmt.Sprintf("the disk of the cache %s is full; free some space, or point XDG_CACHE_HOME at another disk", e.dir)
 	}
 	cause := e.err
-	if path := new(*fs.PathError); errors.As(cause, path) {
-		cause = (*path).Err
+	if path, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = path.Err
 	}
 	return fmt.Sprintf("cannot write to the cache %s: %v; make it writable, or point XDG_CACHE_HOME elsewhere", e.dir, cause)
 }

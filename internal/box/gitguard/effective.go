@@ -15,9 +15,14 @@ const maxIncludeDepth = 10
 
 var wildcards = text.Regexp(`[*?[\\]`)
 
+// systemFiles are the places where a build of git may have the machine's settings.
+func systemFiles() []string {
+	return []string{"/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"}
+}
+
 // usersFiles lists the files that the host's git reads before a repository's own, in its order.
 func usersFiles() []string {
-	system := []string{"/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig"}
+	system := systemFiles()
 	if file, ok := os.LookupEnv("GIT_CONFIG_SYSTEM"); ok {
 		system = []string{file}
 	}

@@ -21,11 +21,9 @@ const (
 func (s *survey) hostConfig() config {
 	home := os.Getenv("HOME")
 	var all config
-	for _, file := range []string{
-		"/etc/gitconfig", "/usr/local/etc/gitconfig", "/opt/homebrew/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"),
-		filepath.Join(userConfigDir(), "config"),
-		filepath.Join(home, ".gitconfig"), os.Getenv("GIT_CONFIG_GLOBAL"),
-	} {
+	for _, file := range append(systemFiles(), os.Getenv("GIT_CONFIG_SYSTEM"),
+		filepath.Join(userConfigDir(), "config"), filepath.Join(home, ".gitconfig"), os.Getenv("GIT_CONFIG_GLOBAL"),
+	) {
 		if filepath.IsAbs(file) {
 			all = append(all, s.readConfig(file, true, false)...)
 		}

@@ -71,8 +71,8 @@ func (p *planner) ensureMountPoint(n need) (fs.FileInfo, error) {
 			info, err = os.Lstat(n.path)
 		}
 	}
-	if cause := new(*fs.PathError); errors.As(err, cause) {
-		return nil, fmt.Errorf("a mount point cannot be made (%w)", (*cause).Err)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("a mount point cannot be made (%w)", cause.Err)
 	} else if err != nil {
 		return nil, err
 	}

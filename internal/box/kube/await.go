@@ -12,6 +12,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 const (
@@ -109,9 +110,7 @@ func (b *Box) watchPods(ctx context.Context, changes chan<- change) error {
 			return stderr.failure(err)
 		}
 		// A server or a proxy may end a watch at any time.
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !wait.For(ctx, time.Second) {
 			return errors.New("the wait was cancelled")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 // BoxTimeout is how long it is worth waiting for a box whose image is on its node.
@@ -30,9 +31,7 @@ func (k Kubectl) AwaitBox(ctx context.Context, name string, deadline time.Time, 
 				fmt.Sprintf("see 'kubectl describe pod %s' and 'kubectl logs %[1]s-gateway'", name))))
 			return nil
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !wait.For(ctx, time.Second) {
 			return context.Cause(ctx)
 		}
 	}

@@ -149,9 +149,9 @@ func (s *Source) Archive(ctx context.Context, f *fetch.Fetcher) ([]byte, error) 
 			return err
 		},
 	})
-	if missing := new(*fetch.InputError); errors.As(err, missing) {
+	if missing, ok := errors.AsType[*fetch.InputError](err); ok {
 		// The error may be shared with other callers.
-		failure := **missing
+		failure := *missing
 		failure.Fix = fault.Messagef("%s %s", failure.Fix, UseStarter)
 		return nil, &fetch.UnavailableError{InputError: &failure}
 	} else if err != nil {

@@ -92,11 +92,11 @@ func dial(ctx context.Context, via transport.Transport, ep *transport.Endpoint) 
 
 // unwrapGitError removes go-git's wrappers from an error.
 func unwrapGitError(err error) error {
-	if unexpected := new(*plumbing.UnexpectedError); errors.As(err, unexpected) {
-		err = (*unexpected).Err
+	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		err = unexpected.Err
 	}
-	if quoted := new(*url.Error); errors.As(err, quoted) {
-		err = (*quoted).Err
+	if quoted, ok := errors.AsType[*url.Error](err); ok {
+		err = quoted.Err
 	}
 	if errors.Is(err, transport.ErrRepositoryNotFound) || errors.Is(err, transport.ErrEmptyRemoteRepository) {
 		return errNoRepository

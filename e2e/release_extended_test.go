@@ -62,9 +62,9 @@ func TestExtendedAnInstalledBinaryTakesAProjectFromInitToItsTests(t *testing.T) 
 
 	t.Run("make dist, and Python", func(t *testing.T) {
 		dir := testbox.Workspace(t)
-		sh(t, t.TempDir(), `"$0/.tools/python/bin/pip" download -q --no-deps --no-binary markdown markdown==3.7
+		sh(t, t.TempDir(), `"$0/.tools/python/bin/pip" download -q --no-deps --no-binary idna idna==3.10
 			tar -xzf ./*.tar.gz --strip-components 1 --no-overwrite-dir -C "$1"`, testbox.Root(t), dir)
-		assert.Regexp(t, `\d{3} passed`, goesThrough(t, "dist", dir, "pytest", "-q", "tests/test_syntax"))
+		assert.Regexp(t, `\d+ passed`, goesThrough(t, "dist", dir, "pytest", "-q"))
 	})
 	t.Run("make install, and Go", func(t *testing.T) {
 		var module struct{ Dir string }

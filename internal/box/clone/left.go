@@ -12,12 +12,9 @@ import (
 //go:embed inbox/left.py
 var leftProgram string
 
-// leftCommand is the shell command that runs left.py, without its arguments.
-func leftCommand() string { return "/usr/bin/python3 -IS -c " + text.ShellQuote(leftProgram) }
-
 // leftScript defines the shell function 'leftovers SNAPSHOT KNOWN...' for the script that follows it.
 func leftScript(from Origin) string {
-	return "leftovers() { " + leftCommand() + " inside " + text.ShellQuote(from.Start) + ` "$@" || echo 'work whatever else it holds, which could not be listed'; }` + "\n"
+	return "leftovers() { " + pythonCommand(leftProgram) + " inside " + text.ShellQuote(from.Start) + ` "$@" || echo 'work whatever else it holds, which could not be listed'; }` + "\n"
 }
 
 // leftovers classifies the lines of left.py, and drops those whose commit is on one of the host's branches.
@@ -36,5 +33,5 @@ func (s *session) leftovers(lines []string) (left, ignored []string) {
 // ListWorktreesIn writes a line for each of a clone's worktrees that is in another volume and has
 // uncommitted files. run must mount those volumes as the subfolders of dir.
 func ListWorktreesIn(ctx context.Context, dir string, run Runner, lines io.Writer) error {
-	return run(ctx, leftCommand()+` outside "$1"`, []string{dir}, nil, lines)
+	return run(ctx, pythonCommand(leftProgram)+` outside "$1"`, []string{dir}, nil, lines)
 }

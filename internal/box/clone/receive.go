@@ -8,17 +8,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 //go:embed inbox/export.sh
 var exportScript string
-
-//go:embed inbox/folder.sh
-var folderScript string
 
 const (
 	// maxPack bounds what a clone sends: what it has added, compressed.
@@ -65,33 +62,11 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 	for _, t := range syncs(from.Transfers) {
 		known = append(known, t.Head)
 	}
-	sending, stop := context.WithCancel(ctx)
-	defer stop()
-	input, output := io.Pipe()
-	sent := make(chan error, 1)
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		// The result is sent first, so that it is available when the reader reaches the end.
-		sent <- run(sending, folderScript+leftScript(from.Origin)+exportScript, known, strings.NewReader(held), output)
-		_ = output.Close()
+	snapshot, left, err := s.download(func(ctx context.Context, output io.Writer) error {
+		return run(ctx, folderScript+leftScript(from.Origin)+exportScript, known, strings.NewReader(held), output)
 	})
-
-	stream := bufio.NewReader(input)
-	snapshot, left, err := readHeader(stream)
-	s.fail(err)
-	s.stream(stream, func(r io.Reader) error {
-		_, err := io.Copy(io.Discard, r)
-		return err
-	}, "index-pack", "--stdin", "--strict", "--fix-thin", fmt.Sprint("--max-input-size=", maxPack))
-	select {
-	case err := <-sent:
-		if err != nil {
-			return nil, err
-		}
-	default:
-		stop()
-		_ = input.Close()
-		sender.Wait()
+	if err != nil {
+		return nil, err
 	}
 	s.run("rev-list", "--objects", "--quiet", snapshot+"^{commit}", "--not", from.Start)
 	w.snapshot, w.unresolved = snapshot, strings.HasSuffix(s.run("cat-file", "commit", snapshot), "\nunresolved")
@@ -109,6 +84,56 @@ func (r *Repo) Receive(ctx context.Context, from History, run Runner) (*Work, er
 	return w, s.err
 }
 
+// download stores the pack that send prints, and returns its header. The error is that of send, if
+// it failed first. A pack ends with its checksum, so after a whole one the box may end in the background.
+func (s *session) download(send func(context.Context, io.Writer) error) (snapshot string, left []string, err error) {
+	input, output := io.Pipe()
+	defer func() { _ = input.Close() }()
+	sending, stop := context.WithCancel(s.ctx)
+	sent, sender := make(chan error, 1), &s.repo.scratch.sender
+	sender.Go(func() {
+		defer stop()
+		// The result is sent first, so that it is available when the reader reaches the end.
+		sent <- send(sending, output)
+		_ = output.Close()
+	})
+	stream := bufio.NewReader(input)
+	snapshot, left, err = readHeader(stream)
+	s.fail(err)
+	s.indexPack(stream)
+	if s.err == nil {
+		return snapshot, left, nil
+	}
+	select {
+	case err = <-sent:
+		return "", nil, err
+	default:
+		stop()
+		_ = input.Close()
+		sender.Wait()
+		return "", nil, nil
+	}
+}
+
+// indexPack checks and stores a pack, and does not wait for what follows it.
+func (s *session) indexPack(pack io.Reader) {
+	// Given anything but a file, a command lasts until the end of its input.
+	input, output, err := os.Pipe()
+	if err != nil {
+		s.fail(err)
+		return
+	}
+	defer func() { _ = input.Close() }()
+	go func() {
+		_, _ = io.Copy(output, pack) // Git reports a pack that is cut short.
+		_ = output.Close()
+	}()
+	s.stream(input, func(r io.Reader) error {
+		_, err := io.Copy(io.Discard, r)
+		return err
+	}, "index-pack", "--stdin", "--strict", "--fix-thin", fmt.Sprint("--max-input-size=", maxPack))
+}
+
 // listUntracked prints those of the paths in its input that the folder has and the index lacks.
 const listUntracked = `xargs -0r git -c safe.directory='*' -c core.fsmonitor=false --literal-pathspecs ls-files -z --others --`
 
@@ -124,6 +149,7 @@ func (s *session) ignoredSince(w *Work, run Runner) []edit {
 		return nil
 	}
 	var found limitedText
+	s.repo.scratch.sender.Wait()
 	s.fail(run(s.ctx, listUntracked, nil, strings.NewReader(terminated(slices.Sorted(maps.Keys(pathsOf(missing))))), &found))
 	return only(missing, slices.Sorted(strings.SplitSeq(found.text.String(), "\x00")))
 }

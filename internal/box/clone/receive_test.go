@@ -64,3 +64,17 @@ func FuzzHeader(f *testing.F) {
 		}
 	})
 }
+
+func TestManyChangesLeaveNoFileForEachObject(t *testing.T) {
+	r := newRig(t, "put .gitattributes '* text'; for i in $(seq 150); do put old/$i/x $i; done; commit many")
+	r.inBox(`for i in $(seq 150); do put old/$i/x changed$i; put new/$i/x new$i; done; rm a b; put b/x x; chmod +x old/1/x
+put "$(printf 'odd "\\\nname')" x; printf 'converted\r\n' >crlf; ln -s b link`)
+	w, err := r.receiveFrom(func(ctx context.Context, script string, args []string, in io.Reader, out io.Writer) error {
+		counting := strings.Replace(script, `echo "$snapshot"`, `echo "$snapshot"; echo "work $(git count-objects)"`, 1)
+		return r.run(ctx, counting, args, in, out)
+	})
+	require.NoError(t, err)
+	// The converted file, the link, the top folder, the snapshot, and the list of what the host has.
+	assert.Regexp(t, "^[45] objects", named(w))
+	assert.Equal(t, r.inBox("git add -A 2>/dev/null; git write-tree"), w.Tree)
+}

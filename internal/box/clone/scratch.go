@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 )
 
@@ -17,6 +18,8 @@ type scratch struct {
 	// cleaner removes the folder once every process that has inherited inUse has ended.
 	cleaner *exec.Cmd
 	inUse   *os.File
+	// sender is the script that filled the folder. No other may run on the clone until it has ended.
+	sender sync.WaitGroup
 }
 
 // newScratch makes a folder whose path starts with prefix.
@@ -54,6 +57,7 @@ func (t *scratch) remove() {
 	_ = t.cleaner.Process.Kill()
 	_ = t.cleaner.Wait()
 	_ = t.inUse.Close()
+	t.sender.Wait()
 }
 
 // Preview returns the repository with a temporary store for new objects, so that

@@ -29,7 +29,7 @@ func SurveyOf(commit string) Survey { return Survey(commit + "\n") }
 // TakeSurvey writes a survey to out once ready reaches EOF. It uses the same base
 // commit as previous, which may be nil.
 func TakeSurvey(ctx context.Context, previous Survey, run Runner, ready io.Reader, out io.Writer) error {
-	return run(ctx, surveyScript, []string{cmp.Or(previous.base(), "HEAD")}, ready, out)
+	return run(ctx, folderScript+surveyScript, []string{cmp.Or(previous.base(), "HEAD")}, ready, out)
 }
 
 func (s Survey) base() string {

@@ -75,6 +75,7 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 	if s.err == nil {
 		s.err = opts.Record(append(slices.Clip(w.Transfers), t))
 	}
+	w.repo.scratch.sender.Wait()
 	var conflicts limitedText
 	args := []string{ref, t.Head, opts.Name, s.commitOf(w.snapshot + "^2")}
 	s.pack(lines([]string{t.Head, "^" + w.Base, "^" + w.lastCommit()}), false, func(pack io.Reader) error {

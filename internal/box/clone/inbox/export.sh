@@ -4,16 +4,18 @@
 # The arguments are commits that came from the host. The input is what the reader has:
 # a line of commits, and files as 'git mktree' takes them. The clone is mounted read-only.
 export GIT_OBJECT_DIRECTORY=/var/tmp/objects GIT_ALTERNATE_OBJECT_DIRECTORIES="$PWD/.git/objects" GIT_INDEX_FILE=/var/tmp/index
-mkdir $GIT_OBJECT_DIRECTORY
+mkdir -p $GIT_OBJECT_DIRECTORY/pack
 [ ! -f .git/index ] || cp -p .git/index $GIT_INDEX_FILE
 read -r held
 held_files=$(git mktree --missing)
 
 message=snapshot
-[ -z "$(unmerged | LC_ALL=C xargs -0r grep -slaP '^<<<<<<< |\x00' --)" ] || message=unresolved
 # Like a binary file, one that a side has deleted gets no markers, so only 'git add' says that it is to stay.
 one_sided() { git ls-files -z --unmerged | grep -zE '^[0-9a-f ]* [23][[:space:]]' | cut -z -f 2- | uniq -zu; }
-[ -z "$(one_sided | xargs -0r ls -d -- 2>/dev/null)" ] || message=unresolved
+if [ -n "$(git ls-files --unmerged)" ]; then
+	[ -z "$(unmerged | LC_ALL=C xargs -0r grep -slaP '^<<<<<<< |\x00' --)" ] || message=unresolved
+	[ -z "$(one_sided | xargs -0r ls -d -- 2>/dev/null)" ] || message=unresolved
+fi
 stage_folder
 tree=$(git write-tree)
 head=$(exists HEAD) || head=
@@ -31,4 +33,6 @@ for commit in $held; do
 done
 leftovers "$snapshot" "$@"
 echo
-git pack-objects --revs --thin --stdout --quiet </var/tmp/revisions
+# Deltas for many files take longer to find than to do without. Offsets keep a reader
+# that is a partial clone from looking for each delta's base in its whole history.
+git pack-objects --revs --thin --stdout --quiet --delta-base-offset ${many_changes:+--window=0} </var/tmp/revisions

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Goes before export.sh and sync.sh.
+# Goes before export.sh, survey.sh and sync.sh, and after the function import_stream.
 set -eu
 git() { /usr/bin/git -c safe.directory='*' -c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false -c core.hooksPath=/dev/null "$@"; }
 exists() { git rev-parse --quiet --verify "$1^{commit}"; }
@@ -10,16 +10,45 @@ if [ ! -d .git ]; then
 	exit 1
 fi
 
-# stage_folder makes the index hold the folder as it is now.
-stage_folder() {
-	# Files over this size go into one pack, which is faster to make and to remove than a file
-	# for each. A partial clone would try to fetch each of them first.
-	packed=core.bigFileThreshold=1
-	! git config extensions.partialClone >/dev/null || packed=core.bigFileThreshold=512m
-	git -c $packed add --update
+# update runs update-index on the paths in a file, if there are any.
+update() {
+	paths=$1
+	shift
+	[ ! -s "$paths" ] || git ${streamed:+-c core.bigFileThreshold=1} update-index "$@" -z --stdin <"$paths"
+}
+
+# find_changes lists how the folder differs from the index, for stage_changes.
+find_changes() {
+	git ls-files -z --others --exclude-standard >/var/tmp/new &
+	git diff-files -z --name-status --ignore-submodules=dirty >/var/tmp/status
+	wait $!
+	sed -zn '/^D/{n;p;d}; n' /var/tmp/status >/var/tmp/gone
+	sed -zn '/^D/{n;d}; n;p' /var/tmp/status >/var/tmp/changed
 	# A repository inside this one is listed with a slash at its end, and cannot be added.
-	git ls-files -z --others --exclude-standard >/var/tmp/new
-	sed -z '\,/$,d' /var/tmp/new | git -c $packed update-index --add --replace -z --stdin
+	sed -z '\,/$,d' /var/tmp/new >>/var/tmp/changed
+}
+
+# stage_changes passes its arguments to update-index. Deleted files come first, since such a
+# path may now lead through a file or a link.
+# shellcheck disable=SC2120 # survey.sh has an argument
+stage_changes() {
+	update /var/tmp/gone --force-remove
+	update /var/tmp/changed --add --remove --replace "$@"
+}
+
+# stage_folder makes the index hold the folder as it is now. It sets many_changes.
+stage_folder() {
+	find_changes
+	many_changes=$(sed -zn '200{s/.*/yes/p;q}' /var/tmp/changed | tr -d '\0')
+	# Git makes a file for each new object, which takes most of its time, but skips one that is in a pack.
+	# It stores for itself whatever this pack lacks, so a name that fast-import refuses does no harm.
+	if [ -n "$many_changes" ]; then
+		import_stream "$(exists HEAD)" /var/tmp/gone /var/tmp/changed | git fast-import --quiet --depth=0 2>/dev/null ||
+			rm -f .git/fast_import_crash_*
+	fi
+	# What needs no conversion goes straight into a pack. A partial clone would try to fetch each file first.
+	git config extensions.partialClone >/dev/null || streamed=yes
+	stage_changes
 }
 
 # unmerged lists the files with a conflict, each ended by NUL.

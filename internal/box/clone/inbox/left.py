@@ -14,7 +14,8 @@ import re
 import stat
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 # The reader takes 100 lines.
 MAX_IGNORED, MAX_OTHERS, MAX_LINE = 20, 75, 400
@@ -38,7 +39,8 @@ COPIED = "info/boxbuild-copied-v1"
 UNREADABLE = (OSError, subprocess.CalledProcessError)
 
 Finding = tuple[str, str]
-Tree = dict[str, tuple[str, str]]
+# Maps each path to "MODE TYPE ID".
+Tree = dict[str, str]
 
 
 def read(path: str) -> str:
@@ -129,9 +131,8 @@ class Checkout:
         return ["" if " " in answer else answer for answer in answers[:-1]]
 
     def tree(self, commit: str) -> Tree:
-        """Maps each path to its mode and id."""
         entries = (record.split("\t", 1) for record in self.records("ls-tree", "-r", commit))
-        return {path: (about[:6], about.split()[2]) for about, path in entries}
+        return {path: about for about, path in entries}
 
     def differing(self, paths: list[str], tree: Tree) -> list[str]:
         """Returns those of the folder's files whose content the tree does not have there."""
@@ -140,17 +141,15 @@ class Checkout:
         for path in filter(tree.__contains__, paths):
             full = os.path.join(self.folder, path)
             if os.path.islink(full):
-                if (
-                    self.git("hash-object", "--stdin", feed=os.readlink(full)).strip()
-                    == tree[path][1]
-                ):
+                id = self.git("hash-object", "--stdin", feed=os.readlink(full)).strip()
+                if id == id_in(tree, path):
                     same.add(path)
             elif os.path.isfile(full):
                 files.append(path)
         for start in range(0, len(files), 200):
             some = files[start : start + 200]
             ids = self.git("hash-object", "--", *some).split()
-            same.update(path for path, id in zip(some, ids, strict=True) if id == tree[path][1])
+            same.update(path for path, id in zip(some, ids, strict=True) if id == id_in(tree, path))
         return [path for path in paths if path not in same]
 
     def overlooked(self, tree: Tree) -> list[str]:
@@ -161,7 +160,7 @@ class Checkout:
             if record[0] == "S" or record[0].islower()
         ]
         there = [path for path in marked if os.path.lexists(os.path.join(self.folder, path))]
-        files = [path for path in there if tree.get(path, ("", ""))[0] != GITLINK]
+        files = [path for path in there if not is_gitlink(tree, path)]
         return self.differing([path for path in files if not self.is_as_copied(path)], tree)
 
     def staged(self, commit: str) -> set[str]:
@@ -176,20 +175,23 @@ class Checkout:
         while pending:
             folder = pending.pop()
             try:
-                entries = list(os.scandir(os.path.join(self.folder, folder)))
-                if folder and any(entry.name == ".git" for entry in entries):
+                # Nearly all are tracked files, which need no further look.
+                entries = {
+                    entry.name: entry
+                    for entry in os.scandir(f"{self.folder}/{folder}")
+                    if folder + entry.name not in tree or entry.is_dir(follow_symlinks=False)
+                }
+                if entries.pop(".git", None) and folder:
                     repositories.append(folder[:-1])
                     if folder not in tracked_folders:
                         continue
-                for entry in entries:
-                    path, is_folder = folder + entry.name, entry.is_dir(follow_symlinks=False)
-                    if entry.name == ".git" or (path in tree and not is_folder):
-                        continue
+                for name, entry in entries.items():
+                    path = folder + name
                     if path + "/" not in tracked_folders and is_regenerable(entry):
                         continue
                     if self.is_as_copied(path) or is_of_file_system(path, entry):
                         continue
-                    if is_folder:
+                    if entry.is_dir(follow_symlinks=False):
                         pending.append(path + "/")
                     elif entry.is_file() or entry.is_symlink():
                         files.append(path)
@@ -226,12 +228,21 @@ class Checkout:
             yield "work", f"the changes that a merge has stashed{where}"
 
 
+def id_in(tree: Tree, path: str) -> str:
+    return tree[path].rpartition(" ")[2]
+
+
+def is_gitlink(tree: Tree, path: str) -> bool:
+    return tree.get(path, "").startswith(GITLINK)
+
+
 def folders_of(tree: Tree) -> set[str]:
     """Returns the folders that have a file of the tree, each with a slash at its end."""
     folders: set[str] = set()
-    for path in tree:
-        while (path := path.rpartition("/")[0]) and path + "/" not in folders:
-            folders.add(path + "/")
+    for folder in {path[: path.rfind("/") + 1] for path in tree}:
+        while folder and folder not in folders:
+            folders.add(folder)
+            folder = folder[: folder.rfind("/", 0, -1) + 1]
     return folders
 
 
@@ -271,12 +282,10 @@ class Clone(Checkout):
             "folder": self.files,
             ".git folder": self.git_folder,
         }
-        for name, part in parts.items():
-            try:
-                yield from part()
-            except UNREADABLE:
-                # This must not keep the rest of the work from being applied.
-                yield "work", f"what is in its {name}, which could not be read"
+        # All but one of them mostly wait for git.
+        with ThreadPoolExecutor(len(parts)) as pool:
+            for found in pool.map(examine, parts, parts.values()):
+                yield from found
 
     def unsaved(self, commits: list[str], *others: str) -> set[str]:
         """Returns what the commits lead to, and neither the snapshot nor a known commit does."""
@@ -338,9 +347,11 @@ class Clone(Checkout):
         for path in repositories:
             if path not in worktrees and not is_clean_submodule(path, seeded):
                 yield "work", f"the repository {path}"
+        if not files:
+            return
         tracked_folders = folders_of(self.saved)
         # An apply deletes a file that is no longer tracked, even with the edits it began with.
-        safe = seeded | (self.tree(self.base) if self.base and files else {})
+        safe = seeded | (self.tree(self.base) if self.base else {})
         tops = dict.fromkeys(top_of(path, tracked_folders) for path in self.differing(files, safe))
         for top in tops:
             yield (
@@ -367,6 +378,16 @@ class Clone(Checkout):
                     )
 
 
+def examine(name: str, part: Callable[[], Iterator[Finding]]) -> list[Finding]:
+    found: list[Finding] = []
+    try:
+        found.extend(part())
+    except UNREADABLE:
+        # This must not keep the rest of the work from being applied.
+        found.append(("work", f"what is in its {name}, which could not be read"))
+    return found
+
+
 def describe_ref(ref: str) -> str:
     for prefix, kind in REF_KINDS.items():
         if ref.startswith(prefix):
@@ -386,7 +407,7 @@ def has_own_commits(repository: Checkout) -> bool:
 
 def is_clean_submodule(path: str, seeded: Tree) -> bool:
     """Reports whether 'git submodule update' would bring all of it back."""
-    if seeded.get(path, ("", ""))[0] != GITLINK:
+    if not is_gitlink(seeded, path):
         return False
     submodule = Checkout(path + "/.git", path, shares_objects=False)
     try:

@@ -125,6 +125,10 @@ func (s *session) stream(input io.Reader, read func(io.Reader) error, args ...st
 		cancel()
 	}
 	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() > 1 && s.ctx.Err() == nil {
+		// Git failed by itself, which explains why the reader saw its output end early.
+		s.err = nil
+	}
 	s.fail(context.Cause(s.ctx))
 	s.fail(failure(err, args, stderr.Bytes()))
 }

@@ -96,3 +96,9 @@ func TestWhatACloneWouldLackIsRefusedByName(t *testing.T) {
 		})
 	}
 }
+
+func TestAnObjectThatTheHostLacksIsNamed(t *testing.T) {
+	r := newRig(t, `old=$(git rev-parse HEAD:a | sed 's,..,&/,'); put a new; commit new; rm -f .git/objects/$old`)
+	assert.ErrorContains(t, r.seedError, "git pack-objects: ")
+	assert.ErrorContains(t, r.seedError, r.onHost("git rev-parse HEAD^:a"))
+}

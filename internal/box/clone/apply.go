@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -159,8 +160,9 @@ func (s *session) planNewBranch(w *Work, opts ApplyOptions, changes []edit) (App
 }
 
 func (s *session) planCurrentBranch(w *Work, opts ApplyOptions, changes []edit) (Applied, *landing) {
+	gitDir := s.gitDir()
 	for _, mark := range []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"} {
-		if _, err := os.Lstat(s.path(mark)); err == nil {
+		if _, err := os.Lstat(filepath.Join(gitDir, mark)); err == nil {
 			s.fail(fault.Of(fault.ErrConflict, "a merge, rebase or the like is in progress; finish or abort it as 'git status' says, %s", otherWay))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,11 +26,14 @@ const maxArguments = 50
 // shell commands that restore root. Git never modifies a file in place, so a link preserves the
 // old content, and moving it back needs no space on a full disk.
 func backUp(root, old string, edits []edit) (restore string, err error) {
+	if err := os.Mkdir(old, 0o700); err != nil {
+		return "", err
+	}
 	var touched []string
-	saved, folders := map[string][]string{}, map[string]fs.FileInfo{}
-	for _, e := range edits {
-		dir := path.Dir(e.path)
-		for above := dir; above != "."; above = path.Dir(above) {
+	var putBack strings.Builder
+	folders := map[string]fs.FileInfo{}
+	for i, e := range edits {
+		for above := path.Dir(e.path); above != "."; above = path.Dir(above) {
 			if _, known := folders[above]; !known {
 				folders[above], _ = os.Lstat(filepath.Join(root, above))
 			}
@@ -42,14 +46,9 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 		if e.from.absent() {
 			continue
 		}
-		if saved[dir] == nil {
-			if err := os.MkdirAll(filepath.Join(old, dir), 0o700); err != nil {
-				return "", err
-			}
-		}
-		link := filepath.Join(old, e.path)
-		if err := linkOrCopy(filepath.Join(root, e.path), link); err == nil {
-			saved[dir] = append(saved[dir], link)
+		// The links have numbers for names, since a folder costs several times as much as a link.
+		if err := linkOrCopy(filepath.Join(root, e.path), filepath.Join(old, strconv.Itoa(i))); err == nil {
+			fmt.Fprintf(&putBack, "put_back %d %s || failed=1\n", i, text.ShellQuote("./"+e.path))
 		} else if !files.Absent(err) { // A sparse checkout lacks some.
 			return "", err
 		}
@@ -68,18 +67,15 @@ func backUp(root, old string, edits []edit) (restore string, err error) {
 			fmt.Fprintf(&script, "run rmdir %s 2>/dev/null\n", text.ShellQuote("./"+name))
 		}
 	}
+	// What looks like a folder may be behind a symlink, which has not been restored yet.
+	unlinked := map[string]bool{".": true}
 	for _, name := range names {
-		// What looks like a folder may be behind a symlink, which has not been restored yet.
-		if info, dir := folders[name], text.ShellQuote("./"+name); info != nil && info.IsDir() && files.RealPath(filepath.Join(root, name)) == filepath.Join(root, name) {
-			fmt.Fprintf(&script, "[ -d %s ] || run mkdir -m %o %[1]s || failed=1\n", dir, info.Mode().Perm())
+		if info := folders[name]; info != nil && info.IsDir() && unlinked[path.Dir(name)] {
+			unlinked[name] = true
+			fmt.Fprintf(&script, "[ -d %s ] || run mkdir -m %o %[1]s || failed=1\n", text.ShellQuote("./"+name), info.Mode().Perm())
 		}
 	}
-	for dir, links := range saved {
-		for chunk := range slices.Chunk(links, maxArguments) {
-			fmt.Fprintf(&script, "run mv -f %s || failed=1\n", text.ShellJoin(append(chunk, "./"+dir+"/")))
-		}
-	}
-	return script.String() + "return $failed\n", nil
+	return script.String() + putBack.String() + "return $failed\n", nil
 }
 
 // linkOrCopy copies where the file system has no hard links, or the two paths are on different ones.

@@ -53,13 +53,13 @@ func (s *session) land(l *landing) {
 	}
 	var script strings.Builder
 	for name, value := range map[string]string{
-		"scratch": t.dir, "objects": s.repo.objects, "index": s.path("index"), "git_dir": s.run("rev-parse", "--absolute-git-dir"),
+		"scratch": t.dir, "objects": s.repo.objects, "index": s.path("index"), "git_dir": s.gitDir(),
 		"ref": "refs/heads/" + l.branch, "head": l.head, "tip": l.tip, "keeper_ref": l.keeperRef, "keeper": l.keeper, "from": c.from, "to": c.to,
 	} {
 		fmt.Fprintf(&script, "%s=%s\n", name, text.ShellQuote(value))
 	}
 	// A link to a file changes its ctime, and git would read it again.
-	git := slices.Concat([]string{s.repo.git, "-c", "core.trustctime=false"}, hostSettings)
+	git := slices.Concat([]string{s.repo.git, "-c", "core.trustctime=false", "-c", "checkout.workers=0"}, hostSettings)
 	fmt.Fprintf(&script, "git() { %s \"$@\"; }\n", text.ShellJoin(git))
 	s.fail(context.Cause(s.ctx))
 	if s.err != nil {

@@ -6,17 +6,26 @@
 # The user's PATH may lead to programs that the work has changed.
 run() { command -p "$@"; }
 update_index() { GIT_INDEX_FILE=$scratch/index git "$@"; }
+# edit_index makes the edits in a file, if there are any.
+edit_index() { [ ! -s "$1" ] || update_index update-index --replace -z --index-info <"$1"; }
 
+# put_back moves a saved file to its path. mv would move it into a folder that is still there.
+put_back() { [ ! -d "$2" ] && run mv -f "$scratch/old/$1" "$2"; }
+
+can_check_out() { update_index read-tree --dry-run -m -u "$from" "$to"; }
+
+# A refresh looks at every file, and is needed only if one that is to change has been touched.
 prepare() {
 	{ [ ! -f "$index" ] || run cp -p "$index" "$scratch/index"; } &&
-		update_index update-index --replace -z --index-info <"$scratch/before" &&
-		update_index update-index -q --ignore-submodules --refresh &&
-		update_index read-tree --dry-run -m -u "$from" "$to"
+		edit_index "$scratch/before" &&
+		if ! can_check_out 2>/dev/null; then
+			update_index update-index -q --ignore-submodules --refresh && can_check_out
+		fi
 }
 
 check_out() {
 	update_index read-tree -m -u "$from" "$to" &&
-		update_index update-index --replace -z --index-info <"$scratch/after"
+		edit_index "$scratch/after"
 }
 
 # Git sees a pack once its index is there. The branch moves last, since that cannot be undone.

@@ -94,6 +94,9 @@ func (s *session) path(name string) string {
 	return filepath.Join(s.repo.Dir, path)
 }
 
+// gitDir has the files that belong to this work tree alone.
+func (s *session) gitDir() string { return s.run("rev-parse", "--absolute-git-dir") }
+
 // branch is "" for a detached HEAD.
 func (s *session) branch() string {
 	ref, _ := s.try("symbolic-ref", "--quiet", "HEAD")

@@ -35,6 +35,9 @@ var diffTree = []string{"diff-tree", "-r", "-z", "--no-renames", "--ignore-submo
 
 // edits compares two commits or trees.
 func (s *session) edits(from, to string) []edit {
+	if from == to {
+		return nil
+	}
 	return s.readEdits(nil, from, to)[""]
 }
 

@@ -46,6 +46,7 @@ var groups = []struct {
 	{"clone", (*lab).clones},
 	{"apply", (*lab).applying},
 	{"sandbox", (*lab).sandboxes},
+	{"commands", (*lab).commands},
 	{"audit", (*lab).audits},
 }
 

@@ -147,6 +147,8 @@ func (b *keptBox) Mount(ctx context.Context, wanted []mounts.Mount, guarded []st
 		Image: b.found.Image, User: "0:0", WorkingDir: "/", Labels: map[string]string{TaskLabel: "1"},
 		Entrypoint: []string{"/usr/bin/python3", "-I", "-S", "-c", mountScript, string(argument)},
 		Env:        []string{"LD_PRELOAD=", "LD_LIBRARY_PATH=", "LD_AUDIT=", "LC_ALL=C.UTF-8"},
+		// The box waits for this start. See [Engine.skipNetworkSetup].
+		NetworkDisabled: facts.Runc(host.Runtime),
 	}, host)
 	var answer struct {
 		Open   string

@@ -92,3 +92,35 @@ subprocess.run(f"""
 """, shell=True, capture_output=True)
 print(*sorted(reached))
 `
+
+func TestABoxCannotChooseWhatAnEnvFileReads(t *testing.T) {
+	t.Parallel()
+	image := testbox.Image(t)
+	l, mounted := newLaptop(t, "conf/vars", "A=1\n"), newLaptop(t, "vars", "A=1\n")
+	outside := newLaptop(t, "vars", "B=${OF_HOST}\n").dir
+	l.git("init")
+	l.git("add", ".")
+	run := func(flags ...string) testbox.Outcome {
+		cmd := l.command(append(append([]string{"run", "--image", image}, flags...), "sh", "-c", `echo "$B"`)...)
+		cmd.Env = append(cmd.Env, "OF_HOST=secret")
+		return testbox.Run(t, cmd)
+	}
+	refused := func(message, file string) {
+		t.Helper()
+		out := run("--env-file", file)
+		assert.Equal(t, 125, out.Code)
+		assert.Empty(t, out.Stdout)
+		assert.Contains(t, out.Stderr, message)
+	}
+	// These boxes are given no env file, and the later ones do not mount the second one's folder.
+	l.must("run", "--image", image, "sh", "-ec", `echo 'B=${OF_HOST}' >>conf/vars; ln -s "$0" moved`, outside)
+	other := newLaptop(t, "boxbuild.toml", "run.mounts = ['"+mounted.dir+":/data']\n")
+	other.must("trust")
+	other.must("run", "--image", image, "sh", "-ec", "echo OF_HOST >>/data/vars")
+	refused("OF_HOST too, or move the file out of "+l.dir, "conf/vars")
+	refused("OF_HOST too, or move the file out of "+mounted.dir, mounted.dir+"/vars")
+	refused("which a box could have made", "moved/vars")
+
+	assert.Equal(t, "secret\n", run("--env-file", "conf/vars", "-e", "OF_HOST").Stdout)
+	assert.Equal(t, "secret\n", run("--env-file", outside+"/vars").Stdout)
+}

@@ -80,6 +80,7 @@ func (p *Project) Spec(ctx context.Context, opts SpecOptions) (runtime.Spec, err
 		return runtime.Spec{}, err
 	}
 	host.Workspace = cmp.Or(host.Workspace, cmp.Or(folders...))
+	host.TrustEnvFiles = host.TrustEnvFiles || p.opts.Trust
 	warnings, err := runtime.AddHostSettings(ctx, &spec, host)
 	for _, warning := range warnings {
 		p.opts.warn(warning)

@@ -28,7 +28,8 @@ var notSettings = map[string]string{
 	"Network.PythonIndexes": "the default is the host's pip configuration",
 	"HostOptions.Workspace": "it is the folder that the box gets",
 
-	"HostOptions.ProjectDir": "it is the project's root",
+	"HostOptions.ProjectDir":    "it is the project's root",
+	"HostOptions.TrustEnvFiles": "it follows Options.Trust",
 }
 
 // fieldsOf returns the exported fields of a struct, and of the structs in it, by the names that rows have.

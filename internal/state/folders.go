@@ -12,6 +12,8 @@ const (
 	ApprovalHistory Folder = "trust-history-v1"
 	// Workspaces tells apart the projects that have had the same path.
 	Workspaces Folder = "workspaces-v1"
+	// WritableFolders has a file for each folder that a box could write.
+	WritableFolders Folder = "writable-v1"
 	// Clones has a record of each private clone.
 	Clones Folder = "clones-v1"
 	// Sandboxes has the sandboxes' event log and unfinished operations.

@@ -34,6 +34,10 @@ type Options struct {
 	Assignments []string
 	// Files take the place of [DefaultFile], and all their keys are passed.
 	Files []string
+	// Folders are the real folders that the box can write, or clones.
+	Folders []string
+	// Trust says that no box has written Files.
+	Trust bool
 	// ProjectFile is an env file in ProjectDir. All its keys are passed, in addition to those of the other files.
 	ProjectDir, ProjectFile string
 	// Workspace is where git is asked for the identity, which may depend on it.
@@ -89,7 +93,7 @@ func read(opts Options, namer fault.Namer) (Settings, error) {
 	wanted := append([]string{variable}, passed...)
 	s := Settings{Env: map[string]string{}, Hidden: slices.Clone(opts.Files), namer: namer}
 	s.addCompanyNetwork()
-	entries, named, err := s.addFiles(opts, wanted)
+	entries, named, err := s.addFiles(opts, wanted, assigned)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -139,7 +143,7 @@ func ParseAssignments(assignments []string) (map[string]string, error) {
 }
 
 // addFiles returns all that the files set, and the part of it that comes from files that were named.
-func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[string]entry, err error) {
+func (s *Settings) addFiles(opts Options, wanted []string, assigned map[string]string) (all, named map[string]entry, err error) {
 	all, named = map[string]entry{}, map[string]entry{}
 	ofDefault, err := s.readDefaultFile(opts.keyVariables())
 	if len(opts.Files) == 0 {
@@ -157,9 +161,9 @@ func (s *Settings) addFiles(opts Options, wanted []string) (all, named map[strin
 	if err != nil {
 		return nil, nil, err
 	}
-	found := envFiles{host: os.LookupEnv, entries: map[string]entry{}}
+	found := envFiles{entries: map[string]entry{}}
 	for _, file := range opts.Files {
-		if err := found.read(file, true); err != nil {
+		if err := found.addNamed(file, opts, assigned); err != nil {
 			return nil, nil, err
 		}
 	}

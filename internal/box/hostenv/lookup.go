@@ -40,8 +40,8 @@ type Lookup struct {
 }
 
 // NewLookup looks in the environment, in the files that the user has just named, in the [Keys.Files]
-// of the box, and last in [DefaultFile], which may be another project's. A box may have written any
-// but the named ones since. So those neither expand the host's variables, nor are reached by a new symlink.
+// of the box, and last in [DefaultFile], which may be another project's. A file that a box
+// may have written neither expands the host's variables, nor is reached by a new symlink.
 func NewLookup(named, ofBox []string) (Lookup, error) {
 	l := Lookup{entries: map[string]entry{}, ofBox: map[string]entry{}}
 	add := func(entries map[string]entry) {
@@ -62,9 +62,17 @@ func NewLookup(named, ofBox []string) (Lookup, error) {
 		add(found.entries)
 		maps.Copy(l.ofBox, found.entries)
 	}
-	found := envFiles{host: os.LookupEnv, entries: map[string]entry{}}
+	found := envFiles{entries: map[string]entry{}}
 	for _, path := range named {
-		if err := found.read(path, true); err != nil {
+		file, err := readNamed(path, nil)
+		if err != nil {
+			return Lookup{}, err
+		}
+		found.host = os.LookupEnv
+		if file.boxFolder != "" {
+			found.host = noHost
+		}
+		if err := found.parse(path, file.text, true); err != nil {
 			return Lookup{}, err
 		}
 	}

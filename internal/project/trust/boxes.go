@@ -37,6 +37,9 @@ func BoxStarts(id, lease string, folders []string) error {
 		return nil // With no such folder, nothing can be approved.
 	}
 	err = locked(store, func() error {
+		if err := noteWritable(store, folders); err != nil {
+			return err
+		}
 		boxes := readBoxes(store)
 		for other, b := range boxes {
 			if b.Lease != "" && !state.BoxMayExist(b.Lease) {

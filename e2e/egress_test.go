@@ -229,7 +229,7 @@ func TestEgressPublishesPortsAndEndsWithTheGateway(t *testing.T) {
 
 	require.Eventually(t, exists("connected"), 2*time.Minute, 50*time.Millisecond)
 	require.NoFileExists(t, filepath.Join(dir, "cut-off"))
-	require.NoError(t, cmd.Process.Kill())
+	killLeavingTheBox(t, cmd)
 	require.Error(t, cmd.Wait())
 	assert.Eventually(t, exists("cut-off"), 2*time.Minute, 50*time.Millisecond)
 	// The next run removes the box that the killed one left.

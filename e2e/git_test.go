@@ -163,7 +163,7 @@ func TestTheGuardOutlivesAKilledRun(t *testing.T) {
 	h.sh("repo .")
 	first, _ := h.waitingBox("first", "if (echo ../c >.git/commondir); then echo wrote; else echo blocked; fi >r; mv r result")
 	second, stderr := h.waitingBox("second", "true")
-	require.NoError(t, first.Process.Kill())
+	killLeavingTheBox(t, first)
 	_ = first.Wait()
 	h.sh("touch second")
 	require.NoError(t, second.Wait(), stderr.String())

@@ -63,7 +63,7 @@ func TestHistoryOfAKilledRun(t *testing.T) {
 	}, 20*time.Second, 20*time.Millisecond)
 	assert.Equal(t, runtime.HistoryRunning, u.history(dir)[0].Status)
 
-	require.NoError(t, victim.Process.Kill())
+	killLeavingTheBox(t, victim)
 	require.Error(t, victim.Wait())
 	assert.Equal(t, runtime.HistoryInterrupted, u.history(dir)[0].Status)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o644))

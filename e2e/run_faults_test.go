@@ -5,8 +5,12 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
@@ -18,6 +22,25 @@ import (
 	"boxbuild/internal/testbox/daemons"
 	"boxbuild/internal/testbox/fakeengine"
 )
+
+// killLeavingTheBox kills a run and its stopper, as the end of a whole login session would.
+func killLeavingTheBox(t *testing.T, run *exec.Cmd) {
+	lists, err := filepath.Glob("/proc/" + strconv.Itoa(run.Process.Pid) + "/task/*/children")
+	require.NoError(t, err)
+	stoppers := 0
+	for _, list := range lists {
+		children, _ := os.ReadFile(list) // The thread may have ended.
+		for child := range strings.FieldsSeq(string(children)) {
+			if command, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.Contains(string(command), "boxbuild-stopper") {
+				pid, _ := strconv.Atoi(child)
+				require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
+				stoppers++
+			}
+		}
+	}
+	require.Equal(t, 1, stoppers)
+	require.NoError(t, run.Process.Kill())
+}
 
 func TestRunRemovesWhatAKilledRunLeft(t *testing.T) {
 	t.Parallel()
@@ -47,6 +70,11 @@ func TestRunRemovesWhatAKilledRunLeft(t *testing.T) {
 
 	require.NoError(t, victim.Process.Kill())
 	require.Error(t, victim.Wait())
+	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		found, err := c.ContainerInspect(t.Context(), orphan.ID, client.ContainerInspectOptions{})
+		require.NoError(collect, err)
+		assert.False(collect, found.Container.State.Running)
+	}, time.Minute, 50*time.Millisecond, "the box ends with no further command")
 	require.Len(t, runContainers(t, c, dir), 2)
 
 	assert.Equal(t, testbox.Outcome{}, testbox.Run(t, run("true")))

@@ -125,7 +125,7 @@ func TestUndoEndsTheBoxOfAKilledRun(t *testing.T) {
 	before := d.everything()
 	victim := d.u.own(d.box("rm a; echo ready; while :; do echo 1 >b; sleep 0.01; done"))
 	startRun(t, victim)
-	require.NoError(t, victim.Process.Kill())
+	killLeavingTheBox(t, victim)
 	require.Error(t, victim.Wait())
 
 	out := d.undo("", "--yes")

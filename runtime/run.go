@@ -87,7 +87,8 @@ type Result struct {
 // or clones: hidden and private files, network, provider, runtime and limits. A field that
 // the Spec sets, such as Network.Mode, wins. Sandboxes and exports do likewise.
 //
-// Run also removes the boxes of earlier runs whose process was killed.
+// If this process is killed, your program is started once more to kill the box. That
+// process never reaches main. The next Run removes such a box.
 func (e *Engine) Run(ctx context.Context, opts RunOptions) (Result, error) {
 	dir, err := workspace.Find(opts.Workspace)
 	if err != nil {

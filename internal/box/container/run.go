@@ -67,6 +67,8 @@ type run struct {
 	entry *history.Entry
 	// listing is set once the box has started, for [run.recordPackages].
 	listing *listing
+	// dismissStopper is set from just before the start. A task needs no stopper, since it ends by itself.
+	dismissStopper func()
 	// started says that the box may have started, and ended when it was seen to end.
 	started bool
 	ended   time.Time

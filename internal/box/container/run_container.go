@@ -39,6 +39,9 @@ func (r *run) execute(ctx context.Context) (Result, error) {
 		removeErr = e.EndServices(ctx, r.lease.Name(), err == nil)
 	}
 	removeErr = errors.Join(removeErr, e.Remove(ctx, id))
+	if r.dismissStopper != nil {
+		r.dismissStopper()
+	}
 	if removeErr == nil {
 		removeErr = r.containerGone(ctx)
 	}
@@ -106,6 +109,13 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 
 	if err := r.recordContainer(id); err != nil {
 		return Result{}, err
+	}
+	if r.entry != nil {
+		dismiss, err := e.stopIfKilled(id)
+		if err != nil {
+			return Result{}, err
+		}
+		r.dismissStopper = dismiss
 	}
 	var attached client.HijackedResponse
 	if code, err := unlessSignalled(ctx, r.opts.Signals, func(ctx context.Context) error {

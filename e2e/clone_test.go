@@ -118,7 +118,7 @@ hook .git/hooks/post-merge; git config alias.mine status`)
 
 	assert.Equal(t, "one: discarded", c.must("work", "discard", "one"))
 	assert.Empty(t, c.list())
-	assert.Empty(t, c.sh("git for-each-ref refs/boxbuild; docker volume ls -qf label=boxbuild.clone.repository=$PWD"))
+	assert.Empty(t, c.sh("git for-each-ref 'refs/boxbuild*'; docker volume ls -qf label=boxbuild.clone.repository=$PWD"))
 }
 
 func TestMistakesWithClonesNameTheFix(t *testing.T) {

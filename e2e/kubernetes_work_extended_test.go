@@ -117,7 +117,7 @@ git config filter.probe.clean 'touch made 2>/dev/null || echo read-only; python3
 	u.work.must("work", "discard", "outlives")
 	u.awaitNone("pods,pvc,configmaps,services,networkpolicies", p.selector())
 	u.kubectl("get", "secret", "outlives-keys", "outlives-keys-env")
-	assert.Empty(t, u.sh("git for-each-ref refs/boxbuild"))
+	assert.Empty(t, u.sh("git for-each-ref 'refs/boxbuild*'"))
 }
 
 func (k clusterTeam) aSendOverwritesNothing(t *testing.T) {

@@ -41,11 +41,25 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 	if r.Dir != dir {
 		r.git = hostenv.FindGit(r.Dir)
 	}
+	r.renameOldKeepers(ctx)
 	return r, nil
 }
 
 // keeperRef names the ref that keeps git from pruning a clone's initial state and its applied work.
-func keeperRef(id string) string { return "refs/boxbuild/" + id }
+// It has uncommitted changes, and git never pushes a ref that lies directly in refs/, as with refs/stash.
+func keeperRef(id string) string { return "refs/boxbuild-clone-" + id }
+
+// renameOldKeepers moves the refs that an earlier release left where 'git push --mirror' sends them.
+// A failure is left for the next command: the repository may be read-only, or another process may be doing this.
+func (r *Repo) renameOldKeepers(ctx context.Context) {
+	const old = "refs/boxbuild/"
+	for line := range strings.Lines(r.session(ctx).run("for-each-ref", "--format=%(objectname) %(refname)", old)) {
+		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if id := strings.TrimPrefix(ref, old); !strings.Contains(id, "/") {
+			r.session(ctx).runWithInput(lines([]string{"create " + keeperRef(id) + " " + commit, "delete " + ref + " " + commit}), "update-ref", "--no-deref", "--stdin")
+		}
+	}
+}
 
 // Knows reports whether the clone with this id was made from this repository, wherever that was then.
 func (r *Repo) Knows(ctx context.Context, id string) bool {

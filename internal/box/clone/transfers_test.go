@@ -178,11 +178,30 @@ func TestAnApplyThatWasKilledIsFoundAfterwards(t *testing.T) {
 
 	// This one is killed before it lands, and would have made no commit.
 	r.inBox("rm new")
-	kept := r.onHost("git rev-parse refs/boxbuild/id")
+	kept := r.onHost("git rev-parse refs/boxbuild-clone-id")
 	r.mustApply(Merged)
 	r.transfers[1].Done = false
-	r.onHost("put new mine; git update-ref refs/boxbuild/id " + kept)
+	r.onHost("put new mine; git update-ref refs/boxbuild-clone-id " + kept)
 	assert.Equal(t, []string{"new"}, r.shown(r.receive()))
+}
+
+func TestAMirrorPushSendsNoUncommittedChanges(t *testing.T) {
+	for name, host := range map[string]string{
+		"new":                     "true",
+		"from an earlier release": "git update-ref refs/boxbuild/id refs/boxbuild-clone-id; git update-ref -d refs/boxbuild-clone-id",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, "put notes private")
+			r.inBox("put x x")
+			r.onHost(host)
+			_, err := Open(t.Context(), r.repo.Dir)
+			require.NoError(t, err)
+			mirror := t.TempDir()
+			r.onHost("git init -q --bare " + mirror + "; git push -q --mirror " + mirror + prune)
+			assert.NotContains(t, r.onHost("git -C "+mirror+" cat-file --batch-all-objects --batch"), "private")
+			assert.Equal(t, []string{"x"}, r.shown(r.receive()))
+		})
+	}
 }
 
 // Version 1 merged a commit of the clone's own history, and recorded only the state and that commit.

@@ -71,13 +71,21 @@ func (r *redactor) overwrite(data []byte) (hold int) {
 	return hold
 }
 
-// redactedFrames redacts each WebSocket frame from a server by itself, so that none waits for the next.
+// redactedFrames redacts each WebSocket message from a server by itself, so that none waits for the next.
+// The end of a fragment moves to the next one, since a secret may start there. Frames are as in RFC 6455.
 type redactedFrames struct {
 	io.ReadWriteCloser
 	in      *bufio.Reader
 	secrets []string
-	frame   io.Reader
+	// frame is what the box reads next. It leaves in payload the bytes that move.
+	frame, payload io.Reader
+	moved          []byte
 }
+
+const (
+	finalBit   = 0x80
+	controlBit = 0x08
+)
 
 func (f *redactedFrames) Read(p []byte) (int, error) {
 	for {
@@ -85,28 +93,61 @@ func (f *redactedFrames) Read(p []byte) (int, error) {
 			if n, err := f.frame.Read(p); err != io.EOF {
 				return n, err
 			}
+			rest, err := io.ReadAll(f.payload)
+			if err != nil {
+				return 0, err
+			}
+			f.frame, f.moved = nil, append(f.moved, rest...)
 		}
-		size, err := f.nextSize()
-		if err != nil {
+		if err := f.nextFrame(); err != nil {
 			return 0, err
 		}
-		f.frame = newRedactor(io.NopCloser(io.LimitReader(f.in, size)), f.secrets...)
 	}
 }
 
-// nextSize is that of the next frame with its header, by RFC 6455. A server masks none.
-func (f *redactedFrames) nextSize() (int64, error) {
-	header, err := f.in.Peek(2)
+func (f *redactedFrames) nextFrame() error {
+	kind, size, err := readFrameHeader(f.in)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	size := int64(header[1] & 0x7f)
-	extra := map[int64]int{126: 2, 127: 8}[size]
-	if header, err = f.in.Peek(2 + extra); err != nil {
-		return 0, err
+	payload := io.LimitReader(f.in, size)
+	// A control frame may come between two fragments.
+	if kind&controlBit == 0 {
+		payload, size, f.moved = io.MultiReader(bytes.NewReader(f.moved), payload), size+int64(len(f.moved)), nil
 	}
-	if extra > 0 {
-		size = int64(binary.BigEndian.Uint64(append(make([]byte, 8-extra), header[2:]...)) & (1<<62 - 1))
+	if kind&(finalBit|controlBit) == 0 {
+		longest := 1
+		for _, secret := range f.secrets {
+			longest = max(longest, len(secret))
+		}
+		size = max(0, size-int64(longest-1))
 	}
-	return int64(len(header)) + size, nil
+	f.payload = newRedactor(io.NopCloser(payload), f.secrets...)
+	f.frame = io.MultiReader(bytes.NewReader(frameHeader(kind, size)), io.LimitReader(f.payload, size))
+	return nil
+}
+
+// readFrameHeader returns a frame's first byte, and the size of its payload. A server masks none.
+func readFrameHeader(in io.Reader) (kind byte, size int64, err error) {
+	var start [2]byte
+	if _, err := io.ReadFull(in, start[:]); err != nil {
+		return 0, 0, err
+	}
+	size = int64(start[1] & 0x7f)
+	if extra := map[int64]int{126: 2, 127: 8}[size]; extra > 0 {
+		var long [8]byte
+		_, err = io.ReadFull(in, long[8-extra:])
+		size = int64(binary.BigEndian.Uint64(long[:]) & (1<<62 - 1))
+	}
+	return start[0], size, err
+}
+
+func frameHeader(kind byte, size int64) []byte {
+	switch {
+	case size < 126:
+		return []byte{kind, byte(size)}
+	case size < 1<<16:
+		return binary.BigEndian.AppendUint16([]byte{kind, 126}, uint16(size))
+	}
+	return binary.BigEndian.AppendUint64([]byte{kind, 127}, uint64(size))
 }

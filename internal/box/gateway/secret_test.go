@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -106,6 +107,38 @@ func TestAReplyThatQuotesASecretIsBlanked(t *testing.T) {
 	var message string
 	require.NoError(t, websocket.Message.Receive(conn, &message))
 	assert.Equal(t, strings.Repeat("*", len(token))+token[:3], strings.TrimLeft(message, "x"))
+}
+
+func TestASecretThatIsSplitOverFragmentsIsBlanked(t *testing.T) {
+	t.Parallel()
+	const text, continuation, last, ping = 0x01, 0x00, 0x80, 0x89
+	r := siteRig(t, withToken(Routes{}, "api.example.com"), func(w http.ResponseWriter, req *http.Request) {
+		// The library's server cannot send fragments.
+		raw, _, err := http.NewResponseController(w).Hijack()
+		if !assert.NoError(t, err) {
+			return
+		}
+		defer func() { _ = raw.Close() }()
+		accept := sha1.Sum([]byte(req.Header.Get("Sec-Websocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+		_, _ = fmt.Fprintf(raw, "HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n", base64.StdEncoding.EncodeToString(accept[:]))
+		sent := req.Header.Get("Authorization")
+		for _, frame := range []struct {
+			kind    byte
+			payload string
+		}{{text, strings.Repeat("x", 300) + sent[:4]}, {ping, "p"}, {continuation, sent[4:5]}, {continuation, ""}, {last, sent[5:] + " end"}} {
+			_, err := raw.Write(append(frameHeader(frame.kind, int64(len(frame.payload))), frame.payload...))
+			assert.NoError(t, err)
+		}
+		_, _ = io.Copy(io.Discard, raw)
+	})
+	conn, err := r.dialWebSocket("api.example.com", "/", http.Header{"Authorization": {held}})
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	want := strings.Repeat("x", 300) + strings.Repeat("*", len(token)) + " end"
+	got := make([]byte, len(want))
+	_, err = io.ReadFull(conn, got)
+	require.NoError(t, err)
+	assert.Equal(t, want, string(got))
 }
 
 func TestASecretAdmitsItsHostUnlessARuleLimitsThat(t *testing.T) {

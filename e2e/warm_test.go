@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -73,15 +74,24 @@ mkdir -p packages/new/node_modules; touch packages/new/node_modules/x; test -z "
 	t.Run("nothing is copied torn", func(t *testing.T) {
 		c := c
 		c.t = t
-		busy := c.boxbuild("run", "sh", "-c", `while :; do echo >>out/log; done & echo ready; cat`)
+		busy := c.boxbuild("run", "sh", "-c", `cd out; all=$(seq -f log%03g 300); touch $all; while :; do for f in $all; do echo >>$f; done; done & echo ready; cat`)
 		input, err := busy.StdinPipe()
 		require.NoError(t, err)
 		startRun(t, busy)
-		out := c.outcome(c.in("two", `test ! -e out; curl -s localhost:9000/count; cat ~/.cache/npm/_cacache/x`, "--no-setup", "--network", "none"))
+		out := c.outcome(c.in("two", `curl -s localhost:9000/count; cat ~/.cache/npm/_cacache/x; test ! -e out || stat -c %s out/log* | uniq`, "--no-setup", "--network", "none"))
 		require.NoError(t, input.Close())
 		require.NoError(t, busy.Wait())
-		assert.Equal(t, "1\ncached", out.Stdout)
-		assert.Contains(t, out.Stderr, "no copy of out: a running box keeps changing it")
+		sizes, found := strings.CutPrefix(out.Stdout, "1\ncached")
+		require.True(t, found, out.Stdout)
+		if sizes == "" {
+			assert.Contains(t, out.Stderr, "no copy of out: a running box keeps changing it")
+		} else {
+			// A busy machine held the writer up. At any one moment, only the first files are a line ahead.
+			var first int
+			_, err = fmt.Sscan(sizes, &first)
+			require.NoError(t, err)
+			assert.Contains(t, []string{fmt.Sprint(first), fmt.Sprint(first, " ", first-1)}, strings.Join(strings.Fields(sizes), " "))
+		}
 		assert.Contains(t, out.Stderr, "no copy of the data of the service count: a running box has it open")
 	})
 }

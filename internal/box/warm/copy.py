@@ -30,7 +30,9 @@ from multiprocessing import get_context
 from typing import Any, NamedTuple
 
 TRIES = 3
-# Longer than a tick of the clock that stamps files.
+# The clock that stamps files. On a busy machine it can lag by many ticks.
+CLOCK_REALTIME_COARSE = 5
+# Longer than a tick, for files that another kernel stamps, as under gVisor.
 TICK_NS = 20_000_000
 # A worker hands back the rest of a folder after so many entries, for the others to share.
 BATCH = 600
@@ -230,7 +232,14 @@ def copy_some(item: Item, into: str, folders: list[str], since: int, reserve: Re
             continue
         with opened(item.source, f"{item.path}/{folder}") as source, opened(into, folder) as target:
             batch.fill(folder, source, target)
+            check_not_moved(folder, source, since)
     return batch
+
+
+def check_not_moved(folder: str, source: int, since: int) -> None:
+    """The folders above were checked before this one was opened, and may have been replaced."""
+    for depth in range(1, folder.count("/") + 1):
+        check_unchanged(os.stat("../" * depth, dir_fd=source), since)
 
 
 def relocated(item: Item, text: str) -> str:
@@ -297,7 +306,7 @@ class Copier:
         return done
 
     def run(self, attempts: list[Attempt]) -> None:
-        since = time.time_ns() - TICK_NS
+        since = time.clock_gettime_ns(CLOCK_REALTIME_COARSE) - TICK_NS
         # The first items come first, so that they are the ones that fit.
         queue = [(index, [""]) for index in range(len(attempts))]
         running: dict[Future[Batch], int] = {}

@@ -21,6 +21,8 @@ import (
 const (
 	// Usual is where a project has its venv.
 	Usual = ".venv"
+	// Config is the file that makes a folder a venv.
+	Config = "pyvenv.cfg"
 	// Record is setup.sh's file, which it writes before the venv's own files.
 	Record = ".setup-pkgs"
 
@@ -36,7 +38,7 @@ var (
 )
 
 func isVenv(root *os.Root, name string) bool {
-	return homeKey().MatchString(head(root, path.Join(name, "pyvenv.cfg")))
+	return homeKey().MatchString(head(root, path.Join(name, Config)))
 }
 
 // OfHost reports whether name, in root, is a venv that no box made. When in doubt it
@@ -56,13 +58,20 @@ func OfHost(root *os.Root, name string) bool {
 	return root.Name() != contract.Workspace && at[1] == filepath.Join(root.Name(), name)
 }
 
-// FindOfHost lists the host's venvs: those at the top of root under any name, and each
-// .venv one level below. Symlinks are skipped, and so is a venv in which git tracks files, since
-// git in the box would find those deleted. root is at a real path.
-func FindOfHost(root *os.Root) []string {
+// FindOfHost lists the host's venvs, given the folders of root that have a [Config]. Symlinks are skipped, and
+// so is a venv in which git tracks files, since git in the box would find those deleted. root is at a real path.
+func FindOfHost(root *os.Root, folders []string) []string {
 	var index gitindex.Cache
-	return slices.DeleteFunc(find(root), func(name string) bool {
+	return slices.DeleteFunc(find(root, slices.DeleteFunc(folders, belongsToATool)), func(name string) bool {
 		return !OfHost(root, name) || index.TracksBelow(filepath.Join(root.Name(), name))
+	})
+}
+
+// belongsToATool is true of a venv such as .tox/py313, which its tool must be able to delete.
+func belongsToATool(name string) bool {
+	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(above string) bool {
+		hidden := above != "." && strings.HasPrefix(above, ".")
+		return above == ".git" || above == "node_modules" || above == "site-packages" || hidden && path.Base(name) != Usual
 	})
 }
 
@@ -73,10 +82,10 @@ type OfBox struct {
 	Root string
 }
 
-// FindOfBox is [FindOfHost] for the venvs that boxes have made.
+// FindOfBox is [FindOfHost] for the venvs that boxes have made, at the top of root or as .venv one level below.
 func FindOfBox(root *os.Root) (found []OfBox) {
 	var index gitindex.Cache
-	for _, name := range find(root) {
+	for _, name := range find(root, nil) {
 		if OfHost(root, name) || index.TracksBelow(filepath.Join(root.Name(), name)) {
 			continue
 		}
@@ -91,8 +100,9 @@ func FindOfBox(root *os.Root) (found []OfBox) {
 	return found
 }
 
-func find(root *os.Root) (found []string) {
-	names := []string{Usual}
+// find looks at the usual places too, which needs no walk.
+func find(root *os.Root, names []string) (found []string) {
+	names = append(names, Usual)
 	if dir, err := root.Open("."); err == nil {
 		entries, _ := dir.ReadDir(maxEntries)
 		_ = dir.Close()

@@ -31,5 +31,5 @@ func TestOnlyTheHostsVenvsAreFound(t *testing.T) {
 	root, err := os.OpenRoot(dir)
 	require.NoError(t, err)
 	defer func() { _ = root.Close() }()
-	assert.Equal(t, []string{".venv", "api/.venv", "relocatable"}, FindOfHost(root))
+	assert.Equal(t, []string{".venv", "api/.venv", "relocatable"}, FindOfHost(root, nil))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/container"
-	"boxbuild/internal/box/venv"
 	"boxbuild/internal/box/warm"
 	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
@@ -199,10 +197,7 @@ func (c *Clones) excluded(withheld Withheld, dir string) (hidden, private []stri
 	for _, match := range workspace.MatchPrivate(walks, dir, dir, withheld.Private) {
 		private = append(private, strings.TrimPrefix(match.Path, dir+"/"))
 	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		private = append(private, venv.FindOfHost(root)...)
-		_ = root.Close()
-	}
+	private = append(private, workspace.HostVenvs(walks, dir)...)
 	return inside(dir, hidden), private, nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/venv"
 	"boxbuild/internal/fault"
@@ -81,7 +82,7 @@ func (s *Survey) findPrivate(r Request) error {
 		return err
 	}
 	for _, f := range r.Main {
-		targets = append(targets, s.hostVenvs(f)...)
+		targets = append(targets, s.hostVenvs(r.Walks, f)...)
 	}
 	for _, f := range r.Main {
 		if f.Target == contract.Workspace {
@@ -172,13 +173,8 @@ func (s *Survey) checkUntracked(targets []string) error {
 	return nil
 }
 
-func (s *Survey) hostVenvs(f mounts.Mount) (targets []string) {
-	root, err := os.OpenRoot(f.Source)
-	if err != nil {
-		return nil // The box's user may be able to read what this one cannot.
-	}
-	defer func() { _ = root.Close() }()
-	for _, name := range venv.FindOfHost(root) {
+func (s *Survey) hostVenvs(walks listing.Source, f mounts.Mount) (targets []string) {
+	for _, name := range HostVenvs(walks, f.Source) {
 		if !PlainPath(name) {
 			continue
 		}
@@ -189,6 +185,23 @@ func (s *Survey) hostVenvs(f mounts.Mount) (targets []string) {
 		targets = append(targets, path.Join(f.Target, name))
 	}
 	return targets
+}
+
+// HostVenvs returns the host's venvs in a real folder, relative to that.
+func HostVenvs(walks listing.Source, dir string) []string {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil // The box's user may be able to read what this one cannot.
+	}
+	defer func() { _ = root.Close() }()
+	marked, _ := walks.Tree(dir, venv.Config, func(name string) (string, bool) { return name, name == venv.Config }).Walk()
+	var folders []string
+	for _, folder := range marked {
+		if name, below := strings.CutPrefix(folder.Path, dir+"/"); below {
+			folders = append(folders, name)
+		}
+	}
+	return venv.FindOfHost(root, folders)
 }
 
 // BoxVenvs returns the venvs that boxes have made in a real folder.

@@ -97,3 +97,11 @@ git add data staged committed-env; rm staged/package.json; git -C ignored init -
 	require.NoError(t, err)
 	assert.Equal(t, []string{"ignored", "own-env", "staged"}, got)
 }
+
+func TestTheHostsVenvsArePrivateAtAnyDepth(t *testing.T) {
+	dir := monorepo(t, `for env in services/api/.venv tools/venv a/b/c/env .trees/fix/.venv .tox/py313 web/node_modules/x/venv; do
+mkdir -p $env; echo 'home = /usr/bin' >$env/pyvenv.cfg; done`)
+	got, err := privateIn(t, dir)
+	require.NoError(t, err)
+	assert.Equal(t, []string{".trees/fix/.venv", "a/b/c/env", "services/api/.venv", "tools/venv"}, got)
+}

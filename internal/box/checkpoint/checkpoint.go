@@ -61,6 +61,9 @@ func Begin(ctx context.Context, store state.Store, id string, scope Scope, warn 
 		}
 	}
 	if err == nil {
+		err = r.sync()
+	}
+	if err == nil {
 		return unkept, nil
 	}
 	r.drop()

@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"boxbuild/internal/box/history"
 	"boxbuild/internal/box/snapshot"
+	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 )
 
@@ -45,6 +47,17 @@ func (r *record) write() error {
 	}
 	// This replaces the record, which a power cut must not take away.
 	return format.Write(r.file(), r)
+}
+
+// sync puts on the disk what an undo needs beside the snapshots, before the box can change a file.
+func (r *record) sync() error {
+	entry := history.In(r.state).File(r.id)
+	paths := []string{string(r.state), dirOf(r.state), r.file(), filepath.Dir(entry), entry}
+	for _, folder := range r.Folders {
+		s := folderStoreOf(r.state, folder)
+		paths = append(paths, s.dir, filepath.Dir(s.before(r.id)))
+	}
+	return files.Sync(paths...)
 }
 
 func (r *record) drop() {

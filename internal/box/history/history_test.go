@@ -111,9 +111,9 @@ func TestFormat1StillOpens(t *testing.T) {
 	sample, err := os.ReadFile("testdata/format-1.json")
 	require.NoError(t, err)
 	require.NoError(t, os.MkdirAll(s.Dir(), 0o700))
-	require.NoError(t, os.WriteFile(s.file("3fa9c1d2"), sample, 0o600))
+	require.NoError(t, os.WriteFile(s.File("3fa9c1d2"), sample, 0o600))
 	require.NoError(t, s.Update("3fa9c1d2", func(*Entry) {}))
-	stored, err := os.ReadFile(s.file("3fa9c1d2"))
+	stored, err := os.ReadFile(s.File("3fa9c1d2"))
 	require.NoError(t, err)
 	assert.JSONEq(t, string(sample), string(stored))
 }
@@ -122,8 +122,8 @@ func TestARecordThatCannotBeReadIsNamedAndANewerOneIsLeftAlone(t *testing.T) {
 	s := In(state.Store(t.TempDir()))
 	good, newer, torn := add(t, s, Entry{}), add(t, s, Entry{}), add(t, s, Entry{})
 	const future = `{"version":2,"id":7}`
-	require.NoError(t, os.WriteFile(s.file(newer), []byte(future), 0o600))
-	require.NoError(t, os.WriteFile(s.file(torn), nil, 0o600))
+	require.NoError(t, os.WriteFile(s.File(newer), []byte(future), 0o600))
+	require.NoError(t, os.WriteFile(s.File(torn), nil, 0o600))
 	var warnings string
 	entries, err := s.All(func(err error) { warnings += err.Error() })
 	require.NoError(t, err)
@@ -136,14 +136,14 @@ func TestARecordThatCannotBeReadIsNamedAndANewerOneIsLeftAlone(t *testing.T) {
 	age(t, s, newer, 2*MaxAge)
 	age(t, s, torn, 2*MaxAge)
 	s.Trim()
-	kept, err := os.ReadFile(s.file(newer))
+	kept, err := os.ReadFile(s.File(newer))
 	require.NoError(t, err)
 	assert.Equal(t, future, string(kept))
-	assert.NoFileExists(t, s.file(torn))
+	assert.NoFileExists(t, s.File(torn))
 }
 
 func age(t *testing.T, s Store, id string, by time.Duration) {
-	require.NoError(t, os.Chtimes(s.file(id), time.Time{}, time.Now().Add(-by)))
+	require.NoError(t, os.Chtimes(s.File(id), time.Time{}, time.Now().Add(-by)))
 }
 
 func TestTrimKeepsTheBounds(t *testing.T) {
@@ -169,7 +169,7 @@ func TestTrimKeepsTheBounds(t *testing.T) {
 
 	late := ended("/quiet", 2*MaxAge)
 	s.TrimIfDue()
-	assert.FileExists(t, s.file(late), "not again within the hour")
+	assert.FileExists(t, s.File(late), "not again within the hour")
 }
 
 func TestUpdatesAtOnceLoseNothingAndStayBounded(t *testing.T) {

@@ -144,7 +144,7 @@ func TestContentsLastAsLongAsAnEntryHasTheirImage(t *testing.T) {
 	age(t, s, add(t, s, Entry{ImageDigest: "expired", End: time.Now()}), 2*MaxAge)
 	keep(t, s, "starting", Contents{})
 	newer := add(t, s, Entry{})
-	require.NoError(t, os.WriteFile(s.file(newer), []byte(`{"version":2}`), 0o600))
+	require.NoError(t, os.WriteFile(s.File(newer), []byte(`{"version":2}`), 0o600))
 	s.Trim()
 	assert.FileExists(t, s.contentsFile("expired"), "the newer entry may have it")
 

@@ -32,7 +32,8 @@ func In(store state.Store) Store { return Store{store} }
 // Dir is the folder of the records.
 func (s Store) Dir() string { return s.state.Path(state.History) }
 
-func (s Store) file(id string) string { return filepath.Join(s.Dir(), id+".json") }
+// File returns the path of an entry's file.
+func (s Store) File(id string) string { return filepath.Join(s.Dir(), id+".json") }
 
 // Add records a new entry, and gives it its ID, its User and, if it has none, its Start.
 // One with a Box becomes that box's [Store.Current].
@@ -48,13 +49,13 @@ func (s Store) Add(e *Entry) error {
 		var id [idBytes]byte
 		_, _ = rand.Read(id[:]) // never fails
 		e.ID = hex.EncodeToString(id[:])
-		err := format.Create(s.file(e.ID), stored(*e))
+		err := format.Create(s.File(e.ID), stored(*e))
 		if errors.Is(err, fs.ErrExist) {
 			continue
 		}
 		if err == nil && e.Box != "" {
 			if err = s.setCurrent(e.Box, e.ID); err != nil {
-				_ = os.Remove(s.file(e.ID))
+				_ = os.Remove(s.File(e.ID))
 			}
 		}
 		return state.Unwritable(err)
@@ -69,13 +70,13 @@ func stored(e Entry) Entry {
 
 func (s Store) read(id string) (*Entry, error) {
 	var e Entry
-	switch err := format.Read(s.file(id), &e, &e.Version); {
+	switch err := format.Read(s.File(id), &e, &e.Version); {
 	case files.Absent(err):
 		return nil, noEntry(id)
 	case err != nil:
 		return nil, err
 	case e.ID != id || e.Box != "" && !filepath.IsLocal(e.Box):
-		return nil, format.Damaged(s.file(id))
+		return nil, format.Damaged(s.File(id))
 	}
 	switch {
 	case !e.End.IsZero():
@@ -96,7 +97,7 @@ func noEntry(id string) error {
 func (s Store) Update(id string, change func(*Entry)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
-	unlock, err := state.Lock{Path: s.file(id) + ".lock"}.Wait(ctx)
+	unlock, err := state.Lock{Path: s.File(id) + ".lock"}.Wait(ctx)
 	if err != nil {
 		return state.Unwritable(err)
 	}
@@ -106,16 +107,16 @@ func (s Store) Update(id string, change func(*Entry)) error {
 		return err
 	}
 	change(e)
-	return format.WriteUnsynced(s.file(id), stored(*e))
+	return format.WriteUnsynced(s.File(id), stored(*e))
 }
 
 // Size is that of an entry's record, in bytes.
 func (s Store) Size(id string) int64 {
-	if info, err := os.Stat(s.file(id)); err == nil {
+	if info, err := os.Stat(s.File(id)); err == nil {
 		return info.Size()
 	}
 	return 0
 }
 
 // Remove deletes an entry.
-func (s Store) Remove(id string) error { return state.Remove(s.file(id)) }
+func (s Store) Remove(id string) error { return state.Remove(s.File(id)) }

@@ -24,7 +24,7 @@ func (s *Store) Has(n *Node) bool {
 	case !n.hasCopy():
 		return false
 	case n.IsRegular() && n.Size > 0:
-		// Copies are not synced, so a power cut can leave one short.
+		// A copy may have been cut short, as by a damaged disk.
 		return n.offset+n.Size <= s.sizeOf(n.Kept, n.blob)
 	}
 	return n.IsRegular() || n.IsDir() || n.Type() == unix.S_IFLNK

@@ -103,6 +103,9 @@ func (s *Store) Take(ctx context.Context, opts Options) (root *Node, report Repo
 	if root, err = scan.scan(ctx, old); err == nil && scan.unkept.Load() {
 		report, err = s.keep(ctx, scan, root, opts)
 	}
+	if err == nil {
+		err = s.syncMade()
+	}
 	if err = errors.Join(err, scan.dir.Close()); err != nil {
 		return nil, report, err
 	}

@@ -7,12 +7,17 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"boxbuild/internal/files"
 )
 
 const (
@@ -33,6 +38,19 @@ func (s *Store) newBlob(how Method) (id uint64, path string) {
 	defer s.mu.Unlock()
 	s.made[path] = true
 	return id, path
+}
+
+// syncMade comes before the tree is saved, so that a power cut leaves no tree whose content is missing.
+func (s *Store) syncMade() error {
+	paths := map[string]bool{}
+	for path := range s.made {
+		paths[filepath.Dir(path)] = true
+		// A link has no content of its own.
+		if filepath.Base(filepath.Dir(path)) != blobDirs[Linked] {
+			paths[path] = true
+		}
+	}
+	return files.Sync(slices.Collect(maps.Keys(paths))...)
 }
 
 // drop deletes a copy that is not needed after all, if its file is new and is not a pack.

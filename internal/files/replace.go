@@ -31,7 +31,20 @@ var swept sync.Map
 // beside path under a name that starts with a dot, and the next process that writes to
 // the folder removes it.
 func Create(path string, mode fs.FileMode) (*Pending, error) {
+	if isDevice(path) {
+		return nil, &fs.PathError{Op: "replace", Path: path, Err: errors.New("it is a device; name a file")}
+	}
 	return create(path, mode, openUnnamed)
+}
+
+// isDevice is true of such paths as /dev/null and /dev/stdout, which root could replace for the whole machine.
+func isDevice(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return false
+	}
+	dir := filepath.Dir(path)
+	return info.Mode()&fs.ModeDevice != 0 || info.Mode()&fs.ModeSymlink != 0 && (dir == "/dev" || dir == "/dev/fd")
 }
 
 func create(path string, mode fs.FileMode, unnamed func(dir, label string) (*os.File, error)) (p *Pending, err error) {
@@ -108,7 +121,11 @@ func (p *Pending) Cleanup() (err error) {
 }
 
 // Write replaces the file at path completely or not at all, also when the process is killed.
+// A device is written to instead.
 func Write(path string, data []byte, mode fs.FileMode) error {
+	if isDevice(path) {
+		return os.WriteFile(path, data, mode)
+	}
 	p, err := Create(path, mode)
 	if err != nil {
 		return err

@@ -136,6 +136,23 @@ done`)
 	})
 }
 
+func TestAWorkspaceThatIsASubmodule(t *testing.T) {
+	t.Parallel()
+	h := newGitHost(t)
+	h.sh(`repo $OUTSIDE/source; repo .; git -c protocol.file.allow=always submodule -q add $OUTSIDE/source lib; mkdir lib/sub; [ $(id -u) != 0 ] || chown -R 1000:1000 .`)
+	const state = "cat lib/.git .git/modules/lib/config; ls .git/modules/lib/hooks"
+	before := h.sh(state)
+	out := testbox.Run(t, runIn(t, h.dir+"/lib", "-e", "GIT_USER_NAME=b", "-e", "GIT_USER_EMAIL=b@example.invalid", "sh", "-ec",
+		`cd sub; echo a >a; git add a; git commit -qm 'from the box'; git config a.b c; git gc -q; git status --porcelain
+git rev-parse --show-toplevel; own=$(git rev-parse --absolute-git-dir); ls -A $own/..
+for file in ../.git $own/config $own/commondir $own/hooks/pre-commit; do
+	if (echo x >>$file) 2>/dev/null; then echo wrote $file; fi
+done`))
+	assert.Equal(t, testbox.Outcome{Stdout: "/workspace\n.git\n"}, out)
+	assert.Equal(t, before, h.sh(state))
+	assert.Equal(t, "from the box", h.sh("git -C lib status --porcelain; git -C lib log -1 --format=%s; test ! -e .git/modules/lib/commondir"))
+}
+
 func TestWorktreesInsideTheWorkspace(t *testing.T) {
 	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
 		h.sh("repo .; git worktree add -q trees/host")

@@ -146,8 +146,8 @@ func TestMounts(t *testing.T) {
 		"a planted pointer to another's worktree": {
 			"repo ../main; git -C ../main worktree add -q ../w; cp ../w/.git .", ".git!", "is a linked worktree",
 		},
-		"a submodule as such": {
-			"cd ..; rmdir ws; repo .; repo source; git -c protocol.file.allow=always submodule -q add ./source ws", ".git!", "is a submodule",
+		"a planted pointer to another's submodule": {
+			"cd ..; repo .; repo source; git -c protocol.file.allow=always submodule -q add ./source lib; cp lib/.git ws", ".git!", "is a submodule",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -11,15 +11,19 @@ import (
 	"boxbuild/internal/files"
 )
 
-// repositoriesPath holds the git folder of each workspace that is a linked worktree.
+// repositoriesPath holds the git folder of each workspace that is a linked worktree or a submodule.
 const repositoriesPath = "/mnt/boxbuild/repositories"
 
 // sharedGitDirs returns the git folders that the box needs besides its folders,
-// because one of those is a linked worktree.
+// because one of those is a linked worktree or a submodule.
 func sharedGitDirs(given mounts.Folders, opts Options) mounts.Folders {
 	var shared mounts.Folders
 	for _, f := range given {
 		common := commonDirOf(f.Source)
+		// Only the guard's commondir file makes git ignore a submodule's core.worktree, which is wrong in the box.
+		if common == "" && !opts.Writable {
+			common = submoduleDirOf(f.Source)
+		}
 		extra := mounts.Mount{Source: common, Target: path.Join(repositoriesPath, path.Base(f.Target), dotGit), Dir: true}
 		// A git folder that contains the workspace would show the box the other worktrees in it.
 		if common == "" || f.ReadOnly || slices.Concat(given, shared).Overlap(mounts.Folders{extra}) {
@@ -45,19 +49,43 @@ func Shared(binds []mounts.Mount) (shared mounts.Folders) {
 // commonDirOf returns the git folder of which dir is a linked worktree, or "".
 // A box could have written dir's ".git", so the repository must name dir too.
 func commonDirOf(dir string) string {
-	pointer, _ := readPointer(filepath.Join(dir, dotGit))
-	pointer, ok := strings.CutPrefix(pointer, "gitdir: ")
-	if !ok {
+	gitDir := pointedTo(dir)
+	if gitDir == "" {
 		return ""
 	}
-	gitDir := resolve(dir, pointer)
 	common := filepath.Dir(filepath.Dir(gitDir))
 	back, _ := readPointer(filepath.Join(gitDir, "gitdir"))
-	if filepath.Base(filepath.Dir(gitDir)) != "worktrees" || resolve(gitDir, back) != filepath.Join(dir, dotGit) ||
-		!files.Exists(filepath.Join(common, "HEAD")) || !isDir(filepath.Join(common, "objects")) {
+	if filepath.Base(filepath.Dir(gitDir)) != "worktrees" || resolve(gitDir, back) != filepath.Join(dir, dotGit) || !hasObjects(common) {
 		return ""
 	}
 	return common
+}
+
+// submoduleDirOf is [commonDirOf] for a submodule, whose own configuration must name dir.
+func submoduleDirOf(dir string) string {
+	gitDir := pointedTo(dir)
+	if !strings.Contains(gitDir, "/modules/") || !hasObjects(gitDir) {
+		return ""
+	}
+	data, _ := readPlain(filepath.Join(gitDir, "config"))
+	c, _ := parseConfig(data)
+	if back := c.get("core.worktree"); back == "" || resolve(gitDir, back) != dir || c.get("extensions.refstorage") == "reftable" {
+		return ""
+	}
+	return gitDir
+}
+
+// pointedTo returns the git folder that dir's ".git" file names, or "".
+func pointedTo(dir string) string {
+	pointer, _ := readPointer(filepath.Join(dir, dotGit))
+	if pointer, ok := strings.CutPrefix(pointer, "gitdir: "); ok {
+		return resolve(dir, pointer)
+	}
+	return ""
+}
+
+func hasObjects(gitDir string) bool {
+	return files.Exists(filepath.Join(gitDir, "HEAD")) && isDir(filepath.Join(gitDir, "objects"))
 }
 
 // pointerInBox returns what the box must read in place of a pointer from the

@@ -124,6 +124,7 @@ func TestInstalledToolsLastUnderTheReadOnlyHome(t *testing.T) {
 	require.NoError(t, os.CopyFS(p.dir, os.DirFS("testdata/home")))
 	p.must("run", "sh", "-ec", "sh tools.sh uv; cp ~/.local/bin/by-uv ~/.local/bin/jq")
 	assert.Equal(t, "by-uv\nby-uv\n/usr/bin/jq\nread-only", p.must("run", "sh", "-ec", "by-uv; bash -lc by-uv; command -v jq; touch ~/x || echo read-only"))
+	assert.Equal(t, "by-uv", p.must("run", "sh", "-ec", `test -z "$GOBIN"; $GOPATH/bin/by-uv`), "go installs to the same folder")
 	assert.Equal(t, "42", p.must("run", "sh", "-ec", "echo 'select 6 * 6' >q; vi -es -c 's/6$/7/' -c wq q; sqlite3 <q"))
 }
 

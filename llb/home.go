@@ -23,8 +23,7 @@ var homeEnv = []string{
 	"GOENV=" + homeState + "/go/env",
 	"CARGO_HOME=" + homeState + "/cargo",
 	"NPM_CONFIG_CACHE=" + contract.Home + "/.cache/npm",
-	// The volume's bin is UserBin.
-	"GOBIN=" + contract.UserBin,
+	// The volume's bin is UserBin. Go gets a link to it, since it cannot cross-compile with GOBIN set.
 	"CARGO_INSTALL_ROOT=" + contract.State,
 	"NPM_CONFIG_PREFIX=" + contract.State,
 	// uv cannot hard-link from its cache to a venv on another mount, and would warn each time.

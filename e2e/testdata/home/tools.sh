@@ -48,7 +48,7 @@ try_go() {
 	mkdir by-go
 	printf 'package main\nimport "os"\nfunc main() { os.Stdout.WriteString("by-go\\n") }\n' >by-go/main.go
 	go env -w GOFLAGS=-buildvcs=false
-	(cd by-go && go mod init by-go && go install)
+	(cd by-go && go mod init by-go && go install && GOOS=windows go install)
 }
 
 try_cargo() {

@@ -5,6 +5,11 @@ case :$PATH: in
 *:/home/box/.local/bin:*) ;;
 *) export PATH="$PATH:/home/box/.local/bin" ;;
 esac
+# Go's folder is usually a link to that one.
+case :$PATH: in
+*":${GOPATH-}/bin:"*) ;;
+*) [ -z "${GOPATH-}" ] || [ -L "$GOPATH/bin" ] || ! command -v go >/dev/null || export PATH="$PATH:$GOPATH/bin" ;;
+esac
 case :$PATH: in
 *":${GEM_HOME-}/bin:"*) ;;
 *) [ -z "${GEM_HOME-}" ] || export PATH="$PATH:$GEM_HOME/bin" ;;

@@ -49,6 +49,7 @@ func TestTheHostsVenvIsCoveredWithNoSetting(t *testing.T) {
 		uv sync; uv venv --clear; python3 -m venv --without-pip --clear .venv
 		mkdir other; rm -rf .venv/ other missing; test ! -e other; test -z "$(ls -A .venv)"
 		uv sync; bash -lc 'rm -r /workspace/.venv'
+		uv sync; git init -q; git clean -fdxq .venv; test -z "$(ls -A .venv)"; rm -rf .git
 		setup.sh project; touch .venv/mine
 		/usr/bin/python3 -m venv --without-pip boxes`)
 	assert.Equal(t, "/workspace/.venv", p.must("run", "sh", "-ec", `test -e .venv/mine; test -e boxes/pyvenv.cfg; python -c 'import sys; print(sys.prefix)'`))

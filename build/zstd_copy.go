@@ -11,7 +11,7 @@ import (
 )
 
 // This file is about a second copy of the image in the team's registry, with zstd layers.
-// An engine unpacks one layer after another, and spends about half of that time on gzip.
+// An engine unpacks one layer after another, and gzip is far slower to read than zstd.
 // The box's own tag stays gzip, since Docker 20.10 and older clusters read nothing else.
 // Both have the same config, so the lock vouches for both.
 

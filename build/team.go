@@ -100,6 +100,11 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	} else if found == nil || found.ID != config && found.ID != manifest.Digest {
 		return nil, refused
 	}
+	if len(found.DiffIDs) == 0 {
+		if found, err = j.completePull(ctx, repository, manifest, config); err != nil {
+			return miss(err)
+		}
+	}
 	if err := j.store.Tag(ctx, pulled, append([]string{box.Ref}, j.Tags...)); err != nil {
 		return nil, err
 	}

@@ -39,14 +39,19 @@ func TestEnginesPullATeamsZstdCopy(t *testing.T) {
 			second.must("verify-pins", "--require-image")
 
 			// A copy of another image is not pulled.
-			other := team.join(strings.Replace(team.toml, team.word, "other", 1), "")
+			otherTOML := strings.Replace(team.toml, team.word, "other", 1)
+			other := team.join(otherTOML, "")
 			other.must("pins", "update")
 			replacement, _ := other.image("--push", "--no-gateway")
 			team.ask(http.MethodPut, copied, team.get("manifests/"+replacement.Digest))
+			// The engine keeps these layers from zstd, and must still get a whole image from gzip.
+			third := team.join(otherTOML, other.lock(), "DOCKER_HOST="+d.Host)
+			third.must("image")
 			testbox.Must(t, exec.Command("docker", "--host", d.Host, "rmi", ref))
 			pulled, said := second.image()
 			assert.Equal(t, pushed.ConfigDigest, pulled.ConfigDigest)
 			assert.Contains(t, said, "pulling "+pushed.Ref+"\n")
+			second.must("run", "true")
 		})
 	}
 }

@@ -69,6 +69,12 @@ func (l *lab) typed(dir, words string, more ...string) string {
 	return output(l.in(dir, boxbuild, append(strings.Fields(words), more...)...))
 }
 
+// once times work that fills a cache.
+func (l *lab) once(name string, work func()) {
+	r := l.row(name, "s")
+	r.try(func() { r.time(ours, work) })
+}
+
 // timeJobs gives a quick job a second, and a slow one its rounds unless they take more than ten.
 func (l *lab) timeJobs(dir, size string, jobs []job) {
 	for _, j := range jobs {

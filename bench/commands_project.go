@@ -19,6 +19,8 @@ func (l *lab) projectCommands(engine *runtime.Engine, in input) {
 	typed := func(words string) func() { return func() { l.typed(in.dir, words) } }
 	clean := func() { output(l.in(in.dir, "git", "clean", "--force", "-d", "-x")) }
 	defer clean()
+	l.once("the first init, "+in.name, typed("init"))
+	clean()
 	l.timeJobs(in.dir, in.name, []job{{
 		cli: "init", after: clean, api: func() { must(project.Init(l.ctx, client, project.InitOptions{Dir: in.dir, Warn: opts.Warn})) },
 	}})
@@ -69,7 +71,7 @@ func (l *lab) imageCommands() {
 			continue // The rest would need its downloads and its image, which take minutes.
 		}
 		l.typed(dir, "pins fetch")
-		l.row("the first verify-pins, "+box[0], "s").time(ours, typed("verify-pins --require-image"))
+		l.once("the first verify-pins, "+box[0], typed("verify-pins --require-image"))
 		l.timeJobs(dir, box[0], []job{
 			{work: "pins fetch, with a full cache", cli: "pins fetch", api: func() { check(client.Fetch(l.ctx, selected())) }},
 			{work: "image, which is built", cli: "image", says: l.image, api: func() { must(client.Ensure(l.ctx, selected())) }},

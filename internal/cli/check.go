@@ -106,7 +106,11 @@ func (o *checkOptions) run(ctx context.Context, a *app) error {
 
 // subject gets the image, and gathers what it is to be checked with and against.
 func (o *checkOptions) subject(ctx context.Context, a *app) (opts check.Options, err error) {
-	host, err := hostenv.Collect(ctx, hostenv.Options{Files: o.envFiles})
+	trusted, err := boolVariable("BOXBUILD_TRUST")
+	if err != nil {
+		return opts, err
+	}
+	host, err := hostenv.Collect(ctx, hostenv.Options{Files: o.envFiles, Trust: trusted})
 	if err != nil {
 		return opts, err
 	}

@@ -18,7 +18,6 @@ const maxDocument = 4 << 20
 
 // completePull sends the engine the layers of an image that it has pulled only in part. Docker's containerd
 // store does not fetch a layer that it has unpacked from another compression, as after a build here.
-// It then reports the image with no config, so that no box starts. It does not say which layers it lacks.
 func (j *job) completePull(ctx context.Context, repository *registry.Repository, image registry.Image, config digest.Digest) (*images.Found, error) {
 	archive := images.Archive{
 		Ref: images.LoadingRef(config), Manifest: image.Descriptor, Config: config, Layers: image.Layers, Documents: map[digest.Digest][]byte{},
@@ -51,7 +50,7 @@ func (j *job) completePull(ctx context.Context, repository *registry.Repository,
 	}
 	defer j.store.Untag(ctx, archive.Ref)
 	found, err := j.store.Find(ctx, archive.Ref)
-	if err == nil && (found == nil || len(found.DiffIDs) == 0) {
+	if err == nil && (found == nil || found.Partial()) {
 		return nil, errors.New("the engine still lacks some of its layers")
 	}
 	return found, err

@@ -100,7 +100,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	} else if found == nil || found.ID != config && found.ID != manifest.Digest {
 		return nil, refused
 	}
-	if len(found.DiffIDs) == 0 {
+	if found.Partial() {
 		if found, err = j.completePull(ctx, repository, manifest, config); err != nil {
 			return miss(err)
 		}

@@ -52,6 +52,11 @@ func TestEnginesPullATeamsZstdCopy(t *testing.T) {
 			assert.Equal(t, pushed.ConfigDigest, pulled.ConfigDigest)
 			assert.Contains(t, said, "pulling "+pushed.Ref+"\n")
 			second.must("run", "true")
+
+			// A build here has the same layers again, uncompressed.
+			alone := team.join("harness = 'starter'\n", "", "DOCKER_HOST="+d.Host)
+			alone.must("pins", "update")
+			alone.must("run", "true")
 		})
 	}
 }

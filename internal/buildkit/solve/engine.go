@@ -88,9 +88,14 @@ func (d *Engine) load(ctx context.Context, r *Request, image Image, ref string) 
 	}
 	skip := max(d.held().Leading(image.DiffIDs), d.loaded.Leading(image.DiffIDs))
 	err := send(skip)
-	if err != nil && skip > 0 && ctx.Err() == nil {
-		// Someone may have removed the image that held those layers.
+	if skip > 0 && ctx.Err() == nil && (err != nil || d.partial(ctx, ref)) {
+		// Someone may have removed the image that held those layers, or it was pulled.
 		err = send(0)
 	}
 	return err
+}
+
+func (d *Engine) partial(ctx context.Context, ref string) bool {
+	found, _ := d.Store.Find(ctx, ref)
+	return found != nil && found.Partial()
 }

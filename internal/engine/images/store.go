@@ -50,6 +50,10 @@ type Found struct {
 	Tagged time.Time
 }
 
+// Partial reports whether a containerd store holds some layers only as another image's blobs, with
+// another compression. It then gives no config, so no box starts. It does not say which blobs it lacks.
+func (f Found) Partial() bool { return len(f.DiffIDs) == 0 }
+
 // Find makes one engine call. It returns nil if there is no such image.
 func (s *Store) Find(ctx context.Context, ref string) (*Found, error) {
 	image, err := s.Engine.ImageInspect(ctx, ref)

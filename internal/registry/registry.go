@@ -38,9 +38,13 @@ func Open(image string, via http.RoundTripper) (*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
-	// One puller logs in once.
-	puller, err := remote.NewPuller(options(via)...)
+	puller, err := NewPuller(via)
 	return &Repository{ref.Context(), append(options(via), remote.Reuse(puller))}, err
+}
+
+// NewPuller reads from registries with the user's logins, and logs in to each once.
+func NewPuller(via http.RoundTripper) (*remote.Puller, error) {
+	return remote.NewPuller(options(via)...)
 }
 
 func options(via http.RoundTripper) []remote.Option {

@@ -6,13 +6,13 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/fetch/records"
+	"boxbuild/internal/registry"
 	"boxbuild/internal/verify/listing"
 	"boxbuild/pins"
 )
@@ -35,7 +35,7 @@ func (v *Verifier) fromRegistry(ctx context.Context, ref string, platform pins.P
 	if err != nil {
 		return nil, err
 	}
-	puller, err := remote.NewPuller(remote.WithAuthFromKeychain(authn.DefaultKeychain), remote.WithTransport(v.Fetcher.Web().HTTP().Transport))
+	puller, err := registry.NewPuller(v.Fetcher.Web().HTTP().Transport)
 	if err != nil {
 		return nil, err
 	}

@@ -148,10 +148,10 @@ func (s *session) ignoredSince(w *Work, run Runner) []edit {
 	if len(missing) == 0 {
 		return nil
 	}
-	var found limitedText
+	found := newListing()
 	s.repo.scratch.sender.Wait()
 	s.fail(run(s.ctx, listUntracked, nil, strings.NewReader(terminated(slices.Sorted(maps.Keys(pathsOf(missing))))), &found))
-	return only(missing, slices.Sorted(strings.SplitSeq(found.text.String(), "\x00")))
+	return only(missing, slices.Sorted(strings.SplitSeq(string(found.Bytes()), "\x00")))
 }
 
 // alreadyHere returns export.sh's input: a line of commits, and a listing of files that the clone need not

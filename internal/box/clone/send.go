@@ -17,11 +17,11 @@ const LostAndFound = "lost+found"
 // BeginSend prepares a folder for [Repo.Seed] while a box is waiting for it: it marks the folder as incomplete, and
 // removes what an interrupted send of the same clone has left. If the folder has other content, it only describes that.
 func BeginSend(ctx context.Context, id string, run Runner) (content string, err error) {
-	var names limitedText
-	if err := run(ctx, beginSendScript, []string{contract.SendingMark, LostAndFound, id}, nil, &names); err != nil || names.text.Len() == 0 {
+	names := newListing()
+	if err := run(ctx, beginSendScript, []string{contract.SendingMark, LostAndFound, id}, nil, &names); err != nil || len(names.Bytes()) == 0 {
 		return "", err
 	}
-	return quoteFew(strings.Split(strings.TrimSuffix(names.text.String(), "\x00"), "\x00")), nil
+	return quoteFew(strings.Split(strings.TrimSuffix(string(names.Bytes()), "\x00"), "\x00")), nil
 }
 
 // EndSend lets the box start.

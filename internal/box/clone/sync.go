@@ -11,6 +11,7 @@ import (
 
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/text"
 )
 
 //go:embed inbox/sync.sh
@@ -76,14 +77,14 @@ func (w *Work) Sync(ctx context.Context, opts SyncOptions, run Runner) (Synced, 
 		s.err = opts.Record(append(slices.Clip(w.Transfers), t))
 	}
 	w.repo.scratch.sender.Wait()
-	var conflicts limitedText
+	conflicts := newListing()
 	args := []string{ref, t.Head, opts.Name, s.commitOf(w.snapshot + "^2")}
 	s.pack(lines([]string{t.Head, "^" + w.Base, "^" + w.lastCommit()}), false, func(pack io.Reader) error {
 		return run(ctx, folderScript+syncScript, args, pack, &conflicts)
 	})
 	result.Outcome = Merged
-	if conflicts.text.Len() > 0 {
-		result.Outcome, result.Conflicts = Conflict, strings.Split(strings.TrimSuffix(conflicts.text.String(), "\x00"), "\x00")
+	if len(conflicts.Bytes()) > 0 {
+		result.Outcome, result.Conflicts = Conflict, strings.Split(strings.TrimSuffix(string(conflicts.Bytes()), "\x00"), "\x00")
 	}
 	return result, s.err
 }
@@ -101,12 +102,5 @@ func (s *session) committedSince(tree, fork, head string, excluded func(string) 
 	return slices.DeleteFunc(s.edits(tree, head), func(e edit) bool { return pending[e.path] || excluded(e.path) })
 }
 
-// limitedText collects what a box prints.
-type limitedText struct{ text strings.Builder }
-
-func (l *limitedText) Write(p []byte) (int, error) {
-	if l.text.Len()+len(p) > maxListing {
-		return 0, files.TooLarge(maxListing)
-	}
-	return l.text.Write(p)
-}
+// newListing collects what a box prints.
+func newListing() text.Head { return text.Head{Limit: maxListing, Full: files.TooLarge(maxListing)} }

@@ -20,8 +20,6 @@ type Pending struct {
 	draft string
 }
 
-var errDevice = errors.New("it is a device; name a regular file")
-
 // swept has the folders that this process has written to. Reading one for each
 // file would make many writes quadratic.
 var swept sync.Map
@@ -49,10 +47,6 @@ func isDevice(path string) bool {
 
 func create(path string, mode fs.FileMode, unnamed func(dir, label string) (*os.File, error)) (p *Pending, err error) {
 	dir := filepath.Dir(path)
-	// Root could replace /dev/null, or the link /dev/stdout, for the whole machine.
-	if info, err := os.Lstat(path); dir == "/dev" || err == nil && info.Mode()&fs.ModeDevice != 0 {
-		return nil, &fs.PathError{Op: "replace", Path: path, Err: errDevice}
-	}
 	if _, done := swept.LoadOrStore(dir, true); !done {
 		sweep(dir)
 	}

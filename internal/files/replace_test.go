@@ -98,12 +98,3 @@ func TestALinkIsReplacedAndNotFollowed(t *testing.T) {
 	assert.Equal(t, []string{filepath.Base(long)}, namesIn(t, dir))
 	assert.ErrorContains(t, Write(dir+"/none/file", nil, 0o644), "/none/file: no such file")
 }
-
-func TestADeviceIsNotReplaced(t *testing.T) {
-	if os.Getuid() != 0 && testing.Short() {
-		t.Skip("a short run needs no root, and this test makes a device")
-	}
-	device := filepath.Join(t.TempDir(), "device")
-	require.NoError(t, syscall.Mknod(device, syscall.S_IFCHR|0o600, 0), "this test makes a device, which needs root")
-	assert.ErrorContains(t, Write(device, nil, 0o600), "is a device")
-}

@@ -74,13 +74,15 @@ func (g *graph) aptSetup(core bk.State) (system bk.State, layers []bk.State) {
 	if g.box.Base != "" {
 		return core, nil
 	}
-	// Python's packages run this file on each of their modules, which are compiled already.
+	// Python's packages run this file on their modules, which are compiled already. The
+	// stand-in only reads the names that py3compile sends it.
 	compiler := "/usr/lib/python" + g.box.Python + "/py_compile.py"
-	nothing := bk.Scratch().File(bk.Mkfile("empty", 0o644, nil, bk.WithCreatedTime(epoch)), bk.WithCustomName("apt: write an empty file"), bk.Platform(g.platform))
+	idle := bk.Mkfile("idle.py", 0o644, []byte("import sys\nif '-' in sys.argv:\n    sys.stdin.read()\n"), bk.WithCreatedTime(epoch))
+	standIn := bk.Scratch().File(idle, bk.WithCustomName("apt: write a stand-in for py_compile"), bk.Platform(g.platform))
 	setup := step{
 		name:    "apt: set up the packages",
 		scripts: append([]string{"first_setup.sh"}, configureScripts...),
-		more:    []bk.RunOption{bk.AddMount(compiler, nothing, bk.SourcePath("empty"), bk.Readonly)},
+		more:    []bk.RunOption{bk.AddMount(compiler, standIn, bk.SourcePath("idle.py"), bk.Readonly)},
 	}
 	for _, deb := range g.stage(pins.StageEssential) {
 		setup.args = append(setup.args, string(deb.Name))

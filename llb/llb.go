@@ -8,10 +8,10 @@
 //	                                └─ a team's additions ───┘
 //
 // A step's cache key covers its whole root. So the branches run on the core,
-// not on each other, and most write to an empty mount: a bump
-// redoes one branch. No step has a network, each checks its inputs against
-// hashes that are part of the graph, and each leaves its files with one fixed
-// time, so the layers reproduce without being rewritten at export.
+// not on each other, and most write to an empty mount: a bump redoes one
+// branch. No step has a network, each checks its inputs against hashes that
+// are part of the graph, and each leaves its files with one fixed time, so
+// the layers reproduce without being rewritten at export.
 package llb
 
 import (
@@ -75,7 +75,7 @@ type Milestone struct {
 	Top bk.State
 }
 
-// Build returns the recipe for a box. Equal arguments give an equal graph.
+// Build returns the recipe for a box. Equal arguments give an equal graph, which the cache of tags relies on.
 func Build(box pins.Box, options Options) (*Image, error) {
 	platform, err := platforms.Parse(string(box.Platform))
 	if err != nil {

@@ -16,7 +16,7 @@ def compile_each(paths: list[str]) -> None:
     for path in paths:
         # py3compile takes only this kind of bytecode to be up to date.
         mode = py_compile.PycInvalidationMode.TIMESTAMP
-        py_compile.compile(path, doraise=True, invalidation_mode=mode)
+        py_compile.compile(path, invalidation_mode=mode, quiet=2)
 
 
 def main() -> int:
@@ -27,8 +27,6 @@ def main() -> int:
         for name in names
         if name.endswith(".py")
     )
-    # sitecustomize.py is a link into /etc.
-    paths = list(filter(os.path.exists, paths))
     return run_apart(functools.partial(compile_each, paths[i::JOBS]) for i in range(JOBS))
 
 

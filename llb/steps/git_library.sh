@@ -1,6 +1,6 @@
 #!/bin/sh
 # Compiles the library that is preloaded into git. Argument: its path in the image.
-# The packages are only unpacked, so there is no 'cc' yet.
+# The packages may be only unpacked, with no 'cc' yet.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 

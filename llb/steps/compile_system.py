@@ -25,7 +25,7 @@ def main() -> int:
         for top in FOLDERS
         for folder, _, names in os.walk(top)
         for name in names
-        if name.endswith(".py")
+        if name.endswith(".py") and os.path.exists(os.path.join(folder, name))
     )
     return run_apart(functools.partial(compile_each, paths[i::JOBS]) for i in range(JOBS))
 

@@ -111,7 +111,7 @@ func Build(box pins.Box, options Options) (*Image, error) {
 	system, setup := g.aptSetup(core)
 	branches = slices.Concat(branches, setup, g.gitLibrary(core), []bk.State{g.user(core)})
 	if len(program) > 0 && !g.agentRow().NeedsNode {
-		branches = append(branches, g.agentVersion(bk.Merge([]bk.State{core, program[0]}, bk.WithCustomName("agent: add the program to the core"))))
+		branches = append(branches, g.agentVersion(bk.Merge([]bk.State{core, program[0]}, bk.WithCustomName(g.agentRow().Command+": add the program to the core"))))
 	}
 	branches = append(branches, g.harness(system, program))
 	// A team's additions come last, so that all projects share the layers below.

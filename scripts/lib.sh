@@ -75,7 +75,7 @@ setup_go() {
 
 setup_python() {
 	venv=$tools/python
-	if cmp -s scripts/tools/python.txt "$venv/installed.txt" && "$venv/bin/python" -c 'import packaging' 2>/dev/null; then
+	if cmp -s scripts/tools/python.txt "$venv/installed.txt" && "$venv/bin/mypy" --version >/dev/null 2>&1; then
 		return
 	fi
 	python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv

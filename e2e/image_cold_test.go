@@ -107,7 +107,7 @@ func TestColdBuildsGiveTheSameDigest(t *testing.T) {
 		require.NoError(t, os.CopyFS(m.cache, os.DirFS(elsewhere)))
 		image := buildImage(t, offline())
 		assert.True(t, image.Built)
-		assert.Regexp(t, `(?s)building core.*building apt.*engine: load`, image.progress)
+		assert.Regexp(t, `(?s)building apt.*building devtools.*engine: load`, image.progress)
 		assert.Less(t, strings.Count(image.progress, "\n"), 20, image.progress)
 		t.Log(image.progress)
 		requireSame(t, image)

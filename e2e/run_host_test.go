@@ -35,7 +35,7 @@ func TestRunHasTheHostsTimeZoneAndColours(t *testing.T) {
 
 	// This is how a Pod has the zone.
 	cmd := runIn(t, dir, "sh", "-c", "for zone in Europe/Kiev Asia/Tokyo; do TZ=$zone "+contract.Entrypoint+" date -d 2020-07-01 +%z; done | xargs")
-	cmd.Env = append(cmd.Env, "TZ=:"+dir+"/Europe/Kiev")
+	cmd.Env = append(cmd.Env, "TZDIR="+dir, "TZ=:"+dir+"/Europe/Kiev")
 	assert.Equal(t, "+0300 +0900", testbox.Must(t, cmd))
 }
 

@@ -12,7 +12,8 @@ import (
 	"boxbuild/internal/box/contract"
 )
 
-const agentVersionFile = "/usr/share/boxbuild/agent.version"
+// agentChecked is an empty file. Its layer keeps the check of the version in the graph.
+const agentChecked = "/usr/share/boxbuild/agent.checked"
 
 func (g *graph) agentRow() agent.Agent { return agent.Choice(g.box.Agent).Row() }
 
@@ -73,11 +74,11 @@ func (g *graph) agentVersion(root bk.State) bk.State {
 	if !row.ProgramOnly {
 		command = path.Join(contract.Agent, row.Tarballs[g.platform.Architecture].Program)
 	}
-	g.own(Own{Path: agentVersionFile, Part: row.Name, Mode: 0o644, Data: []byte(version + "\n")})
-	return g.layer("agent: its checked version", g.runToScratch(root, step{
+	g.own(Own{Path: agentChecked, Part: row.Name, Mode: 0o644})
+	return g.layer("agent: the check of its version", g.runToScratch(root, step{
 		name:    row.Command + ": check its version",
 		scripts: []string{"check_agent.sh"},
-		args:    []string{version, command, agentVersionFile},
+		args:    []string{version, command, agentChecked},
 		more:    []bk.RunOption{bk.AddEnv("PATH", g.path())},
 	}))
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Checks an agent's version. Arguments: the pinned version, the program's path in
-# the image, and the file that records the version.
+# the image, and the empty file to write if it is right.
 # shellcheck source=llb/steps/lib.sh
 . /.build/step/lib.sh
 name=${2##*/}
@@ -20,5 +20,5 @@ case "$status: $found " in
 	;;
 esac
 mkdir -p "/.build/out${3%/*}"
-printf '%s\n' "$1" >"/.build/out$3"
+: >"/.build/out$3"
 fix_times /.build/out

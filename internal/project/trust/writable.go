@@ -6,12 +6,13 @@ import (
 )
 
 // noteWritable remembers the folders for good, since what a box wrote there outlasts all its other records.
+// Only a hash is kept, so that no path stays when a folder's state is removed.
 func noteWritable(store state.Store, folders []string) error {
 	for _, dir := range folders {
 		if WasWritable(store, dir) {
 			continue
 		}
-		if err := state.WriteFile(store.Path(state.WritableFolders, hash(dir)), []byte(dir)); err != nil {
+		if err := state.WriteFile(store.Path(state.WritableFolders, hash(dir)), nil); err != nil {
 			return err
 		}
 	}

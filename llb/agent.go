@@ -39,7 +39,8 @@ func (g *graph) agent(core bk.State) []bk.State {
 		return nil
 	}
 	row, pin := g.agentRow(), g.box.Opencode
-	file, program := g.file(row.Command, pin.SHA256, "tgz"), row.Tarballs[g.platform.Architecture].Program
+	file := g.file(row.Command, pin.SHA256, "tgz")
+	inTarball, program := g.agentProgram()
 	file.Pin = pin
 	s := step{
 		name:    row.Command + ": unpack " + string(pin.Version),
@@ -48,9 +49,8 @@ func (g *graph) agent(core bk.State) []bk.State {
 		files:   []File{file},
 	}
 	if row.ProgramOnly {
-		s.args = []string{file.Name, "package/" + program, row.Path()}
+		s.args = []string{file.Name, "package/" + inTarball, program}
 	} else {
-		program = path.Join(contract.Agent, program)
 		s.scripts = append(s.scripts, "unpack_npm.py")
 		l := layout{Tarballs: map[string]string{contract.Agent: file.Name}, Links: map[string]string{}, Files: map[string]string{}}
 		maps.Copy(l.Links, row.Links)
@@ -66,19 +66,26 @@ func (g *graph) agent(core bk.State) []bk.State {
 	return []bk.State{g.layer(contract.DescribeReleases(contract.Release{Name: row.Command, Version: string(pin.Version)}), g.runToScratch(core, s))}
 }
 
+// agentProgram returns the path of the agent's program in its tarball, and in the image.
+func (g *graph) agentProgram() (inTarball, inImage string) {
+	row := g.agentRow()
+	inTarball = row.Tarballs[g.platform.Architecture].Program
+	if row.ProgramOnly {
+		return inTarball, row.Path()
+	}
+	return inTarball, path.Join(contract.Agent, inTarball)
+}
+
 // agentVersion checks the version of the agent's program in a root. The step is apart
 // from the unpacking, so that an engine loads the program in the meantime.
 func (g *graph) agentVersion(root bk.State) bk.State {
 	row, version := g.agentRow(), string(g.box.Opencode.Version)
-	command := row.Path()
-	if !row.ProgramOnly {
-		command = path.Join(contract.Agent, row.Tarballs[g.platform.Architecture].Program)
-	}
+	_, program := g.agentProgram()
 	g.own(Own{Path: agentChecked, Part: row.Name, Mode: 0o644})
 	return g.layer("agent: the check of its version", g.runToScratch(root, step{
 		name:    row.Command + ": check its version",
 		scripts: []string{"check_agent.sh"},
-		args:    []string{version, command, agentChecked},
+		args:    []string{version, program, agentChecked},
 		more:    []bk.RunOption{bk.AddEnv("PATH", g.path())},
 	}))
 }

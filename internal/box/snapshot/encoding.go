@@ -9,19 +9,19 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"unsafe"
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
+	"boxbuild/internal/text"
 )
 
 // A tree's file holds this line, the root folder, and a CRC-32 of both. A folder is encoded as its own entry,
 // the entries of its files as one string, the number of its subfolders, and the subfolders.
 const header = "boxbuild tree 1\n"
 
-var laterHeader = regexp.MustCompile(`^boxbuild tree ([2-9]|[1-9]\d+)\n`)
+var laterHeader = text.Regexp(`^boxbuild tree ([2-9]|[1-9]\d+)\n`)
 
 // ErrDamaged is matched by the error for a corrupt tree file.
 var ErrDamaged = errors.New("is damaged")
@@ -110,7 +110,7 @@ func Load(path string) (*Node, error) {
 			return nil, err
 		}
 		// What a damaged tree refers to is removed, which must not happen to a newer one.
-		if laterHeader.Match(data) {
+		if laterHeader().Match(data) {
 			return nil, fmt.Errorf("%s was %w; upgrade this one", path, state.ErrNewer)
 		}
 		end := len(data) - crc32.Size

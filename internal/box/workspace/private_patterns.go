@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"boxbuild/internal/box/listing"
+	"boxbuild/internal/box/venv"
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
 	"boxbuild/internal/ignore"
@@ -118,7 +119,7 @@ func (m *matcher) match(name string, tree *listing.Tree, packages []listing.Fold
 // generated reports whether dir, or a folder on the way to it from top, is a venv or is named in a .gitignore.
 func (m *matcher) generated(top, dir string) bool {
 	for ; files.Below(top, dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, "pyvenv.cfg")); err == nil || m.gitignores.Ignores(dir, true) {
+		if _, err := os.Lstat(filepath.Join(dir, venv.Config)); err == nil || m.gitignores.Ignores(dir, true) {
 			return true
 		}
 	}

@@ -322,7 +322,8 @@ func TestAnUndoLeavesOtherFoldersOutOfItsCheckpoint(t *testing.T) {
 	s := newScene(t, "mkdir -p src docs/deep; echo 0 >src/a; echo 0 >docs/deep/b; echo 0 >docs/c")
 	s.box("echo 1 >src/a")
 	plan := s.plan("")
-	s.sh("echo mine >docs/deep/b; rm docs/c; mkdir new; echo mine >new/d")
+	// A file that is copied within a clock tick of its last change cannot be known to be the same without reading it.
+	s.sh("sleep 0.05; echo mine >docs/deep/b; rm docs/c; mkdir new; echo mine >new/d")
 	edited := s.files()
 
 	// This is what a kill leaves: an open checkpoint, which a complete look at the folder ends.

@@ -7,17 +7,6 @@ import (
 	"boxbuild/internal/box/allow"
 )
 
-// Named returns a workspace's sandbox, whether or not it runs.
-func (s *Sandboxes) Named(ctx context.Context, workspaceID string) (Sandbox, error) {
-	box, err := s.current(ctx, workspaceID)
-	if err != nil {
-		return Sandbox{}, err
-	} else if box == nil {
-		return Sandbox{}, noSandbox(workspaceID)
-	}
-	return *box, nil
-}
-
 // RunningIn returns the sandboxes of a scope that are running.
 func (s *Sandboxes) RunningIn(ctx context.Context, scope allow.Scope) ([]Sandbox, error) {
 	boxes, err := s.List(ctx)

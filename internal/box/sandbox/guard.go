@@ -24,11 +24,15 @@ func (s *Sandboxes) guardStart(box *Sandbox, w plan.Workspace) error {
 		return nil
 	}
 	s.awaitKeeper(box)
-	if _, err := workspace.FindHidden(s.engine.State, listing.In(s.engine.State), w.Folders.Sources(), detached.HideRules(w), s.engine.Warn); err != nil {
+	if _, err := s.findHidden(w); err != nil {
 		return err
 	}
 	_, err := s.engine.BeginGuard(s.guardOf(box, w))
 	return err
+}
+
+func (s *Sandboxes) findHidden(w plan.Workspace) ([]string, error) {
+	return workspace.FindHidden(s.engine.State, listing.In(s.engine.State), w.Folders.Sources(), detached.HideRules(w), s.engine.Warn)
 }
 
 // coversJob returns nil for a sandbox that has no folder of the host.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,10 +17,8 @@ import (
 	"boxbuild/internal/box/detached"
 	"boxbuild/internal/box/gateway"
 	"boxbuild/internal/box/hostenv"
-	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/toolchain"
-	"boxbuild/internal/box/workspace"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/fetch/web"
 	"boxbuild/internal/files"
@@ -61,7 +58,7 @@ func (o *Origin) noteCredentials(n plan.Network, c gateway.Credentials) {
 	}
 }
 
-// originOf reads a container's labels. A sandbox of the release has no origin, and always waited for its monitor.
+// originOf reads a container's labels. A sandbox from a release that stored no origin waits for its monitor.
 func originOf(labels map[string]string) Origin {
 	var origin Origin
 	// The fields of a later version need not fit, and its number is read all the same.
@@ -69,13 +66,6 @@ func originOf(labels map[string]string) Origin {
 		return Origin{AwaitsMonitor: true}
 	}
 	return origin
-}
-
-// StartOptions is documented as runtime.StartOptions.
-type StartOptions struct {
-	EnvFiles    []string
-	NoSetup     bool
-	SetupOutput io.Writer
 }
 
 // hostSide is what this process can give a sandbox's gateway.
@@ -150,11 +140,10 @@ func (s *Sandboxes) checkUnreadable(box *Sandbox, w plan.Workspace, envFiles []s
 		if !w.Folders.Contain(path) || slices.Contains(origin.EnvFiles, path) {
 			continue
 		}
-		rules := detached.HideRules(w)
-		hidden, err := workspace.FindHidden(s.engine.State, listing.In(s.engine.State), w.Folders.Sources(), rules, s.engine.Warn)
+		hidden, err := s.findHidden(w)
 		if err != nil {
 			return err
-		} else if !files.Overlap(slices.Concat(hidden, rules.Unseen), []string{path}) {
+		} else if !files.Overlap(slices.Concat(hidden, detached.HideRules(w).Unseen), []string{path}) {
 			return fault.Invalid("sandbox %q can read %s, which is in one of its folders; move the file out, or create the sandbox again with %s, which hides it",
 				box.WorkspaceID, name, fault.Field("HostOptions.EnvFiles").Is(name))
 		}

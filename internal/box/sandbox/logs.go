@@ -18,14 +18,11 @@ type LogsOptions struct {
 
 // Logs copies the output of a sandbox's command and of its agent's server.
 func (s *Sandboxes) Logs(ctx context.Context, workspaceID string, opts LogsOptions) error {
-	box, err := s.current(ctx, workspaceID)
-	switch {
-	case err != nil:
+	box, err := s.Named(ctx, workspaceID)
+	if err != nil {
 		return err
-	case box == nil:
-		return noSandbox(workspaceID)
-	case box.ContainerID == "":
-		return notRunning(box)
+	} else if box.ContainerID == "" {
+		return notRunning(&box)
 	}
 	request := client.ContainerLogsOptions{Follow: opts.Follow}
 	if tail := *cmp.Or(opts.Tail, new(100)); tail >= 0 {

@@ -99,6 +99,17 @@ func (s *Sandboxes) change(ctx context.Context, workspaceID string, fn func(*San
 	return *box, nil
 }
 
+// Named returns a workspace's sandbox, whether or not it runs.
+func (s *Sandboxes) Named(ctx context.Context, workspaceID string) (Sandbox, error) {
+	box, err := s.current(ctx, workspaceID)
+	if err != nil {
+		return Sandbox{}, err
+	} else if box == nil {
+		return Sandbox{}, noSandbox(workspaceID)
+	}
+	return *box, nil
+}
+
 func noSandbox(workspaceID string) error {
 	return fault.Of(fault.ErrNotFound, "workspace %q has no sandbox; 'boxbuild sandbox list' shows those that exist", workspaceID)
 }

@@ -51,6 +51,8 @@ func TestTidyingSettlesOrderAndCutsOutKeys(t *testing.T) {
 		return strings.Join([]string{"-----BEGIN PRIVATE KEY-----", strings.Repeat("QUJD", 16), "-----END PRIVATE KEY-----"}, lineEnd)
 	}
 	add("a\n"+key("\r\n")+"\r\nb\n", "a\nb\n")
+	large := strings.Repeat("x", 17<<20)
+	add(large+key("\n"), large)
 	add("key: |\n  "+key("\n  "), "key: |\n  ")
 	add(`{"key":"`+key(`\n`)+`"}`, `{"key":""}`)
 	add("starts with -----BEGIN PRIVATE KEY-----\n", "starts with -----BEGIN PRIVATE KEY-----\n")
@@ -62,6 +64,6 @@ func TestTidyingSettlesOrderAndCutsOutKeys(t *testing.T) {
 	for path, content := range want {
 		got, err := os.ReadFile(path)
 		require.NoError(t, err)
-		assert.Equal(t, content, string(got))
+		assert.True(t, content == string(got), "want %.300q, got %.300q", content, got)
 	}
 }

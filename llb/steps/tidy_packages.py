@@ -14,9 +14,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Keys and key stores are far smaller.
-MAX_SIZE = 16 << 20
-
 PEM_KEY = re.compile(
     rb"-----BEGIN ((?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?)-----"
     # The line ends may be escaped, as in JSON.
@@ -112,7 +109,7 @@ def main() -> None:
     for name in sys.stdin.buffer.read().split(b"\0")[:-1]:
         path = Path(os.fsdecode(name))
         # Bytecode holds only what its pinned source does.
-        if path.suffix == ".pyc" or path.stat().st_size > MAX_SIZE:
+        if path.suffix == ".pyc":
             continue
         data = path.read_bytes()
         if data.startswith(JKS_MAGIC):

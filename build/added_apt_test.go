@@ -101,6 +101,7 @@ openssl pkey -in one -outform DER -out three
 { echo before; cat one; echo after; } >settings
 openssl pkcs12 -export -inkey one -in ../two -passout pass:secret -out five
 ssh-keygen -q -t ecdsa -N '' -f four
+echo '# edited' >>/usr/bin/zcat; echo '#!/bin/sh' >/usr/bin/careless; rm /usr/bin/zmore
 openssl rand -hex 8 | tee id >/etc/anonymous
 [ -x /usr/sbin/policy-rc.d ] && /usr/sbin/policy-rc.d careless start || [ $? = 101 ] || /etc/init.d/careless start
 `},

@@ -32,6 +32,17 @@ func (c *Client) verifyRebuild(ctx context.Context, v *verify.Verifier, image *v
 	return nil
 }
 
+// acceptScripted drops the differences that a build of the pins has too. With no such build, they stay.
+func (c *Client) acceptScripted(ctx context.Context, result *verify.Result, box *Box, noCache bool) error {
+	c.notef("building %s, to tell what its packages' install scripts change from drift", box.Ref)
+	built, err := c.buildToArchive(ctx, box, noCache)
+	if err != nil {
+		c.notef("their changes count as drift, since the build failed: %v", err)
+		return context.Cause(ctx)
+	}
+	return result.AcceptScripted(ctx, built)
+}
+
 // buildToArchive builds to a temporary file and reads that, which leaves the engine's image and tag alone.
 func (c *Client) buildToArchive(ctx context.Context, box *Box, noCache bool) (*verify.Image, error) {
 	dir, remove, err := files.TempDir(os.TempDir(), "boxbuild-rebuild-")

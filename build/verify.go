@@ -46,8 +46,9 @@ type VerifyOptions struct {
 }
 
 // Verify compares a declaration with its lock, the lock with the build graph,
-// and an image's files with the pinned artifacts. Nothing from the image is run,
-// and only Rebuild builds. Drift goes in the report, and is not an error.
+// and an image's files with the pinned artifacts. Nothing from the image is run.
+// It builds only for Rebuild, or to learn what an added apt package's script does to
+// programs. Drift goes in the report, and is not an error.
 //
 // The image of each service must have its locked digest, and be one that the platform's engine takes.
 // It is looked for in the engine, the cache and its registry. If it is in none, the report is incomplete.
@@ -116,6 +117,11 @@ func (c *Client) Verify(ctx context.Context, d pins.Declaration, l pins.Lock, op
 		result, err := v.Check(ctx, image, box.Pins, box.inputs(box.Pins.Downloads()))
 		if err != nil {
 			return nil, err
+		}
+		if result.NeedsBuild() {
+			if err := c.acceptScripted(ctx, result, box, opts.NoCache); err != nil {
+				return nil, err
+			}
 		}
 		r.Image = &VerifiedImage{image.Name, image.DiffIDs, result.Compared, result.Uncompared}
 		r.checked(checkImage, fmt.Sprintf("%d files equal their pins; %d generated files have no reference", result.Compared, result.Uncompared), result.Differences)

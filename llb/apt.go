@@ -98,7 +98,7 @@ func (g *graph) addedApt(core, system bk.State) []bk.State {
 		return nil
 	}
 	installed := g.install(system, core, pins.StageAdded)
-	return []bk.State{g.layer("apt: the added packages", bk.Diff(system, installed, bk.WithCustomName("apt: take the added packages' layer")))}
+	return []bk.State{g.layer(contract.AddedAptLayer, bk.Diff(system, installed, bk.WithCustomName("apt: take the added packages' layer")))}
 }
 
 var configureScripts = []string{"configure.sh", "dpkg.sh", "tidy_packages.py"}

@@ -23,8 +23,9 @@ func newVerifyCommand(a *app) *cobra.Command {
 		Use:   "verify-pins",
 		Short: "Check that the lock, the graph and an image are what the pins say",
 		Long: `Compare the declaration with the lock, the lock with the build graph, and an
-image's files with the pinned artifacts. Nothing from the image is run, and only
---rebuild builds. With no image or no engine, the box's image is skipped.
+image's files with the pinned artifacts. Nothing from the image is run. It builds
+only for --rebuild, or if an added apt package's script seems to have changed a
+program. With no image or no engine, the box's image is skipped.
 
 A service's image must have its locked digest. It is looked for in the engine, then
 in the cache, then in its registry.

@@ -77,6 +77,8 @@ type Result struct {
 	// Compared counts the files and links that equal their pinned artifact, and
 	// Uncompared those that build steps generated.
 	Compared, Uncompared int
+	// scripted has the image's files that differ from their pins as an added package's script may have left them.
+	scripted snapshot
 }
 
 // Check compares an image with a box. inputs says how to get its artifacts.
@@ -99,5 +101,10 @@ func (v *Verifier) Check(ctx context.Context, image *Image, box pins.Box, inputs
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return ref.compare(image, layers)
+	result, err := ref.compare(image, layers)
+	if err != nil {
+		return nil, err
+	}
+	result.scripted, err = ref.scripted(layers, result.Differences)
+	return result, err
 }

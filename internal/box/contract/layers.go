@@ -7,6 +7,8 @@ import "strings"
 const (
 	// LayerPrefix starts each description.
 	LayerPrefix = "boxbuild: "
+	// AddedAptLayer follows it for the layer of a team's apt packages.
+	AddedAptLayer = "apt: the added packages"
 	// CondaLayer follows it for a layer of conda's packages. The agent's has only its release.
 	CondaLayer = "conda: "
 )

@@ -118,6 +118,27 @@ git -C lib config a.b inner; git -C lib config a.b; python3 -c 'import subproces
 	})
 }
 
+func TestARenamedBranchKeepsItsUpstream(t *testing.T) {
+	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
+		h.sh(`repo $OUTSIDE/origin; git clone -q $OUTSIDE/origin .; chmod 600 .git/config
+git branch -q --no-track again; GIT_COMMITTER_DATE='2020-01-01 00:00' git branch -m again earlier; git branch -qt again origin/main`)
+		_, stderr := box(`git branch -m main step; git branch -m step 'main/"new'; git branch -qD again; git switch -q earlier; commit`)
+		assert.Empty(t, stderr)
+		assert.Equal(t, "earlier:\nmain/\"new:origin/main\n600", h.sh(`git branch --format='%(refname:short):%(upstream:short)'; stat -c %a .git/config`))
+	})
+}
+
+func TestAWorktreeBesideItsBareRepository(t *testing.T) {
+	t.Parallel()
+	h := newGitHost(t)
+	h.sh(`repo $OUTSIDE/source; git clone -q --bare $OUTSIDE/source .bare; echo 'gitdir: ./.bare' >.git; git worktree add -q main; git worktree add -q other`)
+	for dir, script := range map[string]string{"/main": "commit; git gc -q", "": "cd main; commit"} {
+		out := testbox.Run(t, gitHost{t: t, dir: h.dir + dir}.box("set -e; git worktree prune; "+script))
+		require.Zero(t, out.Code, out.Stderr)
+	}
+	assert.Equal(t, "3\n1", h.sh("git -C main rev-list --count HEAD; git -C other rev-list --count HEAD"))
+}
+
 func TestAWorkspaceThatIsALinkedWorktree(t *testing.T) {
 	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
 		h.sh(`repo $OUTSIDE/main; echo private >$OUTSIDE/main/untracked; git -C $OUTSIDE/main worktree add -qb side "$PWD"
@@ -151,6 +172,26 @@ done`))
 	assert.Equal(t, testbox.Outcome{Stdout: "/workspace\n.git\n"}, out)
 	assert.Equal(t, before, h.sh(state))
 	assert.Equal(t, "from the box", h.sh("git -C lib status --porcelain; git -C lib log -1 --format=%s; test ! -e .git/modules/lib/commondir"))
+}
+
+func TestASubmoduleWithWritableGitOrAReftable(t *testing.T) {
+	t.Parallel()
+	h := newGitHost(t)
+	box := func(dir, script string, flags ...string) string {
+		t.Helper()
+		out := testbox.Run(t, gitHost{t: t, dir: h.dir + dir}.box("set -e; "+script, flags...))
+		require.Zero(t, out.Code, out.Stderr)
+		return out.Stdout
+	}
+	// The host's git may be too old for a reftable.
+	box("", `repo /tmp/source; repo .; for format in files reftable; do git -c protocol.file.allow=always submodule -q add --ref-format=$format /tmp/source deps/$format; done`, "--writable-git")
+	const work = "mkdir -p sub; cd sub; echo a >>a; git add a; git commit -qm a; git gc -q; git status --porcelain; git rev-parse --show-toplevel; "
+	assert.Equal(t, "/workspace\n", box("/deps/files", work+"git config a.b c", "--writable-git"))
+	assert.Equal(t, "/workspace\n", box("/deps/reftable", work, "--writable-git"))
+	assert.Equal(t, "/workspace\n", box("/deps/reftable", work+`own=$(git rev-parse --absolute-git-dir)
+for file in ../.git $own/config $own/hooks/pre-commit $own/../new; do if (echo x >>$file) 2>/dev/null; then echo wrote $file; fi; done`))
+	assert.Equal(t, "c", h.sh("git -C deps/files status --porcelain; git -C deps/files config a.b"))
+	assert.Equal(t, "3\n", box("", "cd deps/reftable; git status --porcelain; git rev-list --count HEAD"))
 }
 
 func TestWorktreesInsideTheWorkspace(t *testing.T) {

@@ -47,7 +47,7 @@ func (p *planner) binds() ([]mounts.Mount, error) {
 			wanted = append(wanted, files.Folders.Pins(cover.Path)...)
 		}
 	}
-	wanted = slices.Concat(wanted, p.facts.Git, p.facts.GitView)
+	wanted = slices.Concat(wanted, p.facts.Git)
 	// The guard may add the git folder of a linked worktree.
 	reachable := slices.Concat(files.Folders, gitguard.Shared(p.facts.Git))
 	for _, path := range p.facts.Unkept {
@@ -61,7 +61,8 @@ func (p *planner) binds() ([]mounts.Mount, error) {
 	// A mount inside a hidden or private folder would show the host's file there again.
 	wanted = slices.DeleteFunc(wanted, func(m mounts.Mount) bool { return files.Replaces(m.Target) })
 	covers := slices.DeleteFunc(p.covers(), func(m mounts.Mount) bool { return mounts.Under(files.Private, m.Target) })
-	return mounts.Merge(append(wanted, covers...)), nil
+	// The view is not merged, or a submodule's git folder inside it would become read-only.
+	return slices.Concat(p.facts.GitView, mounts.Merge(append(wanted, covers...))), nil
 }
 
 // volumes returns the box's own storage, and the variables that describe it.

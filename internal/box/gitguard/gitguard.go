@@ -17,10 +17,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
-	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/listing"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/files"
@@ -66,6 +68,7 @@ type Guard struct {
 	// Mounts lists each folder before its content.
 	Mounts []mounts.Mount
 	// View holds the mounts that lie outside the folders: the settings of the box's git.
+	// A writable one of Mounts may lie inside them.
 	View []mounts.Mount
 	// Notes are lines for the user: what cannot be guarded, why git will not
 	// work, and what was left by a box whose end was never reported.
@@ -110,7 +113,9 @@ func Begin(opts Options) (*Guard, error) {
 		_, _ = g.End()
 		return nil, fmt.Errorf("cannot write the box's git settings: %w", err)
 	}
-	g.View = []mounts.Mount{{Source: s.view(opts.ID), Target: contract.GitView, ReadOnly: true, Dir: true}}
+	for _, target := range slices.Sorted(maps.Keys(view.mounted)) {
+		g.View = append(g.View, mounts.Mount{Source: filepath.Join(s.view(opts.ID), view.mounted[target]), Target: target, ReadOnly: true, Dir: true})
+	}
 	for _, line := range view.advice {
 		if s.firstTime(given[0].Source, line) {
 			g.Notes = append(g.Notes, text.Clean(line))
@@ -148,7 +153,7 @@ func newGuard(opts Options) (_ *Guard, shared mounts.Folders, err error) {
 	shared = sharedGitDirs(given, opts)
 	g := &Guard{opts: opts, store: s}
 	g.setSurvey(surveyFolders(slices.Concat(given, shared), cmp.Or(opts.Walks, s.walks)))
-	g.own = &record{Version: format.Version, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
+	g.own = &record{Version: format.Version, ID: opts.ID, Detached: opts.Detached, Lease: opts.Lease, Begun: time.Now().Unix(), Folders: g.found.folders, Before: g.found.items, Held: map[string]hold{}}
 	return g, shared, nil
 }
 
@@ -174,7 +179,7 @@ func (g *Guard) begin(shared mounts.Folders) error {
 		switch {
 		case r.ID == own.ID:
 			// Changes from before the box's last, unreported stop must still be reported.
-			own.Before, own.Placeholders = r.Before, r.Placeholders
+			own.Before, own.Placeholders, own.Begun = r.Before, r.Placeholders, r.Begun
 		case r.running && r.Folders.Overlap(own.Folders):
 			running = append(running, r)
 		case !r.running && (canWriteAll(own.Folders, r.Folders) || allGone(r.Folders)):
@@ -286,14 +291,14 @@ func (s store) end(id string, found *survey) (_ []Change, err error) {
 		// The box could not be removed. The run that removes it cleans up.
 		return changes, nil
 	}
-	return changes, s.locked(func() error {
+	return changes, errors.Join(found.followRenames(own.Begun), s.locked(func() error {
 		records, err := s.records()
 		if err == nil {
 			removePlaceholders(own, records)
 			s.remove(id)
 		}
 		return err
-	})
+	}))
 }
 
 func openStore(stateDir state.Store, id string) (store, error) {

@@ -124,7 +124,7 @@ func place(root *os.Root, name string, mode fs.FileMode, content string) error {
 		// The host's git dies on a commondir that is still empty, so it is created atomically.
 		temp := name + ".boxbuild"
 		_ = root.Remove(temp)
-		if err = writeNew(root, temp, content); err == nil {
+		if err = writeNew(root, temp, mode, content); err == nil {
 			err = root.Rename(temp, name)
 		}
 		if err != nil {
@@ -142,8 +142,8 @@ func place(root *os.Root, name string, mode fs.FileMode, content string) error {
 	return nil
 }
 
-func writeNew(root *os.Root, name, content string) error {
-	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func writeNew(root *os.Root, name string, mode fs.FileMode, content string) error {
+	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ type record struct {
 	Detached bool           `json:"detached,omitempty"`
 	Lease    string         `json:"lease,omitempty"`
 	Folders  mounts.Folders `json:"-"`
+	// Begun is in seconds since 1970, as git's logs count.
+	Begun int64 `json:"begun,omitempty"`
 	// Stored is Folders, as the record's format spells them.
 	Stored []storedFolder `json:"folders"`
 	Before snapshot       `json:"before"`

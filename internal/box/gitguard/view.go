@@ -3,7 +3,6 @@ package gitguard
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -43,6 +42,8 @@ type view struct {
 
 	// content and links are by their paths in the view.
 	content, links map[string]string
+	// mounted has the view's folders, by where the box sees them.
+	mounted map[string]string
 	// advice is shown once for each workspace.
 	advice []string
 }
@@ -51,6 +52,7 @@ func newView(found *survey, opts Options) *view {
 	v := &view{
 		survey: found, private: opts.Private,
 		content: map[string]string{"overrides": "", "files": ""}, links: map[string]string{}, global: map[string]string{},
+		mounted: map[string]string{contract.GitView: "."},
 	}
 	for _, file := range opts.Hidden {
 		if !isDir(file) {
@@ -65,6 +67,7 @@ func newView(found *survey, opts Options) *view {
 		}
 	}
 	v.addDefaults()
+	v.addMirrors()
 	for _, f := range found.folders {
 		v.addFolderHooks(f)
 	}
@@ -235,7 +238,11 @@ func (v *view) advise(format string, args ...any) {
 // that it refers to. It sets the modes itself, since the box may be another user.
 func (v *view) write(dir string) error {
 	folder := func(file string) error {
-		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Chmod(filepath.Dir(file), 0o755))
+		err := os.MkdirAll(filepath.Dir(file), 0o700)
+		for ; err == nil && file != dir; file = filepath.Dir(file) {
+			err = os.Chmod(filepath.Dir(file), 0o755)
+		}
+		return err
 	}
 	for name, target := range v.links {
 		if file := filepath.Join(dir, name); !files.Exists(file) {

@@ -19,14 +19,17 @@ const repositoriesPath = "/mnt/boxbuild/repositories"
 func sharedGitDirs(given mounts.Folders, opts Options) mounts.Folders {
 	var shared mounts.Folders
 	for _, f := range given {
-		common := commonDirOf(f.Source)
-		// Only the guard's commondir file makes git ignore a submodule's core.worktree, which is wrong in the box.
-		if common == "" && !opts.Writable {
-			common = submoduleDirOf(f.Source)
+		extra := mounts.Mount{Source: commonDirOf(f.Source), Target: path.Join(besidePath(f), dotGit), Dir: true}
+		if extra.Source == "" {
+			var reftable bool
+			extra.Source, reftable = submoduleDirOf(f.Source)
+			// The guard's commondir file makes git ignore core.worktree. Without one, that path must lead to the folder.
+			if extra.Source != "" && (opts.Writable || reftable) {
+				extra.Target, _ = mirrored(f, extra.Source)
+			}
 		}
-		extra := mounts.Mount{Source: common, Target: path.Join(repositoriesPath, path.Base(f.Target), dotGit), Dir: true}
 		// A git folder that contains the workspace would show the box the other worktrees in it.
-		if common == "" || f.ReadOnly || slices.Concat(given, shared).Overlap(mounts.Folders{extra}) {
+		if extra.Source == "" || f.ReadOnly || slices.Concat(given, shared).Overlap(mounts.Folders{extra}) {
 			continue
 		}
 		if opts.Mounted == nil || slices.Contains(opts.Mounted, extra) {
@@ -36,10 +39,35 @@ func sharedGitDirs(given mounts.Folders, opts Options) mounts.Folders {
 	return shared
 }
 
+func besidePath(f mounts.Mount) string { return path.Join(repositoriesPath, path.Base(f.Target)) }
+
+// mirrored places a submodule's git folder and work tree in the box, each relative to the other as on the host.
+func mirrored(f mounts.Mount, gitDir string) (gitDirInBox, workTreeInBox string) {
+	both := mounts.Mount{Source: filepath.Dir(gitDir), Target: besidePath(f)}
+	for !files.Within(both.Source, f.Source) && both.Source != "/" {
+		both.Source = filepath.Dir(both.Source)
+	}
+	return both.InBox(gitDir), both.InBox(f.Source)
+}
+
+// addMirrors gives each git folder that is [mirrored] a link in the place of its work tree.
+func (v *view) addMirrors() {
+	for _, f := range v.folders {
+		for _, extra := range v.folders {
+			if gitDir, workTree := mirrored(f, extra.Source); extra.Target == gitDir && gitDir != path.Join(besidePath(f), dotGit) {
+				inView := mounts.Mount{Source: besidePath(f), Target: path.Join("mirrors", path.Base(f.Target))}
+				// The file only makes the mount point.
+				v.links[inView.InBox(workTree)], v.content[inView.InBox(gitDir)+"/HEAD"] = f.Target, ""
+				v.mounted[inView.Source] = inView.Target
+			}
+		}
+	}
+}
+
 // Shared returns the git folders that a guard's mounts add to those that a box was given.
 func Shared(binds []mounts.Mount) (shared mounts.Folders) {
 	for _, m := range binds {
-		if path.Dir(path.Dir(m.Target)) == repositoriesPath {
+		if _, inner := shared.FindInBox(m.Target); !inner && files.Within(repositoriesPath, m.Target) {
 			shared = append(shared, mounts.Mount{Source: m.Source, Target: m.Target})
 		}
 	}
@@ -62,17 +90,17 @@ func commonDirOf(dir string) string {
 }
 
 // submoduleDirOf is [commonDirOf] for a submodule, whose own configuration must name dir.
-func submoduleDirOf(dir string) string {
-	gitDir := pointedTo(dir)
+func submoduleDirOf(dir string) (gitDir string, reftable bool) {
+	gitDir = pointedTo(dir)
 	if !strings.Contains(gitDir, "/modules/") || !hasObjects(gitDir) {
-		return ""
+		return "", false
 	}
 	data, _ := readPlain(filepath.Join(gitDir, "config"))
 	c, _ := parseConfig(data)
-	if back := c.get("core.worktree"); back == "" || resolve(gitDir, back) != dir || c.get("extensions.refstorage") == "reftable" {
-		return ""
+	if back := c.get("core.worktree"); back == "" || resolve(gitDir, back) != dir {
+		return "", false
 	}
-	return gitDir
+	return gitDir, c.get("extensions.refstorage") == "reftable"
 }
 
 // pointedTo returns the git folder that dir's ".git" file names, or "".

@@ -51,6 +51,10 @@ plan:
         image: box:1
         lowPorts: true
         mounts:
+            - dir: true
+              readOnly: true
+              source: /state/view
+              target: /mnt/boxbuild/git
             - source: /src/shop
               target: /workspace
             - readOnly: true
@@ -69,10 +73,6 @@ plan:
             - readOnly: true
               source: /state/config
               target: /workspace/.git/config
-            - dir: true
-              readOnly: true
-              source: /state/view
-              target: /mnt/boxbuild/git
             - source: /src/shop/models
               target: /workspace/models
             - readOnly: true

@@ -170,13 +170,10 @@ func TestASandboxCoversWhatCameWhileItWasStopped(t *testing.T) {
 	assert.NotContains(t, u.must("logs", "w"), "s3cret")
 	assert.Empty(t, u.sh("w", coverPrelude+"cd r; hidden .npmrc moved/.env && guarded later/.git/config && guarded later/.git/hooks"))
 
-	// A keeper that was killed is replaced before the next command runs.
-	box := u.listed("w")
-	locked := testbox.Must(t, exec.Command("sh", "-c", `find /proc/[0-9]*/fd -lname "*/$0.lock" 2>/dev/null | cut -d/ -f3`, box.ID))
-	pid, err := strconv.Atoi(locked)
-	require.NoError(t, err)
-	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	u.await("the keeper's end", func() bool { _, err := os.Stat("/proc/" + locked + "/fd/0"); return err != nil })
+	// A keeper that was killed with its stopper is replaced before the next command runs.
+	keeper := leaseHolder(t, u.listed("w").ID+".lock")
+	killWithItsStopper(t, keeper)
+	u.await("the keeper's end", func() bool { _, err := os.Stat("/proc/" + strconv.Itoa(keeper) + "/fd/0"); return err != nil })
 	h.sh("sed -i s/$/2/ .npmrc")
 	assert.Empty(t, u.sh("w", "cat r/.npmrc"))
 

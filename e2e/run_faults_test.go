@@ -5,10 +5,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,25 +19,6 @@ import (
 	"boxbuild/internal/testbox/daemons"
 	"boxbuild/internal/testbox/fakeengine"
 )
-
-// killLeavingTheBox kills a run and its stopper, as the end of a whole login session would.
-func killLeavingTheBox(t *testing.T, run *exec.Cmd) {
-	lists, err := filepath.Glob("/proc/" + strconv.Itoa(run.Process.Pid) + "/task/*/children")
-	require.NoError(t, err)
-	stoppers := 0
-	for _, list := range lists {
-		children, _ := os.ReadFile(list) // The thread may have ended.
-		for child := range strings.FieldsSeq(string(children)) {
-			if command, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.Contains(string(command), "boxbuild-stopper") {
-				pid, _ := strconv.Atoi(child)
-				require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-				stoppers++
-			}
-		}
-	}
-	require.Equal(t, 1, stoppers)
-	require.NoError(t, run.Process.Kill())
-}
 
 func TestRunRemovesWhatAKilledRunLeft(t *testing.T) {
 	t.Parallel()

@@ -71,7 +71,7 @@ func (u *sandboxUser) killGateway(box runtime.Sandbox) {
 	u.t.Helper()
 	pid := u.gatewayProcess(box)
 	require.NotZero(u.t, pid)
-	require.NoError(u.t, syscall.Kill(pid, syscall.SIGKILL))
+	killWithItsStopper(u.t, pid)
 	u.await("the gateway's end", func() bool { return u.gatewayProcess(box) == 0 })
 }
 

@@ -2,14 +2,60 @@
 package afterkill
 
 import (
+	"context"
+	"encoding/json"
 	"os"
 	"os/exec"
+	"os/signal"
+	"sync"
 	"syscall"
+	"time"
+
+	"boxbuild/internal/wait"
 )
 
-// Start runs this program again if this process dies before it calls cancel. That program calls [Become].
-// What waits meanwhile is a shell, which costs far less to start.
-func Start(name string, arguments ...string) (cancel func(), err error) {
+// These are not on the command line, where 'pkill -f' for the program's name would match them.
+const (
+	programVariable = "AFTERKILL_PROGRAM"
+	jobVariable     = "AFTERKILL_JOB"
+)
+
+// script outlives the signals with which a logout ends every process.
+const script = `trap '' HUP INT TERM; read -r line; exec "$` + programVariable + `" "--$0"`
+
+// Start runs this program again if this process dies before it calls cancel. That program calls [Become],
+// and gets job as JSON. What waits meanwhile is a shell, which costs far less to start, and is replaced if it is killed.
+func Start(name string, job any) (cancel func(), err error) {
+	encoded, err := json.Marshal(job)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	shell, err := startShell(ctx, name, encoded)
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	var replacing sync.WaitGroup
+	replacing.Go(func() {
+		for shell != nil {
+			_ = shell.Wait()
+			shell = nil
+			for range wait.Tries(ctx, time.Second) {
+				if shell, _ = startShell(ctx, name, encoded); shell != nil {
+					break
+				}
+			}
+		}
+	})
+	return func() {
+		stop()
+		replacing.Wait()
+	}, nil
+}
+
+// startShell starts a shell that is killed when ctx ends.
+func startShell(ctx context.Context, name string, job []byte) (*exec.Cmd, error) {
 	// The open file outlasts a program that has been deleted or upgraded.
 	program, inherited := "/proc/self/fd/3", []*os.File(nil)
 	if self, err := os.Open("/proc/self/exe"); err == nil {
@@ -18,7 +64,8 @@ func Start(name string, arguments ...string) (cancel func(), err error) {
 	} else if program, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command("/bin/sh", append([]string{"-c", `read -r line; exec "$@"`, name, program, "--" + name}, arguments...)...)
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script, name)
+	cmd.Env = append(os.Environ(), programVariable+"="+program, jobVariable+"="+string(job))
 	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = "/", inherited, &syscall.SysProcAttr{Setsid: true}
 	// Nothing is written. The kernel closes the pipe when this process dies.
 	if _, err := cmd.StdinPipe(); err != nil {
@@ -27,17 +74,16 @@ func Start(name string, arguments ...string) (cancel func(), err error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	}, nil
+	return cmd, nil
 }
 
 // Become calls run and exits, if [Start] has run this process under that name. It is for an init
 // function, so that the program's main never starts.
-func Become(name string, run func(arguments []string)) {
-	if len(os.Args) > 1 && os.Args[1] == "--"+name {
-		run(os.Args[2:])
+func Become[Job any](name string, run func(Job)) {
+	var job Job
+	if len(os.Args) > 1 && os.Args[1] == "--"+name && json.Unmarshal([]byte(os.Getenv(jobVariable)), &job) == nil {
+		signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+		run(job)
 		os.Exit(0)
 	}
 }

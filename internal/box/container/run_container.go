@@ -111,7 +111,7 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 		return Result{}, err
 	}
 	if r.entry != nil {
-		dismiss, err := e.stopIfKilled(id)
+		dismiss, err := e.StopIfKilled(id, "")
 		if err != nil {
 			return Result{}, err
 		}

@@ -102,7 +102,7 @@ func (b Box) endStarts(ctx context.Context, e *container.Engine, but string) err
 			e.Warn("when the editor's box last ran: %s", strings.TrimSpace(string(notes)))
 		}
 		// These are left only by a keeper that was killed.
-		e.EndRecording(ctx, id, container.Ending{Error: "its keeper was killed"})
+		e.EndRecording(ctx, id, container.Ending{Error: container.KeeperKilled})
 		s.endGuard(e)
 		if err := state.Remove(s.dir()); err != nil {
 			return err

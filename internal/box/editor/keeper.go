@@ -125,7 +125,12 @@ func (j *job) keep(interrupted context.Context, box container.Running) {
 	go j.holdLifeline(running, box)
 
 	var serving sync.WaitGroup
-	k, reason := j.begin(running, box)
+	var k *keeper.Keeper
+	dismissStopper, reason := e.StopIfKilled(box.ID, "")
+	if reason == nil {
+		defer dismissStopper()
+		k, reason = j.begin(running, box)
+	}
 	if reason == nil && j.Plan.Export.Gateway != nil {
 		serving.Go(func() { j.serveGateway(running) })
 	}
@@ -185,7 +190,8 @@ func (j *job) run(ctx context.Context, box container.Running, command []string, 
 	return err
 }
 
-// holdLifeline makes the box end if this process is killed. No later command would notice that it is unguarded.
+// holdLifeline makes the box end even if the stopper is killed with this process. An editor attaches with no
+// command of boxbuild's, so nothing would notice that the box is unguarded.
 func (j *job) holdLifeline(running context.Context, box container.Running) {
 	input, held := io.Pipe()
 	defer func() { _ = held.Close() }()

@@ -102,18 +102,16 @@ func runKeeper(ctx context.Context, in io.Reader) (err error) {
 		return nil
 	}
 	covered := sync.OnceFunc(keeperReport{Covered: true}.send)
-	reason := e.Keep(running, k, job.Box.ContainerID, func() error {
-		if job.Covers.OpenGate {
-			// The exit code says nothing: a short command ends the box, and this exec with it.
-			if _, err := e.Probe(running, container.Running{ID: job.Box.ContainerID, Name: "the sandbox"}, helper.OpenForCovers()); err != nil {
-				return err
-			}
-		}
-		covered()
-		return nil
-	})
+	dismissStopper, reason := e.StopIfKilled(job.Box.ContainerID, job.Covers.Reason)
+	if reason == nil {
+		reason = job.Covers.keep(running, e, k, covered)
+	}
 	if reason != nil {
 		reason = job.Covers.stop(running, e, reason)
+	}
+	// A keeper also leaves when the state folder is deleted, and then the sandbox still runs.
+	if dismissStopper != nil && !files.Absent(context.Cause(running)) {
+		dismissStopper()
 	}
 	stopped(nil)
 	err = job.Covers.finish(k, reason)
@@ -133,6 +131,20 @@ func (job keeperJob) serve(running context.Context, s *Sandboxes, in io.Reader) 
 	if err := s.keepGateway(running, &job.Box, *job.Credentials); err != nil && running.Err() == nil {
 		keeperReport{GatewayError: s.engine.Namer.Error(err), Conflict: errors.Is(err, fault.ErrConflict)}.send()
 	}
+}
+
+// keep guards the sandbox until running ends, or returns why it cannot.
+func (job *coversJob) keep(running context.Context, e *container.Engine, k *keeper.Keeper, covered func()) error {
+	return e.Keep(running, k, job.ContainerID, func() error {
+		if job.OpenGate {
+			// The exit code says nothing: a short command ends the box, and this exec with it.
+			if _, err := e.Probe(running, container.Running{ID: job.ContainerID, Name: "the sandbox"}, helper.OpenForCovers()); err != nil {
+				return err
+			}
+		}
+		covered()
+		return nil
+	})
 }
 
 // stop writes the reason for the next command to find, and kills the sandbox repeatedly until it has ended.

@@ -4,7 +4,6 @@ package main
 import (
 	"os"
 
-	_ "boxbuild/cmd/boxbuild/internal/gc"
 	"boxbuild/internal/cli"
 )
 

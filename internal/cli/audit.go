@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/build"
+	"boxbuild/internal/gc"
 	"boxbuild/internal/program"
 	"boxbuild/internal/project/trust"
 	"boxbuild/internal/sarif"
@@ -55,7 +56,7 @@ missing. [audit.exceptions] in boxbuild.toml excuses a finding for a time.`,
 }
 
 func (o *auditOptions) run(ctx context.Context, a *app) error {
-	spareMemory()
+	gc.SpareMemory()
 	choices, err := o.choices()
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/workspace"
+	"boxbuild/internal/gc"
 	"boxbuild/internal/settings"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -59,7 +60,7 @@ func startFolder(workspaceFlag, mounted string) string {
 
 // runtime connects to the engine for running boxes. The connection lasts until the command ends.
 func (a *app) runtime(ctx context.Context) (_ *runtime.Engine, err error) {
-	spareMemory()
+	gc.SpareMemory()
 	if a.boxes == nil {
 		a.boxes, err = runtime.Connect(ctx, runtime.Options{Warn: a.note})
 	}

@@ -13,6 +13,7 @@ import (
 
 	"boxbuild/internal/agent"
 	"boxbuild/internal/engine"
+	"boxbuild/internal/gc"
 	"boxbuild/internal/provider"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -93,7 +94,7 @@ command cannot be run, and 127 if it is not found.`,
 }
 
 func (o *runOptions) run(ctx context.Context, a *app, command []string) (int, error) {
-	spareMemory()
+	gc.SpareMemory()
 	ctx = engine.WithOneConnection(ctx)
 	o.image.dir, o.image.cloned = o.workspace, o.clone != ""
 	p, err := o.image.project(ctx, a)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/gc"
 	"boxbuild/internal/text"
 	"boxbuild/runtime"
 )
@@ -63,7 +64,7 @@ A file that has changed again since is named, and asked about separately. With
 }
 
 func (o *undoOptions) run(ctx context.Context, a *app) error {
-	spareMemory()
+	gc.SpareMemory()
 	plan, err := o.plan(ctx, a)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"boxbuild/internal/fault"
+	"boxbuild/internal/gc"
 	"boxbuild/internal/text"
 	"boxbuild/project"
 	"boxbuild/runtime"
@@ -61,7 +62,7 @@ func (c *workCLI) with(ctx context.Context, fn func(clones *runtime.Clones, dir 
 		// A folder that cannot be a workspace, such as the home folder, is left for git to reject.
 		dir, _ = project.FindWorkspace("")
 	}
-	spareMemory()
+	gc.SpareMemory()
 	clones, err := runtime.OpenClones(ctx, runtime.Options{Warn: c.note})
 	if err != nil {
 		return err

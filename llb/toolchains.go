@@ -1,12 +1,12 @@
 package llb
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"boxbuild/internal/box/contract"
+	"boxbuild/internal/glob"
 )
 
 // toolchainPackages has patterns for the apt and conda packages that make up each toolchain.
@@ -34,18 +34,11 @@ func (g *graph) toolchains() (names []string) {
 	}
 	for _, row := range toolchainPackages {
 		patterns := strings.Fields(row.patterns)
-		if slices.ContainsFunc(packages, func(name string) bool { return matchesAny(patterns, name) }) {
+		if slices.ContainsFunc(packages, func(name string) bool { return glob.MatchesAny(patterns, name) }) {
 			names = append(names, row.toolchain)
 		}
 	}
 	return names
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(pattern, name)
-		return matches
-	})
 }
 
 var aptJava = regexp.MustCompile(`^openjdk-(\d+)-jre-headless$`)

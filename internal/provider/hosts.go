@@ -2,8 +2,9 @@ package provider
 
 import (
 	"net/url"
-	"path"
 	"slices"
+
+	"boxbuild/internal/glob"
 )
 
 // otherModelHosts are patterns for the services that agents can use in place of a provider in [All].
@@ -16,10 +17,7 @@ var otherModelHosts = []string{
 
 // ServesModels reports whether a host's name is known to be that of a paid model service.
 func ServesModels(host string) bool {
-	return slices.ContainsFunc(otherModelHosts, func(pattern string) bool {
-		matched, _ := path.Match(pattern, host)
-		return matched
-	}) || slices.ContainsFunc(All, func(p Provider) bool {
+	return glob.MatchesAny(otherModelHosts, host) || slices.ContainsFunc(All, func(p Provider) bool {
 		u, err := url.Parse(p.URL)
 		return err == nil && !p.KeyOptional && u.Host == host
 	})

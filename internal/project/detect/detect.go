@@ -11,12 +11,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"boxbuild/internal/files"
+	"boxbuild/internal/glob"
 )
 
 // unsupported are the manifests of other ecosystems, with what to add for each.
@@ -45,14 +45,7 @@ var knownFiles = sync.OnceValues(func() (names map[string]bool, patterns []strin
 
 func isKnown(name string) bool {
 	names, patterns := knownFiles()
-	return names[name] || matchesAny(patterns, name) && plainName().MatchString(name)
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		ok, _ := path.Match(pattern, name)
-		return ok
-	})
+	return names[name] || glob.MatchesAny(patterns, name) && plainName().MatchString(name)
 }
 
 // Unused is a file that was seen and not used, or not all of it. Neither field is cleaned for a terminal.
@@ -135,5 +128,5 @@ func (project *Project) unused(parts []*part, reasons map[string]string) (all []
 // isDetail reports whether a file is not worth listing, since it says nothing about a project by itself.
 func isDetail(f *folder, name string) bool {
 	return name == "manage.py" || !f.isRoot() && slices.Contains(commandFiles(), name) ||
-		slices.ContainsFunc(ecosystems(), func(e ecosystem) bool { return matchesAny(e.others, name) && !matchesAny(e.manifests, name) })
+		slices.ContainsFunc(ecosystems(), func(e ecosystem) bool { return glob.MatchesAny(e.others, name) && !glob.MatchesAny(e.manifests, name) })
 }

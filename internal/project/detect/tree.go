@@ -11,6 +11,7 @@ import (
 
 	"boxbuild/internal/files"
 	"boxbuild/internal/gitindex"
+	"boxbuild/internal/glob"
 	"boxbuild/internal/ignore"
 	"boxbuild/internal/project/root"
 	"boxbuild/internal/secret"
@@ -80,7 +81,7 @@ func (f *folder) all(names ...string) []string {
 
 // matching returns the folder's files that match one of some patterns, sorted.
 func (f *folder) matching(patterns ...string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.files)), func(name string) bool { return !matchesAny(patterns, name) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.files)), func(name string) bool { return !glob.MatchesAny(patterns, name) })
 }
 
 // relative returns the path of something below the folder, from there.

@@ -23,8 +23,10 @@ func (c *Client) run(ctx context.Context, command kind.Command) ([]byte, error) 
 	}
 	defer func() { _ = b.Close() }()
 	workers, err := b.ListWorkers(ctx)
-	if err != nil || len(workers) == 0 || len(workers[0].Platforms) == 0 {
+	if err != nil {
 		return nil, fmt.Errorf("the builder (%s) reports no platform: %w", b.Name, err)
+	} else if len(workers) == 0 || len(workers[0].Platforms) == 0 {
+		return nil, fmt.Errorf("the builder (%s) reports no platform", b.Name)
 	}
 	platform := pins.Platform("linux/" + workers[0].Platforms[0].Architecture)
 

@@ -148,6 +148,9 @@ type job struct {
 	zstdCopy digest.Digest
 }
 
+// mustBuild reports whether the options ask for what no existing image gives.
+func (j *job) mustBuild() bool { return j.NoCache || len(j.CacheTo) > 0 }
+
 func (j *job) attempt(ctx context.Context, boxes []*Box) (*Image, error) {
 	if image, err := j.reuse(ctx, boxes[0]); image != nil || err != nil {
 		return image, err
@@ -204,7 +207,7 @@ func trim(ctx context.Context, store *images.Store, current string) error {
 
 // reuse returns the engine's copy of the box's image, or nil if that cannot be used.
 func (j *job) reuse(ctx context.Context, box *Box) (*Image, error) {
-	if j.store == nil || j.NoCache || len(j.CacheTo) > 0 {
+	if j.store == nil || j.mustBuild() {
 		return nil, nil
 	}
 	found, err := j.store.Find(ctx, box.Ref)

@@ -30,22 +30,21 @@ func (c *Client) Pushed(ctx context.Context, box *Box) (string, error) {
 	if box.registry == "" {
 		return "", ErrNoRegistry
 	}
-	name, config := box.registry+":"+box.tag(), box.recorded()
+	name, config := box.sharedRef(), box.recorded()
 	repository, err := c.repository(box.registry)
 	if err != nil {
 		return "", err
 	}
-	manifests, err := repository.Manifests(ctx, box.tag())
 	push := fmt.Sprintf("`boxbuild image --push --platform %s`", box.Pins.Platform)
-	switch manifest, ok := manifests[config]; {
+	switch manifest, err := findImage(ctx, repository, box.tag(), config); {
 	case errors.Is(err, registry.ErrMissing):
 		return "", fmt.Errorf("%s was never pushed; %s pushes it", name, push)
-	case err != nil:
+	case err != nil && !errors.Is(err, errOtherImage):
 		return "", fmt.Errorf("cannot look up %s: %w; check the registry's name, and run `docker login` if it is private", name, err)
 	case config == "":
 		return "", fmt.Errorf("the lock has no digest to check %s against; %s records it", name, push)
-	case !ok:
-		return "", fmt.Errorf("refused %s: it is not the image that the lock records (config %s); find out who pushed it. %s replaces it", name, config, push)
+	case err != nil:
+		return "", box.refusal(push + " replaces it")
 	default:
 		return box.registry + "@" + manifest.Digest.String(), nil
 	}
@@ -55,7 +54,7 @@ func (c *Client) Pushed(ctx context.Context, box *Box) (string, error) {
 // So a teammate who lacks only the gateway of their boxbuild does not build the box.
 // An index is always made anew, since the lock records nothing to check one against.
 func (j *job) reusePushed(ctx context.Context, boxes []*Box) *Image {
-	if !j.Push || len(boxes) > 1 || len(j.Tags) > 0 || len(j.files) > 0 || j.NoCache || len(j.CacheTo) > 0 || boxes[0].recorded() == "" {
+	if !j.Push || len(boxes) > 1 || len(j.Tags) > 0 || len(j.files) > 0 || j.mustBuild() || boxes[0].recorded() == "" {
 		return nil
 	}
 	image, err := j.findPushed(ctx, boxes[0])

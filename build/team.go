@@ -43,6 +43,14 @@ func (b *Box) tag() string { return tagOf(b.Ref) }
 // recorded is the config digest that the lock has for the box's tag, if any.
 func (b *Box) recorded() digest.Digest { return digest.Digest(b.Pins.ConfigOf(b.tag())) }
 
+// sharedRef is the box's name in the team's registry.
+func (b *Box) sharedRef() string { return b.registry + ":" + b.tag() }
+
+// refusal is the error for another image under that name.
+func (b *Box) refusal(fix string) error {
+	return fmt.Errorf("refused %s: it is not the image that the lock records (config %s); find out who pushed it. %s", b.sharedRef(), b.recorded(), fix)
+}
+
 func (c *Client) repository(image string) (*registry.Repository, error) {
 	fetcher, err := c.fetcher()
 	if err != nil {
@@ -53,10 +61,10 @@ func (c *Client) repository(image string) (*registry.Repository, error) {
 
 // pull returns nil if the image has to be built.
 func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
-	if box.registry == "" || j.store == nil || j.NoCache || len(j.CacheTo) > 0 || j.opts.Offline {
+	if box.registry == "" || j.store == nil || j.mustBuild() || j.opts.Offline {
 		return nil, nil
 	}
-	name, config := box.registry+":"+box.tag(), box.recorded()
+	name, config := box.sharedRef(), box.recorded()
 	miss := func(reason error) (*Image, error) {
 		if ctx.Err() == nil {
 			j.notef("building here, since %s was not pulled: %v", name, reason)
@@ -72,8 +80,7 @@ func (j *job) pull(ctx context.Context, box *Box) (*Image, error) {
 	}
 	lookupCtx, cancel := context.WithTimeout(ctx, registryTimeout)
 	defer cancel()
-	refused := fmt.Errorf("refused %s: it is not the image that the lock records (config %s); find out who pushed it. "+
-		"`boxbuild image --push` replaces it, and `boxbuild image --no-cache` builds here", name, config)
+	refused := box.refusal("`boxbuild image --push` replaces it, and `boxbuild image --no-cache` builds here")
 	manifest, err := findImage(lookupCtx, repository, box.tag(), config)
 	if errors.Is(err, errOtherImage) {
 		return nil, refused

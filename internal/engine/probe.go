@@ -92,7 +92,7 @@ func probeConfig(facts Facts, sample string) *container.HostConfig {
 	}
 	facts.Sharing().Apply(host)
 	// Podman misreads a comma in Mounts, and every engine a colon in Binds.
-	if facts.Name == "Podman" && strings.ContainsAny(sample, PodmanMountSpecials) {
+	if facts.Podman() && strings.ContainsAny(sample, PodmanMountSpecials) {
 		host.Binds = []string{sample + ":/probe"}
 	} else {
 		host.Mounts = []mount.Mount{{Type: mount.TypeBind, Source: sample, Target: "/probe"}}

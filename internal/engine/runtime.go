@@ -50,7 +50,7 @@ func (f Facts) RuntimeProblem(name string) *Problem {
 	switch {
 	case name == "" || slices.Contains(f.Runtimes, name):
 		return nil
-	case f.Name == "Podman":
+	case f.Podman():
 		return &Problem{
 			fmt.Sprintf("Podman's service gives every container the runtime %s, and not %s", f.DefaultRuntime, name),
 			fmt.Sprintf("set runtime = %q under [engine] in containers.conf, and restart the service", name),

@@ -16,8 +16,8 @@ import (
 	"boxbuild/internal/files"
 )
 
-// maxConfig is far more than a box's few kilobytes.
-const maxConfig = 4 << 20
+// maxDocument is far more than the few kilobytes of a box's manifest or configuration.
+const maxDocument = 4 << 20
 
 // ErrMismatch is the error for content that does not have the digest by which it was asked for.
 var ErrMismatch = errors.New("the registry served other content")
@@ -33,17 +33,28 @@ func (r *Repository) Manifest(ctx context.Context, d digest.Digest) (io.ReadClos
 
 // Config reads an image's configuration.
 func (r *Repository) Config(ctx context.Context, d digest.Digest) (config ocispec.Image, err error) {
-	blob, err := r.Blob(ctx, d)
-	if err != nil {
-		return config, err
+	data, err := readDocument(r.Blob(ctx, d))
+	if err == nil {
+		err = json.Unmarshal(data, &config)
 	}
-	defer func() { _ = blob.Close() }()
-	data, err := files.ReadAll(blob, maxConfig)
-	if err != nil {
-		return config, err
-	}
-	err = json.Unmarshal(data, &config)
 	return config, err
+}
+
+// Documents reads an image's manifest and configuration, and returns them by their digests.
+func (r *Repository) Documents(ctx context.Context, manifest, config digest.Digest) (all map[digest.Digest][]byte, err error) {
+	all = map[digest.Digest][]byte{}
+	if all[manifest], err = readDocument(r.Manifest(ctx, manifest)); err == nil {
+		all[config], err = readDocument(r.Blob(ctx, config))
+	}
+	return all, err
+}
+
+func readDocument(content io.ReadCloser, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = content.Close() }()
+	return files.ReadAll(content, maxDocument)
 }
 
 // Has reports whether the registry says that it holds a blob.

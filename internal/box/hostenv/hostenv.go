@@ -163,7 +163,7 @@ func (s *Settings) addFiles(opts Options, wanted []string, assigned map[string]s
 	}
 	found := envFiles{entries: map[string]entry{}}
 	for _, file := range opts.Files {
-		if err := found.addNamed(file, opts, assigned); err != nil {
+		if err := found.addForNewBox(file, opts, assigned); err != nil {
 			return nil, nil, err
 		}
 	}

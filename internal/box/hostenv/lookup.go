@@ -64,15 +64,7 @@ func NewLookup(named, ofBox []string) (Lookup, error) {
 	}
 	found := envFiles{entries: map[string]entry{}}
 	for _, path := range named {
-		file, err := readNamed(path, nil)
-		if err != nil {
-			return Lookup{}, err
-		}
-		found.host = os.LookupEnv
-		if file.boxFolder != "" {
-			found.host = noHost
-		}
-		if err := found.parse(path, file.text, true); err != nil {
+		if _, err := found.addNamed(path, nil, noHost); err != nil {
 			return Lookup{}, err
 		}
 	}

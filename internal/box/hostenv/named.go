@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/compose-spec/compose-go/v2/dotenv"
+
 	"boxbuild/internal/box/owner"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
@@ -68,22 +70,30 @@ func readNamed(path string, ofThisBox []string) (file namedFile, err error) {
 	return file, nil
 }
 
-// addNamed adds a file's entries. One that a box could have written reads only those of the host's
-// variables that the box gets anyway, which are the default ones and the assigned ones.
-func (f *envFiles) addNamed(path string, opts Options, assigned map[string]string) error {
-	f.host = os.LookupEnv
-	if opts.Trust {
-		return f.read(path, true)
-	}
-	file, err := readNamed(path, opts.Folders)
+// addNamed adds a file's entries, and returns its boxFolder. If it has one, its references go to
+// restricted, and not to the host's environment.
+func (f *envFiles) addNamed(path string, ofThisBox []string, restricted dotenv.LookupFn) (boxFolder string, err error) {
+	file, err := readNamed(path, ofThisBox)
 	if err != nil {
-		return err
-	} else if file.boxFolder == "" {
-		return f.parse(path, file.text, true)
+		return "", err
+	}
+	f.host = os.LookupEnv
+	if file.boxFolder != "" {
+		f.host = restricted
+	}
+	return file.boxFolder, f.parse(path, file.text, true)
+}
+
+// addForNewBox adds a named file's entries. One that a box could have written reads only those of the
+// host's variables that the box gets anyway, which are the default ones and the assigned ones.
+func (f *envFiles) addForNewBox(path string, opts Options, assigned map[string]string) error {
+	if opts.Trust {
+		f.host = os.LookupEnv
+		return f.read(path, true)
 	}
 	var refused []string
 	keys := opts.keyVariables()
-	f.host = func(name string) (string, bool) {
+	boxFolder, err := f.addNamed(path, opts.Folders, func(name string) (string, bool) {
 		value, set := os.LookupEnv(name)
 		given := assigned[name] == value || slices.Contains(passed, name)
 		// The box gets only a placeholder for a key, even if that is assigned.
@@ -91,18 +101,18 @@ func (f *envFiles) addNamed(path string, opts Options, assigned map[string]strin
 			refused = append(refused, name)
 		}
 		return value, set
-	}
-	if err := f.parse(path, file.text, true); len(refused) == 0 {
+	})
+	if len(refused) == 0 {
 		return err
 	}
 	args := []any{path, strings.Join(refused, ", ")}
 	for _, name := range refused {
 		if slices.Contains(keys, name) {
 			return fault.Invalid("%s reads your %s, and a box could have written that file; remove that line, since keys and secrets are taken from your environment, or move the file out of %s",
-				path, name, file.boxFolder)
+				path, name, boxFolder)
 		}
 		args = append(args, fault.Field("HostOptions.Env").Is(name))
 	}
 	return fault.Invalid("%s reads %s from your environment, and a box could have written that file; if you wrote that, pass"+strings.Repeat(" %s", len(refused))+" too, or move the file out of %s",
-		append(args, file.boxFolder)...)
+		append(args, boxFolder)...)
 }

@@ -23,8 +23,18 @@ import (
 	"boxbuild/internal/text"
 )
 
-//go:embed copy.py
-var program string
+var (
+	//go:embed copy.py
+	program string
+	//go:embed trees.py
+	treesModule string
+)
+
+// loader runs those two, which are its first arguments, since a task has none of this machine's files.
+const loader = `import sys, types
+sys.modules["trees"] = types.ModuleType("trees")
+exec(sys.argv.pop(1), vars(sys.modules["trees"]))
+exec(sys.argv.pop(1))`
 
 // An item is one folder for copy.py. Its Source and Target are mounts of the task.
 type item struct {
@@ -131,7 +141,7 @@ func (c *Copy) run(ctx context.Context, j *job, s settings, task container.Task)
 		}
 	}
 	s.Disk = c.box.Disk
-	args := []string{program, encode(s)}
+	args := []string{loader, treesModule, program, encode(s)}
 	for _, next := range j.items {
 		args = append(args, encode(next))
 	}

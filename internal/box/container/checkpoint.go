@@ -32,8 +32,6 @@ func Scope(p *plan.Plan) checkpoint.Scope {
 	return scope
 }
 
-func (e *Engine) warn(message string) { e.Warn("%s", message) }
-
 // FindUnkept returns what no checkpoint could keep. It is for a container that starts later.
 func (e *Engine) FindUnkept(ctx context.Context, p *plan.Plan) ([]string, error) {
 	id := "trial-" + rand.Text()

@@ -29,6 +29,7 @@ import (
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
+	"boxbuild/internal/wait"
 )
 
 // relayPause is the wait before a relay is started again. It doubles, up to
@@ -152,10 +153,8 @@ func (e *egress) serve(ctx context.Context, engine *Engine, id, box string) erro
 		if relayErr == nil {
 			pause, connected = relayPause, true
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return nil
-		case <-time.After(pause):
 		}
 		// A container that stops makes an exec fail in many ways, so ask.
 		inspected, err := engine.Client.ContainerInspect(ctx, id, client.ContainerInspectOptions{})

@@ -34,6 +34,8 @@ func (e *Engine) Warn(format string, args ...any) {
 	e.OnWarn(e.Namer.Sprintf(format, args...))
 }
 
+func (e *Engine) warn(message string) { e.Warn("%s", message) }
+
 // key names the subfolder for records that only this engine can act on.
 func (e *Engine) key() string { return text.ShortHash(e.Client.Host()) }
 

@@ -80,11 +80,8 @@ func (e *Engine) InspectImage(ctx context.Context, ref string) (Image, error) {
 // ImageOf reads the configuration of the image ref, and refuses one that is too new.
 func ImageOf(ref, id string, config ocispec.ImageConfig) (Image, error) {
 	version, err := contract.VersionOf(config.Labels)
-	if err != nil {
-		return Image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
-	}
-	row, err := agent.FromLabels(config.Labels)
-	if err != nil {
+	row, agentErr := agent.FromLabels(config.Labels)
+	if err := cmp.Or(err, agentErr); err != nil {
 		return Image{}, fault.Invalid("cannot run the image %s: %w", ref, err)
 	}
 	return Image{

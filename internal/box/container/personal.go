@@ -8,11 +8,9 @@ import (
 	"slices"
 
 	api "github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/plan"
-	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
 	"boxbuild/internal/state"
 	"boxbuild/internal/text"
@@ -70,20 +68,12 @@ func (e *Engine) LoginsOwner(create bool) (string, error) {
 }
 
 // LoginVolumes names the volumes that hold this user's shared logins.
-func (e *Engine) LoginVolumes(ctx context.Context) (names []string, err error) {
+func (e *Engine) LoginVolumes(ctx context.Context) ([]string, error) {
 	owner, err := e.LoginsOwner(false)
 	if owner == "" || err != nil {
 		return nil, err
 	}
-	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", plan.LoginsPrefix+owner+"-")})
-	if err != nil {
-		return nil, fault.Engine("list the shared logins", err)
-	}
-	for _, v := range list.Items {
-		names = append(names, v.Name)
-	}
-	slices.Sort(names)
-	return names, nil
+	return e.VolumeNames(ctx, "the shared logins", plan.LoginsPrefix+owner+"-")
 }
 
 // RemoveLogins removes the [Engine.LoginVolumes].

@@ -131,7 +131,8 @@ func (b *keptBox) Mount(ctx context.Context, wanted []mounts.Mount, guarded []st
 			continue
 		}
 		request[i].Source = "/mnt/" + text.ShortHash(m.Source)
-		if source := (mount.Mount{Type: mount.TypeBind, Source: m.Source, Target: request[i].Source, ReadOnly: true}); !slices.ContainsFunc(host.Mounts, func(other mount.Mount) bool { return other.Target == source.Target }) {
+		source := readOnlyBind(m.Source, request[i].Source)
+		if !slices.ContainsFunc(host.Mounts, func(other mount.Mount) bool { return other.Target == source.Target }) {
 			host.Mounts = append(host.Mounts, source)
 		}
 	}

@@ -86,15 +86,14 @@ func (e *Engine) ServiceLog(ctx context.Context, owner, name string, follow bool
 // ServiceVolumes names the volumes with the data of an owner's services: those named, or all.
 func (e *Engine) ServiceVolumes(ctx context.Context, owner string, names ...string) (volumes []string, err error) {
 	prefix := plan.ServiceVolumePrefix(owner)
-	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", prefix)})
-	for _, v := range list.Items {
-		rest, ours := strings.CutPrefix(v.Name, prefix)
+	all, err := e.VolumeNames(ctx, "the services' volumes", prefix)
+	for _, volume := range all {
+		rest, ours := strings.CutPrefix(volume, prefix)
 		if name, _, _ := strings.Cut(rest, "."); ours && (len(names) == 0 || slices.Contains(names, name)) {
-			volumes = append(volumes, v.Name)
+			volumes = append(volumes, volume)
 		}
 	}
-	slices.Sort(volumes)
-	return volumes, fault.Engine("list the services' volumes", err)
+	return volumes, err
 }
 
 // LacksServiceData reports whether a service that keeps data has no volume yet.

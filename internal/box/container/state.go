@@ -28,7 +28,7 @@ func (e *Engine) OwnerOf(workspace string) (string, error) {
 
 // ClaimState is OwnerOf for a project that is about to keep something.
 func (e *Engine) ClaimState(workspace string) (string, error) {
-	name, err := owner.Claim(e.State, workspace, func(message string) { e.Warn("%s", message) })
+	name, err := owner.Claim(e.State, workspace, e.warn)
 	return name, state.Unwritable(err)
 }
 
@@ -97,6 +97,16 @@ func (e *Engine) RemoveState(ctx context.Context, workspace string) error {
 		err = owner.Forget(e.State, workspace)
 	}
 	return state.Unwritable(err)
+}
+
+// VolumeNames lists, in order, the volumes whose names contain one of parts. what describes them in an error.
+func (e *Engine) VolumeNames(ctx context.Context, what string, parts ...string) (names []string, err error) {
+	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", parts...)})
+	for _, v := range list.Items {
+		names = append(names, v.Name)
+	}
+	slices.Sort(names)
+	return names, fault.Engine("list "+what, err)
 }
 
 // CreateVolume makes a volume. With nil labels, it is part of an owner's state.

@@ -66,7 +66,7 @@ func (e *Engine) RunTask(ctx context.Context, task Task) error {
 	case err != nil || result.ExitCode == 0:
 		return err
 	case result.OOMKilled:
-		return fault.Invalid("git ran out of memory in the box; raise the limit, as in %s", fault.Field("Limits.Memory").Is("8g"))
+		return fault.Invalid("git or a copy ran out of memory in the box; raise the limit, as in %s", fault.Field("Limits.Memory").Is("8g"))
 	}
 	return fmt.Errorf("in the box: %s", cmp.Or(stderr.Trimmed(), fmt.Sprint("exit code ", result.ExitCode)))
 }

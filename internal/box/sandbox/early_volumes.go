@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/moby/moby/client"
-
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/warm"
-	"boxbuild/internal/fault"
 )
 
 // A sandbox exists once its container does. So its volumes are filled before that, and a half-made
@@ -29,13 +26,9 @@ func (s *Sandboxes) abandonCreate(ctx context.Context, workspaceID string) error
 	if err == nil && stored.Event == EventCreated && container.PlainName().MatchString(stored.SandboxID) {
 		// This ends the task that was filling them.
 		s.engine.ReapOrphans(ctx)
-		list, err := s.engine.Client.VolumeList(ctx, client.VolumeListOptions{Filters: client.Filters{}.Add("name", plan.SandboxPrefix+stored.SandboxID)})
+		names, err := s.engine.VolumeNames(ctx, "the volumes of an unfinished sandbox", plan.SandboxPrefix+stored.SandboxID)
 		if err != nil {
-			return fault.Engine("list the volumes of an unfinished sandbox", err)
-		}
-		var names []string
-		for _, v := range list.Items {
-			names = append(names, v.Name)
+			return err
 		}
 		if err := cmp.Or(s.engine.RemoveVolumes(ctx, workspaceID, names), s.engine.RemoveServiceData(ctx, stored.SandboxID)); err != nil {
 			return err

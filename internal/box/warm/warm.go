@@ -9,14 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/moby/client"
-
 	"boxbuild/internal/box/container"
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/box/venv"
-	"boxbuild/internal/fault"
 )
 
 // A Box is a box whose state is new.
@@ -89,13 +86,12 @@ func Find(ctx context.Context, e *container.Engine, box Box, to Volumes, folders
 		return nil, err
 	}
 	c := &Copy{engine: e, box: box, from: VolumesOf(owner, box.User), to: to, existing: map[string]bool{}, partial: folders == nil}
-	names := client.Filters{}.Add("name", plan.OwnerPrefix(owner), plan.OwnerPrefix(to.Owner))
-	list, err := e.Client.VolumeList(ctx, client.VolumeListOptions{Filters: names})
+	names, err := e.VolumeNames(ctx, "the workspace's volumes", plan.OwnerPrefix(owner), plan.OwnerPrefix(to.Owner))
 	if err != nil {
-		return nil, fault.Engine("list the workspace's volumes", err)
+		return nil, err
 	}
-	for _, v := range list.Items {
-		c.existing[v.Name] = true
+	for _, name := range names {
+		c.existing[name] = true
 	}
 	if c.existing[to.State] {
 		return nil, nil // It is left of a clone whose own volume was removed.

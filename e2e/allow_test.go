@@ -66,7 +66,7 @@ func TestAnAgentThatWasRefusedGoesOnAfterAllow(t *testing.T) {
 	go func() { ended <- cmd.Wait() }()
 
 	var refusal string
-	(&sandboxUser{t: t}).await("the refusal to reach the model", func() bool {
+	await(t, "the refusal to reach the model", func() bool {
 		require.Empty(t, ended, output.String())
 		for _, request := range model.Requests() {
 			refusal += request.Text("tool")
@@ -105,7 +105,7 @@ func TestAllowReachesOnlyThisProjectsRunsAndLastsForThem(t *testing.T) {
 	elsewhere, endElsewhere := shellBox(t, other)
 	assert.Contains(t, sh(get), "boxbuild allow "+server)
 	assert.NotContains(t, inClone(get), "welcome")
-	(&sandboxUser{t: t}).await("both refusals", func() bool {
+	await(t, "both refusals", func() bool {
 		listed := refusalsOf(t, l.command("allow", "--json"))
 		return len(listed) == 1 && listed[0].Count == 2 && listed[0].Allow[0] == server
 	})
@@ -138,7 +138,7 @@ func TestAllowLetsTheUserPickOnATerminal(t *testing.T) {
 	sh, end := shellBox(t, l)
 	defer end()
 	pick := func(wanted string) *runTerminal {
-		(&sandboxUser{t: t}).await("the refusal", func() bool {
+		await(t, "the refusal", func() bool {
 			listed := refusalsOf(t, l.command("allow", "--json"))
 			return len(listed) > 0 && strings.Join(listed[0].Allow, " ") == wanted
 		})

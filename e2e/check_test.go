@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"boxbuild/internal/check"
-	"boxbuild/internal/engine"
 	"boxbuild/internal/testbox"
 	"boxbuild/pins"
 	"boxbuild/runtime"
@@ -59,13 +58,6 @@ func TestCheckLeavesNoRecordOfItsScratchFolders(t *testing.T) {
 	assert.NotRegexp(t, `(?m)^(history|checkpoints) `, boxbuild("cache", "list"))
 }
 
-func checkEngine(t *testing.T) *engine.Client {
-	c, err := engine.Connect(t.Context())
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = c.Close() })
-	return c
-}
-
 // spoiledBox returns the real image after root has run a script in it, and
 // Dockerfile instructions have changed its config.
 func spoiledBox(t *testing.T, script string, changes ...string) string {
@@ -73,7 +65,7 @@ func spoiledBox(t *testing.T, script string, changes ...string) string {
 }
 
 func spoiledFrom(t *testing.T, image, script string, changes ...string) string {
-	ctx, c := context.Background(), checkEngine(t)
+	ctx, c := context.Background(), runEngine(t)
 	made, err := c.ContainerCreate(ctx, client.ContainerCreateOptions{
 		Config:     &container.Config{Image: image, User: "0", Entrypoint: []string{"sh", "-ec", script}},
 		HostConfig: &container.HostConfig{NetworkMode: "none"},
@@ -177,7 +169,7 @@ func (r faultyRunner) Run(ctx context.Context, opts runtime.RunOptions) (runtime
 
 func TestCheckFailsAFaultyRuntime(t *testing.T) {
 	t.Parallel()
-	image, c := testbox.Image(t), checkEngine(t)
+	image, c := testbox.Image(t), runEngine(t)
 	real, err := runtime.Connect(t.Context(), runtime.Options{})
 	require.NoError(t, err)
 	defer func() { _ = real.Close() }()

@@ -46,15 +46,7 @@ func editorModel(t *testing.T) (*mockmodel.Server, string) {
 
 // forbiddenServer is on every address of the host, and so on that of any bridge.
 func forbiddenServer(t *testing.T) (port int) {
-	listener, err := net.Listen("tcp", ":0")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			t.Error("the host's server was reached from", conn.RemoteAddr())
-			_ = conn.Close()
-		}
-	}()
+	listener := serveTCP(t, "", func(conn net.Conn) { t.Error("the host's server was reached from", conn.RemoteAddr()) })
 	return listener.Addr().(*net.TCPAddr).Port
 }
 
@@ -160,14 +152,14 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 		assert.Contains(t, e.sh(callModel), "2000000")
 		// The keeper brings the keys again, and the count lasts.
 		require.Zero(t, e.docker("restart", e.container("gateway")).Code)
-		e.await("the gateway", func() bool { return strings.Contains(e.sh(callModel+" -m 5 2>&1 || true"), "has used up its budget") })
-		e.await("the entries", func() bool { return e.sh("curl -s https://"+site+"/admin || true") == "/admin false" })
+		await(e.t, "the gateway", func() bool { return strings.Contains(e.sh(callModel+" -m 5 2>&1 || true"), "has used up its budget") })
+		await(e.t, "the entries", func() bool { return e.sh("curl -s https://"+site+"/admin || true") == "/admin false" })
 	})
 	t.Run("keeps its covers", func(t *testing.T) {
 		e.write("next", "s3cret again")
 		require.NoError(t, os.Rename(filepath.Join(e.dir, "next"), filepath.Join(e.dir, "prod.env")))
 		e.write(".env.local", "s3cret too")
-		e.await("the covers", func() bool { return e.docker("exec", box, "cat", "prod.env", ".env.local") == testbox.Outcome{} })
+		await(e.t, "the covers", func() bool { return e.docker("exec", box, "cat", "prod.env", ".env.local") == testbox.Outcome{} })
 	})
 
 	e.sh("rm kept.txt")
@@ -176,7 +168,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 
 	// That would be a box with no checkpoint.
 	e.docker("restart", "--time", "1", box)
-	e.await("the keeper's end", func() bool { return len(e.keepers()) == 0 })
+	await(e.t, "the keeper's end", func() bool { return len(e.keepers()) == 0 })
 	assert.Empty(t, testbox.Must(t, e.compose("ps", "--quiet")))
 	assert.Contains(t, e.docker("start", box).Stderr, "bind source path does not exist")
 	assert.NoFileExists(t, filepath.Join(e.dir, ".git/commondir"))
@@ -196,9 +188,9 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 	assert.NotEqual(t, box, e.container("box"))
 	assert.Equal(t, "plain\nstart\nstart\nstart", e.sh("curl -sS http://"+plain+"; echo; curl -fsS localhost:9000/starts"))
 
-	e.await("the first keeper's end", func() bool { return len(e.keepers()) == 1 })
+	await(e.t, "the first keeper's end", func() bool { return len(e.keepers()) == 1 })
 	require.NoError(t, syscall.Kill(e.keepers()[0], syscall.SIGKILL))
-	e.await("the unguarded box's end", func() bool { return e.container("box")+e.container("gateway") == "" })
+	await(e.t, "the unguarded box's end", func() bool { return e.container("box")+e.container("gateway") == "" })
 	e.up()
 	assert.Contains(t, e.must("history", "--json"), "its keeper was killed")
 }

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -42,7 +41,7 @@ func newEditor(t *testing.T, file string, own ...string) *editor {
 			for _, ticket := range starts {
 				_ = os.Remove(ticket)
 			}
-			e.await("the keepers' end", func() bool { return len(e.keepers()) == 0 })
+			await(e.t, "the keepers' end", func() bool { return len(e.keepers()) == 0 })
 		}
 	})
 	return e
@@ -108,13 +107,6 @@ func (e *editor) keepers() (pids []int) {
 		}
 	}
 	return pids
-}
-
-func (e *editor) await(what string, done func() bool) {
-	e.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(200 * time.Millisecond) {
-		require.True(e.t, time.Now().Before(deadline), "waiting for %s", what)
-	}
 }
 
 // onBridge has a server on loopback answer at the engine's bridge too, where a gateway in a container finds the host.

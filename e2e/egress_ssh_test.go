@@ -29,25 +29,15 @@ func startSSHD(t *testing.T, address, publicKey string) string {
 	hostKey := filepath.Join(dir, "host_key")
 	testbox.Must(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", hostKey))
 
-	listener, err := net.Listen("tcp", net.JoinHostPort(address, "0"))
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if socket, err := conn.(*net.TCPConn).File(); err == nil {
-				session := exec.CommandContext(t.Context(), sshd, "-i", "-f", os.DevNull, "-h", hostKey, "-E", filepath.Join(dir, "log"),
-					"-o", "AuthorizedKeysFile="+publicKey, "-o", "AuthenticationMethods=publickey", "-o", "StrictModes=no")
-				session.Stdin, session.Stdout = socket, socket
-				_ = session.Run()
-				_ = socket.Close()
-			}
-			_ = conn.Close()
+	listener := serveTCP(t, address, func(conn net.Conn) {
+		if socket, err := conn.(*net.TCPConn).File(); err == nil {
+			session := exec.CommandContext(t.Context(), sshd, "-i", "-f", os.DevNull, "-h", hostKey, "-E", filepath.Join(dir, "log"),
+				"-o", "AuthorizedKeysFile="+publicKey, "-o", "AuthenticationMethods=publickey", "-o", "StrictModes=no")
+			session.Stdin, session.Stdout = socket, socket
+			_ = session.Run()
+			_ = socket.Close()
 		}
-	}()
+	})
 	return egressName(listener)
 }
 

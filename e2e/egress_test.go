@@ -60,6 +60,20 @@ func egressName(listener net.Listener) string {
 	return fmt.Sprint("host.docker.internal:", listener.Addr().(*net.TCPAddr).Port)
 }
 
+// serveTCP handles one connection after another on a free port of host, and closes each.
+func serveTCP(t *testing.T, host string, handle func(net.Conn)) net.Listener {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			handle(conn)
+			_ = conn.Close()
+		}
+	}()
+	return listener
+}
+
 func egressFreePort(t *testing.T) string {
 	return strings.TrimPrefix(daemons.FreeAddress(t), "127.0.0.1:")
 }

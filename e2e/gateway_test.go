@@ -26,15 +26,7 @@ func searchScript(secret string) string {
 
 // speaksFirst is a server on the host's loopback that speaks first, as many databases do.
 func speaksFirst(t *testing.T) (port string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			_, _ = io.WriteString(conn, "hello\n")
-			_ = conn.Close()
-		}
-	}()
+	listener := serveTCP(t, "127.0.0.1", func(conn net.Conn) { _, _ = io.WriteString(conn, "hello\n") })
 	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 

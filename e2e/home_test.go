@@ -145,19 +145,7 @@ func TestTheAgentIsToldWhatTheBoxHas(t *testing.T) {
 
 // greeter speaks first, as MySQL does, and then echoes.
 func greeter(t *testing.T) (port string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			_, _ = io.Copy(conn, io.MultiReader(strings.NewReader("hello\n"), conn))
-			_ = conn.Close()
-		}
-	}()
+	listener := serveTCP(t, "127.0.0.1", func(conn net.Conn) { _, _ = io.Copy(conn, io.MultiReader(strings.NewReader("hello\n"), conn)) })
 	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
 

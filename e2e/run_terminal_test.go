@@ -42,12 +42,6 @@ func startOnTerminal(t *testing.T, cmd *exec.Cmd) *runTerminal {
 	return term
 }
 
-func (r *runTerminal) stty() string {
-	cmd := exec.Command("stty", "-g")
-	cmd.Stdin = r.slave
-	return testbox.Must(r.t, cmd)
-}
-
 // until returns the output up to and with want.
 func (r *runTerminal) until(want string) string {
 	r.t.Helper()
@@ -103,3 +97,5 @@ func TestRunHonoursRedirectionsOnATerminal(t *testing.T) {
 	term.until("[0 err / err out ]")
 	assert.NoError(t, cmd.Wait())
 }
+
+func (r *runTerminal) stty() string { return ttySettings(r.t, r.slave) }

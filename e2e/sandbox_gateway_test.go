@@ -38,9 +38,7 @@ func whichKey(t *testing.T) string {
 }
 
 func keyFile(t *testing.T, key string) string {
-	path := filepath.Join(t.TempDir(), "keys.env")
-	require.NoError(t, os.WriteFile(path, []byte("OPENCODE_API_KEY="+key+"\n"), 0o600))
-	return path
+	return hostFile(t, "OPENCODE_API_KEY="+key+"\n")
 }
 
 // withKey is the same user in a shell that has the key.

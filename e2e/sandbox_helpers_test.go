@@ -150,12 +150,6 @@ func story(events []runtime.Event, id string) string {
 }
 
 // await polls from the test's own goroutine, so that done may use require.
-func (u *sandboxUser) await(what string, done func() bool) {
-	u.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
-		require.True(u.t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
-}
 
 // sandboxWatcher is a command that runs until it is interrupted.
 type sandboxWatcher struct {
@@ -237,4 +231,17 @@ func (u *sandboxUser) assertNoVolumesOf(box runtime.Sandbox) {
 	left, err := u.engine.VolumeList(u.t.Context(), client.VolumeListOptions{Filters: client.Filters{}.Add("name", box.ID)})
 	require.NoError(u.t, err)
 	assert.Empty(u.t, left.Items)
+}
+
+func (u *sandboxUser) await(what string, done func() bool) {
+	u.t.Helper()
+	await(u.t, what, done)
+}
+
+// await asks in the test's own goroutine, unlike require.Eventually, so done may fail the test.
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
+	}
 }

@@ -81,7 +81,7 @@ func TestVerifyAnOverriddenImage(t *testing.T) {
 	testbox.Image(t)
 	override := "--build-arg=OPENCODE_VERSION=1.18.32"
 	image := testbox.Must(t, testbox.Command(t, "image", override))
-	engine := checkEngine(t)
+	engine := runEngine(t)
 	defer func() {
 		_, err := engine.ImageRemove(t.Context(), image, client.ImageRemoveOptions{})
 		assert.NoError(t, err)

@@ -180,8 +180,16 @@ func TestAServiceIsConfinedAndItsFailuresAreShown(t *testing.T) {
 
 	// It ends at its second connection. The first is boxbuild's.
 	p.write("boxbuild.toml", `services.late = { port = 9000, command = ["python3", "-c", "import socket; s = socket.create_server(('', 9000)); s.accept(); s.accept(); s.detach(); exit('gave up')"] }`)
-	assert.Regexp(t, `(?s)"late" ended with exit code 1.*gave up`, p.fails(7, "run", "sh", "-c", "until curl -s localhost:9000; [ $? = 7 ]; do :; done; sleep 2; exit 7"))
+	const crash = "until curl -s localhost:9000; [ $? = 7 ]; do :; done; "
+	const awaitRestart = "timeout 60 sh -c 'until grep -q :2328.00000000:0000.0A /proc/net/tcp; do sleep 0.1; done'"
+	assert.Regexp(t, `(?s)"late" ended with exit code 1, and was restarted.*gave up`, p.fails(7, "run", "sh", "-c", crash+awaitRestart+" && exit 7"))
 	assert.Empty(t, serviceContainers(t, p.dir, true))
+
+	u := newSandboxUser(t)
+	p.env = u.env
+	p.must("sandbox", "create", "shop", "--network", "none")
+	u.must("start", "shop")
+	u.sh("shop", crash+awaitRestart)
 }
 
 func TestASandboxStartsStopsAndDestroysItsServices(t *testing.T) {

@@ -153,9 +153,13 @@ func (r *run) runContainer(ctx context.Context, id string) (Result, error) {
 		serving.Go(func() { served <- e.Keep(servingCtx, r.keeper, id, func() error { return nil }) })
 	}
 	serving.Go(func() {
-		served <- e.StartServices(servingCtx, r.plan)
+		err := e.StartServices(servingCtx, r.plan)
+		served <- err
 		if r.opts.Started != nil {
 			r.opts.Started()
+		}
+		if err == nil {
+			e.KeepServices(servingCtx, id, r.plan.Services.Owner, r.plan.Services.Names())
 		}
 	})
 	serving.Go(func() {

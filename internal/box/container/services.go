@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+	api "github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 	"golang.org/x/sync/errgroup"
 
@@ -220,17 +221,23 @@ func (e *Engine) EndServices(ctx context.Context, box string, report bool) error
 
 func (e *Engine) reportService(ctx context.Context, unit serviceUnit) {
 	found, err := e.Client.ContainerInspect(ctx, unit.id, client.ContainerInspectOptions{})
-	if err != nil || found.Container.State == nil {
-		return
+	if what, crashed := crashOf(found.Container); err == nil && crashed {
+		e.Warn("%v", e.serviceError(ctx, unit.owner, unit.name, what))
 	}
-	state := found.Container.State
-	switch state.ExitCode {
-	case 0, exitSignal + plan.SignalNumber("TERM"), exitSignal + plan.SignalNumber(found.Container.Config.StopSignal):
-		return
+}
+
+// crashOf says how a service's container has ended, unless it runs or was asked to end.
+func crashOf(c api.InspectResponse) (what fault.Message, crashed bool) {
+	if c.State == nil || c.Config == nil || c.State.Running {
+		return what, false
 	}
-	what := fault.Messagef("ended with exit code %d", state.ExitCode)
-	if state.OOMKilled {
+	switch c.State.ExitCode {
+	case 0, exitSignal + plan.SignalNumber("TERM"), exitSignal + plan.SignalNumber(c.Config.StopSignal):
+		return what, false
+	}
+	what = fault.Messagef("ended with exit code %d", c.State.ExitCode)
+	if c.State.OOMKilled {
 		what = fault.Messagef("%s, out of memory; raise %s", what, fault.Field("Limits.Memory"))
 	}
-	e.Warn("%v", e.serviceError(ctx, unit.owner, unit.name, what))
+	return what, true
 }

@@ -134,6 +134,13 @@ func (j *job) keep(interrupted context.Context, box container.Running) {
 	if reason == nil && j.Plan.Export.Gateway != nil {
 		serving.Go(func() { j.serveGateway(running) })
 	}
+	for name := range j.Plan.Services.All {
+		serving.Go(func() {
+			if id := j.await(running, plan.ServicePart(name)); id != "" {
+				e.KeepRunning(running, box.ID, id)
+			}
+		})
+	}
 	if reason == nil {
 		reason = e.Keep(running, k, box.ID, func() error { return j.run(running, box, helper.OpenForKeeper(), "") })
 	}

@@ -188,8 +188,11 @@ func (p *Plan) podServices() (parts []Part) {
 	return append(parts, await)
 }
 
+// ServicePart names the part that is a service's server.
+func ServicePart(name string) string { return "service-" + name }
+
 func (p *Plan) serverPart(name string) Part {
-	return Part{Name: "service-" + name, Role: Beside, Container: p.Server(name), Reserved: serviceReserve}
+	return Part{Name: ServicePart(name), Role: Beside, Container: p.Server(name), Reserved: serviceReserve}
 }
 
 func (p *Plan) editorParts(box Part) (parts []Part) {

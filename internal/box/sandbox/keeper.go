@@ -43,15 +43,19 @@ type keeperProcess struct {
 }
 
 // startKeeper starts the process that keeps a sandbox's covers in place, if it is given the lease for that, and is
-// its gateway, if it is given credentials. The caller then starts the container, unless that runs. Last it calls
-// covered, and serve.
+// its gateway, if it is given credentials. It also restarts services that crash. The caller then starts the
+// container, unless that runs. Last it calls covered, and serve.
 func (s *Sandboxes) startKeeper(box *Sandbox, found *api.InspectResponse, p *plan.Plan, lease *state.Lease, credentials *gateway.Credentials) (*keeperProcess, error) {
 	job := keeperJob{Engine: s.engine.Client.Host(), State: s.engine.State, Box: *box, Credentials: credentials, Names: s.engine.Namer.Spell(s.settings...)}
 	if lease != nil {
 		defer lease.Release()
 		job.Covers = s.coversJob(box, found, p)
 	}
-	if job.Covers == nil && job.Credentials == nil {
+	// A keeper with no covers holds no lease, so only the start can tell that there is no other.
+	if job.Covers != nil || !alive(found.State.Status) {
+		job.Services = box.Services
+	}
+	if job.Covers == nil && job.Credentials == nil && len(job.Services) == 0 {
 		return nil, nil
 	}
 	failed := func(cause error) error {

@@ -41,6 +41,8 @@ type keeperJob struct {
 	// Covers is nil for a keeper that watches no folder, and Credentials for one that is no gateway.
 	Covers      *coversJob
 	Credentials *gateway.Credentials
+	// Services are those that it restarts.
+	Services []string
 }
 
 // A coversJob keeps the secret files in a sandbox's folders covered, and git's files as they were.
@@ -97,6 +99,7 @@ func runKeeper(ctx context.Context, in io.Reader) (err error) {
 	if job.Credentials != nil {
 		serving.Go(func() { job.serve(running, s, in) })
 	}
+	serving.Go(func() { e.KeepServices(running, job.Box.ContainerID, job.Box.ID, job.Services) })
 	if k == nil {
 		serving.Wait()
 		return nil

@@ -187,6 +187,20 @@ func TestASandboxIsSetUpWhenItStarts(t *testing.T) {
 	}
 }
 
+func TestASandboxWithSeveralRepositoriesIsSetUp(t *testing.T) {
+	t.Parallel()
+	u := newSandboxUser(t)
+	p := newTeam(t, "[[setup]]\nrun = 'pwd >>log'\n[[setup]]\nrun = 'pwd >>log'\ndir = 'a'\n[[setup]]\nrun = 'pwd >>log'\ndir = 'b/sub'\n")
+	p.must("run", "--no-setup", "mkdir", "-p", "a", "b/sub")
+	for name, repos := range map[string][2]string{"parts": {"one=a", "two=b"}, "whole": {"lib=" + testbox.Workspace(t), "app=."}} {
+		create := u.command("create", name, "--repo", repos[0], "--repo", repos[1])
+		create.Dir = p.dir
+		testbox.Must(t, create)
+		u.must("start", name)
+	}
+	assert.Equal(t, "/workspace/app\n/workspace/app/a\n/workspace/app/b/sub\n/workspace/one\n/workspace/two/sub", u.sh("whole", "find . -name log | xargs sort"))
+}
+
 func TestACloneSkipsOnlyTheStepsWhoseResultItHas(t *testing.T) {
 	t.Parallel()
 	c := newPreparer(t, `services.files = { command = ["python3", "-m", "http.server", "9000"], port = 9000 }

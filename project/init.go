@@ -218,7 +218,7 @@ func findingsOf(plan *detect.Plan, locked pins.Box) Findings {
 		findings.Toolchains = append(findings.Toolchains, t)
 	}
 	for _, step := range plan.Setup {
-		findings.Setup = append(findings.Setup, runtime.SetupStep(step))
+		findings.Setup = append(findings.Setup, runtime.SetupStep{Run: step.Run, Dir: step.Dir, Watch: step.Watch})
 	}
 	for _, unused := range plan.Unused {
 		findings.Unused = append(findings.Unused, UnusedFile(unused))

@@ -60,9 +60,6 @@ func (p *Project) Spec(ctx context.Context, opts SpecOptions) (runtime.Spec, err
 	if opts.NoFolders {
 		spec.Setup = chosen.Setup
 	}
-	if len(folders) > 1 && p.file != nil && len(p.file.Setup) > 0 && !slices.Contains(opts.Overrides.Ignore, "Spec.Setup") {
-		p.opts.warn("the project's setup steps do not run in a sandbox with several repositories; run them there yourself")
-	}
 	if p.file != nil && opts.Clone {
 		// The review of a clone points out changes to these.
 		spec.ReadOnly = slices.Concat(spec.ReadOnly, p.file.Paths())

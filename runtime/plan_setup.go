@@ -1,10 +1,12 @@
 package runtime
 
 import (
+	"path"
 	"slices"
 
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/box/helper"
+	"boxbuild/internal/box/mounts"
 	"boxbuild/internal/box/plan"
 	"boxbuild/internal/fault"
 )
@@ -21,14 +23,9 @@ func (p *planner) addSetup(c *commandPlan) error {
 		p.warnf("the setup steps do not run, since the workspace starts empty; with %s the box waits for it, and then runs them", fault.Field("PodOptions.Clone"))
 		return nil
 	}
-	setup := helper.Setup{
-		Root: contract.Workspace, Services: len(p.facts.Services) > 0,
-		Steps: convertSlice(p.spec.Setup, func(step SetupStep) helper.Step { return helper.Step(step) }),
-	}
-	if len(p.req.Folders) > 1 {
-		return fault.Invalid("%s cannot tell which of the sandbox's repositories to run in; leave it out, and run the steps yourself", fault.Field("Spec.Setup"))
-	} else if len(p.req.Folders) == 1 {
-		setup.Root = p.req.Folders[0].Target
+	setup, err := p.placeSteps()
+	if err != nil {
+		return err
 	}
 	switch p.req.Kind {
 	case plan.Run:
@@ -42,4 +39,27 @@ func (p *planner) addSetup(c *commandPlan) error {
 		}
 	}
 	return nil
+}
+
+// placeSteps gives the steps their folders in the box. Their root is their repository, if they all have the same.
+func (p *planner) placeSteps() (helper.Setup, error) {
+	setup := helper.Setup{Root: contract.Workspace, Services: len(p.facts.Services) > 0}
+	var repos []string
+	for _, step := range p.spec.Setup {
+		setup.Steps = append(setup.Steps, helper.Step{Run: step.Run, Dir: step.Dir, Watch: step.Watch})
+		i := slices.IndexFunc(p.req.Folders, func(f mounts.Mount) bool { return len(p.req.Folders) == 1 || f.Source == step.Repo })
+		if i >= 0 {
+			repos = append(repos, p.req.Folders[i].Target)
+		} else if len(p.req.Folders) > 0 {
+			return setup, fault.Invalid("the setup step %.80q names none of the sandbox's repositories; set its Repo to the real path of one", step.Run)
+		}
+	}
+	if distinct := slices.Compact(slices.Clone(repos)); len(distinct) == 1 {
+		setup.Root = distinct[0]
+		return setup, nil
+	}
+	for i, repo := range repos {
+		setup.Steps[i].Dir = path.Join(path.Base(repo), setup.Steps[i].Dir)
+	}
+	return setup, nil
 }

@@ -28,8 +28,10 @@ const (
 type SetupStep struct {
 	// Run is a line for sh.
 	Run string `json:"run"`
-	// Dir is where it runs, relative to the workspace or to a sandbox's only repository.
+	// Dir is where it runs, relative to the workspace or to a sandbox's repository.
 	Dir string `json:"dir,omitempty"`
+	// Repo is that repository's folder on the host. Only a sandbox with several needs it.
+	Repo string `json:"repo,omitempty"`
 	// Watch has files, folders and shell patterns, relative to Dir. A step that has any
 	// also runs again when the version of one of the box's conda packages changes.
 	Watch []string `json:"watch,omitempty"`

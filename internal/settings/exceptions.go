@@ -138,14 +138,23 @@ func (m *merger) takeServices(s Setting) error {
 	return err
 }
 
-// takeSetup takes the steps that lie in the box's one folder, which need not be the project's root.
+// takeSetup takes the steps that lie in the box's folders, which need not be the project's root.
 func (m *merger) takeSetup(s Setting) error {
-	if m.overridden(s) || len(m.Folders) > 1 || len(m.Setup) == 0 {
+	if m.overridden(s) || len(m.Setup) == 0 {
 		return nil
 	}
 	root := files.RealPath(m.File.dir)
 	for _, step := range m.Setup {
-		if dir, err := filepath.Rel(cmp.Or(cmp.Or(m.Folders...), root), filepath.Join(root, step.Dir)); err == nil && filepath.IsLocal(dir) {
+		at := filepath.Join(root, step.Dir)
+		if len(m.Folders) > 1 {
+			// Clones may lie in one another, and the innermost has the files.
+			for _, folder := range m.Folders {
+				if files.Within(folder, at) && len(folder) > len(step.Repo) {
+					step.Repo = folder
+				}
+			}
+		}
+		if dir, err := filepath.Rel(cmp.Or(step.Repo, cmp.Or(m.Folders...), root), at); err == nil && filepath.IsLocal(dir) {
 			step.Dir = dir
 			m.merged.Setup = append(m.merged.Setup, step)
 		}

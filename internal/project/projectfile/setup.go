@@ -22,7 +22,7 @@ func (p *Project) SetupSteps() (steps []runtime.SetupStep) {
 	for _, step := range p.Setup {
 		// A script of several lines has the line ends of whoever checked the file out.
 		step.Run = strings.ReplaceAll(step.Run, "\r\n", "\n")
-		steps = append(steps, runtime.SetupStep(step))
+		steps = append(steps, runtime.SetupStep{Run: step.Run, Dir: step.Dir, Watch: step.Watch})
 	}
 	return steps
 }

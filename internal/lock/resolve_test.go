@@ -50,6 +50,19 @@ func TestAptMovesOnlyWhenAsked(t *testing.T) {
 	assert.Empty(t, checkAll(w.Declared, w.Lock, w.Source))
 }
 
+func TestANewPackageMovesADroppedVersionThatConflictsWithIt(t *testing.T) {
+	w := newWorld(t, apttest.Options{})
+	w.archive.Publish(debs("1", apttest.Package{Name: "old", Version: "1", Fields: map[string]string{"Conflicts": "new"}})...)
+	w.Declared.Apt[pins.StageDaily] = []pins.AptPackage{"old"}
+	w.update(Options{})
+	_, err := w.env.Fetcher.Get(t.Context(), apt.Kind.Input(pins.Box{Debs: []pins.Deb{w.archive.Pin("old")}}.Downloads()[0]))
+	require.NoError(t, err)
+
+	w.archive.Publish(debs("1", apttest.Package{Name: "old", Version: "2"}, apttest.Package{Name: "new"})...)
+	w.Declared.Apt[pins.StageDaily] = []pins.AptPackage{"new", "old"}
+	assert.Equal(t, []string{"new >1.0", "old 1>2"}, rows(w.update(Options{}).Changes))
+}
+
 func TestAnEditedLockIsMendedNotSealed(t *testing.T) {
 	w := newWorld(t, apttest.Options{})
 	good, wrong := w.onDisk(), strings.Repeat("0", 64)

@@ -19,6 +19,9 @@ import (
 // Index is the packages of one distribution for one architecture. It is safe
 // for concurrent use.
 type Index struct {
+	// dropped describes locked files that it no longer lists, by SHA-256.
+	dropped map[string]*pkg
+
 	// title names the suites in messages.
 	title string
 	arch  string

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"boxbuild/internal/fetch"
 	"boxbuild/internal/kind"
 	"boxbuild/pins"
 )
@@ -43,6 +44,7 @@ func (a *resolution) resolve(ctx context.Context, j *kind.Job) (err error) {
 	if a.box.Base == "" && !j.Move {
 		a.keep = slices.DeleteFunc(a.trusted(j), func(d pins.Deb) bool { return disabledComponent(a.box, d) != "" })
 	}
+	a.index.dropped = a.readDropped(ctx, j.Fetcher)
 	// Continuing without a package finds the next unavailable one, and keeps the
 	// platform's other pins for when that package is removed again.
 	for rest := a.box; ; {
@@ -57,6 +59,19 @@ func (a *resolution) resolve(ctx context.Context, j *kind.Job) (err error) {
 		rest.Packages[pins.StageAdded] = slices.DeleteFunc(slices.Clone(rest.Packages[pins.StageAdded]),
 			func(name pins.AptPackage) bool { return string(name) == failure.Pin })
 	}
+}
+
+// readDropped returns the control files of the kept versions that the index no longer lists, by SHA-256. The
+// snapshot archive is slow, so it downloads only a package that has no successor to tell its conflicts.
+func (a *resolution) readDropped(ctx context.Context, fetcher *fetch.Fetcher) map[string]*pkg {
+	dropped := map[string]*pkg{}
+	for _, deb := range (pins.Box{Debs: a.keep}).Downloads() {
+		if deb.Kind == pins.KindApt && a.index.find(deb) == nil && (fetcher.Has(deb) || len(a.index.versions[deb.Name]) == 0) {
+			// The build reports one that cannot be fetched.
+			dropped[deb.SHA256], _ = readControl(ctx, fetcher, deb)
+		}
+	}
+	return dropped
 }
 
 func (a *resolution) trusted(j *kind.Job) []pins.Deb {

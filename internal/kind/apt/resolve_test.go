@@ -172,6 +172,17 @@ func TestKeep(t *testing.T) {
 	assert.ErrorContains(t, err, "there is only lib 1", "a stale mirror must not downgrade a lock")
 }
 
+func TestADroppedVersionHasItsSuccessorsConflicts(t *testing.T) {
+	lock, err := indexOf(t, "a 1; Depends: lib", "lib 1").Resolve(Request{Daily: names("a")})
+	require.NoError(t, err)
+	later := indexOf(t, "a 2; Depends: lib; Conflicts: x; Breaks: lib (<< 2)", "lib 2", "x 1", "y 1", "new 1; Depends: x | y")
+	debs, err := later.Resolve(Request{Daily: names("a new"), Keep: lock})
+	require.NoError(t, err)
+	assert.Equal(t, "a=1 lib=1 new=1 y=1", summary(debs))
+	_, err = later.Resolve(Request{Daily: names("a x"), Keep: lock})
+	assert.ErrorContains(t, err, "x 1 conflicts with a 1")
+}
+
 func TestInstalled(t *testing.T) {
 	base := []byte(stanzas("libc 1", "libc-bin 1; Depends: libc (= 1)", "bash 1", "gone 1; Status: deinstall ok config-files"))
 	ix := indexOf(t, "libc 2", "libc-bin 2; Depends: libc (= 2)", "bash 2; Essential: yes", "gone 1",

@@ -46,11 +46,11 @@ func sourcesOf(ctx context.Context, env kind.Env, box pins.Box, debs []pins.Arti
 					continue
 				}
 			}
-			from, err := readSource(ctx, env.Fetcher, deb)
+			described, err := readControl(ctx, env.Fetcher, deb)
 			if err != nil {
 				return nil, fmt.Errorf("cannot tell the source package of %s: %w", deb.Name, errors.Join(indexErr, err))
 			}
-			sources[deb.SHA256] = from
+			sources[deb.SHA256] = described.builtFrom()
 		}
 		return sources, nil
 	})
@@ -68,21 +68,21 @@ func (ix *Index) find(deb pins.Artifact) *pkg {
 	return nil
 }
 
-func readSource(ctx context.Context, fetcher *fetch.Fetcher, deb pins.Artifact) (source, error) {
+func readControl(ctx context.Context, fetcher *fetch.Fetcher, deb pins.Artifact) (*pkg, error) {
 	in := input(deb)
 	in.Substitute = nil
 	content, err := fetcher.Open(ctx, in)
 	if err != nil {
-		return source{}, err
+		return nil, err
 	}
 	defer func() { _ = content.Close() }()
 	control, err := Extract(content, ControlPart, "control")
 	if err != nil {
-		return source{}, err
+		return nil, err
 	}
 	described, err := parsePackages(bytes.NewReader(control), nil)
 	if err != nil || len(described) != 1 {
-		return source{}, cmp.Or(err, errors.New("its control file does not describe one package"))
+		return nil, cmp.Or(err, errors.New("its control file does not describe one package"))
 	}
-	return described[0].builtFrom(), nil
+	return described[0], nil
 }

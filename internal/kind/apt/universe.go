@@ -15,12 +15,14 @@ type universe struct {
 	installed, kept map[string]*pkg
 	heldProviders   map[string][]*pkg
 	parsed          map[*pkg]*relations
+	// guessed has the kept packages whose conflicts are another version's.
+	guessed map[*pkg]bool
 }
 
 func newUniverse(ix *Index, installed []*pkg, keep []pins.Deb) *universe {
 	u := &universe{
 		ix: ix, installed: map[string]*pkg{}, kept: map[string]*pkg{},
-		heldProviders: map[string][]*pkg{}, parsed: map[*pkg]*relations{},
+		heldProviders: map[string][]*pkg{}, parsed: map[*pkg]*relations{}, guessed: map[*pkg]bool{},
 	}
 	hold := func(in map[string]*pkg, p *pkg) {
 		in[p.name] = p
@@ -37,14 +39,15 @@ func newUniverse(ix *Index, installed []*pkg, keep []pins.Deb) *universe {
 			continue
 		}
 		// A lock records neither Conflicts nor rank. Once the index has dropped
-		// the version, its successor's rank still keeps the order of providers.
+		// the version, its successor has nearly the same.
 		for i, listed := range ix.versions[p.name] {
 			if i == 0 || listed.version == p.version {
 				p.priority, p.essential = listed.priority, listed.essential
+				p.conflicts, p.breaks, u.guessed[p] = listed.conflicts, listed.breaks, listed.version != p.version
 			}
-			if listed.version == p.version {
-				p.conflicts, p.breaks = listed.conflicts, listed.breaks
-			}
+		}
+		if own := ix.dropped[p.sha256]; own != nil {
+			p.conflicts, p.breaks, u.guessed[p] = own.conflicts, own.breaks, false
 		}
 		hold(u.kept, p)
 	}
@@ -56,6 +59,12 @@ func (u *universe) relations(p *pkg) (*relations, error) {
 		return r, nil
 	}
 	r, err := p.relations(u.ix.arch)
+	if err == nil && u.guessed[p] {
+		// An update often breaks the versions that its predecessor was locked with.
+		r.bans = slices.DeleteFunc(r.bans, func(ban relation) bool {
+			return u.kept[ban.name] != nil || slices.ContainsFunc(u.heldProviders[ban.name], func(other *pkg) bool { return other != p })
+		})
+	}
 	u.parsed[p] = r
 	return r, err
 }

@@ -41,8 +41,8 @@ func (r *Registries) findMaven(host sources.Host) error {
 	for _, m := range mirrors {
 		r.admit(gateway.SourceFiles, m.Registry)
 		settings.Mirrors = append(settings.Mirrors, mavenMirror{ID: m.ID, Of: m.Of, URL: m.URL})
-		if m.Encrypted {
-			r.warnf("Maven's mirror %s gets no login, since its password is encrypted; write it as ${env.NAME} in settings.xml, and set that variable", m.ID)
+		if m.LoginError != nil {
+			r.warnf("Maven's mirror %s gets no login, since its password is encrypted and %v; write it as ${env.NAME} in settings.xml, and set that variable", m.ID, m.LoginError)
 		}
 	}
 	settings.Mirrors = append(settings.Mirrors, blockPlainHTTP)

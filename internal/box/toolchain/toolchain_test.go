@@ -1,7 +1,9 @@
 package toolchain
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -151,11 +153,27 @@ func TestBrokenSettingsAreNamedAndAdmitNothing(t *testing.T) {
 	assert.NotContains(t, warnings, "s3cret")
 }
 
-func TestAnEncryptedMavenPasswordIsNotSent(t *testing.T) {
-	hostWith(t, company, table{"MAVEN_PASSWORD": "{COQLCE6DU6GtcS5P=}"})
-	r := Find(Options{Toolchains: []string{contract.JavaToolchain}})
-	assert.Subset(t, loginsOf(r), table{"https://java.example/public": ""})
-	assert.Regexp(t, "mirror ours .* encrypted", r.Warnings)
+func TestAnEncryptedMavenPassword(t *testing.T) {
+	// Maven 3.8.7 wrote these, with --encrypt-master-password and --encrypt-password.
+	const master = "<master>{EOnHKpQtZJIHIoS1mn/1Sfnug/JMjSb+TfUsFu26vHs=}</master>"
+	const password = "{t/Rvreo0V34HOsKeOxXXsqMetJQVE3mUuVC7k+lHJ9iW1poFbRnGrpZThDQICCf0LwRe6RHD2Ziho6eSecZaoA==}"
+	login := web.Basic("me", "s3cret: long enough for two blocks")
+	for _, c := range []struct{ security, password, login, warning string }{
+		{master, password, login, ""},
+		{master, "reset in May " + password, login, ""},
+		{"<relocation>~/stick.xml</relocation>", password, login, ""},
+		{"", password, "", "has no master password"},
+		{"<master>" + password + "</master>", password, "", "master password .* is damaged"},
+		{master, "{COQLCE6DU6GtcS5P=}", "", "does not decrypt it"},
+		{master, "{[name=master,cipher=AES/GCM/NoPadding,version=4.0]AAAA}", "", "only Maven 4"},
+	} {
+		settings := maps.Clone(company)
+		settings[".m2/settings-security.xml"], settings["stick.xml"] = "<settingsSecurity>"+c.security+"</settingsSecurity>", "<settingsSecurity>"+master+"</settingsSecurity>"
+		hostWith(t, settings, table{"MAVEN_PASSWORD": c.password})
+		r := Find(Options{Toolchains: []string{contract.JavaToolchain}})
+		assert.Subset(t, loginsOf(r), table{"https://java.example/public": c.login})
+		assert.Regexp(t, cmp.Or(c.warning, "^$"), strings.Join(r.Warnings, "\n"))
+	}
 }
 
 func TestNoSettingComesFromAFolderThatTheBoxWrites(t *testing.T) {

@@ -17,8 +17,8 @@ type MavenMirror struct {
 	ID string
 	// Of is its mirrorOf, such as "central" or "*".
 	Of string
-	// Encrypted says that its password is one that only Maven can read.
-	Encrypted bool
+	// LoginError says why its password could not be decrypted.
+	LoginError error
 }
 
 // OfCentral reports whether it replaces the default repository.
@@ -42,26 +42,14 @@ type mavenSettings struct {
 	} `xml:"servers>server"`
 }
 
-var (
-	mavenVariable  = text.Regexp(`\$\{env\.([^}]+)\}`)
-	mavenEncrypted = text.Regexp(`(^|[^\\])\{.*[^\\]\}`)
-)
+var mavenVariable = text.Regexp(`\$\{env\.([^}]+)\}`)
 
 // Maven returns the mirrors of ~/.m2/settings.xml, in its order, with the logins of their servers.
 func (h Host) Maven() (mirrors []MavenMirror, err error) {
 	path := h.home(".m2/settings.xml")
-	content, err := h.readConfig(path)
-	if err != nil || strings.TrimSpace(content) == "" {
-		return nil, err
-	}
 	var settings mavenSettings
-	decoder := xml.NewDecoder(strings.NewReader(content))
-	// It is text by now, whatever encoding it declares.
-	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	if decoder.Decode(&settings) != nil {
-		// The parser's error may quote a password.
-		line, _ := decoder.InputPos()
-		return nil, fmt.Errorf("%s is not valid XML at line %d", path, line)
+	if err := h.readXML(path, &settings); err != nil {
+		return nil, err
 	}
 	expand := func(s string) string {
 		return mavenVariable().ReplaceAllStringFunc(strings.TrimSpace(s), func(ref string) string {
@@ -80,12 +68,29 @@ func (h Host) Maven() (mirrors []MavenMirror, err error) {
 			if expand(server.ID) != m.ID || expand(server.User) == "" {
 				continue
 			}
-			m.Encrypted = mavenEncrypted().MatchString(expand(server.Password))
-			if !m.Encrypted {
-				m.logIn(web.Basic(expand(server.User), expand(server.Password)))
+			password, err := h.mavenPassword(expand(server.Password))
+			if m.LoginError = err; err == nil {
+				m.logIn(web.Basic(expand(server.User), password))
 			}
 		}
 		mirrors = append(mirrors, m)
 	}
 	return mirrors, nil
+}
+
+// readXML leaves into as it is for a file that counts as empty.
+func (h Host) readXML(path string, into any) error {
+	content, err := h.readConfig(path)
+	if err != nil || strings.TrimSpace(content) == "" {
+		return err
+	}
+	decoder := xml.NewDecoder(strings.NewReader(content))
+	// It is text by now, whatever encoding it declares.
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	if decoder.Decode(into) != nil {
+		// The parser's error may quote a password.
+		line, _ := decoder.InputPos()
+		return fmt.Errorf("%s is not valid XML at line %d", path, line)
+	}
+	return nil
 }

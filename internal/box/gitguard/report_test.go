@@ -20,6 +20,7 @@ func TestReport(t *testing.T) {
 		"a new repository":    {"", "repo .; git remote add origin https://git.example/a; git config branch.main.remote origin; git config user.name a", ""},
 		"a deleted file":      {"put .envrc", "rm .envrc", ""},
 		"a file written anew": {"put .envrc", "rm .envrc; put .envrc", ""},
+		"a package's mise":    {"", "put node_modules/a/mise.toml", "new node_modules/a/mise.toml"},
 		"a package's files":   {"", "put node_modules/a/.vscode/tasks.json", ""},
 		"a rebase":            {"repo .", "put .git/rebase-merge/git-rebase-todo 'pick 1234567 x'", ""},
 

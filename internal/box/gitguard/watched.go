@@ -81,8 +81,11 @@ func Mark(name string) (string, bool) {
 }
 
 // dependencyFolders are filled and emptied by package managers. A mount in one
-// would keep it from being deleted, and nobody opens an editor there.
+// would keep it from being deleted, and nobody opens one as a project.
 var dependencyFolders = []string{".venv", "venv", "site-packages", "node_modules", ".tox", ".nox", ".cache", ".terraform", "_deps"}
+
+// inPassing are the tools that obey a folder which is no project: when a shell enters it, or an editor shows one of its files.
+var inPassing = []string{"direnv", "autoenv", "mise", "Vim", "Neovim", "Emacs"}
 
 func (s *survey) amongDependencies(dir string) bool {
 	f, _ := s.folders.Find(dir)
@@ -93,11 +96,10 @@ func (s *survey) amongDependencies(dir string) bool {
 
 // toolFiles records what a mark other than git's stands for.
 func (s *survey) toolFiles(dir, mark string) {
-	// direnv runs .envrc when a shell enters the folder, with no editor involved.
-	if mark != ".envrc" && s.amongDependencies(dir) {
+	w, ok := watched[mark]
+	if !slices.Contains(inPassing, w.tool) && s.amongDependencies(dir) {
 		return
 	}
-	w, ok := watched[mark]
 	if !ok {
 		w.tool = "VS Code"
 	}

@@ -26,9 +26,9 @@ func (s *survey) followRenames(since int64) error {
 			continue
 		}
 		done = append(done, r.common)
-		file := resolve(r.common, "config")
+		file := filepath.Join(r.common, "config")
 		if added := renamedSettings(s.parsed[file], filepath.Join(r.common, "logs/refs/heads"), since); len(added) > 0 {
-			if err := s.addSettings(file, added); err != nil {
+			if err := s.addSettings(resolve("/", file), added); err != nil {
 				_, branch, _ := added[0].split()
 				return fmt.Errorf("the renamed branch %s has no upstream; set one with 'git branch -u': %w", text.Clean(branch), err)
 			}

@@ -43,6 +43,7 @@ func installs(t *testing.T, image string, env []string, from string, tools ...st
 	assert.Contains(t, out.Stdout, "BOXBUILD_NETWORK=allowlist")
 	assert.NotContains(t, out.Stderr, "refused")
 	assertNoLogin(t, out.Stdout)
+	assert.NotContains(t, out.Stdout+out.Stderr, mirrorToken)
 	return dir
 }
 
@@ -76,13 +77,13 @@ func companyHost(t *testing.T) (address string, env []string) {
 	mux := http.NewServeMux()
 	server := privateRegistry(t, mux)
 	ca := startTLS(t, server)
-	pythonIndex(t, mux, "python", "the mirror", false)
-	npmRegistry(t, mux, "npm", "@team/alpha")
-	for path, content := range mirroredFiles(t, server.URL) {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) })
+	pythonIndex(t, mux, mirrorToken+"/python", "the mirror", false)
+	npmRegistry(t, mux, mirrorToken+"/npm", "@team/alpha")
+	for path, content := range mirroredFiles(t, server.URL+"/"+mirrorToken) {
+		mux.HandleFunc("/"+mirrorToken+path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, content) })
 	}
 	address, home := strings.TrimPrefix(server.URL, "https://"), t.TempDir()
-	fill := strings.NewReplacer("ADDRESS", address, "PASSWORD", registryPassword)
+	fill := strings.NewReplacer("ADDRESS", address+"/"+mirrorToken, "PASSWORD", registryPassword)
 	for name, content := range map[string]string{
 		".config/pip/pip.conf":    "[global]\nindex-url = https://ADDRESS/python/simple",
 		".netrc":                  "machine localhost login me password PASSWORD",

@@ -28,10 +28,12 @@ func registriesOf(spec Spec, req request, image container.Image, folders mounts.
 		// That spares the stock box a mount.
 		delete(found.Files, contract.YarnSettings)
 	}
-	if spec.Network.PythonIndexes == nil || spec.Network.mode() != NetworkAllowlist {
-		return found, nil
+	var err error
+	if spec.Network.PythonIndexes != nil && spec.Network.mode() == NetworkAllowlist {
+		found, err = withPythonIndexes(found, spec)
 	}
-	return withPythonIndexes(found, spec)
+	found.HideTokens(opts.Writable)
+	return found, err
 }
 
 // withPythonIndexes admits Network.PythonIndexes in place of the host's.

@@ -80,8 +80,19 @@ func (p *planner) withSafeLogins(sources []toolchain.Source) []toolchain.Source 
 	sources = slices.Clone(sources)
 	var servers []string
 	for i, s := range sources {
-		if u, err := web.Parse(s.URL); err == nil && u.Scheme == "http" && s.Logins != nil && !gateway.OnLoopback(s.URL) {
-			sources[i].Logins, servers = nil, append(servers, "http://"+u.Host)
+		u, err := web.Parse(s.URL)
+		if err != nil || u.Scheme != "http" || gateway.OnLoopback(s.URL) {
+			continue
+		}
+		sources[i].Logins = nil
+		for _, login := range s.Logins {
+			if login.Authorization != "" {
+				servers = append(servers, "http://"+u.Host)
+			}
+			// The server has no other address than this.
+			if login.Real != "" {
+				sources[i].Logins = append(sources[i].Logins, web.Credential{Prefix: login.Prefix, Real: login.Real})
+			}
 		}
 	}
 	if slices.Sort(servers); len(servers) > 0 {

@@ -1,8 +1,10 @@
 #!/bin/bash
-# Runs in a box that reaches only the server $1. The host's registry is there, below the token $2.
+# Runs in a box that reaches only the server $1. The host's registry is there, below the token $2,
+# which the box sees masked.
 set -eux
 trap 'echo "failed at line $LINENO"' ERR
-server=$1 token=$2
+server=$1 real=$2 token=${2//?/x}
+if env | grep -h "$real" - /mnt/boxbuild/registries/*; then false; fi
 export NPM_CONFIG_AUDIT=false NPM_CONFIG_UPDATE_NOTIFIER=false
 from() { [ "$(jq -r .description "node_modules/$1/package.json")" = "$2" ]; }
 project() { mkdir -p "/workspace/$1" && cd "/workspace/$1" && echo "$2" >package.json; }
@@ -18,7 +20,7 @@ rm -r node_modules && npm cache clean --force
 npm ci
 npm install
 cmp before package-lock.json
-from alpha "$token"
+from alpha "$real"
 
 : "its .npmrc names another registry"
 project own '{}'

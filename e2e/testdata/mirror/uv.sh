@@ -1,15 +1,17 @@
 #!/bin/bash
-# Runs the function $0 in a box that reaches only the server $1. pip's index is there, below the token $2.
+# Runs the function $0 in a box that reaches only the server $1. pip's index is there, below the token $2,
+# which the box sees masked.
 set -eEux
 trap 'echo "failed at line $LINENO"' ERR
-server=$1 token=$2
+server=$1 real=$2 token=${2//?/x}
+if env | grep "$real"; then false; fi
 project() {
 	rm -rf .venv uv.lock
 	printf '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["alpha"]\n' >pyproject.toml
 	printf '%s\n' "$@" >>pyproject.toml
 }
 lacks() { if grep -sE "$1" ./*.toml ./*.lock; then false; fi; }
-clean() { lacks "$token|pa55word|$server"; }
+clean() { lacks "$real|$token|pa55word|$server"; }
 prints() { [ "$("${@:2}")" = "$1" ]; }
 state() { cat ./*.toml ./*.lock 2>/dev/null || true; }
 unchanged_by() {
@@ -76,7 +78,7 @@ own_index() {
 
 named_mirror() {
 	: "the project names it, and pip has the login"
-	project '[[tool.uv.index]]' 'default = true' "url = \"$server/$token/simple/\""
+	project '[[tool.uv.index]]' 'default = true' "url = \"$server/$real/simple/\""
 	uv add private
 	: "only the lock names it"
 	project

@@ -79,7 +79,9 @@ type Gateway struct {
 	names     *names
 	secrets   []secret
 	// logins are by serverOf, which their prefixes are spelled with too.
-	logins       map[target][]web.Credential
+	logins map[target][]web.Credential
+	// pathTokens are by serverOf too.
+	pathTokens   map[target][]string
 	allowCommand string
 	provider     *providerRoute // nil without Config.Provider
 	agent        string
@@ -119,6 +121,7 @@ func New(c Config) (*Gateway, error) {
 		roots:        sync.OnceValues(func() (*x509.CertPool, error) { return web.Roots(c.CAFiles...) }),
 		routes:       c.Routes,
 		logins:       map[target][]web.Credential{},
+		pathTokens:   map[target][]string{},
 		allowCommand: cmp.Or(c.AllowCommand, "boxbuild allow"),
 		agent:        c.Agent,
 		log:          c.Succession.log,

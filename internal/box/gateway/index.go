@@ -188,7 +188,7 @@ func (g *Gateway) follow(ctx context.Context, ix *index, u *url.URL, header http
 		if login := g.loginFor(ix.source, t, u); login != "" {
 			req.Header.Set("Authorization", login)
 		}
-		resp, err := g.routed.to(t, req).RoundTrip(req)
+		resp, err := g.wayTo(t, req, ix.source).RoundTrip(req)
 		if err != nil {
 			return nil, err
 		}

@@ -115,7 +115,7 @@ func (g *Gateway) pass(w http.ResponseWriter, req *http.Request, t target, e *en
 
 // withCredentials adds to a request those that are for t, and returns its way there.
 func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (http.RoundTripper, error) {
-	via := g.routed.to(t, req)
+	via := g.wayTo(t, req, from)
 	sensitive, err := g.swapSecrets(req, t)
 	if own := req.Header.Get("Authorization"); from != nil && (own == "" || own == PlaceholderLogin) {
 		if login := g.loginFor(from, t, req.URL); login != "" {
@@ -123,18 +123,23 @@ func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (ht
 		}
 	}
 	switch {
-	case err != nil || len(sensitive) == 0:
+	case err != nil || len(sensitive)+len(g.tokensHiddenFrom(req, t)) == 0:
 		return via, err
 	case req.Method == http.MethodTrace:
 		return nil, refusef("TRACE would send the secret of %s back", t)
 	}
 	// The reply has to be unpacked here, which pays only on a real network.
-	encoding, archive := "identity", from != nil && slices.Contains([]string{".gz", ".tgz", ".crate"}, path.Ext(req.URL.Path))
+	encoding, archive := "identity", isArchive(req, from)
 	if !archive && !onLoopback(t) && slices.Contains(text.List(req.Header.Get("Accept-Encoding")), "gzip") {
 		encoding = "gzip"
 	}
 	req.Header.Set("Accept-Encoding", encoding)
 	return redacting{via: via, secrets: sensitive, archive: archive}, nil
+}
+
+// isArchive reports whether a request is for a source's compressed file.
+func isArchive(req *http.Request, from *source) bool {
+	return from != nil && slices.Contains([]string{".gz", ".tgz", ".crate"}, path.Ext(req.URL.Path))
 }
 
 // followed shows each reply to seen, before the box gets it.

@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,8 @@ import (
 // minSecret is the shortest key or password that is searched for. A shorter one is a dummy
 // for a local server, and would match ordinary text.
 const minSecret = 12
+
+const asterisk byte = '*'
 
 func replaceSecret(s, secret, with string) string {
 	if len(secret) < minSecret {
@@ -55,10 +58,12 @@ func spellingsOfLogin(authorization string) (all []string) {
 	return all
 }
 
-// redacting overwrites secrets in replies with as many asterisks.
+// redacting overwrites secrets in replies, and keeps their length.
 type redacting struct {
 	via     http.RoundTripper
 	secrets []string
+	// mask, if set, is written in place of asterisks.
+	mask byte
 	// archive says that the request is for a registry's compressed file.
 	archive bool
 }
@@ -98,6 +103,7 @@ func (r redacting) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	body := newRedactor(resp.Body, r.secrets...)
+	body.mask = cmp.Or(r.mask, body.mask)
 	body.atEnd = func() { r.header(resp.Trailer) }
 	resp.Body = body
 	return resp, nil
@@ -106,7 +112,7 @@ func (r redacting) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r redacting) text(s string) string {
 	for _, secret := range r.secrets {
 		if strings.Contains(s, secret) {
-			s = strings.ReplaceAll(s, secret, strings.Repeat("*", len(secret)))
+			s = strings.ReplaceAll(s, secret, strings.Repeat(string(cmp.Or(r.mask, asterisk)), len(secret)))
 		}
 	}
 	return s

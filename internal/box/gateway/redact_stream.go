@@ -12,6 +12,7 @@ import (
 type redactor struct {
 	io.ReadCloser
 	secrets [][]byte
+	mask    byte
 	// atEnd, if set, is called once the trailers have arrived.
 	atEnd func()
 
@@ -21,7 +22,7 @@ type redactor struct {
 }
 
 func newRedactor(body io.ReadCloser, secrets ...string) *redactor {
-	r := &redactor{ReadCloser: body}
+	r := &redactor{ReadCloser: body, mask: asterisk}
 	for _, secret := range secrets {
 		r.secrets = append(r.secrets, []byte(secret))
 	}
@@ -57,7 +58,7 @@ func (r *redactor) overwrite(data []byte) (hold int) {
 			if i < 0 {
 				break
 			}
-			copy(rest[i:], bytes.Repeat([]byte("*"), len(secret)))
+			copy(rest[i:], bytes.Repeat([]byte{r.mask}, len(secret)))
 			rest = rest[i+len(secret):]
 		}
 	}

@@ -125,9 +125,9 @@ func (g *Gateway) addSecrets(c Config) error {
 // isSafeForSecrets reports whether no one on the way can read a request.
 func isSafeForSecrets(scheme string, t target) bool { return scheme == "https" || onLoopback(t) }
 
-// holdsCredentialsFor reports whether requests to t may get a secret or a login.
+// holdsCredentialsFor reports whether requests to t may get a secret, a login or a path's token.
 func (g *Gateway) holdsCredentialsFor(t target) bool {
-	return len(g.logins[serverOf(t)]) > 0 || slices.ContainsFunc(g.secrets, func(s secret) bool { return s.isFor(t) })
+	return len(g.logins[serverOf(t)])+len(g.pathTokens[serverOf(t)]) > 0 || slices.ContainsFunc(g.secrets, func(s secret) bool { return s.isFor(t) })
 }
 
 // swapSecrets replaces the placeholders of t's secrets in the headers of a request. It

@@ -27,6 +27,8 @@ type source struct {
 	// target has the domain, for a wildcard.
 	target   target
 	wildcard bool
+	// token is zero unless url has a masked one.
+	token pathToken
 }
 
 func parseSource(s Source) (*source, error) {
@@ -139,37 +141,62 @@ func pushedRepository(req *http.Request) (path string, isPush bool) {
 
 func (g *Gateway) addSources(c Config) error {
 	for _, given := range c.Sources {
-		s, err := parseSource(given)
+		s, err := g.addSource(given, c.Routes)
 		if err != nil {
 			return err
 		}
-		if s.target.isOwnLoopback() && !c.Legacy {
-			g.names.addSameAddress(s.target)
+		i := slices.IndexFunc(c.Credentials.Logins, func(login web.Credential) bool { return login.Prefix == given.URL && login.Real != "" })
+		if i < 0 {
+			continue
 		}
-		g.policy.add(s.rules()...)
-		if c.Open || c.Legacy {
-			g.policy.add(s.hosts()...)
+		// A project may name the real address itself.
+		real, err := g.addSource(Source{given.Kind, c.Credentials.Logins[i].Real}, c.Routes)
+		if err != nil {
+			return err
 		}
-		if s.kind == SourceGit {
-			g.remotes = append(g.remotes, s)
-		}
-		if s.kind == SourcePython || s.kind == SourceCargo {
-			g.indexes = append(g.indexes, &index{source: s})
-		}
-		if s.kind == SourcePython {
-			g.indexHosts.Store(s.target, true)
-		}
+		g.addPathToken(s, real)
 	}
 	for _, login := range c.Credentials.Logins {
-		u, t, err := parseURL("the address of a registry's login", login.Prefix)
-		if err != nil {
+		if err := cmp.Or(g.addLogin(login.Prefix, login.Authorization), g.addLogin(login.Real, login.Authorization)); err != nil {
 			return err
-		}
-		if isSafeForSecrets(u.Scheme, t) {
-			g.logins[serverOf(t)] = append(g.logins[serverOf(t)], web.Credential{Prefix: serverOf(t).url(u.Scheme, u).String(), Authorization: login.Authorization})
 		}
 	}
 	return nil
+}
+
+func (g *Gateway) addSource(given Source, routes Routes) (*source, error) {
+	s, err := parseSource(given)
+	if err != nil {
+		return nil, err
+	}
+	if s.target.isOwnLoopback() && !routes.Legacy {
+		g.names.addSameAddress(s.target)
+	}
+	g.policy.add(s.rules()...)
+	if routes.Open || routes.Legacy {
+		g.policy.add(s.hosts()...)
+	}
+	if s.kind == SourceGit {
+		g.remotes = append(g.remotes, s)
+	}
+	if s.kind == SourcePython || s.kind == SourceCargo {
+		g.indexes = append(g.indexes, &index{source: s})
+	}
+	if s.kind == SourcePython {
+		g.indexHosts.Store(s.target, true)
+	}
+	return s, nil
+}
+
+func (g *Gateway) addLogin(prefix, authorization string) error {
+	if prefix == "" || authorization == "" {
+		return nil
+	}
+	u, t, err := parseURL("the address of a registry's login", prefix)
+	if err == nil && isSafeForSecrets(u.Scheme, t) {
+		g.logins[serverOf(t)] = append(g.logins[serverOf(t)], web.Credential{Prefix: serverOf(t).url(u.Scheme, u).String(), Authorization: authorization})
+	}
+	return err
 }
 
 // loginFor returns the Authorization of a read from s at the address u, or "". A file that

@@ -150,3 +150,36 @@ func TestALoginDoesNotChangeTheBytesOfAnArchive(t *testing.T) {
 		assert.Equal(t, want, body, path)
 	}
 }
+
+func TestAPathsTokenStaysInTheGateway(t *testing.T) {
+	t.Parallel()
+	const token, masked = "h7KqW2mZpX4vLb9N", "xxxxxxxxxxxxxxxx"
+	const index = "https://index.example.com/"
+	c := Config{Routes: Routes{Allow: []string{"index.example.com"}, Sources: []Source{{SourcePython, index + masked + "/simple"}}}}
+	c.Credentials.Logins = []web.Credential{{Prefix: index + masked + "/simple", Real: index + token + "/simple"}}
+	r := siteRig(t, c, func(w http.ResponseWriter, req *http.Request) {
+		switch req.URL.Path {
+		case "/" + token + "/simple/moved":
+			http.Redirect(w, req, "/"+token+"/simple/a", http.StatusFound)
+		case "/" + token + "/simple/pip/":
+			_, _ = fmt.Fprint(w, `<a href="https://cloud.example.com/pip.whl">`)
+		default:
+			_, _ = fmt.Fprint(w, strings.Contains(req.URL.Path, token), " ", strings.Replace(req.Host, "index.example.com", token, 1))
+		}
+	})
+	for request, want := range map[string]string{
+		"GET " + index + masked + "/simple/a":     "true " + masked,
+		"GET " + index + masked + "/simple/moved": "true " + masked,
+		"GET " + index + masked + "/files/a.whl":  "true " + masked,
+		"GET " + index + token + "/simple/a":      "true " + token,
+		// None of these is a read on the index's own server.
+		"PUT " + index + masked + "/simple/a":                "false " + masked,
+		"GET " + index + masked + "/admin":                   "false " + masked,
+		"GET https://cloud.example.com/" + masked + "/a.whl": "false cloud.example.com",
+	} {
+		method, address, _ := strings.Cut(request, " ")
+		resp, body := send(t, r.trustingClient(true), method, address)
+		assert.Equal(t, want, body, request)
+		assert.Equal(t, strings.Contains(address, token), strings.Contains(resp.Request.URL.Path, token), request)
+	}
+}

@@ -1,6 +1,7 @@
 // Package toolchain finds the package registries of a box's toolchains: the host's
 // mirrors, or else the public ones. It says what the gateway admits, which logins it
-// adds, and which settings lead the box's tools there. No setting holds a login.
+// adds, and which settings lead the box's tools there. No setting holds a login,
+// or a token from the path of an address.
 package toolchain
 
 import (
@@ -85,8 +86,10 @@ func Logins(planned []gateway.Source, writable []string) (logins []web.Credentia
 		}
 	}
 	for _, s := range Find(opts).Sources {
-		if slices.Contains(planned, s.Source) {
-			logins = append(logins, s.Logins...)
+		for _, p := range planned {
+			if p.Kind == s.Kind && withoutTokens(p.URL) == withoutTokens(s.URL) {
+				logins = append(logins, s.shownAs(p.URL).Logins...)
+			}
 		}
 	}
 	return logins

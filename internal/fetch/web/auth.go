@@ -18,6 +18,8 @@ type Credential struct {
 	Prefix string
 	// Authorization is the header's value.
 	Authorization string
+	// Real, if set, is the address that Prefix stands for, whose path has a token. Authorization may then be empty.
+	Real string `json:",omitempty"`
 }
 
 // String leaves the secret out, in case a Credential is ever printed.

@@ -4,6 +4,8 @@
 # The arguments are commits that came from the host. The input is what the reader has:
 # a line of commits, and files as 'git mktree' takes them. The clone is mounted read-only.
 export GIT_OBJECT_DIRECTORY=/var/tmp/objects GIT_ALTERNATE_OBJECT_DIRECTORIES="$PWD/.git/objects" GIT_INDEX_FILE=/var/tmp/index
+# What git writes here ends with the container, so it need not wait for the disk.
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.fsync GIT_CONFIG_VALUE_0=none
 mkdir -p $GIT_OBJECT_DIRECTORY/pack
 [ ! -f .git/index ] || cp -p .git/index $GIT_INDEX_FILE
 read -r held

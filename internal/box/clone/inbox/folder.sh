@@ -14,12 +14,14 @@ fi
 update() {
 	paths=$1
 	shift
-	[ ! -s "$paths" ] || git ${streamed:+-c core.bigFileThreshold=1} update-index "$@" -z --stdin <"$paths"
+	[ ! -s "$paths" ] || git ${streamed:+-c core.bigFileThreshold=1m} update-index "$@" -z --stdin <"$paths"
 }
 
 # find_changes lists how the folder differs from the index, for stage_changes.
 find_changes() {
 	git ls-files -z --others --exclude-standard >/var/tmp/new &
+	# Git reads a file again at each look if it is from the index's own second, as much of a new clone is.
+	git update-index -q --unmerged --ignore-submodules --refresh
 	git diff-files -z --name-status --ignore-submodules=dirty >/var/tmp/status
 	wait $!
 	sed -zn '/^D/{n;p;d}; n' /var/tmp/status >/var/tmp/gone
@@ -43,10 +45,10 @@ stage_folder() {
 	# Git makes a file for each new object, which takes most of its time, but skips one that is in a pack.
 	# It stores for itself whatever this pack lacks, so a name that fast-import refuses does no harm.
 	if [ -n "$many_changes" ]; then
-		import_stream "$(exists HEAD)" /var/tmp/gone /var/tmp/changed | git fast-import --quiet --depth=0 2>/dev/null ||
+		import_stream "$(exists HEAD)" /var/tmp/gone /var/tmp/changed | git -c pack.compression=1 fast-import --quiet --depth=0 2>/dev/null ||
 			rm -f .git/fast_import_crash_*
 	fi
-	# What needs no conversion goes straight into a pack. A partial clone would try to fetch each file first.
+	# A large file goes straight into a pack. A partial clone would try to fetch it first.
 	git config extensions.partialClone >/dev/null || streamed=yes
 	stage_changes
 }

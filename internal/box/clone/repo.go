@@ -28,7 +28,8 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		return nil, fault.Invalid("a private clone needs git on this machine; install it")
 	}
 	s := r.session(ctx)
-	top := s.run("rev-parse", "--show-toplevel")
+	// The ids of any old keepers come before the path, and have no slash.
+	oldKeepers, top, _ := strings.Cut(s.run("rev-parse", "--glob="+oldKeeperPrefix+"*", "--show-toplevel"), "/")
 	if gitErr, failed := errors.AsType[*gitError](s.err); failed && strings.Contains(gitErr.stderr, "safe.directory") {
 		return nil, fault.Invalid("git does not trust the repository at %s, which another user owns; work as that user, or do as git says (%w)", dir, s.err)
 	} else if failed {
@@ -37,11 +38,13 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 		return nil, s.err
 	}
 	// Search again, skipping any git that a box could have put anywhere in the repository.
-	r.Dir = files.RealPath(top)
+	r.Dir = files.RealPath("/" + top)
 	if r.Dir != dir {
 		r.git = hostenv.FindGit(r.Dir)
 	}
-	r.renameOldKeepers(ctx)
+	if oldKeepers != "" {
+		r.renameOldKeepers(ctx)
+	}
 	return r, nil
 }
 
@@ -49,13 +52,14 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 // It has uncommitted changes, and git never pushes a ref that lies directly in refs/, as with refs/stash.
 func keeperRef(id string) string { return "refs/boxbuild-clone-" + id }
 
+const oldKeeperPrefix = "refs/boxbuild/"
+
 // renameOldKeepers moves the refs that an earlier release left where 'git push --mirror' sends them.
 // A failure is left for the next command: the repository may be read-only, or another process may be doing this.
 func (r *Repo) renameOldKeepers(ctx context.Context) {
-	const old = "refs/boxbuild/"
-	for line := range strings.Lines(r.session(ctx).run("for-each-ref", "--format=%(objectname) %(refname)", old)) {
+	for line := range strings.Lines(r.session(ctx).run("for-each-ref", "--format=%(objectname) %(refname)", oldKeeperPrefix)) {
 		commit, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if id := strings.TrimPrefix(ref, old); !strings.Contains(id, "/") {
+		if id := strings.TrimPrefix(ref, oldKeeperPrefix); !strings.Contains(id, "/") {
 			r.session(ctx).runWithInput(lines([]string{"create " + keeperRef(id) + " " + commit, "delete " + ref + " " + commit}), "update-ref", "--no-deref", "--stdin")
 		}
 	}

@@ -48,6 +48,7 @@ func (w *Work) Changes(ctx context.Context) (all []Change, commits int, err erro
 // Patch calls read with the changes as a unified diff, without any conversion of the files' bytes.
 func (w *Work) Patch(ctx context.Context, read func(io.Reader) error) error {
 	s := w.repo.session(ctx)
+	s.edits(w.from().Tree, w.Tree) // This refuses too many files, before any is shown.
 	s.stream(nil, read, slices.Concat(compare, []string{"--patch", "--find-renames", "--no-color", w.from().Tree, w.Tree})...)
 	return s.err
 }

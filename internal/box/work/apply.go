@@ -31,6 +31,8 @@ func (c *Clones) Apply(ctx context.Context, dir, name string, opts ApplyOptions)
 		var received *clone.Work
 		if w, received, err = fetch(ctx, quarantine, r, p, scope); err != nil {
 			return err
+		} else if err := w.count(ctx, received); err != nil {
+			return err
 		} else if err := c.markHostRuns(r, w.Files); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"boxbuild/internal/box/clone"
 	"boxbuild/internal/box/gitguard"
@@ -77,7 +80,7 @@ const (
 	withApplied
 )
 
-// fetch reads a clone into repo, which is a preview or a quarantine.
+// fetch reads a clone into repo, which is a preview or a quarantine. [Work.count] completes w.
 func fetch(ctx context.Context, repo *clone.Repo, r *record, p place, scope scope) (w Work, received *clone.Work, err error) {
 	w = r.describe()
 	if command := p.unfinished(); command != "" {
@@ -97,18 +100,29 @@ func fetch(ctx context.Context, repo *clone.Repo, r *record, p place, scope scop
 	} else if err == nil && scope == withDropped {
 		err = received.IncludeDropped(ctx)
 	}
-	if err == nil {
-		w.Files, w.Commits, err = received.Changes(ctx)
-	}
 	if err != nil {
-		return w, nil, fmt.Errorf("cannot read the clone %s: %w", r.Name, err)
+		return w, nil, w.unreadable(err)
+	}
+	w.Left, w.Ignored = received.Left, received.Ignored
+	w.Status, w.Dropped = statusOf(received, held), !held
+	return w, received, nil
+}
+
+// count adds the files and commits to what fetch has found. It reads every changed file.
+func (w *Work) count(ctx context.Context, received *clone.Work) (err error) {
+	if w.Files, w.Commits, err = received.Changes(ctx); err != nil {
+		w.Status, w.Dropped = Unknown, false
+		return w.unreadable(err)
 	}
 	for _, f := range w.Files {
 		w.FilesChanged, w.Insertions, w.Deletions = w.FilesChanged+1, w.Insertions+f.Insertions, w.Deletions+f.Deletions
 	}
-	w.Left, w.Ignored = received.Left, received.Ignored
-	w.Status, w.Dropped = statusOf(received, held), !held && w.FilesChanged+w.Commits == 0
-	return w, received, nil
+	w.Dropped = w.Dropped && w.FilesChanged+w.Commits == 0
+	return nil
+}
+
+func (w Work) unreadable(err error) error {
+	return fmt.Errorf("cannot read the clone %s: %w", w.Name, err)
 }
 
 // statusOf takes the result of [clone.Work.Held].
@@ -134,9 +148,15 @@ func preview(ctx context.Context, repo *clone.Repo, r *record, p place, scope sc
 	w, received, err := fetch(ctx, scratch, r, p, scope)
 	// The patch may go to a pager, which nothing in the clone's place should wait for.
 	p.close(ctx)
-	if err == nil && patch != nil {
+	if err != nil {
+		return w, err
+	}
+	var counting errgroup.Group
+	counting.Go(func() error { return w.count(ctx, received) })
+	if patch != nil {
 		err = received.Patch(ctx, patch)
 	}
+	err = cmp.Or(counting.Wait(), err)
 	return w, err
 }
 

@@ -50,7 +50,7 @@ var crashReport = regexp.MustCompile(`fast_import_crash_\d+`)
 // build returns the builder's commits and their trees, by their marks.
 func (s *session) build(b *treeBuilder) (commits, trees map[int]string) {
 	// A ref that is reset at the end is not written.
-	output := s.runWithInput(b.input.String()+"reset "+builderRef+"\n", "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false", "fast-import", "--quiet")
+	output := s.runWithInput(b.input.String()+"reset "+builderRef+"\n", "-c", noFlush, "-c", "fastimport.unpackLimit=0", "-c", "core.ignoreCase=false", "fast-import", "--quiet")
 	if failed, ok := errors.AsType[*gitError](s.err); ok && crashReport.MatchString(failed.stderr) {
 		_ = os.Remove(s.repo.session(s.ctx).path(crashReport.FindString(failed.stderr)))
 	}

@@ -45,18 +45,26 @@ func parseCommit(id, raw string) commit {
 }
 
 // newCommits returns the commits that no transfer has covered, parents first. The last is the snapshot.
-func (s *session) newCommits(w *Work) (all []commit) {
+func (s *session) newCommits(w *Work) []commit {
 	// A sync covers only itself, since the branch may lack the applies that it built on.
-	revisions, synced := []string{w.snapshot, "^" + w.Base, "^" + w.since[0].Head}, map[string]bool{}
+	covered, synced := []string{w.Base, w.since[0].Head}, map[string]bool{}
 	for _, t := range w.since[1:] {
 		synced[t.Head] = true
 	}
 	for _, t := range syncs(w.past) {
 		if !synced[t.Head] {
-			revisions = append(revisions, "^"+t.Head)
+			covered = append(covered, t.Head)
 		}
 	}
-	ids := s.runWithInput(lines(revisions), "rev-list", "--topo-order", "--reverse", "--stdin")
+	all := remember(s, "commits", append(covered, w.snapshot), func() []commit { return s.readCommits(w.snapshot, covered) })
+	return slices.DeleteFunc(slices.Clone(all), func(c commit) bool {
+		return synced[c.id] || c.own() && strings.Contains(c.rest, "\n\n"+sharedMessage)
+	})
+}
+
+// readCommits returns the commits that tip has and the others lack, parents first.
+func (s *session) readCommits(tip string, others []string) (all []commit) {
+	ids := s.runWithInput(revisionsWithout(tip, others), "rev-list", "--topo-order", "--reverse", "--stdin")
 	// Each object is "ID TYPE SIZE", a line break, its bytes and another line break.
 	for output := s.runWithInput(ids+"\n", "cat-file", "--batch"); output != "" && s.err == nil; {
 		header, rest, _ := strings.Cut(output, "\n")
@@ -64,9 +72,7 @@ func (s *session) newCommits(w *Work) (all []commit) {
 		size, _ := strconv.Atoi(fields[len(fields)-1])
 		all, output = append(all, parseCommit(fields[0], rest[:size])), strings.TrimPrefix(rest[size:], "\n")
 	}
-	return slices.DeleteFunc(all, func(c commit) bool {
-		return synced[c.id] || c.own() && strings.Contains(c.rest, "\n\n"+sharedMessage)
-	})
+	return all
 }
 
 // countCommits counts the new commits that the clone's user made.
@@ -91,5 +97,5 @@ func (s *session) ownCommit(tree, message string, parents ...string) string {
 	env := s.env
 	defer func() { s.env = env }()
 	s.env = append(slices.Clip(env), "GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail, "GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail)
-	return s.commit(tree, message, parents...)
+	return s.run(commitTree(tree, message, parents)...)
 }

@@ -131,7 +131,7 @@ func (s *session) indexPack(pack io.Reader) {
 	s.stream(input, func(r io.Reader) error {
 		_, err := io.Copy(io.Discard, r)
 		return err
-	}, "index-pack", "--stdin", "--strict", "--fix-thin", fmt.Sprint("--max-input-size=", maxPack))
+	}, "-c", noFlush, "index-pack", "--stdin", "--strict", "--fix-thin", fmt.Sprint("--max-input-size=", maxPack))
 }
 
 // listUntracked prints those of the paths in its input that the folder has and the index lacks.

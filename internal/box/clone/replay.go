@@ -51,6 +51,7 @@ func (s *session) replay(w *Work, name, onto string, m *merger, tree string) str
 		return ""
 	}
 	snapshot := r.commits[len(r.commits)-1]
+	snapshot.parents = slices.Clone(snapshot.parents)
 	r.commits = r.commits[:len(r.commits)-1]
 	for _, c := range r.commits {
 		// It is reachable only through a sync.

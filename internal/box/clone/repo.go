@@ -85,13 +85,18 @@ func (s *session) onABranch(commit string) bool {
 
 // reaches reports whether the repository has a commit, and one of the tips contains it. An empty tip is skipped.
 func (s *session) reaches(commit string, tips ...string) bool {
+	return s.commitOf(commit) != "" && s.runWithInput(revisionsWithout(commit, tips), "rev-list", "--max-count=1", "--stdin") == ""
+}
+
+// revisionsWithout is rev-list's input for what a commit has and some tips lack. An empty tip is skipped.
+func revisionsWithout(commit string, tips []string) string {
 	revisions := []string{commit}
 	for _, tip := range tips {
 		if tip != "" {
 			revisions = append(revisions, "^"+tip)
 		}
 	}
-	return s.commitOf(commit) != "" && s.runWithInput(lines(revisions), "rev-list", "--max-count=1", "--stdin") == ""
+	return lines(revisions)
 }
 
 // reflog returns the commits that a branch is and has been at, the latest first.
@@ -127,7 +132,9 @@ func (s *session) commitOf(name string) string {
 	return id
 }
 
-func (s *session) treeOf(commit string) string { return s.run("rev-parse", commit+"^{tree}") }
+func (s *session) treeOf(commit string) string {
+	return remember(s, "tree", []string{commit}, func() string { return s.run("rev-parse", commit+"^{tree}") })
+}
 
 func (s *session) contains(commit, ancestor string) bool {
 	_, yes := s.try("merge-base", "--is-ancestor", ancestor, commit)
@@ -145,9 +152,13 @@ func (s *session) identity() []string {
 }
 
 func (s *session) commit(tree, message string, parents ...string) string {
-	args := append(s.identity(), "commit-tree", "-m", message, tree)
+	return s.run(append(s.identity(), commitTree(tree, message, parents)...)...)
+}
+
+func commitTree(tree, message string, parents []string) []string {
+	args := []string{"commit-tree", "-m", message, tree}
 	for _, parent := range parents {
 		args = append(args, "-p", parent)
 	}
-	return s.run(args...)
+	return args
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -20,7 +22,28 @@ type scratch struct {
 	inUse   *os.File
 	// sender is the script that filled the folder. No other may run on the clone until it has ended.
 	sender sync.WaitGroup
+	// answers has what [remember] keeps.
+	answers sync.Map
 }
+
+// remember asks git only once in a preview or a quarantine about objects that are named by their ids, and so cannot change.
+func remember[T any](s *session, question string, objects []string, ask func() T) T {
+	if s.err != nil || s.repo.scratch == nil || slices.ContainsFunc(objects, func(name string) bool { return !objectID.MatchString(name) }) {
+		return ask()
+	}
+	answers, key := &s.repo.scratch.answers, question+" "+strings.Join(objects, " ")
+	if known, found := answers.Load(key); found {
+		return known.(T)
+	}
+	answer := ask()
+	if s.err == nil {
+		answers.Store(key, answer)
+	}
+	return answer
+}
+
+// noFlush is git's setting for a pack that is written to a scratch. An apply copies what it needs from there, and flushes that.
+const noFlush = "core.fsync=none"
 
 // newScratch makes a folder whose path starts with prefix.
 func newScratch(prefix string) (*scratch, error) {

@@ -38,7 +38,7 @@ func (s *session) edits(from, to string) []edit {
 	if from == to {
 		return nil
 	}
-	return s.readEdits(nil, from, to)[""]
+	return slices.Clone(remember(s, "edits", []string{from, to}, func() []edit { return s.readEdits(nil, from, to)[""] }))
 }
 
 // editsOfCommits returns what each commit changed. A line is "COMMIT", or "COMMIT PARENT".

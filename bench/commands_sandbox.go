@@ -53,7 +53,7 @@ func (l *lab) sandboxCommands(engine *runtime.Engine, inputs []input) {
 	box, hosts := runtime.AllowOptions{Sandbox: "box"}, 0
 	l.timeJobs(dir, "", []job{
 		logs(100), logs(lines),
-		{work: "sandbox inspect", cli: "sandbox inspect box", says: "running", api: func() { container() }, peer: l.docker + " inspect " + container()},
+		{work: "sandbox inspect", cli: "sandbox inspect box", says: "running", api: func() { container() }, peer: l.docker + " stats --no-stream " + container()},
 		{work: "allow ENTRY", cli: "allow --sandbox box example.com", api: func() { hosts++; must(engine.Allow(l.ctx, box, fmt.Sprint("host", hosts, ".example.com"))) }},
 		{work: "allow", cli: "allow --sandbox box", api: func() { _, _, err := engine.Refusals(l.ctx, box); check(err) }},
 	})

@@ -170,7 +170,7 @@ func (s *Sandboxes) List(ctx context.Context) ([]Sandbox, error) {
 }
 
 // Inspect returns a workspace's snapshot. If its sandbox is running, that takes
-// a health check, which lasts a second or two and stops a sandbox that is over
+// a health check, which can last two seconds and stops a sandbox that is over
 // its disk limit. A workspace with no sandbox is not an error.
 func (s *Sandboxes) Inspect(ctx context.Context, workspaceID string) (Snapshot, error) {
 	snapshot, err := s.all.Inspect(ctx, workspaceID)

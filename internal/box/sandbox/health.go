@@ -19,10 +19,14 @@ import (
 	"boxbuild/internal/box/contract"
 	"boxbuild/internal/fault"
 	"boxbuild/internal/files"
+	"boxbuild/internal/wait"
 )
 
 // duTimeout is how long du may take before the engine is asked instead, since the box can suspend du.
 const duTimeout = 30 * time.Second
+
+// cpuWindow is the least time over which CPU use is measured: two periods of a CPU limit.
+const cpuWindow = 200 * time.Millisecond
 
 // Inspect returns a workspace's snapshot.
 func (s *Sandboxes) Inspect(ctx context.Context, workspaceID string) (Snapshot, error) {
@@ -168,21 +172,32 @@ func parseDu(stdout, stderr string) (total int64, complete bool) {
 	return total, complete
 }
 
+// measureLoad takes its own two samples, since the engine would leave a second between them.
 func (s *Sandboxes) measureLoad(ctx context.Context, box *Sandbox, h *Health) error {
-	sample, err := s.engine.Client.ContainerStats(ctx, box.ContainerID, client.ContainerStatsOptions{IncludePreviousSample: true})
-	var stats api.StatsResponse
+	before, err := s.sample(ctx, box)
+	if err != nil {
+		return err
+	} else if !wait.For(ctx, cpuWindow) {
+		return context.Cause(ctx)
+	}
+	after, err := s.sample(ctx, box)
+	if err != nil {
+		return err
+	}
+	h.MemoryBytes, h.CPUPercent, h.Pids = memoryInUse(after.MemoryStats), cpuPercent(before, after), int64(after.PidsStats.Current)
+	return nil
+}
+
+func (s *Sandboxes) sample(ctx context.Context, box *Sandbox) (stats api.StatsResponse, err error) {
+	answer, err := s.engine.Client.ContainerStats(ctx, box.ContainerID, client.ContainerStatsOptions{})
 	if err == nil {
-		defer func() { _ = sample.Body.Close() }()
+		defer func() { _ = answer.Body.Close() }()
 		var body []byte
-		if body, err = files.ReadAll(sample.Body, units.MiB); err == nil {
+		if body, err = files.ReadAll(answer.Body, units.MiB); err == nil {
 			err = json.Unmarshal(body, &stats)
 		}
 	}
-	if err != nil {
-		return fault.Engine("measure its memory and CPU use", err)
-	}
-	h.MemoryBytes, h.CPUPercent, h.Pids = memoryInUse(stats.MemoryStats), cpuPercent(stats.PreCPUStats, stats.CPUStats), int64(stats.PidsStats.Current)
-	return nil
+	return stats, fault.Engine("measure its memory and CPU use", err)
 }
 
 // memoryInUse leaves out the file cache that the kernel would reclaim first.
@@ -195,16 +210,11 @@ func memoryInUse(m api.MemoryStats) int64 {
 	return int64(m.Usage)
 }
 
-// cpuPercent is the box's share of the machine's time between two samples,
-// scaled so that one busy core is 100.
-func cpuPercent(before, after api.CPUStats) float64 {
-	if after.CPUUsage.TotalUsage <= before.CPUUsage.TotalUsage || after.SystemUsage <= before.SystemUsage {
+// cpuPercent is the box's CPU time between two samples, scaled so that one busy core is 100.
+func cpuPercent(before, after api.StatsResponse) float64 {
+	from, to, elapsed := before.CPUStats.CPUUsage.TotalUsage, after.CPUStats.CPUUsage.TotalUsage, after.Read.Sub(before.Read)
+	if to <= from || elapsed <= 0 {
 		return 0
 	}
-	cores := int(after.OnlineCPUs)
-	if cores == 0 {
-		cores = len(after.CPUUsage.PercpuUsage)
-	}
-	share := float64(after.CPUUsage.TotalUsage-before.CPUUsage.TotalUsage) / float64(after.SystemUsage-before.SystemUsage)
-	return math.Round(share*float64(cores)*100*100) / 100
+	return math.Round(float64(to-from)/float64(elapsed)*100*100) / 100
 }

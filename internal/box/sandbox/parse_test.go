@@ -3,6 +3,7 @@ package sandbox
 import (
 	"strings"
 	"testing"
+	"time"
 
 	api "github.com/moby/moby/api/types/container"
 	"github.com/stretchr/testify/assert"
@@ -116,10 +117,11 @@ func TestLoadIsComputedAsDockerStatsDoes(t *testing.T) {
 	assert.EqualValues(t, 95, memoryInUse(api.MemoryStats{Usage: 100, Stats: map[string]uint64{"inactive_file": 5}}))
 	assert.EqualValues(t, 100, memoryInUse(api.MemoryStats{Usage: 100, Stats: map[string]uint64{"inactive_file": 500}}))
 
-	before := api.CPUStats{CPUUsage: api.CPUUsage{TotalUsage: 100}, SystemUsage: 1000}
-	after := api.CPUStats{CPUUsage: api.CPUUsage{TotalUsage: 250, PercpuUsage: make([]uint64, 2)}, SystemUsage: 1400}
-	assert.InDelta(t, 75, cpuPercent(before, after), 0.001)
-	after.OnlineCPUs = 4
+	sample := func(at, used time.Duration) api.StatsResponse {
+		return api.StatsResponse{Read: time.Unix(0, 0).Add(at), CPUStats: api.CPUStats{CPUUsage: api.CPUUsage{TotalUsage: uint64(used)}}}
+	}
+	before, after := sample(time.Second, time.Second), sample(3*time.Second, 4*time.Second)
 	assert.InDelta(t, 150, cpuPercent(before, after), 0.001)
+	assert.Zero(t, cpuPercent(before, sample(time.Second, 2*time.Second)))
 	assert.Zero(t, cpuPercent(after, before))
 }

@@ -75,7 +75,7 @@ func (l *lab) once(name string, work func()) {
 	r.try(func() { r.time(ours, work) })
 }
 
-// timeJobs gives a quick job a second, and a slow one its rounds unless they take more than ten.
+// timeJobs gives a quick job half a second, and a slow one its rounds unless they take more than ten.
 func (l *lab) timeJobs(dir, size string, jobs []job) {
 	for _, j := range jobs {
 		r := l.row(strings.TrimSuffix(cmp.Or(j.work, j.cli)+", "+size, ", "), "s")
@@ -91,7 +91,7 @@ func (l *lab) timeJobs(dir, size string, jobs []job) {
 		}
 		r.try(func() {
 			began := time.Now()
-			for round := 0; round < l.repeats && time.Since(began) < time.Second || round < l.rounds && time.Since(began) < 10*time.Second; round++ {
+			for round := 0; round < l.repeats && time.Since(began) < time.Second/2 || round < l.rounds && time.Since(began) < 10*time.Second; round++ {
 				for _, side := range rotated(sides, round) {
 					if j.before != nil && side.name != peer {
 						j.before()

@@ -35,9 +35,13 @@ func (w *Work) Held(ctx context.Context) (bool, error) {
 // commits are on no branch, it looks for their content.
 func (s *session) stillHeld(w *Work, applies []Transfer) bool {
 	from, lost, branches := "", map[string]bool{}, []string{s.branch(), w.Branch}
+	var tips []string
 	for _, t := range applies {
-		branches = append(branches, t.Branch)
-		if s.onABranch(t.Tip) {
+		tips, branches = append(tips, t.Tip), append(branches, t.Branch)
+	}
+	kept := s.onBranches(tips...)
+	for _, t := range applies {
+		if kept[t.Tip] {
 			continue
 		} else if from == "" {
 			from = t.From

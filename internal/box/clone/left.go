@@ -19,11 +19,17 @@ func leftScript(from Origin) string {
 
 // leftovers classifies the lines of left.py, and drops those whose commit is on one of the host's branches.
 func (s *session) leftovers(lines []string) (left, ignored []string) {
+	var kinds []string
+	for _, line := range lines {
+		kind, _, _ := strings.Cut(line, " ")
+		kinds = append(kinds, kind)
+	}
+	saved := s.repo.session(s.ctx).onBranches(kinds...)
 	for _, line := range lines {
 		switch kind, description, _ := strings.Cut(line, " "); {
 		case kind == "ignored":
 			ignored = append(ignored, description)
-		case !objectID.MatchString(kind) || !s.repo.session(s.ctx).onABranch(kind):
+		case !saved[kind]:
 			left = append(left, description)
 		}
 	}

@@ -3,7 +3,9 @@ package clone
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"boxbuild/internal/box/hostenv"
@@ -78,10 +80,27 @@ func (r *Repo) Forget(ctx context.Context, id string) error {
 	return s.err
 }
 
-// onABranch reports whether a commit is on one of the repository's branches.
-func (s *session) onABranch(commit string) bool {
-	return s.commitOf(commit) != "" && s.run("rev-list", "--max-count=1", commit, "--not", "--branches") == "" && s.err == nil
+// onBranches returns those of the ids that name a commit on one of the repository's branches.
+func (s *session) onBranches(ids ...string) map[string]bool {
+	on := map[string]bool{}
+	for id, kind := range s.typesOf(ids...) {
+		if kind == "commit" {
+			on[id] = true
+		}
+	}
+	if len(on) == 0 {
+		return nil
+	}
+	for id := range strings.FieldsSeq(s.runWithInput(lines(slices.Collect(maps.Keys(on))), "rev-list", "--stdin", "--not", "--branches")) {
+		delete(on, id)
+	}
+	if s.err != nil {
+		return nil
+	}
+	return on
 }
+
+func (s *session) onABranch(id string) bool { return s.onBranches(id)[id] }
 
 // reaches reports whether the repository has a commit, and one of the tips contains it. An empty tip is skipped.
 func (s *session) reaches(commit string, tips ...string) bool {

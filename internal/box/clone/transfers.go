@@ -39,15 +39,25 @@ type Transfer struct {
 	Keeper string `json:"keeper,omitempty"`
 }
 
+// typesOf returns the type of each of the objects that the repository has.
+func (s *session) typesOf(ids ...string) map[string]string {
+	types := map[string]string{}
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !objectID.MatchString(id) })
+	if len(ids) > 0 {
+		for line := range strings.Lines(s.runWithInput(lines(ids), "cat-file", "--batch-check=%(objectname) %(objecttype)")) {
+			if id, kind, _ := strings.Cut(strings.TrimSpace(line), " "); kind != "missing" {
+				types[id] = kind
+			}
+		}
+	}
+	return types
+}
+
 // existing returns those of the objects that the repository has.
 func (s *session) existing(ids ...string) map[string]bool {
 	found := map[string]bool{}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return !objectID.MatchString(id) })
-	if len(ids) > 0 {
-		for line := range strings.Lines(s.runWithInput(lines(ids), "cat-file", "--batch-check=%(objectname) found")) {
-			id, answer, _ := strings.Cut(strings.TrimSpace(line), " ")
-			found[id] = answer == "found"
-		}
+	for id := range s.typesOf(ids...) {
+		found[id] = true
 	}
 	return found
 }

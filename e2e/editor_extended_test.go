@@ -136,6 +136,10 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 		defer func() { _ = answer.Body.Close() }()
 		assert.Equal(t, http.StatusOK, answer.StatusCode)
 	})
+	t.Run("restarts a service that crashes", func(t *testing.T) {
+		require.Zero(t, e.docker("kill", e.container("service-files")).Code)
+		await(e.t, "the service", func() bool { return e.sh("curl -s localhost:9000/starts || true") == "start\nstart" })
+	})
 	t.Run("takes further entries", func(t *testing.T) {
 		admin := "GET " + site + "/admin"
 		assert.Contains(t, e.must("allow"), admin)
@@ -182,11 +186,11 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 	assert.NoFileExists(t, filepath.Join(e.dir, "agent.txt"))
 
 	e.up()
-	assert.Equal(t, "start\nstart\n0", e.sh("curl -fsS localhost:9000/starts; grep -rl s3cret . | wc -l"), "the volumes last")
+	assert.Equal(t, "start\nstart\nstart\n0", e.sh("curl -fsS localhost:9000/starts; grep -rl s3cret . | wc -l"), "the volumes last")
 	box = e.container("box")
 	e.up("--remove-existing-container")
 	assert.NotEqual(t, box, e.container("box"))
-	assert.Equal(t, "plain\nstart\nstart\nstart", e.sh("curl -sS http://"+plain+"; echo; curl -fsS localhost:9000/starts"))
+	assert.Equal(t, "plain\nstart\nstart\nstart\nstart", e.sh("curl -sS http://"+plain+"; echo; curl -fsS localhost:9000/starts"))
 
 	await(e.t, "the first keeper's end", func() bool { return len(e.keepers()) == 1 })
 	require.NoError(t, syscall.Kill(e.keepers()[0], syscall.SIGKILL))

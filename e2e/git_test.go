@@ -194,6 +194,13 @@ for file in ../.git $own/config $own/hooks/pre-commit $own/../new; do if (echo x
 	assert.Equal(t, "3\n", box("", "cd deps/reftable; git status --porcelain; git rev-list --count HEAD"))
 }
 
+func TestEveryOneOfManyRepositoriesIsGuarded(t *testing.T) {
+	t.Parallel()
+	h := newGitHost(t)
+	h.sh("for n in $(seq 210); do git init -q --template= r$n; done")
+	assert.Equal(t, testbox.Outcome{}, testbox.Run(t, h.box(`for file in */.git/config; do [ ! -w $file ] || echo $file; done`)))
+}
+
 func TestWorktreesInsideTheWorkspace(t *testing.T) {
 	inEachBox(t, func(t *testing.T, h gitHost, box func(string) (string, string)) {
 		h.sh("repo .; git worktree add -q trees/host")

@@ -1,6 +1,7 @@
 package gitguard
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -108,6 +109,19 @@ func gitDir(dir string) string {
 	return fmt.Sprintf("%[1]s %[1]s/commondir! %[1]s/config! %[1]s/hooks!", dir)
 }
 
+func TestWhatNeedsTooManyMountsIsRefused(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	for i := range maxMounts / 8 {
+		dir := filepath.Join(p.dir, fmt.Sprint(i), "a/b/c/d", dotGit)
+		require.NoError(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(dir+"/HEAD", nil, 0o644)))
+	}
+	before := p.files()
+	_, err := Begin(p.options("box"))
+	assert.ErrorIs(t, err, errTooMany)
+	assert.True(t, before == p.files(), "placeholders were left")
+}
+
 func TestMounts(t *testing.T) {
 	t.Parallel()
 	top := gitDir(".git")
@@ -145,6 +159,9 @@ func TestMounts(t *testing.T) {
 		},
 		"a planted pointer to another's worktree": {
 			"repo ../main; git -C ../main worktree add -q ../w; cp ../w/.git .", ".git!", "is a linked worktree",
+		},
+		"a worktree inside its git folder": {
+			"cd ..; repo source; mv source/.git/* .; git config core.bare true; git worktree add -q ws", ".git!", "git worktree move",
 		},
 		"a planted pointer to another's submodule": {
 			"cd ..; repo .; repo source; git -c protocol.file.allow=always submodule -q add ./source lib; cp lib/.git ws", ".git!", "is a submodule",

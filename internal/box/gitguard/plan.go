@@ -15,8 +15,10 @@ import (
 	"boxbuild/internal/text"
 )
 
-// maxMounts bounds what a crafted configuration can ask of the engine.
-const maxMounts = 1000
+// maxMounts bounds what a crafted configuration can ask of the engine. A repository takes about five.
+const maxMounts = 10_000
+
+var errTooMany = fmt.Errorf("there are more than %d mounts", maxMounts)
 
 // planner turns needs into mounts.
 //
@@ -55,6 +57,9 @@ func (p *planner) plan(shared mounts.Folders, needs []need) error {
 		p.mounts = append(p.mounts, f)
 	}
 	p.addAll(needs)
+	if left := p.missed[errTooMany.Error()]; len(left) > 0 {
+		return fmt.Errorf("%w, and none is left for %s; use a workspace with fewer repositories, or hide some", errTooMany, text.Clean(left[0]))
+	}
 	return nil
 }
 
@@ -103,7 +108,7 @@ func (p *planner) covered(path string) bool {
 
 func (p *planner) add(n need) error {
 	if len(p.mounts) >= maxMounts {
-		return fmt.Errorf("there are more than %d mounts", maxMounts)
+		return errTooMany
 	}
 	if !utf8.ValidString(n.path) {
 		return errors.New("the engine accepts only paths in UTF-8")

@@ -8,9 +8,6 @@ import (
 	"boxbuild/internal/files"
 )
 
-// maxGuarded bounds the repositories that get mounts, each of which slows the start.
-const maxGuarded = 64
-
 // repository is a git folder as it is reached from one work tree. The paths are real.
 type repository struct {
 	gitDir string
@@ -74,7 +71,9 @@ func (s *survey) explainPointer(dir, gitDir string) {
 		return
 	}
 	kind, fix := "has its git folder elsewhere", "use a clone of it as the workspace"
-	switch {
+	switch common := commonDirOf(dir); {
+	case common != "" && files.Within(common, dir):
+		kind, fix = "lies in its git folder, which may hold other worktrees", "use a clone as the workspace, move it out with `git worktree move`"
 	case filepath.Base(filepath.Dir(gitDir)) == "worktrees":
 		kind, fix = "is a linked worktree", "run `git worktree repair` there if it was moved, or use the main checkout or a clone as the workspace"
 	case strings.Contains(gitDir, "/modules/"):
@@ -115,10 +114,6 @@ func (s *survey) repository(r repository, guard bool) {
 	}
 	s.seen[r] = guard
 	inside := s.folders.Contain(r.gitDir) && isDir(r.gitDir)
-	if guard && inside && len(s.guarded) == maxGuarded {
-		s.notef("only the outermost %d git repositories are read-only; changes to the others are reported when the box ends", maxGuarded)
-		guard = false
-	}
 	// A mount inside a folder that is not a repository would only be in the way.
 	guard = guard && files.Exists(filepath.Join(r.gitDir, "HEAD"))
 	s.gitDirs[r.gitDir] = s.gitDirs[r.gitDir] || guard

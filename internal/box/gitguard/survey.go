@@ -111,7 +111,7 @@ func (s *survey) repositories() {
 	for _, f := range s.folders {
 		s.enclosing(f.Source)
 	}
-	// The outermost come first, in case there are too many to guard.
+	// The outermost come first, since a git folder is guarded if it lies in one that is.
 	byDepth := func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) }
 	for _, dir := range slices.SortedStableFunc(slices.Values(s.workTrees), byDepth) {
 		s.workTree(dir, s.folders.CanWrite(dir) && !s.amongDependencies(dir))

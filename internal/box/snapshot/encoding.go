@@ -27,8 +27,9 @@ var laterHeader = text.Regexp(`^boxbuild tree ([2-9]|[1-9]\d+)\n`)
 var ErrDamaged = errors.New("is damaged")
 
 const (
-	tornBit = 1 << 4
-	racyBit = 1 << 5
+	tornBit       = 1 << 4
+	racyBit       = 1 << 5
+	attributesBit = 1 << 6
 )
 
 func (n *Node) appendEntry(b []byte) []byte {
@@ -39,12 +40,18 @@ func (n *Node) appendEntry(b []byte) []byte {
 	if n.racy {
 		flags |= racyBit
 	}
+	if n.attributes != "" {
+		flags |= attributesBit
+	}
 	b = appendString(appendString(b, n.Name), n.Target)
 	for _, number := range [...]uint64{
 		flags, uint64(n.Mode), uint64(n.UID), uint64(n.GID), n.Inode, uint64(n.Size), uint64(n.holes),
 		uint64(n.Modified), uint64(n.Changed - n.Modified), n.blob, uint64(n.offset),
 	} {
 		b = binary.AppendUvarint(b, number)
+	}
+	if n.attributes != "" {
+		b = appendString(b, n.attributes)
 	}
 	return b
 }
@@ -75,6 +82,10 @@ func (d *decoder) entry(n *Node) {
 	n.Mode, n.UID, n.GID, n.Inode = uint32(d.number()), uint32(d.number()), uint32(d.number()), d.number()
 	n.Size, n.holes, n.Modified = int64(d.number()), int64(d.number()), int64(d.number())
 	n.Changed, n.blob, n.offset = n.Modified+int64(d.number()), d.number(), int64(d.number())
+	n.attributes = ""
+	if flags&attributesBit != 0 {
+		n.attributes = d.text()
+	}
 }
 
 func (d *decoder) folder() *Node {

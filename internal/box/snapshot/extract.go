@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Extract makes a new file or symlink in an open folder, with the content, mode and owner of n.
+// Extract makes a new file or symlink in an open folder, with the content, mode, attributes and owner of n.
 func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) error {
 	var err error
 	switch {
@@ -23,19 +23,18 @@ func (s *Store) Extract(ctx context.Context, n *Node, dir int, name string) erro
 	default:
 		err = s.extractCopy(ctx, n, dir, name)
 	}
-	if err == nil {
-		n.setOwnerAndMode(dir, name, 0)
+	if err != nil {
+		return err
 	}
-	return err
+	return n.setMetadata(dir, name, 0)
 }
 
 // MakeFolder makes a new folder with the owner and mode of n, but always writable by its owner.
 func (n *Node) MakeFolder(dir int, name string) error {
-	err := unix.Mkdirat(dir, name, 0o700)
-	if err == nil {
-		n.setOwnerAndMode(dir, name, Write)
+	if err := unix.Mkdirat(dir, name, 0o700); err != nil {
+		return err
 	}
-	return err
+	return n.setMetadata(dir, name, Write)
 }
 
 // MakeFile makes a new file with the owner and mode of n. After an error there is no file.
@@ -45,26 +44,27 @@ func (n *Node) MakeFile(dir int, name, content string) error {
 		return err
 	}
 	_, err = file.WriteString(content)
-	if err = cmp.Or(err, file.Close()); err != nil {
+	if err = cmp.Or(err, file.Close(), n.setMetadata(dir, name, 0)); err != nil {
 		_ = unix.Unlinkat(dir, name, 0)
-		return err
 	}
-	n.setOwnerAndMode(dir, name, 0)
-	return nil
+	return err
 }
 
-// setOwnerAndMode gives a file the owner of n, and the mode of n plus the bits in more.
-func (n *Node) setOwnerAndMode(dir int, name string, more uint32) {
+// setMetadata gives a file the owner and attributes of n, and the mode of n plus the bits in more.
+func (n *Node) setMetadata(dir int, name string, more uint32) error {
 	mode := n.Mode&^unix.S_IFMT | more
 	if !n.chown(dir, name) && n.IsRegular() {
 		// The file would run with this user's rights, and not with its owner's.
 		mode &^= unix.S_ISUID | unix.S_ISGID
 	}
-	// Errors are ignored: a file system without modes needs none, nor does a hard link to a
+	// Other errors are ignored: a file system without modes needs none, nor does a hard link to a
 	// file that was already unreadable.
-	if fd, err := openAt(dir, name, unix.O_RDONLY); err == nil {
+	var err error
+	if fd, openErr := openAt(dir, name, unix.O_RDONLY); openErr == nil {
+		err = n.SetAttributes(fd)
 		_, _ = unix.Fchmod(fd, mode), unix.Close(fd)
 	}
+	return err
 }
 
 // chown reports whether the file now has the owner of n. Only root can change a file's owner.

@@ -169,6 +169,7 @@ func (k *copier) copyUntilStable(ctx context.Context, source *os.File, n *Node, 
 		if err := k.copyOnce(ctx, source, &copied, cloneOnly); err != nil {
 			return err
 		}
+		copied.attributes = readAttributes(int(source.Fd()))
 		var st unix.Stat_t
 		if err := unix.Fstat(int(source.Fd()), &st); err != nil {
 			return errUnreadable

@@ -63,13 +63,13 @@ func (s *Store) open(n *Node) (content, error) {
 	return content{io.NewSectionReader(file, n.offset, n.Size), file}, err
 }
 
-// Same reports whether two nodes are known to have the same type, mode and content. It
+// Same reports whether two nodes are known to have the same type, mode, attributes and content. It
 // does not look into folders. Either may be nil.
 func (s *Store) Same(a, b *Node) bool {
 	switch {
 	case a == nil || b == nil:
 		return a == b
-	case a.Mode != b.Mode || a.Target != b.Target || a.IsRegular() && a.Size != b.Size:
+	case a.Mode != b.Mode || a.Target != b.Target || a.IsRegular() && a.Size != b.Size || !a.sameAttributes(b):
 		return false
 	case !a.IsRegular() || a.Size == 0, a.blob != 0 && a.blob == b.blob && a.offset == b.offset:
 		return true

@@ -142,7 +142,8 @@ func (s *scanner) list(fd int, path string, n, old *Node) (statuses []unix.Stat_
 		}
 		buf.files = entry.appendEntry(buf.files)
 	}
-	n.Kept, n.folders = Copied, folders
+	// A folder's change time is not recorded, since each temporary file in it would then count as a change.
+	n.Kept, n.folders, n.attributes = Copied, folders, readAttributes(fd)
 	if old != nil && old.files == string(buf.files) {
 		n.files = old.files
 		return statuses
@@ -180,11 +181,13 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 		return
 	case !n.IsRegular() || n.Size == 0:
 		n.Kept = Copied
+		n.carryAttributes(fd, old)
 		return
 	case old == nil || old.Size != n.Size:
 	case old.Kept == Linked:
 		if old.stillLinked(n) && (old.Changed == n.Changed || s.store.Has(old)) {
 			n.Kept, n.blob = Linked, old.blob
+			n.carryAttributes(fd, old)
 		}
 	case old.hasCopy() && s.store.Has(old):
 		untouched := old.sameFile(n) && old.Changed == n.Changed && !old.racy && !old.Torn
@@ -193,7 +196,7 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 			n.blob, n.offset = old.blob, old.offset
 		}
 		if untouched {
-			n.Kept = old.Kept
+			n.Kept, n.attributes = old.Kept, old.attributes
 			return
 		}
 	}

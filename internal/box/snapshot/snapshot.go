@@ -194,6 +194,7 @@ func (s *Store) skip(dir string, folder *Node, skipped func(*Node) bool) {
 
 func (s *Store) leaveOut(path string, n *Node) {
 	n.Kept, n.blob, n.offset, n.files, n.folders = Skipped, 0, 0, "", nil
+	n.attributes = ""
 	if n.IsDir() {
 		// Its birth time identifies it after a rename.
 		n.Modified = files.Born(s.folder + "/" + path)

@@ -43,6 +43,8 @@ type Node struct {
 	// Target is set for a symlink.
 	Target string
 
+	// attributes has the extended attributes of a file or folder that is kept, encoded.
+	attributes string
 	// holes counts the bytes of a sparse file that take no disk space.
 	holes int64
 	// blob names the store's file with the content, which starts at offset.

@@ -126,7 +126,7 @@ func (s *Store) link(dir int, n *Node) {
 		return
 	}
 	*n = nodeOf(n.Name, &st)
-	n.Kept, n.blob = Linked, id
+	n.Kept, n.blob, n.attributes = Linked, id, readAttributesAt(unix.AT_FDCWD, path)
 }
 
 func (s *Store) copyLarge(ctx context.Context, source *os.File, n *Node, done *atomic.Int64) error {

@@ -132,7 +132,7 @@ func (r *restorer) makeFolder(_ context.Context, dir int, name string, s step) e
 		return err
 	}
 	r.dir.SetMode(s.path, s.want.Mode)
-	return unix.Close(fd)
+	return cmp.Or(s.want.SetAttributes(fd), unix.Close(fd))
 }
 
 func (r *restorer) moveBack(_ context.Context, dir int, name string, s step) error {

@@ -190,7 +190,9 @@ func (s *scanner) carryOver(fd int, n, old *Node, buf []byte) {
 			n.carryAttributes(fd, old)
 		}
 	case old.hasCopy() && s.store.Has(old):
-		untouched := old.sameFile(n) && old.Changed == n.Changed && !old.racy && !old.Torn
+		looksSame := old.sameFile(n) && old.Changed == n.Changed && !old.Torn
+		untouched := looksSame && !old.racy
+		n.racy = looksSame && old.racy
 		if untouched || old.Kept == Copied {
 			// A file that was only touched keeps this copy, once the two have been compared.
 			n.blob, n.offset = old.blob, old.offset

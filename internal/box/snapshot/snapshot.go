@@ -168,7 +168,8 @@ func (s *Store) keep(ctx context.Context, scan *scanner, root *Node, opts Option
 				if n.IsDir() && !scan.lists.has(Join(dir, n.Name)) {
 					return false // The last snapshot shares this node.
 				}
-				return hide.has(dir, n.Name) || opts.Wanted != nil && n.Kept == NotKept && !opts.Wanted(s.folder+"/"+Join(dir, n.Name), false)
+				// Only reading a racy file shows that it is still the one that was stored.
+				return hide.has(dir, n.Name) || opts.Wanted != nil && n.Kept == NotKept && !n.racy && !opts.Wanted(s.folder+"/"+Join(dir, n.Name), false)
 			})
 		}
 	}
@@ -194,7 +195,7 @@ func (s *Store) skip(dir string, folder *Node, skipped func(*Node) bool) {
 
 func (s *Store) leaveOut(path string, n *Node) {
 	n.Kept, n.blob, n.offset, n.files, n.folders = Skipped, 0, 0, "", nil
-	n.attributes = ""
+	n.attributes, n.racy = "", false
 	if n.IsDir() {
 		// Its birth time identifies it after a rename.
 		n.Modified = files.Born(s.folder + "/" + path)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -133,6 +134,23 @@ func TestUndoEndsTheBoxOfAKilledRun(t *testing.T) {
 	assert.Contains(t, out.Stderr, "an earlier box deleted 1 untracked file")
 	assert.Empty(t, runContainers(t, d.u.engine, d.dir))
 	assert.Equal(t, before, d.everything())
+}
+
+func TestUndoLeavesWhatTheUserDeletedAfterAKilledRun(t *testing.T) {
+	t.Parallel()
+	d := newUndoer(t, "repo .; mkdir mine; echo 0 | tee a >mine/b")
+	victim := d.u.own(d.box("rm a; echo ready; sleep 600"))
+	startRun(t, victim)
+	box := runContainers(t, d.u.engine, d.dir)[0].ID
+	require.NoError(t, victim.Process.Kill())
+	require.Error(t, victim.Wait())
+	awaitBoxEnd(t, box)
+	time.Sleep(20 * time.Millisecond)
+	require.NoError(t, os.Remove(d.dir+"/mine/b"))
+
+	out := d.undo("", "--yes")
+	assert.Regexp(t, "mine/b.*changed since|changed since.*mine/b", out.Stdout+out.Stderr)
+	assert.Equal(t, "0", d.sh("cat a; ls mine"))
 }
 
 func TestUndoInEachKindOfBox(t *testing.T) {

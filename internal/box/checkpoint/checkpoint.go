@@ -177,6 +177,8 @@ func Unchanged(ctx context.Context, store state.Store, id string) bool {
 type EndOptions struct {
 	// At is set for a box that ended some time ago. Later changes are not the box's.
 	At time.Time
+	// Seen says that At is just now.
+	Seen bool
 	// Unchanged is the result of [Unchanged], called after the box ended.
 	Unchanged bool
 	// Wanted repeats Scope.Wanted, which is not stored.
@@ -201,7 +203,7 @@ func End(ctx context.Context, store state.Store, id string, opts EndOptions) (*S
 	r.Wanted = opts.Wanted
 	c, err := r.open(ctx, opts.Warn)
 	if err == nil && !opts.At.IsZero() && r.Ended.IsZero() {
-		err = c.noteEnd(opts.At)
+		err = c.noteEnd(opts.At, opts.Seen)
 	}
 	if err != nil {
 		return nil, err
@@ -216,13 +218,12 @@ func End(ctx context.Context, store state.Store, id string, opts EndOptions) (*S
 	return summary, errors.Join(err, r.sweep(ctx))
 }
 
-func (c *Checkpoint) noteEnd(at time.Time) error {
+func (c *Checkpoint) noteEnd(at time.Time, seen bool) error {
 	c.record.Ended = at
 	for _, f := range c.Folders {
-		f.EndedAt(at)
-		for _, dir := range f.arrivedLater {
-			c.record.ArrivedLater = append(c.record.ArrivedLater, []byte(dir))
-		}
+		f.EndedAt(at, seen)
+		c.record.ArrivedLater = append(c.record.ArrivedLater, f.ending.ArrivedLater...)
+		c.record.ChangedLater = append(c.record.ChangedLater, f.ending.ChangedLater...)
 	}
 	return c.record.write()
 }

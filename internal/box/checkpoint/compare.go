@@ -4,7 +4,6 @@ import (
 	"iter"
 	"path"
 	"strings"
-	"time"
 
 	"boxbuild/internal/box/snapshot"
 	"boxbuild/internal/gitstate"
@@ -17,11 +16,8 @@ type Folder struct {
 	Store *snapshot.Store
 	Root  Entry
 
-	disk folderStore
-	// ended is set if the box ended before its last snapshot. arrivedLater has the real
-	// paths of the folders that appeared after that.
-	ended        time.Time
-	arrivedLater []string
+	disk   folderStore
+	ending ending
 	// open means that Before and After are complete snapshots.
 	open, changed bool
 	// prunable has the paths of the objects, or of whole git folders, that git may now prune at any time.

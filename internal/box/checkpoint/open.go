@@ -45,10 +45,7 @@ func (r *record) open(ctx context.Context, warn func(string)) (*Checkpoint, erro
 	c := &Checkpoint{Scope: r.Scope, record: r, warn: warn}
 	for _, folder := range r.Folders {
 		s := folderStoreOf(r.state, folder)
-		f := &Folder{Path: folder, Store: s.Store, Root: Entry{Path: "."}, disk: s, ended: r.Ended}
-		for _, dir := range r.ArrivedLater {
-			f.arrivedLater = append(f.arrivedLater, string(dir))
-		}
+		f := &Folder{Path: folder, Store: s.Store, Root: Entry{Path: "."}, disk: s, ending: r.ending}
 		// A concurrent End removes this file only after it has written the changes.
 		before, err := snapshot.Load(s.before(r.id))
 		var changesErr error

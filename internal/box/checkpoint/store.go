@@ -22,10 +22,7 @@ func dirOf(store state.Store) string { return store.Path(state.Checkpoints) }
 type record struct {
 	Version int `json:"version"`
 	Scope
-	// Ended is set if the box ended well before its last snapshot.
-	Ended time.Time `json:"ended,omitzero"`
-	// ArrivedLater has the folders that appeared after that. A name need not be valid UTF-8.
-	ArrivedLater [][]byte `json:"arrivedLater,omitempty"`
+	ending
 
 	state state.Store
 	id    string
@@ -51,8 +48,7 @@ func (r *record) write() error {
 
 // sync puts on the disk what an undo needs beside the snapshots, before the box can change a file.
 func (r *record) sync() error {
-	entry := history.In(r.state).File(r.id)
-	paths := []string{string(r.state), dirOf(r.state), r.file(), filepath.Dir(entry), entry}
+	paths := append(history.In(r.state).BackUp(r.id), string(r.state), dirOf(r.state), r.file())
 	for _, folder := range r.Folders {
 		s := folderStoreOf(r.state, folder)
 		paths = append(paths, s.dir, filepath.Dir(s.before(r.id)))
@@ -65,6 +61,7 @@ func (r *record) drop() {
 		_ = os.Remove(folderStoreOf(r.state, folder).before(r.id))
 	}
 	_ = os.Remove(r.file())
+	history.In(r.state).DropBackup(r.id)
 }
 
 // A folderStore holds the content of one folder's snapshots, and that folder's part of each checkpoint.

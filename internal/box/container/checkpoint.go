@@ -56,7 +56,7 @@ func (e *Engine) Checkpoint(ctx context.Context, entry *history.Entry, scope che
 
 // endCheckpoint returns an entry's changes, or nil if they are not known.
 func (e *Engine) endCheckpoint(ctx context.Context, entry *history.Entry, end Ending) *history.Changes {
-	opts := checkpoint.EndOptions{Unchanged: end.unchanged, Warn: e.warn}
+	opts := checkpoint.EndOptions{Seen: end.Seen, Unchanged: end.unchanged, Warn: e.warn}
 	if !end.ownRun {
 		// If nobody can tell when the box ended, any change may be a later one.
 		opts.At = cmp.Or(end.At, entry.Start)

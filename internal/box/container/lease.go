@@ -10,6 +10,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"boxbuild/internal/box/gitguard"
+	"boxbuild/internal/box/history"
 	"boxbuild/internal/state"
 	"boxbuild/internal/wait"
 )
@@ -41,7 +42,7 @@ func (e *Engine) ReapOrphans(ctx context.Context) {
 	// These were killed after their box had been removed.
 	e.History().Reap(state.RunPrefix, func(name string) {
 		entry, _ := e.History().Current(name)
-		e.EndRecording(ctx, name, Ending{NeverStarted: entry != nil && entry.Container == "", Error: killed})
+		e.EndRecording(ctx, name, Ending{NeverStarted: entry != nil && !history.MayHaveStarted(entry), Error: killed})
 	})
 }
 
@@ -51,7 +52,8 @@ func (e *Engine) removeOrphan(ctx context.Context, name string) error {
 		return err
 	}
 	end := Ending{NeverStarted: true}
-	if entry, _ := e.History().Current(name); entry != nil && entry.Container != "" {
+	// A power cut may have taken the container's ID from the entry.
+	if entry, _ := e.History().Current(name); entry != nil && (err == nil || history.MayHaveStarted(entry)) {
 		end = EndingOf(found.Container.State)
 		// Another project may have come to a folder since the kill.
 		end.Seen, end.Error = false, killed

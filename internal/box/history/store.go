@@ -70,7 +70,12 @@ func stored(e Entry) Entry {
 
 func (s Store) read(id string) (*Entry, error) {
 	var e Entry
-	switch err := format.Read(s.File(id), &e, &e.Version); {
+	err := format.Read(s.File(id), &e, &e.Version)
+	if backup := (Entry{}); errors.Is(err, state.ErrDamaged) && format.Read(s.backup(id), &backup, &backup.Version) == nil {
+		e, err = backup, nil
+		e.Error = lostUpdates
+	}
+	switch {
 	case files.Absent(err):
 		return nil, noEntry(id)
 	case err != nil:
@@ -119,4 +124,7 @@ func (s Store) Size(id string) int64 {
 }
 
 // Remove deletes an entry.
-func (s Store) Remove(id string) error { return state.Remove(s.File(id)) }
+func (s Store) Remove(id string) error {
+	s.DropBackup(id)
+	return state.Remove(s.File(id))
+}

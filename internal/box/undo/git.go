@@ -51,6 +51,9 @@ func (p *planner) planGit(git *checkpoint.Entry, steps []step) []step {
 	if slices.ContainsFunc(steps, func(s step) bool { return isStash(s) && s.obstacle == Later }) {
 		markLater(steps, isStash)
 	}
+	if git.After == nil {
+		return steps
+	}
 	// Later changes to reflogs and git's scratch files are not worth a question to the user.
 	return slices.DeleteFunc(steps, func(s step) bool {
 		isLog := strings.Contains("/"+g.name(s)+"/", "/logs/") && !isStash(s)

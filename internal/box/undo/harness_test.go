@@ -95,6 +95,18 @@ func (s *scene) apply(plan *Plan, overwrite bool) []string {
 	return s.lines(result.Left)
 }
 
+// killedUndo leaves what a kill does, an open checkpoint, and ends that with a complete look at the folder.
+func (s *scene) killedUndo(plan *Plan) *checkpoint.Summary {
+	entry, release, err := plan.record(history.In(s.state))
+	require.NoError(s.t, err)
+	defer release()
+	_, err = checkpoint.Begin(context.Background(), s.state, entry.ID, plan.checkpoint.Scope, s.warn)
+	require.NoError(s.t, err)
+	summary, err := checkpoint.End(context.Background(), s.state, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: s.warn})
+	require.NoError(s.t, err)
+	return summary
+}
+
 // undo requires that nothing is left.
 func (s *scene) undo(id string, paths ...string) {
 	require.Empty(s.t, s.apply(s.plan(id, paths...), false))

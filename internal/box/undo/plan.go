@@ -130,10 +130,10 @@ func (p *planner) stepFor(s *checkpoint.Entry, work, stays bool, below []step) (
 	} else if s.Now == nil {
 		own.action = Restore
 	}
-	later := !p.f.Same(s, checkpoint.After, checkpoint.Now) || s.Now != nil && p.f.AfterEnd(s)
+	later := !p.f.Same(s, checkpoint.After, checkpoint.Now) || s.Now != nil && p.f.AfterEnd(s) || p.f.MaybeDeletedAfterEnd(s)
 	switch makesFolder := s.Before.IsDir() && !s.Now.IsDir(); {
 	case s.IsObject() && s.Now == nil && (!s.Before.IsDir() || len(below) > 0):
-		later = false
+		later = p.f.MaybeDeletedAfterEnd(s.Git)
 	case !work && (!makesFolder || len(below) == 0):
 		return own, false
 	case makesFolder && s.Now == nil:

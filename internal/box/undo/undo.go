@@ -59,7 +59,7 @@ func NewPlan(ctx context.Context, stateDir state.Store, opts Options, warn func(
 		var steps []step
 		if only := inside(f.Path, dir, opts.Paths); len(opts.Paths) == 0 || len(only) > 0 {
 			if p.Entry.Status == history.Interrupted && f.IsOpen() {
-				f.EndedAt(p.Entry.Start) // It is not known which changes are the box's.
+				f.EndedAt(p.Entry.Start, false) // It is not known which changes are the box's.
 			}
 			steps = planFolder(f, p.checkpoint.Scope.Folders, only)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"boxbuild/internal/box/checkpoint"
 	"boxbuild/internal/box/history"
 	"boxbuild/internal/fault"
 )
@@ -180,19 +179,37 @@ func TestOnlyWhatIsRegenerableOrExpendableIsSkipped(t *testing.T) {
 
 func TestABoxThatWasNotSeenToEnd(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, "for f in a b c; do echo 0 >$f; done")
+	s := newScene(t, "mkdir box; for f in a box/b c; do echo 0 >$f; done")
 	id := s.begin()
-	s.sh("echo 1 >a; rm b")
-	assert.Equal(t, []string{"revert a", "restore b"}, s.lines(s.plan("").Changes), "while it runs")
+	s.sh("sleep 0.02; echo 1 >a; rm box/b")
+	assert.Equal(t, []string{"revert a", "restore box/b"}, s.lines(s.plan("").Changes), "while it runs")
 
 	require.NoError(t, history.In(s.state).Update(id, func(e *history.Entry) { e.Watched, e.Start = true, e.Start.Add(-time.Second) }))
-	assert.Equal(t, []string{"revert a changed since", "restore b"}, s.lines(s.plan("").Changes), "with no word of its end")
+	assert.Equal(t, []string{"revert a changed since", "restore box/b changed since"}, s.lines(s.plan("").Changes), "with no word of its end")
 
 	ended := time.Now()
 	time.Sleep(50 * time.Millisecond)
 	s.sh("echo 2 >c; echo 2 >d")
 	assert.Equal(t, 2, s.end(id, ended).Changes.Total())
-	assert.Equal(t, []string{"revert a", "restore b", "revert c changed since", "remove d changed since"}, s.lines(s.plan("").Changes))
+	assert.Equal(t, []string{"revert a", "restore box/b", "revert c changed since", "remove d changed since"}, s.lines(s.plan("").Changes))
+}
+
+func TestWhatWasDeletedAfterAnUnseenEndIsAskedAbout(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, "mkdir -p box mine/old; echo 0 | tee box/a mine/b >mine/old/c; git init -q mine/repo; cd mine/repo; c d")
+	before := s.files()
+	id := s.begin()
+	s.sh("rm box/a")
+	ended := time.Now()
+	s.sh("sleep 0.05; rm -rf mine/*")
+	s.end(id, ended)
+	// The folders' times no longer count.
+	s.sh("touch box/new; rm box/new")
+
+	assert.Subset(t, s.apply(s.plan(id), false), []string{"restore mine/b changed since", "restore mine/old/c changed since", "restore mine/repo/d changed since"})
+	assert.Equal(t, "box/a", s.sh("find box mine -mindepth 1"))
+	assert.Empty(t, s.apply(s.plan(id), true))
+	assert.Equal(t, before, s.files())
 }
 
 func TestAnUndoThatIsCutShortGoesOn(t *testing.T) {
@@ -322,19 +339,10 @@ func TestAnUndoLeavesOtherFoldersOutOfItsCheckpoint(t *testing.T) {
 	s := newScene(t, "mkdir -p src docs/deep; echo 0 >src/a; echo 0 >docs/deep/b; echo 0 >docs/c")
 	s.box("echo 1 >src/a")
 	plan := s.plan("")
-	// A file that is copied within a clock tick of its last change cannot be known to be the same without reading it.
-	s.sh("sleep 0.05; echo mine >docs/deep/b; rm docs/c; mkdir new; echo mine >new/d")
+	s.sh("echo mine >docs/deep/b; rm docs/c; mkdir new; echo mine >new/d")
 	edited := s.files()
 
-	// This is what a kill leaves: an open checkpoint, which a complete look at the folder ends.
-	entry, release, err := plan.record(history.In(s.state))
-	require.NoError(t, err)
-	_, err = checkpoint.Begin(t.Context(), s.state, entry.ID, plan.checkpoint.Scope, s.warn)
-	require.NoError(t, err)
-	summary, err := checkpoint.End(t.Context(), s.state, entry.ID, checkpoint.EndOptions{At: entry.Start, Warn: s.warn})
-	release()
-	require.NoError(t, err)
-	assert.Zero(t, summary.Changes.Total())
+	assert.Zero(t, s.killedUndo(plan).Changes.Total())
 	assert.False(t, s.stored("mine"))
 
 	s.apply(plan, false)

@@ -110,7 +110,7 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 	t.Run("reaches only what is allowed", func(t *testing.T) {
 		assert.Equal(t, map[string]string{
 			"proxied": "plain", "named": "plain", "rule": "/docs/a true", "other": "boxbuild allow 'GET " + site + "/admin'",
-			"refused": "403", "first": "closed", "bridge": "closed", "engine": "127",
+			"refused": "403", "first": "closed", "bridge": "closed", "engine": "closed",
 		}, runReport(t, e.cli("exec"), fmt.Sprintf("PLAIN=%s SITE=%s PORT=%d BRIDGE=%s\n", plain, site, forbidden, testbox.BridgeAddress())+`
 			echo proxied=$(curl -sS http://$PLAIN)
 			echo refused=$(curl -s -o /dev/null -w '%{http_code}' http://host.docker.internal:$PORT)
@@ -123,12 +123,14 @@ run = 'curl -fsS localhost:9000/starts >~/set-up; echo "$FILED" >>~/set-up'
 			echo first=$(try $(awk '$2 == "box" && $1 !~ /^127/ { sub(/[0-9]+$/, 1, $1); print $1 }' /etc/hosts))
 			echo bridge=$(try $BRIDGE)
 			# The engine's own name server passes a question on only to the relay, which answers with an address on loopback.
+			# With the fix for CVE-2024-29018 it may pass none on, and answers SERVFAIL (2).
 			echo engine=$(python3 - <<-END
 			import socket
 			s = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 			s.settimeout(20)
 			s.sendto(b"\0\1\1\0\0\1\0\0\0\0\0\0\10unlisted\7example\0\0\1\0\1", ("127.0.0.11", 53))
-			print(s.recv(512)[-4])
+			answer = s.recv(512)
+			print("closed" if answer[-4] == 127 or answer[3] & 15 == 2 else answer)
 			END
 			)`))
 		answer, err := http.Get(fmt.Sprint("http://127.0.0.1:", published, "/starts"))

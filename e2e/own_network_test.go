@@ -76,7 +76,7 @@ func TestARunsNetworkGoesWithIt(t *testing.T) {
 	go func() {
 		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ready") }))
 	}()
-	script := fmt.Sprintf("curl -s --noproxy '*' http://host.docker.internal:%d; read line", listener.Addr().(*net.TCPAddr).Port)
+	script := fmt.Sprintf("curl -sS --noproxy '*' http://host.docker.internal:%d && read line", listener.Addr().(*net.TCPAddr).Port)
 
 	for _, kill := range []bool{false, true} {
 		run := u.openRun("sh", "-c", script)

@@ -134,6 +134,9 @@ func (g *Gateway) withCredentials(req *http.Request, t target, from *source) (ht
 		encoding = "gzip"
 	}
 	req.Header.Set("Accept-Encoding", encoding)
+	if len(sensitive) == 0 {
+		return via, nil // It masks the path's tokens already.
+	}
 	return redacting{via: via, secrets: sensitive, archive: archive}, nil
 }
 

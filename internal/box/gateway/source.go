@@ -141,7 +141,7 @@ func pushedRepository(req *http.Request) (path string, isPush bool) {
 
 func (g *Gateway) addSources(c Config) error {
 	for _, given := range c.Sources {
-		s, err := g.addSource(given, c.Routes)
+		s, err := g.addSource(given)
 		if err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (g *Gateway) addSources(c Config) error {
 			continue
 		}
 		// A project may name the real address itself.
-		real, err := g.addSource(Source{given.Kind, c.Credentials.Logins[i].Real}, c.Routes)
+		real, err := g.addSource(Source{given.Kind, c.Credentials.Logins[i].Real})
 		if err != nil {
 			return err
 		}
@@ -164,16 +164,16 @@ func (g *Gateway) addSources(c Config) error {
 	return nil
 }
 
-func (g *Gateway) addSource(given Source, routes Routes) (*source, error) {
+func (g *Gateway) addSource(given Source) (*source, error) {
 	s, err := parseSource(given)
 	if err != nil {
 		return nil, err
 	}
-	if s.target.isOwnLoopback() && !routes.Legacy {
+	if s.target.isOwnLoopback() && !g.routes.Legacy {
 		g.names.addSameAddress(s.target)
 	}
 	g.policy.add(s.rules()...)
-	if routes.Open || routes.Legacy {
+	if g.routes.Open || g.routes.Legacy {
 		g.policy.add(s.hosts()...)
 	}
 	if s.kind == SourceGit {

@@ -12,23 +12,19 @@ import (
 )
 
 // pathToken has the start of a source's escaped path, up to the end of its last token.
-type pathToken struct {
-	masked, real string
-	tokens       []string
-}
+type pathToken struct{ masked, real string }
 
 // addPathToken has the reads of s go to its real address.
 func (g *Gateway) addPathToken(s, real *source) {
 	masked, path := s.url.EscapedPath(), real.url.EscapedPath()
-	t, end := pathToken{}, 0
+	server, end := serverOf(s.target), 0
 	for _, token := range web.PathTokens(real.url.String()) {
 		if !strings.Contains(masked, token) && len(masked) == len(path) {
-			t.tokens, end = append(t.tokens, token), max(end, strings.LastIndex(path, token)+len(token))
+			g.pathTokens[server] = append(g.pathTokens[server], token)
+			end = max(end, strings.LastIndex(path, token)+len(token))
 		}
 	}
-	t.masked, t.real = masked[:end], path[:end]
-	s.token = t
-	g.pathTokens[serverOf(s.target)] = append(g.pathTokens[serverOf(s.target)], t.tokens...)
+	s.token = pathToken{masked[:end], path[:end]}
 }
 
 // tokensHiddenFrom returns those that t may quote in its reply. A request that has one came from
